@@ -1,0 +1,29 @@
+"""95% confidence intervals. Every run shows some, so the common one does without SciPy's second of import."""
+
+from collections.abc import Sequence
+from math import sqrt
+from statistics import NormalDist, stdev
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def wilson(hits: int, trials: int) -> tuple[float, float]:
+    """Wilson's score interval, which stays sound at 0% and 100%."""
+    if not trials:
+        return 0.0, 1.0
+    centre = (hits + _Z**2 / 2) / (trials + _Z**2)
+    half = _Z * sqrt(hits * (trials - hits) / trials + _Z**2 / 4) / (trials + _Z**2)
+    return (centre - half if hits else 0.0), (centre + half if hits < trials else 1.0)
+
+
+def across_repeats(repeats: Sequence[tuple[int, int]]) -> tuple[float, float]:
+    """From the hits and trials of separate jobs: Student's interval on their spread, but never under shot noise."""
+    hits, trials = sum(hits for hits, _ in repeats), sum(trials for _, trials in repeats)
+    low, high = wilson(hits, trials)
+    shares = [hits / trials for hits, trials in repeats if trials]
+    if len(shares) < 2:
+        return low, high
+    from scipy.special import stdtrit
+
+    half = float(stdtrit(len(shares) - 1, 0.975)) * stdev(shares) / sqrt(len(shares))
+    return max(0.0, min(low, hits / trials - half)), min(1.0, max(high, hits / trials + half))

@@ -1,0 +1,114 @@
+"""One ordered map, over this process, the machine's cores, or a Dask cluster."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from qhw.errors import BackendError, InputError
+from qhw.text import quoted
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+_WORTH_A_POOL_SECONDS = 0.3
+_BUNDLE_SECONDS = 0.05
+_inherited: tuple[Callable[[Any], Any], Sequence[Any]]
+
+
+def local_map(work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds_each: float) -> Iterator[Outcome]:
+    """Use every core where that pays, going by a rough guess of the time that a task takes."""
+    cores = _forkable_cores()
+    if cores < 2 or len(tasks) < 2 or len(tasks) * seconds_each < _WORTH_A_POOL_SECONDS:
+        yield from map(work, tasks)
+        return
+    context = multiprocessing.get_context("fork")
+    # Forked workers inherit the tasks, so only their numbers are sent.
+    pool = ProcessPoolExecutor(min(cores, len(tasks)), context, initializer=_inherit, initargs=(work, tasks))
+    try:
+        yield from _in_order(pool, _work_on_inherited, _bundles(range(len(tasks)), seconds_each), ahead=4 * cores)
+    except BrokenProcessPool:
+        raise BackendError("a worker process was killed, perhaps for want of memory") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def cluster_map(
+    work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds_each: float, address: str
+) -> Iterator[Outcome]:
+    with dask_client(address) as client, client.get_executor(pure=False) as executor:
+        ahead = 4 * sum(client.nthreads().values())
+        bundles = [(work, bundle) for bundle in _bundles(tasks, seconds_each)]
+        try:
+            yield from _in_order(executor, _work_on_sent, bundles, ahead=max(ahead, 1))
+        except Exception as error:  # a lost worker, a lost scheduler, or workers without this version of qhw
+            raise BackendError(f"the Dask cluster failed: {type(error).__name__}: {error}") from error
+
+
+def dask_client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('scheduler: Dask is not installed; in a clone, run pip install ".[dask]"') from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"scheduler: no Dask scheduler answers at {quoted(address)}: {error}") from None
+    if not client.nthreads():
+        client.close()
+        raise InputError(f"scheduler: the Dask scheduler at {quoted(address)} has no workers")
+    return client
+
+
+def _forkable_cores() -> int:
+    """Only a fork is cheap, and needs no `__main__` guard in a user's script. It is safe on Linux, without threads."""
+    if sys.platform != "linux" or threading.active_count() > 1 or multiprocessing.current_process().daemon:
+        return 1
+    return len(os.sched_getaffinity(0))
+
+
+def _bundles(tasks: Sequence[Task], seconds_each: float) -> list[Sequence[Task]]:
+    size = max(1, round(_BUNDLE_SECONDS / max(seconds_each, 1e-4)))
+    return [tasks[start : start + size] for start in range(0, len(tasks), size)]
+
+
+def _in_order(
+    executor: Executor, work: Callable[[Task], list[Outcome]], bundles: Sequence[Task], *, ahead: int
+) -> Iterator[Outcome]:
+    """Unlike `Executor.map`, this runs only a little ahead of its reader, so memory stays flat."""
+    waiting: deque[Future[list[Outcome]]] = deque()
+    for bundle in bundles:
+        waiting.append(executor.submit(work, bundle))
+        if len(waiting) >= ahead:
+            yield from waiting.popleft().result()
+    while waiting:
+        yield from waiting.popleft().result()
+
+
+def _inherit(work: Callable[[Any], Any], tasks: Sequence[Any]) -> None:
+    global _inherited
+    _inherited = work, tasks
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+
+
+def _leave_with_parent() -> None:
+    """A worker that outlived a killed parent would hold the run's lock for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _work_on_inherited(numbers: Sequence[int]) -> list[Any]:
+    work, tasks = _inherited
+    return [work(tasks[number]) for number in numbers]
+
+
+def _work_on_sent(bundle: tuple[Callable[[Task], Outcome], Sequence[Task]]) -> list[Outcome]:
+    return list(map(*bundle))

@@ -1,0 +1,60 @@
+"""Shots as arrays: one row a shot, with bit i in column i. A single string of bits is an int, with bit i at 2**i."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qhw.program.ops import Fixed
+
+Bits = NDArray[np.bool_]
+
+CHUNK_SHOTS = 2**16
+"""Shots are simulated, stored and judged this many at a time, so that memory stays flat."""
+
+
+def ones(mask: int) -> Iterator[int]:
+    """The positions of a mask's set bits, lowest first."""
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+def mask_of(positions: Iterable[int]) -> int:
+    return sum(1 << position for position in set(positions))
+
+
+def parity(bits: Bits, mask: int) -> Bits:
+    """For each shot, whether an odd number of the mask's bits are set."""
+    odd = np.zeros(len(bits), dtype=np.bool_)
+    for column in ones(mask):
+        odd ^= bits[:, column]
+    return odd
+
+
+def matches(bits: Bits, fixed: Fixed) -> Bits:
+    agreed = np.ones(len(bits), dtype=np.bool_)
+    for column, value in fixed:
+        agreed &= bits[:, column] == bool(value)
+    return agreed
+
+
+def pack(bits: Bits) -> bytes:
+    """Each shot in whole bytes, with bit 0 lowest in the first."""
+    return np.packbits(bits, axis=1, bitorder="little").tobytes()
+
+
+def unpack(packed: bytes, *, shots: int, width: int) -> Bits:
+    """The reverse of `pack`. Columns are contiguous, because all the work on shots goes by column."""
+    rows = np.frombuffer(packed, dtype=np.uint8).reshape(shots, (width + 7) // 8)
+    return np.asfortranarray(np.unpackbits(rows, axis=1, count=width, bitorder="little").view(np.bool_))
+
+
+def from_words(words: Iterable[int], *, width: int) -> Bits:
+    rows = [word.to_bytes((width + 7) // 8, "little") for word in words]
+    return unpack(b"".join(rows), shots=len(rows), width=width)
+
+
+def to_words(bits: Bits) -> list[int]:
+    return [int.from_bytes(row.tobytes(), "little") for row in np.packbits(bits, axis=1, bitorder="little")]

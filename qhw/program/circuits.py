@@ -1,0 +1,46 @@
+"""Ops as Qiskit circuits. Importing this module imports Qiskit."""
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import groupby
+from typing import Any
+
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+from qiskit.circuit import Instruction
+from qiskit.circuit.classical import expr
+from qiskit.circuit.library import get_standard_gate_name_mapping
+
+from qhw.program.ops import Fixed, Op, bit_count
+
+REGISTER = "c"
+_STANDARD = get_standard_gate_name_mapping()
+
+
+def instruction(op: Op) -> Instruction:
+    if op.gate == "measure_2":
+        return Instruction(op.gate, 1, 1, [])
+    standard = _STANDARD[op.gate]
+    return standard.base_class(*op.angles) if op.angles else standard
+
+
+def condition(circuit: QuantumCircuit, when: Fixed) -> Any:
+    if len(when) == 1:
+        return circuit.clbits[when[0][0]], bool(when[0][1])
+    terms = (expr.lift(circuit.clbits[bit]) if value else expr.logic_not(circuit.clbits[bit]) for bit, value in when)
+    return reduce(expr.logic_and, terms)
+
+
+def to_qiskit(ops: Sequence[Op], *, qubits: int) -> QuantumCircuit:
+    """A circuit with one classical register. Neighbouring ops with one condition share a flat `if` block."""
+    circuit = QuantumCircuit(QuantumRegister(qubits, "q"))
+    if width := bit_count(ops):
+        circuit.add_register(ClassicalRegister(width, REGISTER))
+    for when, block in groupby(ops, key=lambda op: op.when):
+        if when:
+            with circuit.if_test(condition(circuit, when)):
+                for op in block:
+                    circuit.append(instruction(op), op.qubits)
+        else:
+            for op in block:
+                circuit.append(instruction(op), op.qubits, () if op.bit is None else (op.bit,), copy=False)
+    return circuit

@@ -1,0 +1,96 @@
+"""Ops in Stim's language, and the exact support of a Clifford circuit."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from math import pi
+
+import stim
+
+from qhw.program.affine import Affine
+from qhw.program.bits import mask_of
+from qhw.program.matrices import matrix
+from qhw.program.ops import Fixed, Op
+from qhw.program.support import AffineSupport, Case
+
+_TEMPLATES = {
+    "cx": "CX {0} {1}",
+    "cz": "CZ {0} {1}",
+    "swap": "SWAP {0} {1}",
+    "ecr": "S {0}\nSQRT_X {1}\nCX {0} {1}\nX {0}",
+    "reset": "R {0}",
+    "measure": "M {0}",
+    "measure_2": "M {0}",
+}
+
+
+def _is_quarter_turn(angle: float) -> bool:
+    return abs(angle / (pi / 2) - round(angle / (pi / 2))) < 1e-9
+
+
+def is_clifford(ops: Sequence[Op]) -> bool:
+    return all(map(_is_quarter_turn, {angle for op in ops for angle in op.angles}))
+
+
+@lru_cache(maxsize=1024)
+def _template(gate: str, angles: tuple[float, ...]) -> str:
+    if gate in _TEMPLATES:
+        return _TEMPLATES[gate]
+    tableau = stim.Tableau.from_unitary_matrix(matrix(gate, angles), endian="little")
+    names = (name for name, data in stim.gate_data().items() if data.is_unitary and data.is_single_qubit_gate)
+    return next(name for name in sorted(names) if stim.Tableau.from_named_gate(name) == tableau) + " {0}"
+
+
+def stim_line(op: Op) -> str:
+    """The op, leaving its condition aside."""
+    return _template(op.gate, op.angles).format(*op.qubits)
+
+
+def is_feedback(op: Op) -> bool:
+    """Whether the op is a Pauli gate on one bit being 1: the only condition that Stim has."""
+    return len(op.when) == 1 and op.when[0][1] == 1 and _template(op.gate, op.angles) in ("X {0}", "Y {0}", "Z {0}")
+
+
+def feedback_line(op: Op, *, order: Sequence[int]) -> str:
+    """`order` holds the bits read so far."""
+    return f"C{stim_line(op)[0]} rec[{order.index(op.when[0][0]) - len(order)}] {op.qubits[0]}"
+
+
+def is_applied(op: Op, values: Mapping[int, int]) -> bool:
+    return all(values.get(bit) == value for bit, value in op.when)
+
+
+def _space(ops: Sequence[Op], known: Fixed) -> Affine:
+    """The readings of the circuit that plays the conditional gates which `known` calls for."""
+    values = dict(known)
+    lines: list[str] = []
+    order: list[int] = []
+    for op in ops:
+        if op.when and is_feedback(op):
+            lines.append(feedback_line(op, order=order))
+        elif not op.when or is_applied(op, values):
+            lines.append(stim_line(op))
+            if op.bit is not None:
+                order.append(op.bit)
+    circuit = stim.Circuit("\n".join(lines))
+    checks = [mask_of(order[target.value] for target in line.targets_copy()) for line in circuit.missing_detectors()]
+    point = mask_of(bit for bit, value in zip(order, circuit.reference_sample(), strict=True) if value)
+    return Affine.satisfying(len(order), point, checks)
+
+
+def support_of(ops: Sequence[Op]) -> AffineSupport:
+    """What the circuit can read. Its bits must be numbered from 0 with no gap, in any order."""
+    conditions = list(dict.fromkeys(op.when for op in ops if op.when and not is_feedback(op)))
+
+    def cases(known: Fixed, coins: Fixed) -> list[Case]:
+        values = dict(known)
+        space = _space(ops, known).given(known)
+        assert space is not None, "a later gate cannot rule out an earlier reading"
+        live = (when for when in conditions if all(values.get(bit, value) == value for bit, value in when))
+        bit = next((bit for when in live for bit, _ in when if bit not in values), None)
+        if bit is None:
+            return [Case(coins, space)]
+        if (certain := space.parity(1 << bit)) is not None:
+            return cases((*known, (bit, certain)), coins)
+        return [case for value in (0, 1) for case in cases((*known, (bit, value)), (*coins, (bit, value)))]
+
+    return AffineSupport(tuple(cases((), ())))

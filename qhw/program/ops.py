@@ -1,0 +1,78 @@
+"""A circuit as plain data, which outlives Qiskit's file formats."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+Fixed = tuple[tuple[int, int], ...]
+"""Bits and the values that they must all have."""
+
+SETUP = 0
+CLOSING = -1
+"""The `move` of ops before the first move, and after the last."""
+
+
+class Op(NamedTuple):
+    """One gate, reading or reset, under Qiskit's name for it."""
+
+    gate: str
+    qubits: tuple[int, ...]
+    move: int = SETUP
+    bit: int | None = None
+    angles: tuple[float, ...] = ()
+    when: Fixed = ()
+
+
+def bit_count(ops: Iterable[Op]) -> int:
+    return sum(op.bit is not None for op in ops)
+
+
+def used_qubits(ops: Iterable[Op]) -> list[int]:
+    return sorted({qubit for op in ops for qubit in op.qubits})
+
+
+def broadcasts(ops: Iterable[Op]) -> int:
+    """How many bits the device's controller must send round, for all the `if` blocks."""
+    return sum(len(when) for when, _ in groupby(ops, key=lambda op: op.when))
+
+
+def connected_groups(ops: Sequence[Op], *, through_bits: bool) -> list[list[Op]]:
+    """Split a circuit into the groups of qubits that no gate joins, nor a condition if `through_bits`."""
+    group = {qubit: {qubit} for qubit in used_qubits(ops)}
+    reader = {op.bit: op.qubits[0] for op in ops if op.bit is not None}
+    for op in ops:
+        others = (*op.qubits[1:], *(reader[bit] for bit, _ in op.when if through_bits))
+        for other in others:
+            joined = group[op.qubits[0]] | group[other]
+            group.update(dict.fromkeys(joined, joined))
+    parts: dict[int, list[Op]] = {}
+    for op in ops:
+        parts.setdefault(id(group[op.qubits[0]]), []).append(op)
+    return list(parts.values())
+
+
+def compacted(ops: Sequence[Op]) -> tuple[list[Op], list[int]]:
+    """The circuit on qubits and bits counted from 0, and the old number of each new bit."""
+    qubits = {old: new for new, old in enumerate(used_qubits(ops))}
+    old_bits = [op.bit for op in ops if op.bit is not None]
+    bits = {old: new for new, old in enumerate(old_bits)}
+    renumbered = [
+        op._replace(
+            qubits=tuple(qubits[qubit] for qubit in op.qubits),
+            bit=None if op.bit is None else bits[op.bit],
+            when=tuple((bits[bit], value) for bit, value in op.when),
+        )
+        for op in ops
+    ]
+    return renumbered, old_bits
+
+
+def branches(ops: Sequence[Op], *, known: Fixed = ()) -> list[Fixed]:
+    """The ways that a circuit's conditions can fall. Each string of bits matches exactly one."""
+    values = dict(known)
+    for op in ops:
+        if all(values.get(bit, value) == value for bit, value in op.when):
+            for bit, _ in op.when:
+                if bit not in values:
+                    return [leaf for value in (0, 1) for leaf in branches(ops, known=(*known, (bit, value)))]
+    return [known]

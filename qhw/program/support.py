@@ -1,0 +1,124 @@
+"""Which readings a noiseless device could give, and how to steer them onto a record."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from qhw.program.affine import Affine, select
+from qhw.program.bits import Bits, from_words, matches, ones, parity
+from qhw.program.ops import Fixed
+
+
+@dataclass(frozen=True)
+class Case:
+    """The readings of a circuit whose conditions fell as in `when`, which has a chance of 2**-len(when)."""
+
+    when: Fixed
+    space: Affine
+
+
+@dataclass(frozen=True)
+class AffineSupport:
+    """The support of a Clifford circuit. It has one case, unless guards are `if` blocks."""
+
+    cases: tuple[Case, ...]
+    kind: Literal["affine"] = "affine"
+
+    @cached_property
+    def hull(self) -> Affine:
+        """The smallest affine space round the support: its checks hold in every possible shot."""
+        first = self.cases[0].space
+        spaces = [case.space for case in self.cases]
+        vectors = [vector for space in spaces for vector in (space.offset ^ first.offset, *space.directions)]
+        return Affine.spanning(first.width, first.offset, vectors)
+
+    @property
+    def check_count(self) -> int:
+        return max(len(case.space.checks) - len(case.when) for case in self.cases)
+
+    def possible(self, bits: Bits) -> Bits:
+        found = np.zeros(len(bits), dtype=np.bool_)
+        for case in self.cases:
+            passed = np.ones(len(bits), dtype=np.bool_)
+            for check in case.space.checks:
+                passed &= parity(bits, check) == bool((check & case.space.offset).bit_count() % 2)
+            found |= passed
+        return found
+
+    def chance_of_odd(self, mask: int) -> float:
+        parities = ((case.space.parity(mask), len(case.when)) for case in self.cases)
+        return sum((0.5 if odd is None else odd) / (1 << depth) for odd, depth in parities)
+
+    def free_bits(self, bits: Sequence[int]) -> set[int]:
+        """Those of the bits that steering can set."""
+        return {bit for case in self.cases for bit in case.space.flips(bits)}
+
+    def steer(self, bits: Bits, *, targets: Fixed, held: Sequence[int] = ()) -> None:
+        """Move each shot onto the targets, leaving the `held` bits and every parity check as they were."""
+        for case in self.cases:
+            flips = case.space.flips([*held, *(bit for bit, _ in targets)])
+            inside = matches(bits, case.when)
+            for bit, value in targets:
+                astray = inside & (bits[:, bit] != bool(value))
+                for column in ones(flips.get(bit, 0)):
+                    bits[:, column] ^= astray
+
+    def select(self, bits: Sequence[int]) -> AffineSupport:
+        """The support whose bit i is this one's `bits[i]`. The bits of conditions must keep their places."""
+        return AffineSupport(tuple(Case(case.when, case.space.select(bits)) for case in self.cases))
+
+
+@dataclass(frozen=True)
+class TableSupport:
+    """A support that is listed, row by row. Its weights are compiled in, so there is nothing to steer."""
+
+    width: int
+    rows: tuple[int, ...]
+    chances: tuple[Fraction, ...]
+    kind: Literal["table"] = "table"
+
+    @cached_property
+    def hull(self) -> Affine:
+        return Affine.spanning(self.width, self.rows[0], (row ^ self.rows[0] for row in self.rows))
+
+    @cached_property
+    def check_count(self) -> int:
+        """The readings that those before them sometimes fix."""
+        prefixes = [len({row % 2**length for row in self.rows}) for length in range(self.width + 1)]
+        return sum(prefixes[bit + 1] < 2 * prefixes[bit] for bit in range(self.width))
+
+    def possible(self, bits: Bits) -> Bits:
+        if not self.width:
+            return np.ones(len(bits), dtype=np.bool_)
+        return np.isin(row_keys(bits), row_keys(from_words(self.rows, width=self.width)))
+
+    def chance_of_odd(self, mask: int) -> float:
+        return float(sum(c for row, c in zip(self.rows, self.chances, strict=True) if (row & mask).bit_count() % 2))
+
+    def free_bits(self, bits: Sequence[int]) -> set[int]:
+        return set()
+
+    def steer(self, bits: Bits, *, targets: Fixed, held: Sequence[int] = ()) -> None:
+        """Leave the shots as they fell."""
+
+    def select(self, bits: Sequence[int]) -> TableSupport:
+        table: dict[int, Fraction] = {}
+        for row, chance in zip(self.rows, self.chances, strict=True):
+            word = select(row, bits)
+            table[word] = table.get(word, Fraction()) + chance
+        return TableSupport(len(bits), tuple(table), tuple(table.values()))
+
+
+Support = AffineSupport | TableSupport
+
+
+def row_keys(bits: Bits) -> np.ndarray[tuple[int], np.dtype[np.void]]:
+    """One sortable value for each shot, however wide."""
+    packed = np.ascontiguousarray(np.packbits(bits, axis=1))
+    return packed.view(np.dtype((np.void, packed.shape[1]))).ravel()

@@ -1,0 +1,63 @@
+"""Users' text, made safe to show, and the small phrases that messages share."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that text cannot drive a terminal or reorder a line."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def quoted(value: object) -> str:
+    """A user's value as it goes into a message: short, printable and in quotes."""
+    text = str(value)
+    return f'"{printable(text if len(text) <= 60 else text[:57] + "...")}"'
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the near one, or else all of them."""
+    choices = list(known)
+    near = difflib.get_close_matches(word[:60], choices, n=1)
+    return f'did you mean "{near[0]}"?' if near else f"expected {one_of(choices)}"
+
+
+def one_of(words: Iterable[object], joiner: str = "or") -> str:
+    *rest, last = map(str, words)
+    return f"{', '.join(rest)} {joiner} {last}" if rest else last
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def percent(share: float) -> str:
+    """A share that is never rounded to all or nothing."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def keyword(text: str, joiner: str = "_") -> str:
+    """A key or a choice, whatever its case and however its words were joined."""
+    return re.sub(r"[\s_\-\u2010-\u2015]+", joiner, unicodedata.normalize("NFKC", text).strip().casefold())
+
+
+def file_stems(names: Iterable[str]) -> list[str]:
+    """A file name for each name: distinct on any file system, and unable to leave its folder."""
+    stems: dict[str, str] = {}
+    for name in names:
+        base = re.sub(r"[^\w.+-]+", "_", name).encode()[:120].decode(errors="ignore").strip(".-") or "game"
+        stem = base = f"_{base}" if _WINDOWS_DEVICES.fullmatch(base) else base
+        copies = 1
+        while stem.casefold() in stems:
+            copies += 1
+            stem = f"{base}-{copies}"
+        stems[stem.casefold()] = stem
+    return list(stems.values())
