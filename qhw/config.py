@@ -1,0 +1,130 @@
+"""The settings of a run: from a YAML file, overridden by flags or keyword arguments."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from qhw import limits
+from qhw.errors import InputError
+from qhw.files.decoding import read_text
+from qhw.files.documents import FileError, Node, documents, fields
+from qhw.files.validation import KeyFaults, Keys, validated
+from qhw.text import keyword
+
+_SECRET_KEY = re.compile(r"token|api_?key|secret|password|^key$")
+_SECRET_VALUE = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w-]{44}")  # the shape of an IBM Cloud API key
+_NO_SECRETS = (
+    "a config must not hold an API key, because configs get shared and stored. Remove it, "
+    "then run `qhw login` or set QISKIT_IBM_TOKEN"
+)
+
+
+def _word(value: object) -> object:
+    return keyword(value) if isinstance(value, str) else value
+
+
+def _whole(value: object) -> object:
+    """A count as people write it: 4096, 4,096, 4_096 or 1e6."""
+    if isinstance(value, bool):
+        raise ValueError("must be a whole number")
+    if isinstance(value, str) and re.fullmatch(r"\d{1,3}(,\d{3})+|\d+(\.\d+)?[eE]\+?\d{1,2}", value.strip()):
+        return float(value.replace(",", ""))
+    if isinstance(value, str) and re.fullmatch(r"\d{1,3}\.000", value.strip()):
+        raise ValueError("is ambiguous; write it without the point")
+    return value
+
+
+def _pack(value: object) -> object:
+    if _word(value) == "auto":
+        return "auto"
+    if not re.fullmatch(r"[1-9]\d{0,3}", str(value).strip()):
+        raise ValueError('must be "auto" or a number of games from 1')
+    return int(str(value))
+
+
+def _numbers(value: object) -> object:
+    return re.findall(r"[^\s,\[\]]+", str(value)) if isinstance(value, str | int) else value
+
+
+Word = BeforeValidator(_word)
+Whole = BeforeValidator(_whole)
+Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
+
+
+class Config(Keys):
+    """Each field is a key of the config file and a flag, and its description is that flag's help."""
+
+    backend: Annotated[Text, Word] = Field(
+        "ideal", description="ideal, a snapshot such as fake_kingston, a device such as ibm_kingston, or least_busy"
+    )
+    shots: Annotated[int, Whole] = Field(4096, ge=1, le=limits.SHOTS, description="Shots for each game")
+    seed: Annotated[int, Whole] | None = Field(None, ge=0, lt=2**63, description="Makes a simulated run repeat exactly")
+    simulator: Annotated[Literal["auto", "stim", "aer"], Word] = Field("auto", description="auto, stim or aer")
+    history: Annotated[Literal["steer", "postselect", "ignore"], Word] = Field(
+        "steer", description="What to do with recorded outcomes: steer, postselect or ignore"
+    )
+    feed_forward: bool = Field(False, description="Teleport corrections and guards as `if` blocks on the device")
+    pack: Annotated[int | Literal["auto"], BeforeValidator(_pack)] = Field(
+        "auto", description="Games side by side in one device circuit: a number or auto"
+    )
+    verify: bool = Field(False, description="Take twice each reading that no check covers")
+    label: Text | None = Field(None, description="A few words to find the run by")
+    max_qpu_seconds: float = Field(60, ge=0, description="Refuse a run whose estimate is higher")
+    account: Text | None = Field(None, description="The name of a saved Qiskit account")
+    instance: Text | None = Field(None, description="An IBM instance, by name or CRN")
+    repeats: Annotated[int, Whole] = Field(
+        1, ge=1, le=limits.REPEATS, description="Run it all this many times, in separate jobs, to see drift"
+    )
+    avoid_qubits: Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_numbers)] = Field(
+        (), description="Physical qubits to leave out, such as 3,17"
+    )
+    layout_from: Text | None = Field(None, description="Repeat the placement of this earlier run")
+    measure_2: bool = Field(True, description="Use the device's short reading for a move, where it errs less")
+    idle_noise: bool = Field(True, description="Simulate the decay of qubits that wait")
+    dynamical_decoupling: bool = Field(False, description="On hardware, pulse the qubits that wait")
+    scheduler: Text | None = Field(None, description="The address of a Dask scheduler to simulate on")
+
+    @property
+    def on_hardware(self) -> bool:
+        return self.backend == "least_busy" or self.backend.startswith("ibm_")
+
+
+def load_config(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any], *, as_flags: bool = False) -> Config:
+    source = os.fspath(path) if path is not None else ""
+    nodes = _read(source) if path is not None else {}
+    given = {key: value for key, value in overrides.items() if value is not None}
+    values = {key: node.plain() for key, node in nodes.items()} | given
+
+    def place(key: str) -> str:
+        if key not in given:
+            return f"{source}:{nodes[key].line}: "
+        return f"--{key.replace('_', '-')}: " if as_flags else ""
+
+    for key, value in [*((key, node.plain()) for key, node in nodes.items()), *given.items()]:
+        if _holds_secret({key: value}):
+            raise InputError(place(key) + _NO_SECRETS)
+    try:
+        return validated(Config, values)
+    except KeyFaults as faults:
+        flagged = {key: why.removeprefix(f"{key}: ") for key, why in faults.reasons.items() if as_flags and key in given}
+        raise InputError("\n".join(place(key) + why for key, why in (faults.reasons | flagged).items())) from None
+
+
+def _read(source: str) -> dict[str, Node]:
+    roots = list(documents(read_text(source, max_bytes=limits.FILE_BYTES), source=source))
+    if not roots:
+        return {}
+    if len(roots) > 1 or not isinstance(roots[0], Node) or not isinstance(roots[0].value, tuple):
+        raise FileError(source, 0, 'a config is one mapping of keys, such as "backend: fake_kingston"')
+    return fields(roots[0], source=source)
+
+
+def _holds_secret(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(_SECRET_KEY.search(keyword(key)) or _holds_secret(item) for key, item in value.items())
+    if isinstance(value, list):
+        return any(map(_holds_secret, value))
+    return isinstance(value, str) and bool(_SECRET_VALUE.fullmatch(value))

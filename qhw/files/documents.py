@@ -1,0 +1,153 @@
+"""YAML, JSON and JSON Lines as trees of text that remember their lines.
+
+Scalars stay text, so that a game named `no` or `007` keeps its name. The tree is built from the parser's events, so
+that deep nesting and alias bombs are refused before they cost anything.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import yaml
+
+from qhw import limits
+from qhw.errors import InputError
+from qhw.text import keyword, quoted
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
+_INDENT = re.compile(r"^[ \t]*\t", re.MULTILINE)
+_JSON_LINES = re.compile(r"\s*(#.*\n\s*)*\{.*\}[ \t]*\n\s*[{#]")
+
+
+class Node(NamedTuple):
+    """Text, nothing, a list, or a mapping as a tuple of its pairs, where a key may still stand twice."""
+
+    value: str | list[Node] | tuple[tuple[Node, Node], ...] | None
+    line: int
+
+    def plain(self) -> Any:
+        if isinstance(self.value, list):
+            return [item.plain() for item in self.value]
+        if isinstance(self.value, tuple):
+            return {str(key.plain()): value.plain() for key, value in self.value}
+        return self.value and self.value.strip()
+
+
+class FileError(InputError):
+    def __init__(self, source: str, line: int, reason: str) -> None:
+        super().__init__(f"{source}:{line}: {reason}" if line else f"{source}: {reason}")
+
+
+def documents(text: str, *, source: str) -> Iterator[Node | FileError]:
+    """Each document of a file. A broken line of JSON Lines is a fault of its own, and the other lines still count."""
+    if not _JSON_LINES.match(text):
+        yield from _parse(text, source=source, first_line=1)
+        return
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if len(lines) > limits.GAMES:
+        raise FileError(source, 0, f"it holds more than the limit of {limits.GAMES:,} games")
+    for number, line in lines:
+        try:
+            yield from _parse(line, source=source, first_line=number)
+        except FileError as fault:
+            yield fault
+
+
+def fields(node: Node, *, source: str) -> dict[str, Node]:
+    """A mapping's values under their keys in one spelling, with YAML's `<<` merged in. Each has its key's line."""
+    assert isinstance(node.value, tuple)
+    merged: dict[str, Node] = {}
+    found: dict[str, Node] = {}
+    for key, value in node.value:
+        if not isinstance(key.value, str):
+            raise FileError(source, key.line, "a key must be a word")
+        name = keyword(key.value)
+        if name == "<<" and isinstance(value.value, tuple):
+            merged |= fields(value, source=source)
+        elif name in found:
+            raise FileError(source, key.line, f"the key {quoted(name)} is given twice, first on line {found[name].line}")
+        else:
+            found[name] = value if isinstance(value.value, str) else Node(value.value, key.line)
+    return merged | found
+
+
+def from_python(value: object, *, source: str, depth: int = 0) -> Node:
+    """A game or a config that a program passed as dicts and lists."""
+    if depth > limits.NESTING:
+        raise FileError(source, 0, f"nested deeper than the limit of {limits.NESTING} levels")
+
+    def child(item: object) -> Node:
+        return from_python(item, source=source, depth=depth + 1)
+
+    if isinstance(value, Mapping):
+        return Node(tuple((child(key), child(item)) for key, item in value.items()), 0)
+    if isinstance(value, list | tuple):
+        return Node([child(item) for item in value], 0)
+    return Node(None if value is None else str(value), 0)
+
+
+def _parse(text: str, *, source: str, first_line: int) -> list[Node]:
+    # JSON writes an emoji as two escapes, and editors indent with tabs; YAML's parser takes neither.
+    text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
+    text = _INDENT.sub(lambda indent: indent[0].expandtabs(4), text.replace("\xa0", " "))
+    try:
+        return [root for root in _build(text, source=source, first_line=first_line) if root.value is not None]
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        line = min(mark.line, text.rstrip().count("\n")) + first_line if mark else 0
+        raise FileError(source, line, f"not valid YAML or JSON: {error.problem} {error.context or ''}".strip()) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + first_line
+        raise FileError(source, line, "not valid YAML or JSON: it holds a control character") from None
+
+
+def _build(text: str, *, source: str, first_line: int) -> list[Node]:
+    items: list[Node] = []
+    open_collections: list[tuple[list[Node], int, str | None, int]] = []
+    anchors: dict[str, tuple[Node, int]] = {}
+    values = 0
+    for event in yaml.parse(text, Loader=_LOADER):
+        kind, line = type(event), event.start_mark.line + first_line
+        if kind is yaml.ScalarEvent:
+            null = not event.style and event.value in _NULLS
+            items.append(Node(None if null else event.value, line + (event.style in ("|", ">"))))
+            values += 1
+            if event.anchor:
+                anchors[event.anchor] = items[-1], 1
+        elif kind is yaml.SequenceStartEvent or kind is yaml.MappingStartEvent:
+            open_collections.append((items, line, event.anchor, values))
+            items = []
+            values += 1
+            if len(open_collections) > limits.NESTING:
+                raise FileError(source, line, f"nested deeper than the limit of {limits.NESTING} levels")
+        elif kind is yaml.SequenceEndEvent or kind is yaml.MappingEndEvent:
+            outer, line, anchor, values_before = open_collections.pop()
+            is_list = kind is yaml.SequenceEndEvent
+            outer.append(Node(items if is_list else tuple(zip(items[::2], items[1::2], strict=True)), line))
+            items = outer
+            if anchor:
+                anchors[anchor] = items[-1], values - values_before
+        elif kind is yaml.AliasEvent:
+            if event.anchor not in anchors:
+                raise FileError(source, line, f"the alias {quoted('*' + event.anchor)} names no finished anchor")
+            node, size = anchors[event.anchor]
+            items.append(node)
+            values += size
+            if values <= limits.FILE_VALUES and len(open_collections) + _depth(node) > limits.NESTING:
+                raise FileError(source, line, f"nested deeper than the limit of {limits.NESTING} levels")
+        if values > limits.FILE_VALUES:
+            raise FileError(source, line, f"more than the limit of {limits.FILE_VALUES:,} values, aliases expanded")
+    return items
+
+
+def _depth(node: Node) -> int:
+    if isinstance(node.value, list):
+        return 1 + max(map(_depth, node.value), default=0)
+    if isinstance(node.value, tuple):
+        return 1 + max((_depth(item) for pair in node.value for item in pair), default=0)
+    return 0

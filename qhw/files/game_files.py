@@ -1,0 +1,176 @@
+"""Finding game files, and reading the games in them. What the moves mean is left to the rules."""
+
+import json
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from qhw import limits
+from qhw.errors import InputError
+from qhw.files.decoding import STDIN, read_text
+from qhw.files.documents import FileError, Node, documents, fields, from_python
+from qhw.program.parts import Game
+from qhw.text import keyword, quoted, suggestion
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson")
+BITS_SUFFIX = ".bits.json"
+"""What `compile` writes beside a circuit, and so no game."""
+
+
+@dataclass(frozen=True)
+class Written:
+    """A game and where its parts stand in its file."""
+
+    game: Game
+    line: int
+    key_lines: dict[str, int]
+    move_lines: tuple[int, ...]
+
+
+def read_games(sources: Iterable[Source]) -> list[Written | InputError]:
+    """Every game in order, with a fault in the place of each one that cannot be read."""
+    found: list[Written | InputError] = []
+    seen: set[str] = set()
+    for index, source in enumerate(sources, 1):
+        if isinstance(source, Mapping):
+            name = f"<game {index}>"
+            found.append(_game_or_fault(from_python(source, source=name), source=name, name=f"game-{index}"))
+            continue
+        paths = _paths(os.fspath(source))
+        if not paths:
+            found.append(InputError(f"{source}: the folder holds no game file ({', '.join(SUFFIXES)})"))
+        for path in paths:
+            if (identity := os.path.abspath(path)) not in seen:  # noqa: PTH100 - links may name one file twice
+                seen.add(identity)
+                found += _read_file(path)
+            if len(found) > limits.GAMES:
+                raise InputError(f"{path}: with this file the batch passes the limit of {limits.GAMES:,} games")
+    return _with_distinct_names(found)
+
+
+def game_text(game: Game) -> str:
+    """The game as a YAML file."""
+
+    def scalar(value: object) -> str:
+        plain = isinstance(value, str) and re.fullmatch(r"(?!null$)[a-z][\w =+-]*", value, re.IGNORECASE)
+        return str(value) if plain else json.dumps(value, ensure_ascii=False)
+
+    keys = {"rules": game.rules, "name": game.name, **game.settings}
+    lines = [f"{key}: {scalar(value)}" for key, value in keys.items()]
+    lines += ["moves:", *(f"  - {scalar(move)}" for move in game.moves)] if game.moves else ["moves: []"]
+    return "\n".join(lines) + "\n"
+
+
+def _paths(argument: str) -> list[str]:
+    if argument == STDIN or not os.path.isdir(argument):  # noqa: PTH112 - Path.is_dir raises on a name too long
+        return [argument]
+    paths = []
+    for folder, folders, names in os.walk(argument):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths += [Path(folder, name) for name in names if _is_game_file(name.lower())]
+    return [str(path) for path in sorted(paths) if path.is_file() or not path.exists()]
+
+
+def _is_game_file(name: str) -> bool:
+    return name.endswith(SUFFIXES) and not name.startswith(".") and not name.endswith(BITS_SUFFIX)
+
+
+def _read_file(path: str) -> list[Written | InputError]:
+    source = "<stdin>" if path == STDIN else os.fsencode(path).decode(errors="replace")
+    nodes: list[Node | InputError] = []
+    try:
+        for root in documents(read_text(path, max_bytes=limits.FILE_BYTES), source=source):
+            if isinstance(root, Node) and isinstance(root.value, list):
+                nodes += [item for item in root.value if item.value is not None]
+            else:
+                nodes.append(root)
+    except InputError as fault:
+        return [fault]
+    if not 0 < len(nodes) <= limits.GAMES:
+        return [FileError(source, 0, f"it holds {len(nodes):,} games; a file holds 1 to {limits.GAMES:,}")]
+    stem = "stdin" if path == STDIN else Path(source).stem
+    return [
+        _game_or_fault(node, source=source, name=f"{stem}-{index}" if len(nodes) > 1 else stem)
+        if isinstance(node, Node)
+        else node
+        for index, node in enumerate(nodes, 1)
+    ]
+
+
+def _game_or_fault(node: Node, *, source: str, name: str) -> Written | InputError:
+    try:
+        return _game(node, source=source, name=name)
+    except InputError as fault:
+        return fault
+
+
+def _game(node: Node, *, source: str, name: str) -> Written:
+    if not isinstance(node.value, tuple):
+        raise FileError(source, node.line, 'expected a game, with the keys "rules" and "moves"')
+    keys = fields(node, source=source)
+    for needed in ("rules", "moves"):
+        if needed not in keys:
+            near = next((key for key in keys if suggestion(key, [needed]).startswith("did")), None)
+            if near and near != "name":
+                raise FileError(source, keys[near].line, f"unknown key {quoted(near)}; {suggestion(near, [needed])}")
+            raise FileError(source, node.line, f'the game has no "{needed}" key')
+    texts = {"name": name}
+    for key in ("rules", "name"):
+        if key in keys and (value := keys[key].plain()):
+            if not isinstance(value, str) or len(value) > limits.TEXT_LENGTH:
+                raise FileError(source, keys[key].line, f"{key} must be text of {limits.TEXT_LENGTH} characters at most")
+            texts[key] = value
+    moves = list(_moves(keys["moves"], source=source))
+    settings = {key: item.plain() for key, item in keys.items() if key not in ("rules", "name", "moves")}
+    rules = keyword(texts.get("rules", ""), "-")
+    game = Game(rules, texts["name"], source, settings, tuple(text for text, _ in moves))
+    return Written(game, node.line, {key: item.line for key, item in keys.items()}, tuple(line for _, line in moves))
+
+
+def _moves(node: Node, *, source: str) -> Iterator[tuple[str, int]]:
+    if isinstance(node.value, tuple):
+        raise FileError(source, node.line, 'moves must be a list, with "- " before each, or a block of text')
+    entries: Iterable[Node] = node.value or ()  # type: ignore[assignment]
+    if isinstance(node.value, str):
+        lines = re.finditer(r"^[ \t]*(?:- )?([^#\s][^#\n]*)", text := node.value, re.MULTILINE)
+        entries = (Node(line[1], node.line and node.line + text.count("\n", 0, line.start())) for line in lines)
+    count = 0
+    for entry in entries:
+        move = _move_text(entry)
+        if len(move) > 10 * limits.TEXT_LENGTH or len(move := " ".join(move.split())) > limits.TEXT_LENGTH:
+            raise FileError(source, entry.line, f"move {count + 1} is over {limits.TEXT_LENGTH} characters long")
+        if move:
+            if (count := count + 1) > limits.MOVES:
+                raise FileError(source, entry.line, f"the game has more than the limit of {limits.MOVES:,} moves")
+            yield unicodedata.normalize("NFKC", move), entry.line
+
+
+def _move_text(node: Node) -> str:
+    """`[cnot, 1, 5]` and `{cnot: [1, 5]}` as words. YAML reads `measure 5: W` as a mapping too."""
+    if isinstance(node.value, list):
+        return " ".join(_move_text(item)[: 11 * limits.TEXT_LENGTH] for item in node.value[: limits.TEXT_LENGTH])
+    if isinstance(node.value, tuple):
+        pairs = ((_move_text(key), _move_text(value)) for key, value in node.value[: limits.TEXT_LENGTH])
+        return " ".join(f"{key} = {value}" if value and re.search(r"\d", key) else f"{key} {value}" for key, value in pairs)
+    return node.value or ""
+
+
+def _with_distinct_names(found: list[Written | InputError]) -> list[Written | InputError]:
+    uses = Counter(item.game.name for item in found if isinstance(item, Written))
+    taken = set(uses)
+    copies: Counter[str] = Counter()
+    for index, item in enumerate(found):
+        if isinstance(item, Written) and uses[item.game.name] > 1:
+            name = base = f"{item.game.name} ({item.game.source})"
+            while name in taken:
+                copies[base] += 1
+                name = f"{base} #{copies[base] + 1}"
+            taken.add(name)
+            found[index] = replace(item, game=replace(item.game, name=name))
+    return found

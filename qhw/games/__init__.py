@@ -1,0 +1,48 @@
+"""The rule sets. A new game is one new package here, and one line in `_MODULES`."""
+
+import hashlib
+import json
+from functools import cache
+from importlib import import_module
+
+from qhw import limits
+from qhw.files.validation import KeyFaults
+from qhw.games.rules import Illegal, Options, Rules
+from qhw.program.parts import Game, Program
+from qhw.text import quoted, suggestion
+
+_MODULES = {
+    "q3t": "qhw.games.q3t.rules",
+    "qic-qac-qoe": "qhw.games.qic_qac_qoe.rules",
+    "epr": "qhw.games.epr.rules",
+    "chess": "qhw.games.chess.rules",
+}
+
+
+@cache
+def rules_named(name: str) -> Rules:
+    if name not in _MODULES:
+        raise Illegal(f"unknown rules {quoted(name)}; {suggestion(name, _MODULES)}", key="rules")
+    rules: Rules = import_module(_MODULES[name]).RULES
+    return rules
+
+
+def compile_game(game: Game, options: Options) -> Program:
+    """Raises Illegal, or KeyFaults for the game's keys."""
+    rules = rules_named(game.rules)
+    if hidden := [key for key, value in game.settings.items() if value == "hidden"]:
+        reason = "is hidden while this game is being played; finish it with `qhw play` and this file"
+        raise KeyFaults({key: f"{key}: its value {reason}" for key in hidden})
+    if options.history == "ignore":
+        content = rules.compile(game, options._replace(history="steer")).content
+        try:
+            parts, _, notes = rules.compile(game, options)
+        except Illegal as fault:
+            reason = f"with every outcome open, as history: ignore asks, {fault.reason}"
+            raise Illegal(reason, move=fault.move, key=fault.key) from None
+    else:
+        parts, content, notes = rules.compile(game, options)
+    if max(part.width for part in parts) > limits.READINGS:
+        raise Illegal(f"the game takes more than the limit of {limits.READINGS:,} readings", key="moves")
+    digest = hashlib.sha256(json.dumps([game.rules, content]).encode()).hexdigest()[:20]
+    return Program(game, digest, parts, notes)

@@ -1,0 +1,1 @@
+"""Truly Quantum Chess, as the engine of its author (solenodonus.com) plays it."""

@@ -1,0 +1,162 @@
+"""The circuit of a chess history: qubits for what is still uncertain at its end, and for nothing else."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from qhw.files.validation import Keys, validated
+from qhw.games.chess.board import EMPTY, SIDES, Placement, from_fen, owner, piece_name, square_name, to_fen
+from qhw.games.chess.fields import Field
+from qhw.games.chess.notation import Move, read_moves
+from qhw.games.chess.preparation import preparation
+from qhw.games.chess.superposition import Branch, Draw, branches_of
+from qhw.games.hosts import Host
+from qhw.games.pictures import Cell, Picture, Sheet, in_rows
+from qhw.games.rules import UNFINISHED, Compiled, Exact, Judgement, Options, Rules
+from qhw.program.bits import Bits, to_words
+from qhw.program.ops import CLOSING, Op
+from qhw.program.parts import Game, Part, Reading
+from qhw.program.support import TableSupport, row_keys
+
+_SQUARES = {square_name(square): square for square in range(64)}
+_GLYPHS = dict(zip("KQRBNPkqrbnp.", "♔♕♖♗♘♙♚♛♜♝♞♟.", strict=True))
+_RESULT = "result"
+_BY_KINGS = {"Kk": UNFINISHED, "K": "white", "k": "black", "": UNFINISHED}
+
+
+class ChessKeys(Keys):
+    """Chess has no keys of its own."""
+
+
+class Chess(Rules):
+    name = "chess"
+    verdicts = (*SIDES, "draw", UNFINISHED)
+
+    def compile(self, game: Game, options: Options) -> Compiled:
+        validated(ChessKeys, game.settings, other_keys=("name",))
+        written = read_moves(game.moves)
+        moves = [move._replace(collapses=()) for move in written] if options.history == "ignore" else written
+        branches = branches_of(moves)
+        part = _part(branches, moves)
+        note = "The weights of the boards were compiled in as rotations, so `history` has nothing to steer."
+        return Compiled((part,), written, (note,) if part.width else ())
+
+    def judge(self, part: Part, bits: Bits) -> Judgement:
+        words, index, _ = _distinct(bits)
+        boards, verdicts = zip(*(_decode(part, word) for word in words), strict=True)
+        return Judgement(
+            np.array([to_fen(board).encode() for board in boards])[index],
+            np.array([self.verdicts.index(verdict) for verdict in verdicts])[index],
+            np.ones(len(bits), dtype=np.bool_),
+        )
+
+    def exact(self, parts: Sequence[Part]) -> Exact:
+        (part,) = parts
+        assert isinstance(part.support, TableSupport)
+        boards: dict[str, Fraction] = {}
+        verdicts: dict[str, Fraction] = {}
+        for row, chance in zip(part.support.rows, part.support.chances, strict=True):
+            board, verdict = _decode(part, row)
+            boards[to_fen(board)] = boards.get(to_fen(board), Fraction()) + chance
+            verdicts[verdict] = verdicts.get(verdict, Fraction()) + chance
+        return Exact(dict(sorted(boards.items())), dict(sorted(verdicts.items())))
+
+    def picture(self, part: Part, board: str) -> Picture:
+        return self.overview(part, {board: 1.0})._replace(caption="")
+
+    def overview(self, part: Part, shares: Mapping[str, float]) -> Picture:
+        boards = {from_fen(fen): share / sum(shares.values()) for fen, share in shares.items()}
+        cells = []
+        for square in range(64):
+            chances: dict[str, float] = {}
+            for board, share in boards.items():
+                chances[board[square]] = chances.get(board[square], 0) + share
+            piece = max(chances, key=lambda piece: (piece != EMPTY, chances[piece]))
+            cells.append(Cell(_GLYPHS[piece], owner(piece), share=chances[piece] if len(chances) > 1 else None))
+        caption = "Each square's likeliest piece, with its chance"
+        return Picture(in_rows(cells, 8)[::-1], caption, [*"87654321"], [*"abcdefgh"], chequered=True)
+
+    def count(self, part: Part, bits: Bits) -> dict[str, int]:
+        counts: Counter[str] = Counter({"shots": len(bits)})
+        words, _, repeats = _distinct(bits)
+        for field in _fields(part):
+            for word, times in zip(words, repeats, strict=True):
+                counts[f"{field.name}={field.read(word)}"] += times
+        return counts
+
+    def sheets(self, part: Part, counts: Mapping[str, int]) -> list[Sheet]:
+        rows: list[dict[str, str | int | float]] = [
+            {"square": name, "piece": piece_name(piece), "chance": counts.get(f"{name}={piece}", 0) / counts["shots"]}
+            for name, _, _, pieces in _fields(part)
+            if name != _RESULT
+            for piece in pieces
+        ]
+        return [Sheet("pieces", rows)] if rows else []
+
+    def host(self) -> Host:
+        from qhw.games.chess.host import ChessHost
+
+        return ChessHost(self)
+
+
+RULES = Chess()
+
+
+def draw_name(draw: Draw) -> str:
+    return f"draw on {square_name(draw[1])} at move {draw[0]}"
+
+
+def field_values(part: Part, word: int) -> dict[str, str]:
+    return {field.name: field.read(word) for field in _fields(part)}
+
+
+def _fields(part: Part) -> Iterator[Field]:
+    return (Field(*stored) for stored in part.key["fields"])
+
+
+def _kings(board: Placement) -> str:
+    return "".join(king for king in "Kk" if king in board)
+
+
+def _part(branches: list[Branch], moves: Sequence[Move]) -> Part:
+    worlds = [
+        (branch, board, result, branch.chance * Fraction(weight, total))
+        for branch, total in ((branch, sum(branch.boards.values())) for branch in branches)
+        for (board, result), weight in branch.boards.items()
+    ]
+    # Causes come before their effects, which keeps each rotation's parents few.
+    columns = {
+        draw_name(draw): [branch.draws.get(draw, EMPTY) for branch, *_ in worlds]
+        for draw in sorted({draw for branch in branches for draw in branch.draws})
+    }
+    for square in dict.fromkeys([*(square for move in moves for square in move.path[:1] + move.path[-1:]), *range(64)]):
+        columns[square_name(square)] = [board[square] for _, board, _, _ in worlds]
+    by_kings = {_kings(board): result for _, board, result, _ in worlds}
+    if any(by_kings[_kings(board)] != result for _, board, result, _ in worlds):
+        columns[_RESULT] = [result for _, _, result, _ in worlds]
+
+    fields: list[Field] = []
+    for name, values in columns.items():
+        if len(set(values)) > 1:
+            fields.append(Field.holding(name, sum(field.width for field in fields), values))
+    table = {sum(f.write(columns[f.name][index]) for f in fields): world[-1] for index, world in enumerate(worlds)}
+    readings = tuple(Reading(CLOSING, label) for field in fields for label in field.labels())
+    width = len(readings)
+    ops = (*preparation(table, width=width), *(Op("measure", (bit,), CLOSING, bit) for bit in range(width)))
+    key = {"board": worlds[0][1], "fields": fields, "by_kings": _BY_KINGS | by_kings}
+    return Part(width, ops, readings, TableSupport(width, tuple(table), tuple(table.values())), key)
+
+
+def _decode(part: Part, word: int) -> tuple[Placement, str]:
+    values = field_values(part, word)
+    board = "".join(values.get(name, piece) for name, piece in zip(_SQUARES, part.key["board"], strict=True))
+    return board, values.get(_RESULT) or part.key["by_kings"][_kings(board)]
+
+
+def _distinct(bits: Bits) -> tuple[list[int], np.ndarray, list[int]]:
+    """The different shots, which of them each shot is, and how often each came."""
+    keys = row_keys(bits) if bits.shape[1] else np.zeros(len(bits))
+    _, first, index, repeats = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    return to_words(bits[first]), index, repeats.tolist()

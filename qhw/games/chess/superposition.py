@@ -1,0 +1,140 @@
+"""A chess history as weighted boards, for each way that its open collapses can fall."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from math import gcd
+from typing import NamedTuple
+
+from qhw import limits
+from qhw.games.chess.board import EMPTY, SIDES, START, Placement, castled, moved, owner, piece_name, square_name
+from qhw.games.chess.notation import Move
+from qhw.games.rules import UNFINISHED, Illegal
+
+Boards = dict[tuple[Placement, str], int]
+"""Each placement with its result, and a whole weight."""
+
+Draw = tuple[int, int]
+"""An open collapse: its move and its square."""
+
+
+class Branch(NamedTuple):
+    boards: Boards
+    chance: Fraction
+    draws: dict[Draw, str]
+
+    @property
+    def is_playing(self) -> bool:
+        return any(result == UNFINISHED for _, result in self.boards)
+
+
+def branches_of(moves: Sequence[Move]) -> list[Branch]:
+    branches = [Branch({(START, UNFINISHED): 1}, Fraction(1), {})]
+    for number, move in enumerate(moves, 1):
+        try:
+            branches = _after(branches, move, number)
+        except Illegal as fault:
+            raise Illegal(fault.reason, move=number) from None
+    total = sum(branch.chance for branch in branches)
+    return [branch._replace(chance=branch.chance / total) for branch in branches]
+
+
+def _after(branches: list[Branch], move: Move, number: int) -> list[Branch]:
+    if not any(branch.is_playing for branch in branches):
+        raise Illegal("the game is over on every board")
+    after = []
+    for branch in branches:
+        if branch.is_playing:
+            boards = _played(branch, move, side=(number - 1) % 2)
+            if len(boards) > limits.CHESS_BOARDS:
+                raise Illegal(f"the game passes the limit of {limits.CHESS_BOARDS:,} boards")
+            after += _collapsed(branch._replace(boards=boards), _landings(move, (number - 1) % 2), move, number)
+        elif not move.collapses:
+            after.append(branch)
+    if not after:
+        raise Illegal("that cannot have happened: the move brings about no collapse that could fall so")
+    merged = _merged(after)
+    if sum(len(branch.boards) for branch in merged) > limits.CHESS_BOARDS_IN_ALL:
+        raise Illegal(f"the open collapses pass the limit of {limits.CHESS_BOARDS_IN_ALL:,} boards; record some of them")
+    return merged
+
+
+def _played(branch: Branch, move: Move, *, side: int) -> Boards:
+    after: Counter[tuple[Placement, str]] = Counter()
+    playable = False
+    for (board, result), weight in branch.boards.items():
+        if move.verb in ("capitulate", "tie"):
+            new: Placement | None = board
+            ending = "draw" if move.verb == "tie" else SIDES[1 - side]
+        elif move.path:
+            new = moved(board, move.path, side=side, may_capture=move.verb == "move")
+            ending = SIDES[side] if board[move.path[-1]] in "Kk" else UNFINISHED
+        else:
+            new, ending = castled(board, side=side, left=move.verb == "castle left"), UNFINISHED
+        if new is None:
+            after[board, result] += 2 * weight
+            continue
+        playable |= result == UNFINISHED
+        for way in ((new, ending if result == UNFINISHED else result), (board, result))[: 1 + (move.verb == "q")]:
+            after[way] += weight if move.verb == "q" else 2 * weight
+    if not playable:
+        where = ", ".join(f"{square_name(square)} fell to the {piece_name(p)}" for (_, square), p in branch.draws.items())
+        raise Illegal(_why_not(branch.boards, move, side) + (where and f", in the branch where {where}"))
+    return after
+
+
+def _why_not(boards: Boards, move: Move, side: int) -> str:
+    if not move.path:
+        return f"{SIDES[side]} has no unfinished board with king and rook at home and nothing between"
+    start, end = move.path[0], move.path[-1]
+    own = [board for board, result in boards if result == UNFINISHED and owner(board[start]) == side]
+    if not own:
+        return f"it is {SIDES[side]}'s move, and no unfinished board has a {SIDES[side]} piece on {square_name(start)}"
+    if move.verb == "q" and any(moved(board, move.path, side=side, may_capture=True) for board in own):
+        return "a quantum move goes onto empty squares only, and cannot capture"
+    return f"the {piece_name(own[0][start])} cannot get to {square_name(end)} that way on any unfinished board"
+
+
+def _landings(move: Move, side: int) -> list[int]:
+    """The squares that a move can start a conflict on, in the order of the scan."""
+    castling = {"castle left": (2, 3), "castle right": (5, 6)}.get(move.verb, ())
+    return sorted({*move.path[-1:], *(file + 56 * side for file in castling), *dict(move.collapses)})
+
+
+def _collapsed(branch: Branch, squares: list[int], move: Move, number: int) -> Iterator[Branch]:
+    """Draw a piece for each square in conflict. Boards where the square is empty keep their weight."""
+    if not squares:
+        yield branch
+        return
+    square, *later = squares
+    weights: Counter[str] = Counter()
+    for (board, _), weight in branch.boards.items():
+        if board[square] != EMPTY:
+            weights[board[square]] += weight
+    recorded = dict(move.collapses).get(square)
+    if len(weights) < 2:
+        yield from () if recorded else _collapsed(branch, later, move, number)
+        return
+    for piece in sorted(weights):
+        if recorded in (None, piece):
+            boards = {entry: weight for entry, weight in branch.boards.items() if entry[0][square] in (piece, EMPTY)}
+            draws = branch.draws if recorded else branch.draws | {(number, square): piece}
+            chance = branch.chance * Fraction(weights[piece], weights.total())
+            yield from _collapsed(Branch(boards, chance, draws), later, move, number)
+
+
+def _merged(branches: list[Branch]) -> list[Branch]:
+    """Join branches that hold the same boards, and forget the draws that told them apart."""
+    joined: dict[frozenset[tuple[tuple[Placement, str], int]], Branch] = {}
+    forgotten: set[Draw] = set()
+    for boards, chance, draws in branches:
+        divisor = gcd(*boards.values())
+        boards = {entry: weight // divisor for entry, weight in boards.items()}
+        if twin := joined.get(state := frozenset(boards.items())):
+            forgotten |= {draw for draw, _ in twin.draws.items() ^ draws.items()}
+            chance += twin.chance
+        joined[state] = Branch(boards, chance, draws)
+    return [
+        branch._replace(draws={draw: piece for draw, piece in branch.draws.items() if draw not in forgotten})
+        for branch in joined.values()
+    ]

@@ -1,0 +1,1 @@
+"""The EPR pair discovery game, by Sugo of Quemix."""

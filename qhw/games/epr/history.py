@@ -1,0 +1,152 @@
+"""The deal and the turns of the EPR pair game. What a look shows never changes what is legal."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from qhw.files.validation import Keys, validated
+from qhw.games.rules import Illegal
+from qhw.games.words import choice, numbered, words
+from qhw.program.parts import Game
+from qhw.text import counted, quoted
+
+SINGLES = ("zero", "one", "plus", "minus")
+SIGNS = {"number": "01", "mark": "+-"}
+
+
+def _card_list(value: object) -> object:
+    return value.split(",") if isinstance(value, str) else value
+
+
+class EprKeys(Keys):
+    players: int = Field(2, ge=2, le=4)
+    cards: Annotated[list[str], BeforeValidator(_card_list)]
+
+
+class Move(NamedTuple):
+    verb: str
+    cards: tuple[int, ...] = ()
+    basis: str = ""
+    outcome: tuple[int, ...] = ()
+
+    def text(self) -> str:
+        seen = "".join(SIGNS[self.basis][value] for value in self.outcome)
+        spoken = [self.verb, *(str(card + 1) for card in self.cards), self.basis, seen and f"= {seen}"]
+        return " ".join(filter(None, spoken))
+
+
+class Played(NamedTuple):
+    move: Move
+    player: int
+    named: tuple[int, ...] = ()  # the cards that an answer was about
+    right: bool = False
+
+
+@dataclass
+class Table:
+    """The state of play. `extra` is the player who may now give an extra answer."""
+
+    players: int
+    cards: list[str]
+    partner: dict[int, int]
+    log: list[Played] = field(default_factory=list)
+    taken: set[int] = field(default_factory=set)
+    turn: int = 0
+    looks: list[Move] = field(default_factory=list)
+    extra: int | None = None
+    winner: int | None = None
+
+    @property
+    def mover(self) -> int:
+        return self.turn if self.extra is None else self.extra
+
+    def content(self) -> list[Any]:
+        deal = [self.partner.get(card, kind) for card, kind in enumerate(self.cards)]
+        return [self.players, deal, [played.move for played in self.log]]
+
+    def play(self, move: Move) -> None:
+        if reason := self._objection(move):
+            raise Illegal(reason)
+        player, named = self.mover, self.looks[0].cards if move.verb == "answer" else ()
+        named = move.cards if move.verb == "extra" else named
+        right = bool(named) and self.partner.get(named[0]) == named[1]
+        self.log.append(Played(move, player, named, right))
+        if move.verb == "look":
+            self.looks.append(move)
+            return
+        if self.extra is None:
+            self.turn, self.looks = (self.turn + 1) % self.players, []
+        self.extra = player if right else self.turn if move.verb == "answer" else None
+        if right:
+            self.taken.update(named)
+            self.winner = player if self.taken == set(self.partner) else None
+
+    def _objection(self, move: Move) -> str | None:
+        player = f"player {self.mover + 1}"
+        if self.winner is not None:
+            return f"the game is over: player {self.winner + 1} took the last pair"
+        if gone := self.taken.intersection(move.cards):
+            return f"card {min(gone) + 1} has been taken"
+        if self.extra is not None:
+            return None if move.verb in ("extra", "pass") else f'{player} has an extra answer: "extra A B" or "pass"'
+        if move.verb == "extra":
+            return f"{player} has not earned an extra answer"
+        if move.verb != "look":
+            return None if self.looks else f"{player} must look at two cards first"
+        if len(self.looks) == 2:
+            return f"{player} has looked twice, and must answer or pass"
+        if self.looks and set(move.cards) != set(self.looks[0].cards):
+            return "a turn's second look must be at the same cards, {} and {}".format(*(c + 1 for c in self.looks[0].cards))
+        return None
+
+
+def read_table(game: Game) -> Table:
+    keys = validated(EprKeys, game.settings, other_keys=("name",))
+    try:
+        table = Table(keys.players, *_deal(keys.cards))
+    except Illegal as fault:
+        raise Illegal(f"cards: {fault.reason}", key="cards") from None
+    for number, text in enumerate(game.moves, 1):
+        try:
+            table.play(_move(text, card_count=len(table.cards)))
+        except Illegal as fault:
+            raise Illegal(fault.reason, move=number) from None
+    return table
+
+
+def _deal(written: list[str]) -> tuple[list[str], dict[int, int]]:
+    if not 4 <= len(written) <= 8:
+        raise Illegal(f"a game has 4 to 8 cards, not {len(written)}")
+    cards = [re.sub(r"^pair[\s_-]*(?=\w)", "pair ", card.strip().casefold()) for card in written]
+    for card in cards:
+        if not re.fullmatch(r"pair \w+", card):
+            choice(card, (*SINGLES, "pair a"), what="card")
+    pairs = Counter(card for card in cards if card not in SINGLES)
+    if not pairs:
+        raise Illegal('a game needs a pair at least: two cards called "pair a"')
+    for card, count in pairs.items():
+        if count != 2:
+            raise Illegal(f"{quoted(card)} names {counted(count, 'card')}, and a pair is two")
+    places = range(len(cards))
+    return cards, {a: b for a in places for b in places if a != b and cards[a] == cards[b] and cards[a] in pairs}
+
+
+def _move(text: str, *, card_count: int) -> Move:
+    spoken, recorded, seen = text.replace(":", "=").partition("=")
+    verb, *rest = words(spoken) or [""]
+    usage = {"look": "look 1 3 number", "extra": "extra 1 3", "answer": "answer", "pass": "pass"}
+    if len(rest) != usage[choice(verb, usage, what="move")].count(" ") or (recorded and verb != "look"):
+        raise Illegal(f'{verb} is written as in "{usage[verb]}"')
+    cards = tuple(numbered(word, first=1, count=card_count, what="card") for word in rest[:2])
+    if len(set(cards)) < len(cards):
+        raise Illegal(f"{verb} needs two different cards")
+    if verb != "look":
+        return Move(verb, cards)
+    signs = SIGNS[choice(rest[2], SIGNS, what="basis")]
+    seen = re.sub(r"[\s,=]", "", seen.replace("\u2212", "-"))
+    if recorded and (len(seen) != 2 or set(seen) - set(signs)):
+        raise Illegal(f"a look at the {rest[2]} shows {signs[0]} or {signs[1]} for each of two cards, not {quoted(seen)}")
+    return Move(verb, cards, rest[2], tuple(map(signs.index, seen)))

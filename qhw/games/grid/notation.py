@@ -1,0 +1,106 @@
+"""Moves and boards as they are written."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from qhw.files.validation import Keys
+from qhw.games.rules import Illegal
+from qhw.games.words import choice, numbered, words
+from qhw.text import counted, quoted
+
+_ALIASES = {"cx": "cnot", "hadamard": "h"}
+_READS = ("measure", "teleport")
+
+
+def _board_text(value: object) -> object:
+    return "/".join(map(_board_text, value)) if isinstance(value, list) else str(value)  # type: ignore[arg-type]
+
+
+class GridKeys(Keys):
+    finish: bool = True
+    first_square: int = Field(1, ge=0, le=1)
+    final: Annotated[str, BeforeValidator(_board_text)] | None = None
+
+
+class Move(NamedTuple):
+    number: int  # its place in the list, from 1
+    verb: str
+    squares: tuple[int, ...]  # from 0
+    outcome: int | None = None
+    guard: tuple[tuple[int, int], ...] = ()  # earlier moves, and the outcomes that they must have had
+
+
+@dataclass(frozen=True)
+class Notation:
+    verbs: Mapping[str, int]  # with the number of squares that each takes
+    sides: tuple[str, str]  # the names of 0 and of 1
+    size: int
+    first_square: int
+
+    def label(self, square: int) -> str:
+        return str(square + self.first_square)
+
+    def side(self, word: str) -> int:
+        values = {spelling: v for v, name in enumerate(self.sides) for spelling in (name, name[0], str(v))}
+        return values[choice(word, values, what="outcome")]
+
+    def moves(self, texts: Sequence[str]) -> list[Move]:
+        moves = []
+        for number, text in enumerate(texts, 1):
+            try:
+                moves.append(self._move(number, words(text)))
+            except Illegal as fault:
+                raise Illegal(fault.reason, move=number) from None
+        return moves
+
+    def text(self, move: Move) -> str:
+        outcome = "" if move.outcome is None else f" = {self.sides[move.outcome]}"
+        guard = " and ".join(f"move {number} = {self.sides[value]}" for number, value in move.guard)
+        return " ".join([move.verb, *map(self.label, move.squares)]) + outcome + (guard and f" if {guard}")
+
+    def board(self, text: str | None) -> dict[int, int]:
+        """The squares that a `final` board records."""
+        if text is None:
+            return {}
+        marks = re.sub(r"[\s/,]", "", text.casefold())
+        try:
+            if len(marks) != self.size**2:
+                raise Illegal(f"{quoted(text)} has {counted(len(marks), 'square')}, and the board {self.size**2}")
+            return {square: self.side(mark) for square, mark in enumerate(marks) if mark != "."}
+        except Illegal as fault:
+            raise Illegal(f"final: {fault.reason}", key="final") from None
+
+    def _move(self, number: int, tokens: list[str]) -> Move:
+        if not tokens or tokens[0].isdigit():
+            raise Illegal("a move starts with a word; within [ ], put quotes round a move that holds a comma")
+        verb = choice(_ALIASES.get(tokens[0], tokens[0]), self.verbs, what="move")
+        end = tokens.index("if") if "if" in tokens else len(tokens)
+        arguments, arity, outcome = tokens[1:end], self.verbs[verb], None
+        if len(arguments) == arity + 2 and arguments[arity] == "=":
+            if verb not in _READS:
+                raise Illegal(f"{verb} reads nothing, so it has no outcome to record")
+            outcome, arguments = self.side(arguments[-1]), arguments[:arity]
+        elif len(arguments) == arity + 1 and verb in _READS and arguments[-1].isalpha():
+            outcome, arguments = self.side(arguments[-1]), arguments[:arity]
+        if len(arguments) != arity:
+            example = self.text(Move(number, verb, (0, 4)[:arity], 0 if "=" in arguments else None))
+            raise Illegal(f'{verb} takes {counted(arity, "square")}, as in "{example}"')
+        squares = tuple(map(self._square, arguments))
+        if len(set(squares)) < arity:
+            raise Illegal(f"{verb} needs two different squares")
+        return Move(number, verb, squares, outcome, self._guard(tokens[end + 1 :]) if end < len(tokens) else ())
+
+    def _square(self, word: str) -> int:
+        if word == "0" and self.first_square:
+            raise Illegal('there is no square 0: squares count from 1, unless the game has the key "first_square: 0"')
+        return numbered(word, first=self.first_square, count=self.size**2, what="square")
+
+    def _guard(self, tokens: list[str]) -> tuple[tuple[int, int], ...]:
+        clauses = [re.fullmatch(r"move ([0-9]{1,9}) = (\S+)", part) for part in " ".join(tokens).split(" and ")]
+        if not all(clauses):
+            raise Illegal(f'a guard reads "if move 1 = {self.sides[0]} and move 3 = {self.sides[1]}"')
+        return tuple(sorted({(int(clause[1]), self.side(clause[2])) for clause in clauses if clause}))

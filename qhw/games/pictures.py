@@ -1,0 +1,33 @@
+"""What a game shows, as plain data that both the terminal and the report can draw."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+Item = TypeVar("Item")
+
+
+class Cell(NamedTuple):
+    text: str
+    side: int | None = None  # 0 or 1, for its colour
+    marked: bool = False  # part of a winning line
+    share: float | None = None  # a chance, printed with the text and used as its shade
+
+
+class Picture(NamedTuple):
+    rows: Sequence[Sequence[Cell]]
+    caption: str = ""
+    row_labels: Sequence[str] = ()
+    column_labels: Sequence[str] = ()
+    chequered: bool = False
+
+
+class Sheet(NamedTuple):
+    """A table whose rows all have the same keys. A float is a share."""
+
+    name: str
+    rows: list[dict[str, str | int | float]]
+    remark: str = ""
+
+
+def in_rows(items: Sequence[Item], length: int) -> list[Sequence[Item]]:
+    return [items[start : start + length] for start in range(0, len(items), length)]

@@ -1,0 +1,76 @@
+"""One circuit for one trace, or for several, with their guards as `if` blocks."""
+
+from collections.abc import Sequence
+
+from qhw.games.grid.layout import UNKNOWN, Checkpoint, Layout, Path
+from qhw.games.q3t.history import History
+from qhw.games.q3t.traces import Trace
+from qhw.program.clifford import support_of
+from qhw.program.ops import CLOSING, Fixed, Op
+from qhw.program.parts import Part, Reading
+
+
+def assemble(history: History, traces: Sequence[Trace], *, closing: Sequence[bool], last_record: int) -> Part:
+    """A device cannot read inside an `if`, so a square that any trace reads at a move is read in all of them.
+
+    `closing` says which of the traces end with a closing readout.
+    """
+    ops = [Op("h", (square,)) for square in history.squares]
+    ops += [Op("z", (square,)) for square, sign in enumerate(history.phases) if sign == "-"]
+    bits: dict[tuple[int, int], int] = {}
+
+    def read(move: int, squares: Sequence[int]) -> None:
+        for square in dict.fromkeys(squares):
+            bits[move, square] = len(bits)
+            ops.append(Op("measure", (square,), move, bits[move, square]))
+
+    def outcomes(pairs: Sequence[tuple[int, int]]) -> Fixed:
+        return tuple((bits[number, history.moves[number - 1].squares[0]], value) for number, value in pairs)
+
+    merged = len(traces) > 1
+    for index, move in enumerate(history.moves):
+        steps = [trace.steps[index] for trace in traces if index < len(trace.steps)]
+        if move.verb != "measure" and any(step.played for step in steps):
+            open_clauses = [clause for clause in move.guard if merged and history.moves[clause[0] - 1].outcome is None]
+            gate = "cx" if move.verb == "cnot" else move.verb
+            ops.append(Op(gate, move.squares, move.number, when=outcomes(open_clauses)))
+        read(move.number, [square for step in steps for square in step.reads])
+    closed = [trace for trace, closes in zip(traces, closing, strict=True) if closes]
+    read(CLOSING, [square for square in history.squares if any(square not in trace.coloured for trace in closed)])
+
+    paths = tuple(
+        Path(outcomes([*trace.when.items()]) if merged else (), _checkpoints(history, trace, bits, closes=closes))
+        for trace, closes in zip(traces, closing, strict=True)
+    )
+    played = history.moves[: max(len(trace.steps) for trace in traces)]
+    return Part(
+        qubits=len(history.squares),
+        ops=tuple(ops),
+        readings=tuple(Reading(move, history.notation.label(square)) for move, square in bits),
+        support=support_of(ops),
+        key=Layout(history.keys.size, history.line, False, last_record, paths).key(),
+        recorded=outcomes([(move.number, move.outcome) for move in played if move.outcome is not None]),
+        branch=() if merged else outcomes([*traces[0].when.items()]),
+    )
+
+
+def _checkpoints(
+    history: History, trace: Trace, bits: dict[tuple[int, int], int], *, closes: bool
+) -> tuple[Checkpoint, ...]:
+    """Each board that a reading completes a line on, the board after the last move, and the closing one."""
+    layout = Layout(history.keys.size, history.line, False, 0, ())
+    board = [UNKNOWN for _ in history.squares]
+    checkpoints = [] if trace.steps else [Checkpoint(0, tuple(board))]
+    for move, step in zip(history.moves, trace.steps, strict=False):
+        earlier = set(board)
+        if step.played:
+            board[move.squares[-1]] = UNKNOWN
+        for square in step.reads:
+            board[square] = bits[move.number, square]
+        checkpoint = Checkpoint(move.number, tuple(board))
+        if move.number == len(trace.steps) or (step.reads and layout.line_bits(checkpoint, earlier=earlier)):
+            checkpoints.append(checkpoint)
+    if closes:
+        whole = (bits[CLOSING, square] if bit == UNKNOWN else bit for square, bit in enumerate(board))
+        checkpoints.append(Checkpoint(len(history.moves) + 1, tuple(whole)))
+    return tuple(checkpoints)

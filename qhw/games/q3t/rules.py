@@ -1,0 +1,146 @@
+"""From a Q3T history to its parts: which branches are legal, still playing, and true to the record."""
+
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+from qhw.games.grid.layout import Layout
+from qhw.games.grid.records import with_final
+from qhw.games.grid.rules import GridRules
+from qhw.games.grid.walk import last_ending
+from qhw.games.hosts import Host
+from qhw.games.q3t.circuit import assemble
+from qhw.games.q3t.history import SIDES, History, read_history
+from qhw.games.q3t.traces import Trace, traces
+from qhw.games.rules import UNFINISHED, Compiled, Illegal, Options
+from qhw.program.ops import CLOSING
+from qhw.program.parts import Game, Part
+
+
+class _Branch(NamedTuple):
+    trace: Trace
+    part: Part
+    ended_at: int | None  # the move by which every outcome has ended the game
+
+    def plays(self, move: int) -> bool:
+        return self.ended_at is None or self.ended_at >= move
+
+
+class Q3T(GridRules):
+    name = "q3t"
+    verdicts = (*SIDES, "draw", UNFINISHED)
+
+    def compile(self, game: Game, options: Options) -> Compiled:
+        written = read_history(game)
+        history = written.opened() if options.history == "ignore" else written
+        branches = _surviving_branches(history)
+        if len(branches) == 1:
+            return Compiled((branches[0].part,), written.content(), _settled_note(branches[0]))
+        obstacle = _obstacle_to_merging(history, branches) if options.feed_forward else ""
+        if options.feed_forward and not obstacle:
+            closing = [history.keys.finish and branch.ended_at is None for branch in branches]
+            last_record = branches[0].part.key["last_record"]
+            part = assemble(history, [branch.trace for branch in branches], closing=closing, last_record=last_record)
+            return Compiled((part,), written.content())
+        note = (
+            f"The guards ran as {len(branches)} circuits, one for each branch{obstacle}. "
+            "The weights of the branches come from theory, not from readings."
+        )
+        return Compiled(_weighted([branch.part for branch in branches], options), written.content(), (note,))
+
+    def host(self) -> Host:
+        from qhw.games.q3t.host import Q3THost
+
+        return Q3THost(self)
+
+
+RULES = Q3T()
+
+
+def _surviving_branches(history: History) -> list[_Branch]:
+    last_record = max((move.number for move in history.moves if move.outcome is not None), default=0)
+    branches = [_branch(history, trace, last_record) for trace in traces(history)]
+    faults = [branch.trace.fault for branch in branches if branch.trace.fault and branch.ended_at is None]
+    if not any(branch.plays(len(history.moves)) for branch in branches):
+        end = max(branch.ended_at or 0 for branch in branches)
+        faults.append(Illegal(f"the game is over after move {end}, however the outcomes fall", move=end + 1))
+    if faults:
+        raise min(faults, key=lambda fault: fault.move)
+    branches = [branch for branch in branches if branch.plays(last_record)]
+    return _ending_on_final(history, branches) if history.final else branches
+
+
+def _branch(history: History, trace: Trace, last_record: int) -> _Branch:
+    closes = history.keys.finish and not trace.fault
+    part = assemble(history, [trace], closing=[closes], last_record=last_record)
+    ended_at = _ending(part, moves=len(history.moves))
+    if closes and ended_at is not None:
+        part = assemble(history, [trace], closing=[False], last_record=last_record)
+    return _Branch(trace, part, ended_at)
+
+
+def _ending(part: Part, *, moves: int) -> int | None:
+    layout = Layout.of(part.key)
+    space = part.support.hull.given((*part.recorded, *part.branch))
+    assert space is not None, "a grey square can fall either way"
+    return last_ending(space, layout, tuple(point for point in layout.paths[0].checkpoints if point.move <= moves))
+
+
+def _ending_on_final(history: History, branches: list[_Branch]) -> list[_Branch]:
+    """The branches that play to the end and can show the `final` board, with that board in their record."""
+    if not history.keys.finish:
+        raise Illegal('final: it records the closing readout, which "finish: false" leaves out', key="final")
+    last_move = len(history.moves) + any(branch.ended_at is None for branch in branches)
+    fault = Illegal("final: with this board, the game would have ended earlier", key="final")
+    found = []
+    for trace, part, _ in (branch for branch in branches if branch.plays(last_move)):
+        space = part.support.hull.given(part.branch)
+        assert space is not None
+        board = Layout.of(part.key).paths[0].checkpoints[-1].bits
+        closing = sum(reading.move != CLOSING for reading in part.readings)
+        try:
+            recorded = with_final(
+                part.recorded, history.final, board=board, closing=closing, space=space, notation=history.notation
+            )
+        except Illegal as refusal:
+            fault = refusal
+            continue
+        part = replace(part, recorded=recorded, key=part.key | {"last_record": last_move})
+        branch = _Branch(trace, part, _ending(part, moves=len(history.moves)))
+        found += [branch] * branch.plays(last_move)
+    if not found:
+        raise fault
+    return found
+
+
+def _obstacle_to_merging(history: History, branches: list[_Branch]) -> str:
+    """Why one circuit cannot serve every branch, if it cannot."""
+    if history.final:
+        return ', because "final" records a different reading in each'
+    last_hadamard = max((move.number for move in history.moves if move.verb == "h"), default=0)
+    boards: list[set[int]] = [set() for _ in branches]
+    # Until the last h, reading a square that is grey in some branch would change that branch's game.
+    for index, move in enumerate(history.moves[: max(last_hadamard - 1, 0)]):
+        live = [(b.trace.steps[index], board) for b, board in zip(branches, boards, strict=True) if b.trace.steps[index:]]
+        read = {square for step, _ in live for square in step.reads}
+        for step, board in live:
+            board -= {move.squares[-1]} if step.played else set()
+            board |= set(step.reads)
+            if read - board:
+                return f", because move {move.number} reads a square in only some, and a device cannot read in an `if`"
+    return ""
+
+
+def _weighted(parts: list[Part], options: Options) -> tuple[Part, ...]:
+    """Share the shots by each branch's chance. Post-selection applies the record's own chance, so leave that out."""
+    chances = []
+    for part in parts:
+        recorded = [bit for bit, _ in part.recorded]
+        coins = part.support.free_bits([*recorded, *(bit for bit, _ in part.branch)])
+        chances.append(Fraction(1, 2 ** len(coins - set(recorded) if options.history == "postselect" else coins)))
+    return tuple(replace(part, weight=chance / sum(chances)) for part, chance in zip(parts, chances, strict=True))
+
+
+def _settled_note(branch: _Branch) -> tuple[str, ...]:
+    note = "The record leaves one branch of the guards, so they were settled before the run, and steered."
+    return (note,) if branch.part.branch else ()

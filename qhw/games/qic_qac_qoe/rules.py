@@ -1,0 +1,107 @@
+"""The circuit of a Qic Qac Qoe history."""
+
+from qhw.games.grid.layout import UNKNOWN, Checkpoint, Layout, Path
+from qhw.games.grid.notation import Move
+from qhw.games.grid.records import with_final
+from qhw.games.grid.rules import GridRules
+from qhw.games.hosts import Host
+from qhw.games.qic_qac_qoe.history import SIDES, History, read_history
+from qhw.games.rules import UNFINISHED, Compiled, Illegal, Options
+from qhw.program.affine import Affine
+from qhw.program.clifford import support_of
+from qhw.program.corrections import deferred
+from qhw.program.ops import CLOSING, Fixed, Op
+from qhw.program.parts import Game, Part, Reading
+
+ANCILLA = 9
+_GATES = {"h": ("h",), "zh": ("z", "h"), "cnot": ("cx",), "swap": ("swap",)}
+
+
+class QicQacQoe(GridRules):
+    name = "qic-qac-qoe"
+    verdicts = (*SIDES, "draw", UNFINISHED)
+
+    def compile(self, game: Game, options: Options) -> Compiled:
+        written = read_history(game)
+        history = written.opened() if options.history == "ignore" else written
+        ops = _ops(history)
+        reads = [op for op in ops if op.bit is not None]
+        board = [UNKNOWN] * 10
+        for bit, op in enumerate(reads):
+            board[op.qubits[0]] = bit
+        support = support_of(ops)
+        recorded = with_final(
+            _recorded(history, board, support.hull),
+            history.final,
+            board=board,
+            closing=sum(op.move != CLOSING for op in reads),
+            space=support.hull,
+            notation=history.notation,
+        )
+        labels = [*map(history.notation.label, range(9)), "ancilla"]
+        sent, corrections = (tuple(ops), ()) if options.feed_forward else deferred(ops)
+        path = Path((), (Checkpoint(len(game.moves), tuple(board[:ANCILLA])),))
+        teleports = board[ANCILLA] != UNKNOWN
+        part = Part(
+            qubits=9 + teleports,
+            ops=sent,
+            readings=tuple(Reading(op.move, labels[op.qubits[0]]) for op in reads),
+            support=support,
+            key=Layout(3, 3, True, 0, (path,)).key(),
+            corrections=corrections,
+            recorded=recorded,
+        )
+        how = "`if` blocks in the circuit" if options.feed_forward else "XORs in software, not gates"
+        return Compiled((part,), written.content(), (f"Teleport corrections are {how}.",) * teleports)
+
+    def host(self) -> Host:
+        from qhw.games.qic_qac_qoe.host import QicQacQoeHost
+
+        return QicQacQoeHost(self)
+
+
+RULES = QicQacQoe()
+
+
+def _ops(history: History) -> list[Op]:
+    ops = [Op("h", (square,)) for square in range(9)]
+    bit = 0
+    for move in history.moves:
+        if move.verb == "measure":
+            ops.append(Op("measure", move.squares, move.number, bit))
+            bit += 1
+        elif move.verb == "teleport":
+            ops += _teleport(move, bit)
+            bit += 2
+        else:
+            ops += [Op(gate, move.squares, move.number) for gate in _GATES[move.verb]]
+    unread = [square for square in range(9) if history.closes and square not in history.locked]
+    return ops + [Op("measure", (square,), CLOSING, bit + index) for index, square in enumerate(unread)]
+
+
+def _teleport(move: Move, bit: int) -> list[Op]:
+    source, target = move.squares
+    ops = [
+        Op("reset", (target,)),
+        Op("reset", (ANCILLA,)),
+        Op("h", (ANCILLA,)),
+        Op("cx", (ANCILLA, target)),
+        Op("cx", (source, ANCILLA)),
+        Op("h", (source,)),
+        Op("measure", (source,), bit=bit),
+        Op("measure", (ANCILLA,), bit=bit + 1),
+        Op("x", (target,), when=((bit + 1, 1),)),
+        Op("z", (target,), when=((bit, 1),)),
+    ]
+    return [op._replace(move=move.number) for op in ops]
+
+
+def _recorded(history: History, board: list[int], space: Affine) -> Fixed:
+    recorded: Fixed = ()
+    for move in history.moves:
+        if move.outcome is not None:
+            recorded = (*recorded, (board[move.squares[0]], move.outcome))
+            if space.given(recorded) is None:
+                square, side = history.notation.label(move.squares[0]), SIDES[1 - move.outcome]
+                raise Illegal(f"that cannot have happened: square {square} is certain to read {side}", move=move.number)
+    return recorded

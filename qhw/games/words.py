@@ -1,0 +1,25 @@
+"""Reading the words of a move."""
+
+import re
+from collections.abc import Iterable
+
+from qhw.games.rules import Illegal
+from qhw.text import quoted, suggestion
+
+
+def words(move: str) -> list[str]:
+    """Words, numbers and signs, whatever the case, the spacing and the brackets between them."""
+    return re.findall(r"[^\W\d_]+|[-+]?\d+(?:\.\d+)?|[^\s,()\[\]]", re.sub(r"==|:", "=", move.casefold()))
+
+
+def choice(word: str, known: Iterable[str], *, what: str) -> str:
+    if word not in (choices := list(known)):
+        raise Illegal(f"unknown {what} {quoted(word)}; {suggestion(word, choices)}")
+    return word
+
+
+def numbered(word: str, *, first: int, count: int, what: str) -> int:
+    """A square or a card, counted from 0."""
+    if not re.fullmatch(r"[0-9]{1,9}", word) or not 0 <= int(word) - first < count:
+        raise Illegal(f"there is no {what} {quoted(word)}: {what}s count from {first} to {first + count - 1}")
+    return int(word) - first

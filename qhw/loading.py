@@ -1,0 +1,56 @@
+"""From game files to programs, with every fault of the batch named by its file, line and move."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from qhw.errors import InputError
+from qhw.files.documents import FileError
+from qhw.files.game_files import Source, Written, read_games
+from qhw.files.validation import KeyFaults
+from qhw.games import compile_game
+from qhw.games.rules import Illegal, Options
+from qhw.parallel import local_map
+from qhw.program.parts import Program
+from qhw.text import counted, printable, quoted
+
+
+@dataclass(frozen=True)
+class Batch:
+    programs: list[Program]
+    faults: list[str]
+
+    def accepted(self, *, skip_invalid: bool) -> list[Program]:
+        if self.faults and not (skip_invalid and self.programs):
+            hint = [f"{counted(len(self.faults), 'fault')}; --skip-invalid goes on with the other games"]
+            raise InputError("\n".join(self.faults + hint * bool(self.programs)))
+        if not self.programs:
+            raise InputError("no game was given")
+        return self.programs
+
+
+def load(sources: Iterable[Source], options: Options) -> Batch:
+    batch = Batch([], [])
+    for outcome in local_map(partial(_compiled, options), read_games(sources), seconds_each=0.002):
+        if isinstance(outcome, Program):
+            batch.programs.append(outcome)
+        else:
+            batch.faults.extend(map(printable, outcome))
+    return batch
+
+
+def _compiled(options: Options, written: Written | InputError) -> Program | list[str]:
+    if isinstance(written, InputError):
+        return [str(written)]
+    game = written.game
+    try:
+        return compile_game(game, options)
+    except KeyFaults as faults:
+        found = [(written.key_lines.get(key, written.line), reason) for key, reason in faults.reasons.items()]
+    except Illegal as fault:
+        if fault.move:
+            move = f"move {fault.move}, {quoted(game.moves[fault.move - 1])}"
+            found = [(written.move_lines[fault.move - 1], f"{move}: {fault.reason}")]
+        else:
+            found = [(written.key_lines.get(fault.key, written.line), fault.reason)]
+    return [str(FileError(game.source, line, reason)) for line, reason in found]
