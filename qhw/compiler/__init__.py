@@ -1,0 +1,1 @@
+"""Fitting programs onto a device: routing, placement, packing and native gates. It knows no game."""

@@ -1,0 +1,66 @@
+"""Holding a routed circuit against its device and its exact answer, because IBM's Sampler checks neither."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from qhw import limits
+from qhw.compiler.device import Device
+from qhw.program.affine import select
+from qhw.program.clifford import support_of
+from qhw.program.corrections import corrected_word
+from qhw.program.ops import Op, compacted, connected_groups, used_qubits
+from qhw.program.parts import Part
+from qhw.program.support import AffineSupport, Case, TableSupport
+
+_MOST_CONDITION_BITS = 32
+
+
+def device_objection(ops: Sequence[Op], device: Device) -> str | None:
+    for op in ops:
+        if device.gate(op).error >= 1:
+            return f"{device.name} has no working {op.gate} on qubits {list(op.qubits)}"
+        if op.when and (op.bit is not None or op.gate == "reset" or len(op.when) > _MOST_CONDITION_BITS):
+            return f"{device.name} cannot run this {op.gate} in an `if` block"
+    return f"{device.name} has no {missing[0]}" if (missing := device.lacks(ops)) else None
+
+
+def answer_objection(ops: Sequence[Op], part: Part) -> str | None:
+    if sorted(op.bit for op in ops if op.bit is not None) != list(range(part.width)):
+        return "its readings are not those of the game"
+    if isinstance(part.support, AffineSupport):
+        same = _same_cases(ops, part, part.support)
+    elif any(len(used_qubits(g)) > limits.STATE_VECTOR_QUBITS for g in connected_groups(ops, through_bits=True)):
+        return f"it entangles more than {limits.STATE_VECTOR_QUBITS} qubits, the limit for checking such a circuit"
+    else:
+        same = _same_table(ops, part.support)
+    return None if same else "it would not give the exact answer, which is a fault in qhw; please report it"
+
+
+def _same_cases(ops: Sequence[Op], part: Part, expected: AffineSupport) -> bool:
+    correct = partial(corrected_word, corrections=part.corrections)
+    routed = [Case(case.when, case.space.mapped(part.width, correct)) for case in support_of(ops).cases]
+
+    def overlap(case: Case, other: Case) -> object:
+        space = case.space.given(other.when)
+        return space and (space, len(case.when) + len(case.space.directions))
+
+    return all(overlap(a, b) == overlap(b, a) for a, b in product(routed, expected.cases))
+
+
+def _same_table(ops: Sequence[Op], expected: TableSupport) -> bool:
+    """Such a circuit reads only at its end, so each connected group has one state vector."""
+    from qiskit.quantum_info import Statevector
+
+    from qhw.program.circuits import to_qiskit
+
+    chances = np.ones(len(expected.rows))
+    for group in connected_groups(ops, through_bits=True):
+        small, bits = compacted(group)
+        state = Statevector(to_qiskit([op for op in small if op.bit is None], qubits=len(used_qubits(small))))
+        bit_of = {op.qubits[0]: bits[op.bit] for op in small if op.bit is not None}
+        table = state.probabilities(list(bit_of))
+        chances *= [table[select(row, list(bit_of.values()))] for row in expected.rows]
+    return np.allclose(chances, [float(chance) for chance in expected.chances], rtol=0, atol=1e-7)

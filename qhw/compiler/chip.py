@@ -1,0 +1,59 @@
+"""A device as placement sees it: the qubits and couplers worth using, and what each use costs."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+import rustworkx as rx
+from numpy.typing import NDArray
+
+from qhw.compiler.device import Device
+
+_DEAD = 0.25
+"""A gate that errs this often is treated as absent. IBM marks a dead one with an error of 1."""
+
+MOVE_READING, CLOSING_READING, PULSE = range(3)
+"""The rows of `Chip.qubit_costs`."""
+
+
+class Chip:
+    """A cost is -log(1 - error), so that costs add where chances of success multiply."""
+
+    def __init__(self, device: Device, *, avoid: Collection[int] = (), measure_2: bool = True) -> None:
+        self.device, self.avoid, self.measure_2 = device, frozenset(avoid), measure_2
+        count = len(device.qubits)
+        closing, short = self._errors("measure"), self._errors("measure_2")
+        pulse = self._errors("sx" if "sx" in device.operations else "u2")
+        self.prefers_short: list[bool] = ((short < closing) & measure_2).tolist()
+        errors = np.array([np.where(self.prefers_short, short, closing), closing, pulse])
+        self.usable = [q for q in range(count) if q not in self.avoid and errors[:, q].max() < _DEAD]
+        self.qubit_costs = -np.log1p(-np.minimum(errors, _DEAD))
+        self.coupler_costs = np.zeros((count, count))
+        self.neighbours: list[list[int]] = [[] for _ in range(count)]
+        usable = set(self.usable)
+        for (a, b), gate in sorted(device.couplers.items()):
+            if gate.error < _DEAD and usable.issuperset((a, b)):
+                self.coupler_costs[a, b] = -np.log1p(-gate.error)
+                self.neighbours[a].append(b)
+
+    def without(self, qubits: Collection[int]) -> "Chip":
+        return Chip(self.device, avoid=self.avoid.union(qubits), measure_2=self.measure_2)
+
+    @cached_property
+    def distances(self) -> list[list[int]]:
+        graph: rx.PyGraph[int, None] = rx.PyGraph()
+        graph.add_nodes_from(range(len(self.neighbours)))
+        graph.add_edges_from_no_data([(a, b) for a, others in enumerate(self.neighbours) for b in others if a < b])
+        matrix: list[list[int]] = rx.graph_distance_matrix(graph, null_value=10**6).astype(int).tolist()
+        return matrix
+
+    @cached_property
+    def centre(self) -> int:
+        """The qubit with the most room round it, in the largest connected piece of the chip."""
+        distances = np.array(self.distances)
+        room = (distances < 10**6).sum(axis=1) * 100 + (0.5**distances).sum(axis=1)
+        return max(self.usable, key=lambda qubit: room[qubit])
+
+    def _errors(self, name: str) -> NDArray[np.float64]:
+        gates = (self.device.gate_table.get((name, (qubit,))) for qubit in range(len(self.device.qubits)))
+        return np.array([gate.error if gate else 1.0 for gate in gates])

@@ -1,0 +1,109 @@
+"""A routed group of wires, cut loose from the chip: a tree, its ops, and how much each qubit and coupler is used."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from qhw.compiler.chip import CLOSING_READING, MOVE_READING, PULSE, Chip
+from qhw.compiler.routing import Cnot, Route, Step, Tree, routes, swapped
+from qhw.compiler.wires import on_wires
+from qhw.program.ops import CLOSING, Op, connected_groups, used_qubits
+
+_MOST_LAYOUTS = 16
+_MOST_EXTRA_GATES = 4
+
+Shape = tuple[int, ...]
+"""A tree: for each node after node 0, the earlier node that it hangs from."""
+
+
+class Layout(NamedTuple):
+    shape: Shape
+    uses: tuple[float, ...]  # each node's move readings, then closing readings, then pulses; then each edge's gates
+    home: tuple[int, ...]  # the qubits that it was routed on
+    route: Route
+
+
+class Group(NamedTuple):
+    """Wires that gates join, counted from 0, and the ways to lay them out."""
+
+    ops: list[Op]
+    positions: list[int]  # of each op in the whole circuit
+    layouts: list[Layout]
+
+
+def groups_of(ops: Sequence[Op], chip: Chip) -> list[Group]:
+    # A group's ops carry their positions in `move` just long enough to be sorted out.
+    circuit = on_wires(ops)
+    groups = []
+    for members in connected_groups([op._replace(move=index) for index, op in enumerate(circuit)], through_bits=False):
+        wire = {qubit: index for index, qubit in enumerate(used_qubits(members))}
+        own = [circuit[op.move]._replace(qubits=tuple(map(wire.__getitem__, op.qubits))) for op in members]
+        groups.append(Group(own, [op.move for op in members], layouts_of(own, chip)))
+    return groups
+
+
+def layouts_of(ops: Sequence[Op], chip: Chip) -> list[Layout]:
+    cnots = [Cnot(op.qubits[0], op.qubits[1], bool(op.when)) for op in ops if op.gate == "cx"]
+    found = routes(cnots, wires=len(used_qubits(ops)), chip=chip) if chip.usable else []
+    layouts: dict[tuple[Shape, tuple[float, ...]], Layout] = {}
+    for route in found:
+        if route.gates <= found[0].gates + _MOST_EXTRA_GATES and len(layouts) < _MOST_LAYOUTS:
+            shape, home = _shape(route.tree)
+            uses = _uses(ops, route, home)
+            layouts.setdefault((shape, uses), Layout(shape, uses, home, route))
+    return list(layouts.values())
+
+
+def played(ops: Sequence[Op], route: Route) -> Iterator[tuple[int, tuple[int, ...], bool]]:
+    """The routed circuit on the route's own qubits: each op's index, its qubits, and whether it is a swap's CNOT."""
+    places, steps = route.starts, iter(route.steps)
+    for index, op in enumerate(ops):
+        if op.gate != "cx":
+            yield index, (places[op.qubits[0]],), False
+            continue
+        step = next(steps)
+        for a, b in step.swaps:
+            yield from ((index, pair, True) for pair in ((a, b), (b, a), (a, b)))
+        yield from ((index, pair, False) for pair in _pairs(step))
+        places = swapped(places, [*step.swaps, *[(step.path[0], step.path[1])] * step.then_swap])
+
+
+def _pairs(step: Step) -> Sequence[tuple[int, ...]]:
+    if len(step.path) == 3:
+        return [step.path[:2], step.path[1:]] * 2
+    return [step.path[::-1], step.path] if step.then_swap else [step.path]
+
+
+def _uses(ops: Sequence[Op], route: Route, home: tuple[int, ...]) -> tuple[float, ...]:
+    size = len(home)
+    node = {qubit: index for index, qubit in enumerate(home)}
+    uses = [0.0] * (4 * size - 1)
+    for index, qubits, _ in played(ops, route):
+        if len(qubits) == 2:
+            uses[3 * size + max(node[qubits[0]], node[qubits[1]]) - 1] += 1
+            uses[PULSE * size + node[qubits[1]]] += 2
+        elif ops[index].bit is None:
+            uses[PULSE * size + node[qubits[0]]] += 0.5  # many merge with their neighbours
+        else:
+            uses[(CLOSING_READING if ops[index].move == CLOSING else MOVE_READING) * size + node[qubits[0]]] += 1
+    return tuple(uses)
+
+
+def _shape(tree: Tree) -> tuple[Shape, tuple[int, ...]]:
+    """The tree's shape and its qubits in that order. It is rooted at a centre and sorted, so like trees share one."""
+    beside: dict[int, list[int]] = {qubit: [] for qubit in tree}
+    for qubit, path in tree.items():
+        for parent in path[-2:-1]:
+            beside[qubit].append(parent)
+            beside[parent].append(qubit)
+    core = set(tree)
+    while len(core) > 2:
+        core -= {qubit for qubit in core if len(core.intersection(beside[qubit])) == 1}
+
+    def branch(qubit: int, parent: int) -> tuple[str, list[tuple[int, int]]]:
+        children = sorted(branch(child, qubit) for child in beside[qubit] if child != parent)
+        code = "(" + "".join(code for code, _ in children) + ")"
+        return code, [(qubit, parent), *(node for _, nodes in children for node in nodes)]
+
+    _, nodes = min(branch(root, -1) for root in core)
+    order = [qubit for qubit, _ in nodes]
+    return tuple(order.index(parent) for _, parent in nodes[1:]), tuple(order)

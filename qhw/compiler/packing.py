@@ -1,0 +1,110 @@
+"""Choosing sites: for a circuit alone on the chip, and for as many side by side as are worth it."""
+
+from collections.abc import Iterator, Sequence
+from math import expm1
+from typing import Literal
+
+from qhw.compiler.chip import Chip
+from qhw.compiler.layouts import Group, layouts_of
+from qhw.compiler.sites import Atlas, Site, Sites
+
+MEAN_FAULT = 0.147
+WORST_FAULT = 0.29
+"""What `auto` allows. Both are a little under the stated 15% and 30%, because pulses are only estimated here."""
+
+Placement = list[Site]
+"""A site for each group of a circuit."""
+
+
+class DoesNotFit(Exception):
+    def __init__(self, circuit: int) -> None:
+        super().__init__(circuit)
+        self.circuit = circuit
+
+
+class _Candidate:
+    """A circuit that waits for a place."""
+
+    def __init__(self, number: int, groups: Sequence[Group], atlas: Atlas) -> None:
+        if not all(group.layouts for group in groups):
+            raise DoesNotFit(number)
+        self.sites = [Sites(group.layouts, atlas) for group in groups]
+        self.qubits = sum(len(group.layouts[0].home) for group in groups)
+        alone = _side_by_side([self], atlas) or [_routed_in_turn(number, groups, atlas.chip)]
+        self.alone = alone[0]
+
+
+def packed(circuits: Sequence[Sequence[Group]], chip: Chip, pack: int | Literal["auto"]) -> Iterator[list[Placement]]:
+    """The circuits in order, a device circuit at a time."""
+    atlas, waiting = Atlas(chip), list[_Candidate]()
+    numbered = enumerate(circuits)
+    left, guess, slack = len(circuits), 0, 0.0
+    while left:
+        while len(waiting) < left and sum(candidate.qubits for candidate in waiting) <= len(chip.usable):
+            waiting.append(_Candidate(*next(numbered), atlas))
+        if pack == "auto":
+            placements = _most_worth_it(waiting, atlas, guess=guess or len(waiting), slack=slack)
+            guess = len(placements)
+            if guess < left < 2 * guess:  # two even circuits cost as much as a full one and a rump, and err less
+                placements = _most_worth_it(waiting[: (left + 1) // 2], atlas, guess=guess, slack=slack)
+            slack = _slack(waiting, placements, slack)
+        else:
+            tries = (_side_by_side(waiting[:count], atlas) for count in range(min(pack, len(waiting)), 1, -1))
+            placements = next(filter(None, tries), [waiting[0].alone])
+        del waiting[: len(placements)]
+        left -= len(placements)
+        yield placements
+
+
+def _fault(placement: Placement) -> float:
+    return -expm1(-sum(site.cost for site in placement))
+
+
+def _slack(candidates: Sequence[_Candidate], placements: Sequence[Placement], carried: float) -> float:
+    """How far the summed fault chance is under its allowance. What one device circuit leaves, the next may use."""
+    alone = sum(_fault(candidate.alone) for candidate in candidates[: len(placements)]) / len(placements)
+    allowance = max(min(MEAN_FAULT, 2 * alone + 0.02), 1.25 * alone)
+    return min(carried, 0.25) + allowance * len(placements) - sum(map(_fault, placements))
+
+
+def _most_worth_it(waiting: Sequence[_Candidate], atlas: Atlas, *, guess: int, slack: float) -> list[Placement]:
+    def attempt(count: int) -> list[Placement] | None:
+        placements = _side_by_side(waiting[:count], atlas)
+        if not placements or _slack(waiting, placements, slack) < 0:
+            return None
+        pairs = zip(placements, waiting, strict=False)
+        return None if any(_fault(p) > max(WORST_FAULT, 1.1 * _fault(c.alone)) for p, c in pairs) else placements
+
+    # One awkward game can spoil a count that is too high for no other reason, so search down from above the guess.
+    tries = (attempt(count) for count in range(min(guess + 2, len(waiting)), 1, -1))
+    return next(filter(None, tries), [waiting[0].alone])
+
+
+def _side_by_side(candidates: Sequence[_Candidate], atlas: Atlas) -> list[Placement] | None:
+    """Groups choose in turn, the largest first. Lone squares need no neighbours, so they fill the gaps."""
+    groups = sorted((sites for candidate in candidates for sites in candidate.sites), key=_priority)
+    taken = atlas.nothing()
+    chosen: dict[Sites, int] = {}
+    for sites in groups:
+        if (index := sites.best(taken)) is None:
+            return None
+        chosen[sites] = index
+        taken |= sites.masks[:, index]
+    return [[sites.site(chosen[sites]) for sites in candidate.sites] for candidate in candidates]
+
+
+def _priority(sites: Sites) -> tuple[int, float]:
+    layout = sites.layouts[0]
+    return -len(layout.home), -sum(layout.uses[: 2 * len(layout.home)])
+
+
+def _routed_in_turn(number: int, groups: Sequence[Group], chip: Chip) -> Placement:
+    """For a circuit that nearly fills the chip: route each group afresh, on the qubits that larger ones have left."""
+    placement: dict[int, Site] = {}
+    for index in sorted(range(len(groups)), key=lambda index: -len(groups[index].layouts[0].home)):
+        if not (layouts := layouts_of(groups[index].ops, chip)):
+            raise DoesNotFit(number)
+        sites = Sites(layouts, Atlas(chip))
+        placement[index] = sites.site(int(sites.costs.argmin()))
+        chip = chip.without(placement[index].qubits)
+    return [placement[index] for index in range(len(groups))]

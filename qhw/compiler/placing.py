@@ -1,0 +1,33 @@
+"""The compiler's one entry: logical circuits in, device circuits out. Nothing in it is random."""
+
+from collections.abc import Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Literal
+
+from qhw.compiler.chip import Chip
+from qhw.compiler.layouts import Group, groups_of, played
+from qhw.compiler.native import native
+from qhw.compiler.packing import Placement, packed
+from qhw.parallel import local_map
+from qhw.program.ops import CLOSING, Op
+
+
+def place(circuits: Sequence[Sequence[Op]], chip: Chip, pack: int | Literal["auto"]) -> list[list[tuple[Op, ...]]]:
+    """The circuits in order, on physical qubits, in lists that share the chip. Raises DoesNotFit."""
+    groups = list(local_map(partial(groups_of, chip=chip), circuits, seconds_each=0.003))
+    waiting = iter(groups)
+    return [[_placed(next(waiting), each, chip) for each in together] for together in packed(groups, chip, pack)]
+
+
+def _placed(groups: Sequence[Group], placement: Placement, chip: Chip) -> tuple[Op, ...]:
+    ops: list[tuple[int, Op]] = []
+    for group, site in zip(groups, placement, strict=True):
+        physical = dict(zip(site.layout.home, site.qubits, strict=True))
+        for index, qubits, is_swap in played(group.ops, site.layout.route):
+            gate, _, move, bit, angles, when = group.ops[index]
+            qubits = tuple(map(physical.__getitem__, qubits))
+            if bit is not None and move != CLOSING and chip.prefers_short[qubits[0]]:
+                gate = "measure_2"
+            ops.append((group.positions[index], Op(gate, qubits, move, bit, angles, () if is_swap else when)))
+    return tuple(native([op for _, op in sorted(ops, key=itemgetter(0))], chip.device))

@@ -1,0 +1,38 @@
+"""What of a logical circuit a device has to run. No reading is dropped, and no gate that one depends on."""
+
+from collections.abc import Sequence
+
+from qhw.program.ops import Op
+
+
+def on_wires(ops: Sequence[Op]) -> list[Op]:
+    """The circuit with each swap as a renaming, and without the ops that no reading can see."""
+    wire: dict[int, int] = {}
+    renamed = []
+    for op in ops:
+        qubits = tuple(wire.get(qubit, qubit) for qubit in op.qubits)
+        if op.gate == "swap":
+            wire.update(zip(op.qubits, qubits[::-1], strict=True))
+        else:
+            renamed.append(op if qubits == op.qubits else op._replace(qubits=qubits))
+    return _without_fresh_resets(_without_unseen(renamed))
+
+
+def _without_unseen(ops: list[Op]) -> list[Op]:
+    watched: set[int] = set()
+    kept = []
+    for op in reversed(ops):
+        if op.bit is not None or not watched.isdisjoint(op.qubits):
+            kept.append(op)
+            watched = watched.difference(op.qubits) if op.gate == "reset" else watched.union(op.qubits)
+    return kept[::-1]
+
+
+def _without_fresh_resets(ops: list[Op]) -> list[Op]:
+    touched: set[int] = set()
+    kept = []
+    for op in ops:
+        if op.gate != "reset" or op.qubits[0] in touched:
+            kept.append(op)
+            touched.update(op.qubits)
+    return kept
