@@ -58,34 +58,39 @@ class Config(Keys):
     """Each field is a key of the config file and a flag, and its description is that flag's help."""
 
     backend: Annotated[Text, Word] = Field(
-        "ideal", description="ideal, a snapshot such as fake_kingston, a device such as ibm_kingston, or least_busy"
+        default="ideal",
+        description="ideal, a snapshot such as fake_kingston, a device such as ibm_kingston, or least_busy",
     )
-    shots: Annotated[int, Whole] = Field(4096, ge=1, le=limits.SHOTS, description="Shots for each game")
-    seed: Annotated[int, Whole] | None = Field(None, ge=0, lt=2**63, description="Makes a simulated run repeat exactly")
-    simulator: Annotated[Literal["auto", "stim", "aer"], Word] = Field("auto", description="auto, stim or aer")
+    shots: Annotated[int, Whole] = Field(default=4096, ge=1, le=limits.SHOTS, description="Shots for each game")
+    seed: Annotated[int, Whole] | None = Field(
+        default=None, ge=0, lt=2**63, description="Makes a simulated run repeat exactly"
+    )
+    simulator: Annotated[Literal["auto", "stim", "aer"], Word] = Field(default="auto", description="auto, stim or aer")
     history: Annotated[Literal["steer", "postselect", "ignore"], Word] = Field(
-        "steer", description="What to do with recorded outcomes: steer, postselect or ignore"
+        default="steer", description="What to do with recorded outcomes: steer, postselect or ignore"
     )
-    feed_forward: bool = Field(False, description="Teleport corrections and guards as `if` blocks on the device")
+    feed_forward: bool = Field(
+        default=False, description="Teleport corrections and guards as `if` blocks on the device"
+    )
     pack: Annotated[int | Literal["auto"], BeforeValidator(_pack)] = Field(
-        "auto", description="Games side by side in one device circuit: a number or auto"
+        default="auto", description="Games side by side in one device circuit: a number or auto"
     )
-    verify: bool = Field(False, description="Take twice each reading that no check covers")
-    label: Text | None = Field(None, description="A few words to find the run by")
-    max_qpu_seconds: float = Field(60, ge=0, description="Refuse a run whose estimate is higher")
-    account: Text | None = Field(None, description="The name of a saved Qiskit account")
-    instance: Text | None = Field(None, description="An IBM instance, by name or CRN")
+    verify: bool = Field(default=False, description="Take twice each reading that no check covers")
+    label: Text | None = Field(default=None, description="A few words to find the run by")
+    max_qpu_seconds: float = Field(default=60, ge=0, description="Refuse a run whose estimate is higher")
+    account: Text | None = Field(default=None, description="The name of a saved Qiskit account")
+    instance: Text | None = Field(default=None, description="An IBM instance, by name or CRN")
     repeats: Annotated[int, Whole] = Field(
-        1, ge=1, le=limits.REPEATS, description="Run it all this many times, in separate jobs, to see drift"
+        default=1, ge=1, le=limits.REPEATS, description="Run it all this many times, in separate jobs, to see drift"
     )
     avoid_qubits: Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_numbers)] = Field(
-        (), description="Physical qubits to leave out, such as 3,17"
+        default=(), description="Physical qubits to leave out, such as 3,17"
     )
-    layout_from: Text | None = Field(None, description="Repeat the placement of this earlier run")
-    measure_2: bool = Field(True, description="Use the device's short reading for a move, where it errs less")
-    idle_noise: bool = Field(True, description="Simulate the decay of qubits that wait")
-    dynamical_decoupling: bool = Field(False, description="On hardware, pulse the qubits that wait")
-    scheduler: Text | None = Field(None, description="The address of a Dask scheduler to simulate on")
+    layout_from: Text | None = Field(default=None, description="Repeat the placement of this earlier run")
+    measure_2: bool = Field(default=True, description="Use the device's short reading for a move, where it errs less")
+    idle_noise: bool = Field(default=True, description="Simulate the decay of qubits that wait")
+    dynamical_decoupling: bool = Field(default=False, description="On hardware, pulse the qubits that wait")
+    scheduler: Text | None = Field(default=None, description="The address of a Dask scheduler to simulate on")
 
     @property
     def on_hardware(self) -> bool:
@@ -109,7 +114,9 @@ def load_config(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any
     try:
         return validated(Config, values)
     except KeyFaults as faults:
-        flagged = {key: why.removeprefix(f"{key}: ") for key, why in faults.reasons.items() if as_flags and key in given}
+        flagged = {
+            key: why.removeprefix(f"{key}: ") for key, why in faults.reasons.items() if as_flags and key in given
+        }
         raise InputError("\n".join(place(key) + why for key, why in (faults.reasons | flagged).items())) from None
 
 

@@ -11,7 +11,7 @@ from qhw.compiler.device import Device
 from qhw.program.affine import select
 from qhw.program.clifford import support_of
 from qhw.program.corrections import corrected_word
-from qhw.program.ops import Op, compacted, connected_groups, used_qubits
+from qhw.program.ops import Op, compacted, connected_groups, used_qubits, widest_group
 from qhw.program.parts import Part
 from qhw.program.support import AffineSupport, Case, TableSupport
 
@@ -32,7 +32,7 @@ def answer_objection(ops: Sequence[Op], part: Part) -> str | None:
         return "its readings are not those of the game"
     if isinstance(part.support, AffineSupport):
         same = _same_cases(ops, part, part.support)
-    elif any(len(used_qubits(g)) > limits.STATE_VECTOR_QUBITS for g in connected_groups(ops, through_bits=True)):
+    elif widest_group(ops) > limits.STATE_VECTOR_QUBITS:
         return f"it entangles more than {limits.STATE_VECTOR_QUBITS} qubits, the limit for checking such a circuit"
     else:
         same = _same_table(ops, part.support)
@@ -58,7 +58,7 @@ def _same_table(ops: Sequence[Op], expected: TableSupport) -> bool:
 
     chances = np.ones(len(expected.rows))
     for group in connected_groups(ops, through_bits=True):
-        small, bits = compacted(group)
+        small, bits = compacted([ops[position] for position in group])
         state = Statevector(to_qiskit([op for op in small if op.bit is None], qubits=len(used_qubits(small))))
         bit_of = {op.qubits[0]: bits[op.bit] for op in small if op.bit is not None}
         table = state.probabilities(list(bit_of))

@@ -68,7 +68,9 @@ def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping
     for entry in properties["gates"]:
         values, on = _figures(entry["parameters"]), tuple(entry["qubits"])
         if entry["gate"] in native and values.get("operational", 1) and working.issuperset(on):
-            gates[entry["gate"], on] = Gate(entry["gate"], on, values.get("gate_error", 0), values.get("gate_length", 0))
+            gates[entry["gate"], on] = Gate(
+                entry["gate"], on, values.get("gate_error", 0), values.get("gate_length", 0)
+            )
     qubits = []
     positions = configuration.get("coords") or ()
     for qubit, values in enumerate(figures):

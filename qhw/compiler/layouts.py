@@ -31,13 +31,13 @@ class Group(NamedTuple):
 
 
 def groups_of(ops: Sequence[Op], chip: Chip) -> list[Group]:
-    # A group's ops carry their positions in `move` just long enough to be sorted out.
     circuit = on_wires(ops)
     groups = []
-    for members in connected_groups([op._replace(move=index) for index, op in enumerate(circuit)], through_bits=False):
+    for positions in connected_groups(circuit, through_bits=False):
+        members = [circuit[position] for position in positions]
         wire = {qubit: index for index, qubit in enumerate(used_qubits(members))}
-        own = [circuit[op.move]._replace(qubits=tuple(map(wire.__getitem__, op.qubits))) for op in members]
-        groups.append(Group(own, [op.move for op in members], layouts_of(own, chip)))
+        own = [op._replace(qubits=tuple(map(wire.__getitem__, op.qubits))) for op in members]
+        groups.append(Group(own, positions, layouts_of(own, chip)))
     return groups
 
 

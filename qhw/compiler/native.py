@@ -76,7 +76,7 @@ class _Circuit:
         backwards = coupler.name != "cz" and coupler.qubits != op.qubits
         control, target = coupler.qubits if backwards else op.qubits
         frame, turns = [_H] * backwards, _AROUND_CX[coupler.name]
-        for qubit, before, after in (control, *turns[:2]), (target, *turns[2:]):
+        for qubit, before, after in zip((control, target), turns[::2], turns[1::2], strict=True):
             self.waiting[qubit] += frame + before
             self.flush(qubit, op.move)
             self.waiting[qubit] = after + frame

@@ -17,7 +17,7 @@ class Schedule(NamedTuple):
 
 
 def schedule(ops: Sequence[Op], device: Device) -> Schedule:
-    """Every op as late as it can be. Times count back from the end, so a game's waits do not depend on its neighbours."""
+    """Every op as late as it can be. Times count back from the end, so no game's waits depend on another's."""
     next_use: dict[int, float] = {}
     bit_needed: dict[int | None, float] = defaultdict(float)
     waits = []

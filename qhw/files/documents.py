@@ -70,7 +70,9 @@ def fields(node: Node, *, source: str) -> dict[str, Node]:
         if name == "<<" and isinstance(value.value, tuple):
             merged |= fields(value, source=source)
         elif name in found:
-            raise FileError(source, key.line, f"the key {quoted(name)} is given twice, first on line {found[name].line}")
+            raise FileError(
+                source, key.line, f"the key {quoted(name)} is given twice, first on line {found[name].line}"
+            )
         else:
             found[name] = value if isinstance(value.value, str) else Node(value.value, key.line)
     return merged | found
@@ -100,7 +102,9 @@ def _parse(text: str, *, source: str, first_line: int) -> list[Node]:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = min(mark.line, text.rstrip().count("\n")) + first_line if mark else 0
-        raise FileError(source, line, f"not valid YAML or JSON: {error.problem} {error.context or ''}".strip()) from None
+        raise FileError(
+            source, line, f"not valid YAML or JSON: {error.problem} {error.context or ''}".strip()
+        ) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + first_line
         raise FileError(source, line, "not valid YAML or JSON: it holds a control character") from None
@@ -111,7 +115,8 @@ def _build(text: str, *, source: str, first_line: int) -> list[Node]:
     open_collections: list[tuple[list[Node], int, str | None, int]] = []
     anchors: dict[str, tuple[Node, int]] = {}
     values = 0
-    for event in yaml.parse(text, Loader=_LOADER):
+    events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
+    for event in events:
         kind, line = type(event), event.start_mark.line + first_line
         if kind is yaml.ScalarEvent:
             null = not event.style and event.value in _NULLS

@@ -124,7 +124,9 @@ def _game(node: Node, *, source: str, name: str) -> Written:
     for key in ("rules", "name"):
         if key in keys and (value := keys[key].plain()):
             if not isinstance(value, str) or len(value) > limits.TEXT_LENGTH:
-                raise FileError(source, keys[key].line, f"{key} must be text of {limits.TEXT_LENGTH} characters at most")
+                raise FileError(
+                    source, keys[key].line, f"{key} must be text of {limits.TEXT_LENGTH} characters at most"
+                )
             texts[key] = value
     moves = list(_moves(keys["moves"], source=source))
     settings = {key: item.plain() for key, item in keys.items() if key not in ("rules", "name", "moves")}
@@ -157,7 +159,9 @@ def _move_text(node: Node) -> str:
         return " ".join(_move_text(item)[: 11 * limits.TEXT_LENGTH] for item in node.value[: limits.TEXT_LENGTH])
     if isinstance(node.value, tuple):
         pairs = ((_move_text(key), _move_text(value)) for key, value in node.value[: limits.TEXT_LENGTH])
-        return " ".join(f"{key} = {value}" if value and re.search(r"\d", key) else f"{key} {value}" for key, value in pairs)
+        return " ".join(
+            f"{key} = {value}" if value and re.search(r"\d", key) else f"{key} {value}" for key, value in pairs
+        )
     return node.value or ""
 
 

@@ -58,3 +58,7 @@ def from_words(words: Iterable[int], *, width: int) -> Bits:
 
 def to_words(bits: Bits) -> list[int]:
     return [int.from_bytes(row.tobytes(), "little") for row in np.packbits(bits, axis=1, bitorder="little")]
+
+
+def chunk_sizes(shots: int) -> list[int]:
+    return [min(CHUNK_SHOTS, shots - start) for start in range(0, shots, CHUNK_SHOTS)]

@@ -37,7 +37,8 @@ def _template(gate: str, angles: tuple[float, ...]) -> str:
         return _TEMPLATES[gate]
     tableau = stim.Tableau.from_unitary_matrix(matrix(gate, angles), endian="little")
     names = (name for name, data in stim.gate_data().items() if data.is_unitary and data.is_single_qubit_gate)
-    return next(name for name in sorted(names) if stim.Tableau.from_named_gate(name) == tableau) + " {0}"
+    name = next(name for name in sorted(names) if stim.Tableau.from_named_gate(name) == tableau)
+    return f"{name} {{0}}"
 
 
 def stim_line(op: Op) -> str:

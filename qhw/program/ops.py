@@ -36,8 +36,8 @@ def broadcasts(ops: Iterable[Op]) -> int:
     return sum(len(when) for when, _ in groupby(ops, key=lambda op: op.when))
 
 
-def connected_groups(ops: Sequence[Op], *, through_bits: bool) -> list[list[Op]]:
-    """Split a circuit into the groups of qubits that no gate joins, nor a condition if `through_bits`."""
+def connected_groups(ops: Sequence[Op], *, through_bits: bool) -> list[list[int]]:
+    """The ops' positions, split by the groups of qubits that gates join, and conditions too if `through_bits`."""
     group = {qubit: {qubit} for qubit in used_qubits(ops)}
     reader = {op.bit: op.qubits[0] for op in ops if op.bit is not None}
     for op in ops:
@@ -45,10 +45,15 @@ def connected_groups(ops: Sequence[Op], *, through_bits: bool) -> list[list[Op]]
         for other in others:
             joined = group[op.qubits[0]] | group[other]
             group.update(dict.fromkeys(joined, joined))
-    parts: dict[int, list[Op]] = {}
-    for op in ops:
-        parts.setdefault(id(group[op.qubits[0]]), []).append(op)
-    return list(parts.values())
+    positions: dict[int, list[int]] = {}
+    for position, op in enumerate(ops):
+        positions.setdefault(id(group[op.qubits[0]]), []).append(position)
+    return list(positions.values())
+
+
+def widest_group(ops: Sequence[Op]) -> int:
+    groups = connected_groups(ops, through_bits=True)
+    return max((len(used_qubits(ops[position] for position in group)) for group in groups), default=0)
 
 
 def compacted(ops: Sequence[Op]) -> tuple[list[Op], list[int]]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from qhw.program.affine import Affine
 from qhw.program.bits import mask_of, ones
 from qhw.program.corrections import Corrections
 from qhw.program.ops import Fixed, Op
@@ -40,6 +41,13 @@ class Part:
     @property
     def checks(self) -> int:
         return self.support.check_count - self.assumed.bit_count()
+
+    @property
+    def on_record(self) -> Affine:
+        """The readings that agree with the record and the branch."""
+        space = self.support.hull.given((*self.recorded, *self.branch))
+        assert space is not None, "compiling has checked the record"
+        return space
 
 
 @dataclass(frozen=True)

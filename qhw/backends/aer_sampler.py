@@ -1,0 +1,69 @@
+"""Any circuit on Aer, one connected group of qubits at a time. Importing this module imports Aer."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import depolarizing_error, pauli_error, thermal_relaxation_error
+
+from qhw import limits
+from qhw.backends.noise import Decay, Noise
+from qhw.errors import BackendError
+from qhw.program.bits import Bits, from_words
+from qhw.program.circuits import condition, instruction
+from qhw.program.clifford import is_feedback
+from qhw.program.ops import Op, bit_count, compacted, connected_groups, used_qubits
+
+
+def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.random.Generator) -> Bits:
+    bits = np.empty((shots, bit_count(ops)), dtype=np.bool_, order="F")
+    for positions in connected_groups(ops, through_bits=True):
+        group, columns = compacted([ops[index] for index in positions])
+        if columns:
+            circuit = _circuit(group, [noise[index] for index in positions])
+            # Aer seeds shot i with seed + i, so seeds must lie far apart.
+            result = (
+                AerSimulator().run(circuit, shots=shots, memory=True, seed_simulator=int(rng.integers(2**62))).result()
+            )
+            if not result.success:
+                raise BackendError(f"Aer failed: {result.status}")
+            bits[:, columns] = from_words((int(word, 16) for word in result.data(0)["memory"]), width=len(columns))
+    return bits
+
+
+def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> QuantumCircuit:
+    spare = len(used_qubits(ops))
+    circuit = QuantumCircuit(spare + any(each.early_misread for each in noise), bit_count(ops))
+    for op, (error, _, decays, early_misread) in zip(ops, noise, strict=True):
+        states = 4 ** len(op.qubits)
+        fault = depolarizing_error(error * states / (states - 1), len(op.qubits)) if error else None
+        inside = not (op.when and is_feedback(op))
+        with circuit.if_test(condition(circuit, op.when)) if op.when else nullcontext():
+            if op.bit is None:
+                circuit.append(instruction(op), op.qubits)
+            elif early_misread:  # read a noisy copy, so that the bit is wrong and the qubit is not
+                circuit.reset(spare)
+                circuit.cx(op.qubits[0], spare)
+                circuit.append(pauli_error([("X", early_misread), ("I", 1 - early_misread)]).to_instruction(), (spare,))
+                circuit.measure(spare, op.bit)
+            else:
+                circuit.measure(op.qubits[0], op.bit)
+            if fault and inside:
+                circuit.append(fault.to_instruction(), op.qubits)
+        if fault and not inside:
+            circuit.append(fault.to_instruction(), op.qubits)
+        for decay in decays:
+            circuit.append(_decay(decay, qubits=spare), (op.qubits[decay.operand],))
+    return circuit
+
+
+def _decay(decay: Decay, *, qubits: int) -> object:
+    """True relaxation, unless the circuit is so wide that only Aer's stabilizer method can hold it."""
+    if qubits <= limits.STATE_VECTOR_QUBITS and decay.over_t1:
+        return thermal_relaxation_error(
+            1 / decay.over_t1, min(1 / decay.over_t2, 2 / decay.over_t1), 1
+        ).to_instruction()
+    chances = decay.paulis()
+    return pauli_error([*zip("XYZ", chances, strict=True), ("I", 1 - sum(chances))]).to_instruction()

@@ -1,0 +1,60 @@
+"""Calling IBM's client: within a deadline, quietly, and with errors that are short and hold no key."""
+
+import logging
+import re
+import warnings
+from collections.abc import Callable
+from typing import TypeVar
+
+from qhw.backends.ibm.patience import Deadline
+from qhw.errors import BackendError, QhwError
+
+Outcome = TypeVar("Outcome")
+
+REQUEST_SECONDS = 40.0
+
+
+class RequestFailed(BackendError):
+    def __init__(self, message: str, *, status: int | None, cause: BaseException) -> None:
+        super().__init__(message)
+        self.status, self.cause = status, cause
+
+
+class Caller:
+    def __init__(self, deadline: Deadline) -> None:
+        self.deadline = deadline
+        self.secrets: set[str] = set()
+
+    def __call__(self, request: Callable[[], Outcome], *, doing: str, seconds: float = REQUEST_SECONDS) -> Outcome:
+        logger = logging.getLogger("qiskit_ibm_runtime")
+        level = logger.level
+        logger.setLevel(logging.CRITICAL)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return self.deadline.call(request, seconds=seconds, doing=doing)
+        except QhwError:
+            raise
+        except Exception as error:  # the client lets through errors of requests, of Qiskit, and bare KeyErrors
+            status, reason = _explained(error.__cause__ or error)
+            message = f"the request to IBM failed while qhw was {doing}: {self.redacted(reason)[:300]}"
+            raise RequestFailed(message, status=status, cause=error) from None
+        finally:
+            logger.setLevel(level)
+
+    def redacted(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "[API key]")
+        return " ".join(text.split())
+
+
+def _explained(error: BaseException) -> tuple[int | None, str]:
+    """A failed submission has its HTTP status only in its text."""
+    text = str(error).strip("'\"")
+    found = re.search(r"\b([45]\d\d) (?:Client Error|Server Error|error responses)", text)
+    status = int(found[1]) if found else getattr(error, "status_code", None)
+    if isinstance(status, int) and status >= 400:
+        said = re.search(r'"message\\*":\s*\\*"([^"\\]*)', text)
+        return status, f"HTTP {status}" + (f", {said[1]}" if said else "")
+    if re.search(r"Connection(Pool|Error| aborted| refused)|RemoteDisconnected", text):
+        return None, "the connection failed or was dropped; check the network"
+    return None, text or type(error).__name__

@@ -1,0 +1,202 @@
+"""IBM's devices and jobs, as plain data."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from qiskit.primitives import BitArray
+from qiskit.providers import QiskitBackendNotFoundError
+from qiskit_ibm_runtime import Batch
+from qiskit_ibm_runtime.executor_sampler import Sampler
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from qhw.backends.ibm.account import connect
+from qhw.backends.ibm.calls import REQUEST_SECONDS, Caller, RequestFailed
+from qhw.backends.ibm.patience import Deadline
+from qhw.compiler.device import Device, device_from
+from qhw.errors import BackendError, InputError
+from qhw.program.bits import CHUNK_SHOTS, Bits
+from qhw.program.circuits import REGISTER, to_qiskit
+from qhw.program.ops import Op
+from qhw.text import one_of, quoted
+
+_STATUSES = {
+    "INITIALIZING": "queued",
+    "QUEUED": "queued",
+    "RUNNING": "running",
+    "DONE": "done",
+    "ERROR": "failed",
+    "CANCELLED": "cancelled",
+}
+_MOST_JOBS_LISTED = 2000
+
+
+class Refused(BackendError):
+    """IBM answered a submission with a refusal, so no job was made."""
+
+    def __init__(self, failure: RequestFailed) -> None:
+        super().__init__(str(failure))
+        self.too_fast = failure.status == 429
+
+
+class Charge(NamedTuple):
+    seconds: float | None  # None until IBM's billing is final
+    created: str | None
+    started: str | None
+    finished: str | None
+
+
+class Service:
+    def __init__(self, *, account: str | None, instance: str | None, deadline: Deadline | None = None) -> None:
+        self.call = Caller(deadline or Deadline())
+        self._client, self.instance = connect(self.call, account=account, instance=instance)
+        self._backends: dict[str, Any] = {}
+        self._jobs: dict[str, Any] = {}
+
+    def device_names(self) -> list[str]:
+        backends = self.call(self._client.backends, doing="listing devices", seconds=3 * REQUEST_SECONDS)
+        if not backends:  # the client swallows the error of a listing that failed
+            raise BackendError(f"IBM lists no device for the instance {self.instance.name}; it may be down")
+        self._backends |= {backend.name: backend for backend in backends}
+        return [backend.name for backend in backends]
+
+    def device(self, name: str) -> Device:
+        backend = self._backend(name)
+        return self.call(lambda: _device(backend, backend.properties()), doing=f"reading the calibration of {name}")
+
+    def queue(self, name: str) -> int | None:
+        """How many jobs wait for the device, or None if it takes none now."""
+        status = self.call(self._backend(name).status, doing=f"asking after {name}")
+        return status.pending_jobs if status.operational and status.status_msg == "active" else None
+
+    def seconds_left(self) -> float | None:
+        """The instance's quota, if it has one."""
+        usage = self.call(self._client.usage, doing="reading the quota")
+        left: float | None = 0 if usage.get("usage_limit_reached") else usage.get("usage_remaining_seconds")
+        return left
+
+    def open_batch(self, name: str) -> Batch:
+        backend = self._backend(name)
+        return self.call(lambda: Batch(backend), doing="opening a batch")
+
+    def close_batch(self, batch: Batch) -> None:
+        """Its jobs run on. One that stays open expires by itself, so a failure here is no loss."""
+        with suppress(BackendError):
+            self.call(batch.close, doing="closing a batch")
+
+    def circuits(self, name: str, circuits: Sequence[Sequence[Op]]) -> list[Any]:
+        """The circuits as they will be sent, held against the client's own picture of the device."""
+        backend = self._backend(name)
+        target = self.call(lambda: backend.target, doing=f"reading the calibration of {name}")
+        for gate, qubits in {(op.gate, op.qubits) for ops in circuits for op in ops}:
+            if not target.instruction_supported(gate, qubits):
+                raise InputError(f"{name} no longer has {gate} on qubits {list(qubits)}; start a new run")
+        return [to_qiskit(ops, qubits=target.num_qubits) for ops in circuits]
+
+    def submit(
+        self, mode: str | Batch, circuits: list[Any], *, shots: int, tags: list[str], max_seconds: int, decoupled: bool
+    ) -> str:
+        """The new job's id. Any error but Refused leaves it unknown whether a job was made."""
+        options = {
+            "max_execution_time": max_seconds,
+            "environment": {"job_tags": tags},
+            "dynamical_decoupling": {"enable": decoupled, "sequence_type": "XY4"},
+        }
+        sampler = Sampler(mode=self._backend(mode) if isinstance(mode, str) else mode, options=options)
+        _never_repeat_a_post(sampler.backend())
+        seconds = REQUEST_SECONDS + sum(map(len, circuits)) / 500
+        try:
+            job = self.call(lambda: sampler.run(circuits, shots=shots), doing="submitting a job", seconds=seconds)
+        except RequestFailed as failure:
+            if failure.status and failure.status < 500 and failure.status != 408:
+                raise Refused(failure) from None
+            raise
+        self._jobs[job.job_id()] = job
+        return str(job.job_id())
+
+    def tagged(self, tag: str) -> dict[str, list[str]]:
+        """The ids of the jobs with a tag, oldest first, each with all its tags."""
+        jobs = self.call(lambda: self._client.jobs(job_tags=[tag], limit=_MOST_JOBS_LISTED), doing="listing jobs")
+        self._jobs |= {job.job_id(): job for job in jobs}
+        return {job.job_id(): job.tags for job in reversed(jobs)}
+
+    def status(self, job_id: str) -> tuple[str, str]:
+        """One of our statuses, or "unknown", and IBM's reason."""
+        job = self._job(job_id)
+        status = str(self.call(job.status, doing=f"asking after job {job_id}"))
+        # The client keeps the reason of a cancellation to itself.
+        reason = self.call.redacted(getattr(job, "_reason", None) or "")
+        if status in _STATUSES:
+            return _STATUSES[status], reason
+        said = f"IBM gives the unknown status {quoted(status.capitalize())}" + (reason and f": {reason}")
+        return "failed" if status.startswith(("CANCELLED", "FAILED", "ERROR")) else "unknown", said
+
+    def cancel(self, job_id: str) -> bool:
+        """False if the job had ended already."""
+        try:
+            self.call(self._job(job_id).cancel, doing=f"cancelling job {job_id}")
+        except RequestFailed as failure:
+            if failure.status != 409:
+                raise
+            return False
+        return True
+
+    def shots(self, job_id: str, *, shots: int, widths: Sequence[int]) -> list[Iterator[Bits]]:
+        """Each circuit's shots, in chunks."""
+        job, seconds = self._job(job_id), REQUEST_SECONDS + shots * sum(widths) / 10**6
+        arrays = self.call(
+            lambda: [pub.data[REGISTER] for pub in job.result()], doing=f"fetching job {job_id}", seconds=seconds
+        )
+        if [(array.num_shots, array.num_bits) for array in arrays] != [(shots, width) for width in widths]:
+            raise BackendError(f"the result of job {job_id} does not have the shape of the circuits that were sent")
+        return [_chunks(array) for array in arrays]
+
+    def charge(self, job_id: str) -> Charge:
+        metrics = self.call(self._job(job_id).metrics, doing=f"reading the cost of job {job_id}")
+        usage, times = metrics.get("usage") or {}, metrics.get("timestamps") or {}
+        seconds = None if usage.get("status", "pending") == "pending" else usage.get("qpu_charge_time_seconds") or 0.0
+        return Charge(seconds, times.get("created"), times.get("running"), times.get("finished"))
+
+    def calibration(self, job_id: str) -> Device:
+        """The one that was in force when the job ran."""
+        job = self._job(job_id)
+        return self.call(lambda: _device(job.backend(), job.properties()), doing="reading a job's calibration")
+
+    def _backend(self, name: str) -> Any:
+        if name not in self._backends:
+            try:
+                self._backends[name] = self.call(lambda: self._client.backend(name), doing=f"looking up {name}")
+            except RequestFailed as failure:
+                if not isinstance(failure.cause, QiskitBackendNotFoundError):
+                    raise
+                known = one_of(self.device_names(), "and")
+                if name not in self._backends:
+                    raise InputError(f"backend: unknown device {quoted(name)}; this instance has {known}") from None
+        return self._backends[name]
+
+    def _job(self, job_id: str) -> Any:
+        if job_id not in self._jobs:
+            self._jobs[job_id] = self.call(lambda: self._client.job(job_id), doing=f"looking up job {job_id}")
+        return self._jobs[job_id]
+
+
+def _device(backend: Any, properties: Any) -> Device:
+    return device_from(backend.name, backend.configuration().to_dict(), properties.to_dict())
+
+
+def _chunks(array: BitArray) -> Iterator[Bits]:
+    rows = array.array.reshape(array.num_shots, -1)
+    for start in range(0, len(rows), CHUNK_SHOTS):
+        yield BitArray(rows[start : start + CHUNK_SHOTS], array.num_bits).to_bool_array(order="little")
+
+
+def _never_repeat_a_post(backend: Any) -> None:
+    """The client posts a job again on a 5xx reply, and each post can be a paid job. Give it urllib3's usual retries.
+
+    No public option does this. If a release moves the session, this does nothing, and the tags catch the duplicates.
+    """
+    if session := getattr(getattr(backend, "_api_client", None), "_session", None):
+        retries = Retry(total=3, backoff_factor=0.5, status_forcelist=(500, 502, 503, 504, 520, 521, 522, 524))
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=retries))

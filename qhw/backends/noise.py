@@ -1,0 +1,73 @@
+"""A calibration as the noise that follows each op. Both simulators read this one description."""
+
+from collections.abc import Sequence
+from math import expm1, inf
+from typing import NamedTuple
+
+import numpy as np
+
+from qhw.compiler.device import Device
+from qhw.compiler.timing import schedule
+from qhw.program.bits import Bits
+from qhw.program.clifford import is_feedback
+from qhw.program.ops import Op
+
+
+class Decay(NamedTuple):
+    """The wait of one of an op's qubits, in units of its T1 and of its T2."""
+
+    operand: int
+    over_t1: float
+    over_t2: float
+
+    def paulis(self) -> tuple[float, float, float]:
+        """The chances of X, Y and Z that match it on average."""
+        flip = -expm1(-self.over_t1) / 4
+        return flip, flip, max(-expm1(-self.over_t2) / 2 - flip, 0.0)
+
+
+class Noise(NamedTuple):
+    pauli_error: float = 0.0  # the chance of a Pauli error on the op's qubits, all of them alike
+    misreads: tuple[float, float] = (0.0, 0.0)  # of a 0, and of a 1; `misread` applies them
+    decays: Sequence[Decay] = ()
+    early_misread: float = 0.0  # in place of those, where a gate depends on the bit and so the simulator must know
+
+
+def noise_of(ops: Sequence[Op], device: Device | None, *, idle: bool) -> list[Noise]:
+    if device is None:
+        return [Noise()] * len(ops)
+    waits = schedule(ops, device).waits if idle else [[]] * len(ops)
+    noises = (_noise(op, device, op_waits) for op, op_waits in zip(ops, waits, strict=True))
+    depended_on = {bit for op in ops for bit, _ in op.when}
+    return [
+        Noise(decays=noise.decays, early_misread=sum(noise.misreads) / 2) if op.bit in depended_on else noise
+        for op, noise in zip(ops, noises, strict=True)
+    ]
+
+
+def misread(bits: Bits, ops: Sequence[Op], noise: Sequence[Noise], rng: np.random.Generator) -> None:
+    """Readout errors are lopsided and differ between a qubit's two kinds of reading, which neither simulator allows."""
+    for op, (of_zero, of_one) in zip(ops, (each.misreads for each in noise), strict=True):
+        if op.bit is not None and (worse := max(of_zero, of_one)):
+            column = bits[:, op.bit]
+            hit = rng.choice(len(bits), rng.binomial(len(bits), worse), replace=False)
+            column[hit] ^= rng.random(len(hit)) * worse < np.where(column[hit], of_one, of_zero)
+
+
+def _noise(op: Op, device: Device, waits: list[tuple[int, float]]) -> Noise:
+    error = device.gate(op).error
+    decays = []
+    for qubit, seconds in waits:
+        if seconds > 1e-12:
+            t1 = device.qubits[qubit].t1_seconds or inf
+            t2 = min(device.qubits[qubit].t2_seconds or inf, 2 * t1)
+            decays.append(Decay(op.qubits.index(qubit), seconds / t1, seconds / t2))
+    if op.gate == "measure":
+        return Noise(0.0, device.qubits[op.qubits[0]].misreads, decays)
+    if op.bit is not None:  # IBM publishes no lean for `measure_2`
+        return Noise(0.0, (min(error, 0.5),) * 2, decays)
+    # A calibration gives the average infidelity, which is d / (d + 1) of the chance of a Pauli error.
+    states = 2 ** len(op.qubits)
+    pauli_error = min(error * (states + 1) / states, 1 - 1 / states**2)
+    # A correction is played in half the shots, and Stim cannot make its noise depend on a bit.
+    return Noise(pauli_error / 2 if op.when and is_feedback(op) else pauli_error, decays=decays)

@@ -1,0 +1,80 @@
+"""Taking a run on a device from wherever it stopped. Each pass holds the run's lock, and starts from the store."""
+
+from qhw.backends.ibm.calls import RequestFailed
+from qhw.backends.ibm.patience import Deadline, scaled
+from qhw.backends.ibm.service import Service
+from qhw.runs.ledger import LIVE, STOPPED, Ledger
+from qhw.runs.plan import Plan
+from qhw.runs.sending import Sender
+from qhw.runs.squaring import Squarer
+from qhw.runs.store import Store
+from qhw.runs.watcher import Watcher
+
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.25, 30.0
+_MOST_FAILED_PASSES = 3
+
+
+class DeviceRun:
+    def __init__(self, plan: Plan, store: Store, service: Service, watcher: Watcher) -> None:
+        self.plan, self.store, self.watcher = plan, store, watcher
+        self.squarer, self.sender = Squarer(plan, store, service, watcher), Sender(plan, service, watcher)
+        self._retried_tags: set[str] = set()
+
+    def refresh(self, deadline: Deadline) -> Ledger:
+        """Learn what IBM knows, and send nothing."""
+        with self.store.locked(self.plan.run, deadline):
+            ledger = self._ledger()
+            self.squarer.square(ledger)
+            self.squarer.settle(ledger)
+            return ledger
+
+    def cancel(self) -> None:
+        with self.store.locked(self.plan.run, Deadline()):
+            ledger = self._ledger()
+            self.squarer.square(ledger)
+            self.squarer.cancel(ledger, ledger.jobs)
+            self.squarer.settle(ledger)
+
+    def allow_retries(self, ledger: Ledger) -> None:
+        """Leave to send once more each job that has stopped. It goes by tag, so two processes cannot both use it."""
+        self._retried_tags = {job.attempts[-1].tag for job in ledger.in_state(*STOPPED) if job.attempts}
+
+    def advance(self, deadline: Deadline, *, wait: bool) -> None:
+        """Until every job is sent or, with `wait`, has ended; or until the deadline."""
+        pause, failures = _FIRST_POLL_SECONDS, 0
+        while True:
+            try:
+                with self.store.locked(self.plan.run, deadline):
+                    ledger = self._ledger()
+                    hold = self._pass(ledger, fetch=wait)
+                failures = 0
+            except RequestFailed:
+                if (failures := failures + 1) == _MOST_FAILED_PASSES or not deadline.left:
+                    raise
+                deadline.sleep(scaled(3.0 * failures))
+                continue
+            waited_for = ("unsent", "unconfirmed", *((*LIVE, "ready") if wait else ()))
+            busy = len(ledger.in_state(*waited_for))
+            self.watcher.progress(f"{ledger.state} on {self.plan.backend}", len(ledger.jobs) - busy, len(ledger.jobs))
+            if not (busy or hold) or not deadline.left:
+                return
+            deadline.sleep(hold or min(pause, scaled(2.0 if ledger.in_state("unconfirmed") else _LONGEST_POLL_SECONDS)))
+            pause *= 1.4
+
+    def _pass(self, ledger: Ledger, *, fetch: bool) -> float:
+        self.squarer.square(ledger)
+        again = [
+            job for job in ledger.in_state(*STOPPED) if job.attempts and job.attempts[-1].tag in self._retried_tags
+        ]
+        self.squarer.cancel(ledger, again)  # one with an unknown status may still be alive
+        hold = 0.0
+        if due := ledger.in_state("unsent") + again:
+            hold = self.sender.send(ledger, due)
+            self.squarer.square(ledger)
+        if fetch:
+            self.squarer.fetch(ledger)
+            self.squarer.settle(ledger)
+        return hold
+
+    def _ledger(self) -> Ledger:
+        return Ledger(self.store, self.plan.run, jobs=len(self.plan.jobs))

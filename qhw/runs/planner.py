@@ -1,0 +1,174 @@
+"""From programs and a config to a plan."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import numpy as np
+
+from qhw.backends import simulation
+from qhw.compiler.checking import answer_objection, device_objection
+from qhw.compiler.chip import Chip
+from qhw.compiler.device import Device
+from qhw.compiler.packing import DoesNotFit
+from qhw.compiler.placing import place
+from qhw.config import Config
+from qhw.errors import InputError
+from qhw.program.ops import broadcasts, used_qubits
+from qhw.program.parts import Program, verified
+from qhw.runs.jobs import MOST_BROADCASTS, MOST_EXECUTIONS, jobs_for, load_of
+from qhw.runs.plan import Circuit, Job, Plan, Slot
+from qhw.text import counted, quoted
+from qhw.version import __version__
+
+_LIBRARIES = ("numpy", "stim", "qiskit", "qiskit-aer", "qiskit-ibm-runtime")
+_MISSING = {
+    "reset": "cannot reset a qubit within a circuit, as this game needs; choose another device",
+    "if_else": "has no `if` blocks; set feed_forward to false, or choose another device",
+}
+
+
+def new_plan(programs: Sequence[Program], config: Config) -> Plan:
+    """A simulated plan with an id and a seed, and nothing to run yet."""
+    now = datetime.now(UTC)
+    seed = secrets.randbelow(2**32) if config.seed is None else config.seed
+    return Plan(
+        run=f"{now:%Y%m%d}-{secrets.token_hex(3)}",
+        created=now.isoformat(timespec="seconds"),
+        origin="simulated",
+        backend=config.backend,
+        config=config.model_dump(mode="json") | {"seed": seed},
+        versions={"qhw": __version__} | {name: version(name) for name in _LIBRARIES},
+        programs=tuple(replace(p, parts=tuple(map(verified, p.parts))) if config.verify else p for p in programs),
+        circuits=(),
+        jobs=(),
+    )
+
+
+def plan_run(programs: Sequence[Program], config: Config, device: Device | None, *, earlier: Plan | None) -> Plan:
+    plan = new_plan(programs, config)
+    slots = [slot for game in range(len(programs)) for slot in _slots(plan, game, config)]
+    if device is None:
+        circuits: list[Circuit] = [(slot,) for slot in slots]
+        jobs = [Job(tuple(range(len(slots))), repeat, config.shots) for repeat in range(config.repeats) if slots]
+        return _checked_for_simulator(replace(plan, circuits=tuple(circuits), jobs=tuple(jobs)), config)
+    circuits = on_device(plan, slots, config, device, earlier=earlier)
+    jobs = jobs_for([load_of(circuit, device) for circuit in circuits], config)
+    plan = replace(plan, backend=device.name, device=device, circuits=tuple(circuits), jobs=tuple(jobs))
+    plan = replace(plan, notes=_notes(plan, config))
+    return _checked_for_hardware(plan, device, config) if config.on_hardware else _checked_for_simulator(plan, config)
+
+
+def on_device(plan: Plan, slots: list[Slot], config: Config, device: Device, *, earlier: Plan | None) -> list[Circuit]:
+    _refuse(
+        plan, ((slot, f"{device.name} {_MISSING[feature]}") for slot in slots for feature in device.lacks(slot.ops)[:1])
+    )
+    if strays := [qubit for qubit in config.avoid_qubits if qubit >= len(device.qubits)]:
+        raise InputError(
+            f"avoid_qubits: {device.name} has no qubit {strays[0]}; its qubits end at {len(device.qubits) - 1}"
+        )
+    if earlier:
+        return _as_before(plan, slots, config, device, earlier)
+    chip = Chip(device, avoid=config.avoid_qubits, measure_2=config.measure_2)
+    try:
+        placed = place([slot.ops for slot in slots], chip, config.pack)
+    except DoesNotFit as misfit:
+        room = f"{counted(len(chip.usable), 'usable qubit')} of {device.name}"
+        raise InputError(_about(plan, slots[misfit.circuit], f"it does not fit on the {room}")) from None
+    waiting = iter(slots)
+    return [tuple(replace(next(waiting), ops=ops) for ops in together) for together in placed]
+
+
+def check_routing(plan: Plan, slots: Iterable[Slot], device: Device) -> None:
+    def objection(slot: Slot) -> str | None:
+        if (needed := broadcasts(slot.ops)) > MOST_BROADCASTS:
+            return f"its `if` blocks need {needed:,} broadcasts, and a job has {MOST_BROADCASTS:,}"
+        return device_objection(slot.ops, device) or answer_objection(
+            slot.ops, plan.programs[slot.game].parts[slot.part]
+        )
+
+    _refuse(plan, ((slot, objection(slot)) for slot in slots))
+
+
+def _slots(plan: Plan, game: int, config: Config) -> list[Slot]:
+    """Parts share a game's shots by a draw, not by rounding, so that the counts scatter as those of one circuit do."""
+    parts = plan.programs[game].parts
+    shares = [[config.shots] * config.repeats]
+    if len(parts) > 1:
+        rng = np.random.default_rng([plan.config["seed"], game])
+        shares = rng.multinomial(config.shots, [float(part.weight) for part in parts], config.repeats).T.tolist()
+    return [
+        Slot(game, index, tuple(shots), part.ops)
+        for index, (part, shots) in enumerate(zip(parts, shares, strict=True))
+        if part.width and any(shots)
+    ]
+
+
+def _as_before(plan: Plan, slots: list[Slot], config: Config, device: Device, earlier: Plan) -> list[Circuit]:
+    """The same ops on the same qubits, beside the same neighbours."""
+    if earlier.device is None or earlier.device.name.partition("_")[2] != device.name.partition("_")[2]:
+        raise InputError(f"layout_from: run {earlier.run} was on {earlier.backend}, and this one is for {device.name}")
+    known: dict[object, list[tuple[int, Slot]]] = {}
+    for number, circuit in enumerate(earlier.circuits):
+        for old in circuit:
+            known.setdefault(earlier.programs[old.game].parts[old.part].ops, []).append((number, old))
+    absent = (
+        f"layout_from: run {earlier.run} has no such circuit; the moves, history, verify and feed_forward must match"
+    )
+    _refuse(plan, ((slot, absent) for slot in slots if slot.ops not in known))
+    uses: Counter[object] = Counter()
+    circuits: dict[tuple[int, int], list[Slot]] = {}
+    for slot in slots:
+        copy, index = divmod(uses[slot.ops], len(known[slot.ops]))
+        uses[slot.ops] += 1
+        number, old = known[slot.ops][index]
+        circuits.setdefault((copy, number), []).append(replace(slot, ops=old.ops))
+    placed = [slot for circuit in circuits.values() for slot in circuit]
+    clash = "layout_from puts it on a qubit that avoid_qubits excludes"
+    _refuse(plan, ((slot, clash) for slot in placed if set(config.avoid_qubits) & set(used_qubits(slot.ops))))
+    _refuse(plan, ((slot, device_objection(slot.ops, device)) for slot in placed))
+    return [tuple(circuit) for circuit in circuits.values()]
+
+
+def _checked_for_hardware(plan: Plan, device: Device, config: Config) -> Plan:
+    if plan.circuits and config.shots > MOST_EXECUTIONS:
+        raise InputError(f"shots: a job holds {MOST_EXECUTIONS:,} at most; take fewer, and set repeats")
+    check_routing(plan, (slot for circuit in plan.circuits for slot in circuit), device)
+    return replace(plan, origin="hardware")
+
+
+def _checked_for_simulator(plan: Plan, config: Config) -> Plan:
+    slots = (slot for circuit in plan.circuits for slot in circuit)
+    _refuse(plan, ((slot, simulation.objection(slot.ops, config.simulator)) for slot in slots))
+    return plan
+
+
+def renaming_notes(programs: Iterable[Program]) -> list[str]:
+    swaps = any(op.gate == "swap" for program in programs for part in program.parts for op in part.ops)
+    return ["Each swap is a renaming of qubits, not a gate."] * swaps
+
+
+def _notes(plan: Plan, config: Config) -> tuple[str, ...]:
+    notes = {
+        "Dynamical decoupling is not simulated.": config.dynamical_decoupling and not config.on_hardware,
+        "Circuits with `if` blocks run without dynamical decoupling, which IBM refuses for them.": (
+            config.dynamical_decoupling and not all(job.decoupled for job in plan.jobs)
+        ),
+        f"Fewer than {config.pack} games fitted side by side on the chip.": config.pack != "auto"
+        and not config.layout_from
+        and any(len(circuit) < config.pack for circuit in plan.circuits[:-1]),
+    }
+    return (*renaming_notes(plan.programs), *(note for note, holds in notes.items() if holds))
+
+
+def _about(plan: Plan, slot: Slot, reason: str) -> str:
+    game = plan.programs[slot.game].game
+    return f"{game.source}: game {quoted(game.name)}: {reason}"
+
+
+def _refuse(plan: Plan, objections: Iterable[tuple[Slot, str | None]]) -> None:
+    if faults := dict.fromkeys(_about(plan, slot, reason) for slot, reason in objections if reason):
+        raise InputError("\n".join(faults))

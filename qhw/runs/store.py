@@ -1,0 +1,149 @@
+"""Runs and their shots, in and out of the database. `docs/store.md` describes the format."""
+
+from __future__ import annotations
+
+import re
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property
+from typing import Any, NamedTuple, Self, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from qhw.backends.ibm.patience import Deadline
+from qhw.compiler.device import Device
+from qhw.errors import InputError, NotFinished
+from qhw.program.bits import Bits, unpack
+from qhw.runs.database import Database, StoreFailed
+from qhw.runs.plan import Chunk, Plan
+from qhw.text import one_of, quoted
+
+Stored = TypeVar("Stored")
+
+
+class RunRow(NamedTuple):
+    run: str
+    created: str
+    origin: str
+    backend: str
+    label: str | None
+    games: int
+    jobs: int
+
+
+class Store:
+    @cached_property
+    def database(self) -> Database:
+        """Opened on first use, so that a command which stores nothing leaves no trace."""
+        return Database()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if "database" in vars(self):
+            self.database.close()
+
+    def add(self, plan: Plan) -> None:
+        self.database.query(
+            "INSERT INTO runs (id, created, origin, backend, label, games, jobs, plan) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *(plan.run, plan.created, plan.origin, plan.backend, plan.config["label"]),
+            *(len(plan.programs), len(plan.jobs), _encoded(plan)),
+        )
+
+    def runs(self) -> list[RunRow]:
+        """The newest first."""
+        rows = self.database.query(
+            "SELECT id, created, origin, backend, label, games, jobs FROM runs ORDER BY rowid DESC"
+        )
+        return [RunRow(*row) for row in rows]
+
+    def plan(self, reference: str) -> Plan:
+        """`reference` is an id, the start of one, or "latest"."""
+        wanted = reference.strip().casefold()
+        ids = [row.run for row in self.runs()]
+        found = ids[:1] if wanted == "latest" else [run for run in ids if wanted and run.startswith(wanted)]
+        if not found:
+            raise InputError(f"no stored run matches {quoted(reference)}; `qhw runs` lists them")
+        if len(found) > 1:
+            raise InputError(f"{quoted(reference)} starts {len(found)} runs' ids, such as {one_of(found[:3], 'and')}")
+        return self._decoded(Plan, self.database.query("SELECT plan FROM runs WHERE id = ?", found[0])[0][0])
+
+    def has(self, run: str) -> bool:
+        return bool(self.database.query("SELECT 1 FROM runs WHERE id = ?", run))
+
+    def is_cancelled(self, run: str) -> bool:
+        return bool(self.database.query("SELECT cancelled FROM runs WHERE id = ?", run)[0][0])
+
+    def set_cancelled(self, run: str, cancelled: bool) -> None:
+        self.database.query("UPDATE runs SET cancelled = ? WHERE id = ?", cancelled, run)
+
+    def add_shots(self, run: str, chunks: Iterable[tuple[Chunk, int, bytes]], *, completing: int | None) -> None:
+        """Store chunks with their shot counts, and mark a job as collected: all of that, or none of it."""
+        with self.database.transaction():
+            for chunk, count, packed in chunks:
+                row = run, *chunk, count, zlib.compress(packed, 1)
+                self.database.query("INSERT OR IGNORE INTO shots VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+            if completing is not None:
+                self.database.query(
+                    "INSERT OR IGNORE INTO collected VALUES (?, ?, ?, NULL)", run, completing, time.time()
+                )
+
+    def stored_chunks(self, run: str) -> set[Chunk]:
+        return {
+            Chunk(*row) for row in self.database.query("SELECT game, part, repeat, chunk FROM shots WHERE run = ?", run)
+        }
+
+    def shots(self, run: str, chunk: Chunk, *, width: int) -> Bits:
+        where = "run = ? AND game = ? AND part = ? AND repeat = ? AND chunk = ?"
+        try:
+            ((count, blob),) = self.database.query(f"SELECT count, bits FROM shots WHERE {where}", run, *chunk)
+            return unpack(zlib.decompress(blob), shots=count, width=width)
+        except (zlib.error, ValueError, TypeError):
+            raise self.database.damaged(f"the shots of run {run} are unreadable") from None
+
+    def collected(self, run: str) -> dict[int, bool]:
+        """The jobs whose shots are in, and whether the calibration that they ran with is too."""
+        return dict(self.database.query("SELECT job, calibration IS NOT NULL FROM collected WHERE run = ?", run))
+
+    def set_calibration(self, run: str, job: int, device: Device) -> None:
+        self.database.query(
+            "UPDATE collected SET calibration = ? WHERE run = ? AND job = ?", _encoded(device), run, job
+        )
+
+    def calibrations(self, run: str) -> dict[int, Device]:
+        rows = self.database.query("SELECT job, calibration FROM collected WHERE run = ? AND calibration NOT NULL", run)
+        return {job: self._decoded(Device, blob) for job, blob in rows}
+
+    @contextmanager
+    def locked(self, name: str, deadline: Deadline) -> Iterator[None]:
+        """One process at a time may act on a run. The system frees the lock of one that is killed."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.database.path.parent / "locks" / (re.sub(r"[^\w-]", "_", name) + ".lock"))
+        try:
+            lock.acquire(timeout=min(deadline.left, 10**6))
+        except Timeout:
+            raise NotFinished("another qhw process is at work on this") from None
+        except OSError as error:
+            raise StoreFailed(f"{lock.lock_file} cannot be written: {error.strerror}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _decoded(self, kind: type[Stored], blob: bytes) -> Stored:
+        try:
+            value: Stored = _adapter(kind).validate_json(zlib.decompress(blob))
+        except (zlib.error, ValidationError, TypeError):
+            raise self.database.damaged(f"a stored {kind.__name__.lower()} is unreadable") from None
+        return value
+
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def _encoded(value: Plan | Device) -> bytes:
+    return zlib.compress(_adapter(type(value)).dump_json(value), 1)
