@@ -1,0 +1,1 @@
+"""From stored shots to boards and statistics. All of it works offline."""

@@ -1,0 +1,200 @@
+"""Which qubits and moves err more than the calibration says.
+
+If each reading of qubit q is flipped with an extra chance d, then -log(1 - 2f), for the failure rate f of a check,
+grows by -log(1 - 2d) for each such reading that the check covers. That is linear, and is fitted over the whole batch.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import expm1, log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, sparse
+
+from qhw.analysis.lean import raw_bits
+from qhw.analysis.syndromes import Evidence
+from qhw.program.corrections import corrected_word
+from qhw.runs.plan import Slot
+
+_SURE_SIGMAS = 5.0
+_WORTH_AVOIDING = 0.01
+_MOST_MOVES = 20
+
+
+class Equation(NamedTuple):
+    readings: dict[int, int]  # for each qubit, how many of its readings would flip the check
+    excess: float
+    variance: float
+
+
+class QubitReadings(NamedTuple):
+    """A qubit's random readings in one game: how far the share of 1 lies above ideal."""
+
+    qubit: int
+    shots: int
+    observed: float
+    predicted: float
+
+
+@dataclass(frozen=True)
+class MoveBlame:
+    """The share of shots that fail a check which this move completes."""
+
+    game: str
+    move: int
+    text: str
+    observed: float
+    predicted: float
+    excess: float
+    shots: int
+
+
+class Clues(NamedTuple):
+    equations: list[Equation]
+    leans: list[QubitReadings]
+    moves: list[MoveBlame]
+    read_qubits: set[int]
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """Several `qubits` are ones that the checks cannot tell apart. `excess` is the extra chance of a misreading."""
+
+    qubits: list[int]
+    excess: float
+    sigma: float
+    significant: bool
+
+
+@dataclass(frozen=True)
+class Lean:
+    qubit: int
+    observed: float
+    predicted: float
+    sigma: float
+    significant: bool
+
+
+@dataclass(frozen=True)
+class Blame:
+    suspects: list[Suspect]
+    avoid_qubits: list[int]
+    unchecked_qubits: list[int]
+    moves: list[MoveBlame]
+    kinds_of_move: list[MoveBlame]
+    leans: list[Lean]
+
+
+def clues_of(slots: Sequence[Slot], seen: Evidence, predicted: Evidence | None) -> Clues:
+    qubit_of = {(slot.part, op.bit): op.qubits[0] for slot in slots for op in slot.ops if op.bit is not None}
+    program = seen.tally.program
+    moves = []
+    for move, failures in seen.syndromes.failed_at.items():
+        observed = failures / seen.tally.total("shots")
+        expected = predicted.syndromes.failed_at[move] / predicted.tally.total("shots") if predicted else 0.0
+        text = (*program.game.moves, "closing readout")[move - 1]
+        moves.append(
+            MoveBlame(program.game.name, move, text, observed, expected, observed - expected, seen.tally.total("shots"))
+        )
+    equations = list(_equations(qubit_of, seen, predicted)) if predicted else []
+    return Clues(equations, _leans(qubit_of, seen, predicted), moves, set(qubit_of.values()))
+
+
+def blame(games: Sequence[Clues], *, physical: bool) -> Blame:
+    equations = [equation for clues in games for equation in clues.equations]
+    suspects, leans = _suspects(equations), _pooled_leans([lean for clues in games for lean in clues.leans])
+    avoid = {qubit for s in suspects if s.significant and s.excess >= _WORTH_AVOIDING for qubit in s.qubits}
+    avoid |= {lean.qubit for lean in leans if lean.significant and abs(lean.observed) > 5 * _WORTH_AVOIDING}
+    unchecked = {q for clues in games for q in clues.read_qubits} - {q for each in equations for q in each.readings}
+    moves = [move for clues in games for move in clues.moves]
+    return Blame(
+        suspects=suspects,
+        avoid_qubits=sorted(avoid) if physical else [],
+        unchecked_qubits=sorted(unchecked) if physical else [],
+        moves=sorted(moves, key=lambda move: -move.excess)[:_MOST_MOVES],
+        kinds_of_move=_by_kind(moves),
+        leans=leans,
+    )
+
+
+def _equations(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: Evidence) -> Iterator[Equation]:
+    def depth(evidence: Evidence, key: tuple[int, int]) -> tuple[float, float]:
+        shots = evidence.tally.part_shots[key[0]]
+        rate = min((evidence.syndromes.failures[key] + 0.5) / (shots + 1), 0.49)
+        return -log(1 - 2 * rate), 4 * rate * (1 - rate) / (shots * (1 - 2 * rate) ** 2)
+
+    parts = seen.tally.program.parts
+    flipped: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for (part, bit), qubit in qubit_of.items():
+        flipped[part].append((qubit, corrected_word(1 << bit, parts[part].corrections)))
+    for key in seen.syndromes.failures:
+        readings = Counter(qubit for qubit, word in flipped[key[0]] if (word & key[1]).bit_count() % 2)
+        (observed, variance), (expected, its_variance) = depth(seen, key), depth(predicted, key)
+        yield Equation(readings, observed - expected, variance + its_variance)
+
+
+def _suspects(equations: Sequence[Equation]) -> list[Suspect]:
+    columns: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for row, equation in enumerate(equations):
+        for qubit, count in equation.readings.items():
+            columns[qubit].append((row, count))
+    alike: dict[tuple[tuple[int, int], ...], list[int]] = defaultdict(list)
+    for qubit, column in sorted(columns.items()):
+        alike[tuple(column)].append(qubit)
+    if not alike:
+        return []
+    scale = np.array([1 / sqrt(equation.variance) for equation in equations])
+    rows, places, counts = np.array([(r, place, n) for place, column in enumerate(alike) for r, n in column]).T
+    design = sparse.csr_array((counts * scale[rows], (rows, places)), shape=(len(equations), len(alike)))
+    gram, moments = (design.T @ design).toarray(), design.T @ (scale * [equation.excess for equation in equations])
+    root = np.linalg.cholesky(gram + 1e-7 * np.diag(gram.diagonal()))  # the normal equations keep the problem small
+    depths = optimize.nnls(root.T, np.linalg.solve(root, moments), maxiter=100 * len(alike))[0]
+    # Checks that share readings fail together, so they carry less news than their number suggests.
+    sigmas = 2 / np.sqrt(gram.diagonal())
+    suspects = [
+        Suspect(qubits, -expm1(-depth) / 2, float(sigma * np.exp(-depth) / 2), bool(depth > _SURE_SIGMAS * sigma))
+        for qubits, depth, sigma in zip(alike.values(), depths, sigmas, strict=True)
+    ]
+    return sorted(suspects, key=lambda each: (0, -each.excess) if each.significant else (1, -each.excess / each.sigma))
+
+
+def _leans(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: Evidence | None) -> list[QubitReadings]:
+    expected = {(b.part, b.bit): b.ones / b.shots - b.ideal for b in raw_bits(predicted.tally)} if predicted else {}
+    readings: dict[tuple[int, int], list[tuple[float, float]]] = defaultdict(list)
+    for bit in raw_bits(seen.tally):
+        if bit.is_random:
+            key = bit.part, bit.bit
+            readings[bit.part, qubit_of[key]].append((bit.ones / bit.shots - bit.ideal, expected.get(key, 0.0)))
+    return [
+        QubitReadings(qubit, seen.tally.part_shots[part], *np.mean(leans, axis=0).tolist())
+        for (part, qubit), leans in readings.items()
+    ]
+
+
+def _pooled_leans(readings: Sequence[QubitReadings]) -> list[Lean]:
+    by_qubit: dict[int, list[QubitReadings]] = defaultdict(list)
+    for each in readings:
+        by_qubit[each.qubit].append(each)
+    leans = []
+    for qubit, games in by_qubit.items():
+        shots = [game.shots for game in games]
+        observed, predicted = np.average([game[2:] for game in games], axis=0, weights=shots).tolist()
+        sigma = 0.5 / sqrt(sum(shots))  # at most, since a qubit's readings in one shot may be tied
+        leans.append(Lean(qubit, observed, predicted, sigma, abs(observed - predicted) > _SURE_SIGMAS * sigma))
+    return sorted(leans, key=lambda lean: -abs(lean.observed - lean.predicted) / lean.sigma)
+
+
+def _by_kind(moves: Sequence[MoveBlame]) -> list[MoveBlame]:
+    kinds: dict[str, list[MoveBlame]] = defaultdict(list)
+    for move in moves:
+        kinds["".join(c for c in move.text.split()[0].casefold() if c.isalpha())].append(move)
+    pooled = []
+    for kind, alike in kinds.items():
+        shots = [move.shots for move in alike]
+        observed, predicted = np.average(
+            [(move.observed, move.predicted) for move in alike], axis=0, weights=shots
+        ).tolist()
+        pooled.append(MoveBlame("", 0, kind, observed, predicted, observed - predicted, sum(shots)))
+    return sorted(pooled, key=lambda move: -move.excess)

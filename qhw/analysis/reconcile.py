@@ -1,0 +1,94 @@
+"""Raw shots to boards: corrections, checks, steering, the kept mask, boards. No reading is repaired from theory."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qhw import limits
+from qhw.games import rules_named
+from qhw.games.rules import Judgement
+from qhw.program.bits import Bits, matches
+from qhw.program.corrections import correct
+from qhw.program.parts import Program
+
+
+class Shots(NamedTuple):
+    """A chunk of one part's shots, as they were read."""
+
+    part: int
+    repeat: int
+    raw: Bits
+
+
+class Judged(NamedTuple):
+    shots: Shots
+    bits: Bits  # corrected and steered
+    possible: Bits
+    kept: Bits
+    judgement: Judgement
+
+
+def judged(program: Program, shots: Shots, *, history: str) -> Judged:
+    part = program.parts[shots.part]
+    bits = shots.raw.copy(order="F")
+    correct(bits, part.corrections)
+    possible = part.support.possible(bits)
+    if history == "steer":
+        part.support.steer(bits, targets=(*part.recorded, *part.branch))
+    elif part.branch:
+        part.support.steer(bits, targets=part.branch, held=[bit for bit, _ in part.recorded])
+    judgement = rules_named(program.game.rules).judge(part, bits)
+    return Judged(shots, bits, possible, matches(bits, part.recorded) & judgement.reached, judgement)
+
+
+@dataclass
+class Tally:
+    """Sums over a game's chunks."""
+
+    program: Program
+    repeats: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    boards: Counter[bytes] | None = field(default_factory=Counter)  # None past the limit
+    filtered_boards: Counter[bytes] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)  # the game's own
+    part_shots: Counter[int] = field(default_factory=Counter)
+    raw_ones: dict[int, NDArray[np.int64]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, program: Program, chunks: Iterable[Shots], *, history: str) -> "Tally":
+        tally = cls(program)
+        tally.extend(chunks, history=history)
+        return tally
+
+    def extend(self, chunks: Iterable[Shots], *, history: str) -> None:
+        for shots in chunks:
+            self.add(judged(self.program, shots, history=history))
+
+    def add(self, chunk: Judged) -> None:
+        (part, repeat, raw), bits, possible, kept, (boards, verdicts, _) = chunk
+        rules, clean = rules_named(self.program.game.rules), kept & possible
+        sums = self.repeats[repeat]
+        sums.update(shots=len(raw), impossible=int((~possible).sum()), kept=int(kept.sum()), filtered=int(clean.sum()))
+        for prefix, mask in ("", kept), ("filtered ", clean):
+            counts = np.bincount(verdicts[mask], minlength=len(rules.verdicts)).tolist()
+            sums.update({prefix + verdict: count for verdict, count in zip(rules.verdicts, counts, strict=True)})
+        if self.boards is not None:
+            filtered = Counter(boards[clean].tolist())
+            self.filtered_boards.update(filtered)
+            self.boards.update(filtered)
+            self.boards.update(boards[kept & ~possible].tolist())
+            if len(self.boards) > limits.LISTED_BOARDS:
+                self.boards, self.filtered_boards = None, Counter()
+        self.counts.update(rules.count(self.program.parts[part], bits))
+        self.part_shots[part] += len(raw)
+        self.raw_ones[part] = self.raw_ones.get(part, 0) + raw.sum(axis=0)
+
+    def total(self, name: str) -> int:
+        """Of "shots", "impossible", "kept" or "filtered", of a verdict, or of "filtered " and a verdict."""
+        return sum(sums[name] for sums in self.repeats.values())
+
+    def by_repeat(self, name: str, *, among: str) -> list[tuple[int, int]]:
+        return [(sums[name], sums[among]) for sums in self.repeats.values()]

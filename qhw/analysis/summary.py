@@ -1,0 +1,151 @@
+"""Building results from a run's stored shots."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from fractions import Fraction
+from types import MappingProxyType
+
+from qhw import limits
+from qhw.analysis.lean import lean_warning
+from qhw.analysis.reconcile import Tally
+from qhw.analysis.results import Counts, ExactResult, GameResult, RunResult
+from qhw.analysis.sources import RunShots
+from qhw.backends.simulation import engine_for
+from qhw.errors import InputError
+from qhw.games import rules_named
+from qhw.games.rules import Exact
+from qhw.intervals import across_repeats
+from qhw.program.parts import Program
+from qhw.runs.ledger import Ledger
+from qhw.runs.plan import Plan
+from qhw.runs.store import Store
+from qhw.runs.watcher import Watcher
+from qhw.text import counted, quoted, suggestion
+
+IDEAL_SAMPLE_SHOTS = 50_000
+
+
+def exact_result(program: Program) -> ExactResult:
+    exact = exact_of(program)
+    return ExactResult(program.game.name, program.game.rules, exact.boards, exact.verdicts, exact.reason, program)
+
+
+def exact_of(program: Program) -> Exact:
+    return rules_named(program.game.rules).exact(program.parts)
+
+
+def chosen_games(plan: Plan, name: str | None) -> list[int]:
+    names = [program.game.name for program in plan.programs]
+    if name is not None and name not in names:
+        hint = suggestion(name, names)
+        raise InputError(f"run {plan.run} has no game {quoted(name)}" + (f"; {hint}" if len(hint) < 200 else ""))
+    return list(range(len(names))) if name is None else [names.index(name)]
+
+
+def run_result(
+    plan: Plan, store: Store, watcher: Watcher, *, game: str | None = None, predicted: bool = False
+) -> RunResult:
+    if predicted and plan.origin == "imported":
+        raise InputError(f"run {plan.run} came from a file, so there is no calibration to predict it from")
+    shots, ledger = RunShots(plan, store), Ledger(store, plan.run, jobs=len(plan.jobs))
+    games, chosen = [], chosen_games(plan, game)
+    for done, index in enumerate(chosen, 1):
+        chunks = shots.predicted(index, calibrations={}) if predicted else shots.observed(index)
+        tally = Tally.of(plan.programs[index], chunks, history=plan.config["history"])
+        states = sorted({ledger.jobs[job].state for job in shots.jobs_of(index)} - {"collected"})
+        games.append(game_result(shots, index, tally, state="predicted" if predicted else [*states, "done"][0]))
+        watcher.progress("reconciling", done, len(chosen))
+    return run_header(plan, ledger, games, predicted=predicted)
+
+
+def run_header(plan: Plan, ledger: Ledger, games: list[GameResult], *, predicted: bool = False) -> RunResult:
+    wanted = "auto" if predicted else plan.config["simulator"]
+    slots = (slot for circuit in plan.circuits for slot in circuit if predicted or plan.origin == "simulated")
+    return RunResult(
+        run=plan.run,
+        backend=plan.backend,
+        origin="predicted" if predicted else plan.origin,
+        history=plan.config["history"],
+        state=ledger.state,
+        seed=plan.config["seed"],
+        label=plan.config["label"],
+        simulator=" and ".join(sorted({engine_for(slot.ops, wanted) for slot in slots})) or None,
+        repeats=plan.config["repeats"],
+        qpu_seconds=round(ledger.seconds_charged, 3),
+        notes=plan.notes,
+        games=tuple(games),
+    )
+
+
+def game_result(
+    shots: RunShots, index: int, tally: Tally, *, state: str = "done", exact: Exact | None = None
+) -> GameResult:
+    program, history = tally.program, shots.plan.config["history"]
+    rules = rules_named(program.game.rules)
+    exact = exact or exact_of(program)
+    ideal = exact.verdicts or _sampled_verdicts(shots, index)
+    coins = max(len(part.support.free_bits([bit for bit, _ in part.recorded])) for part in program.parts)
+    listed = [verdict for verdict in rules.verdicts if tally.total(verdict) or verdict in ideal]
+    intervals = {verdict: across_repeats(tally.by_repeat(verdict, among="kept")) for verdict in listed}
+    intervals["impossible"] = across_repeats(tally.by_repeat("impossible", among="shots"))
+
+    def verdicts(prefix: str) -> Mapping[str, int]:
+        return MappingProxyType({verdict: count for verdict in listed if (count := tally.total(prefix + verdict))})
+
+    too_many = (
+        f"More than {limits.LISTED_BOARDS:,} different boards came up, so they are not listed; export has each shot."
+    )
+    return GameResult(
+        name=program.game.name,
+        rules=program.game.rules,
+        source=program.game.source,
+        state=state,
+        shots=tally.total("shots"),
+        checks=max(part.checks for part in program.parts),
+        steered=coins if history == "steer" else 0,
+        impossible=tally.total("impossible"),
+        kept=tally.total("kept"),
+        boards=_listed(tally.boards),
+        verdicts=verdicts(""),
+        filtered=Counts(None if tally.boards is None else _listed(tally.filtered_boards), verdicts("filtered ")),
+        intervals=MappingProxyType(intervals),
+        ideal=MappingProxyType(dict(ideal)),
+        ideal_is_sampled=exact.verdicts is None,
+        computed=not shots.plan.slots_by_game[index],
+        notes=(*program.notes, *[too_many] * (tally.boards is None)),
+        warnings=tuple(filter(None, [_nothing_kept(tally, history, coins), lean_warning(tally)])),
+        _sheets=rules.sheets(program.parts[0], tally.counts) if tally.counts else (),
+        _program=program,
+    )
+
+
+def _listed(boards: Counter[bytes] | None) -> Mapping[str, int] | None:
+    if boards is None:
+        return None
+    # A batch repeats the same few hundred boards, so their texts are shared.
+    return MappingProxyType({sys.intern(board.decode()): count for board, count in boards.most_common()})
+
+
+def _sampled_verdicts(shots: RunShots, index: int) -> dict[str, Fraction]:
+    program = shots.plan.programs[index]
+    history = "steer" if len(program.parts) == 1 else shots.plan.config["history"]  # the parts' weights depend on it
+    tally = Tally(program, boards=None)
+    tally.extend(shots.ideal(index, shots=IDEAL_SAMPLE_SHOTS), history=history)
+    counts = {verdict: tally.total(verdict) for verdict in rules_named(program.game.rules).verdicts}
+    return {verdict: Fraction(count, tally.total("kept")) for verdict, count in counts.items() if count}
+
+
+def _nothing_kept(tally: Tally, history: str, coins: int) -> str | None:
+    if tally.total("kept") or not (shots := tally.total("shots")):
+        return None
+    if history == "postselect" and coins:
+        odds = f"{2**coins:,}" if coins < 40 else f"2^{coins}"
+        return (
+            f"no shot was kept: only 1 in {odds} falls as recorded by chance, and there were {shots:,}. "
+            "Use --history steer, which loses none that way, or take more shots"
+        )
+    return (
+        f"no shot was kept: in all {counted(shots, 'shot')}, a reading went against the record or the game ended "
+        "before it. Take more shots, or use --history ignore to see what was read"
+    )

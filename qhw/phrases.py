@@ -1,0 +1,38 @@
+"""Wording that the terminal and the report share."""
+
+from qhw.analysis.results import GameResult, RunResult
+from qhw.text import counted, percent
+
+NO_CHECK = "cannot show an error"
+
+
+def span(low: float, high: float) -> str:
+    return f"{percent(low).removesuffix('%')} to {percent(high)}"
+
+
+def origin_phrase(result: RunResult) -> str:
+    """Where the shots came from, in words that cannot pass a simulation off as hardware."""
+    if result.games and all(game.computed for game in result.games):
+        return "computed, not measured"
+    if result.origin == "hardware":
+        return f"on {result.backend}, {result.qpu_seconds:g} s of QPU time charged" + (
+            "" if result.state == "done" else " so far"
+        )
+    if result.origin == "imported":
+        return "shots imported from a file"
+    model = "no noise" if result.backend == "ideal" else f"the noise of {result.backend}"
+    if result.origin == "predicted":
+        return f"PREDICTED, not measured: its circuits simulated with {model}"
+    return f"simulated on {(result.simulator or '').title().replace('And', 'and')} with {model}, seed {result.seed}"
+
+
+def history_phrases(game: GameResult, history: str) -> list[str]:
+    if game.steered:
+        return [f"Steered: {counted(game.steered, 'recorded outcome')}, matching the record by construction."]
+    if history == "postselect" and any(part.recorded for part in game._program.parts):
+        return [f"Post-selected: {percent(game.kept / game.shots)} of the shots match the record."]
+    return ["Any recorded outcomes were ignored."] * (history == "ignore")
+
+
+def sheet_cell(value: str | int | float) -> str:
+    return percent(value) if isinstance(value, float) else str(value)

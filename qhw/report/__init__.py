@@ -1,0 +1,1 @@
+"""The comparison as one page, and its plots as files."""

@@ -1,0 +1,118 @@
+"""A plot as a list of shapes, which becomes SVG or PNG.
+
+Matplotlib takes tens of milliseconds a figure, and a report can hold thousands. So it only rasterises, on request.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from markupsafe import Markup, escape
+
+from qhw.text import printable
+
+INK, MUTED, RULE, PAPER = "#1d2433", "#667085", "#d9dee7", "#ffffff"
+OBSERVED, PREDICTED, ALARM = "#2f6fde", "#e08a1e", "#c8372d"
+
+Point = tuple[float, float]
+
+
+class Box(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+    fill: str
+    outline: str = "none"
+    radius: float = 0
+
+
+class Lines(NamedTuple):
+    strokes: Sequence[Sequence[Point]]
+    colour: str
+    width: float = 1
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    radius: float
+    fill: str
+    outline: str = "none"
+
+
+class Label(NamedTuple):
+    """Centred vertically on y."""
+
+    x: float
+    y: float
+    text: str
+    size: float = 12
+    colour: str = INK
+    anchor: Literal["start", "middle", "end"] = "middle"
+
+
+Shape = Box | Lines | Dot | Label
+
+
+@dataclass
+class Drawing:
+    name: str
+    title: str
+    width: float
+    height: float
+    shapes: list[Shape] = field(default_factory=list)
+
+    def add(self, *shapes: Shape) -> None:
+        self.shapes += shapes
+
+    def svg(self) -> Markup:
+        size = f'width="{self.width:g}" height="{self.height:g}" viewBox="0 0 {self.width:g} {self.height:g}"'
+        font = 'font-family="system-ui,sans-serif" text-anchor="middle"'
+        head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font} role="img" aria-label="{escape(self.title)}">'
+        shapes = map(_element, [Box(0, 0, self.width, self.height, PAPER), *self.shapes])
+        return Markup(head + "".join(shapes) + "</svg>")
+
+    def save_png(self, path: Path) -> None:
+        from matplotlib import patches
+        from matplotlib.collections import LineCollection
+        from matplotlib.figure import Figure
+
+        figure = Figure((self.width / 72, self.height / 72), dpi=min(144, 72 * 30_000 / self.width))
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, self.width), ylim=(self.height, 0))
+        axes.set_axis_off()
+        for order, shape in enumerate(self.shapes):
+            match shape:
+                case Box(x, y, width, height, fill, outline):
+                    axes.add_patch(patches.Rectangle((x, y), width, height, fc=fill, ec=outline, zorder=order))
+                case Dot(x, y, radius, fill, outline):
+                    axes.add_patch(patches.Circle((x, y), radius, fc=fill, ec=outline, zorder=order))
+                case Lines(strokes, colour, width):
+                    axes.add_collection(LineCollection(strokes, colors=colour, linewidths=width, zorder=order))
+                case Label(x, y, text, size, colour, anchor):
+                    side = {"start": "left", "middle": "center", "end": "right"}[anchor]
+                    text = printable(text)
+                    axes.text(x, y, text, size=size, color=colour, ha=side, va="center", parse_math=False, zorder=order)
+        figure.savefig(path, format="png")
+
+
+def blend(low: str, high: str, share: float) -> str:
+    share = min(max(share, 0), 1)
+    channels = zip(bytes.fromhex(low[1:]), bytes.fromhex(high[1:]), strict=True)
+    return "#" + bytes(round(a + (b - a) * share) for a, b in channels).hex()
+
+
+def _element(shape: Shape) -> str:
+    match shape:
+        case Box(x, y, width, height, fill, outline, radius):
+            size = f'width="{width:.1f}" height="{height:.1f}" rx="{radius:g}"'
+            return f'<rect x="{x:.1f}" y="{y:.1f}" {size} fill="{fill}" stroke="{outline}"/>'
+        case Dot(x, y, radius, fill, outline):
+            return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:g}" fill="{fill}" stroke="{outline}"/>'
+        case Lines(strokes, colour, width):
+            path = "".join("M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in stroke) for stroke in strokes)
+            return f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width:g}"/>'
+        case Label(x, y, text, size, colour, anchor):
+            style = f'font-size="{size:g}" fill="{colour}"' + f' text-anchor="{anchor}"' * (anchor != "middle")
+            return f'<text x="{x:.1f}" y="{y + 0.35 * size:.1f}" {style}>{escape(printable(text))}</text>'

@@ -1,0 +1,59 @@
+"""Which drawings a run and a game get."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from qhw.analysis.game_comparison import GameComparison
+from qhw.analysis.results import GameResult
+from qhw.analysis.run_comparison import RunComparison
+from qhw.games import rules_named
+from qhw.report.charts import moves_chart, scatter_chart, verdict_chart
+from qhw.report.diagrams import board_drawing, chip_drawing, circuit_drawing
+from qhw.report.drawing import Drawing
+from qhw.text import percent
+
+_MOST_BOARDS = 8
+_MOST_CIRCUITS = 4
+
+
+class GameFigures(NamedTuple):
+    charts: list[Drawing]
+    boards: list[Drawing]
+    maps: list[Drawing]
+    circuits: list[Drawing]
+
+
+def run_figures(run: RunComparison) -> list[Drawing]:
+    impossible = run.batch.impossible if run.batch.impossible.observed else None
+    verdicts = verdict_chart(run.batch.verdicts, impossible, exact_name="exact")
+    return [verdicts, *filter(None, [scatter_chart(run.games)]), *_chip(run, run.games)]
+
+
+def game_figures(run: RunComparison, game: GameComparison, result: GameResult) -> GameFigures:
+    program = result._program
+    rules, part = rules_named(game.rules), program.parts[0]
+    impossible = game.impossible if game.checks else None
+    charts = [
+        verdict_chart(game.verdicts, impossible, exact_name="sampled ideal" if game.exact_is_sampled else "exact")
+    ]
+    if game.along_moves:
+        charts.append(moves_chart(game.along_moves, moves=len(program.game.moves)))
+    boards, maps = [], _chip(run, [game])
+    for rank, (board, count) in enumerate(islice((result.boards or {}).items(), _MOST_BOARDS), 1):
+        if (picture := rules.picture(part, board)).rows:
+            title = percent(count / result.kept) + ", impossible" * (board not in (result.filtered.boards or {}))
+            boards.append(board_drawing(picture, name=f"board-{rank}", title=title))
+    if result.boards and (overview := rules.overview(part, result.boards)):
+        maps.insert(0, board_drawing(overview, name="squares", title=overview.caption))
+    circuits = []
+    for number, each in enumerate(program.parts[:_MOST_CIRCUITS], 1):
+        title = "The logical circuit" + f" of branch {number} of {len(program.parts)}" * (len(program.parts) > 1)
+        title += " (orange: in an if block)" * any(op.when for op in each.ops)
+        circuits += [circuit_drawing(each.ops, name=f"circuit-{number}", title=title)] * bool(each.ops)
+    return GameFigures(charts, boards, maps, circuits)
+
+
+def _chip(run: RunComparison, games: Sequence[GameComparison]) -> list[Drawing]:
+    used = {qubit for game in games for qubit in game.qubits}
+    return [chip_drawing(run.calibration, used, suspects=run.blame.avoid_qubits)] if run.calibration and used else []

@@ -1,0 +1,125 @@
+"""The page: one file with no outside links. In a large batch each game is compressed, and opens when it is chosen."""
+
+import base64
+import gzip
+import json
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from qhw.analysis import tables
+from qhw.analysis.comparison import Comparison
+from qhw.analysis.run_comparison import RunComparison
+from qhw.files.game_files import game_text
+from qhw.files.writing import replacing, write_text
+from qhw.parallel import local_map
+from qhw.phrases import history_phrases, origin_phrase, sheet_cell
+from qhw.report.figures import game_figures, run_figures
+from qhw.text import file_stems, printable
+
+_MOST_UNCOMPRESSED_GAMES = 20
+
+
+def write_page(comparison: Comparison, path: Path) -> None:
+    compress = sum(len(run.games) for run in comparison.runs) > _MOST_UNCOMPRESSED_GAMES
+    runs = [_run_context(run, compress=compress and len(run.games) > 1) for run in comparison.runs]
+    across = comparison.across and (
+        comparison.across.sentence,
+        list(tables.across_tables(comparison, comparison.across)),
+    )
+    write_text(path, _templates().get_template("page.html").render(runs=runs, across=across))
+
+
+def save_plots(comparison: Comparison, folder: Path, form: str) -> int:
+    count = 0
+    for run in comparison.runs:
+        named = [(f"batch.{each.name}", each) for each in run_figures(run)] if len(run.games) > 1 else []
+        for stem, game, result in zip(
+            file_stems(game.name for game in run.games), run.games, run.result.games, strict=True
+        ):
+            named += [(f"{stem}-{each.name}", each) for group in game_figures(run, game, result) for each in group]
+        for name, drawing in named:
+            path = folder / (run.plan.run if len(comparison.runs) > 1 else "") / f"{name}.{form}"
+            if form == "svg":
+                write_text(path, drawing.svg())
+            else:
+                with replacing(path) as scratch:
+                    drawing.save_png(scratch)
+        count += len(named)
+    return count
+
+
+@cache
+def _templates() -> Environment:
+    def visible(value: object) -> object:
+        return "\n".join(map(printable, value.split("\n"))) if type(value) is str else value
+
+    loader = PackageLoader("qhw.report")
+    return Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def _run_context(run: RunComparison, *, compress: bool) -> dict[str, Any]:
+    plan, is_batch = run.plan, len(run.games) > 1
+    settings = plan.config | {
+        "backend": plan.backend,
+        "layout_from": None,
+        "scheduler": None,
+        "account": None,
+        "instance": None,
+    }
+    return {
+        "id": plan.run,
+        "label": plan.config["label"],
+        "origin": origin_phrase(run.result),
+        "is_hardware": plan.origin == "hardware",
+        "created": plan.created,
+        "calibrated": run.calibration and run.calibration.calibrated,
+        "sentence": run.sentence,
+        "remarks": [*tables.batch_remarks(run), *plan.notes],
+        "summary": tables.games_table(run) if is_batch else None,
+        "figures": run_figures(run) if is_batch else [],
+        "tables": [*(tables.figure_tables(run.batch) if is_batch else ()), *tables.blame_tables(run)],
+        "games": list(local_map(partial(_game_html, run, compress), range(len(run.games)), seconds_each=0.004)),
+        "compressed": compress,
+        "can_repeat": plan.origin != "imported",
+        "is_placed": plan.device is not None,
+        "config": "".join(
+            f"{key}: {json.dumps(value)}\n" for key, value in settings.items() if value not in (None, [])
+        ),
+        "versions": ", ".join(f"{name} {version}" for name, version in plan.versions.items()),
+    }
+
+
+def _game_html(run: RunComparison, compress: bool, index: int) -> Markup:
+    game, result = run.games[index], run.result.games[index]
+    sheets = [
+        tables.TextTable(
+            s.name.capitalize(), list(s.rows[0]), [list(map(sheet_cell, row.values())) for row in s.rows], [s.remark]
+        )
+        for s in result._sheets
+    ]
+    html = (
+        _templates()
+        .get_template("game.html")
+        .render(
+            game=game,
+            computed=result.computed,
+            figures=game_figures(run, game, result),
+            tables=[*sheets, *tables.figure_tables(game)],
+            notes=[*history_phrases(result, run.result.history), *result.notes],
+            source=game_text(result._program.game),
+        )
+    )
+    return Markup(
+        base64.b64encode(gzip.compress(html.encode(errors="replace"), 6, mtime=0)).decode() if compress else html
+    )
