@@ -7,6 +7,7 @@ from importlib import import_module
 
 from qhw import limits
 from qhw.files.validation import KeyFaults
+from qhw.games.hosts import HIDDEN
 from qhw.games.rules import Illegal, Options, Rules
 from qhw.program.parts import Game, Program
 from qhw.text import quoted, suggestion
@@ -30,7 +31,7 @@ def rules_named(name: str) -> Rules:
 def compile_game(game: Game, options: Options) -> Program:
     """Raises Illegal, or KeyFaults for the game's keys."""
     rules = rules_named(game.rules)
-    if hidden := [key for key, value in game.settings.items() if value == "hidden"]:
+    if hidden := [key for key, value in game.settings.items() if value == HIDDEN]:
         reason = "is hidden while this game is being played; finish it with `qhw play` and this file"
         raise KeyFaults({key: f"{key}: its value {reason}" for key in hidden})
     if options.history == "ignore":

@@ -9,6 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 from qhw.games.pictures import Picture
 from qhw.program.parts import Game, Part
 
+HIDDEN = "hidden"
+OUTCOME_IS_NOT_YOURS = "the backend decides how a move falls, so leave the outcome out"
+
 
 class View(NamedTuple):
     """The game as every player may see it."""
@@ -16,32 +19,34 @@ class View(NamedTuple):
     picture: Picture
     lines: Sequence[str]
     side: str | None  # to move; None once the game is over
+    private: bool = False  # the other players should not see this move being typed
 
 
 class Host(ABC):
     """A live game is an ordinary history, in which each outcome is recorded as soon as a shot has decided it."""
 
     move_help: ClassVar[str]
-    has_computer: ClassVar[bool] = True
+    strategies: ClassVar[tuple[str, ...]] = ()  # of the computer; the first is its default
     can_play_blind: ClassVar[bool] = False
 
     def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
-        """A new game's keys, from those that the user set, and which of them are hidden from the players."""
+        """A game's keys, from those that the user set, and which of them are hidden from the players."""
         return dict(settings), ()
 
     @abstractmethod
-    def sides(self, game: Game) -> Sequence[str]: ...
+    def sides(self, game: Game) -> Sequence[str]:
+        """In the order of play."""
 
-    @abstractmethod
     def most_decisions(self, game: Game) -> int | None:
         """How many times a whole game can need the backend, where the rules bound that."""
+        return None
 
     @abstractmethod
     def view(self, game: Game, *, hidden: Sequence[str]) -> View: ...
 
     @abstractmethod
-    def play(self, game: Game, move: str) -> Game:
-        """The game with one more move, in its usual spelling and with its outcome open. Raises Illegal."""
+    def spelt(self, game: Game) -> str:
+        """The last move of a legal history in its usual spelling. Raises Illegal if a player may not enter it."""
 
     @abstractmethod
     def is_undecided(self, game: Game) -> bool:
@@ -51,13 +56,9 @@ class Host(ABC):
     def record(self, game: Game, part: Part, shot: int) -> Game:
         """The game with its open outcomes as one possible shot of `part` read them."""
 
-    def computer_move(self, game: Game, rng: Random) -> str:
-        raise NotImplementedError
+    def computer_move(self, game: Game, strategy: str, rng: Random) -> str:
+        raise NotImplementedError("this game has no strategies")
 
     def public(self, game: Game, *, hidden: Sequence[str]) -> Game:
         """The game as it may be written down while it is still being played."""
-        return replace(game, settings={k: "hidden" if k in hidden else v for k, v in game.settings.items()})
-
-    def whisper(self, game: Game) -> str:
-        """What only the player who made the last move learns."""
-        return ""
+        return replace(game, settings={key: HIDDEN if key in hidden else value for key, value in game.settings.items()})

@@ -1,6 +1,6 @@
 """A circuit whose readings have given chances: each qubit is turned by an angle that depends on a few earlier ones.
 
-Nothing in this game interferes, so phases do not matter, and a rotation needs only to be right on the boards that occur.
+Nothing in this game interferes, so phases do not matter, and a rotation need only be right on boards that occur.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ from itertools import pairwise
 from math import asin, lcm, pi, sqrt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qhw import limits
 from qhw.games.rules import Illegal
@@ -65,7 +66,7 @@ def _parents(angles: Mapping[int, float], order: range) -> list[int]:
 
 
 def _rotation(angles: Mapping[int, float], parents: Sequence[int], qubit: int, ending: int) -> list[Op]:
-    """A multiplexed rotation. It ends flipped by the parity of `ending`, which spares the CNOTs that would undo that."""
+    """A multiplexed rotation. It ends flipped by the parity of `ending`, which spares the CNOTs to undo that."""
     wanted = {row: pi - angle if (row & ending).bit_count() % 2 else angle for row, angle in angles.items()}
     terms = (_sparse_terms if len(wanted) <= _MOST_SPARSE_ROWS else _dense_terms)(wanted, len(parents))
     tour, left = [0], set(terms) - {0, ending}
@@ -80,15 +81,15 @@ def _rotation(angles: Mapping[int, float], parents: Sequence[int], qubit: int, e
     return ops
 
 
-def _signs(rows: Sequence[int], masks: Sequence[int]) -> np.ndarray:
-    return 1.0 - 2 * (np.bitwise_count(np.bitwise_and.outer(rows, masks)) % 2)
+def _signs(rows: Sequence[int], masks: Sequence[int]) -> NDArray[np.float64]:
+    return np.where(np.bitwise_count(np.bitwise_and.outer(rows, masks)) % 2, -1.0, 1.0)
 
 
 def _sparse_terms(angles: Mapping[int, float], parents: int) -> Terms:
     """Orthogonal least squares: take the parity that explains most of what is left, until nothing is."""
     masks = sorted(range(2**parents), key=int.bit_count)
     signs, target = _signs(list(angles), masks), np.array(list(angles.values()))
-    columns, residual, chosen = signs.copy(), target.copy(), []
+    columns, residual, chosen = signs.copy(), target.copy(), list[int]()
     while np.abs(residual).max() > 1e-10:
         norms = np.linalg.norm(columns, axis=0)
         gains = np.where(norms > 1e-6, np.abs(residual @ columns) / np.maximum(norms, 1e-6), 0)

@@ -42,7 +42,7 @@ def branches_of(moves: Sequence[Move]) -> list[Branch]:
 def _after(branches: list[Branch], move: Move, number: int) -> list[Branch]:
     if not any(branch.is_playing for branch in branches):
         raise Illegal("the game is over on every board")
-    after = []
+    after: list[Branch] = []
     for branch in branches:
         if branch.is_playing:
             boards = _played(branch, move, side=(number - 1) % 2)
@@ -55,7 +55,9 @@ def _after(branches: list[Branch], move: Move, number: int) -> list[Branch]:
         raise Illegal("that cannot have happened: the move brings about no collapse that could fall so")
     merged = _merged(after)
     if sum(len(branch.boards) for branch in merged) > limits.CHESS_BOARDS_IN_ALL:
-        raise Illegal(f"the open collapses pass the limit of {limits.CHESS_BOARDS_IN_ALL:,} boards; record some of them")
+        raise Illegal(
+            f"the open collapses pass the limit of {limits.CHESS_BOARDS_IN_ALL:,} boards; record some of them"
+        )
     return merged
 
 
@@ -78,7 +80,9 @@ def _played(branch: Branch, move: Move, *, side: int) -> Boards:
         for way in ((new, ending if result == UNFINISHED else result), (board, result))[: 1 + (move.verb == "q")]:
             after[way] += weight if move.verb == "q" else 2 * weight
     if not playable:
-        where = ", ".join(f"{square_name(square)} fell to the {piece_name(p)}" for (_, square), p in branch.draws.items())
+        where = ", ".join(
+            f"{square_name(square)} fell to the {piece_name(p)}" for (_, square), p in branch.draws.items()
+        )
         raise Illegal(_why_not(branch.boards, move, side) + (where and f", in the branch where {where}"))
     return after
 

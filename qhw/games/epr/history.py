@@ -22,7 +22,7 @@ def _card_list(value: object) -> object:
 
 
 class EprKeys(Keys):
-    players: int = Field(2, ge=2, le=4)
+    players: int = Field(default=2, ge=2, le=4)
     cards: Annotated[list[str], BeforeValidator(_card_list)]
 
 
@@ -99,7 +99,9 @@ class Table:
         if len(self.looks) == 2:
             return f"{player} has looked twice, and must answer or pass"
         if self.looks and set(move.cards) != set(self.looks[0].cards):
-            return "a turn's second look must be at the same cards, {} and {}".format(*(c + 1 for c in self.looks[0].cards))
+            return "a turn's second look must be at the same cards, {} and {}".format(
+                *(c + 1 for c in self.looks[0].cards)
+            )
         return None
 
 
@@ -148,5 +150,7 @@ def _move(text: str, *, card_count: int) -> Move:
     signs = SIGNS[choice(rest[2], SIGNS, what="basis")]
     seen = re.sub(r"[\s,=]", "", seen.replace("\u2212", "-"))
     if recorded and (len(seen) != 2 or set(seen) - set(signs)):
-        raise Illegal(f"a look at the {rest[2]} shows {signs[0]} or {signs[1]} for each of two cards, not {quoted(seen)}")
+        raise Illegal(
+            f"a look at the {rest[2]} shows {signs[0]} or {signs[1]} for each of two cards, not {quoted(seen)}"
+        )
     return Move(verb, cards, rest[2], tuple(map(signs.index, seen)))

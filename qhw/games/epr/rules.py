@@ -40,7 +40,11 @@ class Epr(Rules):
         key = {
             "verdict": UNFINISHED if table.winner is None else self.verdicts[table.winner],
             "looks": [
-                {"cards": list(look.cards), "basis": look.basis, "pair": table.partner.get(look.cards[0]) == look.cards[1]}
+                {
+                    "cards": list(look.cards),
+                    "basis": look.basis,
+                    "pair": table.partner.get(look.cards[0]) == look.cards[1],
+                }
                 for _, look in looks
             ],
         }
@@ -61,8 +65,7 @@ class Epr(Rules):
     def exact(self, parts: Sequence[Part]) -> Exact:
         (part,) = parts
         verdicts = {part.key["verdict"]: Fraction(1)}
-        space = part.support.hull.given(part.recorded)
-        assert space is not None
+        space = part.on_record
         if 2 ** len(space.directions) > limits.EXACT_BOARDS:
             return Exact(None, verdicts, TOO_MANY_BOARDS)
         words = [space.offset]

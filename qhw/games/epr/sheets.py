@@ -17,7 +17,7 @@ UNENTANGLED_BOUND = 1.5
 
 
 def look_counts(part: Part, bits: Bits) -> dict[str, int]:
-    counts = {}
+    counts: dict[str, int] = {}
     for index in range(len(part.key["looks"])):
         outcomes = np.bincount(2 * bits[:, 2 * index] + bits[:, 2 * index + 1], minlength=4)
         counts |= {f"{index}:{outcome}": int(count) for outcome, count in enumerate(outcomes)}
@@ -57,5 +57,7 @@ def _pair_row(
         return row | {"agreement": "needs both bases", "entangled": "not tested"}
     agreement = sum(1 - rate for rate in rates.values())
     at_least = sum(1 - wilson(disagreed[pair, basis], seen[pair, basis])[1] for basis in SIGNS)
-    finding = "yes" if at_least > UNENTANGLED_BOUND else "too few shots" if agreement > UNENTANGLED_BOUND else "not shown"
+    finding = (
+        "yes" if at_least > UNENTANGLED_BOUND else "too few shots" if agreement > UNENTANGLED_BOUND else "not shown"
+    )
     return row | {"agreement": f"{agreement:.3f}", "entangled": finding}

@@ -53,7 +53,7 @@ class Layout:
             Path(tuple(map(tuple, when)), tuple(Checkpoint(move, tuple(bits)) for move, bits in checkpoints))
             for when, checkpoints in key["paths"]
         )
-        return cls(**key | {"paths": paths})
+        return cls(key["size"], key["line"], key["by_count"], key["last_record"], paths)
 
     def line_bits(self, checkpoint: Checkpoint, *, earlier: set[int]) -> list[list[int]]:
         """The lines that could decide the game here. One made of the `earlier` bits would have ended it before."""

@@ -22,7 +22,7 @@ def _board_text(value: object) -> object:
 
 class GridKeys(Keys):
     finish: bool = True
-    first_square: int = Field(1, ge=0, le=1)
+    first_square: int = Field(default=1, ge=0, le=1)
     final: Annotated[str, BeforeValidator(_board_text)] | None = None
 
 
@@ -32,6 +32,10 @@ class Move(NamedTuple):
     squares: tuple[int, ...]  # from 0
     outcome: int | None = None
     guard: tuple[tuple[int, int], ...] = ()  # earlier moves, and the outcomes that they must have had
+
+    @property
+    def is_open(self) -> bool:
+        return self.verb in _READS and self.outcome is None
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,11 @@ class GridRules(Rules):
                 playing, earlier = playing & ~stopped, set(checkpoint.bits)
         return Judgement(boards, verdicts, reached)
 
+    def outcome(self, part: Part, shot: int) -> tuple[str, str]:
+        """The board and the verdict of one shot."""
+        boards, verdicts, _ = self.judge(part, from_words([shot], width=part.width))
+        return boards[0].decode(), self.verdicts[verdicts[0]]
+
     def exact(self, parts: Sequence[Part]) -> Exact:
         # Whole numbers are added up first, because adding fractions is slow.
         boards: dict[Fraction, Counter[str]] = defaultdict(Counter)

@@ -28,8 +28,8 @@ class Q3TKeys(GridKeys):
     first: Annotated[Literal["white", "black"], BeforeValidator(_side)] = "white"
     hadamard: bool = False
     phases: Annotated[str, BeforeValidator(_signs)] | None = None
-    size: int = Field(3, ge=2, le=limits.BOARD_SIZE)
-    line: int | None = Field(None, ge=2)
+    size: int = Field(default=3, ge=2, le=limits.BOARD_SIZE)
+    line: int | None = Field(default=None, ge=2)
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class History:
     @property
     def squares(self) -> range:
         return range(self.keys.size**2)
+
+    @property
+    def played(self) -> list[Move]:
+        """Where all outcomes are recorded: the moves that no guard skips. Only these use a turn."""
+        return [move for move in self.moves if all(self.moves[n - 1].outcome == value for n, value in move.guard)]
 
     def opened(self) -> "History":
         return replace(self, moves=tuple(move._replace(outcome=None) for move in self.moves), final={})

@@ -81,9 +81,8 @@ def _branch(history: History, trace: Trace, last_record: int) -> _Branch:
 
 def _ending(part: Part, *, moves: int) -> int | None:
     layout = Layout.of(part.key)
-    space = part.support.hull.given((*part.recorded, *part.branch))
-    assert space is not None, "a grey square can fall either way"
-    return last_ending(space, layout, tuple(point for point in layout.paths[0].checkpoints if point.move <= moves))
+    before_closing = tuple(point for point in layout.paths[0].checkpoints if point.move <= moves)
+    return last_ending(part.on_record, layout, before_closing)
 
 
 def _ending_on_final(history: History, branches: list[_Branch]) -> list[_Branch]:
@@ -121,7 +120,9 @@ def _obstacle_to_merging(history: History, branches: list[_Branch]) -> str:
     boards: list[set[int]] = [set() for _ in branches]
     # Until the last h, reading a square that is grey in some branch would change that branch's game.
     for index, move in enumerate(history.moves[: max(last_hadamard - 1, 0)]):
-        live = [(b.trace.steps[index], board) for b, board in zip(branches, boards, strict=True) if b.trace.steps[index:]]
+        live = [
+            (b.trace.steps[index], board) for b, board in zip(branches, boards, strict=True) if b.trace.steps[index:]
+        ]
         read = {square for step, _ in live for square in step.reads}
         for step, board in live:
             board -= {move.squares[-1]} if step.played else set()

@@ -54,7 +54,9 @@ def read_history(game: Game) -> History:
         if move.guard:
             raise Illegal("guards belong to the rules q3t", move=move.number)
         for square in (square for square in move.squares if square in locked):
-            raise Illegal(f"square {notation.label(square)} has been locked since move {locked[square]}", move=move.number)
+            raise Illegal(
+                f"square {notation.label(square)} has been locked since move {locked[square]}", move=move.number
+            )
         if move.verb in ("measure", "teleport"):
             locked[move.squares[0]] = move.number
     history = History(keys, notation, tuple(moves), notation.board(keys.final), locked)

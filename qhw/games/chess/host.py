@@ -1,0 +1,53 @@
+"""Playing chess live, between two people."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from qhw.games.chess.board import EMPTY, SIDES
+from qhw.games.chess.notation import USAGE, read_moves
+from qhw.games.chess.rules import Chess, draw_name, field_values
+from qhw.games.chess.superposition import branches_of
+from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
+from qhw.games.rules import UNFINISHED, Illegal, Options
+from qhw.program.parts import Game, Part
+from qhw.text import counted, percent
+
+
+class ChessHost(Host):
+    move_help = USAGE
+
+    def __init__(self, rules: Chess) -> None:
+        self.rules = rules
+
+    def sides(self, game: Game) -> Sequence[str]:
+        return SIDES
+
+    def view(self, game: Game, *, hidden: Sequence[str]) -> View:
+        parts = self.rules.compile(game, Options()).parts
+        exact = self.rules.exact(parts)
+        assert exact.boards
+        assert exact.verdicts
+        picture = self.rules.overview(parts[0], {board: float(chance) for board, chance in exact.boards.items()})
+        odds = ", ".join(f"{verdict} {percent(float(chance))}" for verdict, chance in exact.verdicts.items())
+        lines = [f"{counted(len(exact.boards), 'board')}: {odds}"]
+        if UNFINISHED in exact.verdicts:
+            return View(picture._replace(caption=""), lines, SIDES[len(game.moves) % 2])
+        toss = ["To let the backend pick the winner, run the game's file with --shots 1."] * (len(exact.verdicts) > 1)
+        return View(picture._replace(caption=""), ["The game is over on every board.", *lines, *toss], None)
+
+    def spelt(self, game: Game) -> str:
+        if (move := read_moves(game.moves)[-1]).collapses:
+            raise Illegal(OUTCOME_IS_NOT_YOURS)
+        return move.text()
+
+    def is_undecided(self, game: Game) -> bool:
+        return len(branches_of(read_moves(game.moves))) > 1
+
+    def record(self, game: Game, part: Part, shot: int) -> Game:
+        moves, values = read_moves(game.moves), field_values(part, shot)
+        for number, square in sorted({draw for branch in branches_of(moves) for draw in branch.draws}):
+            if (piece := values.get(draw_name((number, square)), EMPTY)) != EMPTY:
+                moves[number - 1] = moves[number - 1]._replace(
+                    collapses=(*moves[number - 1].collapses, (square, piece))
+                )
+        return replace(game, moves=tuple(move.text() for move in moves))

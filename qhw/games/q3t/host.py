@@ -1,0 +1,59 @@
+"""Playing Q3T live."""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import Any
+
+from qhw.games.grid.host import GridHost
+from qhw.games.grid.notation import Move, Notation
+from qhw.games.q3t.history import SIDES, read_history
+from qhw.games.q3t.positions import GREY, Position
+from qhw.games.q3t.solution import obstacle_to_solving, position_of
+from qhw.games.q3t.strategies import STRATEGIES
+from qhw.games.rules import Illegal
+from qhw.program.parts import Game
+
+
+class Q3THost(GridHost):
+    move_help = '"measure 5" reads a grey square; "cnot 1 5" ties coloured square 5 to grey square 1'
+    strategies = tuple(STRATEGIES)
+
+    def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
+        keys, _ = super().deal(settings, rng)
+        if str(keys.get("phases")).casefold() != "random":
+            return keys, ()
+        squares = read_history(Game(self.rules.name, "", "", keys | {"phases": None}, ())).squares
+        return keys | {"phases": "".join(rng.choice("+-") for _ in squares)}, ("phases",)
+
+    def moves(self, game: Game) -> tuple[Notation, Sequence[Move]]:
+        history = read_history(game)
+        return history.notation, history.played
+
+    def sides(self, game: Game) -> Sequence[str]:
+        return SIDES if read_history(game).keys.first == SIDES[0] else SIDES[::-1]
+
+    def most_decisions(self, game: Game) -> int | None:
+        history = read_history(game)
+        return None if history.keys.hadamard else len(history.squares)
+
+    def computer_move(self, game: Game, strategy: str, rng: Random) -> str:
+        history = read_history(game)
+        if strategy == "optimal" and (obstacle := obstacle_to_solving(history)):
+            raise Illegal(f"optimal: {obstacle}")
+        position = self._seen(game) if history.keys.hadamard else position_of(history)
+        return history.notation.text(STRATEGIES[strategy](position, rng))
+
+    def _seen(self, game: Game) -> Position:
+        """With h, groups and parities no longer describe the state. The simple strategies need only the colours."""
+        history, part = read_history(game), self.part(game)
+        marks = self.rules.outcome(part, part.on_record.offset)[0].replace("/", "")
+        cells = tuple(
+            GREY + 2 * square if mark == "." else self.rules.marks.index(mark) for square, mark in enumerate(marks)
+        )
+        read = (
+            int(reading.square) - history.keys.first_square
+            for reading in part.readings
+            if reading.move == len(game.moves)
+        )
+        side = SIDES.index(self.sides(game)[len(self.moves(game)[1]) % 2])
+        return Position(history.keys.size, history.line, cells, side, tuple(read))

@@ -1,0 +1,50 @@
+"""A position of plain Q3T: its colours, and its entangled groups with their parities."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from qhw.games.grid.layout import Layout, lines
+from qhw.games.grid.notation import Move
+
+GREY = 2
+"""A cell is 0 for White, 1 for Black, or else 2 * group + parity, with groups counted from 1."""
+
+
+class Position(NamedTuple):
+    size: int
+    line: int
+    cells: tuple[int, ...]
+    side: int  # to move
+    just_read: tuple[int, ...] = ()  # by the last move, the measured square first
+
+    @classmethod
+    def start(cls, *, first: int, size: int = 3, line: int = 3) -> "Position":
+        return cls(size, line, tuple(GREY + 2 * square for square in range(size**2)), first)
+
+    @property
+    def grey(self) -> list[int]:
+        return [square for square, cell in enumerate(self.cells) if cell >= GREY]
+
+    @property
+    def verdict(self) -> int:
+        runs = [{self.cells[square] for square in line} for line in lines(self.size, self.line)]
+        return Layout(self.size, self.line, False, 0, ()).verdict(runs.count({0}), runs.count({1}), full=not self.grey)
+
+    def moves(self, *, quantum: bool = True) -> list[Move]:
+        grey = self.grey
+        coloured = [square for square in range(len(self.cells)) if square not in grey and quantum]
+        return [Move(0, "measure", (s,)) for s in grey] + [Move(0, "cnot", (c, t)) for c in grey for t in coloured]
+
+    def after(self, moves: Iterable[Move]) -> "Position":
+        """Each measurement must have its outcome."""
+        cells, side, read = list(self.cells), self.side, self.just_read
+        for move in moves:
+            first, last, side, read = move.squares[0], move.squares[-1], 1 - side, ()
+            if move.outcome is None:
+                cells[last] ^= cells[first]
+                continue
+            measured = cells[first]
+            read = first, *(s for s, cell in enumerate(cells) if cell // 2 == measured // 2 and s != first)
+            for square in read:
+                cells[square] ^= measured ^ move.outcome
+        return self._replace(cells=tuple(cells), side=side, just_read=read)

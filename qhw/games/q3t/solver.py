@@ -1,0 +1,134 @@
+"""The exact value of every 3 by 3 position, by backward induction over arrays of positions.
+
+A measurement ends one group, and a CNOT keeps the groups and uncolours a square. So play cannot cycle, and positions
+can be solved in layers: by groups, and then by colours. Nine coins at most decide a game, so values are whole 512ths.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+from zipfile import BadZipFile
+from zlib import error as zlib_error
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qhw.errors import InputError
+from qhw.files.writing import replacing
+from qhw.games.grid.layout import lines
+from qhw.games.grid.notation import Move
+from qhw.games.q3t.positions import GREY, Position
+
+Cells = NDArray[np.uint8]
+"""Nine rows, and a column for each position."""
+
+_WIN = 512
+_GRID = np.arange(9).reshape(3, 3)
+_SYMMETRIES = [np.rot90(grid, turns).ravel() for grid in (_GRID, _GRID.T) for turns in range(4)]
+
+
+@cache
+def _completions(square: int, groups: int) -> int:
+    """The ways to fill the squares from this one on: with a colour, a group so far either way round, or a new one."""
+    return (
+        1 if square == 9 else (2 + 2 * groups) * _completions(square + 1, groups) + _completions(square + 1, groups + 1)
+    )
+
+
+def ranks(cells: Cells) -> NDArray[np.int32]:
+    """Each position's number, with no gaps, whatever its groups are called and whichever way round each is."""
+    groups, digits = cells >> 1, np.empty_like(cells)
+    seen = np.zeros(cells.shape[1], dtype=np.uint8)
+    rank = np.zeros(cells.shape[1], dtype=np.int32)
+    for square in range(9):
+        digit = digits[square]
+        digit[:] = new = GREY + 2 * seen
+        for earlier in range(square):
+            digit ^= (digit ^ digits[earlier] ^ cells[earlier] ^ cells[square]) * (groups[earlier] == groups[square])
+        digit ^= (digit ^ cells[square]) * (groups[square] == 0)
+        rank += np.array([_completions(square + 1, count) for count in range(square + 1)], dtype=np.int32)[seen] * digit
+        seen += digit == new
+    return rank
+
+
+def _positions() -> tuple[Cells, NDArray[np.uint8]]:
+    """One position of each class under the board's symmetries, and its number of groups."""
+    cells, groups = np.zeros((0, 1), dtype=np.uint8), np.zeros(1, dtype=np.uint8)
+    for _ in range(9):
+        options = 3 + 2 * groups.astype(np.intp)
+        digit = (np.arange(options.sum()) - np.repeat(options.cumsum() - options, options)).astype(np.uint8)
+        cells, groups = np.vstack([np.repeat(cells, options, axis=1), digit]), np.repeat(groups, options)
+        groups += digit == GREY + 2 * groups
+    own = np.arange(len(groups))  # they were made in the order of their ranks
+    for symmetry in _SYMMETRIES[1:]:
+        least = own <= ranks(cells[symmetry])
+        cells, groups, own = np.ascontiguousarray(cells[:, least]), groups[least], own[least]
+    return cells, groups
+
+
+def _solve(quantum: tuple[bool, bool], progress: Callable[[int, int], None]) -> NDArray[np.int16]:
+    cells, groups = _positions()
+    layers = 10 * groups + (cells < GREY).sum(axis=0)
+    values = np.zeros((2, _completions(0, 0)), dtype=np.int16)
+    for layer in np.unique(layers):
+        batch = np.ascontiguousarray(cells[:, layers == layer])
+        solved = _layer_values(batch, int(layer) // 10, values, quantum)
+        for symmetry in _SYMMETRIES:
+            values[:, ranks(batch[symmetry])] = solved
+        progress(int((layers <= layer).sum()), len(layers))
+    return values
+
+
+def _layer_values(
+    cells: Cells, groups: int, values: NDArray[np.int16], quantum: tuple[bool, bool]
+) -> NDArray[np.int16]:
+    white, black = ((cells[np.array(lines(3, 3))] == colour).all(axis=1).any(axis=0) for colour in (0, 1))
+    best = np.array([[-_WIN], [_WIN]], dtype=np.int16).repeat(cells.shape[1], axis=1)
+    better = np.maximum, np.minimum
+    for group in range(1, groups + 1):
+        outcomes = (np.where(cells >> 1 == group, (cells ^ coin) & 1, cells) for coin in (0, 1))
+        mean = np.add(*(values[:, ranks(outcome)] for outcome in outcomes)) // 2
+        for side in (0, 1):
+            best[side] = better[side](best[side], mean[1 - side])
+    for control in range(9):
+        for target in range(9):
+            legal = np.flatnonzero((cells[control] >= GREY) & (cells[target] < GREY))
+            child = cells.take(legal, axis=1)
+            child[target] ^= child[control]
+            replies = values[:, ranks(child)]
+            for side in (side for side in (0, 1) if quantum[side]):
+                best[side, legal] = better[side](best[side, legal], replies[1 - side])
+    return np.where(white | black | (groups == 0), _WIN * (white.astype(np.int16) - black), best)
+
+
+class Solver:
+    """Values are White's chance of a win less Black's. A side that is not `quantum` only measures."""
+
+    def __init__(self, quantum: tuple[bool, bool], *, folder: Path, progress: Callable[[int, int], None]) -> None:
+        self.quantum = quantum
+        path = folder / f"q3t-values-1-{quantum[0]:d}{quantum[1]:d}.npz"
+        try:
+            with np.load(path) as saved:
+                self._values = saved["values"].reshape(2, _completions(0, 0))
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile, zlib_error):
+            self._values = _solve(quantum, progress)
+            with suppress(InputError), replacing(path) as scratch:  # without a cache it is only slower
+                np.savez_compressed(scratch, values=self._values)
+
+    def value(self, position: Position) -> Fraction:
+        return Fraction(self._look_up([position])[0], _WIN)
+
+    def ranked_moves(self, position: Position) -> list[tuple[Move, Fraction]]:
+        """Each legal move with its value, the best for the side to move first."""
+        moves = position.moves(quantum=self.quantum[position.side])
+        ways = [move._replace(outcome=coin if move.verb == "measure" else None) for move in moves for coin in (0, 1)]
+        values = self._look_up([position.after([way]) for way in ways])
+        means = [Fraction(a + b, 2 * _WIN) for a, b in zip(values[::2], values[1::2], strict=True)]
+        return sorted(zip(moves, means, strict=True), key=lambda pair: pair[1] if position.side else -pair[1])
+
+    def _look_up(self, positions: list[Position]) -> list[int]:
+        cells = np.array([position.cells for position in positions], dtype=np.uint8).T
+        values: list[int] = self._values[positions[0].side, ranks(cells)].tolist()
+        return values

@@ -1,0 +1,46 @@
+"""Playing Qic Qac Qoe live."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from itertools import permutations
+from random import Random
+
+from qhw.games.grid.host import GridHost
+from qhw.games.grid.notation import Move, Notation
+from qhw.games.qic_qac_qoe.history import SIDES, read_history
+from qhw.program.parts import Game
+
+
+class QicQacQoeHost(GridHost):
+    move_help = '"measure 5", "h 5" (+ to O), "zh 5" (+ to X), "cnot 1 5", "swap 1 5" or "teleport 1 5"'
+    strategies = ("greedy", "random")
+    can_play_blind = True
+
+    def moves(self, game: Game) -> tuple[Notation, Sequence[Move]]:
+        history = read_history(game)
+        return history.notation, history.moves
+
+    def sides(self, game: Game) -> Sequence[str]:
+        return SIDES if read_history(game).keys.first == SIDES[0] else SIDES[::-1]
+
+    def most_decisions(self, game: Game) -> int:
+        return 9  # each locks a square, and a closing readout needs one still open
+
+    def computer_move(self, game: Game, strategy: str, rng: Random) -> str:
+        """`greedy` takes the best odds one move ahead, and of equal moves a measurement, which makes a mark safe."""
+        history = read_history(game)
+        side = self.sides(game)[len(history.moves) % 2]
+        free = [square for square in range(9) if square not in history.locked]
+        moves = [Move(0, verb, (square,)) for verb in ("measure", "h", "zh") for square in free]
+        moves += [Move(0, verb, pair) for verb in ("cnot", "swap", "teleport") for pair in permutations(free, 2)]
+        rng.shuffle(moves)
+
+        def worth(move: Move) -> tuple[Fraction, bool]:
+            after = replace(game, moves=(*game.moves, history.notation.text(move)))
+            odds = self.odds(self.part(after, finish=True))
+            return sum(
+                (odds.get(s, Fraction()) * (1 if s == side else -1) for s in SIDES), Fraction()
+            ), move.verb == "measure"
+
+        return history.notation.text(moves[0] if strategy == "random" else max(moves, key=worth))

@@ -1,0 +1,1 @@
+"""Games whose outcomes a backend decides as they are played."""

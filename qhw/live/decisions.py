@@ -1,0 +1,119 @@
+"""Letting a backend decide outcomes: one stored run for each decision, and one QPU budget for them all."""
+
+import json
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qhw.analysis.reconcile import judged
+from qhw.analysis.sources import RunShots
+from qhw.config import Config
+from qhw.errors import InputError
+from qhw.games import compile_game
+from qhw.games.rules import Options
+from qhw.parallel import local_map
+from qhw.program.bits import to_words
+from qhw.program.parts import Game
+from qhw.runs.plan import Plan
+from qhw.runs.runner import Runner
+from qhw.runs.store import Store
+
+
+@dataclass
+class Series:
+    """What a live game or a match keeps in the store. `state` is the owner's, as plain JSON."""
+
+    id: str
+    config: dict[str, Any]
+    state: dict[str, Any]
+    runs: list[str] = field(default_factory=list)
+
+    @classmethod
+    def new(cls, id_: str, config: Config, state: dict[str, Any]) -> "Series":
+        seed = secrets.randbelow(2**32) if config.seed is None else config.seed
+        return cls(id_, config.model_dump(mode="json", exclude_unset=True) | {"seed": seed}, state)
+
+    @classmethod
+    def load(cls, store: Store, id_: str) -> "Series | None":
+        rows = store.database.query("SELECT state FROM live_games WHERE id = ?", id_)
+        return cls(**json.loads(rows[0][0])) if rows else None
+
+    def save(self, store: Store) -> None:
+        store.database.query("INSERT OR REPLACE INTO live_games VALUES (?, ?)", self.id, json.dumps(vars(self)))
+
+    def reconfigure(self, config: Config) -> None:
+        """What is set on resuming overrides what was stored, but for the seed."""
+        self.config |= config.model_dump(mode="json", exclude_unset=True, exclude={"seed"})
+
+
+class Drawn(NamedTuple):
+    shots: list[int]
+    passed_over: int
+
+
+class Decider:
+    def __init__(self, runner: Runner, series: Series) -> None:
+        self.runner, self.series = runner, series
+        self.config = Config.model_validate(series.config | {"history": "steer", "repeats": 1, "layout_from": None})
+
+    def seconds_spent(self) -> float:
+        """As IBM charged them or, until its billing is final, as estimated."""
+        total = 0.0
+        for plan in map(self.runner.store.plan, self.series.runs if self.config.on_hardware else ()):
+            ledger = self.runner.ledger(plan)
+            total += ledger.seconds_charged + plan.seconds * any(remote.seconds is None for remote in ledger.remotes)
+        return total
+
+    def approve(self, *, jobs: int | None, shots: int, whole: bool) -> None:
+        """Ask once for all the jobs to come. With `whole`, a new series is refused unless they all fit the budget."""
+        if self.config.on_hardware:
+            # A series that is resumed may have a job to collect, which a spent budget must not stand in the way of.
+            must_fit = 0 if self.series.runs else (jobs or 1) if whole else 1
+            self.runner.approve_series(
+                self.config, jobs=jobs, shots=shots, spent=self.seconds_spent(), must_fit=must_fit
+            )
+
+    def run(self, number: int, games: Callable[[], Sequence[Game]], *, shots: int, retry_failed: bool) -> Plan:
+        """The collected run for a decision, by its number. One that was made before a crash is never made again."""
+        if number < len(self.series.runs):
+            plan = self.runner.store.plan(self.series.runs[number])
+        else:
+            plan = self._stored(games(), shots)
+        self.runner.advance(plan, wait=True, retry_failed=retry_failed)
+        return plan
+
+    def drawn(self, plan: Plan, wanted: Sequence[int]) -> list[Drawn]:
+        """For each game of a run, its first possible shots, steered onto the record."""
+        source, drawn = RunShots(plan, self.runner.store), []
+        for game, (program, count) in enumerate(zip(plan.programs, wanted, strict=True)):
+            shots, passed_over = list[int](), 0
+            for chunk in (judged(program, each, history="steer") for each in source.observed(game)):
+                if (needed := count - len(shots)) > 0:
+                    good = np.flatnonzero(chunk.possible & chunk.kept)[:needed]
+                    passed_over += int(good[-1] + 1 if len(good) == needed else len(chunk.bits)) - len(good)
+                    shots += to_words(chunk.bits[good])
+            drawn.append(Drawn(shots, passed_over))
+        return drawn
+
+    def _stored(self, games: Sequence[Game], shots: int) -> Plan:
+        seed = int(np.random.SeedSequence([self.series.config["seed"], len(self.series.runs)]).generate_state(1)[0])
+        spent, budget = self.seconds_spent(), self.config.max_qpu_seconds
+        config = self.config.model_copy(
+            update={"shots": shots, "seed": seed, "max_qpu_seconds": max(budget - spent, 0)}
+        )
+        compiled = partial(compile_game, options=Options("steer", config.feed_forward))
+        plan, estimate = self.runner.plan(list(local_map(compiled, games, seconds_each=0.001)), config)
+        if estimate.hardware and estimate.qpu_seconds > budget - spent:
+            raise InputError(
+                f"the next job needs about {estimate.qpu_seconds:.1f} s, and {spent:.1f} s of {budget:g} s "
+                "are spent; resume with a higher --max-qpu-seconds"
+            )
+        with self.runner.store.database.transaction():
+            self.runner.start(plan, estimate, approved=True)
+            self.series.runs.append(plan.run)
+            self.series.save(self.runner.store)
+        return plan

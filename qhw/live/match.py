@@ -1,0 +1,144 @@
+"""Many games of Q3T between two strategies. They advance together, one run for each round of measurements."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from math import ceil
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from qhw.config import Config
+from qhw.errors import BackendError, InputError
+from qhw.files.game_files import game_text
+from qhw.files.writing import write_text
+from qhw.games.grid.layout import PLAYING
+from qhw.games.grid.notation import Move
+from qhw.games.q3t.history import SIDES, read_history
+from qhw.games.q3t.positions import Position
+from qhw.games.q3t.rules import RULES
+from qhw.games.q3t.strategies import STRATEGIES
+from qhw.intervals import wilson
+from qhw.live.decisions import Decider, Series
+from qhw.program.parts import Game
+from qhw.runs.runner import Runner
+
+ROUNDS = 9
+"""Each measurement ends a group, and there are nine at the start."""
+
+_SPARE_SHOTS = 24
+_MOST_FRUITLESS_ROUNDS = 3
+_NOTATION = read_history(Game(RULES.name, "", "", {}, ())).notation
+
+
+@dataclass
+class _Board:
+    position: Position
+    moves: list[str] = field(default_factory=list)
+    measuring: Move | None = None
+
+    def play(self, move: Move) -> None:
+        self.position, self.measuring = self.position.after([move]), None
+        self.moves.append(_NOTATION.text(move))
+
+
+@dataclass(frozen=True)
+class MatchResult:
+    terms: dict[str, Any]  # white, black, first and games
+    backend: str
+    seed: int
+    verdicts: dict[str, int]
+    passed_over: int
+    decisions: int
+    jobs: int
+    runs: list[str]
+    qpu_seconds: float
+    folder: Path
+
+    def interval(self, verdict: str) -> tuple[float, float]:
+        return wilson(self.verdicts[verdict], self.terms["games"])
+
+    def to_json(self) -> dict[str, Any]:
+        facts = {key: value for key, value in vars(self).items() if key != "terms"} | {"folder": str(self.folder)}
+        return {"format": 1, **self.terms, **facts, "intervals": {name: self.interval(name) for name in self.verdicts}}
+
+
+class Match:
+    """A match follows from its seed and its runs' shots. So to resume, it is played again from the runs that it has."""
+
+    def __init__(
+        self, runner: Runner, config: Config, folder: Path, *, white: str, black: str, first: str, games: int
+    ) -> None:
+        self.terms: dict[str, Any] = {"white": white, "black": black, "first": first, "games": games}
+        stored = Series.load(runner.store, id_ := f"match {folder.resolve()}")
+        if stored and stored.state == self.terms:
+            stored.reconfigure(config)
+        elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"--out: {folder} is in use; name a new folder")
+        else:
+            stored = Series.new(id_, config, dict(self.terms))
+        self.runner, self.series, self.folder, self.decider = runner, stored, folder, Decider(runner, stored)
+        self.boards = [_Board(Position.start(first=SIDES.index(first))) for _ in range(games)]
+
+    def play(self, *, retry_failed: bool) -> MatchResult:
+        jobs = max(ROUNDS - len(self.series.runs), 1)
+        self.decider.approve(jobs=jobs, shots=2 * len(self.boards) + _SPARE_SHOTS, whole=True)
+        write_text(self.folder / ".qhw-match", "")  # find out now, not at the end, if the folder cannot be written
+        (self.folder / ".qhw-match").unlink()
+        rng, tally = Random(self.series.config["seed"]), Counter[str]()
+        fruitless = rounds = 0
+        while groups := self._groups_to_decide(rng):
+            # Room for the impossible shots, going by the rounds so far.
+            margin = 1.25 + 3 * tally["passed over"] / max(tally["decisions"], 1)
+            shots = ceil(min(margin, 8) * max(map(len, groups.values()))) + _SPARE_SHOTS * 4**fruitless
+            games = [self._game(f"round-{rounds + 1}-{n}", moves) for n, moves in enumerate(groups, 1)]
+            plan = self.decider.run(rounds, games.copy, shots=shots, retry_failed=retry_failed)
+            drawn = self.decider.drawn(plan, [len(boards) for boards in groups.values()])
+            for program, boards, (found, passed_over) in zip(plan.programs, groups.values(), drawn, strict=True):
+                bit = [reading.move for reading in program.parts[0].readings].index(len(program.game.moves))
+                for board, shot in zip(boards, found, strict=False):
+                    assert board.measuring
+                    board.play(board.measuring._replace(outcome=shot >> bit & 1))
+                tally.update({"passed over": passed_over, "decisions": len(found)})
+            tally["jobs"], rounds = tally["jobs"] + len(plan.jobs), rounds + 1
+            fruitless = 0 if any(found for found, _ in drawn) else fruitless + 1
+            if fruitless >= _MOST_FRUITLESS_ROUNDS and rounds >= len(self.series.runs):
+                raise BackendError(f"every shot of {fruitless} rounds was impossible; try another backend")
+        return self._finished(tally)
+
+    def _groups_to_decide(self, rng: Random) -> dict[tuple[str, ...], list[_Board]]:
+        """Play each game up to its next measurement. Games with one history share a circuit, and take a shot each."""
+        groups = defaultdict(list)
+        for board in self.boards:
+            if board.measuring or board.position.verdict == PLAYING:
+                while not board.measuring:
+                    move = STRATEGIES[self.terms[SIDES[board.position.side]]](board.position, rng)
+                    if move.is_open:
+                        board.measuring = move
+                    else:
+                        board.play(move)
+                groups[*board.moves, _NOTATION.text(board.measuring)].append(board)
+        return groups
+
+    def _game(self, name: str, moves: tuple[str, ...]) -> Game:
+        return Game(RULES.name, name, str(self.folder), {"first": self.terms["first"], "finish": False}, moves)
+
+    def _finished(self, tally: Counter[str]) -> MatchResult:
+        for number, board in enumerate(self.boards, 1):
+            name = f"game-{number:0{len(str(len(self.boards)))}}"
+            write_text(self.folder / f"{name}.yaml", game_text(self._game(name, tuple(board.moves))))
+        verdicts = Counter(RULES.verdicts[board.position.verdict] for board in self.boards)
+        result = MatchResult(
+            terms=self.terms,
+            backend=self.runner.store.plan(self.series.runs[-1]).backend,
+            seed=self.series.config["seed"],
+            verdicts={verdict: verdicts[verdict] for verdict in RULES.verdicts[:PLAYING]},
+            passed_over=tally["passed over"],
+            decisions=tally["decisions"],
+            jobs=tally["jobs"],
+            runs=self.series.runs,
+            qpu_seconds=round(self.decider.seconds_spent(), 3),
+            folder=self.folder,
+        )
+        self.series.state["finished"] = True
+        self.series.save(self.runner.store)
+        return result

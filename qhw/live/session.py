@@ -1,0 +1,176 @@
+"""One live game. The store holds the whole of it; its file holds what the players may know."""
+
+import re
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from qhw import limits
+from qhw.config import Config
+from qhw.errors import BackendError, InputError
+from qhw.files.decoding import read_text
+from qhw.files.game_files import Written, game_text, read_games
+from qhw.files.validation import KeyFaults
+from qhw.files.writing import write_text
+from qhw.games import compile_game, rules_named
+from qhw.games.hosts import View
+from qhw.games.rules import Illegal, Options
+from qhw.live.decisions import Decider, Series
+from qhw.loading import load
+from qhw.program.parts import Game
+from qhw.runs.plan import Plan
+from qhw.runs.runner import Runner
+from qhw.text import counted, keyword, one_of, quoted, suggestion
+
+DECISION_SHOTS = 32
+_MOST_FRUITLESS_RUNS = 3
+_ID_LINE = "# qhw play {}\n"
+
+
+class LiveGame:
+    def __init__(self, runner: Runner, series: Series, path: Path) -> None:
+        self.runner, self.series, self.path, self.state = runner, series, path, series.state
+        self.decider = Decider(runner, series)
+        self.game = Game(**self.state["game"] | {"moves": tuple(self.state["game"]["moves"])})
+        self.host = rules_named(self.game.rules).host()
+
+    @classmethod
+    def new(cls, runner: Runner, path: Path, game: Game, config: Config, *, blind: bool) -> "LiveGame":
+        series = Series.new(secrets.token_hex(8), config, {})
+        with _as_input_error():
+            host = rules_named(game.rules).host()
+            settings, hidden = host.deal(game.settings, Random(series.config["seed"]))
+            game = replace(game, settings=settings)
+            compile_game(game, Options())
+            host.view(game, hidden=hidden)
+        if blind and not host.can_play_blind:
+            raise InputError(f"--blind: {game.rules} cannot be played blind, because its moves depend on its outcomes")
+        series.state = {
+            "game": vars(game),
+            "hidden": hidden,
+            "blind": blind,
+            "used_runs": 0,
+            "passed_over": 0,
+            "texts": [],
+        }
+        live = cls(runner, series, path)
+        live.seat(computers=None, strategy=None)
+        return live
+
+    @classmethod
+    def resumed(cls, runner: Runner, path: Path, config: Config, *, blind: bool) -> "LiveGame":
+        """From the store, if the file is as we left it. Otherwise from the file, as from any history."""
+        text = read_text(str(path), max_bytes=limits.FILE_BYTES)
+        found = re.match(_ID_LINE.format(r"(\w+)"), text)
+        series = Series.load(runner.store, found[1]) if found else None
+        if series and text in series.state["texts"]:
+            series.reconfigure(config)
+            return cls(runner, series, path)
+        written = read_games([path])
+        if len(written) > 1 or not isinstance(written[0], Written):
+            raise (
+                written[0]
+                if isinstance(written[0], InputError)
+                else InputError(f"{path}: play takes a file with one game")
+            )
+        if series and series.state["hidden"]:
+            raise InputError(f"{path}: it was changed during a game with hidden facts; undo the change to play on")
+        (program,) = load([path], Options()).accepted(skip_invalid=False)
+        return cls.new(runner, path, program.game, config, blind=blind)
+
+    def seat(self, *, computers: Sequence[str] | None, strategy: str | None) -> None:
+        """`computers` are sides by name or number, "all" or "none". By default it has all but the first."""
+        sides, strategies = list(self.host.sides(self.game)), self.host.strategies
+        seats = {side: [side] for side in sides} | {str(n): [side] for n, side in enumerate(sides, 1)}
+        seats |= {"all": sides, "none": []}
+        for seat in (keyword(each, " ") for each in computers or ()):
+            if seat not in seats:
+                raise InputError(f"--computer: {quoted(seat)} is no side; {suggestion(seat, [*sides, 'all', 'none'])}")
+        if computers:
+            self.state["computers"] = [side for each in computers for side in seats[keyword(each, " ")]]
+        self.state.setdefault("computers", sides[1:] if strategies else [])
+        if not strategies and (self.state["computers"] or strategy):
+            raise InputError(f"{self.game.rules} has no computer player")
+        if strategy and strategy not in strategies:
+            raise InputError(f"--strategy: {quoted(strategy)} is not {one_of(strategies)}")
+        self.state["strategy"] = strategy or self.state.get("strategy") or next(iter(strategies), None)
+
+    @property
+    def people(self) -> list[str]:
+        return [side for side in self.host.sides(self.game) if side not in self.state["computers"]]
+
+    @property
+    def shots(self) -> int:
+        return self.decider.config.shots if "shots" in self.series.config or self.state["blind"] else DECISION_SHOTS
+
+    def most_jobs(self) -> int | None:
+        most = 1 if self.state["blind"] else self.host.most_decisions(self.game)
+        return most and max(most - self.state["used_runs"], 1)
+
+    def view(self) -> View:
+        return self.host.view(self.game, hidden=self.state["hidden"])
+
+    def last_move(self) -> str:
+        """As all may know it."""
+        return self.host.public(self.game, hidden=self.state["hidden"]).moves[-1]
+
+    def computer_move(self) -> str:
+        rng = Random(f"{self.series.config['seed']}:{len(self.game.moves)}")
+        with _as_input_error():
+            return self.host.computer_move(self.game, self.state["strategy"], rng)
+
+    def play(self, move: str) -> None:
+        """Raises Illegal, and then nothing has changed."""
+        if len(move) > limits.TEXT_LENGTH or len(self.game.moves) == limits.MOVES:
+            raise Illegal(f"a game has {limits.MOVES:,} moves at most, each of {limits.TEXT_LENGTH} characters at most")
+        longer = replace(self.game, moves=(*self.game.moves, move))
+        spelt = self.host.spelt(longer)  # first, so that a guessed outcome cannot probe what is hidden
+        compile_game(longer, Options())
+        self.save(replace(longer, moves=(*self.game.moves, spelt)))
+
+    def awaits_backend(self) -> bool:
+        return self.host.is_undecided(self.game) and not (self.state["blind"] and self.view().side)
+
+    def decide(self, *, retry_failed: bool) -> Plan:
+        """Record the open outcomes from the first possible shot."""
+        for attempt in range(_MOST_FRUITLESS_RUNS):
+            shots = min(self.shots * 8**attempt, max(self.shots, 4096))
+            plan = self.decider.run(
+                self.state["used_runs"], lambda: [self.game], shots=shots, retry_failed=retry_failed
+            )
+            ((found, passed_over),) = self.decider.drawn(plan, [1])
+            self.state["used_runs"] += 1
+            self.state["passed_over"] += passed_over
+            self.save(self.host.record(self.game, plan.programs[0].parts[0], found[0]) if found else self.game)
+            if found:
+                return plan
+        raise BackendError(f"every shot of {counted(_MOST_FRUITLESS_RUNS, 'job')} was impossible; try another backend")
+
+    def save(self, game: Game) -> None:
+        """The store first. It knows the file's text from before and after, so a crash between the two is harmless."""
+        self.game = game
+        over = not self.host.is_undecided(game) and self.view().side is None
+        text = _ID_LINE.format(self.series.id) + game_text(
+            game if over else self.host.public(game, hidden=self.state["hidden"])
+        )
+        self.state.update(game=vars(game), texts=[*(old for old in self.state["texts"] if old != text), text][-2:])
+        self.series.save(self.runner.store)
+        write_text(self.path, text)
+
+
+def new_game(rules: str, path: Path, settings: Mapping[str, Any]) -> Game:
+    return Game(keyword(rules, "-"), path.stem, str(path), dict(settings), ())
+
+
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except Illegal as fault:
+        raise InputError(fault.reason) from None
+    except KeyFaults as faults:
+        raise InputError("\n".join(faults.reasons.values())) from None
