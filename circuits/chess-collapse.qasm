@@ -1,0 +1,16 @@
+OPENQASM 3.0;
+include "stdgates.inc";
+bit[4] c;
+qubit[4] q;
+ry(1.910633236249) q[0];
+ry(pi) q[1];
+cx q[0], q[1];
+ry(pi/4) q[2];
+cx q[1], q[2];
+ry(pi/4) q[2];
+ry(pi) q[3];
+cx q[2], q[3];
+c[0] = measure q[0];
+c[1] = measure q[1];
+c[2] = measure q[2];
+c[3] = measure q[3];

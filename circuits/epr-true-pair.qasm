@@ -1,0 +1,18 @@
+OPENQASM 3.0;
+include "stdgates.inc";
+bit[4] c;
+qubit[4] q;
+h q[0];
+cx q[0], q[2];
+x q[3];
+h q[3];
+c[0] = measure q[0];
+c[1] = measure q[2];
+reset q[0];
+reset q[2];
+h q[0];
+cx q[0], q[2];
+h q[0];
+h q[2];
+c[2] = measure q[0];
+c[3] = measure q[2];

@@ -1,0 +1,3 @@
+# A noiseless simulator.
+backend: ideal
+shots: 4096

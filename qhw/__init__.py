@@ -1,0 +1,45 @@
+"""Run quantum games on IBM quantum computers. The names in `__all__` are public; everything else is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from qhw.errors import BackendError, InputError, NotFinished, QhwError
+from qhw.version import __version__
+
+if TYPE_CHECKING:
+    from qhw.analysis.results import ExactResult, GameResult, RunResult
+    from qhw.api import check, collect, compare, compile, estimate, exact, reconcile, run, show, submit
+    from qhw.runs.estimate import Estimate
+
+__all__ = [
+    "BackendError",
+    "Estimate",
+    "ExactResult",
+    "GameResult",
+    "InputError",
+    "NotFinished",
+    "QhwError",
+    "RunResult",
+    "__version__",
+    "check",
+    "collect",
+    "compare",
+    "compile",
+    "estimate",
+    "exact",
+    "reconcile",
+    "run",
+    "show",
+    "submit",
+]
+
+
+def __getattr__(name: str) -> object:
+    # On first use, so that `qhw --help` does not wait for NumPy.
+    if name not in __all__:
+        raise AttributeError(f"module 'qhw' has no attribute {name!r}")
+    return getattr(import_module("qhw.analysis.results" if name.endswith("Result") else "qhw.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,137 @@
+"""The command line's verbs as functions.
+
+`games` is a path, a game as a dict, or a list of those. `config` is the path of a config file, and any of its keys may
+be given as a keyword, which overrides the file.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from qhw import workflow
+from qhw.analysis.results import ExactResult, RunResult
+from qhw.analysis.summary import exact_result, run_result
+from qhw.config import Config, load_config
+from qhw.errors import InputError
+from qhw.files.game_files import Source
+from qhw.program.parts import Program
+from qhw.runs.estimate import Estimate
+from qhw.runs.importing import import_run
+from qhw.runs.runner import Runner
+from qhw.runs.store import Store
+from qhw.runs.watcher import Watcher
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+Games = Source | Iterable[Source]
+PathLike = str | os.PathLike[str]
+
+
+def check(games: Games) -> list[str]:
+    """The games' names. Raises InputError, with every fault, unless all are valid."""
+    return [program.game.name for program in _programs(games, Config())]
+
+
+def exact(games: Games) -> list[ExactResult]:
+    """Each game's ideal chances, as fractions."""
+    return [exact_result(program) for program in _programs(games, Config())]
+
+
+def compile(games: Games, *, config: PathLike | None = None, **settings: Any) -> dict[str, QuantumCircuit]:
+    """Each game's circuit by name: the logical one or, with a device as `backend`, the one that it would run."""
+    from qhw.compiling import compiled_circuits
+
+    chosen = load_config(config, settings)
+    with Store() as store:
+        circuits = compiled_circuits(_programs(games, chosen), chosen, Runner(store, Watcher()))
+        return {name: circuit for name, circuit, _ in circuits}
+
+
+def estimate(games: Games, *, config: PathLike | None = None, **settings: Any) -> Estimate:
+    """What a run would cost, with nothing submitted."""
+    chosen = load_config(config, settings)
+    with Store() as store:
+        return Runner(store, Watcher()).plan(_programs(games, chosen), chosen)[1]
+
+
+def submit(
+    games: Games, *, config: PathLike | None = None, yes: bool = False, skip_invalid: bool = False, **settings: Any
+) -> str:
+    """Store a run, submit it, and return its id. QPU time is spent only with `yes=True`."""
+    with Store() as store:
+        runner = Runner(store, Watcher(yes=yes))
+        plan = workflow.started(runner, _sources(games), load_config(config, settings), skip_invalid=skip_invalid)
+        runner.advance(plan, wait=False)
+        return plan.run
+
+
+def collect(run: str, *, timeout: float | None = None, retry_failed: bool = False, yes: bool = False) -> RunResult:
+    """Take a run on from wherever it stopped. Raises NotFinished after `timeout` seconds."""
+    with Store() as store:
+        runner = Runner(store, Watcher(yes=yes), timeout=timeout)
+        return workflow.collected(runner, store.plan(run), retry_failed=retry_failed)
+
+
+def run(
+    games: Games,
+    *,
+    config: PathLike | None = None,
+    yes: bool = False,
+    skip_invalid: bool = False,
+    timeout: float | None = None,
+    **settings: Any,
+) -> RunResult:
+    """`submit`, and then `collect`."""
+    with Store() as store:
+        runner = Runner(store, Watcher(yes=yes), timeout=timeout)
+        plan = workflow.started(runner, _sources(games), load_config(config, settings), skip_invalid=skip_invalid)
+        return workflow.collected(runner, plan)
+
+
+def show(run: str, *, predicted: bool = False) -> RunResult:
+    """What a stored run has delivered so far or, with `predicted`, a simulation of its circuits. Works offline."""
+    with Store() as store:
+        return run_result(store.plan(run), store, Watcher(), predicted=predicted)
+
+
+def reconcile(
+    game: Source,
+    result: PathLike,
+    *,
+    bits: Iterable[int | str] | None = None,
+    register: str | None = None,
+    circuit: int | None = None,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> RunResult:
+    """Judge shots that were taken elsewhere, and store them as a run."""
+    chosen, squares = load_config(config, settings), None if bits is None else [str(square) for square in bits]
+    with Store() as store:
+        programs = _programs(game, chosen)
+        plan = import_run(
+            store, programs, os.fspath(result), chosen, squares=squares, register=register, circuit=circuit
+        )
+        return run_result(plan, store, Watcher())
+
+
+def compare(*runs: str) -> dict[str, Any]:
+    """The document that `qhw compare --json` prints."""
+    from qhw.analysis.comparison import compare_runs
+
+    with Store() as store:
+        return compare_runs([store.plan(run) for run in runs or ("latest",)], store, Watcher()).to_json()
+
+
+def _sources(games: Games) -> list[Source]:
+    sources = list(games) if isinstance(games, Iterable) and not isinstance(games, str | Mapping) else [games]
+    for source in sources:
+        if not isinstance(source, str | os.PathLike | Mapping):
+            raise InputError(f"a game is a path or a dict, not {type(source).__name__}")
+    return sources
+
+
+def _programs(games: Games, config: Config) -> list[Program]:
+    return workflow.programs_for(_sources(games), config, Watcher(), skip_invalid=False)

@@ -1,0 +1,1 @@
+"""Thin commands and their rendering. Heavy imports wait inside the commands."""

@@ -1,0 +1,64 @@
+"""Commands that hold runs against the ideal, and write them out. All work offline."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from qhw.cli.options import Json, OneGame, Run, Runs
+from qhw.cli.terminal import print_json, show
+from qhw.text import counted
+
+
+def compare(runs: Runs, game: OneGame = None, as_json: Json = False) -> None:
+    """Set runs beside the exact answer, their calibration's prediction, and each other."""
+    from qhw.analysis.comparison import compare_runs
+    from qhw.cli.comparison_view import show_comparison
+    from qhw.cli.watching import running
+
+    with running() as runner:
+        comparison = compare_runs([runner.store.plan(run) for run in runs], runner.store, runner.watcher, game=game)
+    if as_json:
+        print_json(comparison.to_json())
+    else:
+        show_comparison(comparison)
+
+
+def report(
+    runs: Runs,
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write")],
+    game: OneGame = None,
+    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Also save every plot in this folder")] = None,
+    plot_format: Annotated[Literal["png", "svg"], typer.Option(case_sensitive=False)] = "png",
+) -> None:
+    """Write the comparison as one page that works offline."""
+    from qhw.analysis.comparison import compare_runs
+    from qhw.cli.watching import running
+    from qhw.errors import InputError
+    from qhw.report.page import save_plots, write_page
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out: {out} must end in .html; for pictures, add --plots DIR")
+    with running() as runner:
+        comparison = compare_runs([runner.store.plan(run) for run in runs], runner.store, runner.watcher, game=game)
+    write_page(comparison, out)
+    show(f"Wrote {out}")
+    if plots:
+        show(f"Wrote {counted(save_plots(comparison, plots, plot_format), 'plot')} in {plots}")
+
+
+def export(
+    run: Run,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .jsonl file")],
+    per: Annotated[Literal["game", "board", "shot"], typer.Option(help="What a row is", case_sensitive=False)] = "game",
+) -> None:
+    """Write a run as a tidy table."""
+    from qhw.analysis.export import export as write_table
+    from qhw.cli.watching import running
+
+    with running() as runner:
+        plan = runner.store.plan(run)
+        rows = write_table(plan, runner.store, runner.watcher, out, per=per)
+        if (state := runner.ledger(plan).state) != "done":
+            runner.watcher.warn(f"the run is {state}, so some games have no shots")
+    show(f"Wrote {counted(rows, 'row')} to {out}")

@@ -1,0 +1,104 @@
+"""Commands that look at games and run nothing."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from qhw.cli.options import Games, Json, SkipInvalid, configured
+from qhw.cli.terminal import print_json, show, table
+from qhw.config import Config
+from qhw.errors import InputError
+from qhw.text import counted, percent
+
+_MOST_IN_FULL = 2
+
+
+def check(games: Games, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
+    """Validate games, and list every fault."""
+    from qhw.cli.terminal import complain
+    from qhw.games.rules import Options
+    from qhw.loading import load
+
+    batch = load(games, Options())
+    valid = [program.game for program in batch.programs]
+    if as_json:
+        listed = [{"name": game.name, "rules": game.rules, "source": game.source} for game in valid]
+        print_json({"format": 1, "games": listed, "faults": batch.faults})
+    if batch.faults:
+        complain("\n".join(batch.faults))
+    if not as_json and valid:
+        show(
+            f"{counted(len(valid), 'game')} valid"
+            + (f", {counted(len(batch.faults), 'fault')}" if batch.faults else "")
+        )
+    if batch.faults and not (skip_invalid and valid):
+        raise typer.Exit(InputError.exit_code)
+
+
+@configured("history")
+def exact(games: Games, config: Config, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
+    """Give each game's ideal chances, as fractions."""
+    from qhw.analysis.summary import exact_result
+    from qhw.cli.pictures import board_pictures, how_many_fit
+    from qhw.cli.watching import TerminalWatcher
+    from qhw.workflow import programs_for
+
+    programs = programs_for(games, config, TerminalWatcher(), skip_invalid=skip_invalid)
+    results = map(exact_result, programs)
+    if as_json:
+        print_json({"format": 1, "games": [result.to_json() for result in results]})
+    elif len(programs) > _MOST_IN_FULL:
+        rows = [
+            (
+                result.name,
+                ", ".join(f"{name} {chance}" for name, chance in (result.verdicts or {}).items())
+                or "`qhw run` samples them",
+                f"{len(result.boards):,}" if result.boards else "too many",
+            )
+            for result in results
+        ]
+        show(table(["game", "verdicts", "boards"], rows, left=2))
+    else:
+        for result in results:
+            show(f"{result.name}  ({result.rules})", style="bold")
+            if result.verdicts:
+                chances = ((name, str(chance), percent(float(chance))) for name, chance in result.verdicts.items())
+                show(table(["verdict", "chance", ""], chances))
+            if result.boards:
+                boards = dict(sorted(result.boards.items(), key=lambda item: -item[1]))
+                labels = {
+                    board: f" {chance}" for board, chance in islice(boards.items(), how_many_fit(next(iter(boards))))
+                }
+                show(*board_pictures(result._program, {board: float(p) for board, p in boards.items()}, labels))
+            else:
+                show(f"No exact boards: {result.reason}. `qhw run` samples the game.", "")
+
+
+@configured(
+    "backend", "history", "feed_forward", "verify", "avoid_qubits", "layout_from", "measure_2", "account", "instance"
+)
+def compile_games(
+    games: Games,
+    config: Config,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to")],
+    form: Annotated[Literal["qasm", "qpy", "text", "png"], typer.Option("--format", case_sensitive=False)] = "qasm",
+    as_json: Json = False,
+    skip_invalid: SkipInvalid = False,
+) -> None:
+    """Write each game's circuit, and beside it what its bits mean."""
+    from qhw.cli.watching import running
+    from qhw.compiling import compiled_circuits, write_circuits
+    from qhw.workflow import programs_for
+
+    with running() as runner:
+        programs = programs_for(games, config, runner.watcher, skip_invalid=skip_invalid)
+        circuits = list(compiled_circuits(programs, config, runner))
+    paths = write_circuits(circuits, out, form)
+    if as_json:
+        files = [{"name": circuit.name, "file": str(path)} for circuit, path in zip(circuits, paths, strict=True)]
+        print_json({"format": 1, "circuits": files})
+    else:
+        show(*map(str, paths))
+        show(*dict.fromkeys(note for circuit in circuits for note in circuit.legend["notes"]), style="dim")

@@ -1,0 +1,64 @@
+"""The arguments and flags that commands share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from qhw.config import Config, load_config
+
+Games = Annotated[
+    list[str], typer.Argument(help="Game files, folders of them, or - for standard input", metavar="GAMES...")
+]
+Run = Annotated[str, typer.Argument(help="A run's id, the start of it, or latest", metavar="RUN")]
+Runs = Annotated[list[str], typer.Argument(help="Runs' ids, the start of each, or latest", metavar="RUN...")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend QPU time without asking")]
+SkipInvalid = Annotated[bool, typer.Option("--skip-invalid", help="List the invalid games, and go on with the rest")]
+Timeout = Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Stop waiting then; the jobs run on")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Send the jobs that failed again, and pay again")]
+OneGame = Annotated[str | None, typer.Option("--game", metavar="NAME", help="Only this game")]
+Account = Annotated[str | None, typer.Option(metavar="NAME", help="Use this saved Qiskit account")]
+
+SWITCHES = [f"--{key.replace('_', '-')}" for key, field in Config.model_fields.items() if field.annotation is bool]
+_PANEL = "Settings (each is also a key of the config file)"
+
+
+def configured(*keys: str, but: tuple[str, ...] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command `--config` and a flag for each key, by default all. It gets them merged, as `config`."""
+    keys = keys or tuple(key for key in Config.model_fields if key not in but)
+    file_option = typer.Option(
+        "--config", metavar="FILE", help="A YAML config; flags override it", rich_help_panel=_PANEL
+    )
+    flags = {"config_file": Annotated[Path | None, file_option]} | {key: _flag(key) for key in keys}
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def with_config(config_file: Path | None, **arguments: Any) -> None:
+            overrides = {key: arguments.pop(key) for key in keys}
+            command(config=load_config(config_file, overrides, as_flags=True), **arguments)
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != "config"]
+        added = [
+            inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=a) for n, a in flags.items()
+        ]
+        with_config.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        with_config.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+        return with_config
+
+    return decorate
+
+
+def _flag(key: str) -> Any:
+    """Values arrive as text, so that a flag and a key in a file go through the same checks."""
+    field, name = Config.model_fields[key], key.replace("_", "-")
+    shown: dict[str, Any] = {"help": field.description, "rich_help_panel": _PANEL}
+    if field.annotation is bool:
+        return Annotated[
+            bool | None, typer.Option(f"--{name}/--no-{name}", show_default=str(field.default).lower(), **shown)
+        ]
+    default = str(field.default) if field.default else False
+    return Annotated[str | None, typer.Option(f"--{name}", metavar="VALUE", show_default=default, **shown)]

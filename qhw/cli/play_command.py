@@ -1,0 +1,160 @@
+"""A live game in the terminal."""
+
+from __future__ import annotations
+
+import getpass
+import shlex
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qhw.cli.options import RetryFailed, Timeout, Yes, configured
+from qhw.cli.terminal import complain, show
+from qhw.config import Config
+from qhw.errors import InputError, NotFinished
+from qhw.text import counted, keyword, quoted
+
+if TYPE_CHECKING:
+    from qhw.games.hosts import View
+    from qhw.live.session import LiveGame
+
+NOT_FOR_LIVE_GAMES = ("history", "repeats", "layout_from")
+
+
+@configured(but=NOT_FOR_LIVE_GAMES)
+def play(
+    config: Config,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Where the game is saved; resumed if it exists")
+    ] = None,
+    rules: Annotated[
+        str | None, typer.Option(metavar="NAME", help="q3t (the default), qic-qac-qoe, epr or chess")
+    ] = None,
+    computer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SIDE", help="A side for the computer, or all, or none; by default all but the first"),
+    ] = None,
+    strategy: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The computer's; for q3t, as in `qhw match`")
+    ] = None,
+    keys: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A key of the game, such as first=black or players=3"),
+    ] = None,
+    blind: Annotated[bool, typer.Option("--blind", help="Qic Qac Qoe with one job, at the end")] = False,
+    yes: Yes = False,
+    timeout: Timeout = None,
+    retry_failed: RetryFailed = False,
+) -> None:
+    """Play a game in which the backend decides every outcome."""
+    from qhw.backends.ibm.patience import Deadline
+    from qhw.cli.watching import running
+    from qhw.live.session import LiveGame, new_game
+
+    path = file or Path(f"game-{datetime.now():%Y%m%d-%H%M%S}.yaml")
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{path}: a live game is saved as YAML, so the name must end in .yaml")
+    with running(yes=yes, timeout=timeout) as runner:
+        runner.resume_command = f"qhw play {shlex.quote(str(path))}"
+        if path.exists():
+            live = LiveGame.resumed(runner, path, config, blind=blind)
+            if keyword(rules or live.game.rules, "-") != live.game.rules:
+                raise InputError(f"{path} holds a game of {live.game.rules}; name a new file for a new game")
+        else:
+            live = LiveGame.new(
+                runner, path, new_game(rules or "q3t", path, _settings(keys or [])), config, blind=blind
+            )
+        live.seat(computers=computer, strategy=strategy and keyword(strategy))
+        with runner.store.locked(live.series.id, Deadline(0)):
+            _introduce(live)
+            live.save(live.game)
+            try:
+                _play_out(live, retry_failed=retry_failed)
+            except (EOFError, KeyboardInterrupt):
+                raise NotFinished(f"\nThe game is saved. To resume: {runner.resume_command}") from None
+
+
+def _settings(pairs: list[str]) -> dict[str, object]:
+    settings: dict[str, object] = {}
+    for key, equals, value in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise InputError(f"--set: {quoted(key)} is not written KEY=VALUE")
+        plain = {"true": True, "false": False}.get(
+            value.casefold(), int(value) if value.isdecimal() and len(value) < 9 else value
+        )
+        settings[keyword(key)] = plain
+    return settings
+
+
+def _introduce(live: LiveGame) -> None:
+    config, jobs = live.decider.config, live.most_jobs()
+    if live.view().side is None and not live.awaits_backend():
+        return
+    if not config.on_hardware:
+        live.runner.device([], config)  # an unknown backend should be refused before the first move
+    show(
+        f"{live.game.rules} on {config.backend}{'' if config.on_hardware else ' (simulated)'}, saved in {live.path}",
+        style="bold",
+    )
+    waits = f"up to {counted(jobs, 'job')}" if jobs else "a job for each outcome"
+    if live.state["blind"]:
+        show("Blind: nothing is read until the end, and then one job runs the whole game.")
+    else:
+        show(f"It may take {waits}. Each replays the history, and the first possible shot of {live.shots} decides.")
+    if config.on_hardware:
+        show("Each job waits in the queue. You may stop at any time, and resume later.")
+        live.decider.approve(jobs=jobs, shots=live.shots, whole=False)
+    show(f'Moves: {live.host.move_help}. Type "quit" to stop.', style="dim")
+
+
+def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
+    from qhw.analysis.summary import run_result
+    from qhw.cli.pictures import drawn
+    from qhw.cli.run_view import show_run
+
+    while True:
+        if live.awaits_backend():
+            before = live.state["passed_over"]
+            plan = live.decide(retry_failed=retry_failed)
+            if live.state["blind"]:
+                show_run(run_result(plan, live.runner.store, live.runner.watcher), as_json=False)
+            skipped = live.state["passed_over"] - before
+            outcome = "its first possible shot is your game" if live.state["blind"] else live.last_move()
+            show(
+                f"{plan.backend} decides: {outcome}"
+                + f" ({counted(skipped, 'impossible shot')} passed over)" * bool(skipped)
+            )
+        view = live.view()
+        show("", drawn(view.picture), *view.lines)
+        if view.side is None:
+            break
+        if view.side in live.people:
+            _ask(live, view)
+        else:
+            live.play(live.computer_move())
+            show(f"{view.side} (computer): {live.last_move()}", style="bold")
+    cost = f", {live.decider.seconds_spent():.1f} s of QPU time" * live.decider.config.on_hardware
+    passed = counted(live.state["passed_over"], "impossible shot")
+    show(
+        f"{counted(len(live.series.runs), 'job')}{cost}, {passed} passed over. The game is in {live.path}.", style="dim"
+    )
+
+
+def _ask(live: LiveGame, view: View) -> None:
+    from qhw.games.rules import Illegal
+
+    hide = view.private and len(live.people) > 1 and sys.stdin.isatty()
+    while True:
+        move = (getpass.getpass(f"{view.side} (hidden)> ") if hide else input(f"{view.side}> ")).strip()
+        if move.casefold() in ("quit", "exit"):
+            raise EOFError
+        if move.casefold() in ("", "?", "help"):
+            show(f"Moves: {live.host.move_help}.", style="dim")
+            continue
+        try:
+            return live.play(move)
+        except Illegal as fault:
+            complain(f"Not legal: {fault.reason}")

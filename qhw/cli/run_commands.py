@@ -1,0 +1,131 @@
+"""Commands that start a run, or take one further."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from qhw.cli.options import Account, Games, Json, RetryFailed, Run, SkipInvalid, Timeout, Yes, configured
+from qhw.cli.terminal import print_json, show
+from qhw.config import Config
+from qhw.errors import QhwError
+
+
+@configured()
+def run(
+    games: Games,
+    config: Config,
+    as_json: Json = False,
+    yes: Yes = False,
+    timeout: Timeout = None,
+    skip_invalid: SkipInvalid = False,
+) -> None:
+    """Run games, and show the outcomes beside the exact ones."""
+    from qhw import workflow
+    from qhw.cli.run_view import show_run
+    from qhw.cli.watching import running
+
+    with running(yes=yes, timeout=timeout) as runner, _showing_what_is_in(as_json=as_json):
+        plan = workflow.started(runner, games, config, skip_invalid=skip_invalid)
+        show_run(workflow.collected(runner, plan), as_json=as_json)
+
+
+@configured()
+def estimate(games: Games, config: Config, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
+    """Give the jobs, QPU seconds and expected error of a run, and submit nothing."""
+    from qhw.cli.watching import estimate_lines, running
+    from qhw.workflow import programs_for
+
+    with running() as runner:
+        _, found = runner.plan(programs_for(games, config, runner.watcher, skip_invalid=skip_invalid), config)
+    if as_json:
+        print_json(found.to_json())
+    elif config.backend == "ideal":
+        show("The ideal simulator costs nothing. For a device's figures, offline, add --backend fake_kingston.")
+    else:
+        show(*estimate_lines(found))
+        show(*["Simulating is free; this is what the device would charge."] * (not config.on_hardware), style="dim")
+    for warning in (*found.warnings, *[f"on hardware this would be refused: {found.refusal}"] * bool(found.refusal)):
+        runner.watcher.warn(warning)
+
+
+@configured()
+def submit(
+    games: Games,
+    config: Config,
+    as_json: Json = False,
+    yes: Yes = False,
+    timeout: Timeout = None,
+    skip_invalid: SkipInvalid = False,
+) -> None:
+    """Store a run, submit it, and return."""
+    from qhw import workflow
+    from qhw.cli.store_commands import status_document
+    from qhw.cli.watching import running
+
+    with running(yes=yes, timeout=timeout) as runner:
+        plan = workflow.started(runner, games, config, skip_invalid=skip_invalid)
+        try:
+            runner.advance(plan, wait=False)
+        finally:
+            if as_json:
+                print_json(status_document(plan, runner.ledger(plan)))
+    if not as_json:
+        show(f"Run {plan.run} is submitted. For its results: qhw collect {plan.run}")
+
+
+def collect(
+    run: Run,
+    as_json: Json = False,
+    timeout: Timeout = None,
+    retry_failed: RetryFailed = False,
+    yes: Yes = False,
+    account: Account = None,
+) -> None:
+    """Take a run on from wherever it stopped, and show its results."""
+    from qhw import workflow
+    from qhw.cli.run_view import show_run
+    from qhw.cli.watching import running
+
+    with running(yes=yes, timeout=timeout, account=account) as runner, _showing_what_is_in(as_json=as_json):
+        show_run(workflow.collected(runner, runner.store.plan(run), retry_failed=retry_failed), as_json=as_json)
+
+
+@configured("history", "feed_forward", "verify", "label")
+def reconcile(
+    game: Annotated[str, typer.Argument(help="A file with one game")],
+    result: Annotated[str, typer.Argument(help="Counts, or a result as Qiskit or IBM's platform saved it")],
+    config: Config,
+    bits: Annotated[
+        str | None, typer.Option(metavar="1,5,9", help="The square that each bit last read, from bit 0")
+    ] = None,
+    register: Annotated[str | None, typer.Option(metavar="NAME", help="One of several registers")] = None,
+    circuit: Annotated[int | None, typer.Option(min=1, metavar="N", help="One of several circuits, from 1")] = None,
+    as_json: Json = False,
+) -> None:
+    """Judge shots that were taken elsewhere, and store them as a run."""
+    from qhw.analysis.summary import run_result
+    from qhw.cli.run_view import show_run
+    from qhw.cli.watching import running
+    from qhw.runs.importing import import_run
+    from qhw.workflow import programs_for
+
+    squares = None if bits is None else bits.casefold().replace(",", " ").split() or [""]
+    with running() as runner:
+        programs = programs_for([game], config, runner.watcher, skip_invalid=False)
+        plan = import_run(runner.store, programs, result, config, squares=squares, register=register, circuit=circuit)
+        show_run(run_result(plan, runner.store, runner.watcher), as_json=as_json)
+
+
+@contextmanager
+def _showing_what_is_in(*, as_json: bool) -> Iterator[None]:
+    """One failed job leaves the other jobs' games readable."""
+    from qhw.cli.run_view import show_run
+
+    try:
+        yield
+    except QhwError as error:
+        if error.result and (as_json or any(game.shots for game in error.result.games)):
+            show_run(error.result, as_json=as_json)
+        raise

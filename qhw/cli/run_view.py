@@ -1,0 +1,117 @@
+"""A run's results in the terminal."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from qhw.analysis.results import GameResult, RunResult
+from qhw.cli.pictures import board_pictures, how_many_fit
+from qhw.cli.terminal import complain, print_json, show, table
+from qhw.games import rules_named
+from qhw.phrases import NO_CHECK, history_phrases, origin_phrase, sheet_cell, span
+from qhw.text import counted, percent, printable, quoted
+
+_MOST_IN_FULL = 2
+_MOST_WARNINGS = 10
+_BAR = 16
+
+
+def show_run(result: RunResult, *, as_json: bool, in_full: bool = False) -> None:
+    if as_json:
+        print_json(result.to_json())
+    else:
+        show(f"Run {result.run}: {origin_phrase(result)}", style="bold")
+        show(*result.notes, style="dim")
+        if in_full or len(result.games) <= _MOST_IN_FULL:
+            for game in result.games:
+                show("", *_game(game, result))
+        else:
+            show("", *_batch(result))
+    warnings = [f"warning: {quoted(game.name)}: {warning}" for game in result.games for warning in game.warnings]
+    if warnings:
+        more = [f"and {len(warnings) - _MOST_WARNINGS:,} more warnings"] * (len(warnings) > _MOST_WARNINGS)
+        complain("\n".join(warnings[:_MOST_WARNINGS] + more), style="yellow")
+
+
+def _game(game: GameResult, result: RunResult) -> list[RenderableType]:
+    title = Text.assemble((printable(game.name), "bold underline"), f"  {game.rules}")
+    if not game.shots:
+        return [title, f"No shots yet: its job is {game.state}."]
+    if game.computed:
+        title.append(", computed, not measured: nothing in it is uncertain")
+    else:
+        title.append(f", {counted(game.shots, 'shot')}" + (f", {game.kept:,} kept" if game.kept < game.shots else ""))
+    items: list[RenderableType] = [title]
+    if game.kept:
+        items.append(_verdicts(game))
+    if not game.computed:
+        items += ["", _impossible(game), *history_phrases(game, result.history)]
+    items += [Text(note, "dim") for note in game.notes]
+    if game.boards:
+        items += board_pictures(game._program, game.boards, _labels(game))
+    for sheet in game._sheets:
+        rows = (list(map(sheet_cell, row.values())) for row in sheet.rows)
+        items += [
+            Text(sheet.name.capitalize(), "bold"),
+            table(list(sheet.rows[0]), rows),
+            Text(sheet.remark + "\n", "dim"),
+        ]
+    return items
+
+
+def _labels(game: GameResult) -> dict[str, str]:
+    boards, possible = game.boards or {}, game.filtered.boards or {}
+    likeliest = islice(boards.items(), how_many_fit(next(iter(boards))))
+    return {
+        board: f" {percent(count / game.kept)}" + "\n impossible" * (board not in possible)
+        for board, count in likeliest
+    }
+
+
+def _verdicts(game: GameResult) -> RenderableType:
+    filtered = sum(game.filtered.verdicts.values())
+    shows_filtered = 0 < filtered < game.kept
+    rows = []
+    for verdict in (name for name in game.intervals if name != "impossible"):
+        share, ideal = game.verdicts.get(verdict, 0) / game.kept, game.ideal.get(verdict, 0)
+        fraction = f" = {ideal}" if ideal.denominator > 1 and len(str(ideal)) < 12 and not game.ideal_is_sampled else ""
+        row: list[str | Text] = [verdict, Text("█" * round(share * _BAR), "cyan"), percent(share)]
+        row += ["" if game.computed else span(*game.intervals[verdict]), percent(float(ideal)) + fraction]
+        rows.append(row + [percent(game.filtered.verdicts.get(verdict, 0) / max(filtered, 1))] * shows_filtered)
+    headers = ["verdict", "", "share", "95% interval", "ideal, sampled" if game.ideal_is_sampled else "exact"]
+    return table(headers + ["filtered"] * shows_filtered, rows, left=2)
+
+
+def _impossible(game: GameResult) -> RenderableType:
+    if not game.checks:
+        return Text(f"Impossible shots: no check, so it {NO_CHECK}; --verify adds some.", "yellow")
+    share = f"{game.impossible:,} of {game.shots:,}, {percent(game.impossible / game.shots)}"
+    return f"Impossible shots: {share} ({span(*game.intervals['impossible'])}), by {counted(game.checks, 'check')}."
+
+
+def _batch(result: RunResult) -> list[RenderableType]:
+    games = result.games
+    items: list[RenderableType] = [
+        table(["game", "verdicts (exact)", "kept", "steered", "impossible"], map(_row, games), left=2)
+    ]
+    if checked := [game for game in games if game.checks and game.shots]:
+        share = sum(game.impossible for game in checked) / sum(game.shots for game in checked)
+        items += ["", f"Impossible shots: {percent(share)}, over the {counted(len(checked), 'game')} with a check."]
+    items += [Text(note, "dim") for note in dict.fromkeys(note for game in games for note in game.notes)]
+    return [*items, Text(f"For one game in full: qhw show {result.run} --game NAME", "dim")]
+
+
+def _row(game: GameResult) -> Sequence[str]:
+    if not game.shots:
+        return game.name, f"no shots: {game.state}", "", "", ""
+    verdicts = [
+        f"{name} {percent(game.verdicts.get(name, 0) / game.kept)} "
+        f"({'sampled ' * game.ideal_is_sampled}{percent(float(game.ideal.get(name, 0)))})"
+        for name in rules_named(game.rules).verdicts
+        if name in game.intervals and game.kept
+    ]
+    unchecked = "computed, not measured" if game.computed else NO_CHECK
+    impossible = percent(game.impossible / game.shots) if game.checks else unchecked
+    return game.name, ", ".join(verdicts), f"{game.kept:,}", str(game.steered), impossible

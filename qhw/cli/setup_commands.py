@@ -1,0 +1,95 @@
+"""Commands for getting started: examples, an account, and the devices."""
+
+import getpass
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qhw.cli.options import Json, configured
+from qhw.cli.terminal import complain, print_json, show, table
+from qhw.config import Config
+from qhw.errors import InputError
+from qhw.text import counted, percent
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write")] = Path()) -> None:
+    """Write example games and configs. No file is overwritten."""
+    from qhw.files.writing import write_text
+    from qhw.paths import examples_folder
+
+    root = examples_folder()
+    examples = [path for name in ("circuits", "configs") for path in sorted((root / name).rglob("*.yaml"))]
+    new = [path for path in examples if not os.path.lexists(folder / path.relative_to(root))]
+    for path in new:
+        write_text(folder / path.relative_to(root), path.read_text(encoding="utf-8"))
+    kept = f", and left {len(examples) - len(new)} that were there already" if len(new) < len(examples) else ""
+    show(f"Wrote {counted(len(new), 'file')} in {folder / 'circuits'} and {folder / 'configs'}{kept}.")
+    complain(
+        f"Try: qhw run {folder / 'circuits/second-chance.yaml'} --config {folder / 'configs/noisy.yaml'}", style=""
+    )
+
+
+def login(
+    account: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Save it under this name, not as the default")
+    ] = None,
+    instance: Annotated[str | None, typer.Option(metavar="NAME", help="Always use this instance, paid or not")] = None,
+) -> None:
+    """Take an IBM API key at a hidden prompt, try it, and save it as a Qiskit account."""
+    try:
+        key = (
+            getpass.getpass("IBM Quantum API key (hidden): ") if sys.stdin.isatty() else sys.stdin.readline()
+        ).strip()
+    except (EOFError, UnicodeError):
+        key = ""
+    if not key:
+        raise InputError("no API key was given; make one at https://quantum.cloud.ibm.com")
+    from qhw.backends.ibm import account as accounts
+
+    instances = accounts.login(key, account=account, instance=instance)
+    show("The key works, and is saved in ~/.qiskit/qiskit-ibm.json.")
+    show(table(["instance", "plan", "pricing"], ((each.name, each.plan, each.pricing) for each in instances), left=3))
+    if os.environ.get("QISKIT_IBM_TOKEN", key) != key and not account:
+        complain("warning: QISKIT_IBM_TOKEN is set, and is used before a saved account", style="yellow")
+
+
+@configured("account", "instance")
+def backends(
+    config: Config,
+    snapshots: Annotated[bool, typer.Option("--snapshots", help="List the calibration snapshots, offline")] = False,
+    as_json: Json = False,
+) -> None:
+    """List your IBM devices: queue, readout error, features, and the quota left."""
+    from qhw.runs.catalogue import device_catalogue, snapshot_catalogue
+
+    try:
+        catalogue = snapshot_catalogue() if snapshots else device_catalogue(config)
+    except InputError as error:
+        raise InputError(f"{error}\nFor the backends that need no account: qhw backends --snapshots") from None
+    if as_json:
+        print_json({"format": 1, **catalogue})
+        return
+    rows = (
+        (
+            each["name"],
+            ", ".join(each["supports"]),
+            str(each["qubits"]),
+            "" if snapshots else "offline" if each["queue"] is None else str(each["queue"]),
+            percent(each["median_readout_error"]),
+            each["calibrated"],
+        )
+        for each in catalogue["backends"]
+    )
+    headers = ["backend", "supports", "qubits", "" if snapshots else "queue", "misreads", "calibrated"]
+    show(table(headers, rows, left=2))
+    if instance := catalogue["instance"]:
+        left = catalogue["qpu_seconds_left"]
+        quota = "no limit" if left is None else f"{left:g} s left"
+        show(f"Instance {instance['name']} ({instance['plan']} plan): {quota}")
+    show(
+        "misreads: the median qubit's. Teleports and EPR need reset; feed_forward needs if_else.",
+        style="dim",
+    )

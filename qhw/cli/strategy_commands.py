@@ -1,0 +1,113 @@
+"""Commands about Q3T strategy."""
+
+import secrets
+import shlex
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from qhw import limits
+from qhw.cli.options import Json, RetryFailed, Timeout, Yes, configured
+from qhw.cli.play_command import NOT_FOR_LIVE_GAMES
+from qhw.cli.terminal import print_json, progress_bar, show, table
+from qhw.config import Config
+from qhw.errors import InputError
+from qhw.text import counted, one_of, percent
+
+Strategy = Annotated[Literal["random", "classical", "entangler", "optimal"], typer.Option(case_sensitive=False)]
+Power = Annotated[
+    Literal["quantum", "classical"], typer.Option(case_sensitive=False, help="A classical side only measures")
+]
+Colour = Literal["white", "black"]
+
+_MOST_MOVES_SHOWN = 12
+
+
+@configured(but=(*NOT_FOR_LIVE_GAMES, "shots"))
+def match(
+    config: Config,
+    white: Strategy,
+    black: Strategy,
+    games: Annotated[int, typer.Option(min=1, max=limits.GAMES)] = 100,
+    first: Annotated[Colour, typer.Option(case_sensitive=False)] = "white",
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For the games' files; by default a new folder")
+    ] = None,
+    as_json: Json = False,
+    yes: Yes = False,
+    timeout: Timeout = None,
+    retry_failed: RetryFailed = False,
+) -> None:
+    """Play many games of Q3T between two strategies."""
+    from qhw.cli.watching import running
+    from qhw.live.match import Match
+    from qhw.phrases import span
+
+    folder = out or Path(f"match-{datetime.now():%Y%m%d}-{secrets.token_hex(2)}")
+    with running(yes=yes, timeout=timeout) as runner:
+        terms = f"--white {white} --black {black} --games {games} --first {first}"
+        runner.resume_command = f"qhw match {terms} --out {shlex.quote(str(folder))}"
+        result = Match(runner, config, folder, white=white, black=black, first=first, games=games).play(
+            retry_failed=retry_failed
+        )
+    if as_json:
+        print_json(result.to_json())
+        return
+    where = (
+        f"on {result.backend}"
+        if result.backend.startswith("ibm_")
+        else f"simulated on {result.backend}, seed {result.seed}"
+    )
+    show(f"{counted(games, 'game')}, {first} first, {where}", style="bold")
+    names = {"white": f"white ({white})", "black": f"black ({black})", "draw": "draw"}
+    rows = ((names[v], f"{n:,}", percent(n / games), span(*result.interval(v))) for v, n in result.verdicts.items())
+    show(table(["winner", "games", "share", "95% interval"], rows), "")
+    cost = f", {result.qpu_seconds:g} s of QPU time" * bool(result.qpu_seconds)
+    show(f"{counted(result.decisions, 'measurement')} decided in {counted(result.jobs, 'job')}{cost}.")
+    show(f"{counted(result.passed_over, 'impossible shot')} passed over. The games are in {folder}.")
+
+
+def solve(
+    game: Annotated[
+        str | None, typer.Argument(metavar="[GAME]", help="A recorded history; by default the empty board")
+    ] = None,
+    white: Power = "quantum",
+    black: Power = "quantum",
+    first: Annotated[
+        Colour | None, typer.Option(case_sensitive=False, help="By default the game's opener, or white")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Give the exact value of Q3T under best play, and the best moves."""
+    from qhw.games.q3t import solution
+    from qhw.games.rules import Options
+    from qhw.loading import load
+
+    programs = load([game], Options()).accepted(skip_invalid=False) if game else []
+    if len(programs) > 1:
+        raise InputError(f"{game}: solve takes one game, and this holds {len(programs)}")
+    found = solution.solve(
+        programs[0].game if programs else None,
+        quantum=(white == "quantum", black == "quantum"),
+        first=first,
+        progress=partial(progress_bar().update, "solving, once"),
+    )
+    if as_json:
+        print_json(found.to_json() | {"white": white, "black": black})
+        return
+    leader = "Neither side is ahead" if not found.value else f"{'White' if found.value > 0 else 'Black'} is ahead"
+    show(f"Value {found.value} = {float(found.value):+.4f}: White's chance of a win less Black's.", style="bold")
+    if found.to_move is None:
+        show("The game is over.")
+        return
+    show(
+        f"{leader}, with White {white} and Black {black}.", f"Best for {found.to_move}: {one_of(found.best_moves)}", ""
+    )
+    rows = [(move, str(value), f"{float(value):+.4f}") for move, value in found.moves.items()]
+    show(table(["move", "value", ""], rows[:_MOST_MOVES_SHOWN]))
+    show(
+        *[f"and {len(rows) - _MOST_MOVES_SHOWN} more; --json lists them"] * (len(rows) > _MOST_MOVES_SHOWN), style="dim"
+    )

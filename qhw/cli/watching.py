@@ -1,0 +1,61 @@
+"""Showing a run's progress, and asking before QPU time is spent."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from qhw.cli.terminal import complain, progress_bar, show
+from qhw.errors import InputError
+from qhw.runs.estimate import Estimate
+from qhw.runs.runner import Runner
+from qhw.runs.store import Store
+from qhw.runs.watcher import Watcher
+from qhw.text import counted, percent
+
+
+class TerminalWatcher(Watcher):
+    def tell(self, message: str) -> None:
+        complain(message, style="")
+
+    def warn(self, message: str) -> None:
+        complain(f"warning: {message}", style="yellow")
+
+    def progress(self, doing: str, done: int, total: int) -> None:
+        progress_bar().update(doing, done, total)
+
+    def approve(self, estimate: Estimate) -> None:
+        show(*estimate_lines(estimate), errors=True)
+        for warning in estimate.warnings:
+            self.warn(warning)
+        if self.yes:
+            return
+        if not sys.stdin or not sys.stdin.isatty():
+            raise InputError("this spends QPU time, and there is no terminal to ask in; add --yes to agree")
+        print("Spend it? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().casefold() not in ("y", "yes"):
+            raise InputError("nothing was submitted")
+
+
+@contextmanager
+def running(*, yes: bool = False, timeout: float | None = None, account: str | None = None) -> Iterator[Runner]:
+    with Store() as store:
+        yield Runner(store, TerminalWatcher(yes=yes), timeout=timeout, account=account)
+
+
+def estimate_lines(estimate: Estimate) -> list[str]:
+    jobs, shots = counted(estimate.jobs, "job"), counted(estimate.shots, "shot")
+    if estimate.circuits:
+        work = f"{jobs}, {counted(estimate.circuits, 'circuit')}, {shots} a game: about"
+    else:
+        work = f"up to {jobs} of about {shots}: up to" if estimate.jobs else "no job:"
+    lines = [f"Estimate  {work} {estimate.qpu_seconds:.1f} s of QPU time on {estimate.backend}"]
+    if estimate.fault_chances:
+        lines.append(f"Error     a gate or a reading errs in about {percent(estimate.expected_error)} of the shots")
+    if instance := estimate.instance:
+        quota = "" if estimate.qpu_seconds_left is None else f", {estimate.qpu_seconds_left:g} s left"
+        lines.append(f"Instance  {instance['name']} ({instance['plan']} plan, {instance['pricing']}{quota})")
+        unknown = (
+            "known once a device is chosen" if estimate.backend == "least_busy" else "the device takes no jobs now"
+        )
+        lines.append(f"Queue     {unknown if estimate.queue is None else counted(estimate.queue, 'job') + ' waiting'}")
+    return lines

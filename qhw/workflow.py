@@ -1,0 +1,42 @@
+"""The steps that the command line and the Python functions share."""
+
+from collections.abc import Iterable
+
+from qhw.analysis.results import RunResult
+from qhw.analysis.summary import run_result
+from qhw.config import Config
+from qhw.errors import QhwError
+from qhw.files.game_files import Source
+from qhw.games.rules import Options
+from qhw.loading import load
+from qhw.program.parts import Program
+from qhw.runs.plan import Plan
+from qhw.runs.runner import Runner
+from qhw.runs.watcher import Watcher
+
+
+def programs_for(sources: Iterable[Source], config: Config, watcher: Watcher, *, skip_invalid: bool) -> list[Program]:
+    batch = load(sources, Options(config.history, config.feed_forward))
+    programs = batch.accepted(skip_invalid=skip_invalid)
+    for fault in batch.faults:
+        watcher.warn(f"skipped {fault}")
+    return programs
+
+
+def started(runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool) -> Plan:
+    plan, estimate = runner.plan(programs_for(sources, config, runner.watcher, skip_invalid=skip_invalid), config)
+    runner.start(plan, estimate)
+    return plan
+
+
+def collected(runner: Runner, plan: Plan, *, retry_failed: bool = False) -> RunResult:
+    """If the run cannot be finished now, the error carries the games that are in."""
+    try:
+        runner.advance(plan, wait=True, retry_failed=retry_failed)
+    except QhwError as error:
+        try:
+            error.result = run_result(plan, runner.store, runner.watcher)
+        except QhwError:
+            raise error from None
+        raise
+    return run_result(plan, runner.store, runner.watcher)
