@@ -1,0 +1,9 @@
+"""A stand-in for IBM's quantum service on loopback, for the real, unpatched client.
+
+Replies are modelled on what qiskit-ibm-runtime 0.52 reads, and limits on IBM's docs. They are not recordings of IBM,
+and the error texts are invented. Not modelled: gate noise, dead couplers and twirling. It shares no code with qhw.
+"""
+
+from tests.standin.service import CRN, PAID_CRN, TOKEN, StandIn
+
+__all__ = ["CRN", "PAID_CRN", "TOKEN", "StandIn"]

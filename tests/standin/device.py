@@ -1,0 +1,68 @@
+"""What a device refuses, and noiseless shots of what it accepts."""
+
+import json
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import rustworkx as rx
+from qiskit import QuantumCircuit
+from qiskit.circuit import Measure
+from qiskit_aer import AerSimulator
+
+
+@cache
+def snapshot(device, kind):
+    short = device.removeprefix("ibm_")
+    folder = Path(find_spec("qiskit_ibm_runtime").origin).parent / "fake_provider/backends" / short
+    return json.loads((folder / f"{kind}_{short}.json").read_text()) | {"backend_name": device}
+
+
+def check(circuit, device, wires=None):
+    """Raise ValueError for what the device would refuse; the client checks none of it."""
+    conf = snapshot(device, "conf")
+    native = set(conf["supported_instructions"]) - {"for_loop", "switch_case", "store"} | {"barrier"}
+    for inst in circuit.data:
+        at = [circuit.find_bit(qubit).index for qubit in inst.qubits]
+        at = [wires[index] for index in at] if wires else at
+        if inst.name not in native or max(at, default=0) >= conf["n_qubits"]:
+            raise ValueError(f"{device} has no {inst.name} on {at}")
+        if wires and inst.name.startswith(("measure", "reset", "if_else")):
+            raise ValueError(f"{inst.name} inside a conditional")
+        if inst.name == "cz" and at not in conf["coupling_map"]:
+            raise ValueError(f"qubits {at} are not coupled")
+        for block in getattr(inst.operation, "blocks", ()):
+            check(block, device, at)
+
+
+def sample(circuit, shots, rng):
+    """One row a shot. Parts that share no wire are simulated one at a time."""
+    body = [inst for inst in circuit.data if inst.name not in ("barrier", "delay")]
+    graph = rx.PyGraph()
+    node = {wire: graph.add_node(wire) for wire in circuit.qubits + circuit.clbits}
+    for inst in body:
+        first, *rest = inst.qubits + inst.clbits
+        graph.add_edges_from_no_data([(node[first], node[wire]) for wire in rest])
+    bits = np.zeros((shots, circuit.num_clbits), dtype=bool)
+    for part in rx.connected_components(graph):
+        qubits = [qubit for qubit in circuit.qubits if node[qubit] in part]
+        columns = [index for index, bit in enumerate(circuit.clbits) if node[bit] in part]
+        if not (qubits and columns):
+            continue
+        small = QuantumCircuit(qubits, [circuit.clbits[index] for index in columns])
+        for inst in body:
+            if node[inst.qubits[0]] in part:
+                small.append(inst.replace(operation=Measure()) if inst.name == "measure_2" else inst)
+        simulator = AerSimulator(method="statevector" if len(qubits) < 12 else "automatic", max_parallel_threads=1)
+        job = simulator.run(small, shots=shots, memory=True, seed_simulator=int(rng.integers(2**31)))
+        words = [int(word, 16) for word in job.result().data(0)["memory"]]
+        bits[:, columns] = [[word >> index & 1 for index in range(len(columns))] for word in words]
+    return bits
+
+
+def read_qubits(circuit):
+    """The qubit that each bit was read from."""
+    reads = (inst for inst in circuit.data if inst.name.startswith("measure"))
+    by_bit = {circuit.find_bit(inst.clbits[0]).index: circuit.find_bit(inst.qubits[0]).index for inst in reads}
+    return [by_bit[bit] for bit in range(circuit.num_clbits)]

@@ -1,0 +1,225 @@
+"""Accounts, jobs and batches."""
+
+import base64
+import json
+import threading
+import time
+import uuid
+from datetime import UTC, datetime
+from http.server import ThreadingHTTPServer
+
+import numpy as np
+from ibm_quantum_schemas.common import CompressedTensorModel
+from ibm_quantum_schemas.executor.version_2_0 import ParamsModel, QuantumProgramResultModel
+
+from tests.standin.device import check, read_qubits, sample, snapshot
+from tests.standin.http import Handler, error
+
+TOKEN = "made-up-api-key"
+CRN = "crn:v1:bluemix:public:quantum-computing:us-east:a/made-up-account:made-up-instance::"
+PAID_CRN = CRN.replace("made-up-instance", "made-up-paid-instance")
+LIVE = ("Queued", "Running")
+
+
+class StandIn(ThreadingHTTPServer):
+    """Set the attributes below to bring about a fault; read `jobs` to see what was submitted."""
+
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.jobs, self.batches, self.lock, self.rng = {}, {}, threading.RLock(), np.random.default_rng(0)
+        self.closing = threading.Event()
+        self.queues = {"ibm_kingston": 5, "ibm_fez": 9, "ibm_miami": 0}
+        self.instances = {CRN: ("stand-in", "free")}
+        self.post_faults = []  # for the next POST /jobs: (how many jobs it makes anyway, HTTP status or "drop")
+        self.endings = []  # for the next jobs: (status, reason code, reason), or None to succeed
+        self.broken = {}  # "GET /jobs/{id}" -> an HTTP status, or "hang"
+        self.leak = "the test"  # goes into the text of those faults
+        self.hold = False  # keep every job in the queue
+        self.hidden_listings = 0  # how many listings still come back empty
+        self.on_request = lambda route: None
+        self.on_accept = lambda job: None  # called before the client hears the job's id
+        self.jobs_per_minute, self.minute_seconds, self.refusals_for_rate = 5, 60, 0
+        self.seconds_used = 0  # of 600
+        self.tamper = lambda bits, qubits: bits  # changes returned bits; it does not reach conditionals
+        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+
+    def server_bind(self):  # the base class would look the address up in DNS
+        self.socket.bind(self.server_address)
+        self.server_address = self.socket.getsockname()
+
+    def stop(self):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def env(self):
+        """What a bare QiskitRuntimeService() needs to reach this server and no other host."""
+        base = f"http://127.0.0.1:{self.server_address[1]}"
+        return {
+            "QISKIT_IBM_TOKEN": TOKEN,
+            "QISKIT_IBM_INSTANCE": CRN,
+            "QISKIT_IBM_URL": f"{base}/experimental/api/v1",
+            "IAM_URL": f"{base}/iam",
+            "GLOBAL_SEARCH_URL": f"{base}/search",
+            "GLOBAL_CATALOG_URL": f"{base}/catalog",
+            "IBM_CREDENTIALS_FILE": "/dev/null",
+            "NO_PROXY": "127.0.0.1",
+        }
+
+    @property
+    def statuses(self):
+        return [job["state"]["status"] for job in self.jobs.values()]
+
+    @staticmethod
+    def circuits(job):
+        return ParamsModel.model_validate(job["params"]).quantum_program.circuits.to_python()
+
+    def execute(self, job):
+        sent = ParamsModel.model_validate(job["params"]).quantum_program
+        circuits, shots = sent.circuits.to_python(), sent.shots
+        if len(circuits) * shots > 10_000_000:
+            raise ValueError("more than 10 million executions")
+        if sum(circuit.count_ops().get("if_else", 0) for circuit in circuits) > 2400:
+            raise ValueError("too many broadcasts")
+        data = []
+        for circuit in circuits:
+            check(circuit, job["backend"])
+            bits = self.tamper(sample(circuit, shots, self.rng), read_qubits(circuit))
+            registers = {r.name: bits[:, [circuit.find_bit(bit).index for bit in r]] for r in circuit.cregs}
+            results = {name: CompressedTensorModel.from_numpy(array) for name, array in registers.items()}
+            data.append({"results": results, "metadata": {}})
+        each = snapshot(job["backend"], "conf")["default_rep_delay"] * 1e-6 + 0.0001
+        needed = 2 + each * len(circuits) * shots
+        job["_seconds"] = min(needed, job.get("cost") or needed)
+        self.seconds_used += job["_seconds"]
+        if job["_seconds"] < needed:
+            raise TimeoutError
+        passed_on = {"passthrough_data": sent.passthrough_data, "semantic_role": sent.semantic_role}
+        return QuantumProgramResultModel(data=data, metadata={"chunk_timing": []}, **passed_on).model_dump_json()
+
+    def advance(self, job):
+        """One step for each status request: queued, running, ended."""
+        if self.hold or job["state"]["status"] not in LIVE:
+            return
+        if job["state"]["status"] == "Queued":
+            job["state"] = {"status": "Running"}
+        elif job["_ending"]:
+            job["state"] = dict(zip(("status", "reason_code", "reason"), job["_ending"], strict=True))
+        else:
+            try:
+                job["_result"], job["state"] = self.execute(job), {"status": "Completed"}
+            except TimeoutError:
+                job["state"] = {"status": "Cancelled", "reason_code": 1305, "reason": "Ran too long"}
+            except Exception as refusal:  # never leave the job Running and drop the connection
+                job["state"] = {"status": "Failed", "reason_code": 1517, "reason": str(refusal)}
+
+    def submit(self, body, instance):
+        if sum(time.time() - job["_at"] < self.minute_seconds for job in self.jobs.values()) >= self.jobs_per_minute:
+            self.refusals_for_rate += 1
+            return error(429, "too many jobs this minute")
+        if (batch := body.get("session_id")) and not self.batches[batch]["accepting_jobs"]:
+            return error(400, "the batch is closed", 1217)
+        if len(tags := body.get("tags", [])) > 8 or any(len(tag) > 86 for tag in tags):
+            return error(400, "at most 8 tags of at most 86 characters")
+        copies, fault = self.post_faults.pop(0) if self.post_faults else (1, None)
+        for _ in range(copies):
+            key = uuid.uuid4().hex[:20]
+            self.jobs[key] = body | {
+                "id": key,
+                "program": {"id": body["program_id"]},
+                "created": datetime.now(UTC).isoformat(),
+                "state": {"status": "Queued"},
+                "_instance": instance,
+                "_at": time.time(),
+                "_seconds": 0,
+                "_result": "",
+                "_ending": self.endings.pop(0) if self.endings else None,
+            }
+            self.on_accept(self.jobs[key])
+        if fault:
+            return (fault, None) if fault == "drop" else error(fault, "injected fault")
+        return 200, {"id": key, "backend": body["backend"]}
+
+    def route(self, route, key, query, body, instance):
+        if " /jobs" in route:
+            return self.job_route(route, key, query, body, instance)
+        match route:
+            case "POST /iam/identity/token":
+                return sign_in(body)
+            case "POST /search/v3/resources/search":
+                doc = {"extensions": {"backends": list(self.queues)}}
+                items = [
+                    {"crn": crn, "name": name, "service_plan_unique_id": pricing, "tags": [], "doc": doc}
+                    for crn, (name, pricing) in self.instances.items()
+                ]
+                return 200, {"items": items}
+            case "GET /catalog/{id}":
+                plan = {"en": {"display_name": "Open" if key == "free" else "Pay-as-you-go"}}
+                return 200, {"overview_ui": plan, "metadata": {"pricing": {"type": key}}}
+            case "GET /backends":
+                return 200, {"devices": [{"name": name, "status": {"name": "online"}} for name in self.queues]}
+            case "GET /backends/{id}/configuration":
+                return 200, snapshot(key, "conf")
+            case "GET /backends/{id}/properties":
+                return 200, snapshot(key, "props")
+            case "GET /backends/{id}/status":
+                queue = self.queues[key]
+                return 200, {"state": queue is not None, "status": "active", "length_queue": queue or 0}
+            case "GET /instances/usage":
+                usage = {"usage_limit_seconds": 600, "usage_consumed_seconds": round(self.seconds_used)}
+                return 200, usage | {"usage_limit_reached": self.seconds_used >= 600}
+            case "POST /sessions" if body["mode"] != "batch":
+                return error(400, "the Open plan has no dedicated mode", 1352)
+            case "POST /sessions":
+                key = str(uuid.uuid4())
+                self.batches[key] = {"id": key, "mode": "batch", "state": "open", "accepting_jobs": True}
+                return 200, self.batches[key]
+            case "PATCH /sessions/{id}":
+                self.batches[key].update(body)
+                return 204, ""
+        return error(404, f"no route {route}")
+
+    def job_route(self, route, key, query, body, instance):
+        def view(job):
+            return {name: value for name, value in job.items() if name[0] != "_" and name != "params"}
+
+        visible = {id_: job for id_, job in self.jobs.items() if job["_instance"] == instance}
+        job = visible.get(key)
+        match route:
+            case "POST /jobs":
+                return self.submit(body, instance)
+            case "GET /jobs":
+                found = [job for job in visible.values() if set(query.get("tags", [])) <= set(job.get("tags", []))]
+                if self.hidden_listings:
+                    found, self.hidden_listings = [], self.hidden_listings - 1
+                offset, limit = int(query.get("offset", [0])[0]), min(int(query.get("limit", [200])[0]), 200)
+                return 200, {"jobs": [view(job) for job in found[::-1][offset : offset + limit]], "count": len(found)}
+            case "GET /jobs/{id}" if job:
+                self.advance(job)
+                return 200, view(job)
+            case "GET /jobs/{id}/results" if job:
+                return 200 if job["_result"] else 204, job["_result"]
+            case "GET /jobs/{id}/metrics" if job:
+                billing = "pending" if job["state"]["status"] in LIVE else "complete"
+                times = dict.fromkeys(("created", "running", "finished"), job["created"])
+                return 200, {
+                    "timestamps": times,
+                    "usage": {"status": billing, "qpu_charge_time_seconds": job["_seconds"]},
+                }
+            case "POST /jobs/{id}/cancel" if job:
+                if job["state"]["status"] not in LIVE:
+                    return error(409, "the job has ended")
+                job["state"] = {"status": "Cancelled"}
+                return 204, ""
+        return error(404, "not found")
+
+
+def sign_in(body):
+    if body.get("apikey") != [TOKEN]:
+        return 400, {"errorCode": "BXNIM0415E", "errorMessage": "unknown API key"}
+    now = int(time.time())
+    parts = json.dumps({"alg": "HS256", "typ": "JWT"}), json.dumps({"iat": now, "exp": now + 3600}), "made-up"
+    jwt = ".".join(base64.urlsafe_b64encode(part.encode()).decode().rstrip("=") for part in parts)
+    return 200, {"access_token": jwt, "token_type": "Bearer", "expires_in": 3600, "expiration": now + 3600}
