@@ -129,7 +129,7 @@ def blame_tables(run: RunComparison) -> Iterator[TextTable]:
 def batch_remarks(run: RunComparison) -> Iterator[str]:
     yield f"Intervals: {run.uncertainty}."
     if names := run.batch.unchecked:
-        yield f"No check, so {NO_CHECK}: {_some(names)}. `verify: true` adds checks."
+        yield f"No check, so {NO_CHECK}: {_some(names)}. Set verify: true to add checks."
     if names := run.batch.missing:
         yield f"Left out, for want of shots: {_some(names)}."
 
@@ -156,7 +156,7 @@ def across_tables(comparison: Comparison, across: Across) -> Iterator[TextTable]
 def _advice(run: RunComparison) -> Iterator[str]:
     blame: Blame = run.blame
     if any(len(suspect.qubits) > 1 for suspect in blame.suspects[:_MOST_RANKED]):
-        yield 'The checks cannot tell apart qubits joined by "or". More games, or `verify: true`, can.'
+        yield 'The checks cannot tell apart qubits joined by "or". More games, or --verify, can.'
     if blame.unchecked_qubits:
         yield f"No check covers {counted(len(blame.unchecked_qubits), 'qubit')}: {_some(blame.unchecked_qubits)}."
     if blame.avoid_qubits:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from math import ceil, cos, log, sin, sqrt, tau
+from statistics import fmean
 
 from qhw.compiler.device import Device
 from qhw.games.pictures import Cell, Picture
@@ -87,23 +88,26 @@ def _cell(board: Drawing, cell: Cell, x: float, y: float, side: float, *, dark: 
         board.add(Label(*middle, cell.text.strip("."), side / 2.2, ink))
 
 
-def chip_drawing(device: Device, used: Collection[int], *, suspects: Collection[int]) -> Drawing:
+def chip_drawing(device: Device, ops: Sequence[Op], *, suspects: Collection[int]) -> Drawing:
+    errors: dict[int, list[float]] = {qubit: [] for qubit in used_qubits(ops)}
+    for op in (op for op in ops if op.bit is not None):
+        errors[op.qubits[0]].append(device.gate(op).error)
     places = _places(device)
     height = max(y for _, y in places) + 58
-    chip = Drawing("chip", "The qubits used, by their calibrated readout error", 500, height)
+    chip = Drawing("chip", "The qubits used, by the calibrated error of their readings", 500, height)
     pairs = [pair for pair, gate in device.couplers.items() if pair[0] < pair[1] and gate.error < 1]
     chip.add(Lines([[places[a], places[b]] for a, b in pairs], RULE, 2))
     for qubit, place in enumerate(places):
-        if qubit in used:
-            error = device.gate(Op("measure", (qubit,))).error
+        if qubit in errors:
+            fill = _error_colour(fmean(errors[qubit])) if errors[qubit] else PAPER
             chip.add(*[Dot(*place, 14, PAPER, ALARM)] * (qubit in suspects))
-            chip.add(Dot(*place, 11, _error_colour(error), MUTED), Label(*place, str(qubit), 9))
+            chip.add(Dot(*place, 11, fill, MUTED), Label(*place, str(qubit), 9))
         else:
             chip.add(Dot(*place, 3.5, RULE))
     for index, error in enumerate((0.002, 0.005, 0.01, 0.03, 0.1)):
         chip.add(Dot(24 + 66 * index, height - 16, 6, _error_colour(error), MUTED))
         chip.add(Label(34 + 66 * index, height - 16, f"{100 * error:g}%", 11, MUTED, "start"))
-    if set(suspects) & set(used):
+    if set(suspects) & set(errors):
         chip.add(Dot(370, height - 16, 7, PAPER, ALARM), Label(382, height - 16, "worse than that", 11, MUTED, "start"))
     return chip
 

@@ -55,5 +55,9 @@ def game_figures(run: RunComparison, game: GameComparison, result: GameResult) -
 
 
 def _chip(run: RunComparison, games: Sequence[GameComparison]) -> list[Drawing]:
-    used = {qubit for game in games for qubit in game.qubits}
-    return [chip_drawing(run.calibration, used, suspects=run.blame.avoid_qubits)] if run.calibration and used else []
+    names = {game.name for game in games}
+    chosen = (
+        slots for each, slots in zip(run.plan.programs, run.plan.slots_by_game, strict=True) if each.game.name in names
+    )
+    ops = [op for slots in chosen for slot in slots for op in slot.ops]
+    return [chip_drawing(run.calibration, ops, suspects=run.blame.avoid_qubits)] if run.calibration and ops else []

@@ -40,7 +40,7 @@ class Chess(Rules):
         moves = [move._replace(collapses=()) for move in written] if options.history == "ignore" else written
         branches = branches_of(moves)
         part = _part(branches, moves)
-        note = "The weights of the boards were compiled in as rotations, so `history` has nothing to steer."
+        note = "The weights of the boards were compiled in as rotations, so there is nothing to steer."
         return Compiled((part,), written, (note,) if part.width else ())
 
     def judge(self, part: Part, bits: Bits) -> Judgement:

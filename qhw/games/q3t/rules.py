@@ -43,7 +43,7 @@ class Q3T(GridRules):
             part = assemble(history, [branch.trace for branch in branches], closing=closing, last_record=last_record)
             return Compiled((part,), written.content())
         note = (
-            f"The guards ran as {len(branches)} circuits, one for each branch{obstacle}. "
+            f"The guards ran as a circuit for each branch{obstacle}. "
             "The weights of the branches come from theory, not from readings."
         )
         return Compiled(_weighted([branch.part for branch in branches], options), written.content(), (note,))

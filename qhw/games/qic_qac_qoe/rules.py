@@ -51,7 +51,7 @@ class QicQacQoe(GridRules):
             corrections=corrections,
             recorded=recorded,
         )
-        how = "`if` blocks in the circuit" if options.feed_forward else "XORs in software, not gates"
+        how = "if blocks in the circuit" if options.feed_forward else "XORs in software, not gates"
         return Compiled((part,), written.content(), (f"Teleport corrections are {how}.",) * teleports)
 
     def host(self) -> Host:
