@@ -1,0 +1,104 @@
+import json
+import os
+import socket
+import tempfile
+from typing import NamedTuple
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", help="an IBM device for the tests marked hardware, which spend QPU time")
+
+
+def pytest_configure(config):
+    """IBM's client fixes the path of its accounts at import, so a real account is put out of reach before that."""
+    if config.getoption("--device"):
+        return
+    home = tempfile.TemporaryDirectory()
+    config.add_cleanup(home.cleanup)
+    os.environ.update(HOME=home.name, USERPROFILE=home.name, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    for name in list(os.environ):
+        if name.startswith(("QISKIT_IBM", "QHW_")) or name.lower().endswith("_proxy") or name == "FORCE_COLOR":
+            del os.environ[name]
+
+
+def pytest_collection_modifyitems(config, items):
+    """With --device only the hardware tests run, so that no other can meet a real account."""
+    wanted = bool(config.getoption("--device"))
+    for item in items:
+        if bool(item.get_closest_marker("hardware")) != wanted:
+            item.add_marker(pytest.mark.skip(reason="runs without --device" if wanted else "needs --device"))
+
+
+@pytest.fixture(autouse=True)
+def _isolated(request, tmp_path, monkeypatch):
+    if request.node.get_closest_marker("hardware"):
+        return
+    monkeypatch.setenv("QHW_HOME", str(tmp_path / "qhw-home"))
+    monkeypatch.chdir(tmp_path)
+    look_up = socket.getaddrinfo
+
+    def loopback_only(host, *arguments, **keywords):
+        assert host in ("127.0.0.1", "localhost", "::1", None), f"a test tried to reach {host}"
+        return look_up(host, *arguments, **keywords)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """The real command line, in this process. It must end with `code`, by default 0."""
+    from qhw.cli.main import main
+
+    def run(*arguments, code=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        outcome = Outcome(stop.value.code, *capsys.readouterr())
+        assert outcome.code == code, outcome.err
+        return outcome
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write text, bytes, or games as YAML, and give the file's relative path."""
+
+    def write_file(content, name="game.yaml"):
+        content = content if isinstance(content, str | bytes) else yaml.safe_dump(content, sort_keys=False)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    return write_file
+
+
+@pytest.fixture
+def ibm(monkeypatch):
+    from tests.standin import StandIn
+
+    server = StandIn()
+    server.jobs_per_minute = 100
+    for name, value in (server.env() | {"QHW_PATIENCE": "0.02"}).items():
+        monkeypatch.setenv(name, value)
+    yield server
+    server.stop()

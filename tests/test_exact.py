@@ -1,0 +1,159 @@
+from fractions import Fraction
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import qhw
+from tests.reference import Reference
+from tests.support import CASE_FILES, CIRCUITS, assert_fits, cases, legal_cases, q3t, qqq, texts
+
+
+@pytest.mark.parametrize("file", CASE_FILES)
+def test_exact_equals_every_case(cli, write, file):
+    expected = legal_cases(file)
+    document = cli("exact", write([case["game"] for case in expected]), "--json").json
+    assert document["format"] == 1
+    assert document["games"] == [
+        {"name": c["game"]["name"], "rules": c["game"]["rules"], "boards": c["boards"], "verdicts": c["verdicts"]}
+        for c in expected
+    ]
+
+
+@pytest.mark.parametrize("case", [case for case in cases("chess") if "refused_at_move" in case])
+def test_illegal_cases_are_refused_at_their_move(case):
+    with pytest.raises(qhw.InputError, match=f"move {case['refused_at_move']}, "):
+        qhw.exact(case["game"])
+
+
+@st.composite
+def histories(draw):
+    """A legal game, the reference that has played it, and a move that would be illegal next, if one came up."""
+    rng = draw(st.randoms(use_true_random=True))
+    rules = rng.choice(["q3t", "q3t", "qic-qac-qoe"])
+    game = {"rules": rules, "finish": rng.random() < 0.5, "moves": []}
+    verbs = ["measure", "h", "zh", "cnot", "cnot", "swap", "teleport"]
+    if rules == "q3t":
+        game |= {"hadamard": rng.random() < 0.5, "phases": "".join(rng.choices("+-", k=9))}
+        verbs = ["measure", "measure", "cnot", "cnot", "cnot", *["h"] * game["hadamard"]]
+    reference, measurements, illegal = Reference(rules, game.get("phases", "+" * 9)), [], None
+    squares_in_play = rng.choice([range(9), (0, 1, 2, 4, 8)])  # few squares make lines, and so early endings
+    for _ in range(rng.randrange(40)):
+        if len(reference.branches) > 24 or len(game["moves"]) == 14:
+            break
+        verb = rng.choice(verbs)
+        squares = rng.sample(squares_in_play, 2 if verb in ("cnot", "swap", "teleport") else 1)
+        guarded = rules == "q3t" and verb != "measure" and rng.random() < 0.4
+        guard = {
+            move: rng.randrange(2)
+            for move in rng.sample(measurements, min(rng.randint(1, 2), len(measurements)))
+            if guarded
+        }
+        text = " ".join([verb, *(str(square + 1) for square in squares)])
+        text += " if " * bool(guard) + " and ".join(f"move {move} = {value}" for move, value in guard.items())
+        if not reference.is_legal(verb, squares, guard):
+            illegal = text
+            continue
+        reference.play(verb, squares, guard)
+        measurements += [reference.moves] * (verb == "measure")
+        if verb in ("measure", "teleport") and rng.random() < 0.4:
+            reference.record(value := rng.choice(reference.possible_outcomes()))
+            text += f" = {value}"
+        game["moves"].append(text)
+        illegal = None
+    return game, reference, illegal
+
+
+@settings(max_examples=200)
+@given(histories())
+def test_random_histories_agree_with_the_state_vector(history):
+    game, reference, illegal = history
+    boards, verdicts = reference.answer(game["finish"])
+    (exact,) = qhw.exact(game)
+    assert {board: float(chance) for board, chance in exact.boards.items()} == pytest.approx(boards)
+    assert {verdict: float(chance) for verdict, chance in exact.verdicts.items()} == pytest.approx(verdicts)
+    if illegal:
+        with pytest.raises(qhw.InputError, match=f"move {len(game['moves']) + 1}, "):
+            qhw.check(game | {"moves": [*game["moves"], illegal]})
+
+
+@settings(max_examples=150)
+@given(histories(), st.booleans(), st.sampled_from(["steer", "postselect"]))
+def test_random_histories_run_as_the_state_vector_says(history, feed_forward, mode):
+    game, reference, _ = history
+    boards, verdicts = reference.answer(game["finish"])
+    (result,) = qhw.run(game, seed=1, shots=8192, feed_forward=feed_forward, history=mode, verify=True).games
+    assert result.impossible == 0
+    assert_fits(result.boards, boards)
+    assert {verdict: float(chance) for verdict, chance in result.ideal.items()} == pytest.approx(verdicts)
+    qhw.compile(game, backend="fake_kingston", feed_forward=feed_forward)  # which holds the routing against the answer
+
+
+def test_equal_states_merge():
+    (exact,) = qhw.exact(q3t(*["measure 1", "h 1"] * 40, "measure 1", hadamard=True, finish=False))
+    assert texts(exact.boards) == {"B../.../...": "1/2", "W../.../...": "1/2"}
+
+
+@pytest.mark.parametrize(
+    ("game", "board"),
+    [
+        (q3t("measure 5 = white", "cnot 1 5", final="WBW/WWB/BWB"), "WBW/WWB/BWB"),
+        (q3t("measure 1", final="bwb wbb wbw"), "BWB/WBB/WBW"),
+        (q3t("measure 5", "cnot 1 5 if move 1 = white", final="WBW/BBW/BWB"), "WBW/BBW/BWB"),
+        (q3t("measure 1", "measure 2", "measure 3", final="WWW/BBW/WBB"), None),
+        (q3t("measure 5 = white", "cnot 1 5", final="WBW/WBB/BWB"), None),
+        (q3t("measure 1 = white", final="BWW/WWW/WWW"), None),
+        (q3t("measure 1", final="WWW/WWW/WWW", finish=False), None),
+        (qqq("h 1", final="OXO/XOX/XOX"), "OXO/XOX/XOX"),
+        (qqq("h 1", final="XXO/XOX/XOX"), None),
+    ],
+)
+@pytest.mark.parametrize("feed_forward", [False, True])
+def test_final_records_the_closing_board(game, board, feed_forward):
+    if board is None:
+        with pytest.raises(qhw.InputError, match="final"):
+            qhw.check(game)
+    else:
+        assert qhw.exact(game)[0].boards == {board: 1}
+        assert qhw.run(game, shots=64, seed=1, feed_forward=feed_forward).games[0].boards == {board: 64}
+
+
+def test_qic_qac_qoe_ends_after_twenty_moves_whatever_finish_says():
+    assert qhw.exact(qqq(*["h 1"] * 19, finish=False))[0].verdicts == {"unfinished": 1}
+    assert len(qhw.exact(qqq(*["sigmaz 1", "hadamard 1"] * 20, finish=False))[0].boards) == 512
+
+
+def test_three_hadamards_win():
+    assert qhw.exact(q3t("h 1", "h 2", "h 3", hadamard=True))[0].boards == {"WWW/.../...": 1}
+
+
+def test_a_large_board_wins_on_its_own_run_length():
+    moves = [f"measure {1 + 12 * step} = black" for step in range(5)]
+    assert qhw.exact(q3t(*moves, size=11))[0].verdicts == {"black": 1}
+    assert qhw.exact(q3t(*moves, size=11, line=6, finish=False))[0].verdicts == {"unfinished": 1}
+
+
+def test_too_many_boards_are_said_so_and_sampled(cli, write):
+    file = write(q3t("measure 61 = white", "cnot 1 61", "measure 1", size=11))
+    (exact,) = cli("exact", file, "--json").json["games"]
+    assert exact["boards"] is None
+    assert "16,384 boards" in exact["reason"]
+    (game,) = cli("run", file, "--backend", "fake_kingston", "--seed", 1, "--json").json["games"]
+    assert game["ideal"]["sampled"]
+    assert float(Fraction(game["ideal"]["verdicts"]["draw"])) == pytest.approx(
+        game["verdicts"]["draw"] / 4096, abs=0.03
+    )
+    assert 0 < game["impossible"] < 200
+    assert "ideal, sampled" in cli("show", "latest").out
+
+
+def test_the_articles_chess_figures():
+    def chance(name, holds):
+        return sum(
+            p for board, p in qhw.exact(CIRCUITS / f"chess-{name}.yaml")[0].boards.items() if holds(board.split("/"))
+        )
+
+    assert chance("collapse", lambda ranks: ranks[6] == "PPPPPPPP") == Fraction(2, 3)
+    assert chance("collapse", lambda ranks: ranks[4] == "4P3") == Fraction(1, 3)
+    assert chance("entangled-queen", lambda ranks: ranks[4:6] == ["4P3", "5Q2"]) == Fraction(1, 2)
+    assert texts(qhw.exact(CIRCUITS / "chess-half-king.yaml")[0].verdicts) == {"white": "1/2", "black": "1/2"}

@@ -1,0 +1,246 @@
+"""The unpatched IBM client against the stand-in: what is sent, and what is refused."""
+
+import json
+import os
+import stat
+import subprocess
+from pathlib import Path
+
+import pexpect
+import pytest
+
+import qhw
+from qhw.compiler.snapshots import snapshot
+from qhw.config import Config
+from qhw.runs.jobs import Load, jobs_for
+from qhw.runs.store import Store
+from tests.standin import CRN, PAID_CRN, TOKEN
+from tests.support import AUTHORS_SAMPLE, CASE_FILES, KINGSTON, SECOND_CHANCE, assert_fits, command, legal_cases, spawn
+
+
+@pytest.mark.parametrize("feed_forward", [False, True])
+@pytest.mark.parametrize("file", CASE_FILES)
+def test_cases_run_on_the_stand_in(cli, ibm, write, monkeypatch, file, feed_forward):
+    monkeypatch.setenv("QHW_PATIENCE", "1")  # the stand-in simulates within one request
+    chosen = legal_cases(file)[: 24 if file == "tictactoe" else None]
+    games = write([case["game"] for case in chosen])
+    document = cli("run", games, *KINGSTON, "--shots", 256, "--feed-forward", feed_forward, "--json").json
+    assert (document["origin"], len(ibm.jobs)) == ("hardware", 1)
+    for case, game in zip(chosen, document["games"], strict=True):
+        assert game["impossible"] == 0, game["name"]
+        assert_fits(game["boards"], case["boards"], game["name"])
+
+
+def test_a_run_shows_its_cost_tags_its_job_and_stores_its_records(cli, ibm):
+    outcome = cli("run", SECOND_CHANCE, *KINGSTON, "--json")
+    ((job_id, job),) = ibm.jobs.items()
+    for said in (
+        "about 3.4 s of QPU time on ibm_kingston",
+        "stand-in (open plan, free, 600 s left)",
+        "5 jobs waiting",
+        job_id,
+    ):
+        assert said in outcome.err
+    status = cli("status", "latest", "--json").json
+    (attempt,) = status["jobs"][0]["attempts"]
+    assert attempt["tag"] in job["tags"]
+    assert attempt["jobs"][0]["finished"]
+    assert status["qpu_seconds"] == pytest.approx(job["_seconds"])
+    assert 4 <= job["cost"] <= 17
+    assert "session_id" not in job
+    with Store() as store:
+        plan = store.plan("latest")
+        assert plan.device.gates == store.calibrations(plan.run)[0].gates == snapshot("fake_kingston").gates
+        assert (plan.instance["crn"], plan.device.rep_delay_seconds) == (CRN, 250e-6)
+
+
+def test_a_snapshot_is_placed_as_its_device_is(ibm):
+    simulated, real = (qhw.compile(AUTHORS_SAMPLE, backend=name) for name in ("fake_kingston", "ibm_kingston"))
+    assert simulated == real
+
+
+@pytest.mark.parametrize(("answer", "jobs", "code"), [("y", 1, 0), ("", 0, 2)])
+def test_the_user_is_asked(ibm, answer, jobs, code):
+    program, *arguments = command("run", SECOND_CHANCE, "--backend", "ibm_kingston", "--shots", 10)
+    terminal = pexpect.spawn(program, arguments, timeout=120)
+    terminal.expect_exact("Spend it? [y/N]")
+    assert not ibm.jobs
+    terminal.sendline(answer)
+    terminal.expect(pexpect.EOF)
+    assert (len(ibm.jobs), terminal.wait()) == (jobs, code)
+
+
+def test_without_a_terminal_or_a_yes_nothing_is_sent(cli, ibm):
+    assert "--yes" in cli("run", SECOND_CHANCE, "--backend", "ibm_kingston", code=2).err
+    with pytest.raises(qhw.InputError, match="yes=True"):
+        qhw.run(SECOND_CHANCE, backend="ibm_kingston")
+    assert not ibm.jobs
+    assert cli("runs", "--json").json["runs"] == []
+
+
+@pytest.mark.parametrize(
+    ("environment", "flags", "message"),
+    [
+        ({"QISKIT_IBM_TOKEN": "made-up-wrong-key"}, [], "IBM rejected the API key"),
+        ({"QISKIT_IBM_TOKEN": ""}, [], "no IBM account is set up; run `qhw login`"),
+        ({}, ["--account", "nobody"], 'no saved IBM account is called "nobody"'),
+        ({}, ["--instance", "elsewhere"], "cannot use the instance elsewhere"),
+        ({}, ["--backend", "ibm_atlantis"], 'unknown device "ibm_atlantis"; this instance has ibm_kingston'),
+        ({}, ["--backend", "ibm_miami"], "ibm_miami cannot reset a qubit"),
+    ],
+)
+def test_refusals_give_one_message(cli, ibm, monkeypatch, environment, flags, message):
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    outcome = cli("run", AUTHORS_SAMPLE, *KINGSTON, *flags, code=2)
+    assert message in outcome.err
+    assert outcome.err.count("\n") == 1
+    assert not ibm.jobs
+
+
+@pytest.mark.parametrize(
+    ("flags", "used", "bound"), [(["--max-qpu-seconds", 5], 0, "max_qpu_seconds is 5"), ([], 595, "5 s of its quota")]
+)
+def test_a_refusal_for_cost_names_shots_that_fit(cli, ibm, flags, used, bound):
+    ibm.seconds_used = used
+    message = cli("submit", SECOND_CHANCE, *KINGSTON, "--shots", 100_000, *flags, code=2).err
+    assert bound in message
+    assert "--shots 8571" in message
+    assert not ibm.jobs
+    cli("run", SECOND_CHANCE, *KINGSTON, "--shots", 8571, *flags)
+    assert [job["cost"] for job in ibm.jobs.values()] == [5] or used
+
+
+def test_least_busy_takes_only_a_device_that_can_run_the_games(cli, ibm):
+    def chosen(game, *flags):
+        return cli("estimate", game, "--backend", "least_busy", "--json", *flags).json["backend"]
+
+    assert chosen(SECOND_CHANCE) == "ibm_miami"
+    assert chosen(SECOND_CHANCE, "--max-qpu-seconds", 5) == chosen(AUTHORS_SAMPLE) == "ibm_kingston"
+    ibm.queues["ibm_kingston"] = None
+    assert chosen(AUTHORS_SAMPLE) == "ibm_fez"
+    assert not ibm.jobs
+
+
+def test_a_paid_instance_is_used_only_if_named(cli, ibm, monkeypatch):
+    def instance(*flags):
+        return cli("estimate", SECOND_CHANCE, "--backend", "ibm_kingston", "--json", *flags).json["instance"]["crn"]
+
+    monkeypatch.delenv("QISKIT_IBM_INSTANCE")
+    ibm.instances = {PAID_CRN: ("company", "paygo")} | ibm.instances
+    assert (instance(), instance("--instance", "company")) == (CRN, PAID_CRN)
+    del ibm.instances[CRN]
+    assert '--instance "company"' in cli("run", SECOND_CHANCE, *KINGSTON, code=2).err
+
+
+def test_backends(cli, ibm):
+    ibm.seconds_used = 100
+    document = cli("backends", "--json").json
+    assert document["qpu_seconds_left"] == 500
+    assert [(each["name"], each["queue"], each["supports"]) for each in document["backends"]] == [
+        ("ibm_kingston", 5, ["reset", "if_else", "measure_2"]),
+        ("ibm_fez", 9, ["reset", "if_else"]),
+        ("ibm_miami", 0, []),
+    ]
+    assert "500 s left" in cli("backends").out
+    assert "fake_kingston" in cli("backends", "--snapshots").out
+
+
+def test_login_tries_the_key_at_a_hidden_prompt_and_saves_it(ibm, tmp_path):
+    environment = {
+        name: value for name, value in os.environ.items() if name not in ("QISKIT_IBM_TOKEN", "QISKIT_IBM_INSTANCE")
+    }
+    environment["HOME"] = str(tmp_path)
+    saved = tmp_path / ".qiskit" / "qiskit-ibm.json"
+    wrong = spawn("login", env=environment, stdin=subprocess.PIPE)
+    assert "rejected the API key" in wrong.communicate("made-up-wrong-key\n")[1]
+    assert wrong.returncode == 2
+    assert not saved.exists() or "wrong" not in saved.read_text()
+
+    program, *arguments = command("login")
+    terminal = pexpect.spawn(program, arguments, env=environment, timeout=120, encoding="utf-8")
+    terminal.expect("API key")
+    terminal.sendline(TOKEN)
+    terminal.expect(pexpect.EOF)
+    assert terminal.wait() == 0
+    assert TOKEN not in terminal.before
+    assert stat.S_IMODE(saved.stat().st_mode) == 0o600
+    assert (
+        json.loads(spawn("run", SECOND_CHANCE, *KINGSTON, "--json", env=environment).communicate()[0])["state"]
+        == "done"
+    )
+
+
+def test_the_key_is_in_no_file_log_or_message(cli, ibm, caplog):
+    import zlib
+
+    caplog.set_level("DEBUG")
+    ibm.leak, ibm.broken = TOKEN, {"POST /jobs": 400}
+    outcomes = [cli("run", SECOND_CHANCE, *KINGSTON, code=1)]
+    assert "[API key]" in outcomes[0].err
+    ibm.broken = {}
+    outcomes += [
+        cli(*arguments)
+        for arguments in (
+            ["collect", "latest"],
+            ["status", "latest", "--json"],
+            ["report", "latest", "--out", "r.html"],
+        )
+    ]
+    with Store() as store:
+        blobs = store.database.query("SELECT plan FROM runs UNION ALL SELECT calibration FROM collected")
+    stored = [path.read_bytes() for path in Path().rglob("*") if path.is_file()] + [
+        zlib.decompress(blob) for (blob,) in blobs
+    ]
+    assert not any(TOKEN.encode() in data for data in stored)
+    assert TOKEN not in caplog.text + "".join(each.out + each.err for each in outcomes)
+
+
+def test_decoupling_goes_only_where_there_is_no_if(cli, ibm):
+    from tests.support import ALL_NINE
+
+    flags = "--dynamical-decoupling", "--feed-forward", "--pack", 1, "--shots", 50, "--json"
+    document = cli("run", ALL_NINE, AUTHORS_SAMPLE, *KINGSTON, *flags).json
+    operations = [ibm.circuits(job)[0].count_ops() for job in ibm.jobs.values()]
+    assert sorted(("if_else" in each, "delay" in each) for each in operations) == [(False, True), (True, False)]
+    assert [game["impossible"] for game in document["games"]] == [0, 0]
+    assert "without dynamical decoupling" in document["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("loads", "sizes"),
+    [
+        ([Load(4096, 0, 1e-4)] * 2441, [2441]),
+        ([Load(4096, 0, 1e-4)] * 2442, [1221, 1221]),
+        ([Load(4_000_000, 0, 1e-4)] * 5, [2, 2, 1]),
+        ([Load(10, 30, 1e-4)] * 161, [54, 54, 53]),
+        ([Load(10, 1300, 1e-4)] * 3, [1, 1, 1]),
+    ],
+)
+def test_circuits_go_in_the_fewest_jobs_that_fit(loads, sizes):
+    jobs = jobs_for(loads, Config())
+    assert [len(job.circuits) for job in jobs] == sizes
+    assert sorted(circuit for job in jobs for circuit in job.circuits) == list(range(len(loads)))
+
+
+def test_several_jobs_go_in_batches_within_the_rate_limit(cli, ibm, monkeypatch):
+    monkeypatch.setenv("QHW_PATIENCE", "0.05")
+    ibm.jobs_per_minute, ibm.minute_seconds = 5, 3
+    document = cli("run", SECOND_CHANCE, *KINGSTON, "--repeats", 7, "--shots", 10, "--json").json
+    assert document["games"][0]["shots"] == 70
+    assert (len(ibm.jobs), ibm.refusals_for_rate) == (7, 0)
+    assert all(job["session_id"] in ibm.batches for job in list(ibm.jobs.values())[:5])
+    assert not any(batch["accepting_jobs"] for batch in ibm.batches.values())
+    assert sum(job["cost"] for job in ibm.jobs.values()) <= 60
+
+
+@pytest.mark.hardware
+def test_on_a_real_device(request):
+    """About 3 QPU seconds. The run goes in your own store, so `qhw collect latest` resumes it."""
+    device = request.config.getoption("--device")
+    result = qhw.run([SECOND_CHANCE, AUTHORS_SAMPLE], backend=device, shots=1000, max_qpu_seconds=10, yes=True)
+    assert result.origin == "hardware"
+    for game in result.games:
+        assert game.shots == 1000
+        assert game.impossible < 300
+        assert not game.warnings

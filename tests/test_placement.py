@@ -1,0 +1,186 @@
+from dataclasses import replace
+from statistics import mean
+
+import pytest
+from qiskit_ibm_runtime import fake_provider
+
+import qhw
+from qhw.compiler.checking import answer_objection, device_objection
+from qhw.compiler.snapshots import snapshot, snapshot_names
+from qhw.program.ops import CLOSING, used_qubits
+from qhw.runs.store import Store
+from tests.support import ALL_NINE, AUTHORS_SAMPLE, CIRCUITS, SECOND_CHANCE, benchmark_games, q3t, qqq
+
+
+def planned(games, **settings):
+    run = qhw.submit(games, **{"backend": "fake_kingston", "shots": 1} | settings)
+    with Store() as store:
+        return store.plan(run)
+
+
+def slots(plan):
+    return [slot for circuit in plan.circuits for slot in circuit]
+
+
+@pytest.mark.parametrize("name", ["Kingston", "Miami", "Sherbrooke", "CairoV2", "AlmadenV2"])
+def test_a_device_is_as_qiskits_target_has_it(name):
+    target, device = getattr(fake_provider, f"Fake{name}")().target, snapshot(f"fake_{name.removesuffix('V2').lower()}")
+    for gate in device.gates:
+        figures = target[gate.name][gate.qubits]
+        assert (gate.error, gate.seconds) == pytest.approx(
+            (figures.error or 0, figures.duration or 0) if figures else (0, 0)
+        )
+    assert {frozenset(pair) for pair in device.couplers} == {frozenset(pair) for pair in target.build_coupling_map()}
+    assert [q.t1_seconds or 0 for q in device.qubits] == pytest.approx([q.t1 or 0 for q in target.qubit_properties])
+    assert [name in device.operations for name in ("if_else", "measure_2")] == [
+        name in target for name in ("if_else", "measure_2")
+    ]
+
+
+def test_every_snapshot_runs_a_game_or_says_why_not():
+    games = {
+        9: [ALL_NINE, qqq("h 1", "cnot 2 1", "cnot 1 3", "cnot 3 2", "zh 4")],
+        2: [SECOND_CHANCE],
+        1: [q3t("measure 1", finish=False)],
+    }
+    for name in snapshot_names():
+        fitting = next(each for size, each in games.items() if len(snapshot(name).qubits) >= size)
+        assert qhw.compile(fitting, backend=name), name  # this holds each routing against device and answer
+        assert qhw.run(fitting[-1], backend=name, shots=200, seed=1).games[0].impossible < 150, name
+    with pytest.raises(qhw.InputError, match="does not fit on the 5 usable qubits of fake_manila"):
+        qhw.run(ALL_NINE, backend="fake_manila")
+
+
+@pytest.mark.parametrize(
+    ("backend", "feed_forward"), [("fake_kingston", False), ("fake_kingston", True), ("fake_brisbane", True)]
+)
+def test_packed_circuits_are_sound(backend, feed_forward):
+    plan = planned(benchmark_games(100), backend=backend, feed_forward=feed_forward)
+    for circuit in plan.circuits:
+        qubits = [qubit for slot in circuit for qubit in used_qubits(slot.ops)]
+        assert len(qubits) == len(set(qubits))
+    for slot in slots(plan):
+        part = plan.programs[slot.game].parts[0]
+        assert device_objection(slot.ops, plan.device) is None
+        assert answer_objection(slot.ops, part) is None
+        assert len(used_qubits(slot.ops)) <= part.qubits
+        assert not any(op.gate == "measure_2" and op.move == CLOSING for op in slot.ops)
+
+
+@pytest.mark.parametrize("game", [AUTHORS_SAMPLE, CIRCUITS / "paper-table-2.yaml", CIRCUITS / "chess-collapse.yaml"])
+def test_the_checks_catch_a_wrong_circuit(game):
+    plan = planned(game, feed_forward=True)
+    (slot,), part = slots(plan), plan.programs[0].parts[0]
+    last_pair = max(index for index, op in enumerate(slot.ops) if op.gate == "cz")
+    assert answer_objection(slot.ops[:last_pair] + slot.ops[last_pair + 1 :], part)
+    assert answer_objection([op for op in slot.ops if op.bit != part.width - 1], part)
+    dead = replace(
+        plan.device, gates=tuple(gate._replace(error=1.0) if gate.name == "cz" else gate for gate in plan.device.gates)
+    )
+    assert "no working cz" in device_objection(slot.ops, dead)
+
+
+def test_auto_packs_a_dozen_games_within_its_bounds():
+    estimate = qhw.estimate(benchmark_games(), backend="fake_kingston")
+    assert 200 / estimate.circuits > 13
+    assert estimate.expected_error <= 0.15
+    assert max(estimate.fault_chances.values()) <= 0.3
+
+
+def test_a_game_alone_errs_less_and_less_still_with_measure_2():
+    errors = [
+        qhw.estimate(benchmark_games(60), backend="fake_kingston", pack=1, measure_2=on).expected_error
+        for on in (True, False)
+    ]
+    assert errors[0] < 0.085
+    assert errors[0] < 0.9 * errors[1]
+
+
+def test_pack_is_a_number_of_games():
+    assert [len(circuit) for circuit in planned(benchmark_games(10), pack=4).circuits] == [4, 4, 2]
+    assert "Fewer than 50 games" in " ".join(planned(benchmark_games(30), pack=50).notes)
+
+
+def test_a_swap_is_a_renaming():
+    plan = planned(qqq("h 1", "swap 1 2", "swap 2 9"))
+    assert not any(len(op.qubits) == 2 for op in slots(plan)[0].ops)
+    assert "renaming" in plan.notes[0]
+
+
+def test_placement_is_the_same_every_time():
+    assert planned(benchmark_games(30)).circuits == planned(benchmark_games(30)).circuits
+
+
+def test_avoided_qubits_stay_unused():
+    first = used_qubits(slots(planned(ALL_NINE))[0].ops)
+    assert not set(first) & set(used_qubits(slots(planned(ALL_NINE, avoid_qubits=first))[0].ops))
+
+
+def test_layout_from_repeats_a_placement():
+    games = benchmark_games(6)
+    earlier = planned(games, avoid_qubits=list(range(100)), pack=3)
+    again = planned(games[::-1], layout_from=earlier.run)
+    assert {frozenset(slot.ops for slot in c) for c in again.circuits} == {
+        frozenset(slot.ops for slot in c) for c in earlier.circuits
+    }
+    for settings, reason in ({"verify": True}, "no such circuit"), ({"backend": "fake_fez"}, "was on fake_kingston"):
+        with pytest.raises(qhw.InputError, match=reason):
+            planned(games, layout_from=earlier.run, **settings)
+
+
+def test_a_board_that_nearly_fills_the_chip():
+    moves = []
+    for hub in (1, 41, 81):
+        moves += [move for n in range(hub + 1, hub + 40) for move in (f"measure {n} = {n % 2}", f"cnot {hub} {n}")]
+    assert qhw.compile(q3t(*moves, size=11), backend="fake_kingston")
+
+
+def test_aer_runs_a_packed_batch_as_stim_does():
+    def share(simulator, shots):
+        games = qhw.run(benchmark_games(14), backend="fake_kingston", simulator=simulator, shots=shots, seed=1).games
+        return mean(game.impossible / shots for game in games)
+
+    assert share("aer", 150) == pytest.approx(share("stim", 10_000), abs=0.03)
+
+
+def test_dask_gives_the_same_counts_with_any_number_of_workers():
+    from distributed import LocalCluster
+
+    def boards(**settings):
+        return [
+            game.boards
+            for game in qhw.run(benchmark_games(4), backend="fake_kingston", shots=70_000, seed=9, **settings).games
+        ]
+
+    local = boards()
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        for workers in (1, 2):
+            cluster.scale(workers)
+            cluster.wait_for_workers(workers)
+            assert boards(scheduler=cluster.scheduler_address) == local
+
+
+def test_all_cores_give_what_one_does(write):
+    import json
+    import os
+
+    from tests.support import spawn
+
+    def games(cores):
+        arguments = (
+            "run",
+            write(benchmark_games(), "all.yaml"),
+            "--backend",
+            "fake_kingston",
+            "--seed",
+            1,
+            "--shots",
+            64,
+        )
+        return json.loads(
+            spawn(*arguments, "--json", preexec_fn=lambda: os.sched_setaffinity(0, cores)).communicate()[0]
+        )["games"]
+
+    if not hasattr(os, "sched_getaffinity"):
+        pytest.skip("only Linux uses several cores")
+    assert games(os.sched_getaffinity(0)) == games({min(os.sched_getaffinity(0))})

@@ -1,0 +1,257 @@
+"""Faults of the service, the process and the disk. No result may be lost, and no job paid for twice."""
+
+import json
+import resource
+import signal
+import threading
+from collections import Counter
+
+import pytest
+
+from qhw.runs.store import Store
+from tests.standin import CRN, PAID_CRN
+from tests.support import AUTHORS_SAMPLE, KINGSTON, SECOND_CHANCE, spawn
+
+# Decoupling cannot share a job with an `if`, so this is two jobs, with one game each.
+TWO_JOBS = (
+    SECOND_CHANCE,
+    AUTHORS_SAMPLE,
+    *KINGSTON,
+    "--shots",
+    40,
+    "--pack",
+    1,
+    "--feed-forward",
+    "--dynamical-decoupling",
+)
+ONE_JOB = SECOND_CHANCE, *KINGSTON, "--shots", 40
+
+
+def assert_paid_once(ibm, document, *, jobs):
+    assert [game["shots"] for game in document["games"]] == [40] * jobs
+    uncancelled = [job for job in ibm.jobs.values() if job["state"]["status"] != "Cancelled"]
+    assert Counter(job["tags"][-1].split("-")[3] for job in uncancelled) == {str(n + 1): 1 for n in range(jobs)}
+    assert document["qpu_seconds"] == pytest.approx(ibm.seconds_used, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("faults", "made"),
+    [
+        ([(1, 504)], 2),
+        ([(1, 500)] * 6, 2),
+        ([(1, "drop")], 2),
+        ([(0, "drop")], 2),
+        ([(0, 503)], 2),
+        ([(0, 429)] * 2, 2),
+        ([(6, 500)], 7),  # as if the client or a proxy had repeated the post
+        ([(2, None)], 3),
+    ],
+)
+def test_a_failed_submission_ends_with_one_job(cli, ibm, faults, made):
+    ibm.post_faults = list(faults)
+    assert_paid_once(ibm, cli("run", *TWO_JOBS, "--json").json, jobs=2)
+    assert len(ibm.jobs) == made
+
+
+def test_a_job_that_is_listed_late_is_waited_for(cli, ibm, monkeypatch):
+    monkeypatch.setenv("QHW_PATIENCE", "1")
+    ibm.post_faults, ibm.hidden_listings = [(1, 504)], 3
+    assert_paid_once(ibm, cli("run", *ONE_JOB, "--json").json, jobs=1)
+    assert len(ibm.jobs) == 1
+
+
+def test_nothing_is_sent_again_while_the_listing_is_down(cli, ibm):
+    ibm.post_faults, ibm.broken = [(1, 504)], {"GET /jobs": 403}
+    cli("run", *ONE_JOB, code=1)
+    cli("collect", "latest", "--retry-failed", "--yes", code=1)
+    ibm.broken = {}
+    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
+    assert len(ibm.jobs) == 1
+
+
+def test_a_duplicate_that_ran_is_charged(cli, ibm):
+    def finish(job):
+        ibm.advance(job)
+        ibm.advance(job)
+
+    ibm.post_faults, ibm.on_accept = [(2, 504)], finish
+    outcome = cli("run", *ONE_JOB, "--json")
+    assert outcome.json["games"][0]["shots"] == 40
+    assert outcome.json["qpu_seconds"] == pytest.approx(2 * 2.014)
+    assert "duplicate" in outcome.err
+    assert "duplicate" in cli("status", "latest").out
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "POST /sessions",
+        "before acceptance",
+        "accepted",
+        "PATCH /sessions/{id}",
+        "GET /jobs/{id}/results",
+        "GET /jobs/{id}/metrics",
+    ],
+)
+def test_sigkill_at_each_step(cli, ibm, step):
+    def kill(_=None):
+        process.kill()
+        process.wait()
+
+    if step == "accepted":
+        ibm.on_accept = kill
+    else:
+        ibm.post_faults = [(0, "drop")] * (step == "before acceptance")
+        ibm.on_request = lambda route: route == {"before acceptance": "POST /jobs"}.get(step, step) and kill()
+    process = spawn("run", *TWO_JOBS)
+    process.communicate()
+    assert process.returncode == -signal.SIGKILL
+    ibm.on_accept = ibm.on_request = lambda _: None
+    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=2)
+    assert len(ibm.jobs) == 2
+
+
+def test_two_collects_at_once(cli, ibm):
+    ibm.broken = {"POST /jobs": 403}
+    cli("submit", *TWO_JOBS, code=1)
+    ibm.broken = {}
+    # Hold both at their last request before the lock, so that they do arrive together.
+    together, waiting = threading.Barrier(2, timeout=120), [1, 2]
+    ibm.on_request = lambda route: route == "GET /backends" and waiting and waiting.pop() and together.wait()
+    processes = [spawn("collect", "latest", "--json") for _ in range(2)]
+    first, second = (json.loads(process.communicate()[0]) for process in processes)
+    assert first["games"] == second["games"]
+    assert_paid_once(ibm, first, jobs=2)
+    assert len(ibm.jobs) == 2
+
+
+def test_a_timeout_and_ctrl_c_leave_the_job_running(cli, ibm):
+    ibm.hold = True
+    outcome = cli("run", *ONE_JOB, "--timeout", 0, "--json", code=3)
+    resume = f"qhw collect {outcome.json['run']}"
+    assert resume in outcome.err
+    assert cli("status", "latest", "--json").json["state"] == "queued"
+    assert "not all is in" in cli("show", "latest", code=3).err
+    assert "PREDICTED, not measured" in cli("show", "latest", "--predicted").out
+    assert cli("show", "latest", "--predicted", "--json").json["origin"] == "predicted"
+
+    polled = threading.Event()
+    ibm.on_request = lambda route: route == "GET /jobs/{id}" and polled.set()
+    process = spawn("collect", "latest", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    assert polled.wait(120)
+    process.send_signal(signal.SIGINT)
+    assert resume in process.communicate()[1]
+    assert (process.returncode, ibm.statuses) == (3, ["Queued"])
+    ibm.hold = False
+    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
+
+
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [
+        (("Failed", 1517, "a qubit fell over"), "a qubit fell over"),
+        (("Cancelled - Ran too long", None, None), 'unknown status "Cancelled - ran too long"'),
+        (("Limbo", None, None), 'unknown status "Limbo"'),
+        (("Cancelled", 1217, "the batch has expired"), "the batch has expired"),
+    ],
+)
+def test_one_failed_job_leaves_the_other_and_is_sent_again_only_on_request(cli, ibm, ending, said):
+    ibm.endings = [ending, None]
+    for outcome in cli("run", *TWO_JOBS, "--json", code=1), cli("collect", "latest", "--json", code=1):
+        assert said in outcome.err
+        assert "--retry-failed" in outcome.err
+        assert [game["shots"] for game in outcome.json["games"]] == [40, 0]
+    assert cli("compare", "latest", "--json").json["runs"][0]["batch"]["missing"] == ["authors-sample"]
+    assert "--yes" in cli("collect", "latest", "--retry-failed", code=2).err
+    assert len(ibm.jobs) == 2
+    assert [game["shots"] for game in cli("collect", "latest", "--retry-failed", "--yes", "--json").json["games"]] == [
+        40,
+        40,
+    ]
+    assert len(ibm.jobs) == 3
+
+
+def test_a_retry_that_fails_is_not_retried_again(cli, ibm):
+    ibm.endings = [("Failed", 1, "no")] * 5
+    cli("run", *ONE_JOB, code=1)
+    cli("collect", "latest", "--retry-failed", "--yes", code=1)
+    assert len(ibm.jobs) == 2
+
+
+def test_a_batch_that_closes_part_way(cli, ibm):
+    ibm.on_accept = lambda job: ibm.batches[job["session_id"]].update(accepting_jobs=False)
+    assert "the batch is closed" in cli("run", *TWO_JOBS, code=1).err
+    ibm.on_accept = lambda job: None
+    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=2)
+
+
+@pytest.mark.parametrize(
+    ("route", "fault", "said"),
+    [
+        ("POST /jobs", "hang", "no answer in 10 s while qhw was submitting"),
+        ("GET /jobs/{id}/results", "hang", "no answer in 10 s while qhw was fetching"),
+        ("POST /jobs", 500, "did not reach IBM"),
+        ("POST /jobs", 429, "HTTP 429"),
+        ("GET /jobs/{id}", 503, "HTTP 503"),
+    ],
+)
+def test_a_service_that_hangs_or_is_down_ends_the_command_and_the_run_resumes(cli, ibm, route, fault, said):
+    ibm.broken = {route: fault}
+    message = cli("run", *ONE_JOB, code=1).err
+    assert said in message
+    assert "To resume: qhw collect" in message
+    ibm.broken = {}
+    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
+
+
+def test_a_network_failure_is_not_called_a_wrong_key_and_collected_runs_need_no_network(cli, ibm):
+    done = cli("run", *ONE_JOB, "--json").json
+    ibm.hold = True
+    waiting = cli("submit", *ONE_JOB, "--json").json["run"]
+    ibm.stop()
+    assert "check the network" in cli("collect", waiting, code=1).err
+    assert "showing what was last stored" in cli("status", waiting).err
+    assert cli("collect", done["run"], "--json").json == done
+    assert not cli("status", done["run"]).err
+
+
+def test_collect_keeps_to_the_runs_instance(cli, ibm, monkeypatch):
+    ibm.post_faults, ibm.broken = [(1, 504)], {"GET /jobs": 403}
+    cli("submit", *ONE_JOB, code=1)
+    ibm.broken, ibm.instances = {}, {PAID_CRN: ("other", "paygo")}
+    monkeypatch.setenv("QISKIT_IBM_INSTANCE", PAID_CRN)
+    assert f"cannot use the instance {CRN}" in cli("collect", "latest", code=2).err
+    ibm.instances[CRN] = "stand-in", "free"
+    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
+    assert len(ibm.jobs) == 1
+
+
+def test_a_quota_spent_meanwhile_stops_the_sending(cli, ibm):
+    ibm.broken = {"POST /jobs": 403}
+    cli("submit", *ONE_JOB, code=1)
+    ibm.broken, ibm.seconds_used = {}, 600
+    assert "the quota has 0 s left" in cli("collect", "latest", code=1).err
+    assert not ibm.jobs
+
+
+def test_cancel_stops_the_jobs_and_collect_does_not_revive_them(cli, ibm):
+    ibm.hold = True
+    cli("submit", *TWO_JOBS)
+    assert cli("cancel", "latest", "--json").json["state"] == "cancelled"
+    assert "was cancelled" in cli("collect", "latest", code=1).err
+    assert ibm.statuses == ["Cancelled"] * 2
+    ibm.hold = False
+    assert_paid_once(ibm, cli("collect", "latest", "--retry-failed", "--yes", "--json").json, jobs=2)
+
+
+def test_a_full_disk_loses_nothing(cli, ibm):
+    cli("submit", SECOND_CHANCE, *KINGSTON, "--shots", 60_000)
+    with Store() as store:
+        size = store.database.path.stat().st_size
+    process = spawn("collect", "latest", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)))
+    message = process.communicate()[1]
+    assert process.returncode == 1
+    assert "the disk is not full" in message
+    assert "To resume: qhw collect" in message
+    assert cli("collect", "latest", "--json").json["games"][0]["shots"] == 60_000
+    assert len(ibm.jobs) == 1
