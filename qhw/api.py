@@ -19,9 +19,11 @@ from qhw.files.game_files import Source
 from qhw.program.parts import Program
 from qhw.runs.estimate import Estimate
 from qhw.runs.importing import import_run
+from qhw.runs.plan import Plan
 from qhw.runs.runner import Runner
 from qhw.runs.store import Store
 from qhw.runs.watcher import Watcher
+from qhw.text import quoted
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -47,7 +49,7 @@ def compile(games: Games, *, config: PathLike | None = None, **settings: Any) ->
     chosen = load_config(config, settings)
     with Store() as store:
         circuits = compiled_circuits(_programs(games, chosen), chosen, Runner(store, Watcher()))
-        return {name: circuit for name, circuit, _ in circuits}
+        return {each.name: each.circuit for each in circuits}
 
 
 def estimate(games: Games, *, config: PathLike | None = None, **settings: Any) -> Estimate:
@@ -68,11 +70,19 @@ def submit(
         return plan.run
 
 
-def collect(run: str, *, timeout: float | None = None, retry_failed: bool = False, yes: bool = False) -> RunResult:
+def collect(
+    run: str,
+    *,
+    timeout: float | None = None,
+    retry_failed: bool = False,
+    max_qpu_seconds: float | None = None,
+    yes: bool = False,
+) -> RunResult:
     """Take a run on from wherever it stopped. Raises NotFinished after `timeout` seconds."""
     with Store() as store:
-        runner = Runner(store, Watcher(yes=yes), timeout=timeout)
-        return workflow.collected(runner, store.plan(run), retry_failed=retry_failed)
+        runner = Runner(store, Watcher(yes=yes), timeout=_seconds("timeout", timeout))
+        budget = _seconds("max_qpu_seconds", max_qpu_seconds)
+        return workflow.collected(runner, _plan(store, run), retry_failed=retry_failed, budget=budget)
 
 
 def run(
@@ -86,7 +96,7 @@ def run(
 ) -> RunResult:
     """`submit`, and then `collect`."""
     with Store() as store:
-        runner = Runner(store, Watcher(yes=yes), timeout=timeout)
+        runner = Runner(store, Watcher(yes=yes), timeout=_seconds("timeout", timeout))
         plan = workflow.started(runner, _sources(games), load_config(config, settings), skip_invalid=skip_invalid)
         return workflow.collected(runner, plan)
 
@@ -94,26 +104,26 @@ def run(
 def show(run: str, *, predicted: bool = False) -> RunResult:
     """What a stored run has delivered so far or, with `predicted`, a simulation of its circuits. Works offline."""
     with Store() as store:
-        return run_result(store.plan(run), store, Watcher(), predicted=predicted)
+        return run_result(_plan(store, run), store, Watcher(), predicted=predicted)
 
 
 def reconcile(
     game: Source,
     result: PathLike,
     *,
-    bits: Iterable[int | str] | None = None,
+    bits: str | Iterable[int | str] | None = None,
     register: str | None = None,
     circuit: int | None = None,
     config: PathLike | None = None,
     **settings: Any,
 ) -> RunResult:
     """Judge shots that were taken elsewhere, and store them as a run."""
-    chosen, squares = load_config(config, settings), None if bits is None else [str(square) for square in bits]
+    chosen, listed = load_config(config, settings), bits if isinstance(bits, str | None) else ",".join(map(str, bits))
+    if not isinstance(result, str | os.PathLike):
+        raise InputError(f"result is the path of a file, not {type(result).__name__}; save it as JSON first")
     with Store() as store:
         programs = _programs(game, chosen)
-        plan = import_run(
-            store, programs, os.fspath(result), chosen, squares=squares, register=register, circuit=circuit
-        )
+        plan = import_run(store, programs, os.fspath(result), chosen, listed=listed, register=register, circuit=circuit)
         return run_result(plan, store, Watcher())
 
 
@@ -122,7 +132,19 @@ def compare(*runs: str) -> dict[str, Any]:
     from qhw.analysis.comparison import compare_runs
 
     with Store() as store:
-        return compare_runs([store.plan(run) for run in runs or ("latest",)], store, Watcher()).to_json()
+        return compare_runs([_plan(store, run) for run in runs or ("latest",)], store, Watcher()).to_json()
+
+
+def _plan(store: Store, run: object) -> Plan:
+    if not isinstance(run, str):
+        raise InputError(f'a run is named by its id, such as `result.run`, or by "latest", not by {type(run).__name__}')
+    return store.plan(run)
+
+
+def _seconds(name: str, value: float | None) -> float | None:
+    if value is not None and not (isinstance(value, int | float) and value >= 0):
+        raise InputError(f"{name}: {quoted(value)} must be a number of seconds from 0")
+    return value
 
 
 def _sources(games: Games) -> list[Source]:

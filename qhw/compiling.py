@@ -1,35 +1,26 @@
-"""What `qhw compile` makes: each game's circuits for Qiskit, and files of them. Importing this imports Qiskit."""
+"""What `qhw compile` makes: each game's circuits for Qiskit. Importing this imports Qiskit."""
 
-import json
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from qiskit import QuantumCircuit, qasm3, qpy
-from qiskit.circuit.classical import types
+from qiskit import QuantumCircuit
 
 from qhw.config import Config
-from qhw.errors import InputError
-from qhw.files.game_files import BITS_SUFFIX
-from qhw.files.writing import replacing, write_text
 from qhw.program.bits import ones
 from qhw.program.circuits import REGISTER, to_qiskit
-from qhw.program.ops import CLOSING
+from qhw.program.ops import CLOSING, Op
 from qhw.program.parts import Program
 from qhw.runs.plan import Slot
 from qhw.runs.planner import check_routing, new_plan, on_device, renaming_notes
 from qhw.runs.runner import Runner
-from qhw.text import file_stems, quoted
-
-EXTENSIONS = {"qasm": "qasm", "qpy": "qpy", "text": "txt", "png": "png"}
-_MOST_DRAWN_OPS = 1_500
-_DEFCALS = {"measure_2": qasm3.DefcalInstruction("measure_2", 0, 1, types.Bool())}
 
 
 class CompiledCircuit(NamedTuple):
     name: str  # the game's, and the branch's number where guards make several circuits
     circuit: QuantumCircuit
     legend: dict[str, Any]
+    ops: tuple[Op, ...]
+    wires: Sequence[str]
 
 
 def compiled_circuits(programs: Sequence[Program], config: Config, runner: Runner) -> Iterator[CompiledCircuit]:
@@ -47,46 +38,12 @@ def compiled_circuits(programs: Sequence[Program], config: Config, runner: Runne
     for slot in (placed.get((slot.game, slot.part), slot) for slot in slots):
         program = plan.programs[slot.game]
         name = program.game.name + (f"-branch-{slot.part + 1}" if len(program.parts) > 1 else "")
-        circuit = to_qiskit(slot.ops, qubits=len(device.qubits) if device else program.parts[slot.part].qubits)
+        wires = [f"qubit {qubit}" for qubit in range(len(device.qubits))] if device else program.parts[slot.part].wires
+        circuit = to_qiskit(slot.ops, qubits=len(wires))
         circuit.name = name
         notes = [*program.notes, *(renaming_notes([program]) if device else ())]
-        yield CompiledCircuit(
-            name, circuit, _legend(program, slot) | {"device": device and device.name, "notes": notes}
-        )
-
-
-def write_circuits(circuits: Sequence[CompiledCircuit], folder: Path, form: str) -> list[Path]:
-    for name, circuit, _ in circuits:
-        if form == "png" and len(circuit) > _MOST_DRAWN_OPS:
-            raise InputError(
-                f"{quoted(name)} has over {_MOST_DRAWN_OPS:,} operations, too many to draw; use --format text"
-            )
-    paths = []
-    for stem, (_, circuit, legend) in zip(file_stems(each.name for each in circuits), circuits, strict=True):
-        paths.append(folder / f"{stem}.{EXTENSIONS[form]}")
-        _write(circuit, paths[-1], form, idle_wires=not legend["device"])
-        write_text(folder / f"{stem}{BITS_SUFFIX}", _legend_text(legend))
-    return paths
-
-
-def _write(circuit: QuantumCircuit, path: Path, form: str, *, idle_wires: bool) -> None:
-    if form == "qasm":
-        write_text(
-            path, qasm3.dumps(circuit, implicit_defcals=_DEFCALS if "measure_2" in circuit.count_ops() else None)
-        )
-    elif form == "text":
-        write_text(path, f"{circuit.draw('text', fold=120, idle_wires=idle_wires)}\n")
-    elif form == "qpy":
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            qpy.dump(circuit, file)
-    else:
-        from matplotlib import pyplot
-
-        pyplot.switch_backend("agg")
-        figure = circuit.draw("mpl", fold=32, idle_wires=idle_wires) if circuit.num_qubits else pyplot.figure()
-        with replacing(path) as scratch:
-            figure.savefig(scratch, bbox_inches="tight", dpi=100)
-        pyplot.close(figure)
+        legend = _legend(program, slot) | {"device": device and device.name, "notes": notes}
+        yield CompiledCircuit(name, circuit, legend, slot.ops, wires)
 
 
 def _legend(program: Program, slot: Slot) -> dict[str, Any]:
@@ -107,9 +64,3 @@ def _legend(program: Program, slot: Slot) -> dict[str, Any]:
         for bit, reading in enumerate(part.readings)
     ]
     return {"format": 1, "game": program.game.name, "register": REGISTER, "weight": str(part.weight), "bits": bits}
-
-
-def _legend_text(legend: dict[str, Any]) -> str:
-    """JSON with a line for each bit, so that it reads as a table."""
-    head = "".join(f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in legend.items() if key != "bits")
-    return "{\n" + head + ' "bits": [\n' + ",\n".join(f"  {json.dumps(bit)}" for bit in legend["bits"]) + "\n ]\n}\n"

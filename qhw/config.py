@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -46,7 +46,17 @@ def _pack(value: object) -> object:
 
 
 def _numbers(value: object) -> object:
-    return re.findall(r"[^\s,\[\]]+", str(value)) if isinstance(value, str | int) else value
+    """Such as 3, 17, 20-23."""
+    items = re.findall(r"[^\s,\[\]]+", str(value)) if isinstance(value, str | int) else value
+    if not isinstance(items, Iterable) or isinstance(items, Mapping):
+        return items
+    numbers: list[int] = []
+    for item in items:
+        found = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", str(item))
+        if not found or not (span := range(int(found[1]), int(found[2] or found[1]) + 1)):
+            raise ValueError("must be qubits' numbers, such as 3,17,20-23")
+        numbers += span
+    return sorted(set(numbers))
 
 
 Word = BeforeValidator(_word)
@@ -63,7 +73,7 @@ class Config(Keys):
     )
     shots: Annotated[int, Whole] = Field(default=4096, ge=1, le=limits.SHOTS, description="Shots for each game")
     seed: Annotated[int, Whole] | None = Field(
-        default=None, ge=0, lt=2**63, description="Makes a simulated run repeat exactly"
+        default=None, ge=0, le=2**63 - 1, description="Makes a simulated run repeat exactly"
     )
     simulator: Annotated[Literal["auto", "stim", "aer"], Word] = Field(default="auto", description="auto, stim or aer")
     history: Annotated[Literal["steer", "postselect", "ignore"], Word] = Field(
@@ -83,8 +93,8 @@ class Config(Keys):
     repeats: Annotated[int, Whole] = Field(
         default=1, ge=1, le=limits.REPEATS, description="Run it all this many times, in separate jobs, to see drift"
     )
-    avoid_qubits: Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_numbers)] = Field(
-        default=(), description="Physical qubits to leave out, such as 3,17"
+    avoid_qubits: Annotated[tuple[int, ...], BeforeValidator(_numbers)] = Field(
+        default=(), description="Physical qubits to leave out, such as 3,17,20-23"
     )
     layout_from: Text | None = Field(default=None, description="Repeat the placement of this earlier run")
     measure_2: bool = Field(default=True, description="Use the device's short reading for a move, where it errs less")
@@ -98,6 +108,8 @@ class Config(Keys):
 
 
 def load_config(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any], *, as_flags: bool = False) -> Config:
+    if not isinstance(path, str | os.PathLike | None):
+        raise InputError(f"config is the path of a file, not {type(path).__name__}; give settings as keywords")
     source = os.fspath(path) if path is not None else ""
     nodes = _read(source) if path is not None else {}
     given = {key: value for key, value in overrides.items() if value is not None}

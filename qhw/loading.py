@@ -48,9 +48,12 @@ def _compiled(options: Options, written: Written | InputError) -> Program | list
     except KeyFaults as faults:
         found = [(written.key_lines.get(key, written.line), reason) for key, reason in faults.reasons.items()]
     except Illegal as fault:
-        if fault.move:
-            move = f"move {fault.move}, {quoted(game.moves[fault.move - 1])}"
-            found = [(written.move_lines[fault.move - 1], f"{move}: {fault.reason}")]
-        else:
-            found = [(written.key_lines.get(fault.key, written.line), fault.reason)]
+        found = [_placed(each, written) for each in (fault, *fault.further)]
     return [str(FileError(game.source, line, reason)) for line, reason in found]
+
+
+def _placed(fault: Illegal, written: Written) -> tuple[int, str]:
+    if not fault.move:
+        return written.key_lines.get(fault.key, written.line), fault.reason
+    move = f"move {fault.move}, {quoted(written.game.moves[fault.move - 1])}"
+    return written.move_lines[fault.move - 1], f"{move}: {fault.reason}"

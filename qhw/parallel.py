@@ -2,12 +2,13 @@
 
 import multiprocessing
 import os
+import re
 import signal
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
@@ -19,6 +20,8 @@ Outcome = TypeVar("Outcome")
 
 _WORTH_A_POOL_SECONDS = 0.3
 _BUNDLE_SECONDS = 0.05
+_PATIENCE_SECONDS = 10
+_ADDRESS = re.compile(r"((tcp|tls|wss?)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}")
 _inherited: tuple[Callable[[Any], Any], Sequence[Any]]
 
 
@@ -32,7 +35,8 @@ def local_map(work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds
     # Forked workers inherit the tasks, so only their numbers are sent.
     pool = ProcessPoolExecutor(min(cores, len(tasks)), context, initializer=_inherit, initargs=(work, tasks))
     try:
-        yield from _in_order(pool, _work_on_inherited, _bundles(range(len(tasks)), seconds_each), ahead=4 * cores)
+        for future in _in_order(pool, _work_on_inherited, _bundles(range(len(tasks)), seconds_each), ahead=4 * cores):
+            yield from future.result()
     except BrokenProcessPool:
         raise BackendError("a worker process was killed, perhaps for want of memory") from None
     finally:
@@ -42,22 +46,30 @@ def local_map(work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds
 def cluster_map(
     work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds_each: float, address: str
 ) -> Iterator[Outcome]:
-    with dask_client(address) as client, client.get_executor(pure=False) as executor:
+    with dask_client(address) as client:
+        executor = client.get_executor(pure=False)
         ahead = 4 * sum(client.nthreads().values())
         bundles = [(work, bundle) for bundle in _bundles(tasks, seconds_each)]
         try:
-            yield from _in_order(executor, _work_on_sent, bundles, ahead=max(ahead, 1))
+            for future in _in_order(executor, _work_on_sent, bundles, ahead=max(ahead, 1)):
+                idle = 0
+                while not wait([future], _PATIENCE_SECONDS / 5).done:  # Dask would wait for new workers for ever
+                    if (idle := 0 if client.nthreads() else idle + 1) == 5:
+                        raise ConnectionError("it has no workers left")
+                yield from future.result()
         except Exception as error:  # a lost worker, a lost scheduler, or workers without this version of qhw
             raise BackendError(f"the Dask cluster failed: {type(error).__name__}: {error}") from error
 
 
 def dask_client(address: str) -> Any:
+    if not _ADDRESS.fullmatch(address):
+        raise InputError(f"scheduler: {quoted(address)} is no address; it is written tcp://HOST:PORT")
     try:
         from distributed import Client
     except ImportError:
-        raise InputError('scheduler: Dask is not installed; in a clone, run pip install ".[dask]"') from None
+        raise InputError('scheduler: Dask is not installed; run pip install "dask[distributed]"') from None
     try:
-        client = Client(address, timeout=10, set_as_default=False)
+        client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"scheduler: no Dask scheduler answers at {quoted(address)}: {error}") from None
     if not client.nthreads():
@@ -80,15 +92,14 @@ def _bundles(tasks: Sequence[Task], seconds_each: float) -> list[Sequence[Task]]
 
 def _in_order(
     executor: Executor, work: Callable[[Task], list[Outcome]], bundles: Sequence[Task], *, ahead: int
-) -> Iterator[Outcome]:
+) -> Iterator[Future[list[Outcome]]]:
     """Unlike `Executor.map`, this runs only a little ahead of its reader, so memory stays flat."""
     waiting: deque[Future[list[Outcome]]] = deque()
     for bundle in bundles:
         waiting.append(executor.submit(work, bundle))
         if len(waiting) >= ahead:
-            yield from waiting.popleft().result()
-    while waiting:
-        yield from waiting.popleft().result()
+            yield waiting.popleft()
+    yield from waiting
 
 
 def _inherit(work: Callable[[Any], Any], tasks: Sequence[Any]) -> None:

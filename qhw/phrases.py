@@ -4,6 +4,7 @@ from qhw.analysis.results import GameResult, RunResult
 from qhw.text import counted, percent
 
 NO_CHECK = "cannot show an error"
+COMPUTED = "computed, not measured"
 
 
 def span(low: float, high: float) -> str:
@@ -13,11 +14,10 @@ def span(low: float, high: float) -> str:
 def origin_phrase(result: RunResult) -> str:
     """Where the shots came from, in words that cannot pass a simulation off as hardware."""
     if result.games and all(game.computed for game in result.games):
-        return "computed, not measured"
+        return COMPUTED
     if result.origin == "hardware":
-        return f"on {result.backend}, {result.qpu_seconds:g} s of QPU time charged" + (
-            "" if result.state == "done" else " so far"
-        )
+        charged = f", {result.qpu_seconds:g} s of QPU time charged" + " so far" * (result.state != "done")
+        return f"on {result.backend}" + charged * bool(result.qpu_seconds)
     if result.origin == "imported":
         return "shots imported from a file"
     model = "no noise" if result.backend == "ideal" else f"the noise of {result.backend}"

@@ -29,10 +29,10 @@ def started(runner: Runner, sources: Iterable[Source], config: Config, *, skip_i
     return plan
 
 
-def collected(runner: Runner, plan: Plan, *, retry_failed: bool = False) -> RunResult:
+def collected(runner: Runner, plan: Plan, *, retry_failed: bool = False, budget: float | None = None) -> RunResult:
     """If the run cannot be finished now, the error carries the games that are in."""
     try:
-        runner.advance(plan, wait=True, retry_failed=retry_failed)
+        runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
     except QhwError as error:
         try:
             error.result = run_result(plan, runner.store, runner.watcher)

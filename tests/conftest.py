@@ -1,7 +1,9 @@
+import io
 import json
 import os
 import socket
 import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -90,6 +92,25 @@ def write(tmp_path):
         return name
 
     return write_file
+
+
+@pytest.fixture
+def typing(monkeypatch):
+    """Put lines on standard input."""
+    return lambda *lines: monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{line}\n" for line in lines)))
+
+
+@pytest.fixture(scope="session")
+def solver_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def solved(solver_cache):
+    """Share the solver's tables between tests."""
+    home = Path(os.environ["QHW_HOME"])
+    home.mkdir()
+    (home / "cache").symlink_to(solver_cache)
 
 
 @pytest.fixture

@@ -46,10 +46,17 @@ def test_every_format(cli, backend):
     assert Path("out/authors-sample.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_drawing_names_squares_and_moves_in_order(cli):
+    cli("compile", SECOND_CHANCE, "--out", ".", "--format", "text")
+    text = Path("second-chance.txt").read_text()
+    assert "square 9:" in text
+    assert text.index("move 1") < text.index("move 2") < text.index("move 3")
+
+
 def test_a_name_cannot_steer_a_file_out_of_the_folder(cli, write, tmp_path):
     names = ["../../up", "/etc/absolute", "..", "a\\b", "CON", "Twin", "twin", "x\x1b[31m", "é" * 200]
     cli("compile", write([q3t(name=name) for name in names]), "--out", "deep/out")
-    written = [path for path in tmp_path.rglob("*.qasm")]
+    written = list(tmp_path.rglob("*.qasm"))
     assert {path.parent for path in written} == {tmp_path / "deep" / "out"}
     assert len({path.name.casefold() for path in written}) == len(names)
 

@@ -6,8 +6,9 @@ from tests.support import ROOT, SECOND_CHANCE
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_config_as_people_save_it(write, encoding):
-    text = "Backend : Fake-Kingston \r\nSHOTS: 10,000\r\nfeed-forward: Yes\r\npack: AUTO\r\navoid qubits: 3, 17\r\nlabel:\r\n"
-    expected = Config(backend="fake_kingston", shots=10_000, feed_forward=True, avoid_qubits=(3, 17))
+    text = "Backend : Fake-Kingston \r\nSHOTS: 10,000\r\nfeed-forward: Yes\r\n"
+    text += "pack: AUTO\r\navoid qubits: 3, 16-17\r\nlabel:\r\n"
+    expected = Config(backend="fake_kingston", shots=10_000, feed_forward=True, avoid_qubits=(3, 16, 17))
     assert load_config(write(text.encode(encoding)), {}) == expected
 
 
@@ -32,6 +33,10 @@ def test_flags_override_the_file(cli, write, flag):
         ("backend: fake_kingstn", 'did you mean "fake_kingston"?'),
         ("backend: fake_manila\navoid_qubits: [9]", "has no qubit 9"),
         ("- shots", "one mapping"),
+        ("backend: kingston", '"fake_kingston", which is simulated'),
+        ("avoid_qubits: 9-3", "such as 3,17,20-23"),
+        ("layout_from: nothing", "layout_from: no stored run"),
+        ("scheduler: a b", "tcp://HOST:PORT"),
     ],
 )
 def test_a_bad_config_gets_its_reason(cli, write, text, message):

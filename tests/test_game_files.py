@@ -73,7 +73,8 @@ def test_an_error_names_file_line_move_and_reason(cli, write):
         "rules: q3t\nmoves:\n  - measure 5 = white\n  - cnot 1 5\n\n  - measure 2\n  - cnot 1 5\n", "games/final.yaml"
     )
     assert cli("check", file, code=2).err == (
-        'games/final.yaml:7: move 4, "cnot 1 5": the target must have a colour, but square 5 has been grey since move 2\n'
+        'games/final.yaml:7: move 4, "cnot 1 5": the target must have a colour, '
+        "but square 5 has been grey since move 2\n"
     )
 
 
@@ -88,6 +89,10 @@ def test_an_error_names_file_line_move_and_reason(cli, write):
         ("rules: q3t\nfinish: perhaps\nmoves: []", ':2: finish: "perhaps" must be a valid boolean'),
         ("rules: q3t\nmoves: [measure 1", ":2: not valid YAML or JSON"),
         ("rules: q3t\nmoves: [CX 1, 5]", "takes 2 squares"),
+        ("rules: q3t\nmoves: [CX 1, 5]", 'move 2, "5": a move starts with a word; within [ ], put quotes'),
+        ("rules: q3t\nmoves:\n  measure 5\n  cnot 1 5", "these are several moves"),
+        ("rules: tictactoe\nmoves: []", "the tic-tac-toe rules are q3t and qic-qac-qoe"),
+        ("backend: ideal", "give it with --config"),
         ("rules: q3t\nmoves: *nowhere", "names no finished anchor"),
         ("rules: q3t\nmoves: &loop [*loop]", "names no finished anchor"),
         ("rules: q3t\nmoves: [\x07]", ":2: not valid YAML or JSON: it holds a control character"),

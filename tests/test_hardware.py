@@ -105,9 +105,9 @@ def test_a_refusal_for_cost_names_shots_that_fit(cli, ibm, flags, used, bound):
     ibm.seconds_used = used
     message = cli("submit", SECOND_CHANCE, *KINGSTON, "--shots", 100_000, *flags, code=2).err
     assert bound in message
-    assert "--shots 8571" in message
+    assert "--shots 7142" in message
     assert not ibm.jobs
-    cli("run", SECOND_CHANCE, *KINGSTON, "--shots", 8571, *flags)
+    cli("run", SECOND_CHANCE, *KINGSTON, "--shots", 7142, *flags)
     assert [job["cost"] for job in ibm.jobs.values()] == [5] or used
 
 
@@ -169,6 +169,30 @@ def test_login_tries_the_key_at_a_hidden_prompt_and_saves_it(ibm, tmp_path):
         json.loads(spawn("run", SECOND_CHANCE, *KINGSTON, "--json", env=environment).communicate()[0])["state"]
         == "done"
     )
+
+
+def test_login_keeps_the_key_that_it_replaces_and_never_repeats_one(cli, ibm, typing, monkeypatch, tmp_path):
+    saved = tmp_path / "accounts.json"
+    monkeypatch.setattr("qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(saved))
+    typing(TOKEN)
+    old = {"channel": "ibm_quantum_platform", "token": "made-up-old-key", "url": os.environ["QISKIT_IBM_URL"]}
+    saved.write_text(json.dumps({"default-ibm-quantum-platform": old | {"is_default_account": True}}))
+    assert '"replaced-1"' in cli("login").out
+    assert {
+        name: (each["token"], bool(each.get("is_default_account")))
+        for name, each in json.loads(saved.read_text()).items()
+    } == {
+        "default-ibm-quantum-platform": (TOKEN, True),
+        "replaced-1": ("made-up-old-key", False),
+    }
+    assert TOKEN not in cli("login", TOKEN, code=2).err
+
+
+def test_a_run_of_games_that_are_already_waiting_draws_a_warning(cli, ibm):
+    first = cli("submit", SECOND_CHANCE, *KINGSTON, "--json").json["run"]
+    assert f"qhw collect {first}" in cli("run", SECOND_CHANCE, "--backend", "ibm_kingston", code=2).err
+    cli("collect", first)
+    assert first not in cli("run", SECOND_CHANCE, "--backend", "ibm_kingston", code=2).err
 
 
 def test_the_key_is_in_no_file_log_or_message(cli, ibm, caplog):

@@ -43,12 +43,14 @@ def test_every_snapshot_runs_a_game_or_says_why_not():
         2: [SECOND_CHANCE],
         1: [q3t("measure 1", finish=False)],
     }
-    for name in snapshot_names():
+    for name in sorted(set(snapshot_names()) - {"fake_kyoto"}):
         fitting = next(each for size, each in games.items() if len(snapshot(name).qubits) >= size)
         assert qhw.compile(fitting, backend=name), name  # this holds each routing against device and answer
         assert qhw.run(fitting[-1], backend=name, shots=200, seed=1).games[0].impossible < 150, name
     with pytest.raises(qhw.InputError, match="does not fit on the 5 usable qubits of fake_manila"):
         qhw.run(ALL_NINE, backend="fake_manila")
+    with pytest.raises(qhw.InputError, match="working couplers join 1 at most"):  # its calibration has them all dead
+        qhw.run(SECOND_CHANCE, backend="fake_kyoto")
 
 
 @pytest.mark.parametrize(
@@ -71,8 +73,7 @@ def test_packed_circuits_are_sound(backend, feed_forward):
 def test_the_checks_catch_a_wrong_circuit(game):
     plan = planned(game, feed_forward=True)
     (slot,), part = slots(plan), plan.programs[0].parts[0]
-    last_pair = max(index for index, op in enumerate(slot.ops) if op.gate == "cz")
-    assert answer_objection(slot.ops[:last_pair] + slot.ops[last_pair + 1 :], part)
+    assert answer_objection([op for op in slot.ops if op.gate != "cz"], part)
     assert answer_objection([op for op in slot.ops if op.bit != part.width - 1], part)
     dead = replace(
         plan.device, gates=tuple(gate._replace(error=1.0) if gate.name == "cz" else gate for gate in plan.device.gates)
@@ -158,6 +159,22 @@ def test_dask_gives_the_same_counts_with_any_number_of_workers():
             cluster.scale(workers)
             cluster.wait_for_workers(workers)
             assert boards(scheduler=cluster.scheduler_address) == local
+
+
+def test_a_cluster_that_is_lost_ends_the_command_and_the_run_finishes_here(cli, monkeypatch):
+    from distributed import LocalCluster
+
+    from qhw.cli.watching import TerminalWatcher
+
+    monkeypatch.setattr("qhw.parallel._PATIENCE_SECONDS", 1)
+    arguments = "run", ALL_NINE, "--backend", "fake_kingston", "--shots", 70_000, "--repeats", 40, "--seed", 1, "--json"
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        with monkeypatch.context() as patch:
+            patch.setattr(TerminalWatcher, "progress", lambda *_: cluster.scale(0))
+            assert "no workers left" in cli(*arguments, "--scheduler", cluster.scheduler_address, code=1).err
+        resumed = cli("collect", "latest", "--json")
+    assert "simulating on this machine" in resumed.err
+    assert resumed.json["games"] == cli(*arguments).json["games"]
 
 
 def test_all_cores_give_what_one_does(write):

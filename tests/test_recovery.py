@@ -255,3 +255,54 @@ def test_a_full_disk_loses_nothing(cli, ibm):
     assert "To resume: qhw collect" in message
     assert cli("collect", "latest", "--json").json["games"][0]["shots"] == 60_000
     assert len(ibm.jobs) == 1
+
+
+@pytest.mark.parametrize(
+    ("spoil", "said"),
+    [
+        (lambda job: job.update(_instance="gone"), "HTTP 404"),
+        (lambda job: job.update(state={"status": "Completed"}, _result='{"schema_version": "v2.0"}'), "has run, but"),
+    ],
+)
+def test_a_job_that_is_gone_or_unreadable_does_not_hold_up_the_next(cli, ibm, spoil, said):
+    cli("submit", *TWO_JOBS)
+    spoil(next(iter(ibm.jobs.values())))
+    outcome = cli("collect", "latest", "--json", code=1)
+    assert said in outcome.err
+    assert [game["shots"] for game in outcome.json["games"]] == [40, 0]
+    assert len(ibm.jobs) == 2
+
+
+def test_a_spent_quota_does_not_keep_back_what_is_paid_for(cli, ibm):
+    ibm.post_faults = [(1, None), (0, 403)]
+    cli("submit", *TWO_JOBS, code=1)
+    ibm.seconds_used = 600
+    cli("status", "latest")
+    outcome = cli("collect", "latest", "--json", code=1)
+    assert "quota" in outcome.err
+    assert [game["shots"] for game in outcome.json["games"]] == [0, 40]
+
+
+def test_cancel_reaches_a_job_that_is_listed_late(cli, ibm, monkeypatch):
+    monkeypatch.setenv("QHW_PATIENCE", "1")
+    ibm.hold, ibm.post_faults, ibm.hidden_listings = True, [(1, 504)], 3
+    cli("submit", *ONE_JOB, "--timeout", 0, code=3)
+    assert cli("cancel", "latest", "--json").json["state"] == "cancelled"
+    assert ibm.statuses == ["Cancelled"]
+
+
+def test_a_job_that_ran_too_long_is_sent_again_only_with_a_higher_limit(cli, ibm):
+    ibm.endings = [("Cancelled", 1305, "Ran too long")]
+    cli("run", *ONE_JOB, "--max-qpu-seconds", 4, code=1)
+    assert "--max-qpu-seconds" in cli("collect", "latest", "--retry-failed", "--yes", code=2).err
+    cli("collect", "latest", "--retry-failed", "--yes", "--max-qpu-seconds", 12)
+    assert [job["cost"] for job in ibm.jobs.values()] == [4, 12]
+
+
+def test_a_bill_that_comes_late_is_fetched_later(cli, ibm):
+    ibm.broken = {"GET /jobs/{id}/metrics": 403}
+    shown = cli("run", *ONE_JOB).out
+    assert "bill is not final" in shown
+    assert "0 s of QPU time" not in shown
+    ibm.broken = {}
+    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)

@@ -18,6 +18,7 @@ from qhw.analysis.syndromes import Evidence
 from qhw.program.corrections import corrected_word
 from qhw.runs.plan import Slot
 
+CLOSING_READOUT = "closing readout"
 _SURE_SIGMAS = 5.0
 _WORTH_AVOIDING = 0.01
 _MOST_MOVES = 20
@@ -94,7 +95,7 @@ def clues_of(slots: Sequence[Slot], seen: Evidence, predicted: Evidence | None) 
     for move, failures in seen.syndromes.failed_at.items():
         observed = failures / seen.tally.total("shots")
         expected = predicted.syndromes.failed_at[move] / predicted.tally.total("shots") if predicted else 0.0
-        text = (*program.game.moves, "closing readout")[move - 1]
+        text = (*program.game.moves, CLOSING_READOUT)[move - 1]
         moves.append(
             MoveBlame(program.game.name, move, text, observed, expected, observed - expected, seen.tally.total("shots"))
         )

@@ -14,6 +14,7 @@ from qhw.runs.watcher import Watcher
 from qhw.text import counted, percent
 
 _SETTINGS = (
+    "label",
     "shots",
     "repeats",
     "pack",
@@ -73,7 +74,9 @@ def _across(runs: Sequence[RunComparison]) -> Across:
         "backend": [run.plan.backend for run in runs],
         "day": [run.plan.created[:10] for run in runs],
         "calibration": [run.calibration and run.calibration.calibrated for run in runs],
-        "games in a circuit": [max(map(len, run.plan.circuits), default=0) for run in runs],
+        "games in a circuit": [
+            max((len({slot.game for slot in each}) for each in run.plan.circuits), default=0) for run in runs
+        ],
         **{key: [run.plan.config.get(key) for run in runs] for key in _SETTINGS},
     }
     differences = {name: values for name, values in facts.items() if len(set(values)) > 1}
@@ -114,7 +117,9 @@ def _sentence(
 ) -> str:
     checked = [[_impossible(game) for game in row] for row in rows if all(game.checks for game in row)]
     if not checked:
-        return "These runs share no game" + (" that has a check in all of them." if rows else ".")
+        return "These runs share no game" + (
+            " that has a check in all of them." if rows else ", going by the rules and moves."
+        )
     shares = [sum(hits / shots for hits, shots in games) / len(checked) for games in zip(*checked, strict=True)]
     best, *_, worst = sorted(range(len(runs)), key=shares.__getitem__)
     pooled = statistics.pooled_share_test([(*row[best], *row[worst]) for row in checked])

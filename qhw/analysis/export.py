@@ -55,7 +55,8 @@ def _as_text(value: str) -> str:
 
 def _about(plan: Plan, game: int) -> Row:
     played = plan.programs[game].game
-    return {"run": plan.run, "backend": plan.backend, "origin": plan.origin, "game": played.name, "rules": played.rules}
+    origin = plan.origin if plan.slots_by_game[game] else "computed"
+    return {"run": plan.run, "backend": plan.backend, "origin": origin, "game": played.name, "rules": played.rules}
 
 
 def _game_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:

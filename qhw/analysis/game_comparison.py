@@ -68,6 +68,7 @@ class GameComparison:
     shots: int
     kept: int
     checks: int
+    computed: bool  # nothing was measured, so nothing is observed
     exact_is_sampled: bool
     impossible: Row
     verdicts: dict[str, Row]
@@ -92,6 +93,8 @@ def compare_game(
     tally = seen.tally
 
     def row(name: str, among: str, ideal: float) -> Row:
+        if result.computed:
+            return Row(ideal, None, None)
         expected = Share.of(predicted.tally.by_repeat(name, among=among)) if predicted else None
         filtered = Share.of(tally.by_repeat(f"filtered {name}", among="filtered")) if among == "kept" else None
         return Row(ideal, expected.value if expected else None, Share.of(tally.by_repeat(name, among=among)), filtered)
@@ -104,6 +107,7 @@ def compare_game(
         shots=result.shots,
         kept=result.kept,
         checks=result.checks,
+        computed=result.computed,
         exact_is_sampled=result.ideal_is_sampled,
         impossible=row("impossible", "shots", 0.0),
         verdicts={name: row(name, "kept", float(result.ideal.get(name, 0))) for name in verdicts},
@@ -129,7 +133,7 @@ def _chances(exact: Exact) -> dict[str, float]:
 def _distances(
     result: GameResult, exact: Exact, predicted: Tally | None, rng: np.random.Generator
 ) -> dict[str, Distance]:
-    if not exact.boards:
+    if result.computed or not exact.boards:
         return {}
     tables = result.boards or {}, result.filtered.boards or {}, _texts(predicted.boards if predicted else None)
     chances, observed, filtered, expected = aligned(_chances(exact), *tables)

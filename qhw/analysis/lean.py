@@ -44,9 +44,9 @@ def lean_warning(tally: Tally) -> str | None:
     worst = max(leaning, key=_lean)
     value = int(worst.ones / worst.shots > worst.ideal)
     seen, ideal = (share if value else 1 - share for share in (worst.ones / worst.shots, worst.ideal))
-    square = tally.program.parts[worst.part].readings[worst.bit].square
+    wire = tally.program.parts[worst.part].wire_of(worst.bit)
     return (
-        f"{len(leaning)} of {len(random)} random readings lean: square {square} gave {value} in {percent(seen)} "
+        f"{len(leaning)} of {len(random)} random readings lean: {wire} gave {value} in {percent(seen)} "
         f"of the shots, where {percent(ideal)} is ideal. The device may be stuck at {value}; checks can miss that"
     )
 

@@ -19,6 +19,7 @@ from qhw.analysis.summary import chosen_games, exact_of, game_result, run_header
 from qhw.analysis.syndromes import Evidence
 from qhw.compiler.device import Device
 from qhw.errors import NotFinished
+from qhw.games import rules_named
 from qhw.games.rules import Exact
 from qhw.parallel import local_map
 from qhw.program.clifford import is_clifford
@@ -160,16 +161,26 @@ def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: 
         known = [(value, weight) for value, weight in pairs if value is not None and weight]
         return sum(value * weight for value, weight in known) / sum(weight for _, weight in known) if known else None
 
-    def verdict(name: str) -> Row:
-        rows = [(game.verdicts.get(name, Row(0.0, 0.0, None)), game.kept) for game in games]
+    def verdict(name: str, members: Sequence[_Compared]) -> Row:
+        rows = [(each.game.verdicts.get(name, Row(0.0, 0.0, None)), each.game.kept) for each in members]
         predicted = mean([(row.exact if row.predicted is None else row.predicted, kept) for row, kept in rows])
         return Row(
             mean([(row.exact, kept) for row, kept in rows]) or 0.0,
-            predicted if any(each.predicted_impossible for each in compared) else None,
-            share(compared, name, "kept"),
-            share(compared, f"filtered {name}", "filtered"),
+            predicted if any(each.predicted_impossible for each in members) else None,
+            share(members, name, "kept"),
+            share(members, f"filtered {name}", "filtered"),
         )
 
+    # A win at chess and one at tic-tac-toe have nothing in common but the word.
+    by_rules: dict[str, list[_Compared]] = defaultdict(list)
+    for each in (each for each in compared if not each.game.computed):
+        by_rules[each.game.rules].append(each)
+    verdicts = {
+        f"{rules} " * (len(by_rules) > 1) + name: verdict(name, members)
+        for rules, members in by_rules.items()
+        for name in rules_named(rules).verdicts
+        if any(name in each.game.verdicts for each in members)
+    }
     tables = [
         (sum(counts["impossible"] for counts in each.sums.values()), each.game.shots, *each.predicted_impossible)
         for each in checked
@@ -180,10 +191,10 @@ def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: 
     return Batch(
         games=len(games),
         missing=missing,
-        unchecked=[game.name for game in games if not game.checks],
+        unchecked=[game.name for game in games if not (game.checks or game.computed)],
         impossible=Row(0.0, expected, share(checked, "impossible", "shots")),
         noise_ratio=_noise_ratio(tables),
-        verdicts={name: verdict(name) for name in dict.fromkeys(name for game in games for name in game.verdicts)},
+        verdicts=verdicts,
         distances={
             k: Distance(*np.mean([g.distances[k] for g in games if k in g.distances], axis=0).tolist()) for k in kinds
         },
@@ -236,6 +247,8 @@ def _sentence(plan: Plan, batch: Batch, found: Blame) -> str:
         return f"{who} is as noisy as its calibration predicts, to within chance{blind}."
     if ratio is None or not seen or seen.low <= (batch.impossible.predicted or 0) <= seen.high:
         return f"{who} differs from what its calibration predicts in its {fit.worst}, by more than chance."
+    if ratio < 0.1:
+        return f"{who} has under a tenth of the noise that its calibration predicts, which is more than chance."
     times = (
         "twice" if 1.85 <= ratio <= 2.15 else f"{ratio:.1f} times" if abs(ratio - 1) > 0.25 else f"{ratio:.2f} times"
     )

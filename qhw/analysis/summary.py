@@ -4,12 +4,11 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from fractions import Fraction
-from types import MappingProxyType
 
 from qhw import limits
 from qhw.analysis.lean import lean_warning
 from qhw.analysis.reconcile import Tally
-from qhw.analysis.results import Counts, ExactResult, GameResult, RunResult
+from qhw.analysis.results import Counts, ExactResult, Frozen, GameResult, RunResult
 from qhw.analysis.sources import RunShots
 from qhw.backends.simulation import engine_for
 from qhw.errors import InputError
@@ -28,7 +27,10 @@ IDEAL_SAMPLE_SHOTS = 50_000
 
 def exact_result(program: Program) -> ExactResult:
     exact = exact_of(program)
-    return ExactResult(program.game.name, program.game.rules, exact.boards, exact.verdicts, exact.reason, program)
+    order = rules_named(program.game.rules).verdicts
+    verdicts = exact.verdicts and Frozen({name: exact.verdicts[name] for name in order if name in exact.verdicts})
+    boards = exact.boards and Frozen(exact.boards)
+    return ExactResult(program.game.name, program.game.rules, boards, verdicts, exact.reason, program)
 
 
 def exact_of(program: Program) -> Exact:
@@ -62,6 +64,9 @@ def run_result(
 def run_header(plan: Plan, ledger: Ledger, games: list[GameResult], *, predicted: bool = False) -> RunResult:
     wanted = "auto" if predicted else plan.config["simulator"]
     slots = (slot for circuit in plan.circuits for slot in circuit if predicted or plan.origin == "simulated")
+    unbilled = [f"IBM's bill is not final; to update it: qhw status {plan.run}"] * bool(
+        ledger.unbilled and not predicted
+    )
     return RunResult(
         run=plan.run,
         backend=plan.backend,
@@ -73,7 +78,7 @@ def run_header(plan: Plan, ledger: Ledger, games: list[GameResult], *, predicted
         simulator=" and ".join(sorted({engine_for(slot.ops, wanted) for slot in slots})) or None,
         repeats=plan.config["repeats"],
         qpu_seconds=round(ledger.seconds_charged, 3),
-        notes=plan.notes,
+        notes=(*plan.notes, *unbilled),
         games=tuple(games),
     )
 
@@ -91,7 +96,7 @@ def game_result(
     intervals["impossible"] = across_repeats(tally.by_repeat("impossible", among="shots"))
 
     def verdicts(prefix: str) -> Mapping[str, int]:
-        return MappingProxyType({verdict: count for verdict in listed if (count := tally.total(prefix + verdict))})
+        return Frozen({verdict: count for verdict in listed if (count := tally.total(prefix + verdict))})
 
     too_many = (
         f"More than {limits.LISTED_BOARDS:,} different boards came up, so they are not listed; export has each shot."
@@ -109,8 +114,8 @@ def game_result(
         boards=_listed(tally.boards),
         verdicts=verdicts(""),
         filtered=Counts(None if tally.boards is None else _listed(tally.filtered_boards), verdicts("filtered ")),
-        intervals=MappingProxyType(intervals),
-        ideal=MappingProxyType(dict(ideal)),
+        intervals=Frozen(intervals),
+        ideal=Frozen(ideal),
         ideal_is_sampled=exact.verdicts is None,
         computed=not shots.plan.slots_by_game[index],
         notes=(*program.notes, *[too_many] * (tally.boards is None)),
@@ -124,7 +129,7 @@ def _listed(boards: Counter[bytes] | None) -> Mapping[str, int] | None:
     if boards is None:
         return None
     # A batch repeats the same few hundred boards, so their texts are shared.
-    return MappingProxyType({sys.intern(board.decode()): count for board, count in boards.most_common()})
+    return Frozen({sys.intern(board.decode()): count for board, count in boards.most_common()})
 
 
 def _sampled_verdicts(shots: RunShots, index: int) -> dict[str, Fraction]:

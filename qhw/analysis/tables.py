@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from qhw.analysis.blame import Blame
+from qhw.analysis.blame import CLOSING_READOUT, Blame
 from qhw.analysis.comparison import Across, Comparison
 from qhw.analysis.game_comparison import Fit, GameComparison, Row, Share
 from qhw.analysis.run_comparison import Batch, RunComparison
-from qhw.phrases import NO_CHECK, span
+from qhw.phrases import COMPUTED, NO_CHECK, span
 from qhw.text import counted, one_of, percent
 
 _MOST_RANKED = 5
 _MOST_NAMED = 12
+_ERRORS = '± is two standard errors. With so many qubits to suspect, "beyond chance" takes five.'
 
 
 class TextTable(NamedTuple):
@@ -39,6 +40,11 @@ def figure_tables(of: GameComparison | Batch) -> Iterator[TextTable]:
         filtered = maybe_percent(each.filtered)
         return [name, percent(each.exact), maybe_percent(each.predicted), share_text(each.observed), filtered]
 
+    if isinstance(of, GameComparison) and of.computed:
+        yield TextTable(
+            COMPUTED.capitalize(), ["", "exact"], [[name, percent(each.exact)] for name, each in of.verdicts.items()]
+        )
+        return
     single = isinstance(of, GameComparison)
     checked = bool(of.checks) if isinstance(of, GameComparison) else of.impossible.observed is not None
     impossible = row("impossible", of.impossible) if checked else ["impossible", "", "", NO_CHECK, ""]
@@ -73,7 +79,7 @@ def games_table(run: RunComparison) -> TextTable:
             [
                 game.name,
                 finding(game.fit_to_prediction or game.fit_to_exact),
-                maybe_percent(game.impossible.observed) if game.checks else NO_CHECK,
+                maybe_percent(game.impossible.observed) if game.checks else COMPUTED if game.computed else NO_CHECK,
                 maybe_percent(game.impossible.predicted) if game.checks else "",
                 f"{distance.total_variation:.3f}" if distance else "",
                 f"{distance.perfect_total_variation:.3f}" if distance else "",
@@ -101,7 +107,7 @@ def blame_tables(run: RunComparison) -> Iterator[TextTable]:
         kinds = blame.kinds_of_move[:_MOST_RANKED] if len(run.games) > 1 else []
         rows = [
             [
-                f"{m.game}, move {m.move}" if m.move else "all games",
+                "all games" if not m.move else m.game + f", move {m.move}" * (m.text != CLOSING_READOUT),
                 m.text,
                 percent(m.observed),
                 percent(m.predicted),
@@ -121,9 +127,14 @@ def blame_tables(run: RunComparison) -> Iterator[TextTable]:
             ]
             for each in blame.leans[:_MOST_RANKED]
         ]
-        headers = ["qubit" if run.plan.device else "logical qubit", "", "lean", "predicted"]
+        headers = [
+            "qubit" if run.plan.device else "logical qubit",
+            "",
+            "lean",
+            "predicted" if run.plan.device else "ideal",
+        ]
         remark = f"Raw readings of 1, above the ideal share: the {len(rows)} most surprising of {len(blame.leans)}."
-        yield TextTable("Lean towards 1 (+) or 0 (-)", headers, rows, [remark], left=2)
+        yield TextTable("Lean towards 1 (+) or 0 (-)", headers, rows, [remark, _ERRORS], left=2)
 
 
 def batch_remarks(run: RunComparison) -> Iterator[str]:
@@ -146,10 +157,7 @@ def across_tables(comparison: Comparison, across: Across) -> Iterator[TextTable]
             for game in across.games
         ]
         yield TextTable("Impossible shots in the shared games", ["game", *ids, "p"], rows)
-    rows = [
-        [name, *(_some(value) if isinstance(value, list) else str(value).lower() for value in values)]
-        for name, values in across.differences.items()
-    ]
+    rows = [[name, *(_setting(value) for value in values)] for name, values in across.differences.items()]
     yield TextTable("What else differed", ["", *ids], rows, ["Nothing."] * (not rows))
 
 
@@ -164,8 +172,14 @@ def _advice(run: RunComparison) -> Iterator[str]:
         yield f"Suggested for the next run: avoid_qubits: {avoid}"
 
 
+def _setting(value: object) -> str:
+    if isinstance(value, list):
+        return _some(value)
+    return value if isinstance(value, str) else str(value).lower()
+
+
 def _signed(share: float, sigma: float | None = None) -> str:
-    return f"{share:+.1%}" + ("" if sigma is None else f" ± {2 * sigma:.1%}")
+    return f"{share:+z.1%}" + ("" if sigma is None else f" ± {2 * sigma:.1%}")
 
 
 def _some(items: Sequence[object]) -> str:

@@ -88,8 +88,9 @@ def compile_games(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Write each game's circuit, and beside it what its bits mean."""
+    from qhw.circuit_files import write_circuits
     from qhw.cli.watching import running
-    from qhw.compiling import compiled_circuits, write_circuits
+    from qhw.compiling import compiled_circuits
     from qhw.workflow import programs_for
 
     with running() as runner:

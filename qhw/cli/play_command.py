@@ -55,18 +55,20 @@ def play(
     from qhw.live.session import LiveGame, new_game
 
     path = file or Path(f"game-{datetime.now():%Y%m%d-%H%M%S}.yaml")
-    if path.suffix.lower() not in (".yaml", ".yml"):
+    if path.suffix.lower() not in (".yaml", ".yml") and not path.exists():
         raise InputError(f"{path}: a live game is saved as YAML, so the name must end in .yaml")
     with running(yes=yes, timeout=timeout) as runner:
-        runner.resume_command = f"qhw play {shlex.quote(str(path))}"
         if path.exists():
             live = LiveGame.resumed(runner, path, config, blind=blind)
             if keyword(rules or live.game.rules, "-") != live.game.rules:
                 raise InputError(f"{path} holds a game of {live.game.rules}; name a new file for a new game")
+            if keys or blind > live.state["blind"]:
+                raise InputError(f"{'--set' if keys else '--blind'} is for a new game, and {path} holds one already")
         else:
             live = LiveGame.new(
                 runner, path, new_game(rules or "q3t", path, _settings(keys or [])), config, blind=blind
             )
+        runner.resume_command = f"qhw play {shlex.quote(str(live.path))}"
         live.seat(computers=computer, strategy=strategy and keyword(strategy))
         with runner.store.locked(live.series.id, Deadline(0)):
             _introduce(live)
@@ -96,7 +98,7 @@ def _introduce(live: LiveGame) -> None:
     if not config.on_hardware:
         live.runner.device([], config)  # an unknown backend should be refused before the first move
     show(
-        f"{live.game.rules} on {config.backend}{'' if config.on_hardware else ' (simulated)'}, saved in {live.path}",
+        f"{live.game.rules} on {config.backend}{'' if config.on_hardware else ' (simulated)'}",
         style="bold",
     )
     waits = f"up to {counted(jobs, 'job')}" if jobs else "a job for each outcome"
@@ -107,7 +109,8 @@ def _introduce(live: LiveGame) -> None:
     if config.on_hardware:
         show("Each job waits in the queue. You may stop at any time, and resume later.")
         live.decider.approve(jobs=jobs, shots=live.shots, whole=False)
-    show(f'Moves: {live.host.move_help}. Type "quit" to stop.', style="dim")
+    show(f"The game is saved in {live.path} after every move.", style="dim")
+    show(f'Moves: {live.host.move_help(live.game)}. Type "quit" to stop.', style="dim")
 
 
 def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
@@ -117,12 +120,13 @@ def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
 
     while True:
         if live.awaits_backend():
-            before = live.state["passed_over"]
+            before, moves = live.state["passed_over"], live.game.moves
             plan = live.decide(retry_failed=retry_failed)
             if live.state["blind"]:
                 show_run(run_result(plan, live.runner.store, live.runner.watcher), as_json=False)
             skipped = live.state["passed_over"] - before
-            outcome = "its first possible shot is your game" if live.state["blind"] else live.last_move()
+            outcome = "the closing readout" if live.game.moves == moves else live.last_move()
+            outcome = "its first possible shot is your game" if live.state["blind"] else outcome
             show(
                 f"{plan.backend} decides: {outcome}"
                 + f" ({counted(skipped, 'impossible shot')} passed over)" * bool(skipped)
@@ -152,9 +156,13 @@ def _ask(live: LiveGame, view: View) -> None:
         if move.casefold() in ("quit", "exit"):
             raise EOFError
         if move.casefold() in ("", "?", "help"):
-            show(f"Moves: {live.host.move_help}.", style="dim")
+            show(f"Moves: {live.host.move_help(live.game)}.", style="dim")
             continue
         try:
-            return live.play(move)
+            live.play(move)
         except Illegal as fault:
             complain(f"Not legal: {fault.reason}")
+            continue
+        if len(live.people) == 1 and live.last_move() != live.game.moves[-1]:
+            show(f'A miss. The others see only "{live.last_move()}".')
+        return

@@ -80,6 +80,9 @@ def collect(
     as_json: Json = False,
     timeout: Timeout = None,
     retry_failed: RetryFailed = False,
+    max_qpu_seconds: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="The budget of --retry-failed; by default the run's")
+    ] = None,
     yes: Yes = False,
     account: Account = None,
 ) -> None:
@@ -89,7 +92,8 @@ def collect(
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout, account=account) as runner, _showing_what_is_in(as_json=as_json):
-        show_run(workflow.collected(runner, runner.store.plan(run), retry_failed=retry_failed), as_json=as_json)
+        result = workflow.collected(runner, runner.store.plan(run), retry_failed=retry_failed, budget=max_qpu_seconds)
+        show_run(result, as_json=as_json)
 
 
 @configured("history", "feed_forward", "verify", "label")
@@ -111,10 +115,9 @@ def reconcile(
     from qhw.runs.importing import import_run
     from qhw.workflow import programs_for
 
-    squares = None if bits is None else bits.casefold().replace(",", " ").split() or [""]
     with running() as runner:
         programs = programs_for([game], config, runner.watcher, skip_invalid=False)
-        plan = import_run(runner.store, programs, result, config, squares=squares, register=register, circuit=circuit)
+        plan = import_run(runner.store, programs, result, config, listed=bits, register=register, circuit=circuit)
         show_run(run_result(plan, runner.store, runner.watcher), as_json=as_json)
 
 

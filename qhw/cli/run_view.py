@@ -8,14 +8,15 @@ from rich.text import Text
 
 from qhw.analysis.results import GameResult, RunResult
 from qhw.cli.pictures import board_pictures, how_many_fit
-from qhw.cli.terminal import complain, print_json, show, table
+from qhw.cli.terminal import complain, console, print_json, show, table
 from qhw.games import rules_named
-from qhw.phrases import NO_CHECK, history_phrases, origin_phrase, sheet_cell, span
-from qhw.text import counted, percent, printable, quoted
+from qhw.phrases import COMPUTED, NO_CHECK, history_phrases, origin_phrase, sheet_cell, span
+from qhw.text import counted, one_of, percent, printable, quoted
 
 _MOST_IN_FULL = 2
 _MOST_WARNINGS = 10
 _BAR = 16
+_WIDE = 140
 
 
 def show_run(result: RunResult, *, as_json: bool, in_full: bool = False) -> None:
@@ -38,9 +39,12 @@ def show_run(result: RunResult, *, as_json: bool, in_full: bool = False) -> None
 def _game(game: GameResult, result: RunResult) -> list[RenderableType]:
     title = Text.assemble((printable(game.name), "bold underline"), f"  {game.rules}")
     if not game.shots:
-        return [title, f"No shots yet: its job is {game.state}."]
+        return [
+            title,
+            f"No shots: its {'job is ' + game.state if result.origin == 'hardware' else 'simulation was stopped'}.",
+        ]
     if game.computed:
-        title.append(", computed, not measured: nothing in it is uncertain")
+        title.append(f", {COMPUTED}: nothing in it is uncertain")
     else:
         title.append(f", {counted(game.shots, 'shot')}" + (f", {game.kept:,} kept" if game.kept < game.shots else ""))
     items: list[RenderableType] = [title]
@@ -99,11 +103,13 @@ def _batch(result: RunResult) -> list[RenderableType]:
     if checked := [game for game in games if game.checks and game.shots]:
         share = sum(game.impossible for game in checked) / sum(game.shots for game in checked)
         items += ["", f"Impossible shots: {percent(share)}, over the {counted(len(checked), 'game')} with a check."]
-    items += [Text(note, "dim") for note in dict.fromkeys(note for game in games for note in game.notes)]
+    for note in dict.fromkeys(note for game in games for note in game.notes):
+        names = [printable(game.name) for game in games if note in game.notes]
+        items.append(Text(f"{one_of(names, 'and') if len(names) <= 3 else counted(len(names), 'game')}: {note}", "dim"))
     return [*items, Text(f"For one game in full: qhw show {result.run} --game NAME", "dim")]
 
 
-def _row(game: GameResult) -> Sequence[str]:
+def _row(game: GameResult) -> Sequence[str | Text]:
     if not game.shots:
         return game.name, f"no shots: {game.state}", "", "", ""
     verdicts = [
@@ -112,6 +118,8 @@ def _row(game: GameResult) -> Sequence[str]:
         for name in rules_named(game.rules).verdicts
         if name in game.intervals and game.kept
     ]
-    unchecked = "computed, not measured" if game.computed else NO_CHECK
+    unchecked = COMPUTED if game.computed else NO_CHECK
     impossible = percent(game.impossible / game.shots) if game.checks else unchecked
-    return game.name, ", ".join(verdicts), f"{game.kept:,}", str(game.steered), impossible
+    # A narrow terminal should break the line between verdicts, not within one.
+    cell = ", ".join(verdicts) if console().width >= _WIDE else Text("\n".join(verdicts), no_wrap=True)
+    return game.name, cell, f"{game.kept:,}", str(game.steered), impossible

@@ -12,7 +12,7 @@ from qhw.cli.options import Json, configured
 from qhw.cli.terminal import complain, print_json, show, table
 from qhw.config import Config
 from qhw.errors import InputError
-from qhw.text import counted, percent
+from qhw.text import counted, percent, quoted
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write")] = Path()) -> None:
@@ -33,12 +33,15 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to 
 
 
 def login(
+    stray: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     account: Annotated[
         str | None, typer.Option(metavar="NAME", help="Save it under this name, not as the default")
     ] = None,
     instance: Annotated[str | None, typer.Option(metavar="NAME", help="Always use this instance, paid or not")] = None,
 ) -> None:
     """Take an IBM API key at a hidden prompt, try it, and save it as a Qiskit account."""
+    if stray:  # Typer's own refusal would print the key
+        raise InputError("login takes no argument, for a key typed there stays in the shell's history; run `qhw login`")
     try:
         key = (
             getpass.getpass("IBM Quantum API key (hidden): ") if sys.stdin.isatty() else sys.stdin.readline()
@@ -49,8 +52,11 @@ def login(
         raise InputError("no API key was given; make one at https://quantum.cloud.ibm.com")
     from qhw.backends.ibm import account as accounts
 
-    instances = accounts.login(key, account=account, instance=instance)
-    show("The key works, and is saved in ~/.qiskit/qiskit-ibm.json.")
+    instances, set_aside = accounts.login(key, account=account, instance=instance)
+    name = f"the account {quoted(account)}" if account else "Qiskit's default account"
+    show(f"The key works, and is saved as {name} in ~/.qiskit/qiskit-ibm.json.")
+    if set_aside:
+        show(f"The key that was saved there is now the account {quoted(set_aside)}.")
     show(table(["instance", "plan", "pricing"], ((each.name, each.plan, each.pricing) for each in instances), left=3))
     if os.environ.get("QISKIT_IBM_TOKEN", key) != key and not account:
         complain("warning: QISKIT_IBM_TOKEN is set, and is used before a saved account", style="yellow")

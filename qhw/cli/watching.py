@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from qhw.cli.terminal import complain, progress_bar, show
 from qhw.errors import InputError
@@ -31,9 +31,11 @@ class TerminalWatcher(Watcher):
             return
         if not sys.stdin or not sys.stdin.isatty():
             raise InputError("this spends QPU time, and there is no terminal to ask in; add --yes to agree")
-        print("Spend it? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().casefold() not in ("y", "yes"):
-            raise InputError("nothing was submitted")
+        with suppress(KeyboardInterrupt):
+            print("Spend it? [y/N] ", end="", file=sys.stderr, flush=True)
+            if sys.stdin.readline().strip().casefold() in ("y", "yes"):
+                return
+        raise InputError("nothing was submitted")
 
 
 @contextmanager

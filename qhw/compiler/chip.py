@@ -20,13 +20,15 @@ class Chip:
     """A cost is -log(1 - error), so that costs add where chances of success multiply."""
 
     def __init__(self, device: Device, *, avoid: Collection[int] = (), measure_2: bool = True) -> None:
-        self.device, self.avoid, self.measure_2 = device, frozenset(avoid), measure_2
+        self.device = device
         count = len(device.qubits)
         closing, short = self._errors("measure"), self._errors("measure_2")
         pulse = self._errors("sx" if "sx" in device.operations else "u2")
         self.prefers_short: list[bool] = ((short < closing) & measure_2).tolist()
         errors = np.array([np.where(self.prefers_short, short, closing), closing, pulse])
-        self.usable = [q for q in range(count) if q not in self.avoid and errors[:, q].max() < _DEAD]
+        pulses = (gate for gate in device.gates if len(gate.qubits) == 1 and gate.name not in ("measure_2", "reset"))
+        unfit = {*avoid, *(gate.qubits[0] for gate in pulses if gate.error >= _DEAD)}
+        self.usable = [q for q in range(count) if q not in unfit and errors[:, q].max() < _DEAD]
         self.qubit_costs = -np.log1p(-np.minimum(errors, _DEAD))
         self.coupler_costs = np.zeros((count, count))
         self.neighbours: list[list[int]] = [[] for _ in range(count)]
@@ -36,9 +38,6 @@ class Chip:
                 self.coupler_costs[a, b] = -np.log1p(-gate.error)
                 self.neighbours[a].append(b)
 
-    def without(self, qubits: Collection[int]) -> "Chip":
-        return Chip(self.device, avoid=self.avoid.union(qubits), measure_2=self.measure_2)
-
     @cached_property
     def distances(self) -> list[list[int]]:
         graph: rx.PyGraph[int, None] = rx.PyGraph()
@@ -46,6 +45,11 @@ class Chip:
         graph.add_edges_from_no_data([(a, b) for a, others in enumerate(self.neighbours) for b in others if a < b])
         matrix: list[list[int]] = rx.graph_distance_matrix(graph, null_value=10**6).astype(int).tolist()
         return matrix
+
+    @property
+    def largest_piece(self) -> int:
+        """How many qubits working couplers join, at most."""
+        return sum(distance < 10**6 for distance in self.distances[self.centre]) if self.usable else 0
 
     @cached_property
     def centre(self) -> int:

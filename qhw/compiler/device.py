@@ -10,6 +10,7 @@ from qhw.program.ops import Op
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _DEFAULT_REP_DELAY_MICROSECONDS = 250.0
+_OLDER_NAMES = {"p": "u1", "u": "u3"}  # a snapshot may calibrate a gate under one name, and offer it under the other
 
 
 class Gate(NamedTuple):
@@ -67,10 +68,10 @@ def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping
     gates = {("reset", (qubit,)): Gate("reset", (qubit,)) for qubit in sorted(working) if "reset" in native}
     for entry in properties["gates"]:
         values, on = _figures(entry["parameters"]), tuple(entry["qubits"])
-        if entry["gate"] in native and values.get("operational", 1) and working.issuperset(on):
-            gates[entry["gate"], on] = Gate(
-                entry["gate"], on, values.get("gate_error", 0), values.get("gate_length", 0)
-            )
+        gate = entry["gate"] if entry["gate"] in native else _OLDER_NAMES.get(entry["gate"], "")
+        if gate in native and values.get("operational", 1) and working.issuperset(on):
+            gates[gate, on] = Gate(gate, on, values.get("gate_error", 0), values.get("gate_length", 0))
+
     qubits = []
     positions = configuration.get("coords") or ()
     for qubit, values in enumerate(figures):

@@ -41,6 +41,17 @@ def groups_of(ops: Sequence[Op], chip: Chip) -> list[Group]:
     return groups
 
 
+def as_one(groups: Sequence[Group], chip: Chip) -> Group:
+    """Several groups on one tree. They then cannot choose their qubits apart, but they leave no gaps between them."""
+    ops: dict[int, Op] = {}
+    for group in groups:
+        offset = len(used_qubits(ops.values()))
+        for position, op in zip(group.positions, group.ops, strict=True):
+            ops[position] = op._replace(qubits=tuple(wire + offset for wire in op.qubits))
+    own = [ops[position] for position in sorted(ops)]
+    return Group(own, sorted(ops), layouts_of(own, chip))
+
+
 def layouts_of(ops: Sequence[Op], chip: Chip) -> list[Layout]:
     cnots = [Cnot(op.qubits[0], op.qubits[1], bool(op.when)) for op in ops if op.gate == "cx"]
     found = routes(cnots, wires=len(used_qubits(ops)), chip=chip) if chip.usable else []

@@ -1,11 +1,12 @@
 """Choosing sites: for a circuit alone on the chip, and for as many side by side as are worth it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from math import expm1
 from typing import Literal
 
 from qhw.compiler.chip import Chip
-from qhw.compiler.layouts import Group, layouts_of
+from qhw.compiler.layouts import Group, as_one
 from qhw.compiler.sites import Atlas, Site, Sites
 
 MEAN_FAULT = 0.147
@@ -26,12 +27,23 @@ class _Candidate:
     """A circuit that waits for a place."""
 
     def __init__(self, number: int, groups: Sequence[Group], atlas: Atlas) -> None:
-        if not all(group.layouts for group in groups):
-            raise DoesNotFit(number)
-        self.sites = [Sites(group.layouts, atlas) for group in groups]
-        self.qubits = sum(len(group.layouts[0].home) for group in groups)
-        alone = _side_by_side([self], atlas) or [_routed_in_turn(number, groups, atlas.chip)]
-        self.alone = alone[0]
+        self.qubits = sum(len(group.layouts[0].home) for group in groups if group.layouts)
+        for choice in _groupings(groups, atlas.chip):
+            if all(group.layouts for group in choice):
+                self.sites = [Sites(group, atlas) for group in choice]
+                if alone := _side_by_side([self], atlas):
+                    self.alone = alone[0]
+                    return
+        raise DoesNotFit(number)
+
+
+def _groupings(groups: Sequence[Group], chip: Chip) -> Iterator[Sequence[Group]]:
+    """Each group on its own and then, for a circuit that nearly fills the chip, all but the lone squares as one."""
+    yield groups
+    is_joined = [any(len(op.qubits) == 2 for op in group.ops) for group in groups]
+    if sum(is_joined) > 1:
+        lone = (group for group, joined in zip(groups, is_joined, strict=True) if not joined)
+        yield [as_one(list(compress(groups, is_joined)), chip), *lone]
 
 
 def packed(circuits: Sequence[Sequence[Group]], chip: Chip, pack: int | Literal["auto"]) -> Iterator[list[Placement]]:
@@ -94,17 +106,5 @@ def _side_by_side(candidates: Sequence[_Candidate], atlas: Atlas) -> list[Placem
 
 
 def _priority(sites: Sites) -> tuple[int, float]:
-    layout = sites.layouts[0]
+    layout = sites.group.layouts[0]
     return -len(layout.home), -sum(layout.uses[: 2 * len(layout.home)])
-
-
-def _routed_in_turn(number: int, groups: Sequence[Group], chip: Chip) -> Placement:
-    """For a circuit that nearly fills the chip: route each group afresh, on the qubits that larger ones have left."""
-    placement: dict[int, Site] = {}
-    for index in sorted(range(len(groups)), key=lambda index: -len(groups[index].layouts[0].home)):
-        if not (layouts := layouts_of(groups[index].ops, chip)):
-            raise DoesNotFit(number)
-        sites = Sites(layouts, Atlas(chip))
-        placement[index] = sites.site(int(sites.costs.argmin()))
-        chip = chip.without(placement[index].qubits)
-    return [placement[index] for index in range(len(groups))]

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Literal
 
 from qhw.compiler.chip import Chip
-from qhw.compiler.layouts import Group, groups_of, played
+from qhw.compiler.layouts import groups_of, played
 from qhw.compiler.native import native
 from qhw.compiler.packing import Placement, packed
 from qhw.parallel import local_map
@@ -16,15 +16,14 @@ from qhw.program.ops import CLOSING, Op
 def place(circuits: Sequence[Sequence[Op]], chip: Chip, pack: int | Literal["auto"]) -> list[list[tuple[Op, ...]]]:
     """The circuits in order, on physical qubits, in lists that share the chip. Raises DoesNotFit."""
     groups = list(local_map(partial(groups_of, chip=chip), circuits, seconds_each=0.003))
-    waiting = iter(groups)
-    return [[_placed(next(waiting), each, chip) for each in together] for together in packed(groups, chip, pack)]
+    return [[_placed(each, chip) for each in together] for together in packed(groups, chip, pack)]
 
 
-def _placed(groups: Sequence[Group], placement: Placement, chip: Chip) -> tuple[Op, ...]:
+def _placed(placement: Placement, chip: Chip) -> tuple[Op, ...]:
     ops: list[tuple[int, Op]] = []
-    for group, site in zip(groups, placement, strict=True):
-        physical = dict(zip(site.layout.home, site.qubits, strict=True))
-        for index, qubits, is_swap in played(group.ops, site.layout.route):
+    for group, layout, site_qubits, _ in placement:
+        physical = dict(zip(layout.home, site_qubits, strict=True))
+        for index, qubits, is_swap in played(group.ops, layout.route):
             gate, _, move, bit, angles, when = group.ops[index]
             qubits = tuple(map(physical.__getitem__, qubits))
             if bit is not None and move != CLOSING and chip.prefers_short[qubits[0]]:

@@ -1,13 +1,12 @@
 """Every place on the chip where a layout fits, and what it would cost there."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qhw.compiler.chip import Chip
-from qhw.compiler.layouts import Layout, Shape
+from qhw.compiler.layouts import Group, Layout, Shape
 
 _MOST_PER_ROOT = 64
 _MOST_CACHED_SHAPES = 512
@@ -17,6 +16,7 @@ Mask = NDArray[np.uint64]
 
 
 class Site(NamedTuple):
+    group: Group
     layout: Layout
     qubits: tuple[int, ...]
     cost: float
@@ -72,8 +72,8 @@ class Atlas:
 class Sites:
     """All the sites of one group, over all its layouts."""
 
-    def __init__(self, layouts: Sequence[Layout], atlas: Atlas) -> None:
-        self.layouts = layouts
+    def __init__(self, group: Group, atlas: Atlas) -> None:
+        self.group, layouts = group, group.layouts
         self._embeddings = [atlas.embeddings(layout) for layout in layouts]
         # einsum, because BLAS would start threads for so small a product, and round differently on each machine.
         costs = [np.einsum("ij,j", e.costs, layout.uses) for e, layout in zip(self._embeddings, layouts, strict=True)]
@@ -92,4 +92,4 @@ class Sites:
     def site(self, index: int) -> Site:
         which = int(np.searchsorted(self._starts, index, side="right")) - 1
         qubits = self._embeddings[which].qubits[index - self._starts[which]]
-        return Site(self.layouts[which], tuple(qubits.tolist()), float(self.costs[index]))
+        return Site(self.group, self.group.layouts[which], tuple(qubits.tolist()), float(self.costs[index]))

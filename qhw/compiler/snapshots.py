@@ -29,6 +29,8 @@ def snapshot_document(name: str, kind: str) -> dict[str, Any]:
     if name not in _folders():
         hint = suggestion(name, ["ideal", "least_busy", "ibm_kingston", *_folders()])
         hint = hint if hint.startswith("did") else "expected ideal, least_busy, fake_NAME or ibm_NAME"
+        if f"fake_{name}" in _folders():
+            hint = f'did you mean "fake_{name}", which is simulated, or the device "ibm_{name}"?'
         raise InputError(f"backend: unknown backend {quoted(name)}; {hint}")
     document: dict[str, Any] = json.loads(next(_folders()[name].glob(f"{kind}_*.json")).read_bytes())
     return document

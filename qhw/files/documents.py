@@ -20,6 +20,7 @@ from qhw.text import keyword, quoted
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
+_TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
 _INDENT = re.compile(r"^[ \t]*\t", re.MULTILINE)
 _JSON_LINES = re.compile(r"\s*(#.*\n\s*)*\{.*\}[ \t]*\n\s*[{#]")
 
@@ -81,7 +82,7 @@ def fields(node: Node, *, source: str) -> dict[str, Node]:
 def from_python(value: object, *, source: str, depth: int = 0) -> Node:
     """A game or a config that a program passed as dicts and lists."""
     if depth > limits.NESTING:
-        raise FileError(source, 0, f"nested deeper than the limit of {limits.NESTING} levels")
+        raise FileError(source, 0, _TOO_DEEP)
 
     def child(item: object) -> Node:
         return from_python(item, source=source, depth=depth + 1)
@@ -102,6 +103,8 @@ def _parse(text: str, *, source: str, first_line: int) -> list[Node]:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = min(mark.line, text.rstrip().count("\n")) + first_line if mark else 0
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and meets its own limit first
+            raise FileError(source, line, _TOO_DEEP) from None
         raise FileError(
             source, line, f"not valid YAML or JSON: {error.problem} {error.context or ''}".strip()
         ) from None
@@ -129,7 +132,7 @@ def _build(text: str, *, source: str, first_line: int) -> list[Node]:
             items = []
             values += 1
             if len(open_collections) > limits.NESTING:
-                raise FileError(source, line, f"nested deeper than the limit of {limits.NESTING} levels")
+                raise FileError(source, line, _TOO_DEEP)
         elif kind is yaml.SequenceEndEvent or kind is yaml.MappingEndEvent:
             outer, line, anchor, values_before = open_collections.pop()
             is_list = kind is yaml.SequenceEndEvent
@@ -144,7 +147,7 @@ def _build(text: str, *, source: str, first_line: int) -> list[Node]:
             items.append(node)
             values += size
             if values <= limits.FILE_VALUES and len(open_collections) + _depth(node) > limits.NESTING:
-                raise FileError(source, line, f"nested deeper than the limit of {limits.NESTING} levels")
+                raise FileError(source, line, _TOO_DEEP)
         if values > limits.FILE_VALUES:
             raise FileError(source, line, f"more than the limit of {limits.FILE_VALUES:,} values, aliases expanded")
     return items

@@ -119,7 +119,8 @@ def _game(node: Node, *, source: str, name: str) -> Written:
             near = next((key for key in keys if suggestion(key, [needed]).startswith("did")), None)
             if near and near != "name":
                 raise FileError(source, keys[near].line, f"unknown key {quoted(near)}; {suggestion(near, [needed])}")
-            raise FileError(source, node.line, f'the game has no "{needed}" key')
+            hint = "; if this is a config, give it with --config" * ("backend" in keys or "shots" in keys)
+            raise FileError(source, node.line, f'the game has no "{needed}" key{hint}')
     texts = {"name": name}
     for key in ("rules", "name"):
         if key in keys and (value := keys[key].plain()):

@@ -48,7 +48,7 @@ def read_shots(path: str, *, register: str | None, circuit: int | None, least_wi
     except _Malformed as fault:
         raise InputError(f"{path}: {fault}") from None
     except (AttributeError, KeyError, IndexError, TypeError, ValueError, OverflowError, zlib.error) as error:
-        cause = f"it has no {quoted(error.args[0])}" if isinstance(error, KeyError) else quoted(error)
+        cause = f"it has no {quoted(error.args[0])}" if isinstance(error, KeyError) else "a field is damaged"
         raise InputError(f"{path}: this is not a whole result in one of the forms that qhw reads: {cause}") from None
 
 
@@ -68,8 +68,12 @@ def _document(text: str) -> Any:
 
 
 def _circuits(document: Any, least_width: int) -> list[Registers]:
-    if isinstance(document, list):
+    if isinstance(document, list) and all(isinstance(counts, dict) for counts in document):
         return [{"c": partial(_counts, counts, least_width)} for counts in document]
+    if not isinstance(document, dict):
+        raise _Malformed('it is in none of the forms that qhw reads; counts are written {"01": 12, "11": 9}')
+    if "errors" in document:
+        raise _Malformed("it holds an error message from IBM, and no result")
     if document.get("__type__") == "PrimitiveResult":
         bins = (pub["__value__"]["data"]["__value__"] for pub in document["__value__"]["pub_results"])
         return [{name: partial(_bit_array, array) for name, array in data["fields"].items()} for data in bins]
@@ -122,10 +126,15 @@ def _word(key: object) -> tuple[int, int | None]:
 
 
 def _counts(counts: Mapping[str, Any], least_width: int) -> Bits:
+    if not isinstance(counts, dict):
+        raise _Malformed('its counts are not written as in {"01": 12, "11": 9}')
     words = [_word(key) for key in counts]
     for key, count in counts.items():
         if type(count) not in (int, float) or count < 0 or count != int(count):
-            raise _Malformed(f"the count of {quoted(key)} is {quoted(count)}, and must be a whole number of shots")
+            raise _Malformed(
+                f"the count of {quoted(key)} is {quoted(count)}, and must be a whole number of shots"
+                + ", without quotes" * isinstance(count, str)
+            )
     widths = {width for _, width in words if width}
     if len(widths) > 1:
         raise _Malformed(f"its keys have different lengths: {one_of(sorted(widths)[:5], 'and')} bits")

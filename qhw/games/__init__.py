@@ -23,7 +23,8 @@ _MODULES = {
 @cache
 def rules_named(name: str) -> Rules:
     if name not in _MODULES:
-        raise Illegal(f"unknown rules {quoted(name)}; {suggestion(name, _MODULES)}", key="rules")
+        hint = "the tic-tac-toe rules are q3t and qic-qac-qoe" if "tac" in name else suggestion(name, _MODULES)
+        raise Illegal(f"unknown rules {quoted(name)}; {hint}", key="rules")
     rules: Rules = import_module(_MODULES[name]).RULES
     return rules
 

@@ -25,13 +25,15 @@ class View(NamedTuple):
 class Host(ABC):
     """A live game is an ordinary history, in which each outcome is recorded as soon as a shot has decided it."""
 
-    move_help: ClassVar[str]
     strategies: ClassVar[tuple[str, ...]] = ()  # of the computer; the first is its default
     can_play_blind: ClassVar[bool] = False
 
     def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
         """A game's keys, from those that the user set, and which of them are hidden from the players."""
         return dict(settings), ()
+
+    @abstractmethod
+    def move_help(self, game: Game) -> str: ...
 
     @abstractmethod
     def sides(self, game: Game) -> Sequence[str]:
@@ -55,6 +57,10 @@ class Host(ABC):
     @abstractmethod
     def record(self, game: Game, part: Part, shot: int) -> Game:
         """The game with its open outcomes as one possible shot of `part` read them."""
+
+    def objection(self, game: Game, strategy: str) -> str | None:
+        """Why the computer cannot play this game that way."""
+        return None
 
     def computer_move(self, game: Game, strategy: str, rng: Random) -> str:
         raise NotImplementedError("this game has no strategies")

@@ -26,9 +26,9 @@ TOO_MANY_BOARDS = f"there are more than {limits.EXACT_BOARDS:,} boards to list"
 class Illegal(Exception):
     """Why a history is refused, at a move's place in the list (from 1) or at a key."""
 
-    def __init__(self, reason: str, *, move: int = 0, key: str = "") -> None:
+    def __init__(self, reason: str, *, move: int = 0, key: str = "", further: Sequence[Illegal] = ()) -> None:
         super().__init__(reason)
-        self.reason, self.move, self.key = reason, move, key
+        self.reason, self.move, self.key, self.further = reason, move, key, further
 
 
 class Options(NamedTuple):

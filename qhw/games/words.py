@@ -1,10 +1,27 @@
 """Reading the words of a move."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from qhw.games.rules import Illegal
 from qhw.text import quoted, suggestion
+
+Move = TypeVar("Move")
+_MOST_FAULTS = 10
+
+
+def each_move(texts: Sequence[str], read: Callable[[int, str], Move]) -> list[Move]:
+    """Read each move, given its number. A fault of spelling does not depend on another, so all are named at once."""
+    moves, faults = [], []
+    for number, text in enumerate(texts, 1):
+        try:
+            moves.append(read(number, text))
+        except Illegal as fault:
+            faults.append(Illegal(fault.reason, move=number))
+    if faults:
+        raise Illegal(faults[0].reason, move=faults[0].move, further=faults[1:_MOST_FAULTS])
+    return moves
 
 
 def words(move: str) -> list[str]:

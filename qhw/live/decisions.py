@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,9 +19,12 @@ from qhw.games.rules import Options
 from qhw.parallel import local_map
 from qhw.program.bits import to_words
 from qhw.program.parts import Game
+from qhw.runs.estimate import Estimate, shortfall
+from qhw.runs.jobs import seconds_for
 from qhw.runs.plan import Plan
 from qhw.runs.runner import Runner
 from qhw.runs.store import Store
+from qhw.text import counted
 
 
 @dataclass
@@ -65,17 +69,44 @@ class Decider:
         total = 0.0
         for plan in map(self.runner.store.plan, self.series.runs if self.config.on_hardware else ()):
             ledger = self.runner.ledger(plan)
-            total += ledger.seconds_charged + plan.seconds * any(remote.seconds is None for remote in ledger.remotes)
+            total += ledger.seconds_charged + plan.seconds * bool(ledger.unbilled)
         return total
 
     def approve(self, *, jobs: int | None, shots: int, whole: bool) -> None:
         """Ask once for all the jobs to come. With `whole`, a new series is refused unless they all fit the budget."""
-        if self.config.on_hardware:
-            # A series that is resumed may have a job to collect, which a spent budget must not stand in the way of.
-            must_fit = 0 if self.series.runs else (jobs or 1) if whole else 1
-            self.runner.approve_series(
-                self.config, jobs=jobs, shots=shots, spent=self.seconds_spent(), must_fit=must_fit
+        config = self.config
+        if not config.on_hardware:
+            return
+        service, named = self.runner.service_for(config), config.backend != "least_busy"
+        device = service.device(config.backend) if named else None
+        each = seconds_for(shots, device)
+        budget, left = max(config.max_qpu_seconds - self.seconds_spent(), 0), service.seconds_left()
+        allowed = budget if left is None else min(budget, left)
+        # A series that is resumed may have a job to collect, which a spent budget must not stand in the way of.
+        must_fit = 0 if self.series.runs else (jobs or 1) if whole else 1
+        if need := shortfall(each * must_fit, budget=budget, seconds_left=left):
+            fitting = bisect_right(
+                range(1, shots), 0.9 * allowed / must_fit, key=lambda fewer: seconds_for(fewer, device)
             )
+            way_out = f"{counted(fitting, 'shot')} a job would fit" if fitting else "no number of shots would fit"
+            raise InputError(f"{counted(must_fit, 'job')} of {counted(shots, 'shot')} would take {need}; {way_out}")
+        affordable = int(allowed / each)
+        too_few = f"the QPU time left covers only {counted(affordable, 'job')}; resuming with more goes on from there"
+        estimate = Estimate(
+            backend=config.backend,
+            hardware=True,
+            jobs=jobs or affordable,
+            circuits=0,
+            shots=shots,
+            qpu_seconds=round(min(each * jobs, budget) if jobs else budget, 2),
+            fault_chances={},
+            instance=service.instance._asdict(),
+            queue=service.queue(config.backend) if named else None,
+            qpu_seconds_left=left,
+            refusal=None,
+            warnings=[too_few] * (affordable < (jobs or 1)),
+        )
+        self.runner.watcher.approve(estimate)
 
     def run(self, number: int, games: Callable[[], Sequence[Game]], *, shots: int, retry_failed: bool) -> Plan:
         """The collected run for a decision, by its number. One that was made before a crash is never made again."""
@@ -83,7 +114,8 @@ class Decider:
             plan = self.runner.store.plan(self.series.runs[number])
         else:
             plan = self._stored(games(), shots)
-        self.runner.advance(plan, wait=True, retry_failed=retry_failed)
+        budget = max(self.config.max_qpu_seconds - self.seconds_spent(), 0) if retry_failed else None
+        self.runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
         return plan
 
     def drawn(self, plan: Plan, wanted: Sequence[int]) -> list[Drawn]:
@@ -110,8 +142,10 @@ class Decider:
         if estimate.hardware and estimate.qpu_seconds > budget - spent:
             raise InputError(
                 f"the next job needs about {estimate.qpu_seconds:.1f} s, and {spent:.1f} s of {budget:g} s "
-                "are spent; resume with a higher --max-qpu-seconds"
+                f"are spent. To go on: {self.runner.resume_command} --max-qpu-seconds SECONDS"
             )
+        if estimate.refusal and estimate.hardware:  # by now, only for want of quota
+            raise InputError(f"{estimate.refusal.partition(';')[0]}. To go on later: {self.runner.resume_command}")
         with self.runner.store.database.transaction():
             self.runner.start(plan, estimate, approved=True)
             self.series.runs.append(plan.run)

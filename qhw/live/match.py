@@ -72,6 +72,9 @@ class Match:
         stored = Series.load(runner.store, id_ := f"match {folder.resolve()}")
         if stored and stored.state == self.terms:
             stored.reconfigure(config)
+        elif stored and stored.runs and not stored.state.get("finished"):
+            flags = " ".join(f"--{key} {value}" for key, value in stored.state.items())
+            raise InputError(f"--out: {folder} belongs to an unfinished match; resume it with {flags}, or name another")
         elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"--out: {folder} is in use; name a new folder")
         else:
@@ -100,6 +103,7 @@ class Match:
                     board.play(board.measuring._replace(outcome=shot >> bit & 1))
                 tally.update({"passed over": passed_over, "decisions": len(found)})
             tally["jobs"], rounds = tally["jobs"] + len(plan.jobs), rounds + 1
+            self.runner.watcher.progress("playing round", rounds, ROUNDS + 1)
             fruitless = 0 if any(found for found, _ in drawn) else fruitless + 1
             if fruitless >= _MOST_FRUITLESS_ROUNDS and rounds >= len(self.series.runs):
                 raise BackendError(f"every shot of {fruitless} rounds was impossible; try another backend")

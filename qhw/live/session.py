@@ -13,11 +13,11 @@ from qhw import limits
 from qhw.config import Config
 from qhw.errors import BackendError, InputError
 from qhw.files.decoding import read_text
-from qhw.files.game_files import Written, game_text, read_games
+from qhw.files.game_files import game_text
 from qhw.files.validation import KeyFaults
 from qhw.files.writing import write_text
 from qhw.games import compile_game, rules_named
-from qhw.games.hosts import View
+from qhw.games.hosts import HIDDEN, View
 from qhw.games.rules import Illegal, Options
 from qhw.live.decisions import Decider, Series
 from qhw.loading import load
@@ -41,7 +41,7 @@ class LiveGame:
     @classmethod
     def new(cls, runner: Runner, path: Path, game: Game, config: Config, *, blind: bool) -> "LiveGame":
         series = Series.new(secrets.token_hex(8), config, {})
-        with _as_input_error():
+        with _as_input_error(game.source if game.moves else ""):
             host = rules_named(game.rules).host()
             settings, hidden = host.deal(game.settings, Random(series.config["seed"]))
             game = replace(game, settings=settings)
@@ -63,24 +63,23 @@ class LiveGame:
 
     @classmethod
     def resumed(cls, runner: Runner, path: Path, config: Config, *, blind: bool) -> "LiveGame":
-        """From the store, if the file is as we left it. Otherwise from the file, as from any history."""
+        """From the store, if the file is as we left it. Otherwise from the file, which is then left alone."""
         text = read_text(str(path), max_bytes=limits.FILE_BYTES)
         found = re.match(_ID_LINE.format(r"(\w+)"), text)
         series = Series.load(runner.store, found[1]) if found else None
         if series and text in series.state["texts"]:
             series.reconfigure(config)
             return cls(runner, series, path)
-        written = read_games([path])
-        if len(written) > 1 or not isinstance(written[0], Written):
-            raise (
-                written[0]
-                if isinstance(written[0], InputError)
-                else InputError(f"{path}: play takes a file with one game")
-            )
         if series and series.state["hidden"]:
             raise InputError(f"{path}: it was changed during a game with hidden facts; undo the change to play on")
-        (program,) = load([path], Options()).accepted(skip_invalid=False)
-        return cls.new(runner, path, program.game, config, blind=blind)
+        if found and not series and f": {HIDDEN}\n" in text:
+            raise InputError(f"{path}: its hidden facts are in the store where it was begun; set QHW_HOME to that one")
+        program, *others = load([path], Options()).accepted(skip_invalid=False)
+        if others:
+            raise InputError(f"{path}: play takes a file with one game")
+        if (copy := path.with_name(f"{path.stem}-played.yaml")).exists():
+            raise InputError(f"{path} is played on in a copy, and {copy} exists; resume that one, or move it away")
+        return cls.new(runner, copy, program.game, config, blind=blind)
 
     def seat(self, *, computers: Sequence[str] | None, strategy: str | None) -> None:
         """`computers` are sides by name or number, "all" or "none". By default it has all but the first."""
@@ -98,6 +97,8 @@ class LiveGame:
         if strategy and strategy not in strategies:
             raise InputError(f"--strategy: {quoted(strategy)} is not {one_of(strategies)}")
         self.state["strategy"] = strategy or self.state.get("strategy") or next(iter(strategies), None)
+        if strategy and (objection := self.host.objection(self.game, strategy)):
+            raise InputError(f"--strategy {strategy}: {objection}")
 
     @property
     def people(self) -> list[str]:
@@ -105,7 +106,8 @@ class LiveGame:
 
     @property
     def shots(self) -> int:
-        return self.decider.config.shots if "shots" in self.series.config or self.state["blind"] else DECISION_SHOTS
+        """One shot decides, so a config that is meant for runs must not make each decision dear."""
+        return self.decider.config.shots if self.state["blind"] else min(self.decider.config.shots, DECISION_SHOTS)
 
     def most_jobs(self) -> int | None:
         most = 1 if self.state["blind"] else self.host.most_decisions(self.game)
@@ -120,8 +122,7 @@ class LiveGame:
 
     def computer_move(self) -> str:
         rng = Random(f"{self.series.config['seed']}:{len(self.game.moves)}")
-        with _as_input_error():
-            return self.host.computer_move(self.game, self.state["strategy"], rng)
+        return self.host.computer_move(self.game, self.state["strategy"], rng)
 
     def play(self, move: str) -> None:
         """Raises Illegal, and then nothing has changed."""
@@ -167,10 +168,11 @@ def new_game(rules: str, path: Path, settings: Mapping[str, Any]) -> Game:
 
 
 @contextmanager
-def _as_input_error() -> Iterator[None]:
+def _as_input_error(source: str) -> Iterator[None]:
+    place = source and f"{source}: "
     try:
         yield
     except Illegal as fault:
-        raise InputError(fault.reason) from None
+        raise InputError(place + fault.reason) from None
     except KeyFaults as faults:
-        raise InputError("\n".join(faults.reasons.values())) from None
+        raise InputError("\n".join(place + reason for reason in faults.reasons.values())) from None

@@ -1,6 +1,6 @@
 """Ops as Qiskit circuits. Importing this module imports Qiskit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import groupby
 from typing import Any
@@ -31,10 +31,16 @@ def condition(circuit: QuantumCircuit, when: Fixed) -> Any:
 
 
 def to_qiskit(ops: Sequence[Op], *, qubits: int) -> QuantumCircuit:
-    """A circuit with one classical register. Neighbouring ops with one condition share a flat `if` block."""
+    """A circuit with one classical register."""
     circuit = QuantumCircuit(QuantumRegister(qubits, "q"))
     if width := bit_count(ops):
         circuit.add_register(ClassicalRegister(width, REGISTER))
+    append(circuit, ops)
+    return circuit
+
+
+def append(circuit: QuantumCircuit, ops: Iterable[Op]) -> None:
+    """Neighbouring ops with one condition share a flat `if` block."""
     for when, block in groupby(ops, key=lambda op: op.when):
         if when:
             with circuit.if_test(condition(circuit, when)):
@@ -43,4 +49,3 @@ def to_qiskit(ops: Sequence[Op], *, qubits: int) -> QuantumCircuit:
         else:
             for op in block:
                 circuit.append(instruction(op), op.qubits, () if op.bit is None else (op.bit,), copy=False)
-    return circuit

@@ -23,7 +23,7 @@ class Reading(NamedTuple):
 class Part:
     """One circuit, and all that is needed to judge its shots."""
 
-    qubits: int
+    wires: tuple[str, ...]  # what each qubit is: "square 5"
     ops: tuple[Op, ...]
     readings: tuple[Reading, ...]
     support: Support  # of the bits once corrected
@@ -33,6 +33,10 @@ class Part:
     branch: Fixed = ()  # the outcomes that this circuit's guards were settled on; always steered
     weight: Fraction = Fraction(1)  # the part's share of the game's shots
     assumed: int = 0  # a mask of the bits that a result from elsewhere lacked, and that no board shows
+
+    @property
+    def qubits(self) -> int:
+        return len(self.wires)
 
     @property
     def width(self) -> int:
@@ -48,6 +52,9 @@ class Part:
         space = self.support.hull.given((*self.recorded, *self.branch))
         assert space is not None, "compiling has checked the record"
         return space
+
+    def wire_of(self, bit: int) -> str:
+        return next(self.wires[op.qubits[0]] for op in self.ops if op.bit == bit)
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,13 @@ def verdict_chart(verdicts: Mapping[str, Row], impossible: Row | None, *, exact_
     bottom = 34 + 34 * len(rows)
     chart = Drawing("verdicts", f"Verdicts against {exact_name}, with 95% intervals", _WIDTH, bottom + 26)
     highest = max(max(row.exact, row.predicted or 0, row.observed.high if row.observed else 0) for row in rows.values())
-    x = _share_axis(chart, highest, top=32, bottom=bottom)
+    left = max(_LEFT, 14 + 7 * max(map(len, rows)))
+    x = _share_axis(chart, highest, top=32, bottom=bottom, left=left)
     for index, (name, row) in enumerate(rows.items()):
         y = 51 + 34 * index
-        chart.add(Label(_LEFT - 10, y, name, anchor="end"))
+        chart.add(Label(left - 10, y, name, anchor="end"))
         if seen := row.observed:
-            chart.add(Box(_LEFT, y - 10, x(seen.value) - _LEFT, 20, "#f2b8b3" if name == "impossible" else _BAR))
+            chart.add(Box(left, y - 10, x(seen.value) - left, 20, "#f2b8b3" if name == "impossible" else _BAR))
             ends = [[(x(end), y - 5), (x(end), y + 5)] for end in (seen.low, seen.high)]
             chart.add(Lines([[(x(seen.low), y), (x(seen.high), y)], *ends], OBSERVED, 1.8))
         chart.add(Lines([[(x(row.exact), y - 14), (x(row.exact), y + 14)]], INK, 2))
@@ -34,7 +35,7 @@ def verdict_chart(verdicts: Mapping[str, Row], impossible: Row | None, *, exact_
 def moves_chart(points: Sequence[MoveError], *, moves: int) -> Drawing:
     chart = Drawing("moves", "Error along the moves: shots that have failed a check so far", _WIDTH, 220)
     bottom, last = 180, max(points[-1].move, moves)
-    y = _rising_axis(chart, max(max(point.observed, point.predicted or 0) for point in points), bottom=bottom)
+    y = _rising_axis(chart, max(max(point.observed, point.predicted or 0) for point in points), "failed", bottom=bottom)
 
     def x(move: float) -> float:
         return _LEFT + (_RIGHT - _LEFT) * move / (last + 0.5)
@@ -66,7 +67,7 @@ def scatter_chart(games: Sequence[GameComparison]) -> Drawing | None:
         return None
     chart = Drawing("games", "Impossible shots in each game: observed against predicted", _WIDTH, 300)
     highest, bottom = max(max(point[:2]) for point in points), 258
-    x, y = _share_axis(chart, highest, top=34, bottom=bottom), _rising_axis(chart, highest, bottom=bottom)
+    x, y = _share_axis(chart, highest, top=34, bottom=bottom), _rising_axis(chart, highest, "observed", bottom=bottom)
     chart.add(Lines([[(x(0), y(0)), (x(highest), y(highest))]], MUTED), Label(280, bottom + 30, "predicted", 11, MUTED))
     chart.add(*(Dot(x(a), y(b), 2.5, ALARM if fit and fit.rejected else OBSERVED) for a, b, fit in points))
     _legend(chart, {"fits": OBSERVED, "rejected": ALARM})
@@ -81,23 +82,26 @@ def _ticks(highest: float) -> list[float]:
     return [step * index for index in range(ceil(highest / step - 1e-6) + 1)]
 
 
-def _share_axis(chart: Drawing, highest: float, *, top: float, bottom: float) -> Callable[[float], float]:
+def _share_axis(
+    chart: Drawing, highest: float, *, top: float, bottom: float, left: float = _LEFT
+) -> Callable[[float], float]:
     ticks = _ticks(highest)
 
     def x(share: float) -> float:
-        return _LEFT + (_RIGHT - _LEFT) * share / ticks[-1]
+        return left + (_RIGHT - left) * share / ticks[-1]
 
     chart.add(Lines([[(x(tick), top), (x(tick), bottom)] for tick in ticks], RULE))
     chart.add(*(Label(x(tick), bottom + 13, f"{100 * tick:.3g}%", 11, MUTED) for tick in ticks))
     return x
 
 
-def _rising_axis(chart: Drawing, highest: float, *, bottom: float) -> Callable[[float], float]:
+def _rising_axis(chart: Drawing, highest: float, name: str, *, bottom: float) -> Callable[[float], float]:
     ticks = _ticks(highest)
 
     def y(share: float) -> float:
         return bottom - (bottom - 34) * share / ticks[-1]
 
+    chart.add(Label(_LEFT - 10, 14, name, 11, MUTED, "end"))
     chart.add(Lines([[(_LEFT, y(tick)), (_RIGHT, y(tick))] for tick in ticks], RULE))
     chart.add(*(Label(_LEFT - 10, y(tick), f"{100 * tick:.3g}%", 11, MUTED, "end") for tick in ticks))
     return y

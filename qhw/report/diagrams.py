@@ -132,24 +132,27 @@ def _places(device: Device) -> list[Point]:
     return [(22 + (x - min(xs)) * scale, 18 + (y - min(ys)) * scale) for x, y in points]
 
 
-def circuit_drawing(ops: Sequence[Op], *, name: str, title: str) -> Drawing:
+def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title: str) -> Drawing:
     """Each move starts a new column, under its number."""
     shown = ops[:_MOST_OPS]
     y = {qubit: 44.0 + 28 * row for row, qubit in enumerate(used_qubits(shown))}
     circuit = Drawing(name, title + f", its first {_MOST_OPS} operations" * (len(ops) > _MOST_OPS), 0, 34 + 28 * len(y))
     free: dict[int, int] = defaultdict(int)
-    move, start = 0, 0
+    move, start, left = 0, 0, 32 + 6.2 * max(map(len, names), default=0)
     for op in shown:
         if op.move != move:
             move, start = op.move, max(free.values(), default=0)
-            circuit.add(Label(58 + 30 * start, 14, "end" if move == CLOSING else str(move), 11, MUTED))
+            circuit.add(Label(left + 30 * start, 14, "end" if move == CLOSING else str(move), 11, MUTED))
         crossed = [qubit for qubit in y if min(op.qubits) <= qubit <= max(op.qubits)]
         column = max(start, *(free[qubit] for qubit in crossed), *(free.values() if op.when else ()))
         free.update(dict.fromkeys(crossed, column + 1))
-        _gate(circuit, op, 58 + 30 * column, [y[qubit] for qubit in op.qubits])
-    circuit.width = 66 + 30 * max(free.values(), default=0)
-    wires = Lines([[(38, level), (circuit.width - 8, level)] for level in y.values()], "#b6bfcd")
-    circuit.shapes[:0] = [wires, *(Label(32, level, f"q{qubit}", 11, MUTED, "end") for qubit, level in y.items())]
+        _gate(circuit, op, left + 30 * column, [y[qubit] for qubit in op.qubits])
+    circuit.width = left + 8 + 30 * max(free.values(), default=0)
+    wires = Lines([[(left - 20, level), (circuit.width - 8, level)] for level in y.values()], "#b6bfcd")
+    circuit.shapes[:0] = [
+        wires,
+        *(Label(left - 26, level, names[qubit], 11, MUTED, "end") for qubit, level in y.items()),
+    ]
     return circuit
 
 

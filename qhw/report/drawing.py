@@ -4,7 +4,7 @@ Matplotlib takes tens of milliseconds a figure, and a report can hold thousands.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -63,15 +63,24 @@ class Drawing:
     width: float
     height: float
     shapes: list[Shape] = field(default_factory=list)
+    top: float = 0  # the y of its upper edge
 
     def add(self, *shapes: Shape) -> None:
         self.shapes += shapes
 
+    def captioned(self, source: str) -> "Drawing":
+        """A plot that leaves its page must still say what it shows, and whether that was simulated."""
+        labels = Label(8, -32, self.title, 13, INK, "start"), Label(8, -14, source, 10, MUTED, "start")
+        width = max(self.width, *(16 + 0.6 * label.size * len(label.text) for label in labels))
+        return replace(self, width=width, height=self.height + 46, shapes=[*self.shapes, *labels], top=-46)
+
     def svg(self) -> Markup:
-        size = f'width="{self.width:g}" height="{self.height:g}" viewBox="0 0 {self.width:g} {self.height:g}"'
+        size = (
+            f'width="{self.width:g}" height="{self.height:g}" viewBox="0 {self.top:g} {self.width:g} {self.height:g}"'
+        )
         font = 'font-family="system-ui,sans-serif" text-anchor="middle"'
         head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font} role="img" aria-label="{escape(self.title)}">'
-        shapes = map(_element, [Box(0, 0, self.width, self.height, PAPER), *self.shapes])
+        shapes = map(_element, [Box(0, self.top, self.width, self.height, PAPER), *self.shapes])
         return Markup(head + "".join(shapes) + "</svg>")
 
     def save_png(self, path: Path) -> None:
@@ -80,7 +89,7 @@ class Drawing:
         from matplotlib.figure import Figure
 
         figure = Figure((self.width / 72, self.height / 72), dpi=min(144, 72 * 30_000 / self.width))
-        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, self.width), ylim=(self.height, 0))
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, self.width), ylim=(self.top + self.height, self.top))
         axes.set_axis_off()
         for order, shape in enumerate(self.shapes):
             match shape:

@@ -8,6 +8,7 @@ from qhw.analysis.game_comparison import GameComparison
 from qhw.analysis.results import GameResult
 from qhw.analysis.run_comparison import RunComparison
 from qhw.games import rules_named
+from qhw.phrases import COMPUTED
 from qhw.report.charts import moves_chart, scatter_chart, verdict_chart
 from qhw.report.diagrams import board_drawing, chip_drawing, circuit_drawing
 from qhw.report.drawing import Drawing
@@ -26,8 +27,8 @@ class GameFigures(NamedTuple):
 
 def run_figures(run: RunComparison) -> list[Drawing]:
     impossible = run.batch.impossible if run.batch.impossible.observed else None
-    verdicts = verdict_chart(run.batch.verdicts, impossible, exact_name="exact")
-    return [verdicts, *filter(None, [scatter_chart(run.games)]), *_chip(run, run.games)]
+    verdicts = [verdict_chart(run.batch.verdicts, impossible, exact_name="exact")] if run.batch.verdicts else []
+    return [*verdicts, *filter(None, [scatter_chart(run.games)]), *_chip(run, run.games)]
 
 
 def game_figures(run: RunComparison, game: GameComparison, result: GameResult) -> GameFigures:
@@ -37,12 +38,16 @@ def game_figures(run: RunComparison, game: GameComparison, result: GameResult) -
     charts = [
         verdict_chart(game.verdicts, impossible, exact_name="sampled ideal" if game.exact_is_sampled else "exact")
     ]
+    if game.computed:
+        charts.clear()
     if game.along_moves:
         charts.append(moves_chart(game.along_moves, moves=len(program.game.moves)))
     boards, maps = [], _chip(run, [game])
     for rank, (board, count) in enumerate(islice((result.boards or {}).items(), _MOST_BOARDS), 1):
         if (picture := rules.picture(part, board)).rows:
-            title = percent(count / result.kept) + ", impossible" * (board not in (result.filtered.boards or {}))
+            title = (COMPUTED if game.computed else percent(count / result.kept)) + ", impossible" * (
+                board not in (result.filtered.boards or {})
+            )
             boards.append(board_drawing(picture, name=f"board-{rank}", title=title))
     if result.boards and (overview := rules.overview(part, result.boards)):
         maps.insert(0, board_drawing(overview, name="squares", title=overview.caption))
@@ -50,7 +55,7 @@ def game_figures(run: RunComparison, game: GameComparison, result: GameResult) -
     for number, each in enumerate(program.parts[:_MOST_CIRCUITS], 1):
         title = "The logical circuit" + f" of branch {number} of {len(program.parts)}" * (len(program.parts) > 1)
         title += " (orange: in an if block)" * any(op.when for op in each.ops)
-        circuits += [circuit_drawing(each.ops, name=f"circuit-{number}", title=title)] * bool(each.ops)
+        circuits += [circuit_drawing(each.ops, each.wires, name=f"circuit-{number}", title=title)] * bool(each.ops)
     return GameFigures(charts, boards, maps, circuits)
 
 

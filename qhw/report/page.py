@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +37,12 @@ def write_page(comparison: Comparison, path: Path) -> None:
 def save_plots(comparison: Comparison, folder: Path, form: str) -> int:
     count = 0
     for run in comparison.runs:
-        named = [(f"batch.{each.name}", each) for each in run_figures(run)] if len(run.games) > 1 else []
-        for stem, game, result in zip(
-            file_stems(game.name for game in run.games), run.games, run.result.games, strict=True
-        ):
-            named += [(f"{stem}-{each.name}", each) for group in game_figures(run, game, result) for each in group]
+        origin = f"run {run.plan.run}, {origin_phrase(run.result)}"
+        named = [(f"batch.{each.name}", each.captioned(origin)) for each in run_figures(run) if len(run.games) > 1]
+        stems = file_stems(game.name for game in run.games)
+        for stem, game, result in zip(stems, run.games, run.result.games, strict=True):
+            drawings = chain(*game_figures(run, game, result))
+            named += [(f"{stem}-{each.name}", each.captioned(f"{game.name}: {origin}")) for each in drawings]
         for name, drawing in named:
             path = folder / (run.plan.run if len(comparison.runs) > 1 else "") / f"{name}.{form}"
             if form == "svg":

@@ -65,14 +65,19 @@ def estimate_of(
     )
 
 
+def shortfall(seconds: float, *, budget: float, seconds_left: float | None) -> str | None:
+    """What stands in the way of spending this much, if anything does."""
+    if seconds_left is not None and seconds_left < min(budget, seconds):
+        return f"about {seconds:.1f} s of QPU time, and the instance has {seconds_left:g} s of its quota left"
+    return f"about {seconds:.1f} s of QPU time, and max_qpu_seconds is {budget:g}" if seconds > budget else None
+
+
 def _refusal(plan: Plan, seconds: float, seconds_left: float | None) -> str | None:
     budget = plan.config["max_qpu_seconds"]
-    bound = f"max_qpu_seconds is {budget:g}"
-    if seconds_left is not None and seconds_left < budget:
-        budget, bound = seconds_left, f"the instance has {seconds_left:g} s of its quota left"
-    if seconds <= budget or plan.device is None:
+    if plan.device is None or not (need := shortfall(seconds, budget=budget, seconds_left=seconds_left)):
         return None
     loads = [load_of(circuit, plan.device) for circuit in plan.circuits]
-    shots = shots_that_fit(loads, Config(**plan.config), seconds=budget)
+    allowed = budget if seconds_left is None else min(budget, seconds_left)
+    shots = shots_that_fit(loads, Config(**plan.config), seconds=allowed)
     way_out = f"{counted(shots, 'shot')} would fit: --shots {shots}" if shots else "no number of shots would fit"
-    return f"the run needs about {seconds:.1f} s of QPU time, and {bound}; {way_out}"
+    return f"the run needs {need}; {way_out}"

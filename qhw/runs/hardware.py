@@ -1,12 +1,16 @@
 """Taking a run on a device from wherever it stopped. Each pass holds the run's lock, and starts from the store."""
 
+from collections.abc import Mapping
+from functools import partial
+
 from qhw.backends.ibm.calls import RequestFailed
 from qhw.backends.ibm.patience import Deadline, scaled
 from qhw.backends.ibm.service import Service
-from qhw.runs.ledger import LIVE, STOPPED, Ledger
-from qhw.runs.plan import Plan
+from qhw.errors import BackendError
+from qhw.runs.ledger import STOPPED, Ledger
+from qhw.runs.plan import Job, Plan
 from qhw.runs.sending import Sender
-from qhw.runs.squaring import Squarer
+from qhw.runs.squaring import Squarer, in_turn
 from qhw.runs.store import Store
 from qhw.runs.watcher import Watcher
 
@@ -28,16 +32,10 @@ class DeviceRun:
             self.squarer.settle(ledger)
             return ledger
 
-    def cancel(self) -> None:
-        with self.store.locked(self.plan.run, Deadline()):
-            ledger = self._ledger()
-            self.squarer.square(ledger)
-            self.squarer.cancel(ledger, ledger.jobs)
-            self.squarer.settle(ledger)
-
-    def allow_retries(self, ledger: Ledger) -> None:
-        """Leave to send once more each job that has stopped. It goes by tag, so two processes cannot both use it."""
-        self._retried_tags = {job.attempts[-1].tag for job in ledger.in_state(*STOPPED) if job.attempts}
+    def allow_retries(self, ledger: Ledger, jobs: Mapping[int, Job]) -> None:
+        """Leave to send these stopped jobs once more. It goes by tag, so two processes cannot both use it."""
+        self._retried_tags = {attempt.tag for number in jobs for attempt in ledger.jobs[number].attempts[-1:]}
+        self.sender.jobs |= jobs
 
     def advance(self, deadline: Deadline, *, wait: bool) -> None:
         """Until every job is sent or, with `wait`, has ended; or until the deadline."""
@@ -53,27 +51,31 @@ class DeviceRun:
                     raise
                 deadline.sleep(scaled(3.0 * failures))
                 continue
-            waited_for = ("unsent", "unconfirmed", *((*LIVE, "ready") if wait else ()))
-            busy = len(ledger.in_state(*waited_for))
+            busy = sum(job.number not in self.squarer.unreadable for job in ledger.awaited(collecting=wait))
             self.watcher.progress(f"{ledger.state} on {self.plan.backend}", len(ledger.jobs) - busy, len(ledger.jobs))
             if not (busy or hold) or not deadline.left:
-                return
+                break
             deadline.sleep(hold or min(pause, scaled(2.0 if ledger.in_state("unconfirmed") else _LONGEST_POLL_SECONDS)))
             pause *= 1.4
+        if unreadable := self.squarer.unreadable:
+            lines = [f"job {number + 1} of {len(ledger.jobs)} has run, but {why}" for number, why in unreadable.items()]
+            raise BackendError("\n".join(lines))
 
     def _pass(self, ledger: Ledger, *, fetch: bool) -> float:
-        self.squarer.square(ledger)
+        """Fetching comes before sending, so that a spent quota cannot keep back what is paid for."""
+        steps = (self.squarer.square, self.squarer.fetch) if fetch else (self.squarer.square,)
+        in_turn(partial(step, ledger) for step in steps)
+        self.squarer.settle(ledger)
         again = [
             job for job in ledger.in_state(*STOPPED) if job.attempts and job.attempts[-1].tag in self._retried_tags
         ]
-        self.squarer.cancel(ledger, again)  # one with an unknown status may still be alive
-        hold = 0.0
-        if due := ledger.in_state("unsent") + again:
-            hold = self.sender.send(ledger, due)
-            self.squarer.square(ledger)
-        if fetch:
-            self.squarer.fetch(ledger)
-            self.squarer.settle(ledger)
+        for job in again:
+            self.squarer.cancel(ledger, job)  # one with an unknown status may still be alive
+        if not (due := ledger.in_state("unsent") + again):
+            return 0.0
+        hold = self.sender.send(ledger, due)
+        self.squarer.square(ledger)
+        self.squarer.settle(ledger)
         return hold
 
     def _ledger(self) -> Ledger:

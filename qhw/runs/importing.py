@@ -16,7 +16,7 @@ from qhw.program.support import AffineSupport, Case
 from qhw.runs.plan import Chunk, Job, Plan, Slot
 from qhw.runs.planner import new_plan
 from qhw.runs.store import Store
-from qhw.text import counted, quoted
+from qhw.text import counted, one_of, quoted
 
 
 def import_run(
@@ -25,10 +25,12 @@ def import_run(
     path: str,
     config: Config,
     *,
-    squares: Sequence[str] | None,
+    listed: str | None,
     register: str | None,
     circuit: int | None,
 ) -> Plan:
+    """`listed` is the text of `--bits`."""
+    squares = None if listed is None else listed.casefold().replace(",", " ").split() or [""]
     if len(programs) > 1:
         raise InputError(f"{programs[0].game.source}: a result belongs to one game, and {len(programs)} were given")
     plan = new_plan(programs, config.model_copy(update={"repeats": 1, "verify": config.verify and not squares}))
@@ -74,8 +76,13 @@ def _by_squares(program: Program, squares: Sequence[str], given: Bits, path: str
     last = {reading.square: bit for bit, reading in enumerate(part.readings)}
     for square in squares:
         if square not in last or squares.count(square) > 1:
-            why = "is listed twice" if square in last else f"is never read in {quoted(program.game.name)}"
-            raise InputError(f"--bits: square {quoted(square)} {why}")
+            read = one_of([*sorted(last)[:20], *["others"] * (len(last) > 20)], "and")
+            why = (
+                "is listed twice"
+                if square in last
+                else f"is never read in {quoted(program.game.name)}, which reads {read}"
+            )
+            raise InputError(f"--bits: {quoted(square)} {why}")
     if given.shape[1] < len(squares):
         raise InputError(f"{path}: its shots have {counted(given.shape[1], 'bit')}, and --bits lists {len(squares)}")
     present = [last[square] for square in squares]
@@ -91,9 +98,9 @@ def _by_squares(program: Program, squares: Sequence[str], given: Bits, path: str
         if bit in recorded or (value is not None and bit not in last.values() and recorded):
             bits[:, bit] = value
         elif bit in judged:
-            move, square, _ = part.readings[bit]
+            move = part.readings[bit].move
             when = "in the closing readout" if move == CLOSING else f"at move {move}"
-            raise InputError(f"--bits: a board needs the reading of square {square} {when}, which the file lacks")
+            raise InputError(f"--bits: a board needs the reading of {part.wire_of(bit)} {when}, which the file lacks")
         else:
             unseen |= 1 << bit
     if isinstance(part.support, AffineSupport):

@@ -52,24 +52,27 @@ def jobs_for(loads: Sequence[Load], config: Config) -> list[Job]:
             shots = max(loads[index].shots for index in circuits)
             seconds = _JOB_SECONDS + shots * sum(loads[index].seconds_each for index in circuits)
             jobs.append(Job(tuple(sorted(circuits)), 0, shots, seconds, decoupled=kind))
-    # IBM stops a job at its limit and keeps the time, so be generous, but only as far as the budget goes.
-    spare = config.max_qpu_seconds / max(config.repeats * sum(job.seconds for job in jobs), _JOB_SECONDS)
+    repeated = [replace(job, repeat=repeat) for repeat in range(config.repeats) for job in jobs]
+    return with_limits(repeated, budget=config.max_qpu_seconds)
+
+
+def with_limits(jobs: Sequence[Job], *, budget: float) -> list[Job]:
+    """IBM stops a job at its limit and keeps the time, so be generous, but only as far as the budget goes."""
+    spare = budget / max(sum(job.seconds for job in jobs), _JOB_SECONDS)
     return [
-        replace(
-            job,
-            repeat=repeat,
-            max_seconds=max(ceil(job.seconds), floor(min(spare * job.seconds, 2 * job.seconds + 10))),
-        )
-        for repeat in range(config.repeats)
+        replace(job, max_seconds=max(ceil(job.seconds), floor(min(spare * job.seconds, 2 * job.seconds + 10))))
         for job in jobs
     ]
 
 
 def shots_that_fit(loads: Sequence[Load], config: Config, *, seconds: float) -> int:
+    """With a tenth to spare where there is room, because a job that overruns its limit is paid for and lost."""
+
     def cost(shots: int) -> float:
         return sum(job.seconds for job in jobs_for([load._replace(shots=shots) for load in loads], config))
 
-    return bisect_right(range(1, min(config.shots, MOST_EXECUTIONS) + 1), seconds, key=cost)
+    choices = range(1, min(config.shots, MOST_EXECUTIONS) + 1)
+    return bisect_right(choices, 0.9 * seconds, key=cost) or bisect_right(choices, seconds, key=cost)
 
 
 def _fewest_bins(circuits: list[int], loads: Sequence[Load]) -> list[list[int]]:

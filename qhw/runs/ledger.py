@@ -108,6 +108,11 @@ class Ledger:
         return [remote for job in self.jobs for remote in job.remotes]
 
     @property
+    def unbilled(self) -> list[RemoteJob]:
+        """The jobs whose charge is not final."""
+        return [remote for remote in self.remotes if remote.seconds is None or remote.status == "unknown"]
+
+    @property
     def seconds_charged(self) -> float:
         return sum(remote.seconds or 0.0 for remote in self.remotes)
 
@@ -119,6 +124,10 @@ class Ledger:
 
     def in_state(self, *states: str) -> list[JobRecord]:
         return [job for job in self.jobs if job.state in states]
+
+    def awaited(self, *, collecting: bool) -> list[JobRecord]:
+        """The jobs that are not yet known to be sent or, if `collecting`, to be stored or stopped."""
+        return self.in_state("unsent", "unconfirmed", *((*LIVE, "ready") if collecting else ()))
 
     def intend(self, job: JobRecord, *, batch: str | None) -> Attempt:
         """Put an attempt on disk. Only then may its request be made."""

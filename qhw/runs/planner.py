@@ -54,7 +54,13 @@ def plan_run(programs: Sequence[Program], config: Config, device: Device | None,
     if device is None:
         circuits: list[Circuit] = [(slot,) for slot in slots]
         jobs = [Job(tuple(range(len(slots))), repeat, config.shots) for repeat in range(config.repeats) if slots]
-        return _checked_for_simulator(replace(plan, circuits=tuple(circuits), jobs=tuple(jobs)), config)
+        notes = (
+            f"The ideal simulator has no physical qubits, so {key} does nothing."
+            for key in ("avoid_qubits", "layout_from")
+            if plan.config[key]
+        )
+        plan = replace(plan, circuits=tuple(circuits), jobs=tuple(jobs), notes=tuple(notes))
+        return _checked_for_simulator(plan, config)
     circuits = on_device(plan, slots, config, device, earlier=earlier)
     jobs = jobs_for([load_of(circuit, device) for circuit in circuits], config)
     plan = replace(plan, backend=device.name, device=device, circuits=tuple(circuits), jobs=tuple(jobs))
@@ -77,6 +83,9 @@ def on_device(plan: Plan, slots: list[Slot], config: Config, device: Device, *, 
         placed = place([slot.ops for slot in slots], chip, config.pack)
     except DoesNotFit as misfit:
         room = f"{counted(len(chip.usable), 'usable qubit')} of {device.name}"
+        room += f", of which working couplers join {chip.largest_piece} at most" * (
+            chip.largest_piece < len(chip.usable)
+        )
         raise InputError(_about(plan, slots[misfit.circuit], f"it does not fit on the {room}")) from None
     waiting = iter(slots)
     return [tuple(replace(next(waiting), ops=ops) for ops in together) for together in placed]

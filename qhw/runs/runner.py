@@ -11,14 +11,15 @@ from qhw.backends.ibm.patience import Deadline
 from qhw.compiler.device import Device
 from qhw.compiler.snapshots import snapshot
 from qhw.config import Config
-from qhw.errors import BackendError, InputError, NotFinished, QhwError
+from qhw.errors import InputError, NotFinished, QhwError
 from qhw.parallel import dask_client
 from qhw.program.parts import Program
+from qhw.runs.endings import raise_unless_finished, resume_line
 from qhw.runs.estimate import Estimate, estimate_of
-from qhw.runs.jobs import seconds_for
-from qhw.runs.ledger import LIVE, STOPPED, JobRecord, Ledger
+from qhw.runs.ledger import STOPPED, Ledger
 from qhw.runs.plan import Plan
 from qhw.runs.planner import new_plan, plan_run
+from qhw.runs.retrying import retry_of
 from qhw.runs.simulated import simulate
 from qhw.runs.store import Store
 from qhw.runs.watcher import Watcher
@@ -43,7 +44,10 @@ class Runner:
         if not config.on_hardware:
             plan = plan_run(programs, config, self.device(programs, config), earlier=earlier)
         elif any(part.width for program in programs for part in program.parts):
-            return self._plan_on_hardware(programs, config, earlier)
+            from qhw.runs.choosing import plan_on_hardware
+
+            plan, estimate = plan_on_hardware(programs, config, self.service_for(config), earlier=earlier)
+            return plan, replace(estimate, warnings=[*estimate.warnings, *self._already_waiting(plan)])
         else:
             plan = new_plan(programs, config)  # there is nothing to read, and so no need of an account
         return plan, estimate_of(plan)
@@ -52,17 +56,18 @@ class Runner:
         if config.backend == "least_busy":
             return self.plan(programs, config)[0].device
         if config.on_hardware:
-            return self.service(account=config.account, instance=config.instance, deadline=Deadline()).device(
-                config.backend
-            )
+            return self.service_for(config).device(config.backend)
         return None if config.backend == "ideal" else snapshot(config.backend)
 
     def earlier_plan(self, config: Config) -> Plan | None:
-        return self.store.plan(config.layout_from) if config.layout_from else None
+        try:
+            return self.store.plan(config.layout_from) if config.layout_from else None
+        except InputError as error:
+            raise InputError(f"layout_from: {error}") from None
 
     def start(self, plan: Plan, estimate: Estimate, *, approved: bool = False) -> None:
         """Get the user's leave, and store the run. Nothing has been sent before this returns."""
-        self.store.has(plan.run)  # a store that cannot be used should stop us before the user is asked
+        self.store.runs()  # a store that cannot be used should stop us before the user is asked
         if plan.origin == "hardware":
             self._approve(estimate, ask=not approved)
         elif plan.config["scheduler"]:
@@ -71,56 +76,34 @@ class Runner:
         if plan.origin == "hardware":
             self.watcher.tell(f"Run {plan.run} is stored.")
 
-    def approve_series(self, config: Config, *, jobs: int | None, shots: int, spent: float, must_fit: int) -> None:
-        """Get leave once for jobs that cannot be planned yet. Refuse unless `must_fit` of them fit the budget."""
-        service = self.service(account=config.account, instance=config.instance, deadline=Deadline())
-        named = config.backend != "least_busy"
-        each = seconds_for(shots, service.device(config.backend) if named else None)
-        budget, left = max(config.max_qpu_seconds - spent, 0), service.seconds_left()
-        needed = each * must_fit
-        for bound, name in (budget, "of max_qpu_seconds"), (left, "of the quota"):
-            if bound is not None and needed > bound:
-                raise InputError(f"this needs about {needed:.1f} s of QPU time, and {bound:g} s {name} are left")
-        estimate = Estimate(
-            backend=config.backend,
-            hardware=True,
-            jobs=jobs or int(budget / each),
-            circuits=0,
-            shots=shots,
-            qpu_seconds=round(min(each * jobs, budget) if jobs else budget, 2),
-            fault_chances={},
-            instance=service.instance._asdict(),
-            queue=service.queue(config.backend) if named else None,
-            qpu_seconds_left=left,
-            refusal=None,
-            warnings=(),
-        )
-        self.watcher.approve(estimate)
+    def advance(self, plan: Plan, *, wait: bool, retry_failed: bool = False, budget: float | None = None) -> None:
+        """Send what is missing and, with `wait`, collect. Raises unless every job then is sent, or collected.
 
-    def advance(self, plan: Plan, *, wait: bool, retry_failed: bool = False) -> None:
-        """Send what is missing and, with `wait`, collect. Raises unless every job then is sent, or collected."""
+        `budget` is for the jobs that are sent again, in place of the run's own `max_qpu_seconds`.
+        """
         with self._resumable(plan):
-            if retry_failed and plan.origin != "hardware":
-                self.store.set_cancelled(plan.run, False)
-            ledger = self.ledger(plan)
-            if plan.origin == "hardware" and ledger.state != "done":
-                deadline = Deadline(self.timeout)
+            deadline = Deadline(self.timeout)
+            if plan.origin != "hardware":
+                if retry_failed:
+                    self.store.set_cancelled(plan.run, False)
+                if self.ledger(plan).state == "unsent":
+                    simulate(plan, self.store, self.watcher, deadline)
+            elif self.ledger(plan).state == "done":
+                self.refresh(plan)
+            else:
                 run = self._device_run(plan, deadline)
                 if retry_failed:
-                    self._allow_retries(plan, run, deadline)
+                    self._allow_retries(run, deadline, plan.config["max_qpu_seconds"] if budget is None else budget)
                 run.advance(deadline, wait=wait)
-            elif ledger.state == "unsent":
-                simulate(plan, self.store, self.watcher, Deadline(self.timeout))
-        self._raise_unless_finished(plan, wait=wait)
+        raise_unless_finished(plan, self.ledger(plan), collecting=wait, command=self._command(plan))
 
     def refresh(self, plan: Plan) -> Ledger:
         """The run's records, after asking IBM about whatever is not settled. A failure to ask is only a warning."""
         ledger = self.ledger(plan)
-        unsettled = any(remote.seconds is None or remote.status == "unknown" for remote in ledger.remotes)
         in_doubt = any(attempt.state in ("sending", "absent") for attempt in ledger.attempts.values())
-        if unsettled or in_doubt:
+        if ledger.attempts and (ledger.unbilled or in_doubt or not all(self.store.collected(plan.run).values())):
             try:
-                return self._device_run(plan, Deadline()).refresh(Deadline(5))
+                return self._device_run(plan, Deadline(self.timeout)).refresh(Deadline(5))
             except QhwError as error:
                 self.watcher.warn(f"{error}; showing what was last stored")
         return self.ledger(plan)
@@ -129,13 +112,16 @@ class Runner:
         if (ledger := self.ledger(plan)).state != "done":
             self.store.set_cancelled(plan.run, True)
             if ledger.attempts:
-                self._device_run(plan, Deadline()).cancel()
+                self._device_run(plan, Deadline()).advance(Deadline(), wait=False)
         return self.ledger(plan)
 
     def ledger(self, plan: Plan) -> Ledger:
         return Ledger(self.store, plan.run, jobs=len(plan.jobs))
 
-    def service(self, *, account: str | None, instance: str | None, deadline: Deadline) -> Service:
+    def service_for(self, config: Config) -> Service:
+        return self._connected(account=config.account, instance=config.instance, deadline=Deadline())
+
+    def _connected(self, *, account: str | None, instance: str | None, deadline: Deadline) -> Service:
         from qhw.backends.ibm.service import Service
 
         if self._service is None or instance not in (None, self._service.instance.crn, self._service.instance.name):
@@ -143,33 +129,16 @@ class Runner:
         self._service.call.deadline = deadline
         return self._service
 
-    def _plan_on_hardware(
-        self, programs: Sequence[Program], config: Config, earlier: Plan | None
-    ) -> tuple[Plan, Estimate]:
-        service = self.service(account=config.account, instance=config.instance, deadline=Deadline())
-        seconds_left = service.seconds_left()
-
-        def on(name: str, queue: int | None) -> tuple[Plan, Estimate]:
-            plan = plan_run(programs, config, service.device(name), earlier=earlier)
-            plan = replace(plan, instance=service.instance._asdict())
-            return plan, estimate_of(plan, queue=queue, seconds_left=seconds_left)
-
-        if config.backend != "least_busy":
-            return on(config.backend, service.queue(config.backend))
-        queues = [(queue, name) for name in service.device_names() if (queue := service.queue(name)) is not None]
-        too_dear, reasons = [], ["least_busy: no device that is online can run these games"]
-        for queue, name in sorted(queues):
-            try:
-                plan, estimate = on(name, queue)
-            except InputError as refusal:
-                reasons.append(str(refusal))
-                continue
-            if not estimate.refusal:
-                return plan, estimate
-            too_dear.append((plan, estimate))
-        if not too_dear:
-            raise InputError("\n".join(reasons))
-        return min(too_dear, key=lambda option: option[1].qpu_seconds)
+    def _already_waiting(self, plan: Plan) -> Iterator[str]:
+        """Whoever starts a command again after a crash or a timeout most likely meant to resume it."""
+        contents = [program.content for program in plan.programs]
+        for row in self.store.runs():
+            if (
+                (row.origin, row.games) == ("hardware", len(contents))
+                and Ledger(self.store, row.run, jobs=row.jobs).awaited(collecting=True)
+                and [program.content for program in self.store.plan(row.run).programs] == contents
+            ):
+                yield f"run {row.run} has the same games, and is not collected; to resume it: qhw collect {row.run}"
 
     def _approve(self, estimate: Estimate, *, ask: bool = True) -> None:
         if estimate.refusal:
@@ -182,48 +151,29 @@ class Runner:
         from qhw.runs.hardware import DeviceRun
 
         assert plan.instance
-        service = self.service(account=plan.config["account"], instance=plan.instance["crn"], deadline=deadline)
+        service = self._connected(account=plan.config["account"], instance=plan.instance["crn"], deadline=deadline)
         return DeviceRun(plan, self.store, service, self.watcher)
 
-    def _allow_retries(self, plan: Plan, run: DeviceRun, deadline: Deadline) -> None:
+    def _allow_retries(self, run: DeviceRun, deadline: Deadline, budget: float) -> None:
         assert self._service
-        ledger = run.refresh(deadline)
-        if jobs := [plan.jobs[job.number] for job in ledger.in_state(*STOPPED)]:
-            queue, left = self._service.queue(plan.backend), self._service.seconds_left()
-            self._approve(estimate_of(plan, queue=queue, seconds_left=left, jobs=jobs))
-            run.allow_retries(ledger)
-        self.store.set_cancelled(plan.run, False)
+        if (ledger := run.refresh(deadline)).in_state(*STOPPED):
+            queue, left = self._service.queue(run.plan.backend), self._service.seconds_left()
+            jobs, estimate = retry_of(run.plan, ledger, budget=budget, queue=queue, seconds_left=left)
+            self._approve(estimate)
+            run.allow_retries(ledger, jobs)
+        self.store.set_cancelled(run.plan.run, False)
 
     @contextmanager
     def _resumable(self, plan: Plan) -> Iterator[None]:
+        resume = resume_line(self._command(plan))
         try:
             yield
         except KeyboardInterrupt:
             going_on = "; jobs already sent go on running" if plan.origin == "hardware" else ""
-            raise NotFinished(f"interrupted{going_on}\n{self._resume(plan)}") from None
+            raise NotFinished(f"interrupted{going_on}\n{resume}") from None
         except QhwError as error:
-            error.args = (f"{error}\n{self._resume(plan)}",)
+            error.args = (f"{error}\n{resume}",)
             raise
-
-    def _raise_unless_finished(self, plan: Plan, *, wait: bool) -> None:
-        ledger = self.ledger(plan)
-        if ledger.in_state("unsent", "unconfirmed", *((*LIVE, "ready") if wait else ())):
-            state = ledger.state if plan.origin == "hardware" else "not simulated in full"
-            raise NotFinished(f"run {plan.run} is still {state} after the timeout\n{self._resume(plan)}")
-        if stopped := ledger.in_state(*STOPPED):
-            lines = [_what_stopped(job, of=len(plan.jobs)) for job in stopped]
-            retry = f"To send again only what failed: {self._command(plan)} --retry-failed"
-            raise BackendError("\n".join([*lines, retry]))
-
-    def _resume(self, plan: Plan) -> str:
-        return f"The run is stored. To resume: {self._command(plan)}"
 
     def _command(self, plan: Plan) -> str:
         return self.resume_command or f"qhw collect {plan.run}"
-
-
-def _what_stopped(job: JobRecord, *, of: int) -> str:
-    what = {"failed": "failed", "cancelled": "was cancelled", "unknown": "has stopped"}[job.state]
-    if remote := job.current:
-        return f"job {job.number + 1} of {of} ({remote.id}) {what}" + (remote.reason and f": {remote.reason}")
-    return f"job {job.number + 1} of {of} {what} before it was sent"

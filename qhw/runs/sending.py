@@ -23,6 +23,7 @@ class GaveUp(BackendError):
 class Sender:
     def __init__(self, plan: Plan, service: Service, watcher: Watcher) -> None:
         self.plan, self.service, self.watcher = plan, service, watcher
+        self.jobs = dict(enumerate(plan.jobs))  # a retry may raise a job's limit
         self._lost: Counter[int] = Counter()
         self._back_offs = iter(_BACK_OFF_SECONDS)
 
@@ -30,7 +31,7 @@ class Sender:
         """Send as many as IBM will take now, and return how long to wait before sending more."""
         if wait := _rate_limit_wait(ledger):
             return wait
-        needed, left = sum(self.plan.jobs[job.number].seconds for job in jobs), self.service.seconds_left()
+        needed, left = sum(self.jobs[job.number].seconds for job in jobs), self.service.seconds_left()
         if left is not None and left < needed:  # the client would only warn, and submit
             raise GaveUp(f"the jobs still to send need about {needed:.1f} s, and the quota has {left:g} s left")
         batch = self.service.open_batch(self.plan.backend) if len(jobs) > 1 else None
@@ -45,9 +46,11 @@ class Sender:
                 self.service.close_batch(batch)
 
     def _send_one(self, ledger: Ledger, record: JobRecord, batch: object) -> float:
-        job = self.plan.jobs[record.number]
+        job = self.jobs[record.number]
         if self._lost[record.number] >= _MOST_LOST_ATTEMPTS:
             raise GaveUp(f"job {record.number + 1} did not reach IBM: {record.attempts[-1].error}")
+        if record.attempts and record.attempts[-1].state == "absent":
+            self.watcher.warn(f"job {record.number + 1} has not shown up in IBM's listing, so it is sent again")
         circuits = self.service.circuits(
             self.plan.backend, [joined(self.plan.circuits[index]) for index in job.circuits]
         )

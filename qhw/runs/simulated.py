@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from qhw.backends.ibm.patience import Deadline
 from qhw.backends.simulation import Sampling, Simulator
+from qhw.errors import InputError
+from qhw.parallel import dask_client
 from qhw.program.bits import chunk_sizes
 from qhw.runs.plan import Chunk, Job, Plan
 from qhw.runs.store import Store
@@ -23,7 +25,7 @@ def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> 
             if number not in collected
         }
         tasks = [task for pairs in due.values() for _, task in pairs]
-        results = enumerate(simulator.run(tasks, scheduler=plan.config["scheduler"]), 1)
+        results = enumerate(simulator.run(tasks, scheduler=_scheduler(plan, watcher)), 1)
         for number, pairs in due.items():
             unsaved, saved_at = [], time.monotonic()
             for (chunk, task), (done, packed) in zip(pairs, results, strict=False):
@@ -35,6 +37,18 @@ def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> 
                     if done < len(tasks) and (not deadline.left or store.is_cancelled(plan.run)):
                         return
             store.add_shots(plan.run, unsaved, completing=number)
+
+
+def _scheduler(plan: Plan, watcher: Watcher) -> str | None:
+    """A run must not be stranded by a cluster that has gone, since its seed gives the same counts anywhere."""
+    address: str | None = plan.config["scheduler"]
+    try:
+        if address:
+            dask_client(address).close()
+    except InputError as error:
+        watcher.warn(f"{error}; simulating on this machine")
+        return None
+    return address
 
 
 def _tasks(plan: Plan, job: Job) -> Iterator[tuple[Chunk, Sampling]]:

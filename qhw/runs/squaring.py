@@ -1,15 +1,17 @@
 """Bringing a run's records into line with what IBM has: find each attempt's jobs by its tag, keep one, fetch it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from qhw.backends.ibm.calls import RequestFailed
-from qhw.backends.ibm.patience import scaled
+from qhw.backends.ibm.patience import NoAnswer, scaled
 from qhw.backends.ibm.service import Service
+from qhw.errors import BackendError
 from qhw.program.bits import pack
 from qhw.program.ops import bit_count
-from qhw.runs.ledger import LIVE, JobRecord, Ledger
+from qhw.runs.ledger import LIVE, JobRecord, Ledger, RemoteJob
 from qhw.runs.plan import Chunk, Plan
 from qhw.runs.store import Store
 from qhw.runs.watcher import Watcher
@@ -18,46 +20,83 @@ _GRACE_SECONDS = 15.0
 """How long an attempt must stay out of IBM's listing before it counts as never having arrived."""
 
 
+_MOST_FAILED_STEPS = 3
+
+
+def in_turn(steps: Iterable[Callable[[], None]]) -> None:
+    """One job's failure must not hold up the others, so the first is raised last. Several mean that IBM is down."""
+    failures = []
+    for step in steps:
+        try:
+            step()
+        except RequestFailed as failure:
+            failures.append(failure)
+            if len(failures) == _MOST_FAILED_STEPS:
+                break
+    if failures:
+        raise failures[0]
+
+
 class Squarer:
     def __init__(self, plan: Plan, store: Store, service: Service, watcher: Watcher) -> None:
         self.plan, self.store, self.service, self.watcher = plan, store, service, watcher
+        self.unreadable: dict[int, str] = {}  # jobs whose results this process has given up on, and why
 
     def square(self, ledger: Ledger) -> None:
-        if ledger.attempts:
-            try:
-                self._find_by_tag(ledger)
-            except RequestFailed:
-                if ledger.in_state("unconfirmed", "unsent"):  # jobs whose ids we hold can go on without the listing
-                    raise
-        for job in ledger.jobs:
-            for remote in job.remotes:
-                if remote.status in (*LIVE, "unknown"):
-                    status, reason = self.service.status(remote.id)
-                    ledger.update(remote, status=status, reason=reason)
-            self._cancel_duplicates(ledger, job)
+        in_turn([partial(self._list, ledger), *(partial(self._update, ledger, job) for job in ledger.jobs)])
 
     def fetch(self, ledger: Ledger) -> None:
-        for job in ledger.in_state("ready"):
-            assert job.keeper
-            chunks = list(self._chunks(job.number, job.keeper.id))
-            self.store.add_shots(self.plan.run, chunks, completing=job.number)
-            job.collected = True
+        in_turn(partial(self._fetch, job) for job in ledger.in_state("ready") if job.number not in self.unreadable)
 
     def settle(self, ledger: Ledger) -> None:
         """Charges and calibrations. They come after the shots, and what fails now is asked for next time."""
-        with suppress(RequestFailed):
-            for remote in ledger.remotes:
-                if remote.status not in LIVE and remote.seconds is None:
-                    ledger.update(remote, **self.service.charge(remote.id)._asdict())
-        with suppress(RequestFailed):
-            for number, has_calibration in self.store.collected(self.plan.run).items():
-                if not has_calibration and (keeper := ledger.jobs[number].keeper):
-                    self.store.set_calibration(self.plan.run, number, self.service.calibration(keeper.id))
 
-    def cancel(self, ledger: Ledger, jobs: list[JobRecord]) -> None:
-        for remote in (remote for job in jobs for remote in job.remotes):
+        def charge(remote: RemoteJob) -> None:
+            ledger.update(remote, **self.service.charge(remote.id)._asdict())
+
+        def calibration(number: int, remote: RemoteJob) -> None:
+            self.store.set_calibration(self.plan.run, number, self.service.calibration(remote.id))
+
+        uncalibrated = (number for number, has_one in self.store.collected(self.plan.run).items() if not has_one)
+        with suppress(RequestFailed, NoAnswer):
+            in_turn(partial(charge, remote) for remote in ledger.unbilled if remote.status not in LIVE)
+        with suppress(RequestFailed, NoAnswer):
+            in_turn(partial(calibration, n, keeper) for n in uncalibrated if (keeper := ledger.jobs[n].keeper))
+
+    def cancel(self, ledger: Ledger, job: JobRecord) -> None:
+        for remote in job.remotes:
             if remote.status in (*LIVE, "unknown") and self.service.cancel(remote.id):
-                ledger.update(remote, status="cancelled", reason="cancelled from qhw")
+                ledger.update(remote, status="cancelled", reason="cancelled from qhw", seconds=None)
+
+    def _list(self, ledger: Ledger) -> None:
+        try:
+            if ledger.attempts:
+                self._find_by_tag(ledger)
+        except RequestFailed:
+            if ledger.in_state("unconfirmed", "unsent"):  # jobs whose ids we hold can go on without the listing
+                raise
+
+    def _update(self, ledger: Ledger, job: JobRecord) -> None:
+        if job.run_cancelled:  # on every pass, because IBM may list a job only after the run was cancelled
+            self.cancel(ledger, job)
+        for remote in job.remotes:
+            if remote.status in (*LIVE, "unknown"):
+                status, reason = self.service.status(remote.id)
+                seconds = remote.seconds if status == remote.status else None
+                ledger.update(remote, status=status, reason=reason, seconds=seconds)
+        self._cancel_duplicates(ledger, job)
+
+    def _fetch(self, job: JobRecord) -> None:
+        assert job.keeper
+        try:
+            chunks = list(self._chunks(job.number, job.keeper.id))
+        except BackendError as failure:
+            if isinstance(failure, RequestFailed) and failure.is_outage:
+                raise
+            self.unreadable[job.number] = str(failure)
+            return
+        self.store.add_shots(self.plan.run, chunks, completing=job.number)
+        job.collected = True
 
     def _find_by_tag(self, ledger: Ledger) -> None:
         known = {remote.id for remote in ledger.remotes}
@@ -76,7 +115,7 @@ class Squarer:
         for remote in job.remotes:
             if remote is keeper:
                 ledger.update(remote, duplicate=False)
-            elif remote.status in (*LIVE, "done"):
+            elif keeper and remote.status in (*LIVE, "done", "unknown"):
                 if not remote.duplicate:
                     self.watcher.warn(f"job {remote.id} is a duplicate; it is cancelled if it has not run already")
                 ledger.update(remote, duplicate=True)

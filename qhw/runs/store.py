@@ -71,9 +71,6 @@ class Store:
             raise InputError(f"{quoted(reference)} starts {len(found)} runs' ids, such as {one_of(found[:3], 'and')}")
         return self._decoded(Plan, self.database.query("SELECT plan FROM runs WHERE id = ?", found[0])[0][0])
 
-    def has(self, run: str) -> bool:
-        return bool(self.database.query("SELECT 1 FROM runs WHERE id = ?", run))
-
     def is_cancelled(self, run: str) -> bool:
         return bool(self.database.query("SELECT cancelled FROM runs WHERE id = ?", run)[0][0])
 

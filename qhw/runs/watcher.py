@@ -10,7 +10,7 @@ _LOG = logging.getLogger("qhw")
 
 class Watcher:
     def __init__(self, *, yes: bool = False) -> None:
-        self.yes = yes
+        self.yes = yes is True  # "no" must not count as leave to spend
 
     def tell(self, message: str) -> None:
         _LOG.info("%s", message)

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from inspect import signature
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,20 +42,32 @@ def connect(call: Caller, *, account: str | None, instance: str | None) -> tuple
     return _service(call, name=account, instance=free[0].crn), free[0]
 
 
-def login(key: str, *, account: str | None, instance: str | None) -> list[Instance]:
-    """Try a key, and only then save it where Qiskit keeps its accounts."""
+def login(key: str, *, account: str | None, instance: str | None) -> tuple[list[Instance], str | None]:
+    """Try a key, and only then save it as a Qiskit account. Also gives the new name of the account that it replaces."""
     call = Caller(Deadline())
     call.secrets.add(key)
     # Given a token, the client ignores QISKIT_IBM_URL, and would send the key to the default host.
     details = {"channel": _CHANNEL, "token": key, "url": os.environ.get("QISKIT_IBM_URL"), "instance": instance}
     instances = _instances(call, _service(call, **details))
     try:
+        set_aside = _set_aside(account or f"default-{_CHANNEL.replace('_', '-')}", key)
         QiskitRuntimeService.save_account(**details, name=account, overwrite=True, set_as_default=account is None)
     except (OSError, ValueError) as error:
         raise InputError(f"the key works, but the account could not be saved: {call.redacted(str(error))}") from None
     with suppress(OSError):  # the client leaves the key readable by every user of the machine
         (Path.home() / ".qiskit" / "qiskit-ibm.json").chmod(0o600)
-    return instances
+    return instances, set_aside
+
+
+def _set_aside(name: str, key: str) -> str | None:
+    """IBM shows a key only once, so one that is overwritten would be lost for good."""
+    saved = QiskitRuntimeService.saved_accounts()
+    if (old := saved.get(name, {"token": key}))["token"] == key:
+        return None
+    spare = next(spare for number in count(1) if (spare := f"replaced-{number}") not in saved)
+    details = {each: old[each] for each in signature(QiskitRuntimeService.save_account).parameters if each in old}
+    QiskitRuntimeService.save_account(**details | {"name": spare, "set_as_default": False})
+    return spare
 
 
 def _instances(call: Caller, service: QiskitRuntimeService) -> list[Instance]:

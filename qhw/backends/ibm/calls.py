@@ -6,18 +6,26 @@ import warnings
 from collections.abc import Callable
 from typing import TypeVar
 
+from qiskit.exceptions import QiskitError
+
 from qhw.backends.ibm.patience import Deadline
 from qhw.errors import BackendError, QhwError
 
 Outcome = TypeVar("Outcome")
 
 REQUEST_SECONDS = 40.0
+_NO_CONNECTION = "the connection failed or was dropped; check the network"
 
 
 class RequestFailed(BackendError):
     def __init__(self, message: str, *, status: int | None, cause: BaseException) -> None:
         super().__init__(message)
         self.status, self.cause = status, cause
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether the service or the network is at fault, and not the thing that was asked for."""
+        return self.status not in (404, 410) if self.status else _NO_CONNECTION in str(self)
 
 
 class Caller:
@@ -56,5 +64,7 @@ def _explained(error: BaseException) -> tuple[int | None, str]:
         said = re.search(r'"message\\*":\s*\\*"([^"\\]*)', text)
         return status, f"HTTP {status}" + (f", {said[1]}" if said else "")
     if re.search(r"Connection(Pool|Error| aborted| refused)|RemoteDisconnected", text):
-        return None, "the connection failed or was dropped; check the network"
-    return None, text or type(error).__name__
+        return None, _NO_CONNECTION
+    return None, text if isinstance(
+        error, QiskitError
+    ) else f"its reply makes no sense ({type(error).__name__}: {text})"

@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import TypeVar
 
-from qhw.errors import BackendError
+from qhw.errors import BackendError, NotFinished
 
 Outcome = TypeVar("Outcome")
 
@@ -53,5 +53,6 @@ class Deadline:
         limit = max(min(scaled(seconds), self.left), _LEAST_REQUEST_SECONDS)
         threading.Thread(target=attempt, daemon=True).start()
         if not wait([future], limit).done:
-            raise NoAnswer(f"IBM gave no answer in {limit:.0f} s while qhw was {doing}")
+            kind = NoAnswer if self.left else NotFinished
+            raise kind(f"IBM gave no answer in {limit:.0f} s while qhw was {doing}")
         return future.result()

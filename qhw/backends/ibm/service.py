@@ -123,8 +123,13 @@ class Service:
 
     def status(self, job_id: str) -> tuple[str, str]:
         """One of our statuses, or "unknown", and IBM's reason."""
-        job = self._job(job_id)
-        status = str(self.call(job.status, doing=f"asking after job {job_id}"))
+        try:
+            job = self._job(job_id)
+            status = str(self.call(job.status, doing=f"asking after job {job_id}"))
+        except RequestFailed as failure:
+            if failure.is_outage:
+                raise
+            return "unknown", str(failure)
         # The client keeps the reason of a cancellation to itself.
         reason = self.call.redacted(getattr(job, "_reason", None) or "")
         if status in _STATUSES:
@@ -133,11 +138,11 @@ class Service:
         return "failed" if status.startswith(("CANCELLED", "FAILED", "ERROR")) else "unknown", said
 
     def cancel(self, job_id: str) -> bool:
-        """False if the job had ended already."""
+        """False if the job had ended already, or is gone."""
         try:
             self.call(self._job(job_id).cancel, doing=f"cancelling job {job_id}")
         except RequestFailed as failure:
-            if failure.status != 409:
+            if failure.status not in (404, 409):
                 raise
             return False
         return True

@@ -14,10 +14,11 @@ from qhw.text import counted, percent
 
 
 class ChessHost(Host):
-    move_help = USAGE
-
     def __init__(self, rules: Chess) -> None:
         self.rules = rules
+
+    def move_help(self, game: Game) -> str:
+        return USAGE
 
     def sides(self, game: Game) -> Sequence[str]:
         return SIDES

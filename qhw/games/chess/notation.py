@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from qhw.games.chess.board import KINDS, SIDES, piece_name, square_name, square_number
 from qhw.games.rules import Illegal
-from qhw.games.words import choice
+from qhw.games.words import choice, each_move
 from qhw.text import quoted
 
 _NAMED = {
@@ -34,13 +34,7 @@ class Move(NamedTuple):
 
 
 def read_moves(texts: Sequence[str]) -> list[Move]:
-    moves = []
-    for number, text in enumerate(texts, 1):
-        try:
-            moves.append(_move(text.casefold()))
-        except Illegal as fault:
-            raise Illegal(fault.reason, move=number) from None
-    return moves
+    return each_move(texts, lambda _, text: _move(text.casefold()))
 
 
 def _move(text: str) -> Move:

@@ -146,7 +146,8 @@ def _part(branches: list[Branch], moves: Sequence[Move]) -> Part:
     width = len(readings)
     ops = (*preparation(table, width=width), *(Op("measure", (bit,), CLOSING, bit) for bit in range(width)))
     key = {"board": worlds[0][1], "fields": fields, "by_kings": _BY_KINGS | by_kings}
-    return Part(width, ops, readings, TableSupport(width, tuple(table), tuple(table.values())), key)
+    wires = tuple(reading.square for reading in readings)
+    return Part(wires, ops, readings, TableSupport(width, tuple(table), tuple(table.values())), key)
 
 
 def _decode(part: Part, word: int) -> tuple[Placement, str]:

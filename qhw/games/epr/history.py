@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from qhw.files.validation import Keys, validated
 from qhw.games.rules import Illegal
-from qhw.games.words import choice, numbered, words
+from qhw.games.words import choice, each_move, numbered, words
 from qhw.program.parts import Game
 from qhw.text import counted, quoted
 
@@ -111,15 +111,18 @@ def read_table(game: Game) -> Table:
         table = Table(keys.players, *_deal(keys.cards))
     except Illegal as fault:
         raise Illegal(f"cards: {fault.reason}", key="cards") from None
-    for number, text in enumerate(game.moves, 1):
+    moves = each_move(game.moves, lambda _, text: _move(text, card_count=len(table.cards)))
+    for number, move in enumerate(moves, 1):
         try:
-            table.play(_move(text, card_count=len(table.cards)))
+            table.play(move)
         except Illegal as fault:
             raise Illegal(fault.reason, move=number) from None
     return table
 
 
 def _deal(written: list[str]) -> tuple[list[str], dict[int, int]]:
+    if len(written) == 1:
+        raise Illegal("list the cards, as in [pair a, zero, pair a, minus]; only `qhw play` deals them")
     if not 4 <= len(written) <= 8:
         raise Illegal(f"a game has 4 to 8 cards, not {len(written)}")
     cards = [re.sub(r"^pair[\s_-]*(?=\w)", "pair ", card.strip().casefold()) for card in written]

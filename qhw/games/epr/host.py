@@ -24,9 +24,6 @@ class Deal(Keys):
 
 
 class EprHost(Host):
-    move_help = (
-        '"look 1 3 number" or "look 1 3 mark", once or twice; then "answer" or "pass". Or "extra 1 3" when earned'
-    )
     strategies = ("bayes",)
 
     def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
@@ -39,6 +36,9 @@ class EprHost(Host):
         cards += rng.choices(SINGLES, k=deal.cards - len(cards))
         rng.shuffle(cards)
         return {"players": deal.players, "cards": cards}, ("cards",)
+
+    def move_help(self, game: Game) -> str:
+        return '"look 1 3 number" or "look 1 3 mark", once or twice; then "answer" or "pass". Or "extra 1 3" if earned'
 
     def sides(self, game: Game) -> Sequence[str]:
         return [f"player {player + 1}" for player in range(read_table(game).players)]

@@ -49,7 +49,8 @@ class Epr(Rules):
             ],
         }
         readings = tuple(Reading(number, str(card + 1)) for number, look in looks for card in look.cards)
-        part = Part(len(table.cards), tuple(ops), readings, support_of(ops), key, recorded=recorded)
+        wires = tuple(f"card {card + 1}" for card in range(len(table.cards)))
+        part = Part(wires, tuple(ops), readings, support_of(ops), key, recorded=recorded)
         note = "The verdict follows from the answers and the deal; only the looks are measured."
         return Compiled((part,), table.content(), (note,))
 

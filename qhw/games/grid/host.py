@@ -31,7 +31,11 @@ class GridHost(Host):
     def spelt(self, game: Game) -> str:
         notation, moves = self.moves(game)
         if moves[-1].outcome is not None or moves[-1].guard:
-            raise Illegal("a live move needs no guard" if moves[-1].guard else OUTCOME_IS_NOT_YOURS)
+            raise Illegal(
+                "a live move takes no guard, for the earlier outcomes are known"
+                if moves[-1].guard
+                else OUTCOME_IS_NOT_YOURS
+            )
         return notation.text(moves[-1])
 
     def is_undecided(self, game: Game) -> bool:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from qhw.files.validation import Keys
 from qhw.games.rules import Illegal
-from qhw.games.words import choice, numbered, words
+from qhw.games.words import choice, each_move, numbered, words
 from qhw.text import counted, quoted
 
 _ALIASES = {"cx": "cnot", "hadamard": "h"}
@@ -53,13 +53,7 @@ class Notation:
         return values[choice(word, values, what="outcome")]
 
     def moves(self, texts: Sequence[str]) -> list[Move]:
-        moves = []
-        for number, text in enumerate(texts, 1):
-            try:
-                moves.append(self._move(number, words(text)))
-            except Illegal as fault:
-                raise Illegal(fault.reason, move=number) from None
-        return moves
+        return each_move(texts, lambda number, text: self._move(number, words(text)))
 
     def text(self, move: Move) -> str:
         outcome = "" if move.outcome is None else f" = {self.sides[move.outcome]}"
@@ -91,6 +85,8 @@ class Notation:
         elif len(arguments) == arity + 1 and verb in _READS and arguments[-1].isalpha():
             outcome, arguments = self.side(arguments[-1]), arguments[:arity]
         if len(arguments) != arity:
+            if any(word in self.verbs or word in _ALIASES for word in arguments):
+                raise Illegal('these are several moves; give each a line of its own, with "- " before it')
             example = self.text(Move(number, verb, (0, 4)[:arity], 0 if "=" in arguments else None))
             raise Illegal(f'{verb} takes {counted(arity, "square")}, as in "{example}"')
         squares = tuple(map(self._square, arguments))

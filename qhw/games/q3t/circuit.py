@@ -44,7 +44,7 @@ def assemble(history: History, traces: Sequence[Trace], *, closing: Sequence[boo
     )
     played = history.moves[: max(len(trace.steps) for trace in traces)]
     return Part(
-        qubits=len(history.squares),
+        wires=tuple(f"square {history.notation.label(square)}" for square in history.squares),
         ops=tuple(ops),
         readings=tuple(Reading(move, history.notation.label(square)) for move, square in bits),
         support=support_of(ops),

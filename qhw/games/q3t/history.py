@@ -10,7 +10,7 @@ from qhw.files.validation import validated
 from qhw.games.grid.notation import GridKeys, Move, Notation
 from qhw.games.rules import Illegal
 from qhw.program.parts import Game
-from qhw.text import counted, quoted
+from qhw.text import quoted
 
 SIDES = ("white", "black")
 
@@ -73,8 +73,7 @@ def read_history(game: Game) -> History:
             raise Illegal("only a gate may carry a guard", move=move.number)
         for number, _ in move.guard:
             if not 0 < number < move.number:
-                before = counted(move.number - 1, "move")
-                raise Illegal(f"the guard names move {number}, but there are {before} before it", move=move.number)
+                raise Illegal(f"the guard names move {number}, and may name only earlier moves", move=move.number)
             if moves[number - 1].verb != "measure":
                 raise Illegal(f"the guard names move {number}, which is no measurement", move=move.number)
     return History(keys, notation, line, phases, tuple(moves), notation.board(keys.final))

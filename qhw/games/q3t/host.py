@@ -10,12 +10,10 @@ from qhw.games.q3t.history import SIDES, read_history
 from qhw.games.q3t.positions import GREY, Position
 from qhw.games.q3t.solution import obstacle_to_solving, position_of
 from qhw.games.q3t.strategies import STRATEGIES
-from qhw.games.rules import Illegal
 from qhw.program.parts import Game
 
 
 class Q3THost(GridHost):
-    move_help = '"measure 5" reads a grey square; "cnot 1 5" ties coloured square 5 to grey square 1'
     strategies = tuple(STRATEGIES)
 
     def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
@@ -29,6 +27,13 @@ class Q3THost(GridHost):
         history = read_history(game)
         return history.notation, history.played
 
+    def move_help(self, game: Game) -> str:
+        hadamard = '; "h 4" is a Hadamard on any square' * read_history(game).keys.hadamard
+        return f'"measure 4" reads a grey square; "cnot 1 4" ties coloured square 4 to grey square 1{hadamard}'
+
+    def objection(self, game: Game, strategy: str) -> str | None:
+        return obstacle_to_solving(read_history(game)) if strategy == "optimal" else None
+
     def sides(self, game: Game) -> Sequence[str]:
         return SIDES if read_history(game).keys.first == SIDES[0] else SIDES[::-1]
 
@@ -38,8 +43,6 @@ class Q3THost(GridHost):
 
     def computer_move(self, game: Game, strategy: str, rng: Random) -> str:
         history = read_history(game)
-        if strategy == "optimal" and (obstacle := obstacle_to_solving(history)):
-            raise Illegal(f"optimal: {obstacle}")
         position = self._seen(game) if history.keys.hadamard else position_of(history)
         return history.notation.text(STRATEGIES[strategy](position, rng))
 

@@ -13,13 +13,15 @@ from qhw.program.parts import Game
 
 
 class QicQacQoeHost(GridHost):
-    move_help = '"measure 5", "h 5" (+ to O), "zh 5" (+ to X), "cnot 1 5", "swap 1 5" or "teleport 1 5"'
     strategies = ("greedy", "random")
     can_play_blind = True
 
     def moves(self, game: Game) -> tuple[Notation, Sequence[Move]]:
         history = read_history(game)
         return history.notation, history.moves
+
+    def move_help(self, game: Game) -> str:
+        return '"measure 5", "h 5" (+ to O), "zh 5" (+ to X), "cnot 1 5", "swap 1 5" or "teleport 1 5"'
 
     def sides(self, game: Game) -> Sequence[str]:
         return SIDES if read_history(game).keys.first == SIDES[0] else SIDES[::-1]

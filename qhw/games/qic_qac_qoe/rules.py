@@ -43,7 +43,7 @@ class QicQacQoe(GridRules):
         path = Path((), (Checkpoint(len(game.moves), tuple(board[:ANCILLA])),))
         teleports = board[ANCILLA] != UNKNOWN
         part = Part(
-            qubits=9 + teleports,
+            wires=(*(f"square {label}" for label in labels[:ANCILLA]), *labels[ANCILLA:] * teleports),
             ops=sent,
             readings=tuple(Reading(op.move, labels[op.qubits[0]]) for op in reads),
             support=support,

@@ -24,8 +24,27 @@ function sortBy(heading) {
   body.append(...rows.map(([, row]) => row));
 }
 
+// A plot that leaves its page must still say what it shows, and whether that was simulated.
+function captioned(figure) {
+  const svg = figure.querySelector("svg").cloneNode(true);
+  const section = figure.closest("section");
+  const game = figure.closest("article")?.dataset.name;
+  const lines = [svg.ariaLabel, (game ? `${game}: ` : "") + section.querySelector(".badge").textContent];
+  const width = Math.max(svg.viewBox.baseVal.width, ...lines.map((line) => 16 + 7.2 * line.length));
+  const height = svg.viewBox.baseVal.height + 46;
+  const set = (element, values) => Object.entries(values).forEach((pair) => element.setAttribute(...pair));
+  set(svg, { width, height, viewBox: `0 -46 ${width} ${height}` });
+  set(svg.firstChild, { y: -46, width, height });
+  lines.forEach((line, index) => {
+    const text = svg.appendChild(document.createElementNS(svg.namespaceURI, "text"));
+    set(text, { x: 8, y: 18 * index - 28, "font-size": 13 - 3 * index, "text-anchor": "start" });
+    text.textContent = line;
+  });
+  return svg;
+}
+
 async function save(figure, form) {
-  const svg = figure.querySelector("svg");
+  const svg = captioned(figure);
   let url = "data:image/svg+xml," + encodeURIComponent(new XMLSerializer().serializeToString(svg));
   if (form === "png") {
     const image = Object.assign(new Image(), { src: url });

@@ -1,0 +1,96 @@
+"""What is promised to programs, and to those who install a wheel."""
+
+import inspect
+import json
+import os
+import pickle
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+import qhw
+from tests.support import ROOT, SECOND_CHANCE
+
+FUNCTIONS = {
+    "check": "games",
+    "collect": "run timeout retry_failed max_qpu_seconds yes",
+    "compare": "runs",
+    "compile": "games config settings",
+    "estimate": "games config settings",
+    "exact": "games",
+    "reconcile": "game result bits register circuit config settings",
+    "run": "games config yes skip_invalid timeout settings",
+    "show": "run predicted",
+    "submit": "games config yes skip_invalid settings",
+}
+CLASSES = "BackendError Estimate ExactResult GameResult InputError NotFinished QhwError RunResult"
+
+
+def test_the_public_names():
+    assert set(qhw.__all__) == {*FUNCTIONS, *CLASSES.split(), "__version__"}
+    assert {name: " ".join(inspect.signature(getattr(qhw, name)).parameters) for name in FUNCTIONS} == FUNCTIONS
+    assert [getattr(qhw, name).__name__ for name in CLASSES.split()] == CLASSES.split()
+
+
+def test_results_are_read_only_and_travel():
+    result = qhw.run(SECOND_CHANCE, shots=10)
+    with pytest.raises(AttributeError):
+        result.games[0].kept = 0
+    with pytest.raises(TypeError):
+        result.games[0].verdicts["white"] = 10
+    assert pickle.loads(pickle.dumps(result)).to_json() == result.to_json()
+    assert json.dumps(result.games[0].verdicts) == '{"unfinished": 10}'
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        (lambda: qhw.run(5), "a path or a dict"),
+        (lambda: qhw.run(SECOND_CHANCE, shot=5), 'did you mean "shots"'),
+        (lambda: qhw.run(SECOND_CHANCE, config={"shots": 5}), "give settings as keywords"),
+        (lambda: qhw.run(SECOND_CHANCE, timeout="soon"), "a number of seconds"),
+        (lambda: qhw.show(qhw.run(SECOND_CHANCE)), "result.run"),
+        (lambda: qhw.reconcile(SECOND_CHANCE, {"01": 5}), "the path of a file"),
+    ],
+)
+def test_a_wrong_argument_is_an_input_error(call, said):
+    with pytest.raises(qhw.InputError, match=said):
+        call()
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["check", SECOND_CHANCE], ["run", SECOND_CHANCE, "--backend", "fake_kingston"]]
+)
+def test_light_commands_import_neither_ibms_client_nor_aer(arguments):
+    process = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "qhw", *arguments], capture_output=True, text=True, check=True
+    )
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in process.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"qiskit", "qiskit_aer", "qiskit_ibm_runtime"}
+
+
+def test_a_wheel_works_outside_the_checkout(tmp_path):
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+
+    def python(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+        return subprocess.check_output([sys.executable, *arguments], env=environment, text=True)
+
+    assert python("-c", "import qhw; print(qhw.__file__)").startswith(str(tmp_path))
+    python("-m", "qhw", "init")
+    assert "fake_kingston" in python(
+        "-m", "qhw", "run", "circuits/second-chance.yaml", "--config", "configs/noisy.yaml"
+    )
+    assert "Wrote" in python("-m", "qhw", "report", "latest", "--out", "report.html")
+
+
+def test_init_overwrites_nothing(cli, write, tmp_path):
+    write("mine", "here/configs/noisy.yaml")
+    assert "left 1" in cli("init", "here").out
+    assert (tmp_path / "here/configs/noisy.yaml").read_text() == "mine"

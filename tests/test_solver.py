@@ -1,0 +1,119 @@
+"""The solver against a plain search that shares no code with it, and the strategies in matches."""
+
+from fractions import Fraction
+from functools import cache
+from math import sqrt
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import qhw
+from tests.support import KINGSTON, q3t
+
+pytestmark = [pytest.mark.xdist_group("solver"), pytest.mark.usefixtures("solved")]
+
+LINES = (0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)
+
+
+# Here a position is the set of full boards, as bit strings, that it can still become.
+def colours(boards):
+    seen = [{board >> square & 1 for board in boards} for square in range(9)]
+    return [min(values) if len(values) == 1 else None for values in seen]
+
+
+def score(boards):
+    """None while the game goes on."""
+    marks = colours(boards)
+    white, black = (any(all(marks[square] == side for square in line) for line in LINES) for side in (0, 1))
+    return white - black if white or black or None not in marks else None
+
+
+def moves(boards, *, quantum):
+    """Each move, with its equally likely results."""
+    marks = colours(boards)
+    for grey in (square for square in range(9) if marks[square] is None):
+        yield f"measure {grey + 1}", [frozenset(b for b in boards if b >> grey & 1 == coin) for coin in (0, 1)]
+        for target in (square for square in range(9) if marks[square] is not None and quantum):
+            yield f"cnot {grey + 1} {target + 1}", [frozenset(b ^ (b >> grey & 1) << target for b in boards)]
+
+
+@cache
+def value(boards, side, powers):
+    if (ended := score(boards)) is not None:
+        return Fraction(ended)
+    return (max, min)[side](move_values(boards, side, powers).values())
+
+
+def move_values(boards, side, powers):
+    return {
+        move: sum(value(result, 1 - side, powers) for result in results) / len(results)
+        for move, results in moves(boards, quantum=powers[side])
+    }
+
+
+def late_position(rng):
+    while True:
+        boards, history = frozenset(range(512)), []
+        while score(boards) is None:
+            if len(boards) <= 4:
+                return boards, history
+            verb = rng.choice(["measure", "measure", "measure", "cnot"])
+            legal = list(moves(boards, quantum=True))
+            move, results = rng.choice([each for each in legal if each[0].startswith(verb)] or legal)
+            boards = results[coin := rng.randrange(len(results))]
+            history.append(move + f" = {coin}" * (len(results) > 1))
+
+
+@pytest.mark.parametrize(("white", "black"), [("quantum", "quantum"), ("classical", "quantum")])
+def test_the_solver_agrees_with_a_plain_search_on_late_positions(cli, write, white, black):
+    rng, powers = Random(1), (white == "quantum", black == "quantum")
+    for first in (0, 1) * 4:
+        boards, history = late_position(rng)
+        game = write(q3t(*history, first=("white", "black")[first]))
+        found = cli("solve", game, "--white", white, "--black", black, "--json").json
+        side = (first + len(history)) % 2
+        assert found["moves"] == {move: str(worth) for move, worth in move_values(boards, side, powers).items()}
+        assert found["value"] == str(value(boards, side, powers))
+
+
+def test_the_whole_classical_game_agrees_with_the_plain_search(cli):
+    found = cli("solve", "--white", "classical", "--black", "classical", "--json").json["value"]
+    assert found == str(value(frozenset(range(512)), 0, (False, False))) == "3/256"
+
+
+def test_optimal_against_itself_scores_the_value(cli):
+    solved = Fraction(cli("solve", "--json").json["value"])
+    assert (solved, cli("solve", "--first", "black", "--json").json["value"]) == (Fraction(-41, 256), "-5/512")
+    match = cli("match", "--white", "optimal", "--black", "optimal", "--games", 20_000, "--seed", 1, "--json").json
+    lead = (match["verdicts"]["white"] - match["verdicts"]["black"]) / 20_000
+    assert lead == pytest.approx(float(solved), abs=3 / sqrt(20_000))
+    assert match["jobs"] <= 9
+
+
+def test_solve_refuses_what_it_has_not_solved(cli, write):
+    assert "solve needs its outcome" in cli("solve", write(q3t("measure 1")), code=2).err
+    assert "only the plain game" in cli("solve", write(q3t(size=4)), code=2).err
+
+
+def test_a_match_writes_games_that_replay_to_its_verdicts(cli):
+    terms = "--white", "random", "--black", "entangler", "--games", 40, "--out", "games"
+    match = cli("match", *terms, "--backend", "fake_almaden", "--seed", 1, "--json").json
+    endings = [dict(game.verdicts) for game in qhw.exact("games")]
+    assert {verdict: endings.count({verdict: 1}) for verdict in match["verdicts"]} == match["verdicts"]
+    assert len(endings) == 40
+    assert match["passed_over"] > 0
+    assert "is in use" in cli("match", *terms, code=2).err
+
+
+def test_a_match_on_a_device_resumes_and_pays_for_each_round_once(cli, ibm):
+    terms = "match", "--white", "classical", "--black", "entangler", "--out", "games", *KINGSTON
+    assert "max_qpu_seconds is 10" in cli(*terms, "--games", 6, "--max-qpu-seconds", 10, code=2).err
+    ibm.on_accept = lambda job: setattr(ibm, "hold", len(ibm.jobs) == 3)
+    assert "qhw match --white classical" in cli(*terms, "--games", 6, "--timeout", 3, code=3).err
+    assert "unfinished match" in cli(*terms, "--games", 7, code=2).err
+    ibm.hold = False
+    match = cli(*terms, "--games", 6, "--json").json
+    assert len(ibm.jobs) == match["jobs"] <= 9
+    assert match["qpu_seconds"] == pytest.approx(ibm.seconds_used, abs=0.01)
+    assert len(list(Path("games").iterdir())) == 6
