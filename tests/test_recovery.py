@@ -260,7 +260,7 @@ def test_a_full_disk_loses_nothing(cli, ibm):
 @pytest.mark.parametrize(
     ("spoil", "said"),
     [
-        (lambda job: job.update(_instance="gone"), "HTTP 404"),
+        (lambda job: job.update(_instance="gone"), "Job not found"),
         (lambda job: job.update(state={"status": "Completed"}, _result='{"schema_version": "v2.0"}'), "has run, but"),
     ],
 )
@@ -306,3 +306,10 @@ def test_a_bill_that_comes_late_is_fetched_later(cli, ibm):
     assert "0 s of QPU time" not in shown
     ibm.broken = {}
     assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
+
+
+def test_a_job_that_is_gone_can_be_sent_again(cli, ibm):
+    cli("submit", *ONE_JOB)
+    ibm.jobs.clear()
+    assert "may still run" in cli("collect", "latest", code=1).err
+    assert_paid_once(ibm, cli("collect", "latest", "--retry-failed", "--yes", "--json").json, jobs=1)

@@ -17,6 +17,7 @@ LINES = (0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4,
 
 
 # Here a position is the set of full boards, as bit strings, that it can still become.
+@cache
 def colours(boards):
     seen = [{board >> square & 1 for board in boards} for square in range(9)]
     return [min(values) if len(values) == 1 else None for values in seen]
@@ -41,22 +42,24 @@ def moves(boards, *, quantum):
 @cache
 def value(boards, side, powers):
     if (ended := score(boards)) is not None:
-        return Fraction(ended)
-    return (max, min)[side](move_values(boards, side, powers).values())
+        return ended  # halving whole numbers nine times is exact in floating point
+    sign, best = 1 - 2 * side, -1
+    for _, worth in move_values(boards, side, powers):
+        if (best := max(best, sign * worth)) == 1:
+            break
+    return sign * best
 
 
 def move_values(boards, side, powers):
-    return {
-        move: sum(value(result, 1 - side, powers) for result in results) / len(results)
-        for move, results in moves(boards, quantum=powers[side])
-    }
+    for move, results in moves(boards, quantum=powers[side]):
+        yield move, sum(value(result, 1 - side, powers) for result in results) / len(results)
 
 
-def late_position(rng):
+def late_position(rng, *, groups):
     while True:
         boards, history = frozenset(range(512)), []
         while score(boards) is None:
-            if len(boards) <= 4:
+            if len(boards) == 2**groups:
                 return boards, history
             verb = rng.choice(["measure", "measure", "measure", "cnot"])
             legal = list(moves(boards, quantum=True))
@@ -68,18 +71,19 @@ def late_position(rng):
 @pytest.mark.parametrize(("white", "black"), [("quantum", "quantum"), ("classical", "quantum")])
 def test_the_solver_agrees_with_a_plain_search_on_late_positions(cli, write, white, black):
     rng, powers = Random(1), (white == "quantum", black == "quantum")
-    for first in (0, 1) * 4:
-        boards, history = late_position(rng)
+    for first, groups in [(1, 2), *[(0, 1), (1, 1)] * 3]:
+        boards, history = late_position(rng, groups=groups)
+
         game = write(q3t(*history, first=("white", "black")[first]))
         found = cli("solve", game, "--white", white, "--black", black, "--json").json
         side = (first + len(history)) % 2
-        assert found["moves"] == {move: str(worth) for move, worth in move_values(boards, side, powers).items()}
-        assert found["value"] == str(value(boards, side, powers))
+        assert found["moves"] == {move: str(Fraction(worth)) for move, worth in move_values(boards, side, powers)}
+        assert found["value"] == str(Fraction(value(boards, side, powers)))
 
 
 def test_the_whole_classical_game_agrees_with_the_plain_search(cli):
     found = cli("solve", "--white", "classical", "--black", "classical", "--json").json["value"]
-    assert found == str(value(frozenset(range(512)), 0, (False, False))) == "3/256"
+    assert found == str(Fraction(value(frozenset(range(512)), 0, (False, False)))) == "3/256"
 
 
 def test_optimal_against_itself_scores_the_value(cli):

@@ -7,7 +7,7 @@ grows by -log(1 - 2d) for each such reading that the check covers. That is linea
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import expm1, log, sqrt
+from math import expm1, gcd, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -141,9 +141,12 @@ def _suspects(equations: Sequence[Equation]) -> list[Suspect]:
     for row, equation in enumerate(equations):
         for qubit, count in equation.readings.items():
             columns[qubit].append((row, count))
-    alike: dict[tuple[tuple[int, int], ...], list[int]] = defaultdict(list)
+    # A qubit that each check reads twice looks just like one that each reads once and that errs twice as often.
+    by_pattern: dict[tuple[tuple[int, int], ...], list[int]] = defaultdict(list)
     for qubit, column in sorted(columns.items()):
-        alike[tuple(column)].append(qubit)
+        divisor = gcd(*(count for _, count in column))
+        by_pattern[tuple((row, count // divisor) for row, count in column)].append(qubit)
+    alike = {min(tuple(columns[qubit]) for qubit in qubits): qubits for qubits in by_pattern.values()}
     if not alike:
         return []
     scale = np.array([1 / sqrt(equation.variance) for equation in equations])

@@ -142,7 +142,7 @@ class Service:
         try:
             self.call(self._job(job_id).cancel, doing=f"cancelling job {job_id}")
         except RequestFailed as failure:
-            if failure.status not in (404, 409):
+            if failure.is_outage and failure.status != 409:
                 raise
             return False
         return True
