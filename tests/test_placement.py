@@ -154,7 +154,7 @@ def test_dask_gives_the_same_counts_with_any_number_of_workers():
         ]
 
     local = boards()
-    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         for workers in (1, 2):
             cluster.scale(workers)
             cluster.wait_for_workers(workers)
@@ -168,7 +168,7 @@ def test_a_cluster_that_is_lost_ends_the_command_and_the_run_finishes_here(cli, 
 
     monkeypatch.setattr("qhw.parallel._PATIENCE_SECONDS", 1)
     arguments = "run", ALL_NINE, "--backend", "fake_kingston", "--shots", 70_000, "--repeats", 40, "--seed", 1, "--json"
-    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         with monkeypatch.context() as patch:
             patch.setattr(TerminalWatcher, "progress", lambda *_: cluster.scale(0))
             assert "no workers left" in cli(*arguments, "--scheduler", cluster.scheduler_address, code=1).err
