@@ -21,37 +21,39 @@ from qhw.cli.terminal import complain, progress_bar
 from qhw.errors import QhwError
 from qhw.version import __version__
 
-_COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
-    "Start": {"init": setup_commands.init, "login": setup_commands.login, "backends": setup_commands.backends},
-    "Games": {"check": game_commands.check, "exact": game_commands.exact, "compile": game_commands.compile_games},
-    "Runs": {
-        "run": run_commands.run,
-        "estimate": run_commands.estimate,
-        "submit": run_commands.submit,
-        "collect": run_commands.collect,
-        "status": store_commands.status,
-        "cancel": store_commands.cancel,
-        "runs": store_commands.runs,
-        "reconcile": run_commands.reconcile,
-    },
-    "Results": {
-        "show": store_commands.show_stored,
-        "compare": analysis_commands.compare,
-        "report": analysis_commands.report,
-        "export": analysis_commands.export,
-    },
-    "Play": {"play": play_command.play, "match": strategy_commands.match, "solve": strategy_commands.solve},
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "init": setup_commands.init,
+    "check": game_commands.check,
+    "exact": game_commands.exact,
+    "compile": game_commands.compile_games,
+    "run": run_commands.run,
+    "play": play_command.play,
+    "login": setup_commands.login,
+    "backends": setup_commands.backends,
+    "estimate": run_commands.estimate,
+    "submit": run_commands.submit,
+    "status": store_commands.status,
+    "collect": run_commands.collect,
+    "cancel": store_commands.cancel,
+    "reconcile": run_commands.reconcile,
+    "runs": store_commands.runs,
+    "show": store_commands.show_stored,
+    "compare": analysis_commands.compare,
+    "report": analysis_commands.report,
+    "export": analysis_commands.export,
+    "match": strategy_commands.match,
+    "solve": strategy_commands.solve,
 }
 
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich's panels cut long flags short in 80 columns
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _panel, _commands in _COMMANDS.items():
-    for _name, _command in _commands.items():
-        app.command(_name, rich_help_panel=_panel)(_command)
+for _name, _command in _COMMANDS.items():
+    app.command(_name, short_help=_command.__doc__, context_settings={"allow_extra_args": _name == "login"})(_command)
 
 
 def _print_version(wanted: bool) -> None:

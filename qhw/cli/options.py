@@ -11,10 +11,10 @@ import typer
 from qhw.config import Config, load_config
 
 Games = Annotated[
-    list[str], typer.Argument(help="Game files, folders of them, or - for standard input", metavar="GAMES...")
+    list[str], typer.Argument(help="Game files, folders of them, or - for standard input", metavar="GAMES")
 ]
 Run = Annotated[str, typer.Argument(help="A run's id, the start of it, or latest", metavar="RUN")]
-Runs = Annotated[list[str], typer.Argument(help="Runs' ids, the start of each, or latest", metavar="RUN...")]
+Runs = Annotated[list[str], typer.Argument(help="Runs' ids, the start of each, or latest", metavar="RUN")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend QPU time without asking")]
 SkipInvalid = Annotated[bool, typer.Option("--skip-invalid", help="List the invalid games, and go on with the rest")]
@@ -24,14 +24,13 @@ OneGame = Annotated[str | None, typer.Option("--game", metavar="NAME", help="Onl
 Account = Annotated[str | None, typer.Option(metavar="NAME", help="Use this saved Qiskit account")]
 
 SWITCHES = [f"--{key.replace('_', '-')}" for key, field in Config.model_fields.items() if field.annotation is bool]
-_PANEL = "Settings (each is also a key of the config file)"
 
 
 def configured(*keys: str, but: tuple[str, ...] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command `--config` and a flag for each key, by default all. It gets them merged, as `config`."""
     keys = keys or tuple(key for key in Config.model_fields if key not in but)
     file_option = typer.Option(
-        "--config", metavar="FILE", help="A YAML config; flags override it", rich_help_panel=_PANEL
+        "--config", metavar="FILE", help="A YAML config, with the flags below as its keys; a flag overrides it"
     )
     flags = {"config_file": Annotated[Path | None, file_option]} | {key: _flag(key) for key in keys}
 
@@ -55,10 +54,8 @@ def configured(*keys: str, but: tuple[str, ...] = ()) -> Callable[[Callable[...,
 def _flag(key: str) -> Any:
     """Values arrive as text, so that a flag and a key in a file go through the same checks."""
     field, name = Config.model_fields[key], key.replace("_", "-")
-    shown: dict[str, Any] = {"help": field.description, "rich_help_panel": _PANEL}
+    default = f"  [default: {str(field.default).lower()}]" if field.default or field.annotation is bool else ""
+    shown: dict[str, Any] = {"help": f"{field.description}{default}", "show_default": False}
     if field.annotation is bool:
-        return Annotated[
-            bool | None, typer.Option(f"--{name}/--no-{name}", show_default=str(field.default).lower(), **shown)
-        ]
-    default = str(field.default) if field.default else False
-    return Annotated[str | None, typer.Option(f"--{name}", metavar="VALUE", show_default=default, **shown)]
+        return Annotated[bool | None, typer.Option(f"--{name}/--no-{name}", **shown)]
+    return Annotated[str | None, typer.Option(f"--{name}", metavar="VALUE", **shown)]

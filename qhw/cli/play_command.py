@@ -28,7 +28,7 @@ NOT_FOR_LIVE_GAMES = ("history", "repeats", "layout_from")
 def play(
     config: Config,
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="Where the game is saved; resumed if it exists")
+        Path | None, typer.Argument(metavar="FILE", help="Where the game is saved; resumed if it exists")
     ] = None,
     rules: Annotated[
         str | None, typer.Option(metavar="NAME", help="q3t (the default), qic-qac-qoe, epr or chess")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import islice
+from textwrap import fill
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -120,6 +121,6 @@ def _row(game: GameResult) -> Sequence[str | Text]:
     ]
     unchecked = COMPUTED if game.computed else NO_CHECK
     impossible = percent(game.impossible / game.shots) if game.checks else unchecked
-    # A narrow terminal should break the line between verdicts, not within one.
-    cell = ", ".join(verdicts) if console().width >= _WIDE else Text("\n".join(verdicts), no_wrap=True)
-    return game.name, cell, f"{game.kept:,}", str(game.steered), impossible
+    if console().width < _WIDE:  # break lines between verdicts, not within one
+        return game.name, Text("\n".join(verdicts)), f"{game.kept:,}", str(game.steered), Text(fill(impossible, 12))
+    return game.name, ", ".join(verdicts), f"{game.kept:,}", str(game.steered), impossible

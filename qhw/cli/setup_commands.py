@@ -15,7 +15,7 @@ from qhw.errors import InputError
 from qhw.text import counted, percent, quoted
 
 
-def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write")] = Path()) -> None:
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write")] = Path()) -> None:
     """Write example games and configs. No file is overwritten."""
     from qhw.files.writing import write_text
     from qhw.paths import examples_folder
@@ -33,14 +33,14 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to 
 
 
 def login(
-    stray: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    context: typer.Context,
     account: Annotated[
         str | None, typer.Option(metavar="NAME", help="Save it under this name, not as the default")
     ] = None,
     instance: Annotated[str | None, typer.Option(metavar="NAME", help="Always use this instance, paid or not")] = None,
 ) -> None:
     """Take an IBM API key at a hidden prompt, try it, and save it as a Qiskit account."""
-    if stray:  # Typer's own refusal would print the key
+    if context.args:  # Typer's own refusal would print the key
         raise InputError("login takes no argument, for a key typed there stays in the shell's history; run `qhw login`")
     try:
         key = (

@@ -72,7 +72,7 @@ def match(
 
 def solve(
     game: Annotated[
-        str | None, typer.Argument(metavar="[GAME]", help="A recorded history; by default the empty board")
+        str | None, typer.Argument(metavar="GAME", help="A recorded history; by default the empty board")
     ] = None,
     white: Power = "quantum",
     black: Power = "quantum",

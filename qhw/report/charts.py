@@ -35,7 +35,9 @@ def verdict_chart(verdicts: Mapping[str, Row], impossible: Row | None, *, exact_
 def moves_chart(points: Sequence[MoveError], *, moves: int) -> Drawing:
     chart = Drawing("moves", "Error along the moves: shots that have failed a check so far", _WIDTH, 220)
     bottom, last = 180, max(points[-1].move, moves)
-    y = _rising_axis(chart, max(max(point.observed, point.predicted or 0) for point in points), "failed", bottom=bottom)
+    y = _rising_axis(
+        chart, max(max(point.observed, point.predicted or 0) for point in points), "share of shots", bottom=bottom
+    )
 
     def x(move: float) -> float:
         return _LEFT + (_RIGHT - _LEFT) * move / (last + 0.5)
@@ -101,7 +103,7 @@ def _rising_axis(chart: Drawing, highest: float, name: str, *, bottom: float) ->
     def y(share: float) -> float:
         return bottom - (bottom - 34) * share / ticks[-1]
 
-    chart.add(Label(_LEFT - 10, 14, name, 11, MUTED, "end"))
+    chart.add(Label(24, (34 + bottom) / 2, name, 11, MUTED, turned=True))
     chart.add(Lines([[(_LEFT, y(tick)), (_RIGHT, y(tick))] for tick in ticks], RULE))
     chart.add(*(Label(_LEFT - 10, y(tick), f"{100 * tick:.3g}%", 11, MUTED, "end") for tick in ticks))
     return y

@@ -51,6 +51,7 @@ class Label(NamedTuple):
     size: float = 12
     colour: str = INK
     anchor: Literal["start", "middle", "end"] = "middle"
+    turned: bool = False  # to read upwards
 
 
 Shape = Box | Lines | Dot | Label
@@ -99,10 +100,10 @@ class Drawing:
                     axes.add_patch(patches.Circle((x, y), radius, fc=fill, ec=outline, zorder=order))
                 case Lines(strokes, colour, width):
                     axes.add_collection(LineCollection(strokes, colors=colour, linewidths=width, zorder=order))
-                case Label(x, y, text, size, colour, anchor):
+                case Label(x, y, text, size, colour, anchor, turned):
                     side = {"start": "left", "middle": "center", "end": "right"}[anchor]
-                    text = printable(text)
-                    axes.text(x, y, text, size=size, color=colour, ha=side, va="center", parse_math=False, zorder=order)
+                    label = axes.text(x, y, printable(text), size=size, color=colour, ha=side, va="center")
+                    label.set(parse_math=False, zorder=order, rotation=90 * turned)
         figure.savefig(path, format="png")
 
 
@@ -122,6 +123,7 @@ def _element(shape: Shape) -> str:
         case Lines(strokes, colour, width):
             path = "".join("M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in stroke) for stroke in strokes)
             return f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width:g}"/>'
-        case Label(x, y, text, size, colour, anchor):
+        case Label(x, y, text, size, colour, anchor, turned):
             style = f'font-size="{size:g}" fill="{colour}"' + f' text-anchor="{anchor}"' * (anchor != "middle")
+            style += f' transform="rotate(-90 {x:.1f} {y:.1f})"' * turned
             return f'<text x="{x:.1f}" y="{y + 0.35 * size:.1f}" {style}>{escape(printable(text))}</text>'
