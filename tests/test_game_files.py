@@ -93,6 +93,8 @@ def test_an_error_names_file_line_move_and_reason(cli, write):
         ("rules: q3t\nmoves:\n  measure 5\n  cnot 1 5", "these are several moves"),
         ("rules: tictactoe\nmoves: []", "the tic-tac-toe rules are q3t and qic-qac-qoe"),
         ("backend: ideal", "give it with --config"),
+        ("```yaml\nrules: q3t\nmoves: []\n```", ":1: remove this Markdown fence"),
+        ('// mine\n{"rules": "q3t", "moves": []}', ":1: remove this comment"),
         ("rules: q3t\nmoves: *nowhere", "names no finished anchor"),
         ("rules: q3t\nmoves: &loop [*loop]", "names no finished anchor"),
         ("rules: q3t\nmoves: [\x07]", ":2: not valid YAML or JSON: it holds a control character"),

@@ -1,6 +1,7 @@
 """From a path to text, in whichever encoding it was saved."""
 
 import codecs
+import re
 import sys
 from pathlib import Path
 
@@ -34,7 +35,11 @@ def read_text(path: str, *, max_bytes: int) -> str:
         text = "\0"
     if "\0" in text:
         raise InputError(f"{path}: this is not a text file; save it as UTF-8")
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    if stray := re.search(r"^(```|//)", text, re.MULTILINE):
+        line, what = text.count("\n", 0, stray.start()) + 1, "comment" if stray[0] == "//" else "Markdown fence"
+        raise InputError(f"{path}:{line}: remove this {what}, which is neither YAML nor JSON")
+    return text
 
 
 def _decode(data: bytes) -> str:
