@@ -111,6 +111,10 @@ def test_a_refusal_for_cost_names_shots_that_fit(cli, ibm, flags, used, bound):
     assert [job["cost"] for job in ibm.jobs.values()] == [5] or used
 
 
+def test_a_job_that_ibm_would_cut_off_is_refused(cli, ibm):
+    assert "three hours" in cli("estimate", SECOND_CHANCE, "--backend", "ibm_miami", "--shots", "5e6", code=2).err
+
+
 def test_least_busy_takes_only_a_device_that_can_run_the_games(cli, ibm):
     def chosen(game, *flags):
         return cli("estimate", game, "--backend", "least_busy", "--json", *flags).json["backend"]

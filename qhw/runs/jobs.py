@@ -15,6 +15,7 @@ from qhw.runs.plan import Circuit, Job
 
 MOST_EXECUTIONS = 10_000_000
 MOST_BROADCASTS = 2_400
+MOST_SECONDS = 3 * 3600
 _JOB_SECONDS = 2.0
 _HERON_DELAY_SECONDS = 250e-6
 _LEAST_CIRCUIT_SECONDS = 100e-6  # IBM's rule of thumb of 350 microseconds an execution, less Heron's delay
@@ -60,7 +61,9 @@ def with_limits(jobs: Sequence[Job], *, budget: float) -> list[Job]:
     """IBM stops a job at its limit and keeps the time, so be generous, but only as far as the budget goes."""
     spare = budget / max(sum(job.seconds for job in jobs), _JOB_SECONDS)
     return [
-        replace(job, max_seconds=max(ceil(job.seconds), floor(min(spare * job.seconds, 2 * job.seconds + 10))))
+        replace(
+            job, max_seconds=max(ceil(job.seconds), floor(min(spare * job.seconds, 2 * job.seconds + 10, MOST_SECONDS)))
+        )
         for job in jobs
     ]
 

@@ -19,7 +19,7 @@ from qhw.config import Config
 from qhw.errors import InputError
 from qhw.program.ops import broadcasts, used_qubits
 from qhw.program.parts import Program, verified
-from qhw.runs.jobs import MOST_BROADCASTS, MOST_EXECUTIONS, jobs_for, load_of
+from qhw.runs.jobs import MOST_BROADCASTS, MOST_EXECUTIONS, MOST_SECONDS, jobs_for, load_of
 from qhw.runs.plan import Circuit, Job, Plan, Slot
 from qhw.text import counted, quoted
 from qhw.version import __version__
@@ -145,6 +145,8 @@ def _as_before(plan: Plan, slots: list[Slot], config: Config, device: Device, ea
 def _checked_for_hardware(plan: Plan, device: Device, config: Config) -> Plan:
     if plan.circuits and config.shots > MOST_EXECUTIONS:
         raise InputError(f"shots: a job holds {MOST_EXECUTIONS:,} at most; take fewer, and set repeats")
+    if any(job.seconds > MOST_SECONDS for job in plan.jobs):
+        raise InputError("a job would pass IBM's limit of three hours of QPU time; take fewer shots or games")
     check_routing(plan, (slot for circuit in plan.circuits for slot in circuit), device)
     return replace(plan, origin="hardware")
 
