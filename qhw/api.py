@@ -118,6 +118,10 @@ def reconcile(
     **settings: Any,
 ) -> RunResult:
     """Judge shots that were taken elsewhere, and store them as a run."""
+    if unused := settings.keys() - {"history", "feed_forward", "verify", "label"}:
+        raise InputError(
+            f"reconcile runs nothing, so it takes no {min(unused)}; it takes history, feed_forward, verify and label"
+        )
     chosen, listed = load_config(config, settings), bits if isinstance(bits, str | None) else ",".join(map(str, bits))
     if not isinstance(result, str | os.PathLike):
         raise InputError(f"result is the path of a file, not {type(result).__name__}; save it as JSON first")

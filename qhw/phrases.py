@@ -27,8 +27,11 @@ def origin_phrase(result: RunResult) -> str:
 
 
 def history_phrases(game: GameResult, history: str) -> list[str]:
-    if game.steered:
-        return [f"Steered: {counted(game.steered, 'recorded outcome')}, matching the record by construction."]
+    if history == "steer":
+        lost = game.shots - game.kept
+        why = "the game ended before the last recorded move, or a reading went against the record"
+        steered = f"Steered: {counted(game.steered, 'recorded outcome')}, matching the record by construction."
+        return [steered] * bool(game.steered) + [f"Not kept: {counted(lost, 'shot')}, in which {why}."] * bool(lost)
     if history == "postselect" and any(part.recorded for part in game._program.parts):
         return [f"Post-selected: {percent(game.kept / game.shots)} of the shots match the record."]
     return ["Any recorded outcomes were ignored."] * (history == "ignore")

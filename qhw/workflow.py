@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from qhw.analysis.results import RunResult
 from qhw.analysis.summary import run_result
 from qhw.config import Config
-from qhw.errors import QhwError
+from qhw.errors import InputError, QhwError
 from qhw.files.game_files import Source
 from qhw.games.rules import Options
 from qhw.loading import load
@@ -31,6 +31,8 @@ def started(runner: Runner, sources: Iterable[Source], config: Config, *, skip_i
 
 def collected(runner: Runner, plan: Plan, *, retry_failed: bool = False, budget: float | None = None) -> RunResult:
     """If the run cannot be finished now, the error carries the games that are in."""
+    if budget is not None and not retry_failed:
+        raise InputError("max_qpu_seconds is here the budget of a retry, so it needs --retry-failed")
     try:
         runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
     except QhwError as error:

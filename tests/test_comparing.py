@@ -112,6 +112,26 @@ def test_blame_ranks_first_the_qubit_that_is_ten_times_worse(cli, misreading, wh
     assert len(blame["avoid_qubits"]) <= 2
 
 
+@pytest.mark.parametrize("chance", [0.1, 0.5])
+def test_blame_is_sure_of_a_badly_broken_qubit(cli, ibm, chance):
+    def flip(bits, qubits):
+        bits[: int(1000 * chance), -1] ^= True
+        broken.append(qubits[-1])
+        return bits
+
+    ibm.tamper, broken = flip, []
+    cli("run", SECOND_CHANCE, *KINGSTON, "--shots", 1000)
+    blame = qhw.compare()["runs"][0]["blame"]
+    assert blame["suspects"][0]["excess"] > 5 * blame["suspects"][0]["sigma"]
+    assert broken[0] in blame["avoid_qubits"]
+
+
+def test_filtering_a_noisy_game_does_not_shift_the_batch(misreading):
+    misreading(10)
+    verdicts = compared([ALL_NINE, SECOND_CHANCE], **NOISY)["batch"]["verdicts"]
+    assert verdicts["unfinished"]["filtered"]["value"] == pytest.approx(0.5, abs=0.001)
+
+
 def test_blame_says_what_the_checks_cannot_tell(cli, write, misreading):
     misreading(10)
     qhw.submit([SECOND_CHANCE, q3t("measure 1", name="bare")], **NOISY)

@@ -193,9 +193,12 @@ def test_login_keeps_the_key_that_it_replaces_and_never_repeats_one(cli, ibm, ty
 
 
 def test_a_run_of_games_that_are_already_waiting_draws_a_warning(cli, ibm):
+    ibm.seconds_used = 595
     first = cli("submit", SECOND_CHANCE, *KINGSTON, "--json").json["run"]
+    assert "may yet take 3.4 s of the 5 s" in cli("estimate", AUTHORS_SAMPLE, "--backend", "ibm_kingston").err
     assert f"qhw collect {first}" in cli("run", SECOND_CHANCE, "--backend", "ibm_kingston", code=2).err
     cli("collect", first)
+    ibm.seconds_used = 0
     assert first not in cli("run", SECOND_CHANCE, "--backend", "ibm_kingston", code=2).err
 
 

@@ -55,9 +55,10 @@ def test_a_run_that_keeps_no_shot_says_why_and_what_to_do(cli, write):
     assert "--history steer" in outcome.err
 
 
-def test_a_shot_whose_game_ended_before_a_record_is_not_kept():
+def test_a_shot_whose_game_ended_before_a_record_is_not_kept(cli):
     game = qhw.run(case_game("recorded-after-open"), seed=1, shots=40_000).games[0]
     assert game.kept == pytest.approx(30_000, abs=400)
+    assert f"Not kept: {40_000 - game.kept:,} shots" in cli("show", "latest").out
 
 
 def test_the_json_document(cli):

@@ -294,7 +294,7 @@ def test_cancel_reaches_a_job_that_is_listed_late(cli, ibm, monkeypatch):
 def test_a_job_that_ran_too_long_is_sent_again_only_with_a_higher_limit(cli, ibm):
     ibm.endings = [("Cancelled", 1305, "Ran too long")]
     cli("run", *ONE_JOB, "--max-qpu-seconds", 4, code=1)
-    assert "--max-qpu-seconds" in cli("collect", "latest", "--retry-failed", "--yes", code=2).err
+    assert "--max-qpu-seconds 6" in cli("collect", "latest", "--retry-failed", "--yes", code=2).err
     cli("collect", "latest", "--retry-failed", "--yes", "--max-qpu-seconds", 12)
     assert [job["cost"] for job in ibm.jobs.values()] == [4, 12]
 
@@ -313,3 +313,22 @@ def test_a_job_that_is_gone_can_be_sent_again(cli, ibm):
     ibm.jobs.clear()
     assert "may still run" in cli("collect", "latest", code=1).err
     assert_paid_once(ibm, cli("collect", "latest", "--retry-failed", "--yes", "--json").json, jobs=1)
+
+
+def test_a_job_that_is_still_listed_is_not_taken_for_gone(cli, ibm):
+    cli("submit", *ONE_JOB)
+    ibm.broken = {"GET /jobs/{id}": 404}
+    cli("collect", "latest", "--retry-failed", "--yes", code=1)
+    ibm.broken = {}
+    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
+
+
+def test_cancel_says_when_it_cannot_be_sure(cli, ibm):
+    ibm.hold, ibm.post_faults, ibm.hidden_listings = True, [(1, 504)], 999
+    cli("submit", *ONE_JOB, "--timeout", 0, code=3)
+    assert "never confirmed" in cli("cancel", "latest").err
+    ibm.hidden_listings, ibm.broken = 0, {"POST /jobs/{id}/cancel": 403}
+    assert "may still run" in cli("cancel", "latest", code=1).err
+    ibm.broken = {}
+    cli("cancel", "latest")
+    assert ibm.statuses == ["Cancelled"]

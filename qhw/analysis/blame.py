@@ -7,11 +7,11 @@ grows by -log(1 - 2d) for each such reading that the check covers. That is linea
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import expm1, gcd, log, sqrt
+from math import gcd, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize, sparse, special
 
 from qhw.analysis.lean import raw_bits
 from qhw.analysis.syndromes import Evidence
@@ -121,10 +121,10 @@ def blame(games: Sequence[Clues], *, physical: bool) -> Blame:
 
 
 def _equations(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: Evidence) -> Iterator[Equation]:
-    def depth(evidence: Evidence, key: tuple[int, int]) -> tuple[float, float]:
+    def rate(evidence: Evidence, key: tuple[int, int]) -> tuple[float, float]:
         shots = evidence.tally.part_shots[key[0]]
-        rate = min((evidence.syndromes.failures[key] + 0.5) / (shots + 1), 0.49)
-        return -log(1 - 2 * rate), 4 * rate * (1 - rate) / (shots * (1 - 2 * rate) ** 2)
+        share = min((evidence.syndromes.failures[key] + 0.5) / (shots + 1), 0.49)
+        return share, share * (1 - share) / shots
 
     parts = seen.tally.program.parts
     flipped: dict[int, list[tuple[int, int]]] = defaultdict(list)
@@ -132,8 +132,11 @@ def _equations(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: 
         flipped[part].append((qubit, corrected_word(1 << bit, parts[part].corrections)))
     for key in seen.syndromes.failures:
         readings = Counter(qubit for qubit, word in flipped[key[0]] if (word & key[1]).bit_count() % 2)
-        (observed, variance), (expected, its_variance) = depth(seen, key), depth(predicted, key)
-        yield Equation(readings, observed - expected, variance + its_variance)
+        (observed, variance), (expected, its_variance) = rate(seen, key), rate(predicted, key)
+        excess = log((1 - 2 * expected) / (1 - 2 * observed))
+        # By the chord, since the tangent is so steep near one half that the worst qubits would seem the least sure.
+        slope = excess / (observed - expected) if abs(observed - expected) > 1e-9 else 2 / (1 - 2 * expected)
+        yield Equation(readings, excess, slope**2 * (variance + its_variance))
 
 
 def _suspects(equations: Sequence[Equation]) -> list[Suspect]:
@@ -156,10 +159,11 @@ def _suspects(equations: Sequence[Equation]) -> list[Suspect]:
     root = np.linalg.cholesky(gram + 1e-7 * np.diag(gram.diagonal()))  # the normal equations keep the problem small
     depths = optimize.nnls(root.T, np.linalg.solve(root, moments), maxiter=100 * len(alike))[0]
     # Checks that share readings fail together, so they carry less news than their number suggests.
-    sigmas = 2 / np.sqrt(gram.diagonal())
+    sigmas = np.minimum(2, np.sqrt([len(column) for column in alike])) / np.sqrt(gram.diagonal())
+    excesses, errors = -np.expm1(-depths) / 2, sigmas * special.exprel(-depths) / 2
     suspects = [
-        Suspect(qubits, -expm1(-depth) / 2, float(sigma * np.exp(-depth) / 2), bool(depth > _SURE_SIGMAS * sigma))
-        for qubits, depth, sigma in zip(alike.values(), depths, sigmas, strict=True)
+        Suspect(qubits, excess, error, excess > _SURE_SIGMAS * error)
+        for qubits, excess, error in zip(alike.values(), excesses.tolist(), errors.tolist(), strict=True)
     ]
     return sorted(suspects, key=lambda each: (0, -each.excess) if each.significant else (1, -each.excess / each.sigma))
 

@@ -168,7 +168,11 @@ def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: 
             mean([(row.exact, kept) for row, kept in rows]) or 0.0,
             predicted if any(each.predicted_impossible for each in members) else None,
             share(members, name, "kept"),
-            share(members, f"filtered {name}", "filtered"),
+            _filtered_share(
+                [each.game for each in members],
+                name,
+                sum(counts["filtered"] for each in members for counts in each.sums.values()),
+            ),
         )
 
     # A win at chess and one at tic-tac-toe have nothing in common but the word.
@@ -206,6 +210,15 @@ def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: 
     )
 
 
+def _filtered_share(games: Sequence[GameComparison], name: str, shots: int) -> Share | None:
+    """Each game weighs as its kept shots do, as in the exact column, however many of them were filtered out."""
+    counted_in = [game for game in games if any(row.filtered for row in game.verdicts.values())]
+    hits = sum(
+        game.kept * row.filtered.value for game in counted_in if (row := game.verdicts.get(name)) and row.filtered
+    )
+    return Share.of([(round(shots * hits / sum(game.kept for game in counted_in)), shots)]) if counted_in else None
+
+
 def _noise_ratio(tables: Sequence[tuple[int, int, int, int]]) -> float | None:
     """Of faults a shot, observed to predicted. The impossible share itself flattens as shots get several."""
 
@@ -236,7 +249,8 @@ def _sentence(plan: Plan, batch: Batch, found: Blame) -> str:
         return "Nothing random was read, and no shot is impossible, so there is nothing to test."
     if stuck and fit.rejected:
         side = int(sum(lean.observed for lean in stuck) > 0)
-        return f"{who} is far from ideal: it leans to {side} on {counted(len(stuck), 'qubit')}, and may be stuck there."
+        where = f"qubit {stuck[0].qubit}" if len(stuck) == 1 else counted(len(stuck), "qubit")
+        return f"{who} is far from ideal: it leans to {side} on {where}, and may be stuck there."
     if batch.fit_to_prediction is None:
         if seen and seen.value:
             return f"{who} is not ideal: {percent(seen.value)} of its shots are impossible."

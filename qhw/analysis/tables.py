@@ -118,9 +118,11 @@ def blame_tables(run: RunComparison) -> Iterator[TextTable]:
         headers = ["where", "move", "failed", "predicted" if run.plan.device else "ideal", "excess"]
         yield TextTable("Moves, by the checks that fail there", headers, rows, left=2)
     if blame.leans:
+        wires = {program.parts[0].wires for program in run.plan.programs}
+        names = dict(enumerate(min(wires))) if len(wires) == 1 and not run.plan.device else {}
         rows = [
             [
-                str(each.qubit),
+                names.get(each.qubit, str(each.qubit)),
                 "beyond chance" if each.significant else "within chance",
                 _signed(each.observed, each.sigma),
                 _signed(each.predicted),
@@ -139,6 +141,8 @@ def blame_tables(run: RunComparison) -> Iterator[TextTable]:
 
 def batch_remarks(run: RunComparison) -> Iterator[str]:
     yield f"Intervals: {run.uncertainty}."
+    if run.result.state != "done":
+        yield f"Not all of this run's shots are in; see `qhw status {run.plan.run}`."
     if names := run.batch.unchecked:
         yield f"No check, so {NO_CHECK}: {_some(names)}. Set verify: true to add checks."
     if names := run.batch.missing:

@@ -60,5 +60,5 @@ def export(
         plan = runner.store.plan(run)
         rows = write_table(plan, runner.store, runner.watcher, out, per=per)
         if (state := runner.ledger(plan).state) != "done":
-            runner.watcher.warn(f"the run is {state}, so some games have no shots")
+            runner.watcher.warn(f"not all the shots are in, for the run is {state}; to go on: qhw collect {plan.run}")
     show(f"Wrote {counted(rows, 'row')} to {out}")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from qhw.cli.options import RetryFailed, Timeout, Yes, configured
-from qhw.cli.terminal import complain, show
+from qhw.cli.terminal import show
 from qhw.config import Config
 from qhw.errors import InputError, NotFinished
 from qhw.text import counted, keyword, quoted
@@ -110,6 +110,8 @@ def _introduce(live: LiveGame) -> None:
         show("Each job waits in the queue. You may stop at any time, and resume later.")
         live.decider.approve(jobs=jobs, shots=live.shots, whole=False)
     show(f"The game is saved in {live.path} after every move.", style="dim")
+    if so_far := live.host.public(live.game, hidden=live.state["hidden"]).moves:
+        show(f"So far: {'; '.join(so_far)}")
     show(f'Moves: {live.host.move_help(live.game)}. Type "quit" to stop.', style="dim")
 
 
@@ -161,7 +163,7 @@ def _ask(live: LiveGame, view: View) -> None:
         try:
             live.play(move)
         except Illegal as fault:
-            complain(f"Not legal: {fault.reason}")
+            show(f"Not legal: {fault.reason}", style="red", errors=True)
             continue
         if len(live.people) == 1 and live.last_move() != live.game.moves[-1]:
             show(f'A miss. The others see only "{live.last_move()}".')

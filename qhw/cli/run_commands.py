@@ -46,7 +46,7 @@ def estimate(games: Games, config: Config, as_json: Json = False, skip_invalid: 
     else:
         show(*estimate_lines(found))
         show(*["Simulating is free; this is what the device would charge."] * (not config.on_hardware), style="dim")
-    for warning in (*found.warnings, *[f"on hardware this would be refused: {found.refusal}"] * bool(found.refusal)):
+    for warning in (*found.warnings, *[f"a run on the device would be refused: {found.refusal}"] * bool(found.refusal)):
         runner.watcher.warn(warning)
 
 

@@ -94,7 +94,6 @@ def status_document(plan: Plan, ledger: Ledger) -> dict[str, Any]:
 
 
 def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
-    from qhw.runs.ledger import STOPPED
 
     if as_json:
         print_json(status_document(plan, ledger))
@@ -120,4 +119,6 @@ def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
             f"Instance {plan.instance['name']}: {ledger.seconds_charged:.1f} s charged, {plan.seconds:.1f} s estimated"
         )
     if ledger.state != "done":
-        show(f"Next: qhw collect {plan.run}" + " --retry-failed" * (ledger.state in STOPPED), style="dim")
+        show(
+            f"Next: qhw collect {plan.run}" + " --retry-failed" * (ledger.state in ("failed", "cancelled")), style="dim"
+        )

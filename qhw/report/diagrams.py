@@ -105,10 +105,14 @@ def chip_drawing(device: Device, ops: Sequence[Op], *, suspects: Collection[int]
         else:
             chip.add(Dot(*place, 3.5, RULE))
     for index, error in enumerate((0.002, 0.005, 0.01, 0.03, 0.1)):
-        chip.add(Dot(24 + 66 * index, height - 16, 6, _error_colour(error), MUTED))
-        chip.add(Label(34 + 66 * index, height - 16, f"{100 * error:g}%", 11, MUTED, "start"))
+        chip.add(Dot(16 + 58 * index, height - 16, 6, _error_colour(error), MUTED))
+        chip.add(Label(26 + 58 * index, height - 16, f"{100 * error:g}%", 11, MUTED, "start"))
+    if not all(errors.values()):
+        chip.add(Dot(306, height - 16, 6, PAPER, MUTED), Label(316, height - 16, "not read", 11, MUTED, "start"))
     if set(suspects) & set(errors):
-        chip.add(Dot(370, height - 16, 7, PAPER, ALARM), Label(382, height - 16, "worse than that", 11, MUTED, "start"))
+        chip.add(
+            Dot(386, height - 16, 7, PAPER, ALARM), Label(398, height - 16, "blamed in this run", 11, MUTED, "start")
+        )
     return chip
 
 

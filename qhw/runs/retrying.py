@@ -1,6 +1,7 @@
 """What it takes to send a run's stopped jobs again."""
 
 from dataclasses import replace
+from math import ceil
 
 from qhw.runs.estimate import Estimate, estimate_of, shortfall
 from qhw.runs.jobs import with_limits
@@ -15,9 +16,17 @@ def retry_of(
     stopped = ledger.in_state(*STOPPED)
     jobs = with_limits([_estimated_again(plan.jobs[record.number], record) for record in stopped], budget=budget)
     need = shortfall(sum(job.seconds for job in jobs), budget=budget, seconds_left=seconds_left)
-    remedy = "; add a higher --max-qpu-seconds" if need and "quota" not in need else ""
+    warnings = [
+        f"job {record.number + 1} may still run, or may have run; if so, sending it again pays twice"
+        for record in ledger.in_state("unknown")
+    ]
+    refusal = need and f"sending again what failed needs {need}"
+    if refusal and "quota" not in refusal:
+        raised = any(job.seconds > plan.jobs[record.number].seconds for record, job in zip(stopped, jobs, strict=True))
+        refusal += ". A job that ran too long is given half as much again as its last limit" * raised
+        refusal += f". To allow it, add --retry-failed --max-qpu-seconds {ceil(sum(job.seconds for job in jobs))}"
     estimate = estimate_of(plan, queue=queue, seconds_left=seconds_left, jobs=jobs)
-    estimate = replace(estimate, refusal=need and f"sending again what failed needs {need}{remedy}")
+    estimate = replace(estimate, refusal=refusal, warnings=warnings)
     return {record.number: job for record, job in zip(stopped, jobs, strict=True)}, estimate
 
 

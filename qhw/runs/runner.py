@@ -17,6 +17,7 @@ from qhw.program.parts import Program
 from qhw.runs.endings import raise_unless_finished, resume_line
 from qhw.runs.estimate import Estimate, estimate_of
 from qhw.runs.ledger import STOPPED, Ledger
+from qhw.runs.pending import clashes
 from qhw.runs.plan import Plan
 from qhw.runs.planner import new_plan, plan_run
 from qhw.runs.retrying import retry_of
@@ -47,7 +48,7 @@ class Runner:
             from qhw.runs.choosing import plan_on_hardware
 
             plan, estimate = plan_on_hardware(programs, config, self.service_for(config), earlier=earlier)
-            return plan, replace(estimate, warnings=[*estimate.warnings, *self._already_waiting(plan)])
+            return plan, replace(estimate, warnings=[*estimate.warnings, *clashes(plan, estimate, self.store)])
         else:
             plan = new_plan(programs, config)  # there is nothing to read, and so no need of an account
         return plan, estimate_of(plan)
@@ -112,8 +113,17 @@ class Runner:
         if (ledger := self.ledger(plan)).state != "done":
             self.store.set_cancelled(plan.run, True)
             if ledger.attempts:
-                self._device_run(plan, Deadline()).advance(Deadline(), wait=False)
-        return self.ledger(plan)
+                try:
+                    self._device_run(plan, Deadline()).advance(Deadline(), wait=False)
+                except QhwError as error:
+                    error.args = (f"{error}\nIts jobs may still run. To try again: qhw cancel {plan.run}",)
+                    raise
+        for job in (ledger := self.ledger(plan)).in_state("cancelled"):
+            if job.attempts and job.attempts[-1].state == "absent":
+                self.watcher.warn(
+                    f"IBM never confirmed job {job.number + 1}, and may yet list it; cancel again in a while"
+                )
+        return ledger
 
     def ledger(self, plan: Plan) -> Ledger:
         return Ledger(self.store, plan.run, jobs=len(plan.jobs))
@@ -128,17 +138,6 @@ class Runner:
             self._service = Service(account=self.account or account, instance=instance, deadline=deadline)
         self._service.call.deadline = deadline
         return self._service
-
-    def _already_waiting(self, plan: Plan) -> Iterator[str]:
-        """Whoever starts a command again after a crash or a timeout most likely meant to resume it."""
-        contents = [program.content for program in plan.programs]
-        for row in self.store.runs():
-            if (
-                (row.origin, row.games) == ("hardware", len(contents))
-                and Ledger(self.store, row.run, jobs=row.jobs).awaited(collecting=True)
-                and [program.content for program in self.store.plan(row.run).programs] == contents
-            ):
-                yield f"run {row.run} has the same games, and is not collected; to resume it: qhw collect {row.run}"
 
     def _approve(self, estimate: Estimate, *, ask: bool = True) -> None:
         if estimate.refusal:

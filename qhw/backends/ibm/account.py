@@ -92,6 +92,10 @@ def _service(call: Caller, **details: str | None) -> QiskitRuntimeService:
             raise InputError(f"this account cannot use {named}; check --account and --instance") from None
         # The client calls a network failure a wrong key too; only a refusal by IBM's server is one.
         if failure.status in (400, 401, 403, 404):
+            if os.environ.get("QISKIT_IBM_TOKEN") and not (details.get("name") or details.get("token")):
+                raise InputError(
+                    "IBM rejected the API key in QISKIT_IBM_TOKEN; correct it, or unset it to use a saved account"
+                ) from None
             raise InputError(
                 "IBM rejected the API key; make a new one on IBM's platform, and run `qhw login`"
             ) from None

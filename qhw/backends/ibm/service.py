@@ -53,6 +53,7 @@ class Service:
         self._client, self.instance = connect(self.call, account=account, instance=instance)
         self._backends: dict[str, Any] = {}
         self._jobs: dict[str, Any] = {}
+        self._listed: set[str] = set()
 
     def device_names(self) -> list[str]:
         backends = self.call(self._client.backends, doing="listing devices", seconds=3 * REQUEST_SECONDS)
@@ -119,6 +120,7 @@ class Service:
         """The ids of the jobs with a tag, oldest first, each with all its tags."""
         jobs = self.call(lambda: self._client.jobs(job_tags=[tag], limit=_MOST_JOBS_LISTED), doing="listing jobs")
         self._jobs |= {job.job_id(): job for job in jobs}
+        self._listed = {job.job_id() for job in jobs}
         return {job.job_id(): job.tags for job in reversed(jobs)}
 
     def status(self, job_id: str) -> tuple[str, str]:
@@ -127,7 +129,7 @@ class Service:
             job = self._job(job_id)
             status = str(self.call(job.status, doing=f"asking after job {job_id}"))
         except RequestFailed as failure:
-            if failure.is_outage:
+            if failure.is_outage or job_id in self._listed:  # one that IBM still lists is not gone
                 raise
             return "unknown", str(failure)
         # The client keeps the reason of a cancellation to itself.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from qhw.games.chess.board import EMPTY, SIDES
-from qhw.games.chess.notation import USAGE, read_moves
+from qhw.games.chess.notation import read_moves
 from qhw.games.chess.rules import Chess, draw_name, field_values
 from qhw.games.chess.superposition import branches_of
 from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
@@ -18,7 +18,10 @@ class ChessHost(Host):
         self.rules = rules
 
     def move_help(self, game: Game) -> str:
-        return USAGE
+        return (
+            '"e2e4"; "q e2e4" or "q g8h6f5", which move on half the boards; "castle left", "castle right", '
+            '"capitulate" or "tie"'
+        )
 
     def sides(self, game: Game) -> Sequence[str]:
         return SIDES

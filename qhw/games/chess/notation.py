@@ -44,6 +44,8 @@ def _move(text: str) -> Move:
     collapses = _collapses(drawn) if recorded else ()
     if spoken in _NAMED:
         return Move(_NAMED[spoken], (), collapses)
+    if re.fullmatch(r"q?([a-h][1-8])+[qrbn]", spoken):
+        raise Illegal("a pawn always becomes a queen, so leave the piece out")
     if not (found := re.fullmatch(r"(q|quantum)?((?:[a-h][1-8]){2,3})", spoken)):
         raise Illegal(USAGE)
     path = tuple(map(square_number, re.findall("..", found[2])))

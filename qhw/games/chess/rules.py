@@ -1,6 +1,6 @@
 """The circuit of a chess history: qubits for what is still uncertain at its end, and for nothing else."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
@@ -93,7 +93,8 @@ class Chess(Rules):
             if name != _RESULT
             for piece in pieces
         ]
-        return [Sheet("pieces", rows)] if rows else []
+        remark = "The chances of a collapse add up to less than 100% if some branches never meet it."
+        return [Sheet("pieces", rows, remark * any(row["square"] not in _SQUARES for row in rows))] if rows else []
 
     def host(self) -> Host:
         from qhw.games.chess.host import ChessHost
@@ -105,7 +106,7 @@ RULES = Chess()
 
 
 def draw_name(draw: Draw) -> str:
-    return f"draw on {square_name(draw[1])} at move {draw[0]}"
+    return f"collapse on {square_name(draw[1])} at move {draw[0]}"
 
 
 def field_values(part: Part, word: int) -> dict[str, str]:
@@ -141,7 +142,11 @@ def _part(branches: list[Branch], moves: Sequence[Move]) -> Part:
     for name, values in columns.items():
         if len(set(values)) > 1:
             fields.append(Field.holding(name, sum(field.width for field in fields), values))
-    table = {sum(f.write(columns[f.name][index]) for f in fields): world[-1] for index, world in enumerate(worlds)}
+    # Worlds that differ only in a forgotten draw share a row.
+    table: dict[int, Fraction] = defaultdict(Fraction)
+    for index, (*_, chance) in enumerate(worlds):
+        table[sum(field.write(columns[field.name][index]) for field in fields)] += chance
+    assert sum(table.values()) == 1
     readings = tuple(Reading(CLOSING, label) for field in fields for label in field.labels())
     width = len(readings)
     ops = (*preparation(table, width=width), *(Op("measure", (bit,), CLOSING, bit) for bit in range(width)))

@@ -10,6 +10,7 @@ from qhw import limits
 from qhw.games.chess.board import EMPTY, SIDES, START, Placement, castled, moved, owner, piece_name, square_name
 from qhw.games.chess.notation import Move
 from qhw.games.rules import UNFINISHED, Illegal
+from qhw.text import one_of
 
 Boards = dict[tuple[Placement, str], int]
 """Each placement with its result, and a whole weight."""
@@ -43,22 +44,35 @@ def _after(branches: list[Branch], move: Move, number: int) -> list[Branch]:
     if not any(branch.is_playing for branch in branches):
         raise Illegal("the game is over on every board")
     after: list[Branch] = []
+    side, played = (number - 1) % 2, []
     for branch in branches:
         if branch.is_playing:
-            boards = _played(branch, move, side=(number - 1) % 2)
+            boards = _played(branch, move, side=side)
             if len(boards) > limits.CHESS_BOARDS:
                 raise Illegal(f"the game passes the limit of {limits.CHESS_BOARDS:,} boards")
-            after += _collapsed(branch._replace(boards=boards), _landings(move, (number - 1) % 2), move, number)
+            after += _collapsed(branch._replace(boards=boards), _landings(move, side), move, number)
+            played.append(boards)
         elif not move.collapses:
             after.append(branch)
     if not after:
-        raise Illegal("that cannot have happened: the move brings about no collapse that could fall so")
+        ways = (_ways_to_fall(played, square) for square, _ in move.collapses)
+        raise Illegal(f"that cannot have happened: {one_of(ways, 'and')}")
     merged = _merged(after)
     if sum(len(branch.boards) for branch in merged) > limits.CHESS_BOARDS_IN_ALL:
         raise Illegal(
             f"the open collapses pass the limit of {limits.CHESS_BOARDS_IN_ALL:,} boards; record some of them"
         )
     return merged
+
+
+def _ways_to_fall(branches: list[Boards], square: int) -> str:
+    held = ({board[square] for board, _ in boards} - {EMPTY} for boards in branches)
+    names = sorted({f"the {piece_name(piece)}" for pieces in held if len(pieces) > 1 for piece in pieces})
+    return (
+        f"{square_name(square)} can fall to {one_of(names)}"
+        if names
+        else f"there is no collapse on {square_name(square)}"
+    )
 
 
 def _played(branch: Branch, move: Move, *, side: int) -> Boards:
@@ -94,6 +108,8 @@ def _why_not(boards: Boards, move: Move, side: int) -> str:
     own = [board for board, result in boards if result == UNFINISHED and owner(board[start]) == side]
     if not own:
         return f"it is {SIDES[side]}'s move, and no unfinished board has a {SIDES[side]} piece on {square_name(start)}"
+    if own[0][start] in "Kk" and start in (4, 60) and abs(end - start) == 2:
+        return f'to castle, write "castle {"left" if end < start else "right"}"'
     if move.verb == "q" and any(moved(board, move.path, side=side, may_capture=True) for board in own):
         return "a quantum move goes onto empty squares only, and cannot capture"
     return f"the {piece_name(own[0][start])} cannot get to {square_name(end)} that way on any unfinished board"

@@ -78,7 +78,9 @@ class GridHost(Host):
         for square, label in enumerate(map(notation.label, range(len(cells)))):
             if cells[square].text == ".":
                 cells[square] = Cell(label + tags.get(label, ""))
-        if not discreet and (odds := self.odds(closed)):
+        if discreet:
+            lines.append("The odds, and whether tied squares are alike, would betray the hidden phases.")
+        elif odds := self.odds(closed):
             lines.append(
                 "If all were read now: " + ", ".join(f"{name} {percent(float(p))}" for name, p in odds.items())
             )
