@@ -15,7 +15,7 @@ SECOND_CHANCE = CIRCUITS / "second-chance.yaml"
 AUTHORS_SAMPLE = CIRCUITS / "authors-sample.yaml"
 ALL_NINE = CIRCUITS / "all-nine-entangled.yaml"
 CASE_FILES = ("tictactoe", "strategies", "q3t-extended", "epr", "chess")
-KINGSTON = ("--backend", "ibm_kingston", "--yes")
+KINGSTON = ("--backend", "ibm_kingston", "--yes", "--seed", 1)
 
 
 def _lines(path):

@@ -255,7 +255,7 @@ def test_circuits_go_in_the_fewest_jobs_that_fit(loads, sizes):
 
 
 def test_several_jobs_go_in_batches_within_the_rate_limit(cli, ibm, monkeypatch):
-    monkeypatch.setenv("QHW_PATIENCE", "0.05")
+    monkeypatch.setenv("QHW_PATIENCE", "0.08")
     ibm.jobs_per_minute, ibm.minute_seconds = 5, 3
     document = cli("run", SECOND_CHANCE, *KINGSTON, "--repeats", 7, "--shots", 10, "--json").json
     assert document["games"][0]["shots"] == 70

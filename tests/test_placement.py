@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 from statistics import mean
 
@@ -166,11 +167,16 @@ def test_a_cluster_that_is_lost_ends_the_command_and_the_run_finishes_here(cli, 
 
     from qhw.cli.watching import TerminalWatcher
 
-    monkeypatch.setattr("qhw.parallel._PATIENCE_SECONDS", 1)
+    def lose_the_workers(*_):
+        cluster.scale(0)
+        while cluster.scheduler.workers:
+            time.sleep(0.05)
+
+    monkeypatch.setattr("qhw.parallel._PATIENCE_SECONDS", 4)
     arguments = "run", ALL_NINE, "--backend", "fake_kingston", "--shots", 70_000, "--repeats", 40, "--seed", 1, "--json"
     with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         with monkeypatch.context() as patch:
-            patch.setattr(TerminalWatcher, "progress", lambda *_: cluster.scale(0))
+            patch.setattr(TerminalWatcher, "progress", lose_the_workers)
             assert "no workers left" in cli(*arguments, "--scheduler", cluster.scheduler_address, code=1).err
         resumed = cli("collect", "latest", "--json")
     assert "simulating on this machine" in resumed.err

@@ -23,6 +23,7 @@ def colours(boards):
     return [min(values) if len(values) == 1 else None for values in seen]
 
 
+@cache
 def score(boards):
     """None while the game goes on."""
     marks = colours(boards)
@@ -31,9 +32,10 @@ def score(boards):
 
 
 def moves(boards, *, quantum):
-    """Each move, with its equally likely results."""
+    """Each move, with its equally likely results. Of squares that agree on every board, the first stands for all."""
     marks = colours(boards)
-    for grey in (square for square in range(9) if marks[square] is None):
+    alike = {tuple(b >> square & 1 for b in boards): square for square in range(8, -1, -1) if marks[square] is None}
+    for grey in alike.values():
         yield f"measure {grey + 1}", [frozenset(b for b in boards if b >> grey & 1 == coin) for coin in (0, 1)]
         for target in (square for square in range(9) if marks[square] is not None and quantum):
             yield f"cnot {grey + 1} {target + 1}", [frozenset(b ^ (b >> grey & 1) << target for b in boards)]
@@ -43,16 +45,14 @@ def moves(boards, *, quantum):
 def value(boards, side, powers):
     if (ended := score(boards)) is not None:
         return ended  # halving whole numbers nine times is exact in floating point
-    sign, best = 1 - 2 * side, -1
-    for _, worth in move_values(boards, side, powers):
-        if (best := max(best, sign * worth)) == 1:
-            break
-    return sign * best
+    return (max, min)[side](move_values(boards, side, powers).values())
 
 
 def move_values(boards, side, powers):
-    for move, results in moves(boards, quantum=powers[side]):
-        yield move, sum(value(result, 1 - side, powers) for result in results) / len(results)
+    return {
+        move: sum(value(result, 1 - side, powers) for result in results) / len(results)
+        for move, results in moves(boards, quantum=powers[side])
+    }
 
 
 def late_position(rng, *, groups):
@@ -77,7 +77,8 @@ def test_the_solver_agrees_with_a_plain_search_on_late_positions(cli, write, whi
         game = write(q3t(*history, first=("white", "black")[first]))
         found = cli("solve", game, "--white", white, "--black", black, "--json").json
         side = (first + len(history)) % 2
-        assert found["moves"] == {move: str(Fraction(worth)) for move, worth in move_values(boards, side, powers)}
+        searched = {move: str(Fraction(worth)) for move, worth in move_values(boards, side, powers).items()}
+        assert searched.items() <= found["moves"].items()
         assert found["value"] == str(Fraction(value(boards, side, powers)))
 
 

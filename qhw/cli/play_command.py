@@ -19,7 +19,7 @@ from qhw.text import counted, keyword, quoted
 
 if TYPE_CHECKING:
     from qhw.games.hosts import View
-    from qhw.live.session import LiveGame
+    from qhw.live.game import LiveGame
 
 NOT_FOR_LIVE_GAMES = ("history", "repeats", "layout_from")
 
@@ -52,7 +52,7 @@ def play(
     """Play a game in which the backend decides every outcome."""
     from qhw.backends.ibm.patience import Deadline
     from qhw.cli.watching import running
-    from qhw.live.session import LiveGame, new_game
+    from qhw.live.game import LiveGame, new_game
 
     path = file or Path(f"game-{datetime.now():%Y%m%d-%H%M%S}.yaml")
     if path.suffix.lower() not in (".yaml", ".yml") and not path.exists():
