@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from qhw import workflow
 from qhw.analysis.results import ExactResult, RunResult
 from qhw.analysis.summary import exact_result, run_result
-from qhw.config import Config, load_config
+from qhw.config import RECONCILE_KEYS, Config, load_config
 from qhw.errors import InputError
 from qhw.files.game_files import Source
 from qhw.program.parts import Program
@@ -23,7 +23,7 @@ from qhw.runs.plan import Plan
 from qhw.runs.runner import Runner
 from qhw.runs.store import Store
 from qhw.runs.watcher import Watcher
-from qhw.text import quoted
+from qhw.text import one_of, quoted
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -56,7 +56,7 @@ def estimate(games: Games, *, config: PathLike | None = None, **settings: Any) -
     """What a run would cost, with nothing submitted."""
     chosen = load_config(config, settings)
     with Store() as store:
-        return Runner(store, Watcher()).plan(_programs(games, chosen), chosen)[1]
+        return Runner(store, Watcher()).proposal(_programs(games, chosen), chosen)[1]
 
 
 def submit(
@@ -118,9 +118,9 @@ def reconcile(
     **settings: Any,
 ) -> RunResult:
     """Judge shots that were taken elsewhere, and store them as a run."""
-    if unused := settings.keys() - {"history", "feed_forward", "verify", "label"}:
+    if unused := settings.keys() - RECONCILE_KEYS:
         raise InputError(
-            f"reconcile runs nothing, so it takes no {min(unused)}; it takes history, feed_forward, verify and label"
+            f"reconcile runs nothing, so it takes no {min(unused)}; it takes {one_of(RECONCILE_KEYS, 'and')}"
         )
     chosen, listed = load_config(config, settings), bits if isinstance(bits, str | None) else ",".join(map(str, bits))
     if not isinstance(result, str | os.PathLike):

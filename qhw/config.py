@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
@@ -105,6 +106,12 @@ class Config(Keys):
     @property
     def on_hardware(self) -> bool:
         return self.backend == "least_busy" or self.backend.startswith("ibm_")
+
+    def seed_or_drawn(self) -> int:
+        return secrets.randbelow(2**32) if self.seed is None else self.seed
+
+
+RECONCILE_KEYS = ("history", "feed_forward", "verify", "label")
 
 
 def load_config(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any], *, as_flags: bool = False) -> Config:

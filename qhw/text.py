@@ -21,11 +21,16 @@ def quoted(value: object) -> str:
     return f'"{printable(text if len(text) <= 60 else text[:57] + "...")}"'
 
 
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that this one looks like a slip for."""
+    return next(iter(difflib.get_close_matches(word[:60], list(known), n=1)), None)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown word: the near one, or else all of them."""
     choices = list(known)
-    near = difflib.get_close_matches(word[:60], choices, n=1)
-    return f'did you mean "{near[0]}"?' if near else f"expected {one_of(choices)}"
+    near = nearest(word, choices)
+    return f'did you mean "{near}"?' if near else f"expected {one_of(choices)}"
 
 
 def one_of(words: Iterable[object], joiner: str = "or") -> str:

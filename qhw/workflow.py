@@ -24,7 +24,7 @@ def programs_for(sources: Iterable[Source], config: Config, watcher: Watcher, *,
 
 
 def started(runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool) -> Plan:
-    plan, estimate = runner.plan(programs_for(sources, config, runner.watcher, skip_invalid=skip_invalid), config)
+    plan, estimate = runner.proposal(programs_for(sources, config, runner.watcher, skip_invalid=skip_invalid), config)
     runner.start(plan, estimate)
     return plan
 

@@ -66,7 +66,7 @@ def test_packed_circuits_are_sound(backend, feed_forward):
         part = plan.programs[slot.game].parts[0]
         assert device_objection(slot.ops, plan.device) is None
         assert answer_objection(slot.ops, part) is None
-        assert len(used_qubits(slot.ops)) <= part.qubits
+        assert len(used_qubits(slot.ops)) <= len(part.wires)
         assert not any(op.gate == "measure_2" and op.move == CLOSING for op in slot.ops)
 
 

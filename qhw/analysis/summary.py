@@ -27,8 +27,7 @@ IDEAL_SAMPLE_SHOTS = 50_000
 
 def exact_result(program: Program) -> ExactResult:
     exact = exact_of(program)
-    order = rules_named(program.game.rules).verdicts
-    verdicts = exact.verdicts and Frozen({name: exact.verdicts[name] for name in order if name in exact.verdicts})
+    verdicts = exact.verdicts and Frozen(rules_named(program.game.rules).in_order(exact.verdicts))
     boards = exact.boards and Frozen(exact.boards)
     return ExactResult(program.game.name, program.game.rules, boards, verdicts, exact.reason, program)
 

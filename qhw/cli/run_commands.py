@@ -8,7 +8,7 @@ import typer
 
 from qhw.cli.options import Account, Games, Json, RetryFailed, Run, SkipInvalid, Timeout, Yes, configured
 from qhw.cli.terminal import print_json, show
-from qhw.config import Config
+from qhw.config import RECONCILE_KEYS, Config
 from qhw.errors import QhwError
 
 
@@ -38,7 +38,7 @@ def estimate(games: Games, config: Config, as_json: Json = False, skip_invalid: 
     from qhw.workflow import programs_for
 
     with running() as runner:
-        _, found = runner.plan(programs_for(games, config, runner.watcher, skip_invalid=skip_invalid), config)
+        _, found = runner.proposal(programs_for(games, config, runner.watcher, skip_invalid=skip_invalid), config)
     if as_json:
         print_json(found.to_json())
     elif config.backend == "ideal":
@@ -96,7 +96,7 @@ def collect(
         show_run(result, as_json=as_json)
 
 
-@configured("history", "feed_forward", "verify", "label")
+@configured(*RECONCILE_KEYS)
 def reconcile(
     game: Annotated[str, typer.Argument(help="A file with one game")],
     result: Annotated[str, typer.Argument(help="Counts, or a result as Qiskit or IBM's platform saved it")],

@@ -20,13 +20,13 @@ _BAR = 16
 _WIDE = 140
 
 
-def show_run(result: RunResult, *, as_json: bool, in_full: bool = False) -> None:
+def show_run(result: RunResult, *, as_json: bool) -> None:
     if as_json:
         print_json(result.to_json())
     else:
         show(f"Run {result.run}: {origin_phrase(result)}", style="bold")
         show(*result.notes, style="dim")
-        if in_full or len(result.games) <= _MOST_IN_FULL:
+        if len(result.games) <= _MOST_IN_FULL:
             for game in result.games:
                 show("", *_game(game, result))
         else:

@@ -8,7 +8,7 @@ from typing import Any
 
 from qhw.compiler.device import Device, device_from
 from qhw.errors import InputError
-from qhw.text import quoted, suggestion
+from qhw.text import nearest, quoted
 
 
 @cache
@@ -27,10 +27,12 @@ def snapshot_names() -> list[str]:
 def snapshot_document(name: str, kind: str) -> dict[str, Any]:
     """IBM's "conf" or "props" for a snapshot."""
     if name not in _folders():
-        hint = suggestion(name, ["ideal", "least_busy", "ibm_kingston", *_folders()])
-        hint = hint if hint.startswith("did") else "expected ideal, least_busy, fake_NAME or ibm_NAME"
         if f"fake_{name}" in _folders():
             hint = f'did you mean "fake_{name}", which is simulated, or the device "ibm_{name}"?'
+        elif near := nearest(name, ["ideal", "least_busy", "ibm_kingston", *_folders()]):
+            hint = f'did you mean "{near}"?'
+        else:
+            hint = "expected ideal, least_busy, fake_NAME or ibm_NAME"
         raise InputError(f"backend: unknown backend {quoted(name)}; {hint}")
     document: dict[str, Any] = json.loads(next(_folders()[name].glob(f"{kind}_*.json")).read_bytes())
     return document

@@ -15,7 +15,7 @@ from qhw.errors import InputError
 from qhw.files.decoding import STDIN, read_text
 from qhw.files.documents import FileError, Node, documents, fields, from_python
 from qhw.program.parts import Game
-from qhw.text import keyword, quoted, suggestion
+from qhw.text import keyword, nearest, quoted, suggestion
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson")
@@ -116,7 +116,7 @@ def _game(node: Node, *, source: str, name: str) -> Written:
     keys = fields(node, source=source)
     for needed in ("rules", "moves"):
         if needed not in keys:
-            near = next((key for key in keys if suggestion(key, [needed]).startswith("did")), None)
+            near = next((key for key in keys if nearest(key, [needed])), None)
             if near and near != "name":
                 raise FileError(source, keys[near].line, f"unknown key {quoted(near)}; {suggestion(near, [needed])}")
             hint = "; if this is a config, give it with --config" * ("backend" in keys or "shots" in keys)

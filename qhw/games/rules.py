@@ -81,6 +81,9 @@ class Rules(ABC):
     def host(self) -> Host:
         """What `qhw play` needs."""
 
+    def in_order(self, chances: Mapping[str, Fraction]) -> dict[str, Fraction]:
+        return {verdict: chances[verdict] for verdict in self.verdicts if verdict in chances}
+
     def judged_bits(self, part: Part) -> set[int]:
         """The bits that a board or a verdict may depend on."""
         return set(range(part.width))

@@ -1,7 +1,6 @@
 """Letting a backend decide outcomes: one stored run for each decision, and one QPU budget for them all."""
 
 import json
-import secrets
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -19,8 +18,8 @@ from qhw.games.rules import Options
 from qhw.parallel import local_map
 from qhw.program.bits import to_words
 from qhw.program.parts import Game
-from qhw.runs.estimate import Estimate, shortfall
-from qhw.runs.jobs import seconds_for
+from qhw.runs.estimate import Estimate, shortfall, spendable
+from qhw.runs.jobs import SAFE_SHARE, seconds_for
 from qhw.runs.plan import Plan
 from qhw.runs.runner import Runner
 from qhw.runs.store import Store
@@ -38,8 +37,7 @@ class Series:
 
     @classmethod
     def new(cls, id_: str, config: Config, state: dict[str, Any]) -> "Series":
-        seed = secrets.randbelow(2**32) if config.seed is None else config.seed
-        return cls(id_, config.model_dump(mode="json", exclude_unset=True) | {"seed": seed}, state)
+        return cls(id_, config.model_dump(mode="json", exclude_unset=True) | {"seed": config.seed_or_drawn()}, state)
 
     @classmethod
     def load(cls, store: Store, id_: str) -> "Series | None":
@@ -81,12 +79,12 @@ class Decider:
         device = service.device(config.backend) if named else None
         each = seconds_for(shots, device)
         budget, left = max(config.max_qpu_seconds - self.seconds_spent(), 0), service.seconds_left()
-        allowed = budget if left is None else min(budget, left)
+        allowed = spendable(budget=budget, seconds_left=left)
         # A series that is resumed may have a job to collect, which a spent budget must not stand in the way of.
         must_fit = 0 if self.series.runs else (jobs or 1) if whole else 1
         if need := shortfall(each * must_fit, budget=budget, seconds_left=left):
             fitting = bisect_right(
-                range(1, shots), 0.9 * allowed / must_fit, key=lambda fewer: seconds_for(fewer, device)
+                range(1, shots), SAFE_SHARE * allowed / must_fit, key=lambda fewer: seconds_for(fewer, device)
             )
             way_out = f"{counted(fitting, 'shot')} a job would fit" if fitting else "no number of shots would fit"
             raise InputError(f"{counted(must_fit, 'job')} of {counted(shots, 'shot')} would take {need}; {way_out}")
@@ -144,8 +142,9 @@ class Decider:
                 f"the next job needs about {estimate.qpu_seconds:.1f} s, and {spent:.1f} s of {budget:g} s "
                 f"are spent. To go on: {self.runner.resume_command} --max-qpu-seconds SECONDS"
             )
-        if estimate.refusal and estimate.hardware:  # by now, only for want of quota
-            raise InputError(f"{estimate.refusal.partition(';')[0]}. To go on later: {self.runner.resume_command}")
+        need = shortfall(plan.seconds, budget=config.max_qpu_seconds, seconds_left=estimate.qpu_seconds_left)
+        if need and estimate.hardware:  # by now, only for want of quota
+            raise InputError(f"the run needs {need}. To go on later: {self.runner.resume_command}")
         with self.runner.store.database.transaction():
             self.runner.start(plan, estimate, approved=True)
             self.series.runs.append(plan.run)

@@ -35,10 +35,6 @@ class Part:
     assumed: int = 0  # a mask of the bits that a result from elsewhere lacked, and that no board shows
 
     @property
-    def qubits(self) -> int:
-        return len(self.wires)
-
-    @property
     def width(self) -> int:
         return len(self.readings)
 

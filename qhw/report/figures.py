@@ -35,11 +35,8 @@ def game_figures(run: RunComparison, game: GameComparison, result: GameResult) -
     program = result._program
     rules, part = rules_named(game.rules), program.parts[0]
     impossible = game.impossible if game.checks else None
-    charts = [
-        verdict_chart(game.verdicts, impossible, exact_name="sampled ideal" if game.exact_is_sampled else "exact")
-    ]
-    if game.computed:
-        charts.clear()
+    exact_name = "sampled ideal" if game.exact_is_sampled else "exact"
+    charts = [] if game.computed else [verdict_chart(game.verdicts, impossible, exact_name=exact_name)]
     if game.along_moves:
         charts.append(moves_chart(game.along_moves, moves=len(program.game.moves)))
     boards, maps = [], _chip(run, [game])

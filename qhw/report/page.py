@@ -38,7 +38,8 @@ def save_plots(comparison: Comparison, folder: Path, form: str) -> int:
     count = 0
     for run in comparison.runs:
         origin = f"run {run.plan.run}, {origin_phrase(run.result)}"
-        named = [(f"batch.{each.name}", each.captioned(origin)) for each in run_figures(run) if len(run.games) > 1]
+        of_batch = run_figures(run) if len(run.games) > 1 else []
+        named = [(f"batch.{each.name}", each.captioned(origin)) for each in of_batch]
         stems = file_stems(game.name for game in run.games)
         for stem, game, result in zip(stems, run.games, run.result.games, strict=True):
             drawings = chain(*game_figures(run, game, result))

@@ -65,9 +65,18 @@ def estimate_of(
     )
 
 
+def spendable(*, budget: float, seconds_left: float | None) -> float:
+    return budget if seconds_left is None else min(budget, seconds_left)
+
+
+def quota_forbids(seconds: float, *, budget: float, seconds_left: float | None) -> bool:
+    """Whether this much passes the quota left, and that is the tighter of the two bounds."""
+    return seconds_left is not None and seconds_left < min(budget, seconds)
+
+
 def shortfall(seconds: float, *, budget: float, seconds_left: float | None) -> str | None:
     """What stands in the way of spending this much, if anything does."""
-    if seconds_left is not None and seconds_left < min(budget, seconds):
+    if quota_forbids(seconds, budget=budget, seconds_left=seconds_left):
         return f"about {seconds:.1f} s of QPU time, and the instance has {seconds_left:g} s of its quota left"
     return f"about {seconds:.1f} s of QPU time, and max_qpu_seconds is {budget:g}" if seconds > budget else None
 
@@ -77,7 +86,7 @@ def _refusal(plan: Plan, seconds: float, seconds_left: float | None) -> str | No
     if plan.device is None or not (need := shortfall(seconds, budget=budget, seconds_left=seconds_left)):
         return None
     loads = [load_of(circuit, plan.device) for circuit in plan.circuits]
-    allowed = budget if seconds_left is None else min(budget, seconds_left)
+    allowed = spendable(budget=budget, seconds_left=seconds_left)
     shots = shots_that_fit(loads, Config(**plan.config), seconds=allowed)
     way_out = f"{counted(shots, 'shot')} would fit: --shots {shots}" if shots else "no number of shots would fit"
     return f"the run needs {need}; {way_out}"

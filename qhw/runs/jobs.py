@@ -16,6 +16,7 @@ from qhw.runs.plan import Circuit, Job
 MOST_EXECUTIONS = 10_000_000
 MOST_BROADCASTS = 2_400
 MOST_SECONDS = 3 * 3600
+SAFE_SHARE = 0.9  # of a budget, because a job that overruns its limit is paid for and lost
 _JOB_SECONDS = 2.0
 _HERON_DELAY_SECONDS = 250e-6
 _LEAST_CIRCUIT_SECONDS = 100e-6  # IBM's rule of thumb of 350 microseconds an execution, less Heron's delay
@@ -69,13 +70,13 @@ def with_limits(jobs: Sequence[Job], *, budget: float) -> list[Job]:
 
 
 def shots_that_fit(loads: Sequence[Load], config: Config, *, seconds: float) -> int:
-    """With a tenth to spare where there is room, because a job that overruns its limit is paid for and lost."""
+    """With a tenth to spare where there is room."""
 
     def cost(shots: int) -> float:
         return sum(job.seconds for job in jobs_for([load._replace(shots=shots) for load in loads], config))
 
     choices = range(1, min(config.shots, MOST_EXECUTIONS) + 1)
-    return bisect_right(choices, 0.9 * seconds, key=cost) or bisect_right(choices, seconds, key=cost)
+    return bisect_right(choices, SAFE_SHARE * seconds, key=cost) or bisect_right(choices, seconds, key=cost)
 
 
 def _fewest_bins(circuits: list[int], loads: Sequence[Load]) -> list[list[int]]:

@@ -34,13 +34,12 @@ _MISSING = {
 def new_plan(programs: Sequence[Program], config: Config) -> Plan:
     """A simulated plan with an id and a seed, and nothing to run yet."""
     now = datetime.now(UTC)
-    seed = secrets.randbelow(2**32) if config.seed is None else config.seed
     return Plan(
         run=f"{now:%Y%m%d}-{secrets.token_hex(3)}",
         created=now.isoformat(timespec="seconds"),
         origin="simulated",
         backend=config.backend,
-        config=config.model_dump(mode="json") | {"seed": seed},
+        config=config.model_dump(mode="json") | {"seed": config.seed_or_drawn()},
         versions={"qhw": __version__} | {name: version(name) for name in _LIBRARIES},
         programs=tuple(replace(p, parts=tuple(map(verified, p.parts))) if config.verify else p for p in programs),
         circuits=(),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import ceil
 
-from qhw.runs.estimate import Estimate, estimate_of, shortfall
+from qhw.runs.estimate import Estimate, estimate_of, quota_forbids, shortfall
 from qhw.runs.jobs import with_limits
 from qhw.runs.ledger import STOPPED, JobRecord, Ledger
 from qhw.runs.plan import Job, Plan
@@ -15,16 +15,17 @@ def retry_of(
     """The jobs by number, with limits from the budget of this retry."""
     stopped = ledger.in_state(*STOPPED)
     jobs = with_limits([_estimated_again(plan.jobs[record.number], record) for record in stopped], budget=budget)
-    need = shortfall(sum(job.seconds for job in jobs), budget=budget, seconds_left=seconds_left)
+    seconds = sum(job.seconds for job in jobs)
+    need = shortfall(seconds, budget=budget, seconds_left=seconds_left)
     warnings = [
         f"job {record.number + 1} may still run, or may have run; if so, sending it again pays twice"
         for record in ledger.in_state("unknown")
     ]
     refusal = need and f"sending again what failed needs {need}"
-    if refusal and "quota" not in refusal:
+    if refusal and not quota_forbids(seconds, budget=budget, seconds_left=seconds_left):
         raised = any(job.seconds > plan.jobs[record.number].seconds for record, job in zip(stopped, jobs, strict=True))
         refusal += ". A job that ran too long is given half as much again as its last limit" * raised
-        refusal += f". To allow it, add --retry-failed --max-qpu-seconds {ceil(sum(job.seconds for job in jobs))}"
+        refusal += f". To allow it, add --retry-failed --max-qpu-seconds {ceil(seconds)}"
     estimate = estimate_of(plan, queue=queue, seconds_left=seconds_left, jobs=jobs)
     estimate = replace(estimate, refusal=refusal, warnings=warnings)
     return {record.number: job for record, job in zip(stopped, jobs, strict=True)}, estimate

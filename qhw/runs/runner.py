@@ -47,11 +47,17 @@ class Runner:
         elif any(part.width for program in programs for part in program.parts):
             from qhw.runs.choosing import plan_on_hardware
 
-            plan, estimate = plan_on_hardware(programs, config, self.service_for(config), earlier=earlier)
-            return plan, replace(estimate, warnings=[*estimate.warnings, *clashes(plan, estimate, self.store)])
+            return plan_on_hardware(programs, config, self.service_for(config), earlier=earlier)
         else:
             plan = new_plan(programs, config)  # there is nothing to read, and so no need of an account
         return plan, estimate_of(plan)
+
+    def proposal(self, programs: Sequence[Program], config: Config) -> tuple[Plan, Estimate]:
+        """A plan to put to the user, whose estimate also warns of clashes with the stored runs."""
+        plan, estimate = self.plan(programs, config)
+        if plan.origin == "hardware":
+            estimate = replace(estimate, warnings=[*estimate.warnings, *clashes(plan, estimate, self.store)])
+        return plan, estimate
 
     def device(self, programs: Sequence[Program], config: Config) -> Device | None:
         if config.backend == "least_busy":

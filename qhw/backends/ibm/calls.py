@@ -14,18 +14,14 @@ from qhw.errors import BackendError, QhwError
 Outcome = TypeVar("Outcome")
 
 REQUEST_SECONDS = 40.0
-_NO_CONNECTION = "the connection failed or was dropped; check the network"
 
 
 class RequestFailed(BackendError):
-    def __init__(self, message: str, *, status: int | None, cause: BaseException) -> None:
-        super().__init__(message)
-        self.status, self.cause = status, cause
+    """`is_outage` says that the service or the network is at fault, and not the thing that was asked for."""
 
-    @property
-    def is_outage(self) -> bool:
-        """Whether the service or the network is at fault, and not the thing that was asked for."""
-        return self.status not in (404, 410) if self.status else _NO_CONNECTION in str(self)
+    def __init__(self, message: str, *, status: int | None, is_outage: bool, cause: BaseException) -> None:
+        super().__init__(message)
+        self.status, self.is_outage, self.cause = status, is_outage, cause
 
 
 class Caller:
@@ -43,9 +39,9 @@ class Caller:
         except QhwError:
             raise
         except Exception as error:  # the client lets through errors of requests, of Qiskit, and bare KeyErrors
-            status, reason = _explained(error.__cause__ or error)
+            status, is_outage, reason = _explained(error.__cause__ or error)
             message = f"the request to IBM failed while qhw was {doing}: {self.redacted(reason)[:300]}"
-            raise RequestFailed(message, status=status, cause=error) from None
+            raise RequestFailed(message, status=status, is_outage=is_outage, cause=error) from None
         finally:
             logger.setLevel(level)
 
@@ -55,16 +51,16 @@ class Caller:
         return " ".join(text.split())
 
 
-def _explained(error: BaseException) -> tuple[int | None, str]:
+def _explained(error: BaseException) -> tuple[int | None, bool, str]:
     """A failed submission has its HTTP status only in its text."""
     text = str(error).strip("'\"")
     found = re.search(r"\b([45]\d\d) (?:Client Error|Server Error|error responses)", text)
     status = int(found[1]) if found else getattr(error, "status_code", None)
     if isinstance(status, int) and status >= 400:
         said = re.search(r'"message\\*":\s*\\*"([^"\\]*)', text)
-        return status, f"HTTP {status}" + (f", {said[1]}" if said else "")
+        return status, status not in (404, 410), f"HTTP {status}" + (f", {said[1]}" if said else "")
     if re.search(r"Connection(Pool|Error| aborted| refused)|RemoteDisconnected", text):
-        return None, _NO_CONNECTION
-    return None, text if isinstance(
-        error, QiskitError
-    ) else f"its reply makes no sense ({type(error).__name__}: {text})"
+        return None, True, "the connection failed or was dropped; check the network"
+    if isinstance(error, QiskitError):
+        return None, False, text
+    return None, False, f"its reply makes no sense ({type(error).__name__}: {text})"

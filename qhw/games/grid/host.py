@@ -93,8 +93,7 @@ class GridHost(Host):
         return parts[0]
 
     def odds(self, closed: Part) -> Mapping[str, Fraction]:
-        chances = self.rules.exact([closed]).verdicts or {}
-        return {verdict: chances[verdict] for verdict in self.rules.verdicts if verdict in chances}
+        return self.rules.in_order(self.rules.exact([closed]).verdicts or {})
 
     def _ties(self, closed: Part, *, discreet: bool) -> tuple[dict[str, str], list[str]]:
         """A tag for each unread square that is tied to another or is certain, and lines that explain the tags."""
