@@ -25,8 +25,7 @@ def programs_for(sources: Iterable[Source], config: Config, watcher: Watcher, *,
 
 def started(runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool) -> Plan:
     plan, estimate = runner.proposal(programs_for(sources, config, runner.watcher, skip_invalid=skip_invalid), config)
-    runner.start(plan, estimate)
-    return plan
+    return runner.start(plan, estimate)
 
 
 def collected(runner: Runner, plan: Plan, *, retry_failed: bool = False, budget: float | None = None) -> RunResult:

@@ -4,6 +4,8 @@ import os
 import socket
 import tempfile
 from pathlib import Path
+from random import Random
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
@@ -46,6 +48,8 @@ def _isolated(request, tmp_path, monkeypatch):
         return
     monkeypatch.setenv("QHW_HOME", str(tmp_path / "qhw-home"))
     monkeypatch.chdir(tmp_path)
+    # A run that names no seed draws one, and a test must draw the same every time.
+    monkeypatch.setattr("qhw.config.secrets", SimpleNamespace(randbelow=Random(request.node.name).randrange))
     look_up = socket.getaddrinfo
 
     def loopback_only(host, *arguments, **keywords):

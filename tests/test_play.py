@@ -1,8 +1,10 @@
 import re
 import signal
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import pexpect
 import pytest
@@ -11,6 +13,7 @@ import yaml
 import qhw
 from qhw.games import rules_named
 from qhw.program.parts import Game
+from qhw.runs.store import Store
 from tests.support import KINGSTON, ROOT, command, q3t
 
 BY_HAND = "play", "g.yaml", "--computer", "none", "--seed", 1
@@ -172,3 +175,22 @@ def test_a_game_that_cannot_be_played_leaves_no_file(cli, flags, said):
 
 def test_keys_cannot_change_in_a_game_that_has_begun(cli, write):
     assert "--set is for a new game" in cli("play", write(q3t("measure 1 = white")), "--set", "size=4", code=2).err
+
+
+LIVE_COMMANDS = ("play", "--computer", "all"), ("match", "--white", "random", "--black", "random", "--games", 2)
+
+
+@pytest.mark.parametrize("arguments", LIVE_COMMANDS)
+def test_games_begun_in_the_same_second_get_their_own_names(cli, monkeypatch, arguments):
+    monkeypatch.setattr("qhw.files.writing.datetime", SimpleNamespace(now=lambda: datetime(2030, 1, 2)))
+    cli(*arguments)
+    cli(*arguments)
+    assert len(list(Path().glob("*-20300102-000000-*"))) == 2
+
+
+@pytest.mark.parametrize("arguments", [(*LIVE_COMMANDS[0], "g.yaml"), (*LIVE_COMMANDS[1], "--out", "g.yaml")])
+def test_a_second_process_cannot_play_into_the_same_place(cli, ibm, arguments):
+    with Store() as store, store.claimed(Path("g.yaml").absolute()):
+        assert "another qhw process is at work on" in cli(*arguments, *KINGSTON, code=3).err
+    assert not ibm.jobs
+    assert not Path("g.yaml").exists()

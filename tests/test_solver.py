@@ -117,7 +117,7 @@ def test_a_match_on_a_device_resumes_and_pays_for_each_round_once(cli, ibm):
     ibm.on_accept = lambda job: setattr(ibm, "hold", len(ibm.jobs) == 3)
     assert "qhw match --white classical" in cli(*terms, "--games", 6, "--timeout", 3, code=3).err
     assert "unfinished match" in cli(*terms, "--games", 7, code=2).err
-    ibm.hold = False
+    ibm.hold, ibm.on_accept = False, lambda job: None
     match = cli(*terms, "--games", 6, "--json").json
     assert len(ibm.jobs) == match["jobs"] <= 9
     assert match["qpu_seconds"] == pytest.approx(ibm.seconds_used, abs=0.01)

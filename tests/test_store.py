@@ -3,11 +3,14 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import datetime
+from itertools import chain, count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from tests.support import ROOT, SECOND_CHANCE
+from tests.support import AUTHORS_SAMPLE, KINGSTON, ROOT, SECOND_CHANCE, q3t
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -81,3 +84,37 @@ def test_a_run_is_found_by_prefix_and_by_label(cli):
     assert "starts 2 runs" in cli("show", ids[0][:2], code=2).err
     for reference in "%", "' OR 1=1 --", "":
         assert "no stored run" in cli("show", reference, code=2).err
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("run", SECOND_CHANCE, "--json"),
+        ("run", SECOND_CHANCE, *KINGSTON, "--shots", 40, "--json"),
+        ("reconcile", "game.yaml", "counts.json", "--json"),
+        ("match", "--white", "classical", "--black", "classical", "--games", 2, "--json"),
+    ],
+)
+def test_an_id_that_is_taken_is_drawn_again(cli, ibm, write, monkeypatch, arguments):
+    write(q3t("measure 1", finish=False))
+    write('{"0": 3, "1": 4}', "counts.json")
+    draws = chain(["aaaaaa"] * 3, (f"{number:06x}" for number in count()))
+    monkeypatch.setattr("qhw.runs.store.secrets", SimpleNamespace(token_hex=lambda _: next(draws)))
+    monkeypatch.setattr(
+        "qhw.runs.planner.datetime", SimpleNamespace(now=lambda zone: datetime(2030, 1, 2, tzinfo=zone))
+    )
+
+    first = cli("run", AUTHORS_SAMPLE, "--json").json
+    second = cli(*arguments).json
+    assert (first["run"], second.get("run") or second["runs"][0]) == ("20300102-aaaaaa", "20300102-000000")
+    assert cli("show", "20300102-aaaaaa", "--json").json == first
+    assert cli("show", "20300102-000000", "--json").json["run"] == "20300102-000000"
+    assert all("qhw-20300102-000000" in job["tags"] for job in ibm.jobs.values())
+
+
+def test_a_record_that_is_refused_is_not_called_damage(cli, stored):
+    run_sql(stored, "CREATE UNIQUE INDEX once ON runs (label) WHERE label = 'twice'")
+    cli("run", SECOND_CHANCE, "--label", "twice")
+    message = cli("run", SECOND_CHANCE, "--label", "twice", code=1).err
+    assert "what it holds is intact" in message
+    assert "restore" not in message

@@ -5,7 +5,6 @@ from __future__ import annotations
 import getpass
 import shlex
 import sys
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +14,7 @@ from qhw.cli.options import RetryFailed, Timeout, Yes, configured
 from qhw.cli.terminal import show
 from qhw.config import Config
 from qhw.errors import InputError, NotFinished
+from qhw.files.writing import fresh_name
 from qhw.text import counted, keyword, quoted
 
 if TYPE_CHECKING:
@@ -54,10 +54,10 @@ def play(
     from qhw.cli.watching import running
     from qhw.live.game import LiveGame, new_game
 
-    path = file or Path(f"game-{datetime.now():%Y%m%d-%H%M%S}.yaml")
+    path = file or Path(fresh_name("game") + ".yaml")
     if path.suffix.lower() not in (".yaml", ".yml") and not path.exists():
         raise InputError(f"{path}: a live game is saved as YAML, so the name must end in .yaml")
-    with running(yes=yes, timeout=timeout) as runner:
+    with running(yes=yes, timeout=timeout) as runner, runner.store.claimed(path):
         if path.exists():
             live = LiveGame.resumed(runner, path, config, blind=blind)
             if keyword(rules or live.game.rules, "-") != live.game.rules:
@@ -70,7 +70,7 @@ def play(
             )
         runner.resume_command = f"qhw play {shlex.quote(str(live.path))}"
         live.seat(computers=computer, strategy=strategy and keyword(strategy))
-        with runner.store.locked(live.series.id, Deadline(0)):
+        with runner.store.locked(f"game {live.series.id}", Deadline(0)):  # a copy of the file is the same game
             _introduce(live)
             live.save(live.game)
             try:

@@ -1,8 +1,6 @@
 """Commands about Q3T strategy."""
 
-import secrets
 import shlex
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,6 +13,7 @@ from qhw.cli.play_command import NOT_FOR_LIVE_GAMES
 from qhw.cli.terminal import print_json, progress_bar, show, table
 from qhw.config import Config
 from qhw.errors import InputError
+from qhw.files.writing import fresh_name
 from qhw.text import counted, one_of, percent
 
 Strategy = Annotated[Literal["random", "classical", "entangler", "optimal"], typer.Option(case_sensitive=False)]
@@ -46,8 +45,8 @@ def match(
     from qhw.live.match import Match
     from qhw.phrases import span
 
-    folder = out or Path(f"match-{datetime.now():%Y%m%d}-{secrets.token_hex(2)}")
-    with running(yes=yes, timeout=timeout) as runner:
+    folder = out or Path(fresh_name("match"))
+    with running(yes=yes, timeout=timeout) as runner, runner.store.claimed(folder):
         terms = f"--white {white} --black {black} --games {games} --first {first}"
         runner.resume_command = f"qhw match {terms} --out {shlex.quote(str(folder))}"
         result = Match(runner, config, folder, white=white, black=black, first=first, games=games).play(

@@ -146,7 +146,7 @@ class Decider:
         if need and estimate.hardware:  # by now, only for want of quota
             raise InputError(f"the run needs {need}. To go on later: {self.runner.resume_command}")
         with self.runner.store.database.transaction():
-            self.runner.start(plan, estimate, approved=True)
+            plan = self.runner.start(plan, estimate, approved=True)
             self.series.runs.append(plan.run)
             self.series.save(self.runner.store)
         return plan

@@ -33,7 +33,7 @@ _TABLES = (
 
 
 class StoreFailed(BackendError):
-    """The disk is at fault, so trying IBM again will not help."""
+    """The store is at fault, so trying IBM again will not help."""
 
 
 class Database:
@@ -55,6 +55,11 @@ class Database:
         """All the rows at once: a cursor left open would keep other processes from writing."""
         with self._explained():
             return self._connection.execute(sql, values).fetchall()
+
+    def changes(self, sql: str, *values: object) -> int:
+        """Run a statement, and count the rows that it wrote."""
+        with self._explained():
+            return self._connection.execute(sql, values).rowcount
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -107,5 +112,8 @@ class Database:
             raise StoreFailed(
                 f"the store {self.path} cannot be used: {cause}; check that the disk is not full and can be written"
             ) from None
+        except (sqlite3.IntegrityError, sqlite3.DataError) as error:
+            # The file is sound. To call it damaged would have the user put an older copy over their results.
+            raise StoreFailed(f"the store {self.path} refused a record ({error}); what it holds is intact") from None
         except sqlite3.DatabaseError as error:
             raise self.damaged(error) from None

@@ -65,7 +65,7 @@ def import_run(
     )
     pieces = (bits[start : start + CHUNK_SHOTS] for start in range(0, len(bits), CHUNK_SHOTS))
     with store.database.transaction():
-        store.add(plan)
+        plan = store.add(plan)
         store.add_shots(plan.run, ((Chunk(0, 0, 0, n), len(p), pack(p)) for n, p in enumerate(pieces)), completing=0)
     return plan
 

@@ -46,7 +46,7 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    run: str
+    run: str  # empty until the store gives it
     created: str
     origin: Origin
     backend: str

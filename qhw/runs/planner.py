@@ -1,6 +1,5 @@
 """From programs and a config to a plan."""
 
-import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -32,11 +31,10 @@ _MISSING = {
 
 
 def new_plan(programs: Sequence[Program], config: Config) -> Plan:
-    """A simulated plan with an id and a seed, and nothing to run yet."""
-    now = datetime.now(UTC)
+    """A simulated plan with a seed, and nothing to run yet."""
     return Plan(
-        run=f"{now:%Y%m%d}-{secrets.token_hex(3)}",
-        created=now.isoformat(timespec="seconds"),
+        run="",
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
         origin="simulated",
         backend=config.backend,
         config=config.model_dump(mode="json") | {"seed": config.seed_or_drawn()},

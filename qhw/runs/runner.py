@@ -72,16 +72,17 @@ class Runner:
         except InputError as error:
             raise InputError(f"layout_from: {error}") from None
 
-    def start(self, plan: Plan, estimate: Estimate, *, approved: bool = False) -> None:
-        """Get the user's leave, and store the run. Nothing has been sent before this returns."""
+    def start(self, plan: Plan, estimate: Estimate, *, approved: bool = False) -> Plan:
+        """Get the user's leave, and store the run, which gives it its id. Nothing has been sent before this returns."""
         self.store.runs()  # a store that cannot be used should stop us before the user is asked
         if plan.origin == "hardware":
             self._approve(estimate, ask=not approved)
         elif plan.config["scheduler"]:
             dask_client(plan.config["scheduler"]).close()
-        self.store.add(plan)
+        plan = self.store.add(plan)
         if plan.origin == "hardware":
             self.watcher.tell(f"Run {plan.run} is stored.")
+        return plan
 
     def advance(self, plan: Plan, *, wait: bool, retry_failed: bool = False, budget: float | None = None) -> None:
         """Send what is missing and, with `wait`, collect. Raises unless every job then is sent, or collected.

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-import re
+import hashlib
+import os
+import secrets
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from datetime import datetime
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -46,12 +51,18 @@ class Store:
         if "database" in vars(self):
             self.database.close()
 
-    def add(self, plan: Plan) -> None:
-        self.database.query(
-            "INSERT INTO runs (id, created, origin, backend, label, games, jobs, plan) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            *(plan.run, plan.created, plan.origin, plan.backend, plan.config["label"]),
-            *(len(plan.programs), len(plan.jobs), _encoded(plan)),
-        )
+    def add(self, plan: Plan) -> Plan:
+        """The plan as stored, with its id. Ids are short, so the draw is repeated until it gives a free one."""
+        day = datetime.fromisoformat(plan.created)
+        while True:
+            named = replace(plan, run=f"{day:%Y%m%d}-{secrets.token_hex(3)}")
+            if self.database.changes(
+                "INSERT INTO runs (id, created, origin, backend, label, games, jobs, plan) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+                *(named.run, plan.created, plan.origin, plan.backend, plan.config["label"]),
+                *(len(plan.programs), len(plan.jobs), _encoded(named)),
+            ):
+                return named
 
     def runs(self) -> list[RunRow]:
         """The newest first."""
@@ -116,20 +127,24 @@ class Store:
 
     @contextmanager
     def locked(self, name: str, deadline: Deadline) -> Iterator[None]:
-        """One process at a time may act on a run. The system frees the lock of one that is killed."""
+        """One process at a time may act on a run or a live game. The system frees the lock of one that is killed."""
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.database.path.parent / "locks" / (re.sub(r"[^\w-]", "_", name) + ".lock"))
+        lock = FileLock(self.database.path.parent / "locks" / hashlib.sha256(os.fsencode(name)).hexdigest())
         try:
             lock.acquire(timeout=min(deadline.left, 10**6))
         except Timeout:
-            raise NotFinished("another qhw process is at work on this") from None
+            raise NotFinished(f"another qhw process is at work on {name}") from None
         except OSError as error:
             raise StoreFailed(f"{lock.lock_file} cannot be written: {error.strerror}") from None
         try:
             yield
         finally:
             lock.release()
+
+    def claimed(self, path: Path) -> AbstractContextManager[None]:
+        """Two processes that played into one file or folder would each pay for the same decisions."""
+        return self.locked(os.path.realpath(path), Deadline(0))
 
     def _decoded(self, kind: type[Stored], blob: bytes) -> Stored:
         try:
