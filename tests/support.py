@@ -16,6 +16,8 @@ AUTHORS_SAMPLE = CIRCUITS / "authors-sample.yaml"
 ALL_NINE = CIRCUITS / "all-nine-entangled.yaml"
 CASE_FILES = ("tictactoe", "strategies", "q3t-extended", "epr", "chess")
 KINGSTON = ("--backend", "ibm_kingston", "--yes", "--seed", 1)
+# IBM's client is slow to parse a calibration, so tests of the service, rather than the chip, use one of 27 qubits.
+SMALL_DEVICE = ("--backend", "ibm_hanoi", "--yes", "--seed", 1)
 
 
 def _lines(path):

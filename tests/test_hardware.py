@@ -145,6 +145,7 @@ def test_backends(cli, ibm):
         ("ibm_kingston", 5, ["reset", "if_else", "measure_2"]),
         ("ibm_fez", 9, ["reset", "if_else"]),
         ("ibm_miami", 0, []),
+        ("ibm_hanoi", 30, ["reset", "if_else"]),
     ]
     assert "500 s left" in cli("backends").out
     assert "fake_kingston" in cli("backends", "--snapshots").out

@@ -14,7 +14,7 @@ import qhw
 from qhw.games import rules_named
 from qhw.program.parts import Game
 from qhw.runs.store import Store
-from tests.support import KINGSTON, ROOT, command, q3t
+from tests.support import KINGSTON, ROOT, SMALL_DEVICE, command, q3t
 
 BY_HAND = "play", "g.yaml", "--computer", "none", "--seed", 1
 
@@ -36,7 +36,7 @@ def test_a_game_in_a_terminal_is_killed_and_resumed_without_deciding_twice(ibm):
         terminal.expect("(white|black)> ")
         terminal.sendline(move)
 
-    terminal = start("--backend", "ibm_kingston", "--computer", "none")
+    terminal = start("--backend", "ibm_hanoi", "--computer", "none")
     play("cnot 1 5")
     terminal.expect("Not legal: the target must have a colour")
     play("measure 5")
@@ -80,7 +80,7 @@ def test_the_first_possible_shot_decides_and_the_others_are_counted(cli, ibm, wr
 
 
 def test_a_game_keeps_to_one_budget(cli, ibm):
-    outcome = cli("play", "g.yaml", "--computer", "all", *KINGSTON, "--max-qpu-seconds", 5, code=2)
+    outcome = cli("play", "g.yaml", "--computer", "all", *SMALL_DEVICE, "--max-qpu-seconds", 5, code=2)
     assert "covers only 2 jobs" in outcome.err
     assert "qhw play g.yaml --max-qpu-seconds" in outcome.err
     assert len(ibm.jobs) == 2

@@ -10,13 +10,13 @@ import pytest
 
 from qhw.runs.store import Store
 from tests.standin import CRN, PAID_CRN
-from tests.support import AUTHORS_SAMPLE, KINGSTON, SECOND_CHANCE, spawn
+from tests.support import AUTHORS_SAMPLE, SECOND_CHANCE, SMALL_DEVICE, spawn
 
 # Decoupling cannot share a job with an `if`, so this is two jobs, with one game each.
 TWO_JOBS = (
     SECOND_CHANCE,
     AUTHORS_SAMPLE,
-    *KINGSTON,
+    *SMALL_DEVICE,
     "--shots",
     40,
     "--pack",
@@ -24,7 +24,7 @@ TWO_JOBS = (
     "--feed-forward",
     "--dynamical-decoupling",
 )
-ONE_JOB = SECOND_CHANCE, *KINGSTON, "--shots", 40
+ONE_JOB = SECOND_CHANCE, *SMALL_DEVICE, "--shots", 40
 
 
 def assert_paid_once(ibm, document, *, jobs):
@@ -245,7 +245,7 @@ def test_cancel_stops_the_jobs_and_collect_does_not_revive_them(cli, ibm):
 
 
 def test_a_full_disk_loses_nothing(cli, ibm):
-    cli("submit", SECOND_CHANCE, *KINGSTON, "--shots", 60_000)
+    cli("submit", SECOND_CHANCE, *SMALL_DEVICE, "--shots", 60_000)
     with Store() as store:
         size = store.database.path.stat().st_size
     process = spawn("collect", "latest", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)))

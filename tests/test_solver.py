@@ -1,15 +1,16 @@
 """The solver against a plain search that shares no code with it, and the strategies in matches."""
 
 from fractions import Fraction
-from functools import cache
+from functools import cache, reduce
 from math import sqrt
+from operator import and_, or_
 from pathlib import Path
 from random import Random
 
 import pytest
 
 import qhw
-from tests.support import KINGSTON, q3t
+from tests.support import SMALL_DEVICE, q3t
 
 pytestmark = [pytest.mark.xdist_group("solver"), pytest.mark.usefixtures("solved")]
 
@@ -19,15 +20,16 @@ LINES = (0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4,
 # Here a position is the set of full boards, as bit strings, that it can still become.
 @cache
 def colours(boards):
-    seen = [{board >> square & 1 for board in boards} for square in range(9)]
-    return [min(values) if len(values) == 1 else None for values in seen]
+    always, ever = reduce(and_, boards), reduce(or_, boards)
+    return [None if (always ^ ever) >> square & 1 else always >> square & 1 for square in range(9)]
 
 
 @cache
 def score(boards):
     """None while the game goes on."""
     marks = colours(boards)
-    white, black = (any(all(marks[square] == side for square in line) for line in LINES) for side in (0, 1))
+    owners = {marks[a] for a, b, c in LINES if marks[a] == marks[b] == marks[c]}
+    white, black = 0 in owners, 1 in owners
     return white - black if white or black or None not in marks else None
 
 
@@ -112,7 +114,7 @@ def test_a_match_writes_games_that_replay_to_its_verdicts(cli):
 
 
 def test_a_match_on_a_device_resumes_and_pays_for_each_round_once(cli, ibm):
-    terms = "match", "--white", "classical", "--black", "entangler", "--out", "games", *KINGSTON
+    terms = "match", "--white", "classical", "--black", "entangler", "--out", "games", *SMALL_DEVICE
     assert "max_qpu_seconds is 10" in cli(*terms, "--games", 6, "--max-qpu-seconds", 10, code=2).err
     ibm.on_accept = lambda job: setattr(ibm, "hold", len(ibm.jobs) == 3)
     assert "qhw match --white classical" in cli(*terms, "--games", 6, "--timeout", 3, code=3).err

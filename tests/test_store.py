@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support import AUTHORS_SAMPLE, KINGSTON, ROOT, SECOND_CHANCE, q3t
+from tests.support import AUTHORS_SAMPLE, ROOT, SECOND_CHANCE, SMALL_DEVICE, q3t
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -90,7 +90,7 @@ def test_a_run_is_found_by_prefix_and_by_label(cli):
     "arguments",
     [
         ("run", SECOND_CHANCE, "--json"),
-        ("run", SECOND_CHANCE, *KINGSTON, "--shots", 40, "--json"),
+        ("run", SECOND_CHANCE, *SMALL_DEVICE, "--shots", 40, "--json"),
         ("reconcile", "game.yaml", "counts.json", "--json"),
         ("match", "--white", "classical", "--black", "classical", "--games", 2, "--json"),
     ],

@@ -30,7 +30,7 @@ def check(circuit, device, wires=None):
             raise ValueError(f"{device} has no {inst.name} on {at}")
         if wires and inst.name.startswith(("measure", "reset", "if_else")):
             raise ValueError(f"{inst.name} inside a conditional")
-        if inst.name == "cz" and at not in conf["coupling_map"]:
+        if inst.name in ("cz", "cx", "ecr") and at not in conf["coupling_map"]:
             raise ValueError(f"qubits {at} are not coupled")
         for block in getattr(inst.operation, "blocks", ()):
             check(block, device, at)

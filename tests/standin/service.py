@@ -30,7 +30,7 @@ class StandIn(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.jobs, self.batches, self.lock, self.rng = {}, {}, threading.RLock(), np.random.default_rng(0)
         self.closing = threading.Event()
-        self.queues = {"ibm_kingston": 5, "ibm_fez": 9, "ibm_miami": 0}
+        self.queues = {"ibm_kingston": 5, "ibm_fez": 9, "ibm_miami": 0, "ibm_hanoi": 30}
         self.instances = {CRN: ("stand-in", "free")}
         self.post_faults = []  # for the next POST /jobs: (how many jobs it makes anyway, HTTP status or "drop")
         self.endings = []  # for the next jobs: (status, reason code, reason), or None to succeed
