@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from qhw.errors import BackendError, InputError
@@ -35,6 +36,8 @@ def local_map(work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds
     # Forked workers inherit the tasks, so only their numbers are sent.
     pool = ProcessPoolExecutor(min(cores, len(tasks)), context, initializer=_inherit, initargs=(work, tasks))
     try:
+        with _interrupts_deferred():
+            pool.submit(int)  # the first task forks every worker
         for future in _in_order(pool, _work_on_inherited, _bundles(range(len(tasks)), seconds_each), ahead=4 * cores):
             yield from future.result()
     except BrokenProcessPool:
@@ -80,9 +83,23 @@ def dask_client(address: str) -> Any:
 
 def _forkable_cores() -> int:
     """Only a fork is cheap, and needs no `__main__` guard in a user's script. It is safe on Linux, without threads."""
-    if sys.platform != "linux" or threading.active_count() > 1 or multiprocessing.current_process().daemon:
+    alone = threading.active_count() == 1 and threading.current_thread() is threading.main_thread()
+    if sys.platform != "linux" or not alone or multiprocessing.current_process().daemon:
         return 1
     return len(os.sched_getaffinity(0))
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Python drops a Ctrl-C that lands in the hooks around a fork."""
+    pressed: list[int] = []
+    usual = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if pressed:
+        signal.raise_signal(signal.SIGINT)
 
 
 def _bundles(tasks: Sequence[Task], seconds_each: float) -> list[Sequence[Task]]:

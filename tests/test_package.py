@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
+from textwrap import dedent
 
 import pytest
 
@@ -94,3 +95,34 @@ def test_init_overwrites_nothing(cli, write, tmp_path):
     write("mine", "here/configs/noisy.yaml")
     assert "left 1" in cli("init", "here").out
     assert (tmp_path / "here/configs/noisy.yaml").read_text() == "mine"
+
+
+def run_script(script):
+    """In a new process, where no library has been used yet."""
+    return subprocess.run([sys.executable, "-c", dedent(script)], capture_output=True, text=True, timeout=120).stdout
+
+
+def test_threads_may_make_the_first_calls_at_once():
+    script = f"""
+        import qhw
+        from concurrent.futures import ThreadPoolExecutor
+        with ThreadPoolExecutor(4) as pool:
+            print(len({{result.run for result in pool.map(qhw.run, [{str(SECOND_CHANCE)!r}] * 8)}}))
+    """
+    assert run_script(script) == "8\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
+def test_a_ctrl_c_during_a_fork_is_not_dropped():
+    script = """
+        import os, signal
+        from qhw.parallel import local_map
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        os.sched_getaffinity = lambda _: {0, 1}
+        os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))
+        try:
+            print(list(local_map(abs, [1, 2], seconds_each=1)))
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_script(script) == "interrupted\n"

@@ -23,6 +23,10 @@ _TEMPLATES = {
 }
 
 
+# Stim sets up its link to NumPy on first use, and two threads that do so at once deadlock. An import runs in one.
+stim.Circuit("M 0").reference_sample()
+
+
 def _is_quarter_turn(angle: float) -> bool:
     return abs(angle / (pi / 2) - round(angle / (pi / 2))) < 1e-9
 
