@@ -1,5 +1,7 @@
 """Wording that the terminal and the report share."""
 
+from collections.abc import Mapping
+
 from qhw.analysis.results import GameResult, RunResult
 from qhw.text import counted, percent
 
@@ -39,3 +41,12 @@ def history_phrases(game: GameResult, history: str) -> list[str]:
 
 def sheet_cell(value: str | int | float) -> str:
     return percent(value) if isinstance(value, float) else str(value)
+
+
+def decided_on(jobs_by_backend: Mapping[str, int]) -> str:
+    """Where a live game's outcomes came from. A simulated share is never hidden behind a device's name."""
+    return " and ".join(
+        f"{'on' if name.startswith('ibm_') else 'simulated on'} {name}"
+        + f" ({counted(jobs, 'job')})" * (len(jobs_by_backend) > 1)
+        for name, jobs in jobs_by_backend.items()
+    )

@@ -40,4 +40,5 @@ def collected(runner: Runner, plan: Plan, *, retry_failed: bool = False, budget:
         except QhwError:
             raise error from None
         raise
-    return run_result(plan, runner.store, runner.watcher)
+    with runner.resumable(plan):
+        return run_result(plan, runner.store, runner.watcher)

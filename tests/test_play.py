@@ -194,3 +194,10 @@ def test_a_second_process_cannot_play_into_the_same_place(cli, ibm, arguments):
         assert "another qhw process is at work on" in cli(*arguments, *KINGSTON, code=3).err
     assert not ibm.jobs
     assert not Path("g.yaml").exists()
+
+
+def test_a_game_that_changes_backend_names_each_and_keeps_its_bill(cli, ibm, typing):
+    typing("measure 5")
+    cli(*BY_HAND, *SMALL_DEVICE, code=3)
+    shown = cli("play", "g.yaml", "--computer", "all", "--backend", "ideal").out
+    assert re.search(r"on ibm_hanoi \(1 job\) and simulated on ideal \(\d jobs\), 2.0 s of QPU", shown)

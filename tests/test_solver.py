@@ -99,7 +99,7 @@ def test_optimal_against_itself_scores_the_value(cli):
 
 
 def test_solve_refuses_what_it_has_not_solved(cli, write):
-    assert "solve needs its outcome" in cli("solve", write(q3t("measure 1")), code=2).err
+    assert 'needs its outcome, as in "measure 1 = white"' in cli("solve", write(q3t("measure 1")), code=2).err
     assert "only the plain game" in cli("solve", write(q3t(size=4)), code=2).err
 
 
@@ -124,3 +124,33 @@ def test_a_match_on_a_device_resumes_and_pays_for_each_round_once(cli, ibm):
     assert len(ibm.jobs) == match["jobs"] <= 9
     assert match["qpu_seconds"] == pytest.approx(ibm.seconds_used, abs=0.01)
     assert len(list(Path("games").iterdir())) == 6
+
+
+def test_a_match_that_changes_backend_names_each_and_keeps_its_bill(cli, ibm):
+    terms = "match", "--white", "classical", "--black", "entangler", "--games", 3
+    ibm.hold = True
+    for folder in "text", "json":
+        cli(*terms, "--out", folder, *SMALL_DEVICE, "--timeout", 0, code=3)
+    ibm.hold = False
+    shown = cli(*terms, "--out", "text", "--backend", "ideal").out
+    assert "on ibm_hanoi (1 job) and simulated on ideal (" in shown
+    assert f"{round(ibm.seconds_used, 3)} s of QPU time" in shown
+    match = cli(*terms, "--out", "json", "--backend", "ideal", "--json").json
+    assert (match["backend"], match["jobs_by_backend"]) == ("mixed", {"ibm_hanoi": 1, "ideal": match["jobs"] - 1})
+    assert match["qpu_seconds"] == pytest.approx(ibm.seconds_used / 2, abs=0.01)
+    assert {run["run"] for run in cli("runs", "--label", "match json", "--json").json["runs"]} == set(match["runs"])
+
+
+def test_a_simulated_match_stops_for_a_timeout_or_ctrl_c_and_resumes_to_the_same_end(cli, monkeypatch):
+    def press_ctrl_c(*_):
+        raise KeyboardInterrupt
+
+    terms = "match", "--white", "random", "--black", "entangler", "--games", 5, "--seed", 1
+    unbroken = cli(*terms, "--json").json
+    for rounds in "1 round", "2 rounds":
+        assert f"timeout passed after {rounds}" in cli(*terms, "--out", "games", "--timeout", 0, code=3).err
+    with monkeypatch.context() as patched:
+        patched.setattr("qhw.live.decisions.Decider.drawn", press_ctrl_c)
+        assert "To resume: qhw match --white random" in cli(*terms, "--out", "games", code=3).err
+    resumed = cli(*terms, "--out", "games", "--json").json
+    assert all(resumed[key] == unbroken[key] for key in ("verdicts", "decisions", "jobs"))

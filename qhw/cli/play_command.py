@@ -119,6 +119,7 @@ def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
     from qhw.analysis.summary import run_result
     from qhw.cli.pictures import drawn
     from qhw.cli.run_view import show_run
+    from qhw.phrases import decided_on
 
     while True:
         if live.awaits_backend():
@@ -142,11 +143,11 @@ def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
         else:
             live.play(live.computer_move())
             show(f"{view.side} (computer): {live.last_move()}", style="bold")
-    cost = f", {live.decider.seconds_spent():.1f} s of QPU time" * live.decider.config.on_hardware
+    jobs, seconds = live.decider.jobs_by_backend(), live.decider.seconds_spent()
+    work = f"{counted(sum(jobs.values()), 'job')} {decided_on(jobs)}".strip()
+    cost = f", {seconds:.1f} s of QPU time" * bool(seconds)
     passed = counted(live.state["passed_over"], "impossible shot")
-    show(
-        f"{counted(len(live.series.runs), 'job')}{cost}, {passed} passed over. The game is in {live.path}.", style="dim"
-    )
+    show(f"{work}{cost}, {passed} passed over. The game is in {live.path}.", style="dim")
 
 
 def _ask(live: LiveGame, view: View) -> None:

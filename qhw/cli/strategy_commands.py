@@ -43,7 +43,7 @@ def match(
     """Play many games of Q3T between two strategies."""
     from qhw.cli.watching import running
     from qhw.live.match import Match
-    from qhw.phrases import span
+    from qhw.phrases import decided_on, span
 
     folder = out or Path(fresh_name("match"))
     with running(yes=yes, timeout=timeout) as runner, runner.store.claimed(folder):
@@ -55,11 +55,7 @@ def match(
     if as_json:
         print_json(result.to_json())
         return
-    where = (
-        f"on {result.backend}"
-        if result.backend.startswith("ibm_")
-        else f"simulated on {result.backend}, seed {result.seed}"
-    )
+    where = decided_on(result.jobs_by_backend) + f", seed {result.seed}" * (not result.qpu_seconds)
     show(f"{counted(games, 'game')}, {first} first, {where}", style="bold")
     names = {"white": f"white ({white})", "black": f"black ({black})", "draw": "draw"}
     rows = ((names[v], f"{n:,}", percent(n / games), span(*result.interval(v))) for v, n in result.verdicts.items())

@@ -2,6 +2,7 @@
 
 import json
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qhw import limits
 from qhw.analysis.reconcile import judged
 from qhw.analysis.sources import RunShots
 from qhw.config import Config
@@ -22,8 +24,8 @@ from qhw.runs.estimate import Estimate, shortfall, spendable
 from qhw.runs.jobs import SAFE_SHARE, seconds_for
 from qhw.runs.plan import Plan
 from qhw.runs.runner import Runner
-from qhw.runs.store import Store
-from qhw.text import counted
+from qhw.runs.store import RunRow, Store
+from qhw.text import counted, printable
 
 
 @dataclass
@@ -58,14 +60,25 @@ class Drawn(NamedTuple):
 
 
 class Decider:
-    def __init__(self, runner: Runner, series: Series) -> None:
+    """`name` labels the runs, unless the user has given a label."""
+
+    def __init__(self, runner: Runner, series: Series, *, name: str) -> None:
         self.runner, self.series = runner, series
-        self.config = Config.model_validate(series.config | {"history": "steer", "repeats": 1, "layout_from": None})
+        label = series.config.get("label") or printable(name)[: limits.TEXT_LENGTH]
+        fixed = {"history": "steer", "repeats": 1, "layout_from": None, "label": label}
+        self.config = Config.model_validate(series.config | fixed)
+
+    def jobs_by_backend(self) -> dict[str, int]:
+        """There are several where `least_busy` chose, or the series was resumed on another backend."""
+        jobs = Counter[str]()
+        for row in self._rows():
+            jobs[row.backend] += row.jobs
+        return dict(jobs)
 
     def seconds_spent(self) -> float:
         """As IBM charged them or, until its billing is final, as estimated."""
         total = 0.0
-        for plan in map(self.runner.store.plan, self.series.runs if self.config.on_hardware else ()):
+        for plan in (self.runner.store.plan(row.run) for row in self._rows() if row.origin == "hardware"):
             ledger = self.runner.ledger(plan)
             total += ledger.seconds_charged + plan.seconds * bool(ledger.unbilled)
         return total
@@ -128,6 +141,10 @@ class Decider:
                     shots += to_words(chunk.bits[good])
             drawn.append(Drawn(shots, passed_over))
         return drawn
+
+    def _rows(self) -> list[RunRow]:
+        rows = {row.run: row for row in self.runner.store.runs()}
+        return [rows[run] for run in self.series.runs]
 
     def _stored(self, games: Sequence[Game], shots: int) -> Plan:
         seed = int(np.random.SeedSequence([self.series.config["seed"], len(self.series.runs)]).generate_state(1)[0])

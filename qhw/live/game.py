@@ -34,7 +34,7 @@ _ID_LINE = "# qhw play {}\n"
 class LiveGame:
     def __init__(self, runner: Runner, series: Series, path: Path) -> None:
         self.runner, self.series, self.path, self.state = runner, series, path, series.state
-        self.decider = Decider(runner, series)
+        self.decider = Decider(runner, series, name=f"play {path.name}")
         self.game = Game(**self.state["game"] | {"moves": tuple(self.state["game"]["moves"])})
         self.host = rules_named(self.game.rules).host()
 

@@ -8,7 +8,7 @@ from random import Random
 from typing import Any
 
 from qhw.config import Config
-from qhw.errors import BackendError, InputError
+from qhw.errors import BackendError, InputError, NotFinished
 from qhw.files.game_files import game_text
 from qhw.files.writing import write_text
 from qhw.games.grid.layout import PLAYING
@@ -21,6 +21,7 @@ from qhw.intervals import wilson
 from qhw.live.decisions import Decider, Series
 from qhw.program.parts import Game
 from qhw.runs.runner import Runner
+from qhw.text import counted
 
 ROUNDS = 9
 """Each measurement ends a group, and there are nine at the start."""
@@ -44,21 +45,29 @@ class _Board:
 @dataclass(frozen=True)
 class MatchResult:
     terms: dict[str, Any]  # white, black, first and games
-    backend: str
+    jobs_by_backend: dict[str, int]
     seed: int
     verdicts: dict[str, int]
     passed_over: int
     decisions: int
-    jobs: int
     runs: list[str]
     qpu_seconds: float
     folder: Path
+
+    @property
+    def backend(self) -> str:
+        return next(iter(self.jobs_by_backend)) if len(self.jobs_by_backend) == 1 else "mixed"
+
+    @property
+    def jobs(self) -> int:
+        return sum(self.jobs_by_backend.values())
 
     def interval(self, verdict: str) -> tuple[float, float]:
         return wilson(self.verdicts[verdict], self.terms["games"])
 
     def to_json(self) -> dict[str, Any]:
-        facts = {key: value for key, value in vars(self).items() if key != "terms"} | {"folder": str(self.folder)}
+        facts = {key: value for key, value in vars(self).items() if key != "terms"}
+        facts |= {"backend": self.backend, "jobs": self.jobs, "folder": str(self.folder)}
         return {"format": 1, **self.terms, **facts, "intervals": {name: self.interval(name) for name in self.verdicts}}
 
 
@@ -79,7 +88,8 @@ class Match:
             raise InputError(f"--out: {folder} is in use; name a new folder")
         else:
             stored = Series.new(id_, config, dict(self.terms))
-        self.runner, self.series, self.folder, self.decider = runner, stored, folder, Decider(runner, stored)
+        self.runner, self.series, self.folder = runner, stored, folder
+        self.decider = Decider(runner, stored, name=f"match {folder.resolve().name}")
         self.boards = [_Board(Position.start(first=SIDES.index(first))) for _ in range(games)]
 
     def play(self, *, retry_failed: bool) -> MatchResult:
@@ -87,9 +97,23 @@ class Match:
         self.decider.approve(jobs=jobs, shots=2 * len(self.boards) + _SPARE_SHOTS, whole=True)
         write_text(self.folder / ".qhw-match", "")  # find out now, not at the end, if the folder cannot be written
         (self.folder / ".qhw-match").unlink()
+        try:
+            return self._finished(self._play_rounds(retry_failed=retry_failed))
+        except KeyboardInterrupt:
+            if not Series.load(self.runner.store, self.series.id):
+                raise
+            raise self._stopped("interrupted") from None
+
+    def _stopped(self, why: str) -> NotFinished:
+        return NotFinished(f"{why}\nThe match is stored. To resume: {self.runner.resume_command}")
+
+    def _play_rounds(self, *, retry_failed: bool) -> Counter[str]:
         rng, tally = Random(self.series.config["seed"]), Counter[str]()
         fruitless = rounds = 0
+        deadline, replayed = self.runner.one_deadline(), len(self.series.runs)
         while groups := self._groups_to_decide(rng):
+            if rounds > replayed and not deadline.left:  # one new round first, so that resuming always gets further
+                raise self._stopped(f"the timeout passed after {counted(rounds, 'round')}")
             # Room for the impossible shots, going by the rounds so far.
             margin = 1.25 + 3 * tally["passed over"] / max(tally["decisions"], 1)
             shots = ceil(min(margin, 8) * max(map(len, groups.values()))) + _SPARE_SHOTS * 4**fruitless
@@ -102,12 +126,12 @@ class Match:
                     assert board.measuring
                     board.play(board.measuring._replace(outcome=shot >> bit & 1))
                 tally.update({"passed over": passed_over, "decisions": len(found)})
-            tally["jobs"], rounds = tally["jobs"] + len(plan.jobs), rounds + 1
+            rounds += 1
             self.runner.watcher.progress("playing round", rounds, ROUNDS + 1)
             fruitless = 0 if any(found for found, _ in drawn) else fruitless + 1
             if fruitless >= _MOST_FRUITLESS_ROUNDS and rounds >= len(self.series.runs):
                 raise BackendError(f"every shot of {fruitless} rounds was impossible; try another backend")
-        return self._finished(tally)
+        return tally
 
     def _groups_to_decide(self, rng: Random) -> dict[tuple[str, ...], list[_Board]]:
         """Play each game up to its next measurement. Games with one history share a circuit, and take a shot each."""
@@ -133,12 +157,11 @@ class Match:
         verdicts = Counter(RULES.verdicts[board.position.verdict] for board in self.boards)
         result = MatchResult(
             terms=self.terms,
-            backend=self.runner.store.plan(self.series.runs[-1]).backend,
+            jobs_by_backend=self.decider.jobs_by_backend(),
             seed=self.series.config["seed"],
             verdicts={verdict: verdicts[verdict] for verdict in RULES.verdicts[:PLAYING]},
             passed_over=tally["passed over"],
             decisions=tally["decisions"],
-            jobs=tally["jobs"],
             runs=self.series.runs,
             qpu_seconds=round(self.decider.seconds_spent(), 3),
             folder=self.folder,

@@ -39,6 +39,12 @@ class Runner:
         self.store, self.watcher, self.timeout, self.account = store, watcher, timeout, account
         self.resume_command: str | None = None  # where the run is only a step of something larger
         self._service: Service | None = None
+        self._deadline: Deadline | None = None
+
+    def one_deadline(self) -> Deadline:
+        """Count the timeout from now for all the runs to come, and not afresh for each."""
+        self._deadline = Deadline(self.timeout)
+        return self._deadline
 
     def plan(self, programs: Sequence[Program], config: Config) -> tuple[Plan, Estimate]:
         earlier = self.earlier_plan(config)
@@ -89,8 +95,8 @@ class Runner:
 
         `budget` is for the jobs that are sent again, in place of the run's own `max_qpu_seconds`.
         """
-        with self._resumable(plan):
-            deadline = Deadline(self.timeout)
+        with self.resumable(plan):
+            deadline = self._deadline or Deadline(self.timeout)
             if plan.origin != "hardware":
                 if retry_failed:
                     self.store.set_cancelled(plan.run, False)
@@ -170,7 +176,8 @@ class Runner:
         self.store.set_cancelled(run.plan.run, False)
 
     @contextmanager
-    def _resumable(self, plan: Plan) -> Iterator[None]:
+    def resumable(self, plan: Plan) -> Iterator[None]:
+        """Whatever stops the work on a stored run says how to go on."""
         resume = resume_line(self._command(plan))
         try:
             yield

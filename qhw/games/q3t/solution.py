@@ -48,8 +48,10 @@ def solve(
     if obstacle := obstacle_to_solving(history):
         raise InputError(f"{game.source}: {obstacle}")
     for move in (move for move in history.moves if move.is_open):
+        written = game.moves[move.number - 1]
+        recorded = history.notation.text(move._replace(outcome=0))
         raise InputError(
-            f"{game.source}: move {move.number}, {quoted(game.moves[move.number - 1])}: solve needs its outcome"
+            f"{game.source}: move {move.number}, {quoted(written)}: solve needs its outcome, as in {quoted(recorded)}"
         )
     position = position_of(history, first=first)
     solver = Solver(quantum, folder=cache_folder(), progress=progress)
