@@ -15,7 +15,17 @@ from qhw.config import Config
 from qhw.runs.jobs import Load, jobs_for
 from qhw.runs.store import Store
 from tests.standin import CRN, PAID_CRN, TOKEN
-from tests.support import AUTHORS_SAMPLE, CASE_FILES, KINGSTON, SECOND_CHANCE, assert_fits, command, legal_cases, spawn
+from tests.support import (
+    AUTHORS_SAMPLE,
+    CASE_FILES,
+    KINGSTON,
+    SECOND_CHANCE,
+    SMALL_DEVICE,
+    assert_fits,
+    command,
+    legal_cases,
+    spawn,
+)
 
 
 @pytest.mark.parametrize("feed_forward", [False, True])
@@ -201,6 +211,13 @@ def test_a_run_of_games_that_are_already_waiting_draws_a_warning(cli, ibm):
     cli("collect", first)
     ibm.seconds_used = 0
     assert first not in cli("run", SECOND_CHANCE, "--backend", "ibm_kingston", code=2).err
+
+
+def test_many_waiting_runs_of_the_same_games_draw_one_warning(cli, ibm):
+    ibm.hold = True
+    *_, last = (cli("submit", SECOND_CHANCE, *SMALL_DEVICE) for _ in range(3))
+    assert last.err.count("has the same games") == 1
+    assert "like 1 earlier run" in last.err
 
 
 def test_the_key_is_in_no_file_log_or_message(cli, ibm, caplog):

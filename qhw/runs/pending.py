@@ -6,19 +6,23 @@ from qhw.runs.estimate import Estimate
 from qhw.runs.ledger import LIVE, Ledger
 from qhw.runs.plan import Plan
 from qhw.runs.store import Store
+from qhw.text import counted
 
 
 def clashes(plan: Plan, estimate: Estimate, store: Store) -> Iterator[str]:
     """Warnings only, because the store may be behind: a job that it has as queued may be billed already."""
-    owed = 0.0
+    owed, alike = 0.0, []
     for row in (row for row in store.runs() if row.origin == "hardware"):
         if not (ledger := Ledger(store, row.run, jobs=row.jobs)).awaited(collecting=True):
             continue
         other = store.plan(row.run)
         # Whoever starts a command again after a crash or a timeout most likely meant to resume it.
         if [each.content for each in other.programs] == [each.content for each in plan.programs]:
-            yield f"run {row.run} has the same games, and is not collected; to resume it: qhw collect {row.run}"
+            alike.append(row.run)
         if other.instance == plan.instance:
             owed += sum(other.jobs[job.number].seconds for job in ledger.in_state(*LIVE, "unconfirmed"))
+    if alike:
+        others = f", like {counted(len(alike) - 1, 'earlier run')}" * (len(alike) > 1)
+        yield f"run {alike[0]} has the same games{others}, and is not collected; to resume it: qhw collect {alike[0]}"
     if owed and (left := estimate.qpu_seconds_left) is not None and owed + estimate.qpu_seconds > left:
         yield f"your earlier runs may yet take {owed:.1f} s of the {left:g} s left, and then this one would not fit"
