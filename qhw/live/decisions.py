@@ -143,8 +143,7 @@ class Decider:
         return drawn
 
     def _rows(self) -> list[RunRow]:
-        rows = {row.run: row for row in self.runner.store.runs()}
-        return [rows[run] for run in self.series.runs]
+        return [self.runner.store.row(run) for run in self.series.runs]
 
     def _stored(self, games: Sequence[Game], shots: int) -> Plan:
         seed = int(np.random.SeedSequence([self.series.config["seed"], len(self.series.runs)]).generate_state(1)[0])

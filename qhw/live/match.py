@@ -20,6 +20,7 @@ from qhw.games.q3t.strategies import STRATEGIES
 from qhw.intervals import wilson
 from qhw.live.decisions import Decider, Series
 from qhw.program.parts import Game
+from qhw.runs.endings import resume_line
 from qhw.runs.runner import Runner
 from qhw.text import counted
 
@@ -105,7 +106,7 @@ class Match:
             raise self._stopped("interrupted") from None
 
     def _stopped(self, why: str) -> NotFinished:
-        return NotFinished(f"{why}\nThe match is stored. To resume: {self.runner.resume_command}")
+        return NotFinished(f"{why}\n{resume_line(str(self.runner.resume_command), stored='match')}")
 
     def _play_rounds(self, *, retry_failed: bool) -> Counter[str]:
         rng, tally = Random(self.series.config["seed"]), Counter[str]()

@@ -10,8 +10,8 @@ from qhw.text import one_of
 _STOPS = {"failed": "failed", "cancelled": "was cancelled", "unknown": "cannot be followed, and may still run"}
 
 
-def resume_line(command: str) -> str:
-    return f"The run is stored. To resume: {command}"
+def resume_line(command: str, *, stored: str = "run") -> str:
+    return f"The {stored} is stored. To resume: {command}"
 
 
 def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, command: str) -> None:

@@ -26,7 +26,7 @@ class DeviceRun:
 
     def refresh(self, deadline: Deadline) -> Ledger:
         """Learn what IBM knows, and send nothing."""
-        with self.store.locked(f"run {self.plan.run}", deadline):
+        with self.store.run_locked(self.plan.run, deadline):
             ledger = self._ledger()
             self.squarer.square(ledger)
             self.squarer.settle(ledger)
@@ -42,7 +42,7 @@ class DeviceRun:
         pause, failures = _FIRST_POLL_SECONDS, 0
         while True:
             try:
-                with self.store.locked(f"run {self.plan.run}", deadline):
+                with self.store.run_locked(self.plan.run, deadline):
                     ledger = self._ledger()
                     hold = self._pass(ledger, fetch=wait)
                 failures = 0

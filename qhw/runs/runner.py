@@ -80,7 +80,7 @@ class Runner:
 
     def start(self, plan: Plan, estimate: Estimate, *, approved: bool = False) -> Plan:
         """Get the user's leave, and store the run, which gives it its id. Nothing has been sent before this returns."""
-        self.store.runs()  # a store that cannot be used should stop us before the user is asked
+        self.store.runs(most=1)  # a store that cannot be used should stop us before the user is asked
         if plan.origin == "hardware":
             self._approve(estimate, ask=not approved)
         elif plan.config["scheduler"]:

@@ -17,7 +17,7 @@ _SAVE_EVERY_SECONDS = 1.0
 
 def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> None:
     simulator = Simulator(plan.device, plan.config["seed"], plan.config["simulator"], plan.config["idle_noise"])
-    with store.locked(f"run {plan.run}", deadline):
+    with store.run_locked(plan.run, deadline):
         stored, collected = store.stored_chunks(plan.run), store.collected(plan.run)
         due = {
             number: [(chunk, task) for chunk, task in _tasks(plan, job) if chunk not in stored]

@@ -38,6 +38,9 @@ class RunRow(NamedTuple):
     jobs: int
 
 
+_SELECT_ROWS = "SELECT id, created, origin, backend, label, games, jobs FROM runs"
+
+
 class Store:
     @cached_property
     def database(self) -> Database:
@@ -64,12 +67,12 @@ class Store:
             ):
                 return named
 
-    def runs(self) -> list[RunRow]:
+    def runs(self, *, most: int = -1) -> list[RunRow]:
         """The newest first."""
-        rows = self.database.query(
-            "SELECT id, created, origin, backend, label, games, jobs FROM runs ORDER BY rowid DESC"
-        )
-        return [RunRow(*row) for row in rows]
+        return [RunRow(*row) for row in self.database.query(f"{_SELECT_ROWS} ORDER BY rowid DESC LIMIT ?", most)]
+
+    def row(self, run: str) -> RunRow:
+        return RunRow(*self.database.query(f"{_SELECT_ROWS} WHERE id = ?", run)[0])
 
     def plan(self, reference: str) -> Plan:
         """`reference` is an id, the start of one, or "latest"."""
@@ -141,6 +144,9 @@ class Store:
             yield
         finally:
             lock.release()
+
+    def run_locked(self, run: str, deadline: Deadline) -> AbstractContextManager[None]:
+        return self.locked(f"run {run}", deadline)
 
     def claimed(self, path: Path) -> AbstractContextManager[None]:
         """Two processes that played into one file or folder would each pay for the same decisions."""
