@@ -68,6 +68,10 @@ class Rules(ABC):
         """Raises Illegal, or KeyFaults for the game's keys."""
 
     @abstractmethod
+    def move_kinds(self, game: Game) -> list[str]:
+        """The kind of each written move of a legal game, in its usual spelling: "cnot" for `CX 1, 5`."""
+
+    @abstractmethod
     def judge(self, part: Part, bits: Bits) -> Judgement:
         """Boards from corrected and steered readings, and from nothing else."""
 

@@ -27,6 +27,10 @@ class Move(NamedTuple):
     path: tuple[int, ...] = ()
     collapses: tuple[tuple[int, str], ...] = ()  # as recorded: a square, and the piece drawn for it
 
+    @property
+    def kind(self) -> str:
+        return {"q": "quantum move", "castle left": "castle", "castle right": "castle"}.get(self.verb, self.verb)
+
     def text(self) -> str:
         path = "".join(map(square_name, self.path))
         drawn = ", ".join(f"{square_name(square)} {piece_name(piece)}" for square, piece in self.collapses)

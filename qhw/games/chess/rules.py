@@ -43,6 +43,9 @@ class Chess(Rules):
         note = "The weights of the boards were compiled in as rotations, so there is nothing to steer."
         return Compiled((part,), written, (note,) if part.width else ())
 
+    def move_kinds(self, game: Game) -> list[str]:
+        return [move.kind for move in read_moves(game.moves)]
+
     def judge(self, part: Part, bits: Bits) -> Judgement:
         words, index, _ = _distinct(bits)
         boards, verdicts = zip(*(_decode(part, word) for word in words), strict=True)

@@ -54,6 +54,9 @@ class Epr(Rules):
         note = "The verdict follows from the answers and the deal; only the looks are measured."
         return Compiled((part,), table.content(), (note,))
 
+    def move_kinds(self, game: Game) -> list[str]:
+        return [played.move.verb for played in read_table(game).log]
+
     def judge(self, part: Part, bits: Bits) -> Judgement:
         looks = part.key["looks"]
         text = np.full((len(bits), max(3 * len(looks) - 1, 1)), ord("/") if looks else 0, dtype=np.uint8)

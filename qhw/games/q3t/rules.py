@@ -48,6 +48,9 @@ class Q3T(GridRules):
         )
         return Compiled(_weighted([branch.part for branch in branches], options), written.content(), (note,))
 
+    def move_kinds(self, game: Game) -> list[str]:
+        return [move.verb for move in read_history(game).moves]
+
     def host(self) -> Host:
         from qhw.games.q3t.host import Q3THost
 

@@ -54,6 +54,11 @@ class QicQacQoe(GridRules):
         how = "if blocks in the circuit" if options.feed_forward else "XORs in software, not gates"
         return Compiled((part,), written.content(), (f"Teleport corrections are {how}.",) * teleports)
 
+    def move_kinds(self, game: Game) -> list[str]:
+        verbs = {move.number: move.verb for move in read_history(game).moves}
+        # The only entry without a move of its own is the `hadamard` that completes a `sigmaz`.
+        return [verbs.get(number, "zh") for number in range(1, len(game.moves) + 1)]
+
     def host(self) -> Host:
         from qhw.games.qic_qac_qoe.host import QicQacQoeHost
 
