@@ -66,3 +66,11 @@ class Simulator:
             return cluster_map(self.packed, tasks, seconds_each=seconds_each, address=scheduler)
         # Aer spreads over the cores by itself, and its threads do not survive a fork.
         return map(self.packed, tasks) if uses_aer else local_map(self.packed, tasks, seconds_each=seconds_each)
+
+
+def simulation_seconds(ops: Sequence[Op], device: Device | None, shots: int, *, engine: str = "auto") -> float:
+    """Roughly how long one core takes over the shots. It reads no clock, so it is the same on every machine."""
+    if engine_for(ops, engine) == "stim":
+        return len(ops) * (1e-5 + 1e-9 * shots)
+    trajectories = shots if device else 1
+    return len(ops) * trajectories * (3e-6 + 1.2e-8 * 2.0 ** min(widest_group(ops), limits.STATE_VECTOR_QUBITS))
