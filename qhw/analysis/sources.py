@@ -51,7 +51,9 @@ class RunShots:
                 simulator = Simulator(device, config["seed"], idle_noise=config["idle_noise"])
                 for number, shots in enumerate(chunk_sizes(ceil(scale * slot.shots[repeat]))):
                     stream = _PREDICTED, game, slot.part, repeat, number
-                    yield Shots(slot.part, repeat, simulator.sample(Sampling(slot.ops, shots, stream)))
+                    yield Shots(
+                        slot.part, repeat, simulator.sample(Sampling(slot.ops, shots, stream, self.plan.waits_of(slot)))
+                    )
 
     def ideal(self, game: int, *, shots: int) -> Iterator[Shots]:
         simulator = Simulator(None, self.plan.config["seed"])

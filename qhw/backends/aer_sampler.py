@@ -40,7 +40,9 @@ def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.ran
 def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> QuantumCircuit:
     spare = len(used_qubits(ops))
     circuit = QuantumCircuit(spare + any(each.early_misread for each in noise), bit_count(ops))
-    for op, (error, _, decays, early_misread) in zip(ops, noise, strict=True):
+    for op, (error, _, decays, early_misread, flips_before, flip_after) in zip(ops, noise, strict=True):
+        for operand, chance in flips_before:
+            circuit.append(_bit_flip(chance), (op.qubits[operand],))
         states = 4 ** len(op.qubits)
         fault = depolarizing_error(error * states / (states - 1), len(op.qubits)) if error else None
         inside = not (op.when and is_feedback(op))
@@ -50,7 +52,7 @@ def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> QuantumCircuit:
             elif early_misread:  # read a noisy copy, so that the bit is wrong and the qubit is not
                 circuit.reset(spare)
                 circuit.cx(op.qubits[0], spare)
-                circuit.append(pauli_error([("X", early_misread), ("I", 1 - early_misread)]).to_instruction(), (spare,))
+                circuit.append(_bit_flip(early_misread), (spare,))
                 circuit.measure(spare, op.bit)
             else:
                 circuit.measure(op.qubits[0], op.bit)
@@ -58,9 +60,15 @@ def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> QuantumCircuit:
                 circuit.append(fault.to_instruction(), op.qubits)
         if fault and not inside:
             circuit.append(fault.to_instruction(), op.qubits)
+        if flip_after:
+            circuit.append(_bit_flip(flip_after), op.qubits)
         for decay in decays:
             circuit.append(_decay(decay, qubits=spare), (op.qubits[decay.operand],))
     return circuit
+
+
+def _bit_flip(chance: float) -> object:
+    return pauli_error([("X", chance), ("I", 1 - chance)]).to_instruction()
 
 
 def _decay(decay: Decay, *, qubits: int) -> object:

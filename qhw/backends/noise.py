@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from qhw.compiler.device import Device
-from qhw.compiler.timing import schedule
+from qhw.compiler.timing import Waits, schedule
 from qhw.program.bits import Bits
 from qhw.program.clifford import is_feedback
-from qhw.program.ops import Op
+from qhw.program.ops import Op, used_qubits
 
 
 class Decay(NamedTuple):
@@ -31,18 +31,31 @@ class Noise(NamedTuple):
     misreads: tuple[float, float] = (0.0, 0.0)  # of a 0, and of a 1; `misread` applies them
     decays: Sequence[Decay] = ()
     early_misread: float = 0.0  # in place of those, where a gate depends on the bit and so the simulator must know
+    flips_before: Sequence[tuple[int, float]] = ()  # operands that are first used here, and their chances of an X
+    flip_after: float = 0.0  # the chance of an X on a qubit that has been reset
 
 
-def noise_of(ops: Sequence[Op], device: Device | None, *, idle: bool) -> list[Noise]:
+def noise_of(ops: Sequence[Op], device: Device | None, *, idle: bool, waits: Waits | None = None) -> list[Noise]:
+    """`waits` is for a circuit that shares the chip with others' `if` blocks. By default it is timed alone."""
     if device is None:
         return [Noise()] * len(ops)
-    waits = schedule(ops, device).waits if idle else [[]] * len(ops)
-    noises = (_noise(op, device, op_waits) for op, op_waits in zip(ops, waits, strict=True))
+    if not idle:
+        waits = [[]] * len(ops)
+    elif waits is None:
+        waits = schedule(ops, device).waits
     depended_on = {bit for op in ops for bit, _ in op.when}
-    return [
-        Noise(decays=noise.decays, early_misread=sum(noise.misreads) / 2) if op.bit in depended_on else noise
-        for op, noise in zip(ops, noises, strict=True)
-    ]
+    unused = {qubit for qubit in used_qubits(ops) if device.qubits[qubit].init_error}
+    noises = []
+    for op, op_waits in zip(ops, waits, strict=True):
+        noise = _noise(op, device, op_waits)
+        if op.bit in depended_on:
+            noise = Noise(decays=noise.decays, early_misread=sum(noise.misreads) / 2)
+        if not unused.isdisjoint(op.qubits):
+            flips = [(index, device.qubits[q].init_error) for index, q in enumerate(op.qubits) if q in unused]
+            noise = noise._replace(flips_before=flips)
+            unused.difference_update(op.qubits)
+        noises.append(noise)
+    return noises
 
 
 def misread(bits: Bits, ops: Sequence[Op], noise: Sequence[Noise], rng: np.random.Generator) -> None:
@@ -54,7 +67,7 @@ def misread(bits: Bits, ops: Sequence[Op], noise: Sequence[Noise], rng: np.rando
             column[hit] ^= rng.random(len(hit)) * worse < np.where(column[hit], of_one, of_zero)
 
 
-def _noise(op: Op, device: Device, waits: list[tuple[int, float]]) -> Noise:
+def _noise(op: Op, device: Device, waits: Sequence[tuple[int, float]]) -> Noise:
     error = device.gate(op).error
     decays = []
     for qubit, seconds in waits:
@@ -66,6 +79,8 @@ def _noise(op: Op, device: Device, waits: list[tuple[int, float]]) -> Noise:
         return Noise(0.0, device.qubits[op.qubits[0]].misreads, decays)
     if op.bit is not None:  # IBM publishes no lean for `measure_2`
         return Noise(0.0, (min(error, 0.5),) * 2, decays)
+    if op.gate == "reset":
+        return Noise(decays=decays, flip_after=min(error, 0.5))
     # A calibration gives the average infidelity, which is d / (d + 1) of the chance of a Pauli error.
     states = 2 ** len(op.qubits)
     pauli_error = min(error * (states + 1) / states, 1 - 1 / states**2)

@@ -10,6 +10,7 @@ import numpy as np
 from qhw import limits
 from qhw.backends.noise import misread, noise_of
 from qhw.compiler.device import Device
+from qhw.compiler.timing import Waits
 from qhw.parallel import cluster_map, local_map
 from qhw.program.bits import Bits, pack
 from qhw.program.clifford import is_clifford
@@ -20,6 +21,7 @@ class Sampling(NamedTuple):
     ops: tuple[Op, ...]
     shots: int
     stream: tuple[int, ...]  # tells this chunk's randomness from that of every other
+    waits: Waits | None = None  # where other games' `if` blocks add to its own
 
 
 def engine_for(ops: Sequence[Op], wanted: str) -> str:
@@ -48,7 +50,7 @@ class Simulator:
 
     def sample(self, task: Sampling) -> Bits:
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=task.stream))
-        noise = noise_of(task.ops, self.device, idle=self.idle_noise)
+        noise = noise_of(task.ops, self.device, idle=self.idle_noise, waits=task.waits)
         # Aer is imported only if it is needed.
         engine = import_module(f"qhw.backends.{engine_for(task.ops, self.engine)}_sampler")
         bits: Bits = engine.sample(task.ops, noise, shots=task.shots, rng=rng)

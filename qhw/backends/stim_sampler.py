@@ -30,7 +30,9 @@ def _text(ops: Sequence[Op], noise: Sequence[Noise], branch: Fixed) -> str:
     values = dict(branch)
     lines: list[str] = []
     read = 0
-    for op, (pauli_error, _, decays, early_misread) in zip(ops, noise, strict=True):
+    for op, (pauli_error, _, decays, early_misread, flips_before, flip_after) in zip(ops, noise, strict=True):
+        for operand, chance in flips_before:
+            lines.append(f"X_ERROR({chance:.6g}) {op.qubits[operand]}")
         played = not op.when or is_feedback(op) or is_applied(op, values)
         if op.when:
             lines.append("TICK")  # or Stim would fuse lines across it, differently in each branch
@@ -41,6 +43,8 @@ def _text(ops: Sequence[Op], noise: Sequence[Noise], branch: Fixed) -> str:
         read += op.bit is not None
         if played and pauli_error:
             lines.append(f"DEPOLARIZE{len(op.qubits)}({pauli_error:.6g}) {' '.join(map(str, op.qubits))}")
+        if flip_after:
+            lines.append(f"X_ERROR({flip_after:.6g}) {op.qubits[0]}")
         for decay in decays:
             lines.append("PAULI_CHANNEL_1({:.6g},{:.6g},{:.6g}) {}".format(*decay.paulis(), op.qubits[decay.operand]))
     return "\n".join(lines)

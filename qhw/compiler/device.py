@@ -6,7 +6,7 @@ from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
-from qhw.program.ops import Op
+from qhw.program.ops import Op, used_qubits
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _DEFAULT_REP_DELAY_MICROSECONDS = 250.0
@@ -25,6 +25,7 @@ class Qubit(NamedTuple):
     t2_seconds: float | None
     misreads: tuple[float, float]  # the chance that `measure` gets a 0 wrong, and a 1
     position: tuple[float, float] | None
+    init_error: float = 0.0  # the chance that a shot starts with it in |1>; only live calibrations give it
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,14 @@ class Device:
 
     @cached_property
     def gate_table(self) -> dict[tuple[str, tuple[int, ...]], Gate]:
-        return {(gate.name, gate.qubits): gate for gate in self.gates}
+        table = {(gate.name, gate.qubits): gate for gate in self.gates}
+        for gate in self.gates:
+            if gate.name == "reset" and not gate.error:
+                # IBM publishes no error for a reset. It is a measurement and a conditional X, so it errs as they do.
+                readout_error = table["measure", gate.qubits].error
+                error = max(readout_error, self.qubits[gate.qubits[0]].init_error)
+                table["reset", gate.qubits] = gate._replace(error=error)
+        return table
 
     @cached_property
     def couplers(self) -> dict[tuple[int, ...], Gate]:
@@ -50,9 +58,10 @@ class Device:
         """The op's calibration. One that a later calibration has dropped counts as dead."""
         return self.gate_table.get((op.gate, op.qubits)) or Gate(op.gate, op.qubits, 1.0)
 
-    def fault_chance(self, ops: Iterable[Op]) -> float:
-        """The chance that any gate or reading of a shot errs."""
-        return 1 - prod(1 - self.gate(op).error for op in ops)
+    def fault_chance(self, ops: Sequence[Op]) -> float:
+        """The chance that any initial state, gate, reset or measurement of a shot errs."""
+        well_prepared = prod(1 - self.qubits[qubit].init_error for qubit in used_qubits(ops))
+        return 1 - well_prepared * prod(1 - self.gate(op).error for op in ops)
 
     def lacks(self, ops: Sequence[Op]) -> list[str]:
         """The features that a logical circuit needs and this device does not have."""
@@ -80,7 +89,7 @@ def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping
             gates["measure", (qubit,)] = Gate("measure", (qubit,), error, values.get("readout_length", 0.0))
         misreads = values.get("prob_meas1_prep0", error), values.get("prob_meas0_prep1", error)
         position = (positions[qubit][0], positions[qubit][1]) if len(positions) == len(figures) else None
-        qubits.append(Qubit(values.get("T1"), values.get("T2"), misreads, position))
+        qubits.append(Qubit(values.get("T1"), values.get("T2"), misreads, position, values.get("init_error", 0.0)))
     return Device(
         name=name,
         calibrated=str(properties["last_update_date"])[:10],

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import exp
 from typing import Any, Literal, NamedTuple
 
 from qhw.compiler.device import Device
-from qhw.program.ops import Op, bit_count
+from qhw.compiler.timing import Waits, crowding_cost, has_conditions, merge, waits_side_by_side
+from qhw.program.ops import Op
 from qhw.program.parts import Program
 
 Origin = Literal["simulated", "hardware", "imported"]
@@ -73,21 +75,34 @@ class Plan:
     def slots_of(self, job: Job) -> Iterator[Slot]:
         return (slot for circuit in job.circuits for slot in self.circuits[circuit])
 
+    def waits_of(self, slot: Slot) -> Waits | None:
+        """The slot's waits, if its neighbours' `if` blocks make them longer than they are alone."""
+        return self._shared_waits.get((slot.game, slot.part))
+
     def fault_chance(self, game: int) -> float | None:
-        """The chance that any gate or reading errs in a shot, from the calibration."""
+        """The chance that anything errs in a shot, from the calibration. Of decay, it counts what packing adds."""
         if self.device is None:
             return None
         slots = self.slots_by_game[game]
         total = sum(sum(slot.shots) for slot in slots)
-        return sum(self.device.fault_chance(slot.ops) * sum(slot.shots) / total for slot in slots)
+        chance = 0.0
+        for slot in slots:
+            success = 1 - self.device.fault_chance(slot.ops)
+            if waits := self.waits_of(slot):
+                success *= exp(-crowding_cost(slot.ops, waits, self.device))
+            chance += (1 - success) * sum(slot.shots) / total
+        return chance
+
+    @cached_property
+    def _shared_waits(self) -> dict[tuple[int, int], Waits]:
+        shared = {}
+        for circuit in self.circuits:
+            if self.device and sum(has_conditions(slot.ops) for slot in circuit) > 1:
+                waits = waits_side_by_side([slot.ops for slot in circuit], self.device)
+                shared |= {(slot.game, slot.part): each for slot, each in zip(circuit, waits, strict=True)}
+        return shared
 
 
 def joined(circuit: Sequence[Slot]) -> list[Op]:
     """The slots side by side, as the one circuit that is sent."""
-    ops, offset = [], 0
-    for slot in circuit:
-        for op in slot.ops:
-            when = tuple((bit + offset, value) for bit, value in op.when)
-            ops.append(op._replace(bit=None if op.bit is None else op.bit + offset, when=when))
-        offset += bit_count(slot.ops)
-    return ops
+    return merge([slot.ops for slot in circuit])

@@ -56,4 +56,4 @@ def _tasks(plan: Plan, job: Job) -> Iterator[tuple[Chunk, Sampling]]:
     for slot in plan.slots_of(job):
         for number, shots in enumerate(chunk_sizes(slot.shots[job.repeat])):
             chunk = Chunk(slot.game, slot.part, job.repeat, number)
-            yield chunk, Sampling(slot.ops, shots, tuple(chunk))
+            yield chunk, Sampling(slot.ops, shots, tuple(chunk), plan.waits_of(slot))
