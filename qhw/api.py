@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from qhw import workflow
@@ -114,10 +115,14 @@ def reconcile(
     bits: str | Iterable[int | str] | None = None,
     register: str | None = None,
     circuit: int | None = None,
+    bit_order: str | None = None,
     config: PathLike | None = None,
     **settings: Any,
 ) -> RunResult:
-    """Judge shots that were taken elsewhere, and store them as a run."""
+    """Judge shots that were taken elsewhere, and store them as a run.
+
+    `bit_order` says where bit 0 stands in a written outcome: "right", as Qiskit prints it, or "left".
+    """
     if unused := settings.keys() - RECONCILE_KEYS:
         raise InputError(
             f"reconcile runs nothing, so it takes no {min(unused)}; it takes {one_of(RECONCILE_KEYS, 'and')}"
@@ -125,9 +130,20 @@ def reconcile(
     chosen, listed = load_config(config, settings), bits if isinstance(bits, str | None) else ",".join(map(str, bits))
     if not isinstance(result, str | os.PathLike):
         raise InputError(f"result is the path of a file, not {type(result).__name__}; save it as JSON first")
+    if circuit is not None and not isinstance(circuit, Integral):
+        raise InputError(f"circuit: {quoted(circuit)} must be a whole number, counting from 1")
     with Store() as store:
         programs = _programs(game, chosen)
-        plan = import_run(store, programs, os.fspath(result), chosen, listed=listed, register=register, circuit=circuit)
+        plan = import_run(
+            store,
+            programs,
+            os.fspath(result),
+            chosen,
+            listed=listed,
+            register=None if register is None else str(register),
+            circuit=circuit,
+            bit_order=bit_order,
+        )
         return run_result(plan, store, Watcher())
 
 

@@ -21,7 +21,7 @@ FUNCTIONS = {
     "compile": "games config settings",
     "estimate": "games config settings",
     "exact": "games",
-    "reconcile": "game result bits register circuit config settings",
+    "reconcile": "game result bits register circuit bit_order config settings",
     "run": "games config yes skip_invalid timeout settings",
     "show": "run predicted",
     "submit": "games config yes skip_invalid settings",

@@ -126,7 +126,7 @@ HOSTILE = {
     "different lengths": lambda: '{"0": 1, "01": 1}',
     "given twice": lambda: '{"0": 1, "0": 2}',
     "no shots": lambda: "{}",
-    "none of the forms": lambda: '["01", "11"]',
+    "none of the forms": lambda: '["heads", "tails"]',
     "error message from IBM": lambda: '{"errors": [{"code": 1}]}',
     "nested too deeply": lambda: "[" * 100_000,
     "not valid JSON": lambda: primitive(c=SHOTS)[:200],

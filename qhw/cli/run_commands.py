@@ -45,9 +45,12 @@ def estimate(games: Games, config: Config, as_json: Json = False, skip_invalid: 
         show("The ideal simulator costs nothing. For a device's figures, offline, add --backend fake_kingston.")
     else:
         show(*estimate_lines(found))
-        show(*["Simulating is free; this is what the device would charge."] * (not config.on_hardware), style="dim")
-    for warning in (*found.warnings, *[f"a run on the device would be refused: {found.refusal}"] * bool(found.refusal)):
+        if not config.on_hardware:
+            show("Simulating is free; this is what the device would charge.", style="dim")
+    for warning in found.warnings:
         runner.watcher.warn(warning)
+    if found.refusal:
+        runner.watcher.warn(f"a run on the device would be refused: {found.refusal}")
 
 
 @configured()
@@ -99,13 +102,19 @@ def collect(
 @configured(*RECONCILE_KEYS)
 def reconcile(
     game: Annotated[str, typer.Argument(help="A file with one game")],
-    result: Annotated[str, typer.Argument(help="Counts, or a result as Qiskit or IBM's platform saved it")],
+    result: Annotated[str, typer.Argument(help="Counts or shots as JSON, text or CSV, or a download from IBM")],
     config: Config,
     bits: Annotated[
         str | None, typer.Option(metavar="1,5,9", help="The square that each bit last read, from bit 0")
     ] = None,
     register: Annotated[str | None, typer.Option(metavar="NAME", help="One of several registers")] = None,
     circuit: Annotated[int | None, typer.Option(min=1, metavar="N", help="One of several circuits, from 1")] = None,
+    bit_order: Annotated[
+        str | None,
+        typer.Option(
+            metavar="right|left", help="Where bit 0 is: right for Qiskit, left for Braket, PennyLane and Cirq"
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Judge shots that were taken elsewhere, and store them as a run."""
@@ -117,7 +126,9 @@ def reconcile(
 
     with running() as runner:
         programs = programs_for([game], config, runner.watcher, skip_invalid=False)
-        plan = import_run(runner.store, programs, result, config, listed=bits, register=register, circuit=circuit)
+        plan = import_run(
+            runner.store, programs, result, config, listed=bits, register=register, circuit=circuit, bit_order=bit_order
+        )
         show_run(run_result(plan, runner.store, runner.watcher), as_json=as_json)
 
 

@@ -19,9 +19,13 @@ _MARKS = (
 
 def read_text(path: str, *, max_bytes: int) -> str:
     """The text of a file or of standard input, with plain line ends."""
+    return decode_text(read_bytes(path, max_bytes=max_bytes), source=path)
+
+
+def read_bytes(path: str, *, max_bytes: int) -> bytes:
     try:
         if path == STDIN:
-            data = sys.stdin.buffer.read(max_bytes + 1)
+            data = _read_stdin(max_bytes + 1)
         else:
             with Path(path).open("rb") as file:
                 data = file.read(max_bytes + 1)
@@ -29,16 +33,31 @@ def read_text(path: str, *, max_bytes: int) -> str:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', error)}") from None
     if len(data) > max_bytes:
         raise InputError(f"{path}: the file is larger than the limit of {max_bytes // 2**20} MiB")
+    return data
+
+
+def _read_stdin(size: int) -> bytes:
+    if sys.stdin is None or sys.stdin.closed:
+        raise InputError("standard input is closed; give the path of a file instead of -")
+    try:
+        if not hasattr(sys.stdin, "buffer"):  # as in a notebook
+            return sys.stdin.read(size).encode()
+        return sys.stdin.buffer.read(size) or b""
+    except OSError as error:
+        raise InputError(f"standard input cannot be read: {error.strerror or error}") from None
+
+
+def decode_text(data: bytes, *, source: str) -> str:
     try:
         text = _decode(data)
     except UnicodeError:
         text = "\0"
     if "\0" in text:
-        raise InputError(f"{path}: this is not a text file; save it as UTF-8")
+        raise InputError(f"{source}: this is not a text file; save it as UTF-8")
     text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
     if stray := re.search(r"^(```|//)", text, re.MULTILINE):
         line, what = text.count("\n", 0, stray.start()) + 1, "comment" if stray[0] == "//" else "Markdown fence"
-        raise InputError(f"{path}:{line}: remove this {what}, which is neither YAML nor JSON")
+        raise InputError(f"{source}:{line}: remove this {what}, which is neither YAML nor JSON")
     return text
 
 

@@ -1,5 +1,6 @@
 """Storing shots that were taken elsewhere as a run like any other."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from qhw.config import Config
 from qhw.errors import InputError
-from qhw.files.saved_results import read_shots
+from qhw.files.decoding import STDIN
+from qhw.files.results import Request, parse_bit_order, read_shots
 from qhw.games import rules_named
 from qhw.program.bits import CHUNK_SHOTS, Bits, mask_of, pack
 from qhw.program.ops import CLOSING
@@ -16,7 +18,7 @@ from qhw.program.support import AffineSupport, Case
 from qhw.runs.plan import Chunk, Job, Plan, Slot
 from qhw.runs.planner import new_plan
 from qhw.runs.store import Store
-from qhw.text import counted, one_of, quoted
+from qhw.text import counted, one_of, printable, quoted
 
 
 def import_run(
@@ -28,6 +30,7 @@ def import_run(
     listed: str | None,
     register: str | None,
     circuit: int | None,
+    bit_order: str | None,
 ) -> Plan:
     """`listed` is the text of `--bits`."""
     squares = None if listed is None else listed.casefold().replace(",", " ").split() or [""]
@@ -42,12 +45,17 @@ def import_run(
         )
     if not part.width:
         raise InputError(f"{name} reads no qubit, so there is nothing to reconcile")
-    bits = read_shots(path, register=register, circuit=circuit, least_width=len(squares or part.readings))
-    notes = [f"The shots come from {path}; qhw cannot tell what measured them."]
+    request = Request(len(squares or part.readings), circuit, register, parse_bit_order(bit_order))
+    bits, choices = read_shots(path, request)
+    source = "standard input" if path == STDIN else printable(os.fsencode(path).decode(errors="replace"))
+    notes = [f"The shots come from {source}; qhw cannot tell what measured them.", *choices]
     if squares:
+        if bits.shape[1] > len(squares):
+            notes.append(f"Each shot has {bits.shape[1]:,} bits, and those after bit {len(squares) - 1} were ignored.")
         part, bits = _by_squares(program, squares, bits, path)
         program = replace(program, parts=(part,), notes=())
-        notes += ["The recorded outcomes are taken as given."] * bool(part.recorded)
+        if part.recorded:
+            notes.append("The recorded outcomes are taken as given.")
     elif bits.shape[1] != part.width:
         raise InputError(
             f"{path}: its shots have {counted(bits.shape[1], 'bit')}, and the circuit of {name} has {part.width}. "
@@ -76,7 +84,7 @@ def _by_squares(program: Program, squares: Sequence[str], given: Bits, path: str
     last = {reading.square: bit for bit, reading in enumerate(part.readings)}
     for square in squares:
         if square not in last or squares.count(square) > 1:
-            read = one_of([*sorted(last)[:20], *["others"] * (len(last) > 20)], "and")
+            read = one_of(sorted(last) if len(last) <= 20 else [*sorted(last)[:20], "others"], "and")
             why = (
                 "is listed twice"
                 if square in last

@@ -1,0 +1,84 @@
+"""Shots that were taken elsewhere: from a notebook, a spreadsheet or IBM's download button.
+
+A file is parsed (`archives`, `syntax`, `tables`) and searched for circuits (`search`, `vendors`). Only the circuit and
+the register that are asked for are unpacked (`outcomes`, `arrays`).
+"""
+
+from dataclasses import replace
+
+from qhw import limits
+from qhw.errors import InputError
+from qhw.files.decoding import decode_text, read_bytes
+from qhw.files.results import archives, search, syntax, tables
+from qhw.files.results.bit_order import parse_bit_order
+from qhw.files.results.model import Malformed, Request, SavedCircuit, SavedShots, unreadable
+from qhw.text import counted, printable, quoted
+
+__all__ = ["Request", "SavedShots", "parse_bit_order", "read_shots"]
+
+_LISTED_CIRCUITS = 20
+
+
+def read_shots(path: str, request: Request) -> SavedShots:
+    data = read_bytes(path, max_bytes=limits.RESULT_BYTES)
+    try:
+        circuits = _archived_circuits(data) if archives.is_zip(data) else _circuits(data, path)
+        return _read_chosen(circuits, request)
+    except Malformed as fault:
+        raise InputError(f"{path}: {fault}") from None
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+        cause = f"it has no {quoted(error.args[0])}" if isinstance(error, KeyError) else "a field is damaged"
+        raise InputError(f"{path}: this is not a whole result in one of the forms that qhw reads: {cause}") from None
+
+
+def _circuits(data: bytes, name: str) -> list[SavedCircuit]:
+    text = syntax.plain_punctuation(decode_text(data, source=name))
+    if not text.strip():
+        raise Malformed("it is empty")
+    if syntax.is_document(text):
+        return search.find_circuits(syntax.parse_document(text), file_name=name)
+    return [SavedCircuit("", tables.parse_table(text).read)]
+
+
+def _archived_circuits(data: bytes) -> list[SavedCircuit]:
+    circuits = []
+    for name, content in archives.result_members(data):
+        try:
+            found = _circuits(content, name)
+        except (Malformed, InputError) as fault:
+            # A damaged member keeps its place, so that another is never read in its stead.
+            found = [unreadable(f"{printable(name)}: {str(fault).removeprefix(f'{name}: ')}")]
+        circuits += [replace(circuit, place=f"{name} {circuit.place}".strip(), preferred=False) for circuit in found]
+    return circuits
+
+
+def _read_chosen(circuits: list[SavedCircuit], request: Request) -> SavedShots:
+    named = [circuit for circuit in circuits if request.register and circuit.key == request.register]
+    if request.circuit and 1 <= request.circuit <= len(circuits):
+        chosen = circuits[request.circuit - 1]
+    elif not request.circuit and len(named) == 1:
+        chosen = named[0]
+    elif not request.circuit and circuits and (len(circuits) == 1 or circuits[0].preferred):
+        chosen = circuits[0]
+    else:
+        raise Malformed(
+            f"it holds {counted(len(circuits), 'circuit')}; choose one with --circuit, counting from 1"
+            + _listing(circuits)
+        )
+    # People keep each register's counts under its name, so `--register` may have named the place itself.
+    shots = chosen.read(replace(request, register=None) if chosen in named and chosen.plain else request)
+    notes = list(shots.notes)
+    if len(circuits) > 1:
+        where = f" ({quoted(chosen.place)})" if chosen.place else ""
+        number = circuits.index(chosen) + 1
+        notes.insert(0, f"Circuit {number} of {len(circuits)} was read{where}; --circuit chooses another.")
+    elif chosen.place:
+        notes.insert(0, f"They were found in {quoted(chosen.place)}.")
+    return SavedShots(shots.bits, tuple(notes))
+
+
+def _listing(circuits: list[SavedCircuit]) -> str:
+    places = [f"{number} is {quoted(each.place)}" for number, each in enumerate(circuits, 1) if each.place]
+    if len(places) > _LISTED_CIRCUITS:
+        places[_LISTED_CIRCUITS:] = ["and so on"]
+    return f": {', '.join(places)}" if places else ""

@@ -1,0 +1,80 @@
+"""What the readers of every form share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
+
+from qhw import limits
+from qhw.program.bits import Bits
+from qhw.text import one_of, quoted
+
+T = TypeVar("T")
+
+BitOrder = Literal["left", "right"]
+"""The end of a written outcome at which bit 0 stands."""
+
+PROBABILITIES = "these are probabilities, not shots; save the counts, each a whole number of shots"
+EXPECTATIONS = "these are an Estimator's expectation values, not shots; run the circuit with a Sampler"
+
+
+class Malformed(Exception):
+    """Why a file is refused. The file's name is added once, at the edge."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. `width` is the number of bits that the game, or `--bits`, needs."""
+
+    width: int
+    circuit: int | None = None
+    register: str | None = None
+    bit_order: BitOrder | None = None
+
+
+class SavedShots(NamedTuple):
+    """The shots, and a note of each choice that was made in reading them."""
+
+    bits: Bits
+    notes: tuple[str, ...] = ()
+
+
+Reader = Callable[[Request], SavedShots]
+
+
+@dataclass(frozen=True, eq=False)
+class SavedCircuit:
+    """One circuit's shots, not yet unpacked."""
+
+    place: str  # where the file keeps them, such as runs[2].counts
+    read: Reader
+    key: str | None = None  # the last key of `place`
+    plain: bool = False  # outcomes alone, with no names of registers
+    preferred: bool = False  # read without asking, though the file holds others
+
+
+def unreadable(reason: str, place: str = "") -> SavedCircuit:
+    """A circuit that is refused only if it is chosen."""
+
+    def refuse(_: Request) -> SavedShots:
+        raise Malformed(reason)
+
+    return SavedCircuit(place, refuse)
+
+
+def choose_register(registers: Mapping[str, T], request: Request) -> T:
+    if not registers:
+        raise Malformed("it holds no shots")
+    if not request.register and len(registers) == 1:
+        return next(iter(registers.values()))
+    if not request.register or request.register not in registers:
+        names = one_of(map(quoted, list(registers)[:20]), "and")
+        raise Malformed(f"its registers are {names}; choose one with --register")
+    return registers[request.register]
+
+
+def check_size(shots: object, width: object) -> None:
+    """Call this before setting memory aside for what a file claims to hold."""
+    if type(shots) is not int or type(width) is not int or shots < 1 or width < 1:
+        raise Malformed("it holds no shots")
+    if width > limits.READINGS or shots * max(width, 8) > limits.RESULT_BITS:
+        raise Malformed(f"it passes the limit of {limits.READINGS:,} bits a shot, or of {limits.RESULT_BITS:,} in all")

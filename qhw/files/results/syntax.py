@@ -1,0 +1,116 @@
+"""JSON, JSON Lines and what Python prints, as dicts and lists. Nothing in a file is ever evaluated."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from qhw import limits
+from qhw.files.results.model import Malformed
+from qhw.text import quoted
+
+_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\xa0\u202f", "''\"\"  ", "\u200b")
+_WORDS = {"true": True, "false": False, "null": None, "nan": float("nan"), "NaN": float("nan")}
+_WRAPPERS = re.compile(r"Counter|Counts|OrderedDict|defaultdict|dict(_items)?|array|tensor|str_|(u?int|float)\d*")
+_OPENING = r"(?:[\w.]+\()*[\[{]"
+_LABEL = re.compile(rf"^(?:Out ?\[\d+\]:|[^\W\d][^\n{{}}\[\]'\"]*?[:= ]) *(?={_OPENING})", re.MULTILINE)
+
+
+def plain_punctuation(text: str) -> str:
+    """Undo what a word processor does to quotes and spaces, unless the text is JSON, whose strings may hold them."""
+    if text.isascii():
+        return text
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return text.translate(_PUNCTUATION)
+    return text
+
+
+def is_document(text: str) -> bool:
+    """Otherwise it is a table."""
+    return "{" in text or bool(re.match(r"\s*(\w+ *[:=] *|Out ?\[\d+\]:\s*)?([\w.]+\()*\[", text))
+
+
+def parse_document(text: str) -> Any:
+    try:
+        document = _parse(text)
+        # `json.dump(json.dumps(result))` is a common slip.
+        return _parse(document) if isinstance(document, str) else document
+    except (RecursionError, MemoryError):
+        raise Malformed("it is nested too deeply") from None
+
+
+def distinct_keys(pairs: Iterable[Sequence[Any]]) -> dict[Any, Any]:
+    mapping = {}
+    for written, value in pairs:
+        key = tuple(written) if isinstance(written, list) else written
+        if key in mapping:
+            raise Malformed(f"the key {quoted(key)} is given twice")
+        mapping[key] = value
+    return mapping
+
+
+def _parse(text: str) -> Any:
+    try:
+        return _parse_json(text if '"' in text else text.replace("'", '"'))
+    except json.JSONDecodeError as error:
+        fault = f"line {error.lineno}: not valid JSON: {error.msg}"
+    if len(text) > limits.PRINTED_BYTES:
+        raise Malformed(f"{fault}. What Python prints is read only up to {limits.PRINTED_BYTES // 2**20} MiB")
+    try:
+        return _parse_printed(text)
+    except SyntaxError as error:
+        if "leading zeros" in error.msg:
+            fault = f'line {error.lineno}: put each outcome in quotes, as in {{"01": 12}}'
+        raise Malformed(fault) from None
+
+
+def _parse_json(text: str) -> Any:
+    """Several values, one after another, are a list."""
+    decoder, space = json.JSONDecoder(object_pairs_hook=distinct_keys), re.compile(r"\s*")
+    values, position = [], 0
+    while (gap := space.match(text, position)) and gap.end() < len(text):
+        value, position = decoder.raw_decode(text, gap.end())
+        values.append(value)
+    return values[0] if len(values) == 1 else values
+
+
+def _parse_printed(text: str) -> Any:
+    # Titles, labels such as `counts =` and the type in a defaultdict's repr are not data. Nor is any escape, and
+    # Python's parser would print a warning for one that it does not know.
+    titles = re.match(r"(?:[^\n{\[(]*\n)*", text)
+    if titles:
+        text = "\n" * titles[0].count("\n") + text[titles.end() :].lstrip()
+    text = re.sub(r"<class '\w+'>, |\\.", "", _LABEL.sub("", text))
+    values = []
+    for statement in ast.parse(text).body:
+        if not isinstance(statement, ast.Expr):
+            raise Malformed(f"line {statement.lineno}: this is code, and not a result")
+        values.append(_literal(statement.value))
+    return values[0] if len(values) == 1 else values
+
+
+def _literal(node: ast.expr) -> Any:
+    """Like `ast.literal_eval`, but it sees through `Counter(...)`, `np.int64(...)` and their like."""
+    match node:
+        case ast.Constant(value=str() | int() | float() | None):
+            return node.value
+        case ast.Constant() if node.value is Ellipsis:
+            raise Malformed(f'line {node.lineno}: "..." stands for shots that were not printed; save them as JSON')
+        case ast.Name(id=word) if word in _WORDS:
+            return _WORDS[word]
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+            return -number
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return [_literal(item) for item in items]
+        case ast.Dict(keys=keys, values=values) if None not in keys:
+            return distinct_keys((_key(key), _literal(value)) for key, value in zip(keys, values, strict=True) if key)
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[inner]) if _WRAPPERS.fullmatch(name):
+            return _literal(inner)
+    raise Malformed(f"line {node.lineno}: {quoted(ast.unparse(node))} is not plain data; save the counts as JSON")
+
+
+def _key(node: ast.expr) -> Any:
+    return node.id if isinstance(node, ast.Name) else _literal(node)
