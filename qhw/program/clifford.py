@@ -21,6 +21,8 @@ _TEMPLATES = {
     "measure": "M {0}",
     "measure_2": "M {0}",
 }
+_CLIFFORD_GATES = frozenset({*_TEMPLATES, "h", "x", "z", "sdg", "sx", "sxdg"})
+_ROTATIONS = frozenset({"ry", "rz", "u1", "u2", "u3"})  # Clifford where every angle is a quarter turn
 
 
 # Stim sets up its link to NumPy on first use, and two threads that do so at once deadlock. An import runs in one.
@@ -32,6 +34,9 @@ def _is_quarter_turn(angle: float) -> bool:
 
 
 def is_clifford(ops: Sequence[Op]) -> bool:
+    """Whether Stim can run the circuit. Raises ValueError for a gate that is not known here."""
+    if unknown := {op.gate for op in ops} - _CLIFFORD_GATES - _ROTATIONS:
+        raise ValueError(f"cannot tell whether these gates are Clifford: {', '.join(sorted(unknown))}")
     return all(map(_is_quarter_turn, {angle for op in ops for angle in op.angles}))
 
 

@@ -11,26 +11,40 @@ Corrections = tuple[tuple[int, int], ...]
 
 
 def deferred(ops: Sequence[Op]) -> tuple[tuple[Op, ...], Corrections]:
-    """Take the conditional X and Z gates out of a circuit, and follow each to the readings that it would flip."""
+    """Take the conditional X and Z gates out of a circuit, and follow each to the measurements that it would flip.
+
+    Raises ValueError for any other conditional gate, and where a correction meets a gate that it cannot be moved past.
+    """
+    # The Pauli frame: for each qubit, the mask of bits whose parity says whether it is owed an X, or a Z.
     owed_x: dict[int, int] = defaultdict(int)
     owed_z: dict[int, int] = defaultdict(int)
     corrections = []
     for op in ops:
         a, b = op.qubits[0], op.qubits[-1]
-        if op.when:
-            ((bit, _),) = op.when
-            {"x": owed_x, "z": owed_z}[op.gate][a] ^= 1 << bit
-        elif op.bit is not None and owed_x[a]:
-            corrections.append((op.bit, owed_x[a]))
-        elif op.gate == "h":
-            owed_x[a], owed_z[a] = owed_z[a], owed_x[a]
-        elif op.gate == "cx":
-            owed_x[b] ^= owed_x[a]
-            owed_z[a] ^= owed_z[b]
-        elif op.gate == "swap":
-            owed_x[a], owed_x[b], owed_z[a], owed_z[b] = owed_x[b], owed_x[a], owed_z[b], owed_z[a]
-        elif op.gate == "reset":
-            owed_x[a] = owed_z[a] = 0
+        match op.gate, op.when:
+            case "x", ((bit, 1),):
+                owed_x[a] ^= 1 << bit
+            case "z", ((bit, 1),):
+                owed_z[a] ^= 1 << bit
+            case _, (_, *_):
+                raise ValueError(f"only an x or a z on one bit being 1 can be done in software, not {op}")
+            case "measure" | "measure_2", _:
+                assert op.bit is not None
+                if owed_x[a]:
+                    corrections.append((op.bit, owed_x[a]))
+            case "h", _:
+                owed_x[a], owed_z[a] = owed_z[a], owed_x[a]
+            case "cx", _:
+                owed_x[b] ^= owed_x[a]
+                owed_z[a] ^= owed_z[b]
+            case "swap", _:
+                owed_x[a], owed_x[b], owed_z[a], owed_z[b] = owed_x[b], owed_x[a], owed_z[b], owed_z[a]
+            case "reset", _:
+                owed_x[a] = owed_z[a] = 0
+            case "x" | "y" | "z", _:
+                pass  # Paulis commute, up to a phase
+            case _ if any(owed_x[qubit] or owed_z[qubit] for qubit in op.qubits):
+                raise ValueError(f"a software correction cannot be moved past {op.gate} on qubits {op.qubits}")
     return tuple(op for op in ops if not op.when), tuple(corrections)
 
 
