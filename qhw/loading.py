@@ -8,7 +8,7 @@ from qhw.errors import InputError
 from qhw.files.documents import FileError
 from qhw.files.game_files import Source, Written, read_games
 from qhw.files.validation import KeyFaults
-from qhw.games import compile_game
+from qhw.games import compile_game, syntax_of
 from qhw.games.rules import Illegal, Options
 from qhw.parallel import local_map
 from qhw.program.parts import Program
@@ -20,10 +20,18 @@ class Batch:
     programs: list[Program]
     faults: list[str]
 
+    @property
+    def warnings(self) -> list[str]:
+        """Each once for its file, however many of the file's games draw it."""
+        found = (f"{program.game.source}: {warning}" for program in self.programs for warning in program.warnings)
+        return [printable(warning) for warning in dict.fromkeys(found)]
+
     def accepted(self, *, skip_invalid: bool) -> list[Program]:
         if self.faults and not (skip_invalid and self.programs):
-            hint = [f"{counted(len(self.faults), 'fault')}; --skip-invalid goes on with the other games"]
-            raise InputError("\n".join(self.faults + hint * bool(self.programs)))
+            lines = list(self.faults)
+            if self.programs:
+                lines.append(f"{counted(len(self.faults), 'fault')}; --skip-invalid goes on with the other games")
+            raise InputError("\n".join(lines))
         if not self.programs:
             raise InputError("no game was given")
         return self.programs
@@ -31,7 +39,7 @@ class Batch:
 
 def load(sources: Iterable[Source], options: Options) -> Batch:
     batch = Batch([], [])
-    for outcome in local_map(partial(_compiled, options), read_games(sources), seconds_each=0.002):
+    for outcome in local_map(partial(_compiled, options), read_games(sources, syntax_of), seconds_each=0.002):
         if isinstance(outcome, Program):
             batch.programs.append(outcome)
         else:

@@ -15,11 +15,15 @@ from qhw.runs.runner import Runner
 from qhw.runs.watcher import Watcher
 
 
-def programs_for(sources: Iterable[Source], config: Config, watcher: Watcher, *, skip_invalid: bool) -> list[Program]:
-    batch = load(sources, Options(config.history, config.feed_forward))
+def programs_for(
+    sources: Iterable[Source], config: Config, watcher: Watcher, *, skip_invalid: bool, needs_circuit: bool = True
+) -> list[Program]:
+    batch = load(sources, Options(config.history, config.feed_forward, needs_circuit))
     programs = batch.accepted(skip_invalid=skip_invalid)
     for fault in batch.faults:
         watcher.warn(f"skipped {fault}")
+    for warning in batch.warnings:
+        watcher.warn(warning)
     return programs
 
 

@@ -18,10 +18,13 @@ _MOST_IN_FULL = 2
 def check(games: Games, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
     """Validate games, and list every fault."""
     from qhw.cli.terminal import complain
+    from qhw.cli.watching import TerminalWatcher
     from qhw.games.rules import Options
     from qhw.loading import load
 
     batch = load(games, Options())
+    for warning in batch.warnings:
+        TerminalWatcher().warn(warning)
     valid = [program.game for program in batch.programs]
     if as_json:
         listed = [{"name": game.name, "rules": game.rules, "source": game.source} for game in valid]
@@ -45,7 +48,7 @@ def exact(games: Games, config: Config, as_json: Json = False, skip_invalid: Ski
     from qhw.cli.watching import TerminalWatcher
     from qhw.workflow import programs_for
 
-    programs = programs_for(games, config, TerminalWatcher(), skip_invalid=skip_invalid)
+    programs = programs_for(games, config, TerminalWatcher(), skip_invalid=skip_invalid, needs_circuit=False)
     results = map(exact_result, programs)
     if as_json:
         print_json({"format": 1, "games": [result.to_json() for result in results]})

@@ -22,6 +22,8 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
 _INDENT = re.compile(r"^[ \t]*\t", re.MULTILINE)
+_LITERAL = r"""(?:'[^'\n]{0,40}'|"[^"\n]{0,40}"|\d+)"""
+_PYTHON_TUPLE = re.compile(rf"\(({_LITERAL}(?:, ?{_LITERAL})+)\)")
 _JSON_LINES = re.compile(r"\s*(#.*\n\s*)*\{.*\}[ \t]*\n\s*[{#]")
 
 
@@ -101,6 +103,9 @@ def _parse(text: str, *, source: str, first_line: int) -> list[Node]:
     try:
         return [root for root in _build(text, source=source, first_line=first_line) if root.value is not None]
     except yaml.MarkedYAMLError as error:
+        # A pasted Python tuple that ends in a string, such as ('look', 1, 3, 'mark'), is no YAML, but a list is.
+        if (as_lists := _PYTHON_TUPLE.sub(r"[\1]", text)) != text:
+            return _parse(as_lists, source=source, first_line=first_line)
         mark = error.problem_mark or error.context_mark
         line = min(mark.line, text.rstrip().count("\n")) + first_line if mark else 0
         if "nesting depth" in str(error.problem):  # libyaml reads ahead, and meets its own limit first

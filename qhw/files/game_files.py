@@ -3,9 +3,8 @@
 import json
 import os
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,13 @@ from qhw import limits
 from qhw.errors import InputError
 from qhw.files.decoding import STDIN, read_text
 from qhw.files.documents import FileError, Node, documents, fields, from_python
+from qhw.files.move_lists import MoveSyntax, read_moves
 from qhw.program.parts import Game
 from qhw.text import keyword, nearest, quoted, suggestion
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
+SyntaxOf = Callable[[str], MoveSyntax]
+"""From the name of a game's rules to how its moves are told apart."""
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson")
 BITS_SUFFIX = ".bits.json"
 """What `compile` writes beside a circuit, and so no game."""
@@ -33,14 +35,15 @@ class Written:
     move_lines: tuple[int, ...]
 
 
-def read_games(sources: Iterable[Source]) -> list[Written | InputError]:
+def read_games(sources: Iterable[Source], syntax_of: SyntaxOf) -> list[Written | InputError]:
     """Every game in order, with a fault in the place of each one that cannot be read."""
     found: list[Written | InputError] = []
     seen: set[str] = set()
     for index, source in enumerate(sources, 1):
         if isinstance(source, Mapping):
             name = f"<game {index}>"
-            found.append(_game_or_fault(from_python(source, source=name), source=name, name=f"game-{index}"))
+            node = from_python(source, source=name)
+            found.append(_game_or_fault(node, syntax_of, source=name, name=f"game-{index}"))
             continue
         paths = _paths(os.fspath(source))
         if not paths:
@@ -48,7 +51,7 @@ def read_games(sources: Iterable[Source]) -> list[Written | InputError]:
         for path in paths:
             if (identity := os.path.abspath(path)) not in seen:  # noqa: PTH100 - links may name one file twice
                 seen.add(identity)
-                found += _read_file(path)
+                found += _read_file(path, syntax_of)
             if len(found) > limits.GAMES:
                 raise InputError(f"{path}: with this file the batch passes the limit of {limits.GAMES:,} games")
     return _with_distinct_names(found)
@@ -81,7 +84,7 @@ def _is_game_file(name: str) -> bool:
     return name.endswith(SUFFIXES) and not name.startswith(".") and not name.endswith(BITS_SUFFIX)
 
 
-def _read_file(path: str) -> list[Written | InputError]:
+def _read_file(path: str, syntax_of: SyntaxOf) -> list[Written | InputError]:
     source = "<stdin>" if path == STDIN else os.fsencode(path).decode(errors="replace")
     nodes: list[Node | InputError] = []
     try:
@@ -96,21 +99,21 @@ def _read_file(path: str) -> list[Written | InputError]:
         return [FileError(source, 0, f"it holds {len(nodes):,} games; a file holds 1 to {limits.GAMES:,}")]
     stem = "stdin" if path == STDIN else Path(source).stem
     return [
-        _game_or_fault(node, source=source, name=f"{stem}-{index}" if len(nodes) > 1 else stem)
+        _game_or_fault(node, syntax_of, source=source, name=f"{stem}-{index}" if len(nodes) > 1 else stem)
         if isinstance(node, Node)
         else node
         for index, node in enumerate(nodes, 1)
     ]
 
 
-def _game_or_fault(node: Node, *, source: str, name: str) -> Written | InputError:
+def _game_or_fault(node: Node, syntax_of: SyntaxOf, *, source: str, name: str) -> Written | InputError:
     try:
-        return _game(node, source=source, name=name)
+        return _game(node, syntax_of, source=source, name=name)
     except InputError as fault:
         return fault
 
 
-def _game(node: Node, *, source: str, name: str) -> Written:
+def _game(node: Node, syntax_of: SyntaxOf, *, source: str, name: str) -> Written:
     if not isinstance(node.value, tuple):
         raise FileError(source, node.line, 'expected a game, with the keys "rules" and "moves"')
     keys = fields(node, source=source)
@@ -119,7 +122,7 @@ def _game(node: Node, *, source: str, name: str) -> Written:
             near = next((key for key in keys if nearest(key, [needed])), None)
             if near and near != "name":
                 raise FileError(source, keys[near].line, f"unknown key {quoted(near)}; {suggestion(near, [needed])}")
-            hint = "; if this is a config, give it with --config" * ("backend" in keys or "shots" in keys)
+            hint = "; if this is a config, give it with --config" if "backend" in keys or "shots" in keys else ""
             raise FileError(source, node.line, f'the game has no "{needed}" key{hint}')
     texts = {"name": name}
     for key in ("rules", "name"):
@@ -129,41 +132,11 @@ def _game(node: Node, *, source: str, name: str) -> Written:
                     source, keys[key].line, f"{key} must be text of {limits.TEXT_LENGTH} characters at most"
                 )
             texts[key] = value
-    moves = list(_moves(keys["moves"], source=source))
-    settings = {key: item.plain() for key, item in keys.items() if key not in ("rules", "name", "moves")}
     rules = keyword(texts.get("rules", ""), "-")
+    moves = read_moves(keys["moves"], syntax_of(rules), source=source)
+    settings = {key: item.plain() for key, item in keys.items() if key not in ("rules", "name", "moves")}
     game = Game(rules, texts["name"], source, settings, tuple(text for text, _ in moves))
     return Written(game, node.line, {key: item.line for key, item in keys.items()}, tuple(line for _, line in moves))
-
-
-def _moves(node: Node, *, source: str) -> Iterator[tuple[str, int]]:
-    if isinstance(node.value, tuple):
-        raise FileError(source, node.line, 'moves must be a list, with "- " before each, or a block of text')
-    entries: Iterable[Node] = node.value or ()  # type: ignore[assignment]
-    if isinstance(node.value, str):
-        lines = re.finditer(r"^[ \t]*(?:- )?([^#\s][^#\n]*)", text := node.value, re.MULTILINE)
-        entries = (Node(line[1], node.line and node.line + text.count("\n", 0, line.start())) for line in lines)
-    count = 0
-    for entry in entries:
-        move = _move_text(entry)
-        if len(move) > 10 * limits.TEXT_LENGTH or len(move := " ".join(move.split())) > limits.TEXT_LENGTH:
-            raise FileError(source, entry.line, f"move {count + 1} is over {limits.TEXT_LENGTH} characters long")
-        if move:
-            if (count := count + 1) > limits.MOVES:
-                raise FileError(source, entry.line, f"the game has more than the limit of {limits.MOVES:,} moves")
-            yield unicodedata.normalize("NFKC", move), entry.line
-
-
-def _move_text(node: Node) -> str:
-    """`[cnot, 1, 5]` and `{cnot: [1, 5]}` as words. YAML reads `measure 5: W` as a mapping too."""
-    if isinstance(node.value, list):
-        return " ".join(_move_text(item)[: 11 * limits.TEXT_LENGTH] for item in node.value[: limits.TEXT_LENGTH])
-    if isinstance(node.value, tuple):
-        pairs = ((_move_text(key), _move_text(value)) for key, value in node.value[: limits.TEXT_LENGTH])
-        return " ".join(
-            f"{key} = {value}" if value and re.search(r"\d", key) else f"{key} {value}" for key, value in pairs
-        )
-    return node.value or ""
 
 
 def _with_distinct_names(found: list[Written | InputError]) -> list[Written | InputError]:

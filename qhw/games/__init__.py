@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 
 from qhw import limits
+from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults
 from qhw.games.hosts import HIDDEN
 from qhw.games.rules import Illegal, Options, Rules
@@ -29,6 +30,11 @@ def rules_named(name: str) -> Rules:
     return rules
 
 
+def syntax_of(rules: str) -> MoveSyntax:
+    """Unknown rules get the plain one, and are refused when their game is compiled."""
+    return rules_named(rules).syntax if rules in _MODULES else MoveSyntax()
+
+
 def compile_game(game: Game, options: Options) -> Program:
     """Raises Illegal, or KeyFaults for the game's keys."""
     rules = rules_named(game.rules)
@@ -36,15 +42,15 @@ def compile_game(game: Game, options: Options) -> Program:
         reason = "is hidden while this game is being played; finish it with `qhw play` and this file"
         raise KeyFaults({key: f"{key}: its value {reason}" for key in hidden})
     if options.history == "ignore":
-        content = rules.compile(game, options._replace(history="steer")).content
+        content = rules.compile(game, options._replace(history="steer", needs_circuit=False)).content
         try:
-            parts, _, notes = rules.compile(game, options)
+            parts, _, notes, warnings = rules.compile(game, options)
         except Illegal as fault:
             reason = f"with every outcome open, as history: ignore asks, {fault.reason}"
             raise Illegal(reason, move=fault.move, key=fault.key) from None
     else:
-        parts, content, notes = rules.compile(game, options)
+        parts, content, notes, warnings = rules.compile(game, options)
     if max(part.width for part in parts) > limits.READINGS:
         raise Illegal(f"the game takes more than the limit of {limits.READINGS:,} readings", key="moves")
     digest = hashlib.sha256(json.dumps([game.rules, content]).encode()).hexdigest()[:20]
-    return Program(game, digest, parts, notes)
+    return Program(game, digest, parts, notes, warnings)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw import limits
+from qhw.files.move_lists import MoveSyntax
 from qhw.games.pictures import Picture, Sheet
 from qhw.program.bits import Bits
 from qhw.program.parts import Game, Part
@@ -34,12 +35,14 @@ class Illegal(Exception):
 class Options(NamedTuple):
     history: str = "steer"
     feed_forward: bool = False
+    needs_circuit: bool = True  # if not, the parts are for exact chances only, and the rules may leave out their gates
 
 
 class Compiled(NamedTuple):
     parts: tuple[Part, ...]
     content: Any  # plain JSON that is equal for games that mean the same
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 class Judgement(NamedTuple):
@@ -62,6 +65,7 @@ class Exact:
 class Rules(ABC):
     name: ClassVar[str]
     verdicts: ClassVar[tuple[str, ...]]
+    syntax: ClassVar[MoveSyntax] = MoveSyntax()
 
     @abstractmethod
     def compile(self, game: Game, options: Options) -> Compiled:

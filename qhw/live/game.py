@@ -14,6 +14,7 @@ from qhw.config import Config
 from qhw.errors import BackendError, InputError
 from qhw.files.decoding import read_text
 from qhw.files.game_files import game_text
+from qhw.files.move_lists import split_entry
 from qhw.files.validation import KeyFaults
 from qhw.files.writing import write_text
 from qhw.games import compile_game, rules_named
@@ -74,7 +75,10 @@ class LiveGame:
             raise InputError(f"{path}: it was changed during a game with hidden facts; undo the change to play on")
         if found and not series and f": {HIDDEN}\n" in text:
             raise InputError(f"{path}: its hidden facts are in the store where it was begun; set QHW_HOME to that one")
-        program, *others = load([path], Options()).accepted(skip_invalid=False)
+        batch = load([path], Options())
+        program, *others = batch.accepted(skip_invalid=False)
+        for warning in batch.warnings:
+            runner.watcher.warn(warning)
         if others:
             raise InputError(f"{path}: play takes a file with one game")
         if (copy := path.with_name(f"{path.stem}-played.yaml")).exists():
@@ -128,7 +132,10 @@ class LiveGame:
         """Raises Illegal, and then nothing has changed."""
         if len(move) > limits.TEXT_LENGTH or len(self.game.moves) == limits.MOVES:
             raise Illegal(f"a game has {limits.MOVES:,} moves at most, each of {limits.TEXT_LENGTH} characters at most")
-        longer = replace(self.game, moves=(*self.game.moves, move))
+        moves = split_entry(move, rules_named(self.game.rules).syntax)
+        if len(moves) != 1:
+            raise Illegal("enter one move at a time")
+        longer = replace(self.game, moves=(*self.game.moves, *moves))
         spelt = self.host.spelt(longer)  # first, so that a guessed outcome cannot probe what is hidden
         compile_game(longer, Options())
         self.save(replace(longer, moves=(*self.game.moves, spelt)))

@@ -70,6 +70,7 @@ class Program:
     content: str  # equal for games that mean the same, whatever their names and spelling
     parts: tuple[Part, ...]
     notes: tuple[str, ...] = ()  # what a reader of the results should know about how the game was compiled
+    warnings: tuple[str, ...] = ()  # where the file may not mean what its writer meant
 
 
 def verified(part: Part) -> Part:

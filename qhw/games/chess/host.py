@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from qhw.games.chess.board import EMPTY, SIDES
-from qhw.games.chess.notation import read_moves
+from qhw.games.chess.history import read_history
+from qhw.games.chess.notation import parse_moves
 from qhw.games.chess.rules import Chess, draw_name, field_values
-from qhw.games.chess.superposition import branches_of
 from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
 from qhw.games.rules import UNFINISHED, Illegal, Options
 from qhw.program.parts import Game, Part
@@ -19,7 +19,7 @@ class ChessHost(Host):
 
     def move_help(self, game: Game) -> str:
         return (
-            '"e2e4"; "q e2e4" or "q g8h6f5", which move on half the boards; "castle left", "castle right", '
+            '"e2e4" or "Nf3"; "q e2e4" or "q g8h6f5", which move on half the boards; "castle left", "castle right", '
             '"capitulate" or "tie"'
         )
 
@@ -27,7 +27,7 @@ class ChessHost(Host):
         return SIDES
 
     def view(self, game: Game, *, hidden: Sequence[str]) -> View:
-        parts = self.rules.compile(game, Options()).parts
+        parts = self.rules.compile(game, Options(needs_circuit=False)).parts
         exact = self.rules.exact(parts)
         assert exact.boards
         assert exact.verdicts
@@ -36,20 +36,22 @@ class ChessHost(Host):
         lines = [f"{counted(len(exact.boards), 'board')}: {odds}"]
         if UNFINISHED in exact.verdicts:
             return View(picture._replace(caption=""), lines, SIDES[len(game.moves) % 2])
-        toss = ["To let the backend pick the winner, run the game's file with --shots 1."] * (len(exact.verdicts) > 1)
-        return View(picture._replace(caption=""), ["The game is over on every board.", *lines, *toss], None)
+        if len(exact.verdicts) > 1:
+            lines.append("To let the backend pick the winner, run the game's file with --shots 1.")
+        return View(picture._replace(caption=""), ["The game is over on every board.", *lines], None)
 
     def spelt(self, game: Game) -> str:
-        if (move := read_moves(game.moves)[-1]).collapses:
+        if parse_moves(game.moves)[-1].collapses:
             raise Illegal(OUTCOME_IS_NOT_YOURS)
-        return move.text()
+        return read_history(game.moves).moves[-1].text()
 
     def is_undecided(self, game: Game) -> bool:
-        return len(branches_of(read_moves(game.moves))) > 1
+        return len(read_history(game.moves).branches) > 1
 
     def record(self, game: Game, part: Part, shot: int) -> Game:
-        moves, values = read_moves(game.moves), field_values(part, shot)
-        for number, square in sorted({draw for branch in branches_of(moves) for draw in branch.draws}):
+        moves, branches = read_history(game.moves)
+        values = field_values(part, shot)
+        for number, square in sorted({draw for branch in branches for draw in branch.draws}):
             if (piece := values.get(draw_name((number, square)), EMPTY)) != EMPTY:
                 moves[number - 1] = moves[number - 1]._replace(
                     collapses=(*moves[number - 1].collapses, (square, piece))

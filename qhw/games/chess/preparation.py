@@ -1,107 +1,181 @@
-"""A circuit whose readings have given chances: each qubit is turned by an angle that depends on a few earlier ones.
+"""A circuit of `ry` and `cx` whose measurements have given chances. Nothing interferes, so phases do not matter.
 
-Nothing in this game interferes, so phases do not matter, and a rotation need only be right on boards that occur.
+Two methods are tried, and the one with fewer CNOTs is kept. The first turns each qubit in order, by an angle that
+depends on earlier ones. The second suits sparse tables, such as that of a piece spread over many squares. It works
+backwards from the table to |0...0>, merging rows as Gleinig and Hoefler's sparse state preparation does.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from itertools import pairwise
-from math import asin, lcm, pi, sqrt
-
-import numpy as np
-from numpy.typing import NDArray
+from functools import reduce
+from itertools import islice
+from math import asin, lcm, sqrt
+from operator import or_
+from typing import NamedTuple
 
 from qhw import limits
+from qhw.games.chess.rotations import MOST_PARENTS, Angles, cost, find_parents, multiplexed_rotation
 from qhw.games.rules import Illegal
-from qhw.program.affine import select
 from qhw.program.bits import ones
 from qhw.program.ops import Op
 
-_MOST_PARENTS = 11
-_MOST_SPARSE_ROWS = 64
-_TOO_DEEP = f"the boards are so entangled that their circuit passes the limit of {limits.CHESS_GATES:,} two-qubit gates"
+_LONG_CHAIN = 8  # of qubits that copy one another
+_SAMPLED_ROWS = 32  # whose differences from all the others are counted
+_FEW_ROWS = 128  # more than these, brought in one by one, would pass the limit on gates
+_SEARCH_EFFORT = 30_000  # rows times qubits times candidates, for each step backwards
 
-Terms = dict[int, float]
-"""Angles, each added or taken away by the parity of a mask of the parents."""
+Weights = Mapping[int, int]
+"""Each row of bits that occurs, with a whole weight."""
+
+
+class _Step(NamedTuple):
+    """A rotation of `qubit`, and then a CNOT from it to each qubit of `targets`. It splits rows in two."""
+
+    qubit: int
+    targets: int
+    angles: Angles
+    parents: list[int]
+    before: Weights
+    from_zero: bool
+
+    @property
+    def estimated_cost(self) -> int:
+        return self.targets.bit_count() + (1 << len(self.parents)) - 1
+
+    def ops(self) -> list[Op]:
+        rotation = multiplexed_rotation(self.angles, self.parents, self.qubit, from_zero=self.from_zero)
+        return rotation + [Op("cx", (self.qubit, target)) for target in ones(self.targets)]
 
 
 def preparation(table: Mapping[int, Fraction], *, width: int) -> list[Op]:
     scale = lcm(*(chance.denominator for chance in table.values()))
     weights = {row: int(chance * scale) for row, chance in table.items()}
+    best = _prepare_in_order(weights, width)
+    if best is None:
+        best = _prepare_by_merging(weights, most_gates=limits.CHESS_GATES)
+    elif (gates := cost(best)[0]) > width:  # at one CNOT a qubit, there is next to nothing to gain
+        best = _prepare_by_merging(weights, most_gates=gates - 1) or best
+    if best is None:
+        raise Illegal(
+            f"the boards are so entangled that their circuit passes the limit of {limits.CHESS_GATES:,} two-qubit "
+            "gates; `qhw exact` still gives their chances",
+            key="moves",
+        )
+    return best
+
+
+def _prepare_in_order(weights: Weights, width: int) -> list[Op] | None:
     ops: list[Op] = []
+    copied_from = _two_ended_chains(weights, width)
     for qubit in range(width):
-        angles = _angles(weights, qubit)
-        parents = min((_parents(angles, order) for order in (range(qubit), range(qubit)[::-1])), key=len)
-        if len(parents) > _MOST_PARENTS:
-            raise Illegal(_TOO_DEEP, key="moves")
-        by_parents = {select(prefix, parents): angle for prefix, angle in angles.items()}
-        endings = range(2 ** len(parents)) if len(parents) <= 4 else (0,)
-        ops += min((_rotation(by_parents, parents, qubit, ending) for ending in endings), key=_cost)
-        if _cost(ops)[0] > limits.CHESS_GATES:
-            raise Illegal(_TOO_DEEP, key="moves")
+        angles = _angles(weights, qubit, given=2**qubit - 1)
+        parents = [copied_from[qubit]] if qubit in copied_from else _fewest_parents(angles, range(qubit))
+        if len(parents) > MOST_PARENTS:
+            return None
+        ops += multiplexed_rotation(angles, parents, qubit)
+        if cost(ops)[0] > limits.CHESS_GATES:
+            return None
     return ops
 
 
-def _cost(ops: Sequence[Op]) -> tuple[int, int]:
-    return sum(op.gate == "cx" for op in ops), len(ops)
+def _two_ended_chains(weights: Weights, width: int) -> dict[int, int]:
+    """For each qubit of a long run of copies, the one to copy. Growing at both ends halves a chain's depth.
+
+    A tree would be shallower still, but a chain fits a device's couplers without swaps.
+    """
+    first = next(iter(weights))
+    copies: dict[tuple[int, ...], list[int]] = {}
+    for qubit in range(width):
+        copies.setdefault(tuple((row ^ first) >> qubit & 1 for row in weights), []).append(qubit)
+    chains = (chain for chain in copies.values() if len(chain) >= _LONG_CHAIN)
+    return {qubit: source for chain in chains for source, qubit in zip(chain, chain[2:], strict=False)}
 
 
-def _angles(weights: Mapping[int, int], qubit: int) -> dict[int, float]:
-    """For each value of the earlier qubits, the turn that gives this one its chance of being 1."""
+def _prepare_by_merging(weights: Weights, *, most_gates: int) -> list[Op] | None:
+    ops: list[Op] = []
+    while qubits := list(ones(reduce(or_, weights))):
+        step = _last_step(weights, qubits)
+        if step is None:
+            return None
+        ops = step.ops() + ops
+        if cost(ops)[0] > most_gates:
+            return None
+        weights = step.before
+    return ops
+
+
+def _last_step(weights: Weights, qubits: list[int]) -> _Step | None:
+    """A cheap step to end the circuit on: one that brings in a whole qubit or, if those are dear, a single row."""
+    tries = max(4, _SEARCH_EFFORT // (len(weights) * len(qubits)))
+    splits = list(islice(_splits(weights), tries))
+    steps = []
+    for qubit, targets in [*((qubit, 0) for qubit in qubits[::-1][:tries]), *splits]:
+        steps.append(_qubit_step(weights, qubits, qubit, targets))
+        if steps[-1].estimated_cost <= 1:
+            break
+    if len(weights) <= _FEW_ROWS and all(len(step.parents) > 2 for step in steps):
+        steps += [_row_step(weights, qubits, qubit, targets) for qubit, targets in splits]
+
+    def cost_of_progress(step: _Step) -> float:
+        rows_gained = 1 - len(step.before) / len(weights)
+        qubits_gained = 1 / len(qubits) if step.from_zero else 0
+        return step.estimated_cost / (rows_gained + qubits_gained)
+
+    return min((step for step in steps if len(step.parents) <= MOST_PARENTS), key=cost_of_progress, default=None)
+
+
+def _splits(weights: Weights) -> Iterator[tuple[int, int]]:
+    """The bits in which two rows differ, as a qubit to turn and targets to flip. Short and common ones come first."""
+    counts = Counter(a ^ b for a in sorted(weights)[-_SAMPLED_ROWS:] for b in weights if a != b)
+
+    def rank(bits: int) -> tuple[int, int, int]:
+        return bits.bit_count(), -counts[bits], -bits
+
+    for bits in sorted(counts, key=rank):
+        for qubit in list(ones(bits))[::-1][:2]:
+            yield qubit, bits ^ 1 << qubit
+
+
+def _qubit_step(weights: Weights, qubits: list[int], qubit: int, targets: int) -> _Step:
+    """The step before which `qubit` is 0 in every row."""
+    turned = _undo_cnots(weights, qubit, targets)
+    others = ~(1 << qubit)
+    before: Counter[int] = Counter()
+    for row, weight in turned.items():
+        before[row & others] += weight
+    angles = _angles(turned, qubit, given=others)
+    parents = _fewest_parents(angles, [other for other in qubits if other != qubit])
+    return _Step(qubit, targets, angles, parents, before, from_zero=True)
+
+
+def _row_step(weights: Weights, qubits: list[int], qubit: int, targets: int) -> _Step:
+    """The step that splits one row in two, and turns no other."""
+    before = _undo_cnots(weights, qubit, targets)
+    bit = 1 << qubit
+    row = next(row for row in before if not row & bit and row | bit in before)
+    angles = {other & ~bit: 0.0 for other in before}
+    angles[row] = _angle(before[row], before[row | bit])
+    before[row] += before.pop(row | bit)
+    parents = _fewest_parents(angles, [other for other in qubits if other != qubit])
+    return _Step(qubit, targets, angles, parents, before, from_zero=False)
+
+
+def _undo_cnots(weights: Weights, control: int, targets: int) -> dict[int, int]:
+    return {row ^ targets if row >> control & 1 else row: weight for row, weight in weights.items()}
+
+
+def _angles(weights: Weights, qubit: int, *, given: int) -> Angles:
+    """For each value of the qubits in the mask `given`, the turn that gives this one its chance of being 1."""
     split: dict[int, list[int]] = {}
     for row, weight in weights.items():
-        split.setdefault(row % 2**qubit, [0, 0])[row >> qubit & 1] += weight
-    return {prefix: 2 * asin(sqrt(one / (zero + one))) for prefix, (zero, one) in split.items()}
+        split.setdefault(row & given, [0, 0])[row >> qubit & 1] += weight
+    return {value: _angle(zero, one) for value, (zero, one) in split.items()}
 
 
-def _parents(angles: Mapping[int, float], order: range) -> list[int]:
-    """Earlier qubits that are enough to tell the angle, found by leaving out each in turn."""
-    needed = 2 ** len(order) - 1
-    for candidate in order:
-        seen: dict[int, float] = {}
-        without = needed ^ 1 << candidate
-        if all(seen.setdefault(prefix & without, angle) == angle for prefix, angle in angles.items()):
-            needed = without
-    return list(ones(needed))
+def _angle(zero: int, one: int) -> float:
+    return 2 * asin(sqrt(one / (zero + one)))
 
 
-def _rotation(angles: Mapping[int, float], parents: Sequence[int], qubit: int, ending: int) -> list[Op]:
-    """A multiplexed rotation. It ends flipped by the parity of `ending`, which spares the CNOTs to undo that."""
-    wanted = {row: pi - angle if (row & ending).bit_count() % 2 else angle for row, angle in angles.items()}
-    terms = (_sparse_terms if len(wanted) <= _MOST_SPARSE_ROWS else _dense_terms)(wanted, len(parents))
-    tour, left = [0], set(terms) - {0, ending}
-    while left:
-        tour.append(min(left, key=lambda mask: ((mask ^ tour[-1]).bit_count(), mask)))
-        left.remove(tour[-1])
-    ops = []
-    for before, mask in pairwise([0, *tour, ending]):
-        ops += [Op("cx", (parents[index], qubit)) for index in ones(before ^ mask)]
-        if abs(angle := terms.pop(mask, 0.0)) > 1e-12:
-            ops.append(Op("ry", (qubit,), angles=(round(angle, 13),)))
-    return ops
-
-
-def _signs(rows: Sequence[int], masks: Sequence[int]) -> NDArray[np.float64]:
-    return np.where(np.bitwise_count(np.bitwise_and.outer(rows, masks)) % 2, -1.0, 1.0)
-
-
-def _sparse_terms(angles: Mapping[int, float], parents: int) -> Terms:
-    """Orthogonal least squares: take the parity that explains most of what is left, until nothing is."""
-    masks = sorted(range(2**parents), key=int.bit_count)
-    signs, target = _signs(list(angles), masks), np.array(list(angles.values()))
-    columns, residual, chosen = signs.copy(), target.copy(), list[int]()
-    while np.abs(residual).max() > 1e-10:
-        norms = np.linalg.norm(columns, axis=0)
-        gains = np.where(norms > 1e-6, np.abs(residual @ columns) / np.maximum(norms, 1e-6), 0)
-        # The constant term costs no gate, and of equal gains the first has the fewest.
-        chosen.append(int(np.argmax(gains >= gains.max() * (1 - 1e-9))) if chosen else 0)
-        axis = columns[:, chosen[-1]] / norms[chosen[-1]]
-        residual -= axis * (axis @ residual)
-        columns -= np.outer(axis, axis @ columns)
-    solution = np.linalg.lstsq(signs[:, chosen], target)[0] if chosen else ()
-    return {masks[index]: float(angle) for index, angle in zip(chosen, solution, strict=True) if abs(angle) > 1e-12}
-
-
-def _dense_terms(angles: Mapping[int, float], parents: int) -> Terms:
-    spectrum = np.array(list(angles.values())) @ _signs(list(angles), range(2**parents)) / 2**parents
-    return {mask: float(angle) for mask, angle in enumerate(spectrum) if abs(angle) > 1e-12}
+def _fewest_parents(angles: Angles, candidates: Sequence[int]) -> list[int]:
+    return min(find_parents(angles, candidates), find_parents(angles, candidates[::-1]), key=len)

@@ -9,7 +9,8 @@ import numpy as np
 from qhw.files.validation import Keys, validated
 from qhw.games.chess.board import EMPTY, SIDES, Placement, from_fen, owner, piece_name, square_name, to_fen
 from qhw.games.chess.fields import Field
-from qhw.games.chess.notation import Move, read_moves
+from qhw.games.chess.history import read_history
+from qhw.games.chess.notation import ChessSyntax, Move, parse_moves
 from qhw.games.chess.preparation import preparation
 from qhw.games.chess.superposition import Branch, Draw, branches_of
 from qhw.games.hosts import Host
@@ -33,18 +34,22 @@ class ChessKeys(Keys):
 class Chess(Rules):
     name = "chess"
     verdicts = (*SIDES, "draw", UNFINISHED)
+    syntax = ChessSyntax()
 
     def compile(self, game: Game, options: Options) -> Compiled:
         validated(ChessKeys, game.settings, other_keys=("name",))
-        written = read_moves(game.moves)
-        moves = [move._replace(collapses=()) for move in written] if options.history == "ignore" else written
-        branches = branches_of(moves)
-        part = _part(branches, moves)
+        written, branches = read_history(game.moves)
+        if options.history == "ignore":
+            branches = branches_of([move._replace(collapses=()) for move in written])
+        part = _part(branches, written, with_gates=options.needs_circuit)
         note = "The weights of the boards were compiled in as rotations, so there is nothing to steer."
         return Compiled((part,), written, (note,) if part.width else ())
 
     def move_kinds(self, game: Game) -> list[str]:
-        return [move.kind for move in read_moves(game.moves)]
+        in_full = [written.meaning for written in parse_moves(game.moves) if isinstance(written.meaning, Move)]
+        # Only algebraic notation needs the boards. A stored "Qd1-d3" ran as a quantum move, and is not judged again.
+        moves = in_full if len(in_full) == len(game.moves) else read_history(game.moves).moves
+        return [move.kind for move in moves]
 
     def judge(self, part: Part, bits: Bits) -> Judgement:
         words, index, _ = _distinct(bits)
@@ -97,7 +102,8 @@ class Chess(Rules):
             for piece in pieces
         ]
         remark = "The chances of a collapse add up to less than 100% if some branches never meet it."
-        return [Sheet("pieces", rows, remark * any(row["square"] not in _SQUARES for row in rows))] if rows else []
+        has_collapse = any(row["square"] not in _SQUARES for row in rows)
+        return [Sheet("pieces", rows, remark if has_collapse else "")] if rows else []
 
     def host(self) -> Host:
         from qhw.games.chess.host import ChessHost
@@ -124,7 +130,7 @@ def _kings(board: Placement) -> str:
     return "".join(king for king in "Kk" if king in board)
 
 
-def _part(branches: list[Branch], moves: Sequence[Move]) -> Part:
+def _part(branches: list[Branch], moves: Sequence[Move], *, with_gates: bool) -> Part:
     worlds = [
         (branch, board, result, branch.chance * Fraction(weight, total))
         for branch, total in ((branch, sum(branch.boards.values())) for branch in branches)
@@ -152,7 +158,8 @@ def _part(branches: list[Branch], moves: Sequence[Move]) -> Part:
     assert sum(table.values()) == 1
     readings = tuple(Reading(CLOSING, label) for field in fields for label in field.labels())
     width = len(readings)
-    ops = (*preparation(table, width=width), *(Op("measure", (bit,), CLOSING, bit) for bit in range(width)))
+    gates = preparation(table, width=width) if with_gates else []
+    ops = (*gates, *(Op("measure", (bit,), CLOSING, bit) for bit in range(width)))
     key = {"board": worlds[0][1], "fields": fields, "by_kings": _BY_KINGS | by_kings}
     wires = tuple(reading.square for reading in readings)
     return Part(wires, ops, readings, TableSupport(width, tuple(table), tuple(table.values())), key)

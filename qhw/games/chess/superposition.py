@@ -12,6 +12,8 @@ from qhw.games.chess.notation import Move
 from qhw.games.rules import UNFINISHED, Illegal
 from qhw.text import one_of
 
+_OVER = "the game is over on every board"
+
 Boards = dict[tuple[Placement, str], int]
 """Each placement with its result, and a whole weight."""
 
@@ -29,20 +31,36 @@ class Branch(NamedTuple):
         return any(result == UNFINISHED for _, result in self.boards)
 
 
+OPENING = Branch({(START, UNFINISHED): 1}, Fraction(1), {})
+
+
 def branches_of(moves: Sequence[Move]) -> list[Branch]:
-    branches = [Branch({(START, UNFINISHED): 1}, Fraction(1), {})]
+    branches = [OPENING]
     for number, move in enumerate(moves, 1):
         try:
-            branches = _after(branches, move, number)
+            branches = play(branches, move, number)
         except Illegal as fault:
             raise Illegal(fault.reason, move=number) from None
+    return normalised(branches)
+
+
+def normalised(branches: list[Branch]) -> list[Branch]:
+    """Recorded collapses leave branches out, so the chances of the rest are scaled to add up to 1."""
     total = sum(branch.chance for branch in branches)
     return [branch._replace(chance=branch.chance / total) for branch in branches]
 
 
-def _after(branches: list[Branch], move: Move, number: int) -> list[Branch]:
+def unfinished_boards(branches: list[Branch]) -> list[Placement]:
+    """The boards that the next move is judged on. Raises Illegal if there are none."""
+    boards = [board for branch in branches for board, result in branch.boards if result == UNFINISHED]
+    if not boards:
+        raise Illegal(_OVER)
+    return boards
+
+
+def play(branches: list[Branch], move: Move, number: int) -> list[Branch]:
     if not any(branch.is_playing for branch in branches):
-        raise Illegal("the game is over on every board")
+        raise Illegal(_OVER)
     after: list[Branch] = []
     side, played = (number - 1) % 2, []
     for branch in branches:

@@ -26,6 +26,7 @@ class History:
     moves: tuple[Move, ...]
     final: dict[int, int]
     locked: dict[int, int]  # each locked square, and the move that locked it
+    warnings: tuple[str, ...] = ()
 
     @property
     def is_over(self) -> bool:
@@ -45,7 +46,8 @@ class History:
 def read_history(game: Game) -> History:
     keys = validated(QicQacQoeKeys, game.settings, other_keys=("name",))
     notation = Notation(_VERBS, SIDES, 3, keys.first_square)
-    moves = _with_pairs_joined(notation.moves(game.moves))
+    written = notation.moves(game.moves)
+    moves = _with_pairs_joined(written)
     locked: dict[int, int] = {}
     for count, move in enumerate(moves):
         if count == MOVE_LIMIT or len(locked) == 9:
@@ -59,10 +61,21 @@ def read_history(game: Game) -> History:
             )
         if move.verb in ("measure", "teleport"):
             locked[move.squares[0]] = move.number
-    history = History(keys, notation, tuple(moves), notation.board(keys.final), locked)
+    history = History(keys, notation, tuple(moves), notation.board(keys.final), locked, _warnings(keys, written))
     if history.final and not history.closes:
         raise Illegal('final: it records the closing readout, which "finish: false" leaves out', key="final")
     return history
+
+
+def _warnings(keys: QicQacQoeKeys, moves: list[Move]) -> tuple[str, ...]:
+    is_original_log = any(move.verb == "sigmaz" for move in moves)
+    names_square_nine = any(8 in move.squares for move in moves)  # which a count from 0 does not have
+    if not is_original_log or names_square_nine or "first_square" in keys.model_fields_set:
+        return ()
+    return (
+        "squares were counted from 1, but sigmaz marks the original game's logs, which count from 0; "
+        'add "first_square: 0" if this is such a log, or "first_square: 1" if it is not',
+    )
 
 
 def _with_pairs_joined(moves: list[Move]) -> list[Move]:

@@ -42,8 +42,11 @@ class QicQacQoe(GridRules):
         sent, corrections = (tuple(ops), ()) if options.feed_forward else deferred(ops)
         path = Path((), (Checkpoint(len(game.moves), tuple(board[:ANCILLA])),))
         teleports = board[ANCILLA] != UNKNOWN
+        wires = [f"square {label}" for label in labels[:ANCILLA]]
+        if teleports:
+            wires.append(labels[ANCILLA])
         part = Part(
-            wires=(*(f"square {label}" for label in labels[:ANCILLA]), *labels[ANCILLA:] * teleports),
+            wires=tuple(wires),
             ops=sent,
             readings=tuple(Reading(op.move, labels[op.qubits[0]]) for op in reads),
             support=support,
@@ -52,7 +55,8 @@ class QicQacQoe(GridRules):
             recorded=recorded,
         )
         how = "if blocks in the circuit" if options.feed_forward else "XORs in software, not gates"
-        return Compiled((part,), written.content(), (f"Teleport corrections are {how}.",) * teleports)
+        notes = (f"Teleport corrections are {how}.",) if teleports else ()
+        return Compiled((part,), written.content(), notes, written.warnings)
 
     def move_kinds(self, game: Game) -> list[str]:
         verbs = {move.number: move.verb for move in read_history(game).moves}
