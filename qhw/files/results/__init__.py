@@ -1,7 +1,8 @@
 """Shots that were taken elsewhere: from a notebook, a spreadsheet or IBM's download button.
 
-A file is parsed (`archives`, `syntax`, `tables`) and searched for circuits (`search`, `vendors`). Only the circuit and
-the register that are asked for are unpacked (`outcomes`, `arrays`).
+A file is parsed as a document (`syntax`) or as a table (`rows`, `columns`, `tables`), after any unzipping (`archives`).
+A document is searched for circuits (`search`, `vendors`, `records`). Only the circuit and the register that are asked
+for are unpacked (`outcomes`, `arrays`).
 """
 
 from dataclasses import replace
@@ -72,8 +73,8 @@ def _read_chosen(circuits: list[SavedCircuit], request: Request) -> SavedShots:
         where = f" ({quoted(chosen.place)})" if chosen.place else ""
         number = circuits.index(chosen) + 1
         notes.insert(0, f"Circuit {number} of {len(circuits)} was read{where}; --circuit chooses another.")
-    elif chosen.place:
-        notes.insert(0, f"They were found in {quoted(chosen.place)}.")
+    elif chosen.place and not chosen.preferred:
+        notes.insert(0, f"They were read from {quoted(chosen.place)}.")
     return SavedShots(shots.bits, tuple(notes))
 
 

@@ -74,7 +74,9 @@ def choose_register(registers: Mapping[str, T], request: Request) -> T:
 
 def check_size(shots: object, width: object) -> None:
     """Call this before setting memory aside for what a file claims to hold."""
-    if type(shots) is not int or type(width) is not int or shots < 1 or width < 1:
+    if type(shots) is not int or type(width) is not int:
+        raise Malformed("its numbers of shots and of bits must be whole numbers, without quotes or a decimal point")
+    if shots < 1 or width < 1:
         raise Malformed("it holds no shots")
     if width > limits.READINGS or shots * max(width, 8) > limits.RESULT_BITS:
         raise Malformed(f"it passes the limit of {limits.READINGS:,} bits a shot, or of {limits.RESULT_BITS:,} in all")

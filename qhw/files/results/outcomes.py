@@ -116,7 +116,7 @@ def _whole_counts(counts: Mapping[Any, Any]) -> list[int]:
             fault = f"the count of {quoted(written)} is {quoted(count)}, and must be a whole number of shots"
             if isinstance(count, str):
                 fault += ", without quotes"
-            elif isinstance(count, float):
+            elif isinstance(count, float) and math.isfinite(count):
                 fault += "; probabilities and mitigated counts are not shots"
             raise Malformed(fault)
     return [int(count) for count in counts.values()]

@@ -12,6 +12,7 @@ from qhw.files.results.outcomes import is_outcome
 
 _DELIMITERS = "\t;,|:"
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d., ']*(e[-+]?\d+)? ?%?", re.IGNORECASE)
+_FAILED_CELL = re.compile(r"#[A-Z/0]+[!?]|#?n/a|nan", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -20,14 +21,19 @@ class Row(NamedTuple):
 
 
 def is_data(cell: str) -> bool:
-    return is_outcome(cell) or bool(_NUMBER.fullmatch(cell))
+    """A failed formula is data too: it is to be reported, and not taken for a header."""
+    return (
+        is_outcome(cell)
+        or cell.lower() in ("true", "false")
+        or bool(_NUMBER.fullmatch(cell) or _FAILED_CELL.fullmatch(cell))
+    )
 
 
 def split_rows(text: str) -> tuple[list[Row], str]:
     """The rows that are neither empty nor comments, and the delimiter."""
     if max(map(text.count, _DELIMITERS + " ")) + text.count("\n") > limits.TABLE_CELLS:
         raise Malformed(f"it passes the limit of {limits.TABLE_CELLS:,} cells; save the counts instead")
-    text = re.sub(r'\A"?sep=.*|^#(?![,;\t]).*|^[-|+: ]+$', "", text, flags=re.MULTILINE)
+    text = re.sub(r'\A"?sep=.*|^# .*|^[-|+: ]+$', "", text, flags=re.MULTILINE)
     delimiter = _delimiter([line for line in text[-20_000:].split("\n") if line.strip()][-50:])
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
@@ -62,6 +68,8 @@ def check_shape(header: Sequence[str], rows: Sequence[Row]) -> None:
         if any(row.cells[width:]):
             raise Malformed(f"line {row.line}: it has more cells than the {width} of the others")
         del row.cells[width:]
+    if width > limits.READINGS:
+        raise Malformed(f"it passes the limit of {limits.READINGS:,} bits a shot")
     if width * len(rows) > limits.TABLE_CELLS:
         raise Malformed(f"it passes the limit of {limits.TABLE_CELLS:,} cells; save the counts instead")
 
@@ -80,7 +88,7 @@ def _delimiter(lines: Sequence[str]) -> str:
             return delimiter
     # Spaces separate columns, unless they separate the registers of an outcome.
     data = [line for line in lines if line.strip()[0].isdecimal() or line.strip()[0] in "'\""]
-    if all(len(cell) == 1 for line in data for cell in line.split()):
+    if all(len(cell) == 1 or "." in cell for line in data for cell in line.split()):
         return " " if any(len(line.split()) > 1 for line in data) else ","
     groupings = {tuple(map(len, line.split())) for line in data}
     if len(groupings) == 1 and all(is_outcome(line.strip(" '\"")) for line in data):

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from qhw import limits
-from qhw.files.results import outcomes, tables
+from qhw.files.results import outcomes, records
 from qhw.files.results.model import (
     EXPECTATIONS,
     PROBABILITIES,
@@ -75,7 +75,7 @@ class _Search:
                 self.found.append(replace(circuit, place=f"{_spell(place)} {circuit.place}".strip(), key=_key(place)))
         elif "__type__" in node and "__value__" in node:  # `RuntimeEncoder` wraps each object so
             self.visit(node["__value__"], place)
-        elif table := tables.table_of_columns(node):
+        elif table := records.table_of_columns(node):
             self._add(table.read, place)
         elif "counts" not in node and _is_tally(node, place):
             self._add_tally(node, place)
@@ -124,8 +124,8 @@ class _Search:
         elif all(type(item) is int for item in sample):
             if is_named:
                 self.near_misses.append(SavedCircuit(_spell(place), partial(outcomes.read_memory, node)))
-        elif tables.are_records(sample):
-            self._add(lambda request: tables.table_of_records(node).read(request), place)
+        elif records.are_records(sample):
+            self._add(lambda request: records.table_of_records(node).read(request), place)
         else:
             is_batch = not place and all(isinstance(item, dict) for item in node)
             has_any = False

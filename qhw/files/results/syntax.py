@@ -13,8 +13,8 @@ from qhw.text import quoted
 _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\xa0\u202f", "''\"\"  ", "\u200b")
 _WORDS = {"true": True, "false": False, "null": None, "nan": float("nan"), "NaN": float("nan")}
 _WRAPPERS = re.compile(r"Counter|Counts|OrderedDict|defaultdict|dict(_items)?|array|tensor|str_|(u?int|float)\d*")
-_OPENING = r"(?:[\w.]+\()*[\[{]"
-_LABEL = re.compile(rf"^(?:Out ?\[\d+\]:|[^\W\d][^\n{{}}\[\]'\"]*?[:= ]) *(?={_OPENING})", re.MULTILINE)
+_OPENING = r"(?:[\w.]{1,40}\(){0,3}[\[{]"
+_LABEL = re.compile(rf"^(?:Out ?\[\d+\]:|[^\W\d][^\n{{}}\[\]'\"]{{0,200}}?[:= ]) ?(?={_OPENING})", re.MULTILINE)
 
 
 def plain_punctuation(text: str) -> str:

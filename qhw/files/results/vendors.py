@@ -26,6 +26,7 @@ Fields = Mapping[str, Any]
 
 FAILED = 'it is marked "success": false, so its shots cannot be trusted'
 
+_BRAKET_DATA = {"measurements", "measurementCounts", "measurementProbabilities"}
 _FLIPS = "measurement_flips."
 _EXECUTOR_DEFLATES = {"v0.1": False, "v0.2": False, "v1.0": False, "v1.1": False, "v2.0": True}
 
@@ -49,7 +50,7 @@ def vendor_circuits(node: Fields) -> list[SavedCircuit] | None:
             return [SavedCircuit("", partial(_read_rest_result, result["data"])) for result in node["results"]]
         case {"results": list(results)} if any(map(_is_experiment, results)):
             return _legacy_circuits(node)
-        case {"measuredQubits": list()} | {"braketSchemaHeader": _, "measurements": list()}:
+        case {"measuredQubits": _} | {"braketSchemaHeader": _} if node.keys() & _BRAKET_DATA:
             return [SavedCircuit("", partial(_read_braket, node))]
     return None
 

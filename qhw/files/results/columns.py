@@ -1,0 +1,118 @@
+"""The role of each column of a table. Its name tells it, and failing that its cells do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import median_high
+
+from qhw.files.results import outcomes
+from qhw.files.results.model import PROBABILITIES, Malformed
+from qhw.files.results.rows import is_data
+from qhw.text import keyword, one_of, quoted
+
+OUTCOME_NAME = re.compile(r"\b(outcomes?|bit ?strings?|bits|states?|keys?|results?|memory|measurements?|samples?)\b")
+_COUNTS = (re.compile(r"\b(counts?|occurrences?|hits)\b"), re.compile(r"\b(freq(uency)?|shots)\b|^n$"))
+_PROBABILITY = re.compile(r"prob|quasi|percent|share|fraction|%|^p$")
+_INDEX = re.compile(r"(shot|row|trial)( ?(id|no|number|index))?|index|id|#|unnamed: 0")
+_BIT_NAME = re.compile(r"^(q|c|(qu|cl)?bit|meas|wire) ?\[?\d+\]?$")
+_SPELLED_BIT = re.compile(r"[01]\.0+(e\+00)?|true|false", re.IGNORECASE)
+_SAMPLED = 1_000  # so many cells are enough to tell what a column is
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    number: int
+    name: str
+    cells: Sequence[str]
+
+    def __str__(self) -> str:
+        return f"column {quoted(self.name) if self.name else self.number}"
+
+    def is_named(self, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(keyword(self.name, " ")))
+
+    def holds_data(self) -> bool:
+        """A column that ought to hold data is kept even if it is empty, so that its loss is reported."""
+        return any(map(self.is_named, (*_COUNTS, _BIT_NAME))) or any(map(is_data, self.cells[:_SAMPLED]))
+
+    def holds_outcomes(self) -> bool:
+        """Most cells are enough, so that a damaged one is reported, and does not hide its column."""
+        sample = [cell for cell in self.cells[:_SAMPLED] if cell]
+        return 2 * len(list(filter(outcomes.is_outcome, sample))) > len(sample)
+
+    def holds_single_bits(self) -> bool:
+        return median_high(map(len, self.cells[:_SAMPLED])) <= 1
+
+    def with_plain_bits(self) -> "Column":
+        """NumPy and pandas may write a bit as 1.0, 1.000e+00 or True."""
+        spellings = {cell: _SPELLED_BIT.fullmatch(cell) for cell in set(self.cells)}
+        if not all(spellings.values()):
+            return self
+        bits = {cell: "1" if cell[0] in "1tT" else "0" for cell in spellings}
+        return replace(self, cells=[bits[cell] for cell in self.cells])
+
+    def numbers_the_rows(self) -> bool:
+        if _INDEX.fullmatch(keyword(self.name, " ")):
+            return True
+        if self.number > 1:
+            return False
+        numbers = {str(number) for number in range(len(self.cells) + 1)}
+        missing = numbers - set(self.cells)
+        return len(self.cells) > 2 and missing in ({"0"}, {str(len(self.cells))})
+
+
+def assign_roles(columns: list[Column]) -> tuple[list[Column], Column | None]:
+    """The columns of outcomes, and that of counts if there is one."""
+    columns = [column for column in columns if column.holds_data()]
+    probabilities = [column for column in columns if column.is_named(_PROBABILITY)]
+    columns = [column for column in columns if column not in probabilities]
+
+    counts = None
+    for pattern in _COUNTS:
+        named = [column for column in columns if column.is_named(pattern)]
+        if len(named) > 1:
+            raise Malformed(f"{one_of(named[:5], 'and')} all hold counts; keep one of them")
+        if named and len(columns) > 1:
+            counts = named[0]
+            columns.remove(counts)
+            break
+    if probabilities and not counts:
+        raise Malformed(PROBABILITIES)
+    # One bit beside an outcome would be its probability, so it takes two.
+    plain = [column.with_plain_bits() for column in columns]
+    if len([column for column in plain if column not in columns]) > 1:
+        columns = plain
+    without_index = [column for column in columns if not column.numbers_the_rows()]
+    if any(column.holds_outcomes() for column in without_index):
+        columns = without_index
+
+    written = [column for column in columns if column.holds_outcomes()] or columns[:1]
+    named = [column for column in columns if column.is_named(OUTCOME_NAME)]
+    if len(named) == 1:
+        written = named
+    elif len(bit_columns := [column for column in columns if column.is_named(_BIT_NAME)]) > 1:
+        written = [column for column in columns if column in bit_columns or column in written]
+    elif not counts and len(written) == len(columns) == 2 and _could_be_counts(*written):
+        del written[1]
+    others = [column for column in columns if column not in written]
+    if not written or (not counts and len(others) > 1):
+        raise Malformed('its columns are unclear; name them "outcome" and "count" in a header')
+    return written, counts or next(iter(others), None)
+
+
+def _could_be_counts(first: Column, second: Column) -> bool:
+    """Counts such as 1, 10 and 11 look like outcomes."""
+    if len(set(first.cells)) < len(first.cells) or any(re.match(r"0.", cell) for cell in second.cells):
+        return False
+    if first.holds_single_bits() and second.holds_single_bits():
+        if not first.name and not second.name:
+            raise Malformed('its rows may be counts or shots; add a header, "outcome,count" or "bit0,bit1"')
+        return False
+    return True
+
+
+def bit_numbers(columns: Sequence[Column]) -> list[int]:
+    """The number of each column's bit, where names such as q0 and c[1] number them from 0."""
+    found = [re.fullmatch(r"\D*(\d{1,4})\]?", column.name) for column in columns]
+    numbers = [int(match[1]) for match in found if match]
+    return numbers if len(columns) > 1 and sorted(numbers) == list(range(len(columns))) else []
