@@ -20,5 +20,5 @@ REPEATS = 100
 RESULT_BYTES = 64 * 2**20
 RESULT_BITS = 200_000_000  # shots times bits, once a saved result is unpacked
 PRINTED_BYTES = 2 * 2**20  # a result that needs Python's parser, which takes far more memory than JSON's
-TABLE_CELLS = 4_000_000
+TABLE_CELLS = 2_000_000
 ZIP_MEMBERS = 1_000

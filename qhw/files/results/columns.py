@@ -54,7 +54,7 @@ class Column:
     def numbers_the_rows(self) -> bool:
         if _INDEX.fullmatch(keyword(self.name, " ")):
             return True
-        if self.number > 1:
+        if self.number > 1 or len(set(self.cells)) < len(self.cells):
             return False
         numbers = {str(number) for number in range(len(self.cells) + 1)}
         missing = numbers - set(self.cells)
