@@ -23,6 +23,7 @@ ZH = "sigmaz 1", "hadamard 1"
         "|\n  " + LOG.replace("(", "[").replace(")", "]"),
         "|\n  [\n    ('hadamard', 4),\n    ('cnot', 0, 4),  # entangle\n    ('measure', 0),\n  ]",
         "\n  - ('hadamard', 4)\n  - ('cnot', 0, 4),\n  - ('measure', 0)",
+        "[h(4, cnot 0 4), measure 0]",
         "[h(4), cnot(0, 4), measure(0)]",
         "[('hadamard', '4'), ('cnot', '0', '4'), ('measure', '0')]",
     ],
