@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from qhw.errors import BackendError, InputError
@@ -23,7 +23,10 @@ _WORTH_A_POOL_SECONDS = 0.3
 _BUNDLE_SECONDS = 0.05
 _PATIENCE_SECONDS = 10
 _ADDRESS = re.compile(r"((tcp|tls|wss?)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}")
+
+# The state of a forked worker.
 _inherited: tuple[Callable[[Any], Any], Sequence[Any]]
+_is_working = _is_dismissed = False
 
 
 def local_map(work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds_each: float) -> Iterator[Outcome]:
@@ -35,14 +38,20 @@ def local_map(work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds
     context = multiprocessing.get_context("fork")
     # Forked workers inherit the tasks, so only their numbers are sent.
     pool = ProcessPoolExecutor(min(cores, len(tasks)), context, initializer=_inherit, initargs=(work, tasks))
+    others, workers = set(multiprocessing.active_children()), set()
     try:
-        with _interrupts_deferred():
+        with _interrupts_deferred(), _dismissals_blocked():
             pool.submit(int)  # the first task forks every worker
+            workers = set(multiprocessing.active_children()) - others
         for future in _in_order(pool, _work_on_inherited, _bundles(range(len(tasks)), seconds_each), ahead=4 * cores):
             yield from future.result()
     except BrokenProcessPool:
         raise BackendError("a worker process was killed, perhaps for want of memory") from None
     finally:
+        for worker in workers:
+            if worker.pid and worker.is_alive():
+                with suppress(ProcessLookupError):
+                    os.kill(worker.pid, signal.SIGUSR1)
         pool.shutdown(cancel_futures=True)
 
 
@@ -102,6 +111,16 @@ def _interrupts_deferred() -> Iterator[None]:
         signal.raise_signal(signal.SIGINT)
 
 
+@contextmanager
+def _dismissals_blocked() -> Iterator[None]:
+    """A worker inherits the block, and lifts it once it has a handler. Without one, the signal would kill it."""
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+
+
 def _bundles(tasks: Sequence[Task], seconds_each: float) -> list[Sequence[Task]]:
     size = max(1, round(_BUNDLE_SECONDS / max(seconds_each, 1e-4)))
     return [tasks[start : start + size] for start in range(0, len(tasks), size)]
@@ -124,6 +143,16 @@ def _inherit(work: Callable[[Any], Any], tasks: Sequence[Any]) -> None:
     _inherited = work, tasks
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
     threading.Thread(target=_leave_with_parent, daemon=True).start()
+    signal.signal(signal.SIGUSR1, _dismiss)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGUSR1})
+
+
+def _dismiss(*_: object) -> None:
+    """Drop the task in hand and those to come. To kill a worker instead might cut a reply short, and hang the pool."""
+    global _is_dismissed
+    _is_dismissed = True
+    if _is_working:
+        raise KeyboardInterrupt
 
 
 def _leave_with_parent() -> None:
@@ -134,8 +163,13 @@ def _leave_with_parent() -> None:
 
 
 def _work_on_inherited(numbers: Sequence[int]) -> list[Any]:
+    global _is_working
     work, tasks = _inherited
-    return [work(tasks[number]) for number in numbers]
+    try:
+        _is_working = True
+        return [] if _is_dismissed else [work(tasks[number]) for number in numbers]
+    finally:
+        _is_working = False
 
 
 def _work_on_sent(bundle: tuple[Callable[[Task], Outcome], Sequence[Task]]) -> list[Outcome]:

@@ -7,6 +7,7 @@ from qhw.text import counted, percent
 
 NO_CHECK = "cannot show an error"
 COMPUTED = "computed, not measured"
+_SIMULATORS = {"stim": "Stim", "aer": "Aer", "sparse": "sparse state vectors"}
 
 
 def span(low: float, high: float) -> str:
@@ -25,7 +26,8 @@ def origin_phrase(result: RunResult) -> str:
     model = "no noise" if result.backend == "ideal" else f"the noise of {result.backend}"
     if result.origin == "predicted":
         return f"PREDICTED, not measured: its circuits simulated with {model}"
-    return f"simulated on {(result.simulator or '').title().replace('And', 'and')} with {model}, seed {result.seed}"
+    simulators = " and ".join(_SIMULATORS.get(name, name) for name in (result.simulator or "").split(" and "))
+    return f"simulated on {simulators} with {model}, seed {result.seed}"
 
 
 def history_phrases(game: GameResult, history: str) -> list[str]:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from math import exp, sqrt
 
 import numpy as np
@@ -26,15 +27,24 @@ from tests.support import ALL_NINE, AUTHORS_SAMPLE, CIRCUITS, KINGSTON, SECOND_C
         (CIRCUITS / "epr-true-pair.yaml", False),
     ],
 )
-def test_stim_and_aer_agree_on_the_impossible_share(game, feed_forward):
+@pytest.mark.parametrize("loud_gates", [False, True])
+def test_stim_and_aer_agree_on_the_impossible_share(game, feed_forward, loud_gates, monkeypatch):
     def share(simulator, shots):
         settings = {"backend": "fake_kingston", "feed_forward": feed_forward, "seed": 2}
         return qhw.run(game, simulator=simulator, shots=shots, **settings).games[0].impossible / shots
 
-    stim, aer = share("stim", 200_000), share("aer", 2_500)
-    assert stim > 0.003
-    assert aer > 0
-    assert abs(stim - aer) < 2 * sqrt(stim / 2_500) + 0.01
+    def with_loud_gates(device, *arguments):
+        gates = (gate if gate.name.startswith("measure") else gate._replace(error=0.03) for gate in device.gates)
+        return Simulator(replace(device, gates=tuple(gates)), *arguments)
+
+    # The real gates err too seldom beside the readout for a few thousand shots to miss them.
+    if loud_gates:
+        monkeypatch.setattr("qhw.runs.simulated.Simulator", with_loud_gates)
+    shots = 1_000 if loud_gates else 2_500
+    stim, aer = share("stim", 200_000), share("aer", shots)
+    tolerance = 3.5 * sqrt(stim * (1 - stim) / shots)
+    assert tolerance < (0.4 if loud_gates else 0.8) * stim
+    assert aer == pytest.approx(stim, abs=tolerance)
 
 
 def test_a_flipped_reading_is_never_repaired():
@@ -76,7 +86,7 @@ def slow_device(*, t1=None, t2=None, misreads=(0.0, 0.0)):
     return Device("slow", "", (), 0.0, (Qubit(t1, t2, misreads, None),) * 2, (*gates, Gate("cz", (0, 1))))
 
 
-@pytest.mark.parametrize("engine", ["stim", "aer"])
+@pytest.mark.parametrize("engine", ["stim", "aer", "sparse"])
 @pytest.mark.parametrize(("idle_noise", "flips"), [(True, (1 - exp(-0.5)) / 2), (False, 0)])
 def test_a_qubit_dephases_while_another_is_read(engine, idle_noise, flips):
     ops = (
@@ -91,7 +101,7 @@ def test_a_qubit_dephases_while_another_is_read(engine, idle_noise, flips):
     assert bits[:, 1].mean() == pytest.approx(flips, abs=0.02)
 
 
-@pytest.mark.parametrize("engine", ["stim", "aer"])
+@pytest.mark.parametrize("engine", ["stim", "aer", "sparse"])
 def test_a_qubit_waits_for_the_bit_of_its_if(engine):
     ops = Op("h", (0,)), Op("cz", (0, 1)), Op("measure", (1,), bit=0), Op("z", (0,), when=((0, 1),))
     ops += Op("h", (0,)), Op("measure", (0,), bit=1)
@@ -100,7 +110,7 @@ def test_a_qubit_waits_for_the_bit_of_its_if(engine):
     assert Simulator(device, 1, engine).sample(Sampling(ops, 5000, ()))[:, 1].mean() == pytest.approx(0.197, abs=0.02)
 
 
-@pytest.mark.parametrize("engine", ["stim", "aer"])
+@pytest.mark.parametrize("engine", ["stim", "aer", "sparse"])
 def test_readout_is_lopsided_and_a_misread_bit_reaches_its_if(engine):
     simulator = Simulator(slow_device(misreads=(0.02, 0.2)), 1, engine)
     ops = Op("x", (1,)), Op("measure", (0,), bit=0), Op("measure", (1,), bit=1)

@@ -12,17 +12,18 @@ import numpy as np
 from qhw.analysis import statistics
 from qhw.analysis.blame import Blame, Clues, blame, clues_of
 from qhw.analysis.game_comparison import Fit, GameComparison, Row, Share, compare_game
+from qhw.analysis.prediction_budget import PredictionSize
 from qhw.analysis.results import GameResult, RunResult
 from qhw.analysis.sources import RunShots
 from qhw.analysis.statistics import LEVEL, Distance
 from qhw.analysis.summary import chosen_games, exact_of, game_result, run_header
 from qhw.analysis.syndromes import Evidence
+from qhw.backends.engines import engine_for
 from qhw.compiler.device import Device
 from qhw.errors import NotFinished
 from qhw.games import rules_named
 from qhw.games.rules import Exact
 from qhw.parallel import local_map
-from qhw.program.clifford import is_clifford
 from qhw.program.ops import used_qubits
 from qhw.runs.ledger import Ledger
 from qhw.runs.plan import Plan
@@ -47,6 +48,11 @@ class Batch:
     distances: dict[str, Distance]
     fit_to_exact: Fit | None
     fit_to_prediction: Fit | None
+    cut_predictions: dict[str, PredictionSize]  # by game: those that would have taken too long in full
+
+    @property
+    def unpredicted(self) -> list[str]:
+        return [name for name, size in self.cut_predictions.items() if not size.shots]
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,11 @@ class _Compared(NamedTuple):
     clues: Clues
     sums: dict[int, Counter[str]]
     predicted_impossible: tuple[int, int] | None
+    size: PredictionSize | None  # None where there is no calibration to predict from
+
+    @property
+    def is_left_out(self) -> bool:
+        return self.size is not None and not self.size.shots
 
 
 def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None = None) -> RunComparison:
@@ -80,9 +91,12 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
     ready = [index for index in chosen if shots.whole_repeats(index)]
     if not ready:
         raise NotFinished(f"run {plan.run} has no shots to compare yet; see `qhw status {plan.run}`")
-    work = partial(_compared, shots, calibrations, 999 if len(ready) <= 20 else 199)
+    least, most = _PREDICTED_SHOTS
+    sizes = shots.size_predictions(ready, wanted=min(max(4 * shots.planned, least), most)) if plan.device else {}
+    work = partial(_compared, shots, calibrations, sizes, 999 if len(ready) <= 20 else 199)
     # Aer's threads do not survive a fork, so a batch that needs it stays in this process.
-    seconds_each = 0.02 * all(is_clifford(slot.ops) for index in ready for slot in plan.slots_by_game[index])
+    uses_aer = any(engine_for(slot.ops, "auto") == "aer" for index in ready for slot in plan.slots_by_game[index])
+    seconds_each = 0.0 if uses_aer else 0.02
     results: list[GameResult] = []
     compared: list[_Compared] = []
     for start in range(0, len(ready), _SLICE):
@@ -95,7 +109,9 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
     games = _with_rejections([each.game for each in compared])
     missing = [plan.programs[index].game.name for index in sorted(set(chosen) - set(ready))]
     batch, repeats = _batch(games, compared, missing), max(len(each.sums) for each in compared)
-    found = blame([each.clues for each in compared], physical=plan.device is not None)
+    # A game without its prediction would be blamed for all the noise that the calibration expects.
+    suspects = [each for each in compared if not each.is_left_out] or compared
+    found = blame([each.clues for each in suspects], physical=plan.device is not None)
     return RunComparison(
         plan=plan,
         result=run_header(plan, Ledger(store, plan.run, jobs=len(plan.jobs)), results),
@@ -119,14 +135,18 @@ def _observed(shots: RunShots, index: int) -> _Observed:
     return _Observed(index, game_result(shots, index, evidence.tally, exact=exact), exact, evidence)
 
 
-def _compared(shots: RunShots, calibrations: Mapping[int, Device], draws: int, observed: _Observed) -> _Compared:
+def _compared(
+    shots: RunShots,
+    calibrations: Mapping[int, Device],
+    sizes: Mapping[int, PredictionSize],
+    draws: int,
+    observed: _Observed,
+) -> _Compared:
     index, result, exact, seen = observed
     plan, predicted = shots.plan, None
-    slots = plan.slots_by_game[index]
-    if plan.device and slots:
-        planned = plan.config["shots"] * plan.config["repeats"]
-        scale = float(np.clip(4 * planned, *_PREDICTED_SHOTS)) / planned
-        chunks = shots.predicted(index, calibrations=calibrations, scale=scale)
+    slots, size = plan.slots_by_game[index], sizes.get(index)
+    if slots and size and size.shots:
+        chunks = shots.predicted(index, calibrations=calibrations, shots=size.shots)
         predicted = Evidence.of(plan.programs[index], chunks, history=plan.config["history"])
     qubits = used_qubits(op for slot in slots for op in slot.ops) if plan.device else []
     rng = np.random.default_rng([plan.config["seed"], index, 1])
@@ -135,6 +155,7 @@ def _compared(shots: RunShots, calibrations: Mapping[int, Device], draws: int, o
         clues_of(slots, seen, predicted),
         dict(seen.tally.repeats),
         (predicted.tally.total("impossible"), predicted.tally.total("shots")) if predicted else None,
+        size,
     )
 
 
@@ -164,9 +185,10 @@ def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: 
     def verdict(name: str, members: Sequence[_Compared]) -> Row:
         rows = [(each.game.verdicts.get(name, Row(0.0, 0.0, None)), each.game.kept) for each in members]
         predicted = mean([(row.exact if row.predicted is None else row.predicted, kept) for row, kept in rows])
+        is_predicted = any(each.predicted_impossible for each in members) and not _lacks_a_prediction(members)
         return Row(
             mean([(row.exact, kept) for row, kept in rows]) or 0.0,
-            predicted if any(each.predicted_impossible for each in members) else None,
+            predicted if is_predicted else None,
             share(members, name, "kept"),
             _filtered_share(
                 [each.game for each in members],
@@ -196,7 +218,7 @@ def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: 
         games=len(games),
         missing=missing,
         unchecked=[game.name for game in games if not (game.checks or game.computed)],
-        impossible=Row(0.0, expected, share(checked, "impossible", "shots")),
+        impossible=Row(0.0, None if _lacks_a_prediction(checked) else expected, share(checked, "impossible", "shots")),
         noise_ratio=_noise_ratio(tables),
         verdicts=verdicts,
         distances={
@@ -207,7 +229,13 @@ def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: 
             [game.fit_to_prediction for game in games],
             statistics.pooled_share_test(tables) if len(tables) > 1 else None,
         ),
+        cut_predictions={each.game.name: each.size for each in compared if each.size and each.size.is_cut},
     )
+
+
+def _lacks_a_prediction(members: Sequence[_Compared]) -> bool:
+    """A prediction for some of the games must not stand beside what was observed in all of them."""
+    return any(each.is_left_out for each in members)
 
 
 def _filtered_share(games: Sequence[GameComparison], name: str, shots: int) -> Share | None:

@@ -1,12 +1,13 @@
 """Where a game's shots come from: the store, the calibration's prediction, or an ideal simulation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import ceil
 
 import numpy as np
 
+from qhw.analysis.prediction_budget import PredictionSize, size_predictions
 from qhw.analysis.reconcile import Shots
-from qhw.backends.simulation import Sampling, Simulator
+from qhw.backends.simulation import Sampling, Simulator, seconds_for
 from qhw.compiler.device import Device
 from qhw.program.bits import chunk_sizes
 from qhw.runs.plan import Chunk, Plan
@@ -19,6 +20,7 @@ _PREDICTED, _IDEAL = 1, 2
 class RunShots:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan, self.store = plan, store
+        self.planned: int = plan.config["shots"] * plan.config["repeats"]  # for each game
         self.collected = store.collected(plan.run)
         self.jobs = {(s.game, s.part, job.repeat): n for n, job in enumerate(plan.jobs) for s in plan.slots_of(job)}
 
@@ -41,19 +43,24 @@ class RunShots:
                     stored = self.store.shots(self.plan.run, Chunk(game, slot.part, repeat, number), width=width)
                     yield Shots(slot.part, repeat, stored[:shots])
 
-    def predicted(self, game: int, *, calibrations: Mapping[int, Device], scale: float = 1) -> Iterator[Shots]:
-        """The very circuits of the run, under the calibration in force for each job, or else that of the plan."""
+    def size_predictions(self, games: Iterable[int], *, wanted: int) -> dict[int, PredictionSize]:
+        return size_predictions({game: self._prediction_timer(game) for game in games}, wanted=wanted)
+
+    def predicted(self, game: int, *, calibrations: Mapping[int, Device], shots: int) -> Iterator[Shots]:
+        """The very circuits of the run, under the calibration in force for each job, or else that of the plan.
+
+        `shots` are shared among the repeats and the parts as the run's were.
+        """
         config = self.plan.config
         for repeat in range(config["repeats"]):
             yield from self._unmeasured(game, repeat)
             for slot in self.plan.slots_by_game[game]:
                 device = calibrations.get(self.jobs[game, slot.part, repeat], self.plan.device)
                 simulator = Simulator(device, config["seed"], idle_noise=config["idle_noise"])
-                for number, shots in enumerate(chunk_sizes(ceil(scale * slot.shots[repeat]))):
+                for number, count in enumerate(chunk_sizes(self._scaled(slot.shots[repeat], shots))):
                     stream = _PREDICTED, game, slot.part, repeat, number
-                    yield Shots(
-                        slot.part, repeat, simulator.sample(Sampling(slot.ops, shots, stream, self.plan.waits_of(slot)))
-                    )
+                    task = Sampling(slot.ops, count, stream, self.plan.waits_of(slot))
+                    yield Shots(slot.part, repeat, simulator.sample(task))
 
     def ideal(self, game: int, *, shots: int) -> Iterator[Shots]:
         simulator = Simulator(None, self.plan.config["seed"])
@@ -61,6 +68,18 @@ class RunShots:
             yield Shots(
                 index, 0, simulator.sample(Sampling(part.ops, ceil(shots * part.weight), (_IDEAL, game, index)))
             )
+
+    def _prediction_timer(self, game: int) -> Callable[[int], float]:
+        """A function from the shots of a game's prediction to the seconds that it takes."""
+        simulator = Simulator(self.plan.device, 0, idle_noise=self.plan.config["idle_noise"])
+        costs = [(slot, simulator.cost(slot.ops, self.plan.waits_of(slot))) for slot in self.plan.slots_by_game[game]]
+        return lambda shots: sum(
+            seconds_for(cost, self._scaled(planned, shots)) for slot, cost in costs for planned in slot.shots
+        )
+
+    def _scaled(self, planned: int, total: int) -> int:
+        """What `planned` of a game's shots become, if the game has `total` in all."""
+        return ceil(planned * total / self.planned)
 
     def _unmeasured(self, game: int, repeat: int) -> Iterator[Shots]:
         """A game with nothing to read has no slot, and every shot of it is the same."""

@@ -3,14 +3,16 @@
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from fractions import Fraction
 
 from qhw import limits
 from qhw.analysis.lean import lean_warning
+from qhw.analysis.prediction_budget import PredictionSize
 from qhw.analysis.reconcile import Tally
 from qhw.analysis.results import Counts, ExactResult, Frozen, GameResult, RunResult
 from qhw.analysis.sources import RunShots
-from qhw.backends.simulation import engine_for
+from qhw.backends.engines import engine_for
 from qhw.errors import InputError
 from qhw.games import rules_named
 from qhw.games.rules import Exact
@@ -18,6 +20,7 @@ from qhw.intervals import across_repeats
 from qhw.program.parts import Program
 from qhw.runs.ledger import Ledger
 from qhw.runs.plan import Plan
+from qhw.runs.simulated import engine_wanted
 from qhw.runs.store import Store
 from qhw.runs.watcher import Watcher
 from qhw.text import counted, quoted, suggestion
@@ -51,17 +54,27 @@ def run_result(
         raise InputError(f"run {plan.run} came from a file, so there is no calibration to predict it from")
     shots, ledger = RunShots(plan, store), Ledger(store, plan.run, jobs=len(plan.jobs))
     games, chosen = [], chosen_games(plan, game)
+    sizes = shots.size_predictions(chosen, wanted=shots.planned) if predicted else {}
     for done, index in enumerate(chosen, 1):
-        chunks = shots.predicted(index, calibrations={}) if predicted else shots.observed(index)
-        tally = Tally.of(plan.programs[index], chunks, history=plan.config["history"])
-        states = sorted({ledger.jobs[job].state for job in shots.jobs_of(index)} - {"collected"})
-        games.append(game_result(shots, index, tally, state="predicted" if predicted else [*states, "done"][0]))
+        if predicted:
+            games.append(_predicted_result(shots, index, sizes[index]))
+        else:
+            tally = Tally.of(plan.programs[index], shots.observed(index), history=plan.config["history"])
+            states = sorted({ledger.jobs[job].state for job in shots.jobs_of(index)} - {"collected"})
+            games.append(game_result(shots, index, tally, state=[*states, "done"][0]))
         watcher.progress("reconciling", done, len(chosen))
     return run_header(plan, ledger, games, predicted=predicted)
 
 
+def _predicted_result(shots: RunShots, index: int, size: PredictionSize) -> GameResult:
+    chunks = shots.predicted(index, calibrations={}, shots=size.shots)
+    tally = Tally.of(shots.plan.programs[index], chunks, history=shots.plan.config["history"])
+    result = game_result(shots, index, tally, state="predicted")
+    return replace(result, warnings=(size.note, *result.warnings)) if size.is_cut else result
+
+
 def run_header(plan: Plan, ledger: Ledger, games: list[GameResult], *, predicted: bool = False) -> RunResult:
-    wanted = "auto" if predicted else plan.config["simulator"]
+    wanted = "auto" if predicted else engine_wanted(plan)
     slots = (slot for circuit in plan.circuits for slot in circuit if predicted or plan.origin == "simulated")
     unbilled = [f"IBM's bill is not final; to update it: qhw status {plan.run}"] * bool(
         ledger.unbilled and not predicted

@@ -72,13 +72,13 @@ def finding(fit: Fit | None) -> str:
 
 
 def games_table(run: RunComparison) -> TextTable:
-    rows = []
+    rows, unpredicted = [], set(run.batch.unpredicted)
     for game in run.games:
         distance = game.distances.get("observed")
         rows.append(
             [
                 game.name,
-                finding(game.fit_to_prediction or game.fit_to_exact),
+                "not predicted" if game.name in unpredicted else finding(game.fit_to_prediction or game.fit_to_exact),
                 maybe_percent(game.impossible.observed) if game.checks else COMPUTED if game.computed else NO_CHECK,
                 maybe_percent(game.impossible.predicted) if game.checks else "",
                 f"{distance.total_variation:.3f}" if distance else "",
@@ -91,7 +91,8 @@ def games_table(run: RunComparison) -> TextTable:
 
 def blame_tables(run: RunComparison) -> Iterator[TextTable]:
     blame = run.blame
-    if run.plan.device:
+    baseline = "predicted" if run.plan.device and len(run.batch.unpredicted) < len(run.games) else "ideal"
+    if baseline == "predicted":
         rows = [
             [
                 " or ".join(map(str, s.qubits)),
@@ -115,7 +116,7 @@ def blame_tables(run: RunComparison) -> Iterator[TextTable]:
             ]
             for m in (*moves, *kinds)
         ]
-        headers = ["where", "move", "failed", "predicted" if run.plan.device else "ideal", "excess"]
+        headers = ["where", "move", "failed", baseline, "excess"]
         yield TextTable("Moves, by the checks that fail there", headers, rows, left=2)
     if blame.leans:
         wires = {program.parts[0].wires for program in run.plan.programs}
@@ -133,7 +134,7 @@ def blame_tables(run: RunComparison) -> Iterator[TextTable]:
             "qubit" if run.plan.device else "logical qubit",
             "",
             "lean",
-            "predicted" if run.plan.device else "ideal",
+            baseline,
         ]
         remark = f"Raw readings of 1, above the ideal share: the {len(rows)} most surprising of {len(blame.leans)}."
         yield TextTable("Lean towards 1 (+) or 0 (-)", headers, rows, [remark, _ERRORS], left=2)
@@ -147,6 +148,13 @@ def batch_remarks(run: RunComparison) -> Iterator[str]:
         yield f"No check, so {NO_CHECK}: {_some(names)}. Set verify: true to add checks."
     if names := run.batch.missing:
         yield f"Left out, for want of shots: {_some(names)}."
+    cut: dict[str, list[str]] = {}
+    for name, size in run.batch.cut_predictions.items():
+        cut.setdefault(size.note, []).append(name)
+    for note, names in cut.items():
+        yield f"{_some(names)}: {note}"
+    if cut and len(run.games) > 1:
+        yield "A game that is compared alone, with --game NAME, gets more time for its prediction."
 
 
 def across_tables(comparison: Comparison, across: Across) -> Iterator[TextTable]:

@@ -9,6 +9,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import depolarizing_error, pauli_error, thermal_relaxation_error
 
 from qhw import limits
+from qhw.backends.engines import aer_method
 from qhw.backends.noise import Decay, Noise
 from qhw.errors import BackendError
 from qhw.program.bits import Bits, from_words
@@ -16,24 +17,20 @@ from qhw.program.circuits import condition, instruction
 from qhw.program.clifford import is_feedback
 from qhw.program.ops import Op, bit_count, compacted, connected_groups, used_qubits
 
-_SHOTS_A_CALL = 4096
-"""Ctrl-C takes effect only between calls."""
-
 
 def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.random.Generator) -> Bits:
     bits = np.empty((shots, bit_count(ops)), dtype=np.bool_, order="F")
     for positions in connected_groups(ops, through_bits=True):
         group, columns = compacted([ops[index] for index in positions])
         if columns:
-            circuit = _circuit(group, [noise[index] for index in positions])
-            for start in range(0, shots, _SHOTS_A_CALL):
-                count = min(_SHOTS_A_CALL, shots - start)
-                # Aer seeds shot i with seed + i, so seeds must lie far apart.
-                job = AerSimulator().run(circuit, shots=count, memory=True, seed_simulator=int(rng.integers(2**62)))
-                if not (result := job.result()).success:
-                    raise BackendError(f"Aer failed: {result.status}")
-                words = (int(word, 16) for word in result.data(0)["memory"])
-                bits[start : start + count, columns] = from_words(words, width=len(columns))
+            group_noise = [noise[index] for index in positions]
+            simulator = AerSimulator(method=aer_method(group, group_noise))
+            # Aer seeds shot i with seed + i, so seeds must lie far apart.
+            seed = int(rng.integers(2**62))
+            result = simulator.run(_circuit(group, group_noise), shots=shots, memory=True, seed_simulator=seed).result()
+            if not result.success:
+                raise BackendError(f"Aer failed: {result.status}")
+            bits[:, columns] = from_words((int(word, 16) for word in result.data(0)["memory"]), width=len(columns))
     return bits
 
 

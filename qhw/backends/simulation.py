@@ -1,20 +1,26 @@
-"""Simulating a circuit in chunks. Each chunk has its own seed, so it does not matter where or when it runs."""
+"""Simulating a circuit in short pieces. Each piece has its own seed, so it does not matter where or when it runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from math import ceil, isinf
 from typing import NamedTuple
 
 import numpy as np
 
 from qhw import limits
+from qhw.backends.engines import Cost, cost_of, engine_for
 from qhw.backends.noise import misread, noise_of
 from qhw.compiler.device import Device
 from qhw.compiler.timing import Waits
+from qhw.errors import BackendError
 from qhw.parallel import cluster_map, local_map
-from qhw.program.bits import Bits, pack
+from qhw.program.bits import CHUNK_SHOTS, Bits, pack
 from qhw.program.clifford import is_clifford
 from qhw.program.ops import Op, widest_group
+
+_PIECE_SECONDS = 0.3
+"""Stim and Aer cannot be interrupted, so this is how long Ctrl-C and a timeout must wait."""
 
 
 class Sampling(NamedTuple):
@@ -22,10 +28,15 @@ class Sampling(NamedTuple):
     shots: int
     stream: tuple[int, ...]  # tells this chunk's randomness from that of every other
     waits: Waits | None = None  # where other games' `if` blocks add to its own
+    start: int = 0  # how many shots of the chunk come before these
 
 
-def engine_for(ops: Sequence[Op], wanted: str) -> str:
-    return ("stim" if is_clifford(ops) else "aer") if wanted == "auto" else wanted
+class Piece(NamedTuple):
+    """Shots that are simulated in one call."""
+
+    task: Sampling
+    engine: str
+    seconds: float  # estimated
 
 
 def objection(ops: Sequence[Op], wanted: str) -> str | None:
@@ -41,6 +52,23 @@ def objection(ops: Sequence[Op], wanted: str) -> str | None:
     return None
 
 
+def simulation_seconds(ops: Sequence[Op], device: Device | None, shots: int, *, engine: str = "auto") -> float:
+    """Roughly how long one core takes over the shots: the same on every machine, and infinite if they cannot be had."""
+    return seconds_for(cost_of(ops, device, engine_for(ops, engine), idle=True), shots)
+
+
+def seconds_for(cost: Cost, shots: int) -> float:
+    if not shots:
+        return 0.0
+    calls = 1 if isinf(cost.a_call) else ceil(shots / _piece_shots(cost))
+    return calls * cost.a_call + shots * cost.a_shot
+
+
+def _piece_shots(cost: Cost) -> int:
+    """A circuit that is slow to set up gets longer pieces, or setting up is all that it would do."""
+    return min(CHUNK_SHOTS, ceil(max(_PIECE_SECONDS, cost.a_call / 2) / cost.a_shot))
+
+
 @dataclass(frozen=True)
 class Simulator:
     device: Device | None
@@ -48,31 +76,42 @@ class Simulator:
     engine: str = "auto"
     idle_noise: bool = True
 
+    def cost(self, ops: Sequence[Op], waits: Waits | None = None) -> Cost:
+        return cost_of(ops, self.device, engine_for(ops, self.engine), idle=self.idle_noise, waits=waits)
+
+    def split(self, task: Sampling) -> Iterator[Piece]:
+        """The pieces' size depends on the circuit alone, so the rest of a stopped chunk splits as the whole did."""
+        engine, cost = engine_for(task.ops, self.engine), self.cost(task.ops, task.waits)
+        if isinf(cost.a_call):
+            raise BackendError(f"a circuit that entangles {widest_group(task.ops)} qubits is too wide to simulate")
+        size = _piece_shots(cost)
+        for done in range(0, task.shots, size):
+            shots = min(size, task.shots - done)
+            yield Piece(task._replace(shots=shots, start=task.start + done), engine, seconds_for(cost, shots))
+
     def sample(self, task: Sampling) -> Bits:
-        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=task.stream))
+        return np.asfortranarray(np.concatenate([self._sample_piece(piece) for piece in self.split(task)]))
+
+    def packed(self, piece: Piece) -> bytes:
+        return pack(self._sample_piece(piece))
+
+    def run(self, pieces: Sequence[Piece], *, scheduler: str | None = None) -> Generator[bytes, None, None]:
+        """Each piece's packed shots, in order. Closing the generator stops the work."""
+        seconds_each = max(piece.seconds for piece in pieces)
+        if scheduler:
+            yield from cluster_map(self.packed, pieces, seconds_each=seconds_each, address=scheduler)
+        elif any(piece.engine == "aer" for piece in pieces):
+            # Aer spreads over the cores by itself, and its threads do not survive a fork.
+            yield from map(self.packed, pieces)
+        else:
+            yield from local_map(self.packed, pieces, seconds_each=seconds_each)
+
+    def _sample_piece(self, piece: Piece) -> Bits:
+        task = piece.task
+        # A seed is under 2**64, so no two pieces of a chunk share their entropy.
+        rng = np.random.default_rng(np.random.SeedSequence(self.seed + (task.start << 64), spawn_key=task.stream))
         noise = noise_of(task.ops, self.device, idle=self.idle_noise, waits=task.waits)
-        # Aer is imported only if it is needed.
-        engine = import_module(f"qhw.backends.{engine_for(task.ops, self.engine)}_sampler")
-        bits: Bits = engine.sample(task.ops, noise, shots=task.shots, rng=rng)
+        sampler = import_module(f"qhw.backends.{piece.engine}_sampler")  # Aer is imported only if it is needed
+        bits: Bits = sampler.sample(task.ops, noise, shots=task.shots, rng=rng)
         misread(bits, task.ops, noise, rng)
         return bits
-
-    def packed(self, task: Sampling) -> bytes:
-        return pack(self.sample(task))
-
-    def run(self, tasks: Sequence[Sampling], *, scheduler: str | None = None) -> Iterator[bytes]:
-        """Each task's packed shots, in order."""
-        uses_aer = any(engine_for(task.ops, self.engine) == "aer" for task in tasks)
-        seconds_each = 1.0 if uses_aer else 0.001 + 1e-7 * max((task.shots for task in tasks), default=0)
-        if scheduler:
-            return cluster_map(self.packed, tasks, seconds_each=seconds_each, address=scheduler)
-        # Aer spreads over the cores by itself, and its threads do not survive a fork.
-        return map(self.packed, tasks) if uses_aer else local_map(self.packed, tasks, seconds_each=seconds_each)
-
-
-def simulation_seconds(ops: Sequence[Op], device: Device | None, shots: int, *, engine: str = "auto") -> float:
-    """Roughly how long one core takes over the shots. It reads no clock, so it is the same on every machine."""
-    if engine_for(ops, engine) == "stim":
-        return len(ops) * (1e-5 + 1e-9 * shots)
-    trajectories = shots if device else 1
-    return len(ops) * trajectories * (3e-6 + 1.2e-8 * 2.0 ** min(widest_group(ops), limits.STATE_VECTOR_QUBITS))

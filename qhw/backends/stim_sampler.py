@@ -1,50 +1,135 @@
 """Clifford circuits on Stim."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import stim
 
 from qhw.backends.noise import Noise
-from qhw.program.bits import Bits, matches
+from qhw.program.bits import Bits
 from qhw.program.clifford import feedback_line, is_applied, is_feedback, stim_line
-from qhw.program.ops import Fixed, Op, branches, compacted
+from qhw.program.ops import Op, bit_count, compacted, used_qubits
 
 
 def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.random.Generator) -> Bits:
     ops, order = compacted(ops)
-    seed = int(rng.integers(2**63))
-    bits = np.empty((shots, len(order)), dtype=np.bool_)
-    claims = np.zeros(shots, dtype=np.intp)
-    # Stim has no `if`, so each branch is simulated. With one seed they agree until they part, so a shot has one branch.
-    for branch in branches([op for op in ops if op.when and not is_feedback(op)]):
-        sampled = stim.Circuit(_text(ops, noise, branch)).compile_sampler(seed=seed).sample(shots)
-        mine = matches(sampled, branch)
-        np.copyto(bits, sampled, where=mine[:, None])
-        claims += mine
-    assert (claims == 1).all(), "Stim's branches fell out of step"
+    if any(op.when and not is_feedback(op) for op in ops):
+        bits = _BranchingSampler(ops, noise, shots, rng).sample()
+    else:
+        bits = _circuit(ops, noise).compile_sampler(seed=int(rng.integers(2**63))).sample(shots)
     return np.asfortranarray(bits[:, np.argsort(order)])
 
 
-def _text(ops: Sequence[Op], noise: Sequence[Noise], branch: Fixed) -> str:
-    values = dict(branch)
+def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> stim.Circuit:
     lines: list[str] = []
     read = 0
-    for op, (pauli_error, _, decays, early_misread, flips_before, flip_after) in zip(ops, noise, strict=True):
-        for operand, chance in flips_before:
-            lines.append(f"X_ERROR({chance:.6g}) {op.qubits[operand]}")
-        played = not op.when or is_feedback(op) or is_applied(op, values)
-        if op.when:
-            lines.append("TICK")  # or Stim would fuse lines across it, differently in each branch
-        if early_misread:
-            lines.append(f"M({early_misread:.6g}) {op.qubits[0]}")
-        elif played:
-            lines.append(feedback_line(op, order=range(read)) if op.when and is_feedback(op) else stim_line(op))
-        read += op.bit is not None
-        if played and pauli_error:
-            lines.append(f"DEPOLARIZE{len(op.qubits)}({pauli_error:.6g}) {' '.join(map(str, op.qubits))}")
-        if flip_after:
-            lines.append(f"X_ERROR({flip_after:.6g}) {op.qubits[0]}")
-        for decay in decays:
-            lines.append("PAULI_CHANNEL_1({:.6g},{:.6g},{:.6g}) {}".format(*decay.paulis(), op.qubits[decay.operand]))
-    return "\n".join(lines)
+    for op, op_noise in zip(ops, noise, strict=True):
+        lines += _lines(op, op_noise, feedback_line(op, order=range(read)) if op.when else stim_line(op))
+        if op.bit is not None:
+            read += 1
+    return stim.Circuit("\n".join(lines))
+
+
+def _lines(op: Op, noise: Noise, line: str | None) -> Iterator[str]:
+    """An op's `line` amid its noise. An op that is skipped has no line and no error, but its qubits still wait."""
+    for operand, chance in noise.flips_before:
+        yield f"X_ERROR({chance:.6g}) {op.qubits[operand]}"
+    if line is not None:
+        yield f"M({noise.early_misread:.6g}) {op.qubits[0]}" if noise.early_misread else line
+        if noise.pauli_error:
+            yield f"DEPOLARIZE{len(op.qubits)}({noise.pauli_error:.6g}) {' '.join(map(str, op.qubits))}"
+        if noise.flip_after:
+            yield f"X_ERROR({noise.flip_after:.6g}) {op.qubits[0]}"
+    for decay in noise.decays:
+        yield "PAULI_CHANNEL_1({:.6g},{:.6g},{:.6g}) {}".format(*decay.paulis(), op.qubits[decay.operand])
+
+
+class _Branch(NamedTuple):
+    """The shots whose conditions have so far fallen alike."""
+
+    position: int  # of the next op
+    values: dict[int, int]  # of the bits that conditions have read
+    rows: np.ndarray[tuple[int], np.dtype[np.intp]]
+    reference: stim.TableauSimulator  # one noiseless run of the gates that these shots have met
+    xs: Bits  # with `zs`, each shot's Pauli frame, which is how it differs from the reference: qubits by shots
+    zs: Bits
+
+
+class _BranchingSampler:
+    """Stim has no `if`. So the shots part where a condition reads a bit, and each takes its Pauli frame along."""
+
+    def __init__(self, ops: Sequence[Op], noise: Sequence[Noise], shots: int, rng: np.random.Generator) -> None:
+        self.ops, self.noise, self.rng = ops, noise, rng
+        self.qubits = len(used_qubits(ops))
+        self.bits = np.zeros((shots, bit_count(ops)), dtype=np.bool_)
+        self._stretches: dict[tuple[int, int, tuple[bool, ...]], stim.Circuit] = {}
+
+    def sample(self) -> Bits:
+        shots = len(self.bits)
+        # A Z does nothing to |0>. Drawing one at random is how a frame makes later measurements random.
+        xs = np.zeros((self.qubits, shots), dtype=np.bool_)
+        zs = self.rng.integers(2, size=xs.shape, dtype=np.bool_)
+        waiting = [_Branch(0, {}, np.arange(shots), stim.TableauSimulator(seed=self._seed()), xs, zs)]
+        while waiting:
+            waiting += self._advance(waiting.pop())
+        return self.bits
+
+    def _advance(self, branch: _Branch) -> Iterator[_Branch]:
+        """Play a branch until it ends or forks, and give its forks."""
+        frames, start = self._load_frames(branch), branch.position
+        for position, op in enumerate(self.ops[start:], start):
+            if op.when and is_feedback(op):
+                # The reference never gets a Pauli correction. It goes into the frames of the shots that call for it.
+                self._play(branch, frames, start, position)
+                start = position
+                mask = np.zeros_like(branch.xs)
+                mask[op.qubits[0]] = self.bits[branch.rows, op.when[0][0]]
+                frames.broadcast_pauli_errors(pauli=stim_line(op)[0], mask=mask)
+            elif op.when and (bit := _undecided_bit(op, branch.values)) is not None:
+                self._play(branch, frames, start, position)
+                xs, zs, *_ = frames.to_numpy(output_xs=True, output_zs=True)
+                for value in (0, 1):
+                    if (mine := self.bits[branch.rows, bit] == bool(value)).any():
+                        values, reference = branch.values | {bit: value}, branch.reference.copy(seed=self._seed())
+                        yield _Branch(position, values, branch.rows[mine], reference, xs[:, mine], zs[:, mine])
+                return
+        self._play(branch, frames, start, len(self.ops))
+
+    def _load_frames(self, branch: _Branch) -> stim.FlipSimulator:
+        frames = stim.FlipSimulator(batch_size=len(branch.rows), num_qubits=self.qubits, seed=self._seed())
+        _, drawn_zs, *_ = frames.to_numpy(output_zs=True)  # a new simulator has random Zs of its own, to be undone
+        frames.broadcast_pauli_errors(pauli="X", mask=branch.xs)
+        frames.broadcast_pauli_errors(pauli="Z", mask=branch.zs ^ drawn_zs)
+        return frames
+
+    def _play(self, branch: _Branch, frames: stim.FlipSimulator, start: int, end: int) -> None:
+        circuit = self._stretch(start, end, branch.values)
+        frames.do(circuit)
+        branch.reference.do(circuit.without_noise())
+        if count := circuit.num_measurements:
+            record = np.array(branch.reference.current_measurement_record())
+            flips = frames.get_measurement_flips()[-count:]
+            self.bits[branch.rows, len(record) - count : len(record)] = flips.T ^ record[-count:]
+
+    def _stretch(self, start: int, end: int, values: dict[int, int]) -> stim.Circuit:
+        """Some ops as a circuit, without their Pauli corrections. Most branches share it."""
+        ops = self.ops[start:end]
+        played = tuple(not op.when or is_feedback(op) or is_applied(op, values) for op in ops)
+        if (key := (start, end, played)) not in self._stretches:
+            lines: list[str] = []
+            for op, noise, is_played in zip(ops, self.noise[start:end], played, strict=True):
+                line = "" if op.when and is_feedback(op) else stim_line(op)
+                lines += _lines(op, noise, line if is_played else None)
+            self._stretches[key] = stim.Circuit("\n".join(lines))
+        return self._stretches[key]
+
+    def _seed(self) -> int:
+        return int(self.rng.integers(2**63))
+
+
+def _undecided_bit(op: Op, values: dict[int, int]) -> int | None:
+    """A bit that must be known before it is clear whether the op is played."""
+    if any(values.get(bit, value) != value for bit, value in op.when):
+        return None
+    return next((bit for bit, _ in op.when if bit not in values), None)

@@ -39,6 +39,8 @@ def show_run(result: RunResult, *, as_json: bool) -> None:
 
 def _game(game: GameResult, result: RunResult) -> list[RenderableType]:
     title = Text.assemble((printable(game.name), "bold underline"), f"  {game.rules}")
+    if not game.shots and result.origin == "predicted":
+        return [title, "Not predicted."]
     if not game.shots:
         return [
             title,

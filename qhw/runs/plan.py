@@ -60,6 +60,7 @@ class Plan:
     device: Device | None = None  # the calibration that it was placed with
     instance: dict[str, str] | None = None
     notes: tuple[str, ...] = ()
+    may_use_sparse: bool = False  # a plan stored without it began on Aer, and stays there
 
     @property
     def seconds(self) -> float:

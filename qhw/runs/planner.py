@@ -42,6 +42,7 @@ def new_plan(programs: Sequence[Program], config: Config) -> Plan:
         programs=tuple(replace(p, parts=tuple(map(verified, p.parts))) if config.verify else p for p in programs),
         circuits=(),
         jobs=(),
+        may_use_sparse=True,
     )
 
 

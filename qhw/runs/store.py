@@ -102,11 +102,6 @@ class Store:
                     "INSERT OR IGNORE INTO collected VALUES (?, ?, ?, NULL)", run, completing, time.time()
                 )
 
-    def stored_chunks(self, run: str) -> set[Chunk]:
-        return {
-            Chunk(*row) for row in self.database.query("SELECT game, part, repeat, chunk FROM shots WHERE run = ?", run)
-        }
-
     def shots(self, run: str, chunk: Chunk, *, width: int) -> Bits:
         where = "run = ? AND game = ? AND part = ? AND repeat = ? AND chunk = ?"
         try:

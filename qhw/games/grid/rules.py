@@ -30,14 +30,20 @@ class GridRules(Rules):
         verdicts = np.full(len(bits), PLAYING)
         reached = np.zeros(len(bits), dtype=np.bool_)
         for path in layout.paths:
-            playing = matches(bits, path.when)
+            # Of hundreds of paths, each has few of the shots.
+            rows = np.flatnonzero(matches(bits, path.when))
+            if not len(rows):
+                continue
+            own = bits if len(rows) == len(bits) else np.asfortranarray(bits[rows])
+            playing = np.ones(len(rows), dtype=np.bool_)
             earlier: set[int] = set()
             for checkpoint in path.checkpoints:
-                verdict = _verdicts(bits, layout, checkpoint, earlier)
+                verdict = _verdicts(own, layout, checkpoint, earlier)
                 stopped = playing if checkpoint is path.checkpoints[-1] else playing & (verdict != PLAYING)
-                boards[stopped] = self._boards(bits, layout, checkpoint)[stopped]
-                verdicts[stopped] = verdict[stopped]
-                reached[stopped] = checkpoint.move >= layout.last_record
+                ended = rows[stopped]
+                boards[ended] = self._boards(own, layout, checkpoint)[stopped]
+                verdicts[ended] = verdict[stopped]
+                reached[ended] = checkpoint.move >= layout.last_record
                 playing, earlier = playing & ~stopped, set(checkpoint.bits)
         return Judgement(boards, verdicts, reached)
 
