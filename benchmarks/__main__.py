@@ -68,6 +68,15 @@ def speed_and_memory(games: Games, scratch: Path) -> Iterator[Line]:
     yield Line("`qhw solve`, first use", "", f"{solved.seconds:.0f} s, {solved.megabytes:.0f} MB", "120 s; 2 GB", met)
 
 
+def wide_chess(scratch: Path) -> Iterator[Line]:
+    file = Path(__file__).with_name("wide-chess.json")
+    (circuit,) = qhw.compile(file, backend=DEVICE).values()
+    theirs = SHOTS * baseline.aer_seconds_a_shot(circuit, shots=8)
+    ours = command_cost("run", file, "--backend", DEVICE, "--seed", 1, "--shots", SHOTS, home=scratch / "chess").seconds
+    measure = f"Noisy chess on 19 entangled qubits, {SHOTS:,} shots"
+    yield Line(measure, f"{theirs:,.0f} s", f"{ours:.1f} s, {theirs / ours:,.0f} times faster", "60 s", ours <= 60)
+
+
 def faults(games: Games) -> Iterator[Line]:
     def ours(**settings: Any) -> float:
         return mean(baseline.fault_chances(list(qhw.compile(games, backend=DEVICE, **settings).values())))
@@ -106,7 +115,7 @@ def main() -> None:
     print("| Measure | Baseline | qhw | Target |\n|---|---|---|---|")
     missed = False
     with TemporaryDirectory() as scratch:
-        for lines in speed_and_memory(games, Path(scratch)), faults(games):
+        for lines in speed_and_memory(games, Path(scratch)), wide_chess(Path(scratch)), faults(games):
             for line in lines:
                 print(f"| {' | '.join(line[:4])}{'' if line.met else ' MISSED'} |", flush=True)
                 missed |= not line.met

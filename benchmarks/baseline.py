@@ -68,6 +68,14 @@ def trimmed_aer_seconds(games: Sequence[dict[str, Any]], *, shots: int) -> float
     return (time.perf_counter() - start) / len(games)
 
 
+def aer_seconds_a_shot(circuit: QuantumCircuit, *, shots: int) -> float:
+    """For a circuit that is already placed, with Aer's own choice of method."""
+    simulator = _trimmed_aer(circuit, FakeKingston().target)
+    start = time.perf_counter()
+    simulator.run(circuit, shots=shots).result().get_counts()
+    return (time.perf_counter() - start) / shots
+
+
 def level_3(circuits: Sequence[QuantumCircuit]) -> list[QuantumCircuit]:
     passes = generate_preset_pass_manager(3, FakeKingston(), seed_transpiler=1)
     return [passes.run(circuit) for circuit in circuits]

@@ -37,6 +37,7 @@ def pieces(monkeypatch):
 @pytest.fixture
 def no_time(monkeypatch):
     """Any timeout has passed as soon as it is set."""
+    monkeypatch.setattr("qhw.runs.simulated._LEAST_WORK_SECONDS", 0)
     monkeypatch.setattr("qhw.runs.runner.Deadline.left", property(lambda self: inf if self._end == inf else 0.0))
 
 

@@ -96,7 +96,7 @@ class Plan:
 
     @cached_property
     def _shared_waits(self) -> dict[tuple[int, int], Waits]:
-        shared = {}
+        shared: dict[tuple[int, int], Waits] = {}
         for circuit in self.circuits:
             if self.device and sum(has_conditions(slot.ops) for slot in circuit) > 1:
                 waits = waits_side_by_side([slot.ops for slot in circuit], self.device)

@@ -11,12 +11,14 @@ from qhw.backends.simulation import Piece, Sampling, Simulator
 from qhw.errors import InputError
 from qhw.parallel import dask_client
 from qhw.program.bits import chunk_sizes
+from qhw.program.ops import bit_count
 from qhw.runs.growing_chunks import GrowingChunks
 from qhw.runs.plan import Chunk, Plan
 from qhw.runs.store import Store
 from qhw.runs.watcher import Watcher
 
 _SAVE_EVERY_SECONDS = 1.0
+_LEAST_WORK_SECONDS = 0.3  # as estimated: done however short the timeout, so that every `collect` gains
 _LOCAL_ROUND_SECONDS, _CLUSTER_ROUND_SECONDS = 4.0, 3600.0
 
 
@@ -34,7 +36,7 @@ def engine_wanted(plan: Plan) -> str:
 
 
 def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> None:
-    """Simulate until the run is done, cancelled or out of time. It always gains a piece, however short the time."""
+    """Simulate until the run is done, cancelled or out of time."""
     simulator = Simulator(plan.device, plan.config["seed"], engine_wanted(plan), plan.config["idle_noise"])
     with store.run_locked(plan.run, deadline):
         chunks, collected = GrowingChunks(store, plan.run), store.collected(plan.run)
@@ -49,7 +51,7 @@ def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> 
         try:
             with closing(_simulate_pieces(simulator, due, _scheduler(plan, watcher), deadline)) as pieces:
                 for (job, chunk, task), packed in pieces:
-                    chunks.extend(chunk, task.shots, packed, bits=sum(op.bit is not None for op in task.ops))
+                    chunks.extend(chunk, task.shots, packed, bits=bit_count(task.ops))
                     shots_due[job] -= task.shots
                     done += task.shots
                     if not shots_due[job] or time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
@@ -58,8 +60,6 @@ def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> 
                         if store.is_cancelled(plan.run):
                             return
                     watcher.progress("simulating", done, total)
-                    if not deadline.left:
-                        return
         finally:
             chunks.save()
 
@@ -77,13 +77,20 @@ def _due_in(plan: Plan, number: int, chunks: GrowingChunks) -> Iterator[_Due]:
 def _simulate_pieces(
     simulator: Simulator, due: Iterable[_Due], scheduler: str | None, deadline: Deadline
 ) -> Generator[tuple[_Due, bytes], None, None]:
-    """Pieces are cut and handed out in rounds, since cutting all of a long run's would itself outlast a timeout."""
+    """Each piece with its packed shots, until the deadline.
+
+    They are cut and handed out in rounds, since cutting all of a long run's pieces would itself outlast a timeout.
+    """
     round_seconds = _CLUSTER_ROUND_SECONDS if scheduler else _LOCAL_ROUND_SECONDS
+    worked = 0.0
     uncut = ((each, piece) for each in due for piece in simulator.split(each.task))
     while pairs := _next_round(uncut, round_seconds, deadline):
         with closing(simulator.run([piece for _, piece in pairs], scheduler=scheduler)) as results:
             for (each, piece), packed in zip(pairs, results, strict=True):
                 yield each._replace(task=piece.task), packed
+                worked += piece.seconds
+                if worked >= _LEAST_WORK_SECONDS and not deadline.left:
+                    return
 
 
 def _next_round(pairs: Iterator[tuple[_Due, Piece]], seconds: float, deadline: Deadline) -> list[tuple[_Due, Piece]]:
