@@ -55,7 +55,7 @@ def test_exact_is_not_refused_for_the_size_of_a_circuit(cli, write, monkeypatch)
     assert "`qhw exact` still gives" in cli("run", file, code=2).err
 
 
-@pytest.mark.parametrize(("width", "rows"), [(1, 2), (4, 1), (5, 32), (8, 5), (10, 14), (11, 30)])
+@pytest.mark.parametrize(("width", "rows"), [(1, 2), (4, 1), (5, 32), (8, 5), (10, 14), (11, 30), (7, 20), (14, 24)])
 def test_merging_prepares_any_table_exactly(width, rows):
     rng = Random(rows)
     weights = {row: rng.randint(1, 9) for row in rng.sample(range(2**width), rows)}
