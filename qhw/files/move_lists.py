@@ -73,7 +73,8 @@ def _items(nodes: Sequence[Node]) -> Iterator[tuple[str, int]]:
 
 
 def _up_to_closing_bracket(nodes: Sequence[Node]) -> list[str] | None:
-    pieces, depth = [], 0
+    pieces: list[str] = []
+    depth = 0
     for text in map(_as_words, nodes):
         if pieces and " " in text:  # another move, and no argument
             return None
