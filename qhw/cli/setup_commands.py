@@ -42,16 +42,11 @@ def login(
     """Take an IBM API key at a hidden prompt, try it, and save it as a Qiskit account."""
     if context.args:  # Typer's own refusal would print the key
         raise InputError("login takes no argument, for a key typed there stays in the shell's history; run `qhw login`")
-    try:
-        key = (
-            getpass.getpass("IBM Quantum API key (hidden): ") if sys.stdin.isatty() else sys.stdin.readline()
-        ).strip()
-    except (EOFError, UnicodeError):
-        key = ""
-    if not key:
-        raise InputError("no API key was given; make one at https://quantum.cloud.ibm.com")
+    typed = _read_key()
     from qhw.backends.ibm import account as accounts
+    from qhw.backends.ibm.credentials import extract_key
 
+    key = extract_key(typed)
     instances, set_aside = accounts.login(key, account=account, instance=instance)
     name = f"the account {quoted(account)}" if account else "Qiskit's default account"
     show(f"The key works, and is saved as {name} in ~/.qiskit/qiskit-ibm.json.")
@@ -60,6 +55,23 @@ def login(
     show(table(["instance", "plan", "pricing"], ((each.name, each.plan, each.pricing) for each in instances), left=3))
     if os.environ.get("QISKIT_IBM_TOKEN", key) != key and not account:
         complain("warning: QISKIT_IBM_TOKEN is set, and is used before a saved account", style="yellow")
+
+
+def _read_key() -> str:
+    """One line from the prompt or a pipe, or all the lines of a JSON file."""
+    try:
+        if sys.stdin.isatty():
+            return _ascii_only(getpass.getpass("IBM Quantum API key (hidden): "))
+        lines = (line for line in map(_ascii_only, sys.stdin) if line)
+        first = next(lines, "")
+        return first + "".join(lines) if first.startswith("{") else first
+    except (EOFError, OSError, UnicodeError):
+        return ""
+
+
+def _ascii_only(line: str) -> str:
+    """A key is printable ASCII. This drops byte-order marks, curly quotes, and the zero bytes of UTF-16."""
+    return "".join(c for c in line if c.isascii() and c.isprintable()).strip()
 
 
 @configured("account", "instance")

@@ -1,14 +1,13 @@
 """Calling IBM's client: within a deadline, quietly, and with errors that are short and hold no key."""
 
-import logging
 import re
-import warnings
 from collections.abc import Callable
 from typing import TypeVar
 
 from qiskit.exceptions import QiskitError
 
 from qhw.backends.ibm.patience import Deadline
+from qhw.backends.ibm.quiet import silence_client
 from qhw.errors import BackendError, QhwError
 
 Outcome = TypeVar("Outcome")
@@ -30,20 +29,18 @@ class Caller:
         self.secrets: set[str] = set()
 
     def __call__(self, request: Callable[[], Outcome], *, doing: str, seconds: float = REQUEST_SECONDS) -> Outcome:
-        logger = logging.getLogger("qiskit_ibm_runtime")
-        level = logger.level
-        logger.setLevel(logging.CRITICAL)
+        def quiet_request() -> Outcome:
+            with silence_client():
+                return request()
+
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return self.deadline.call(request, seconds=seconds, doing=doing)
+            return self.deadline.call(quiet_request, seconds=seconds, doing=doing)
         except QhwError:
             raise
         except Exception as error:  # the client lets through errors of requests, of Qiskit, and bare KeyErrors
             status, is_outage, reason = _explained(error.__cause__ or error)
             message = f"the request to IBM failed while qhw was {doing}: {self.redacted(reason)[:300]}"
             raise RequestFailed(message, status=status, is_outage=is_outage, cause=error) from None
-        finally:
-            logger.setLevel(level)
 
     def redacted(self, text: str) -> str:
         for secret in self.secrets:
