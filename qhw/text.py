@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable
 
@@ -55,10 +56,12 @@ def keyword(text: str, joiner: str = "_") -> str:
 
 
 def file_stems(names: Iterable[str]) -> list[str]:
-    """A file name for each name: distinct on any file system, and unable to leave its folder."""
+    """A file name for each name: distinct on any file system, within the locale, and unable to leave its folder."""
     stems: dict[str, str] = {}
+    encoding = sys.getfilesystemencoding()
     for name in names:
-        base = re.sub(r"[^\w.+-]+", "_", name).encode()[:120].decode(errors="ignore").strip(".-") or "game"
+        encodable = name.encode(encoding, errors="replace").decode(encoding)
+        base = re.sub(r"[^\w.+-]+", "_", encodable).encode()[:120].decode(errors="ignore").strip(".-") or "game"
         stem = base = f"_{base}" if _WINDOWS_DEVICES.fullmatch(base) else base
         copies = 1
         while stem.casefold() in stems:

@@ -7,6 +7,7 @@ import typer
 
 from qhw.cli.options import Json, OneGame, Run, Runs
 from qhw.cli.terminal import print_json, show
+from qhw.files.writing import descriptor_of, is_stream
 from qhw.text import counted
 
 
@@ -37,19 +38,19 @@ def report(
     from qhw.errors import InputError
     from qhw.report.page import save_plots, write_page
 
-    if out.suffix.lower() not in (".html", ".htm"):
+    if out.suffix.lower() not in (".html", ".htm") and not is_stream(out):
         raise InputError(f"--out: {out} must end in .html; for pictures, add --plots DIR")
     with running() as runner:
         comparison = compare_runs([runner.store.plan(run) for run in runs], runner.store, runner.watcher, game=game)
     write_page(comparison, out)
-    show(f"Wrote {out}")
+    _confirm(f"Wrote {out}", out)
     if plots:
-        show(f"Wrote {counted(save_plots(comparison, plots, plot_format), 'plot')} in {plots}")
+        _confirm(f"Wrote {counted(save_plots(comparison, plots, plot_format), 'plot')} in {plots}", out)
 
 
 def export(
     run: Run,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .jsonl file")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .jsonl file; /dev/stdout gets CSV")],
     per: Annotated[Literal["game", "board", "shot"], typer.Option(help="What a row is", case_sensitive=False)] = "game",
 ) -> None:
     """Write a run as a tidy table."""
@@ -61,4 +62,9 @@ def export(
         rows = write_table(plan, runner.store, runner.watcher, out, per=per)
         if (state := runner.ledger(plan).state) != "done":
             runner.watcher.warn(f"not all the shots are in, for the run is {state}; to go on: qhw collect {plan.run}")
-    show(f"Wrote {counted(rows, 'row')} to {out}")
+    _confirm(f"Wrote {counted(rows, 'row')} to {out}", out)
+
+
+def _confirm(message: str, out: Path) -> None:
+    """With `--out /dev/stdout`, the message must stay out of the data."""
+    show(message, errors=descriptor_of(out) == 1)

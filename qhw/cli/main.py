@@ -1,6 +1,5 @@
 """The `qhw` command: its verbs, and the one place where an error becomes a message and an exit code."""
 
-import io
 import sys
 from collections.abc import Callable, Sequence
 from typing import Annotated
@@ -16,7 +15,8 @@ from qhw.cli import (
     store_commands,
     strategy_commands,
 )
-from qhw.cli.options import SWITCHES
+from qhw.cli.options import SWITCHES, Command
+from qhw.cli.streams import OutputFailed, guard_streams
 from qhw.cli.terminal import complain, progress_bar
 from qhw.errors import QhwError
 from qhw.version import __version__
@@ -53,7 +53,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name, _command in _COMMANDS.items():
-    app.command(_name, short_help=_command.__doc__, context_settings={"allow_extra_args": _name == "login"})(_command)
+    _settings = {"allow_extra_args": _name == "login"}
+    app.command(_name, cls=Command, short_help=_command.__doc__, context_settings=_settings)(_command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -68,16 +69,27 @@ def _qhw(version: Annotated[bool, typer.Option("--version", callback=_print_vers
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # a console that lacks a character should not end the command
-    try:
-        app(_with_plain_switches(sys.argv[1:] if arguments is None else arguments), prog_name="qhw")
-    except QhwError as error:
-        complain(str(error), style="yellow" if error.exit_code == 3 else "red")
-        sys.exit(error.exit_code)
-    finally:
-        progress_bar().hide()
+    with guard_streams():
+        try:
+            app(_with_plain_switches(sys.argv[1:] if arguments is None else arguments), prog_name="qhw")
+        except QhwError as error:
+            _explain(error)
+            sys.exit(error.exit_code)
+        finally:
+            progress_bar().hide()
+
+
+def _explain(error: QhwError) -> None:
+    if isinstance(error, OutputFailed):
+        # Output may fail while a stopped run is being shown, and that run's error says how to resume it.
+        earlier = error.__context__
+        while earlier and not isinstance(earlier, QhwError):
+            earlier = earlier.__context__
+        if isinstance(earlier, QhwError):
+            _explain(earlier)
+        if error.reader_left:  # as `| head` does, on purpose
+            return
+    complain(str(error), style="yellow" if error.exit_code == 3 else "red")
 
 
 def _with_plain_switches(arguments: Sequence[str]) -> list[str]:

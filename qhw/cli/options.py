@@ -1,13 +1,15 @@
 """The arguments and flags that commands share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
+from qhw.cli.terminal import complain
 from qhw.config import Config, load_config
 
 Games = Annotated[
@@ -24,6 +26,41 @@ OneGame = Annotated[str | None, typer.Option("--game", metavar="NAME", help="Onl
 Account = Annotated[str | None, typer.Option(metavar="NAME", help="Use this saved Qiskit account")]
 
 SWITCHES = [f"--{key.replace('_', '-')}" for key, field in Config.model_fields.items() if field.annotation is bool]
+_LONGEST_VALUE_SHOWN = 40  # an API key that was typed by mistake is longer
+
+
+class Command(TyperCommand):
+    """Warns when one flag overrides another, where the parser would silently keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: dict[TyperOption, list[str]] = {}
+        for option, written in self._flags_in(args):
+            given.setdefault(option, []).append(written)
+        rest = super().parse_args(ctx, args)
+        for option, uses in given.items():
+            if len(set(uses)) > 1 and not option.multiple:
+                flag = "/".join([option.opts[0], *option.secondary_opts])
+                used = uses[-1] if len(uses[-1]) <= _LONGEST_VALUE_SHOWN else "the last"
+                complain(
+                    f"warning: {flag} is given more than once, with different values; using {used}", style="yellow"
+                )
+        return rest
+
+    def _flags_in(self, arguments: Sequence[str]) -> Iterator[tuple[TyperOption, str]]:
+        """Each option that is given, with its value. A switch's value is its name, such as --no-verify."""
+        options = [each for each in self.params if isinstance(each, TyperOption)]
+        by_flag = {flag: option for option in options for flag in (*option.opts, *option.secondary_opts)}
+        remaining = iter(arguments)
+        for argument in remaining:
+            if argument == "--":
+                return
+            flag, equals, value = argument.partition("=")
+            if not (option := by_flag.get(flag)):
+                continue
+            if option.is_flag:
+                yield option, flag if flag in option.secondary_opts else option.opts[0]
+            else:
+                yield option, value if equals else next(remaining, "")
 
 
 def configured(*keys: str, but: tuple[str, ...] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -55,10 +56,10 @@ def play(
     from qhw.live.game import LiveGame, new_game
 
     path = file or Path(fresh_name("game") + ".yaml")
-    if path.suffix.lower() not in (".yaml", ".yml") and not path.exists():
+    if path.suffix.lower() not in (".yaml", ".yml") and not os.path.exists(path):  # noqa: PTH110
         raise InputError(f"{path}: a live game is saved as YAML, so the name must end in .yaml")
     with running(yes=yes, timeout=timeout) as runner, runner.store.claimed(path):
-        if path.exists():
+        if os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name too long
             live = LiveGame.resumed(runner, path, config, blind=blind)
             if keyword(rules or live.game.rules, "-") != live.game.rules:
                 raise InputError(f"{path} holds a game of {live.game.rules}; name a new file for a new game")
@@ -155,7 +156,10 @@ def _ask(live: LiveGame, view: View) -> None:
 
     hide = view.private and len(live.people) > 1 and sys.stdin.isatty()
     while True:
-        move = (getpass.getpass(f"{view.side} (hidden)> ") if hide else input(f"{view.side}> ")).strip()
+        try:
+            move = (getpass.getpass(f"{view.side} (hidden)> ") if hide else input(f"{view.side}> ")).strip()
+        except OSError:  # input that cannot be read has ended
+            raise EOFError from None
         if move.casefold() in ("quit", "exit"):
             raise EOFError
         if move.casefold() in ("", "?", "help"):

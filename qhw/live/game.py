@@ -37,7 +37,8 @@ class LiveGame:
         self.runner, self.series, self.path, self.state = runner, series, path, series.state
         self.decider = Decider(runner, series, name=f"play {path.name}")
         self.game = Game(**self.state["game"] | {"moves": tuple(self.state["game"]["moves"])})
-        self.host = rules_named(self.game.rules).host()
+        with _as_input_error(str(path)):
+            self.host = rules_named(self.game.rules).host()
 
     @classmethod
     def new(cls, runner: Runner, path: Path, game: Game, config: Config, *, blind: bool) -> "LiveGame":

@@ -95,8 +95,16 @@ class Database:
                 f"{self.path} has format {found}, from a later version of qhw, and was left as it is; "
                 f"this version reads format {FORMAT}, so upgrade qhw"
             )
-        if (verdict := self._pragma("quick_check(1)")) != "ok":
-            raise self.damaged(verdict)
+        self._probe_tables()
+
+    def _probe_tables(self) -> None:
+        """Read the end of each table, where new records go, so that damage there is found before a job is paid for.
+
+        A full check would read every stored shot. SQLite and the blobs' checksums report other damage when it is met.
+        """
+        self.query("PRAGMA cell_size_check = ON")
+        for table in _TABLES:
+            self.query(f"SELECT max(rowid) FROM {table.split()[0]}")
 
     def _pragma(self, name: str) -> object:
         return self.query(f"PRAGMA {name}")[0][0]
@@ -106,7 +114,7 @@ class Database:
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:
-            if str(error).startswith(("no such", "unsupported file format")):
+            if str(error).startswith(("no such", "unsupported file format", "Could not decode")):
                 raise self.damaged(error) from None
             cause = getattr(error, "strerror", None) or error
             raise StoreFailed(
@@ -115,5 +123,5 @@ class Database:
         except (sqlite3.IntegrityError, sqlite3.DataError) as error:
             # The file is sound. To call it damaged would have the user put an older copy over their results.
             raise StoreFailed(f"the store {self.path} refused a record ({error}); what it holds is intact") from None
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             raise self.damaged(error) from None
