@@ -14,6 +14,10 @@ def span(low: float, high: float) -> str:
     return f"{percent(low).removesuffix('%')} to {percent(high)}"
 
 
+def ideal_text(chance: float | None) -> str:
+    return "unknown" if chance is None else percent(chance)
+
+
 def origin_phrase(result: RunResult) -> str:
     """Where the shots came from, in words that cannot pass a simulation off as hardware."""
     if result.games and all(game.computed for game in result.games):

@@ -18,9 +18,12 @@ def test_an_example_goes_through_every_command(cli, game):
     for backend in "ideal", "fake_kingston":
         assert cli("compile", game, "--backend", backend, "--out", "out", "--format", "text").out.startswith("out/")
     assert cli("estimate", game, "--backend", "fake_kingston", "--json").json["jobs"] == 1
-    assert "simulated" in cli("run", game, "--backend", "fake_kingston", "--shots", 300, "--verify", "--seed", 1).out
+    shown = cli("run", game, "--backend", "fake_kingston", "--shots", 300, "--verify", "--seed", 1).out
+    assert "with the noise of fake_kingston, seed 1" in shown
+    assert "PREDICTED" not in shown
     assert "PREDICTED" in cli("show", "latest", "--predicted").out
-    assert "calibration predicts" in cli("compare", "latest").out
+    # A simulated run is true to its calibration. One sound run in twenty is rejected, and with this seed none is.
+    assert "is as noisy as its calibration predicts, to within chance" in cli("compare", "latest").out
     cli("report", "latest", "--out", "r.html")
     assert game.stem in Path("r.html").read_text()
     cli("export", "latest", "--out", "shots.jsonl", "--per", "shot")

@@ -34,7 +34,9 @@ def test_every_case_runs_to_its_answer(simulator, feed_forward, history):
         assert (game.shots, game.impossible) == (shots, 0), label
         assert sum(game.boards.values()) == sum(game.verdicts.values()) == game.kept, label
         assert game.filtered.boards == game.boards, label
-        if game.kept or history != "postselect":
+        # Post-selection may keep nothing only where the record is so long that few shots would match it.
+        recorded = max(len(part.recorded) for part in game._program.parts)
+        if game.kept or history != "postselect" or shots / 2**recorded > 20:
             answer = vars(qhw.exact(opened(case["game"]))[0]) if history == "ignore" else case
             assert_fits(game.boards, answer["boards"], label)
             assert_fits(game.verdicts, answer["verdicts"], label)

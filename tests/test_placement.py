@@ -142,7 +142,9 @@ def test_aer_runs_a_packed_batch_as_stim_does():
         games = qhw.run(benchmark_games(14), backend="fake_kingston", simulator=simulator, shots=shots, seed=1).games
         return mean(game.impossible / shots for game in games)
 
-    assert share("aer", 150) == pytest.approx(share("stim", 10_000), abs=0.03)
+    expected = share("stim", 10_000)
+    assert expected > 0.06  # or the margin below would let a noiseless Aer through
+    assert share("aer", 150) == pytest.approx(expected, abs=0.03)
 
 
 def test_dask_gives_the_same_counts_with_any_number_of_workers():

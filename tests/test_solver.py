@@ -80,6 +80,7 @@ def test_the_solver_agrees_with_a_plain_search_on_late_positions(cli, write, whi
         found = cli("solve", game, "--white", white, "--black", black, "--json").json
         side = (first + len(history)) % 2
         searched = {move: str(Fraction(worth)) for move, worth in move_values(boards, side, powers).items()}
+        assert searched
         assert searched.items() <= found["moves"].items()
         assert found["value"] == str(Fraction(value(boards, side, powers)))
 

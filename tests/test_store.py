@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import sqlite3
+import zlib
 from contextlib import closing
 from datetime import datetime
 from itertools import chain, count
@@ -10,6 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
+import qhw
+from qhw.runs.store import Store
 from tests.support import AUTHORS_SAMPLE, ROOT, SECOND_CHANCE, SMALL_DEVICE, q3t
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -118,3 +121,58 @@ def test_a_record_that_is_refused_is_not_called_damage(cli, stored):
     message = cli("run", SECOND_CHANCE, "--label", "twice", code=1).err
     assert "what it holds is intact" in message
     assert "restore" not in message
+
+
+def test_opening_reads_no_shots_and_damage_to_any_page_is_refused_when_it_is_met(cli, write):
+    big = cli("run", write(q3t()), "--shots", 10_000, "--json").json
+    path = Path(os.environ["QHW_HOME"], "runs.sqlite")
+    sound, unseen_by_listing = path.read_bytes(), 0
+    for start in range(4096, len(sound), 4096):
+        path.write_bytes(sound[:start] + b"\xa5" * 4096 + sound[start + 4096 :])
+        try:
+            with Store() as store:
+                assert [row.run for row in store.runs()] == [big["run"]]
+        except qhw.InputError:
+            continue
+        try:
+            assert qhw.show("latest").to_json() == big
+        except qhw.InputError as error:
+            assert "is damaged" in str(error)  # noqa: PT017
+            unseen_by_listing += 1
+    assert unseen_by_listing >= 4  # the pages of the shots, at least
+
+
+def test_a_table_that_could_not_take_the_shots_stops_a_run_before_it_is_paid_for(cli, ibm):
+    cli("run", SECOND_CHANCE, "--shots", 10)
+    path = Path(os.environ["QHW_HOME"], "runs.sqlite")
+    with Store() as store:
+        ((page,),) = store.database.query("SELECT rootpage FROM sqlite_schema WHERE name = 'shots'")
+    with path.open("r+b") as file:
+        file.seek(4096 * (page - 1))
+        file.write(bytes(4096))
+    assert "is damaged" in cli("run", SECOND_CHANCE, *SMALL_DEVICE, code=2).err
+    assert not ibm.jobs
+
+
+def test_a_run_with_unknown_rules_is_collected_and_then_refused_by_name(cli, ibm):
+    run = cli("submit", SECOND_CHANCE, AUTHORS_SAMPLE, *SMALL_DEVICE, "--shots", 40, "--json").json["run"]
+    with Store() as store:
+        ((original,),) = store.database.query("SELECT plan FROM runs")
+        plan = json.loads(zlib.decompress(original))
+        plan["programs"][0]["game"]["rules"] = "go"
+        store.database.query("UPDATE runs SET plan = ?", zlib.compress(json.dumps(plan).encode()))
+    exports = (["export", "--out", "t.csv", "--per", per] for per in ("game", "board", "shot"))
+    for arguments in (
+        ["collect"],
+        ["show"],
+        ["show", "--predicted"],
+        ["compare"],
+        ["report", "--out", "r.html"],
+        *exports,
+    ):
+        assert 'game "second-chance" has the unknown rules "go"' in cli(*arguments, run, code=2).err
+    assert cli("status", run, "--json").json["state"] == cli("cancel", run, "--json").json["state"] == "done"
+    assert cli("show", run, "--game", "authors-sample", "--json").json["games"][0]["shots"] == 40
+    with Store() as store:
+        store.database.query("UPDATE runs SET plan = ?", original)
+    assert [game.shots for game in qhw.show(run).games] == [40, 40]

@@ -13,12 +13,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, sparse, special
 
-from qhw.analysis.lean import raw_bits
+from qhw.analysis.lean import WORRYING_EXCESS, WORRYING_LEAN, raw_bits
 from qhw.analysis.syndromes import Evidence
+from qhw.games import rules_named
 from qhw.program.corrections import corrected_word
 from qhw.runs.plan import Slot
 
 CLOSING_READOUT = "closing readout"
+_CLOSING_KIND = "closing"
 _SURE_SIGMAS = 5.0
 _WORTH_AVOIDING = 0.01
 _MOST_MOVES = 20
@@ -37,6 +39,7 @@ class QubitReadings(NamedTuple):
     shots: int
     observed: float
     predicted: float
+    predicted_shots: int  # 0 without a prediction
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Clues(NamedTuple):
     equations: list[Equation]
     leans: list[QubitReadings]
     moves: list[MoveBlame]
+    kinds: list[str]  # of each of those moves
     read_qubits: set[int]
 
 
@@ -76,6 +80,15 @@ class Lean:
     predicted: float
     sigma: float
     significant: bool
+
+    @property
+    def excess(self) -> float:
+        """How much further the qubit leans, in its own direction, than the calibration predicts."""
+        return self.observed - self.predicted if self.observed > 0 else self.predicted - self.observed
+
+    @property
+    def looks_stuck(self) -> bool:
+        return self.significant and abs(self.observed) > WORRYING_LEAN and self.excess > WORRYING_EXCESS
 
 
 @dataclass(frozen=True)
@@ -100,14 +113,18 @@ def clues_of(slots: Sequence[Slot], seen: Evidence, predicted: Evidence | None) 
             MoveBlame(program.game.name, move, text, observed, expected, observed - expected, seen.tally.total("shots"))
         )
     equations = list(_equations(qubit_of, seen, predicted)) if predicted else []
-    return Clues(equations, _leans(qubit_of, seen, predicted), moves, set(qubit_of.values()))
+    kind_of = (*rules_named(program.game.rules).move_kinds(program.game), _CLOSING_KIND)
+    kinds = [kind_of[move.move - 1] for move in moves]
+    return Clues(equations, _leans(qubit_of, seen, predicted), moves, kinds, set(qubit_of.values()))
 
 
 def blame(games: Sequence[Clues], *, physical: bool) -> Blame:
     equations = [equation for clues in games for equation in clues.equations]
     suspects, leans = _suspects(equations), _pooled_leans([lean for clues in games for lean in clues.leans])
     avoid = {qubit for s in suspects if s.significant and s.excess >= _WORTH_AVOIDING for qubit in s.qubits}
-    avoid |= {lean.qubit for lean in leans if lean.significant and abs(lean.observed) > 5 * _WORTH_AVOIDING}
+    avoid |= {
+        lean.qubit for lean in leans if lean.significant and min(abs(lean.observed), lean.excess) > 5 * _WORTH_AVOIDING
+    }
     unchecked = {q for clues in games for q in clues.read_qubits} - {q for each in equations for q in each.readings}
     moves = [move for clues in games for move in clues.moves]
     return Blame(
@@ -115,7 +132,7 @@ def blame(games: Sequence[Clues], *, physical: bool) -> Blame:
         avoid_qubits=sorted(avoid) if physical else [],
         unchecked_qubits=sorted(unchecked) if physical else [],
         moves=sorted(moves, key=lambda move: -move.excess)[:_MOST_MOVES],
-        kinds_of_move=_by_kind(moves),
+        kinds_of_move=_by_kind(games),
         leans=leans,
     )
 
@@ -169,16 +186,18 @@ def _suspects(equations: Sequence[Equation]) -> list[Suspect]:
 
 
 def _leans(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: Evidence | None) -> list[QubitReadings]:
-    expected = {(b.part, b.bit): b.ones / b.shots - b.ideal for b in raw_bits(predicted.tally)} if predicted else {}
+    expected = {(b.part, b.bit): b.lean for b in raw_bits(predicted.tally)} if predicted else {}
     readings: dict[tuple[int, int], list[tuple[float, float]]] = defaultdict(list)
     for bit in raw_bits(seen.tally):
         if bit.is_random:
             key = bit.part, bit.bit
-            readings[bit.part, qubit_of[key]].append((bit.ones / bit.shots - bit.ideal, expected.get(key, 0.0)))
-    return [
-        QubitReadings(qubit, seen.tally.part_shots[part], *np.mean(leans, axis=0).tolist())
-        for (part, qubit), leans in readings.items()
-    ]
+            readings[bit.part, qubit_of[key]].append((bit.lean, expected.get(key, 0.0)))
+    found = []
+    for (part, qubit), leans in readings.items():
+        observed, foreseen = np.mean(leans, axis=0).tolist()
+        predicted_shots = predicted.tally.part_shots[part] if predicted else 0
+        found.append(QubitReadings(qubit, seen.tally.part_shots[part], observed, foreseen, predicted_shots))
+    return found
 
 
 def _pooled_leans(readings: Sequence[QubitReadings]) -> list[Lean]:
@@ -187,17 +206,21 @@ def _pooled_leans(readings: Sequence[QubitReadings]) -> list[Lean]:
         by_qubit[each.qubit].append(each)
     leans = []
     for qubit, games in by_qubit.items():
-        shots = [game.shots for game in games]
-        observed, predicted = np.average([game[2:] for game in games], axis=0, weights=shots).tolist()
+        shots, pairs = [game.shots for game in games], [(game.observed, game.predicted) for game in games]
+        observed, predicted = np.average(pairs, axis=0, weights=shots).tolist()
         sigma = 0.5 / sqrt(sum(shots))  # at most, since a qubit's readings in one shot may be tied
-        leans.append(Lean(qubit, observed, predicted, sigma, abs(observed - predicted) > _SURE_SIGMAS * sigma))
+        # The prediction is a sample too, and the smaller one where a run is very long or dear to simulate.
+        its_variance = sum((0.5 * g.shots / sum(shots)) ** 2 / g.predicted_shots for g in games if g.predicted_shots)
+        significant = abs(observed - predicted) > _SURE_SIGMAS * sqrt(sigma**2 + its_variance)
+        leans.append(Lean(qubit, observed, predicted, sigma, significant))
     return sorted(leans, key=lambda lean: -abs(lean.observed - lean.predicted) / lean.sigma)
 
 
-def _by_kind(moves: Sequence[MoveBlame]) -> list[MoveBlame]:
+def _by_kind(games: Sequence[Clues]) -> list[MoveBlame]:
     kinds: dict[str, list[MoveBlame]] = defaultdict(list)
-    for move in moves:
-        kinds["".join(c for c in move.text.split()[0].casefold() if c.isalpha())].append(move)
+    for clues in games:
+        for kind, move in zip(clues.kinds, clues.moves, strict=True):
+            kinds[kind].append(move)
     pooled = []
     for kind, alike in kinds.items():
         shots = [move.shots for move in alike]

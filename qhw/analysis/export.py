@@ -12,10 +12,11 @@ import numpy as np
 
 from qhw.analysis.reconcile import judged
 from qhw.analysis.sources import RunShots
-from qhw.analysis.summary import exact_of, run_result
+from qhw.analysis.summary import chosen_games, exact_of, run_result
 from qhw.errors import InputError, NotFinished
-from qhw.files.writing import replacing
+from qhw.files.writing import is_stream, replacing
 from qhw.games import rules_named
+from qhw.runs.ledger import Ledger
 from qhw.runs.plan import Plan
 from qhw.runs.store import Store
 from qhw.runs.watcher import Watcher
@@ -23,22 +24,40 @@ from qhw.text import printable
 
 Row = dict[str, Any]
 
+_BOARD_COLUMNS: tuple[str, ...] = (
+    "run",
+    "backend",
+    "origin",
+    "game",
+    "rules",
+    "board",
+    "count",
+    "filtered",
+    "kept",
+    "exact",
+)
 _NOT_READ_AS_TEXT = re.compile(r"\s*([-+=@'].*|[\d.]+(e[-+]?\d+)?|n/?a|nan|null|none|true|false|inf)", re.IGNORECASE)
 
 
 def export(plan: Plan, store: Store, watcher: Watcher, path: Path, *, per: str) -> int:
     """Returns the number of rows."""
-    if path.suffix.lower() not in (".csv", ".jsonl"):
+    if path.suffix.lower() not in (".csv", ".jsonl") and not is_stream(path):
         raise InputError(f"--out: {path} must end in .csv or .jsonl")
     rows = {"game": _game_rows, "board": _board_rows, "shot": _shot_rows}[per](plan, store, watcher)
-    if (first := next(rows, None)) is None:
+    if (first := next(rows, None)) is not None:
+        columns, rows = tuple(first), chain([first], rows)
+    elif Ledger(store, plan.run, jobs=len(plan.jobs)).state == "done":
+        # A finished run has games and shots, so only its boards can be missing.
+        columns = _BOARD_COLUMNS
+        watcher.warn(f"no shot of run {plan.run} was kept, so it has no board; --per shot has what was read")
+    else:
         raise NotFinished(f"run {plan.run} has no {per} to export; see `qhw status {plan.run}`")
     count = 0
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        table = csv.writer(file, lineterminator="\n") if path.suffix.lower() == ".csv" else None
+        table = csv.writer(file, lineterminator="\n") if path.suffix.lower() != ".jsonl" else None
         if table:
-            table.writerow(first)
-        for row in chain([first], rows):
+            table.writerow(columns)
+        for row in rows:
             count += 1
             if table:
                 table.writerow([_as_text(value) if isinstance(value, str) else value for value in row.values()])
@@ -73,7 +92,8 @@ def _game_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:
             column = verdict.replace(" ", "_")
             row[column] = game.verdicts.get(verdict, 0)
             row[f"{column}_filtered"] = game.filtered.verdicts.get(verdict, 0)
-            row[f"{column}_ideal"] = float(game.ideal.get(verdict, 0))
+            row[f"{column}_ideal"] = game.ideal_chance(verdict)
+        row["ideal_shots"] = game.ideal_shots
         yield row
 
 
@@ -93,7 +113,8 @@ def _board_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:
 
 def _shot_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:
     source = RunShots(plan, store)
-    for index, program in enumerate(plan.programs):
+    for index in chosen_games(plan, None):
+        program = plan.programs[index]
         about, verdicts, number = _about(plan, index), rules_named(program.game.rules).verdicts, 0
         for shots in source.observed(index):
             _, _, possible, kept, judgement = judged(program, shots, history=plan.config["history"])

@@ -12,8 +12,8 @@ from qhw.analysis.lean import raw_bits
 from qhw.analysis.reconcile import Tally
 from qhw.analysis.results import GameResult
 from qhw.analysis.statistics import Distance, aligned
-from qhw.analysis.summary import IDEAL_SAMPLE_SHOTS
 from qhw.analysis.syndromes import Evidence
+from qhw.games import rules_named
 from qhw.games.rules import Exact
 from qhw.intervals import across_repeats
 
@@ -36,7 +36,7 @@ class Share:
 
 @dataclass(frozen=True)
 class Row:
-    exact: float
+    exact: float | None  # None where the ideal is unknown
     predicted: float | None
     observed: Share | None
     filtered: Share | None = None
@@ -70,6 +70,7 @@ class GameComparison:
     checks: int
     computed: bool  # nothing was measured, so nothing is observed
     exact_is_sampled: bool
+    ideal_shots: int | None  # the size of that sample
     impossible: Row
     verdicts: dict[str, Row]
     distances: dict[str, Distance]  # of "observed", "filtered" and "predicted" boards, where they can be listed
@@ -92,7 +93,7 @@ def compare_game(
 ) -> GameComparison:
     tally = seen.tally
 
-    def row(name: str, among: str, ideal: float) -> Row:
+    def row(name: str, among: str, ideal: float | None) -> Row:
         if result.computed:
             return Row(ideal, None, None)
         expected = Share.of(predicted.tally.by_repeat(name, among=among)) if predicted else None
@@ -109,8 +110,9 @@ def compare_game(
         checks=result.checks,
         computed=result.computed,
         exact_is_sampled=result.ideal_is_sampled,
+        ideal_shots=result.ideal_shots,
         impossible=row("impossible", "shots", 0.0),
-        verdicts={name: row(name, "kept", float(result.ideal.get(name, 0))) for name in verdicts},
+        verdicts={name: row(name, "kept", result.ideal_chance(name)) for name in verdicts},
         distances=_distances(result, exact, predicted.tally if predicted else None, rng),
         fit_to_exact=_fit(_tests_of_exact(result, exact, tally, rng, draws)),
         fit_to_prediction=_fit(
@@ -159,8 +161,8 @@ def _tests_of_exact(
     tests = {}
     if exact.boards and result.boards and len(exact.boards) > 1:
         tests["boards"] = statistics.fit_to_chances(result.boards, _chances(exact), rng, draws=draws)
-    elif result.ideal_is_sampled and result.kept:
-        sample = {name: round(chance * IDEAL_SAMPLE_SHOTS) for name, chance in result.ideal.items()}
+    elif result.ideal_shots and result.ideal and result.kept:
+        sample = {name: int(chance * result.ideal_shots) for name, chance in result.ideal.items()}
         tests["verdicts"] = statistics.fit_to_sample(result.verdicts, sample, rng, draws=draws)
     # Tied readings give the same count over again, and should not be paid for as further tests.
     if bits := {
@@ -184,10 +186,8 @@ def _tests_of_prediction(
         if exact.boards and result.boards and predicted.boards:
             name, tables = "boards", (result.boards, _texts(predicted.boards))
         else:
-            name, tables = (
-                "verdicts",
-                (result.verdicts, {verdict: predicted.total(verdict) for verdict in result.ideal}),
-            )
+            verdicts = rules_named(result.rules).verdicts
+            name, tables = "verdicts", (result.verdicts, {v: count for v in verdicts if (count := predicted.total(v))})
         if len(tables[0].keys() | tables[1].keys()) > 1:
             tests[name] = statistics.fit_to_sample(*tables, rng, draws=draws)
     expected = {(bit.part, bit.bit): (bit.ones, bit.shots) for bit in raw_bits(predicted)}

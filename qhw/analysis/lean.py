@@ -1,13 +1,14 @@
 """Whether raw readings lean to 0 or 1. Parity checks cannot see that, and steering would average it away."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import sqrt
 from typing import NamedTuple
 
 from qhw.analysis.reconcile import Tally
 from qhw.text import percent
 
-_WORRYING_LEAN = 0.15
+WORRYING_LEAN = 0.15
+WORRYING_EXCESS = 0.1  # over the lean that the calibration predicts
 _SURE_SIGMAS = 4.5
 
 
@@ -22,6 +23,15 @@ class RawBit(NamedTuple):
     def is_random(self) -> bool:
         return 0 < self.ideal < 1
 
+    @property
+    def lean(self) -> float:
+        """How far the share of 1 lies above ideal."""
+        return self.ones / self.shots - self.ideal
+
+    @property
+    def leans_to(self) -> int:
+        return 1 if self.lean > 0 else 0
+
 
 def raw_bits(tally: Tally) -> Iterator[RawBit]:
     for index, ones in sorted(tally.raw_ones.items()):
@@ -32,18 +42,36 @@ def raw_bits(tally: Tally) -> Iterator[RawBit]:
             yield RawBit(index, bit, count, tally.part_shots[index], ideal)
 
 
-def lean_warning(tally: Tally) -> str | None:
-    random = [bit for bit in raw_bits(tally) if bit.is_random]
-    leaning = [
-        bit
-        for bit in random
-        if _lean(bit) > max(_WORRYING_LEAN, _SURE_SIGMAS * sqrt(bit.ideal * (1 - bit.ideal) / bit.shots), 5 / bit.shots)
-    ]
+def leaning_bits(tally: Tally) -> list[RawBit]:
+    """The random readings that look stuck. A lean towards one half does not, for that is what most noise does."""
+
+    def looks_stuck(bit: RawBit) -> bool:
+        by_chance = max(_SURE_SIGMAS * sqrt(bit.ideal * (1 - bit.ideal) / bit.shots), 5 / bit.shots)
+        return abs(bit.lean) > max(WORRYING_LEAN, by_chance) and _share_of(bit.leans_to, bit) > 0.5 + WORRYING_LEAN
+
+    return [bit for bit in raw_bits(tally) if bit.is_random and looks_stuck(bit)]
+
+
+def beyond_prediction(leaning: Sequence[RawBit], predicted: Tally) -> list[RawBit]:
+    """Those that lean well past what a simulation with the device's calibration gives."""
+    expected = {(bit.part, bit.bit): bit for bit in raw_bits(predicted)}
+
+    def is_unexplained(bit: RawBit) -> bool:
+        other = expected[bit.part, bit.bit]
+        seen, foreseen = _share_of(bit.leans_to, bit), _share_of(bit.leans_to, other)
+        variance = foreseen * (1 - foreseen) * (1 / bit.shots + 1 / other.shots)
+        return seen - foreseen > max(WORRYING_EXCESS, 3 * sqrt(variance))
+
+    return [bit for bit in leaning if is_unexplained(bit)]
+
+
+def lean_warning(tally: Tally, leaning: Sequence[RawBit]) -> str | None:
     if not leaning:
         return None
-    worst = max(leaning, key=_lean)
-    value = int(worst.ones / worst.shots > worst.ideal)
-    seen, ideal = (share if value else 1 - share for share in (worst.ones / worst.shots, worst.ideal))
+    random = [bit for bit in raw_bits(tally) if bit.is_random]
+    worst = max(leaning, key=lambda bit: abs(bit.lean))
+    value = worst.leans_to
+    seen, ideal = _share_of(value, worst), worst.ideal if value else 1 - worst.ideal
     wire = tally.program.parts[worst.part].wire_of(worst.bit)
     return (
         f"{len(leaning)} of {len(random)} random readings lean: {wire} gave {value} in {percent(seen)} "
@@ -51,5 +79,5 @@ def lean_warning(tally: Tally) -> str | None:
     )
 
 
-def _lean(bit: RawBit) -> float:
-    return abs(bit.ones / bit.shots - bit.ideal)
+def _share_of(value: int, bit: RawBit) -> float:
+    return bit.ones / bit.shots if value else 1 - bit.ones / bit.shots

@@ -68,22 +68,30 @@ class GameResult:
     verdicts: Mapping[str, int]
     filtered: Counts = field(repr=False)
     intervals: Mapping[str, Interval] = field(repr=False)  # 95%, for each verdict and for "impossible"
-    ideal: Mapping[str, Fraction] = field(repr=False)  # each verdict's chance
+    ideal: Mapping[str, Fraction] = field(repr=False)  # each verdict's chance; empty if it is unknown
     ideal_is_sampled: bool = field(repr=False)
     computed: bool = field(repr=False)  # nothing was uncertain, so nothing was measured
     notes: Sequence[str] = field(repr=False)
     warnings: Sequence[str] = field(repr=False)
     _sheets: Sequence[Sheet] = field(repr=False)
     _program: Program = field(repr=False)
+    ideal_shots: int | None = field(default=None, repr=False)  # the size of the sample, if the ideal is sampled
+
+    def ideal_chance(self, verdict: str) -> float | None:
+        """None if the ideal is unknown."""
+        return float(self.ideal.get(verdict, 0)) if self.ideal else None
 
     def to_json(self) -> dict[str, Any]:
+        ideal: dict[str, Any] = {"verdicts": _texts(self.ideal), "sampled": self.ideal_is_sampled}
+        if self.ideal_is_sampled:
+            ideal |= {"shots": self.ideal_shots, "known": bool(self.ideal)}
         plain = "name", "rules", "source", "state", "shots", "checks", "steered", "impossible", "kept", "computed"
         return {key: getattr(self, key) for key in plain} | {
             "boards": _plain(self.boards),
             "verdicts": _plain(self.verdicts),
             "filtered": {"boards": _plain(self.filtered.boards), "verdicts": _plain(self.filtered.verdicts)},
             "intervals": {name: [round(end, 6) for end in ends] for name, ends in self.intervals.items()},
-            "ideal": {"verdicts": _texts(self.ideal), "sampled": self.ideal_is_sampled},
+            "ideal": ideal,
             "tables": {sheet.name: sheet.rows for sheet in self._sheets},
             "notes": list(self.notes),
             "warnings": list(self.warnings),

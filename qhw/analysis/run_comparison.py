@@ -184,10 +184,11 @@ def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: 
 
     def verdict(name: str, members: Sequence[_Compared]) -> Row:
         rows = [(each.game.verdicts.get(name, Row(0.0, 0.0, None)), each.game.kept) for each in members]
+        known = all(row.exact is not None for each in members for row in each.game.verdicts.values())
         predicted = mean([(row.exact if row.predicted is None else row.predicted, kept) for row, kept in rows])
         is_predicted = any(each.predicted_impossible for each in members) and not _lacks_a_prediction(members)
         return Row(
-            mean([(row.exact, kept) for row, kept in rows]) or 0.0,
+            (mean([(row.exact, kept) for row, kept in rows]) or 0.0) if known else None,
             predicted if is_predicted else None,
             share(members, name, "kept"),
             _filtered_share(
@@ -272,7 +273,7 @@ def _sentence(plan: Plan, batch: Batch, found: Blame) -> str:
         plan.origin, f"Simulated {plan.backend}"
     )
     fit, ratio, seen = batch.fit_to_prediction or batch.fit_to_exact, batch.noise_ratio, batch.impossible.observed
-    stuck = [lean for lean in found.leans if lean.significant and abs(lean.observed) > 0.15]
+    stuck = [lean for lean in found.leans if lean.looks_stuck]
     if fit is None:
         return "Nothing random was read, and no shot is impossible, so there is nothing to test."
     if stuck and fit.rejected:

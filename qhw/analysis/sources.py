@@ -63,11 +63,18 @@ class RunShots:
                     yield Shots(slot.part, repeat, simulator.sample(task))
 
     def ideal(self, game: int, *, shots: int) -> Iterator[Shots]:
-        simulator = Simulator(None, self.plan.config["seed"])
-        for index, part in enumerate(self.plan.programs[game].parts):
-            yield Shots(
-                index, 0, simulator.sample(Sampling(part.ops, ceil(shots * part.weight), (_IDEAL, game, index)))
-            )
+        """Noiseless shots that are to be steered, shared among the parts by each one's chance given the record."""
+        seed, parts = self.plan.config["seed"], self.plan.programs[game].parts
+        chances = [part.weight for part in parts]
+        if self.plan.config["history"] == "postselect":  # these weights leave out the chance of the record itself
+            coins = [len(part.support.free_bits([bit for bit, _ in part.recorded])) for part in parts]
+            chances = [chance / 2**count for chance, count in zip(chances, coins, strict=True)]
+        total = sum(chances)
+        shares = np.random.default_rng([seed, _IDEAL, game]).multinomial(shots, [float(c / total) for c in chances])
+        simulator = Simulator(None, seed)
+        for index, (part, share) in enumerate(zip(parts, shares.tolist(), strict=True)):
+            if share:
+                yield Shots(index, 0, simulator.sample(Sampling(part.ops, share, (_IDEAL, game, index))))
 
     def _prediction_timer(self, game: int) -> Callable[[int], float]:
         """A function from the shots of a game's prediction to the seconds that it takes."""

@@ -4,10 +4,10 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from fractions import Fraction
 
 from qhw import limits
-from qhw.analysis.lean import lean_warning
+from qhw.analysis.ideal import describe_sample, find_ideal
+from qhw.analysis.lean import beyond_prediction, lean_warning, leaning_bits
 from qhw.analysis.prediction_budget import PredictionSize
 from qhw.analysis.reconcile import Tally
 from qhw.analysis.results import Counts, ExactResult, Frozen, GameResult, RunResult
@@ -15,9 +15,9 @@ from qhw.analysis.sources import RunShots
 from qhw.backends.engines import engine_for
 from qhw.errors import InputError
 from qhw.games import rules_named
-from qhw.games.rules import Exact
+from qhw.games.rules import Exact, Illegal
 from qhw.intervals import across_repeats
-from qhw.program.parts import Program
+from qhw.program.parts import Game, Program
 from qhw.runs.ledger import Ledger
 from qhw.runs.plan import Plan
 from qhw.runs.simulated import engine_wanted
@@ -25,7 +25,7 @@ from qhw.runs.store import Store
 from qhw.runs.watcher import Watcher
 from qhw.text import counted, quoted, suggestion
 
-IDEAL_SAMPLE_SHOTS = 50_000
+_LEAN_PREDICTION_SHOTS = 512
 
 
 def exact_result(program: Program) -> ExactResult:
@@ -40,11 +40,25 @@ def exact_of(program: Program) -> Exact:
 
 
 def chosen_games(plan: Plan, name: str | None) -> list[int]:
+    """The games to judge, by their places in the plan: the named one, or else all."""
     names = [program.game.name for program in plan.programs]
     if name is not None and name not in names:
         hint = suggestion(name, names)
         raise InputError(f"run {plan.run} has no game {quoted(name)}" + (f"; {hint}" if len(hint) < 200 else ""))
-    return list(range(len(names))) if name is None else [names.index(name)]
+    chosen = list(range(len(names))) if name is None else [names.index(name)]
+    for index in chosen:
+        _require_known_rules(plan, plan.programs[index].game)
+    return chosen
+
+
+def _require_known_rules(plan: Plan, game: Game) -> None:
+    try:
+        rules_named(game.rules)
+    except Illegal:
+        raise InputError(
+            f"run {plan.run}: game {quoted(game.name)} has the unknown rules {quoted(game.rules)}, so its shots cannot "
+            "be judged. They stay in the store; to read them, use the version of qhw that made the run"
+        ) from None
 
 
 def run_result(
@@ -101,18 +115,24 @@ def game_result(
     program, history = tally.program, shots.plan.config["history"]
     rules = rules_named(program.game.rules)
     exact = exact or exact_of(program)
-    ideal = exact.verdicts or _sampled_verdicts(shots, index)
+    ideal = find_ideal(shots, index, exact)
     coins = max(len(part.support.free_bits([bit for bit, _ in part.recorded])) for part in program.parts)
-    listed = [verdict for verdict in rules.verdicts if tally.total(verdict) or verdict in ideal]
+    listed = [verdict for verdict in rules.verdicts if tally.total(verdict) or verdict in ideal.verdicts]
     intervals = {verdict: across_repeats(tally.by_repeat(verdict, among="kept")) for verdict in listed}
     intervals["impossible"] = across_repeats(tally.by_repeat("impossible", among="shots"))
 
     def verdicts(prefix: str) -> Mapping[str, int]:
         return Frozen({verdict: count for verdict in listed if (count := tally.total(prefix + verdict))})
 
-    too_many = (
-        f"More than {limits.LISTED_BOARDS:,} different boards came up, so they are not listed; export has each shot."
-    )
+    notes = list(program.notes)
+    if tally.boards is None:
+        notes.append(
+            f"More than {limits.LISTED_BOARDS:,} different boards came up, so they are not listed; "
+            "export has each shot."
+        )
+    if ideal.shots is not None:
+        notes.append(describe_sample(ideal.shots))
+    stuck = None if state == "predicted" else _stuck_warning(shots, index, tally)
     return GameResult(
         name=program.game.name,
         rules=program.game.rules,
@@ -127,13 +147,14 @@ def game_result(
         verdicts=verdicts(""),
         filtered=Counts(None if tally.boards is None else _listed(tally.filtered_boards), verdicts("filtered ")),
         intervals=Frozen(intervals),
-        ideal=Frozen(ideal),
+        ideal=Frozen(ideal.verdicts),
         ideal_is_sampled=exact.verdicts is None,
         computed=not shots.plan.slots_by_game[index],
-        notes=(*program.notes, *[too_many] * (tally.boards is None)),
-        warnings=tuple(filter(None, [_nothing_kept(tally, history, coins), lean_warning(tally)])),
+        notes=tuple(notes),
+        warnings=tuple(filter(None, [_nothing_kept(tally, history, coins), stuck])),
         _sheets=rules.sheets(program.parts[0], tally.counts) if tally.counts else (),
         _program=program,
+        ideal_shots=ideal.shots,
     )
 
 
@@ -144,13 +165,16 @@ def _listed(boards: Counter[bytes] | None) -> Mapping[str, int] | None:
     return Frozen({sys.intern(board.decode()): count for board, count in boards.most_common()})
 
 
-def _sampled_verdicts(shots: RunShots, index: int) -> dict[str, Fraction]:
-    program = shots.plan.programs[index]
-    history = "steer" if len(program.parts) == 1 else shots.plan.config["history"]  # the parts' weights depend on it
-    tally = Tally(program, boards=None)
-    tally.extend(shots.ideal(index, shots=IDEAL_SAMPLE_SHOTS), history=history)
-    counts = {verdict: tally.total(verdict) for verdict in rules_named(program.game.rules).verdicts}
-    return {verdict: Fraction(count, tally.total("kept")) for verdict, count in counts.items() if count}
+def _stuck_warning(shots: RunShots, index: int, tally: Tally) -> str | None:
+    """A lean that the calibration predicts is no fault. The prediction is made only once a lean has been seen."""
+    plan, leaning = shots.plan, leaning_bits(tally)
+    if leaning and plan.device:
+        if plan.origin == "simulated":  # its shots were drawn from the calibration
+            return None
+        if size := shots.size_predictions([index], wanted=_LEAN_PREDICTION_SHOTS)[index].shots:
+            chunks = shots.predicted(index, calibrations=shots.store.calibrations(plan.run), shots=size)
+            leaning = beyond_prediction(leaning, Tally.of(tally.program, chunks, history=plan.config["history"]))
+    return lean_warning(tally, leaning)
 
 
 def _nothing_kept(tally: Tally, history: str, coins: int) -> str | None:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from qhw.analysis.blame import CLOSING_READOUT, Blame
 from qhw.analysis.comparison import Across, Comparison
 from qhw.analysis.game_comparison import Fit, GameComparison, Row, Share
+from qhw.analysis.ideal import describe_sample
 from qhw.analysis.run_comparison import Batch, RunComparison
-from qhw.phrases import COMPUTED, NO_CHECK, span
+from qhw.phrases import COMPUTED, NO_CHECK, ideal_text, span
 from qhw.text import counted, one_of, percent
 
 _MOST_RANKED = 5
@@ -38,11 +39,11 @@ def p_text(p_value: float | None) -> str:
 def figure_tables(of: GameComparison | Batch) -> Iterator[TextTable]:
     def row(name: str, each: Row) -> list[str]:
         filtered = maybe_percent(each.filtered)
-        return [name, percent(each.exact), maybe_percent(each.predicted), share_text(each.observed), filtered]
+        return [name, ideal_text(each.exact), maybe_percent(each.predicted), share_text(each.observed), filtered]
 
     if isinstance(of, GameComparison) and of.computed:
         yield TextTable(
-            COMPUTED.capitalize(), ["", "exact"], [[name, percent(each.exact)] for name, each in of.verdicts.items()]
+            COMPUTED.capitalize(), ["", "exact"], [[name, ideal_text(each.exact)] for name, each in of.verdicts.items()]
         )
         return
     single = isinstance(of, GameComparison)
@@ -50,7 +51,8 @@ def figure_tables(of: GameComparison | Batch) -> Iterator[TextTable]:
     impossible = row("impossible", of.impossible) if checked else ["impossible", "", "", NO_CHECK, ""]
     exact = "ideal, sampled" if isinstance(of, GameComparison) and of.exact_is_sampled else "exact"
     rows = [impossible, *(row(name, each) for name, each in of.verdicts.items())]
-    yield TextTable("Shots", ["", exact, "predicted", "observed (95% interval)", "filtered"], rows)
+    remarks = [describe_sample(of.ideal_shots)] if isinstance(of, GameComparison) and of.ideal_shots is not None else []
+    yield TextTable("Shots", ["", exact, "predicted", "observed (95% interval)", "filtered"], rows, remarks)
     if of.distances:
         yield TextTable(
             "Distance from the exact boards" + ("" if single else ", mean over games"),
@@ -146,6 +148,8 @@ def batch_remarks(run: RunComparison) -> Iterator[str]:
         yield f"Not all of this run's shots are in; see `qhw status {run.plan.run}`."
     if names := run.batch.unchecked:
         yield f"No check, so {NO_CHECK}: {_some(names)}. Set verify: true to add checks."
+    if len(run.games) > 1 and (names := [game.name for game in run.games if game.exact_is_sampled]):
+        yield f"The ideal is sampled or unknown, not exact, for: {_some(names)}."
     if names := run.batch.missing:
         yield f"Left out, for want of shots: {_some(names)}."
     cut: dict[str, list[str]] = {}

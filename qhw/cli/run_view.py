@@ -11,7 +11,7 @@ from qhw.analysis.results import GameResult, RunResult
 from qhw.cli.pictures import board_pictures, how_many_fit
 from qhw.cli.terminal import complain, console, print_json, show, table
 from qhw.games import rules_named
-from qhw.phrases import COMPUTED, NO_CHECK, history_phrases, origin_phrase, sheet_cell, span
+from qhw.phrases import COMPUTED, NO_CHECK, history_phrases, ideal_text, origin_phrase, sheet_cell, span
 from qhw.text import counted, one_of, percent, printable, quoted
 
 _MOST_IN_FULL = 2
@@ -85,7 +85,10 @@ def _verdicts(game: GameResult) -> RenderableType:
         share, ideal = game.verdicts.get(verdict, 0) / game.kept, game.ideal.get(verdict, 0)
         fraction = f" = {ideal}" if ideal.denominator > 1 and len(str(ideal)) < 12 and not game.ideal_is_sampled else ""
         row: list[str | Text] = [verdict, Text("█" * round(share * _BAR), "cyan"), percent(share)]
-        row += ["" if game.computed else span(*game.intervals[verdict]), percent(float(ideal)) + fraction]
+        row += [
+            "" if game.computed else span(*game.intervals[verdict]),
+            ideal_text(game.ideal_chance(verdict)) + fraction,
+        ]
         rows.append(row + [percent(game.filtered.verdicts.get(verdict, 0) / max(filtered, 1))] * shows_filtered)
     headers = ["verdict", "", "share", "95% interval", "ideal, sampled" if game.ideal_is_sampled else "exact"]
     return table(headers + ["filtered"] * shows_filtered, rows, left=2)
@@ -115,9 +118,9 @@ def _batch(result: RunResult) -> list[RenderableType]:
 def _row(game: GameResult) -> Sequence[str | Text]:
     if not game.shots:
         return game.name, f"no shots: {game.state}", "", "", ""
+    sampled = "sampled " if game.ideal_is_sampled and game.ideal else ""
     verdicts = [
-        f"{name} {percent(game.verdicts.get(name, 0) / game.kept)} "
-        f"({'sampled ' * game.ideal_is_sampled}{percent(float(game.ideal.get(name, 0)))})"
+        f"{name} {percent(game.verdicts.get(name, 0) / game.kept)} ({sampled}{ideal_text(game.ideal_chance(name))})"
         for name in rules_named(game.rules).verdicts
         if name in game.intervals and game.kept
     ]

@@ -14,7 +14,9 @@ def verdict_chart(verdicts: Mapping[str, Row], impossible: Row | None, *, exact_
     rows = {**verdicts, **({"impossible": impossible} if impossible else {})}
     bottom = 34 + 34 * len(rows)
     chart = Drawing("verdicts", f"Verdicts against {exact_name}, with 95% intervals", _WIDTH, bottom + 26)
-    highest = max(max(row.exact, row.predicted or 0, row.observed.high if row.observed else 0) for row in rows.values())
+    highest = max(
+        max(row.exact or 0, row.predicted or 0, row.observed.high if row.observed else 0) for row in rows.values()
+    )
     left = max(_LEFT, 14 + 7 * max(map(len, rows)))
     x = _share_axis(chart, highest, top=32, bottom=bottom, left=left)
     for index, (name, row) in enumerate(rows.items()):
@@ -24,11 +26,16 @@ def verdict_chart(verdicts: Mapping[str, Row], impossible: Row | None, *, exact_
             chart.add(Box(left, y - 10, x(seen.value) - left, 20, "#f2b8b3" if name == "impossible" else _BAR))
             ends = [[(x(end), y - 5), (x(end), y + 5)] for end in (seen.low, seen.high)]
             chart.add(Lines([[(x(seen.low), y), (x(seen.high), y)], *ends], OBSERVED, 1.8))
-        chart.add(Lines([[(x(row.exact), y - 14), (x(row.exact), y + 14)]], INK, 2))
+        if row.exact is not None:
+            chart.add(Lines([[(x(row.exact), y - 14), (x(row.exact), y + 14)]], INK, 2))
         if row.predicted is not None:
             chart.add(Dot(x(row.predicted), y + 10, 3.5, PREDICTED))
-    predicts = any(row.predicted is not None for row in rows.values())
-    _legend(chart, {"observed": OBSERVED, exact_name: INK} | ({"predicted": PREDICTED} if predicts else {}))
+    colours = {"observed": OBSERVED}
+    if all(row.exact is not None for row in rows.values()):
+        colours[exact_name] = INK
+    if any(row.predicted is not None for row in rows.values()):
+        colours["predicted"] = PREDICTED
+    _legend(chart, colours)
     return chart
 
 

@@ -36,7 +36,11 @@ def game_figures(run: RunComparison, game: GameComparison, result: GameResult) -
     rules, part = rules_named(game.rules), program.parts[0]
     impossible = game.impossible if game.checks else None
     exact_name = "sampled ideal" if game.exact_is_sampled else "exact"
-    charts = [] if game.computed else [verdict_chart(game.verdicts, impossible, exact_name=exact_name)]
+    if any(row.exact is None for row in game.verdicts.values()):
+        exact_name = "an unknown ideal"
+    charts = []
+    if not game.computed and (game.verdicts or impossible):
+        charts.append(verdict_chart(game.verdicts, impossible, exact_name=exact_name))
     if game.along_moves:
         charts.append(moves_chart(game.along_moves, moves=len(program.game.moves)))
     boards, maps = [], _chip(run, [game])

@@ -111,6 +111,8 @@ def _game_html(run: RunComparison, compress: bool, index: int) -> Markup:
         )
         for s in result._sheets
     ]
+    game_tables = [*sheets, *tables.figure_tables(game)]
+    notes = [note for note in result.notes if not any(note in table.remarks for table in game_tables)]
     html = (
         _templates()
         .get_template("game.html")
@@ -118,8 +120,8 @@ def _game_html(run: RunComparison, compress: bool, index: int) -> Markup:
             game=game,
             computed=result.computed,
             figures=game_figures(run, game, result),
-            tables=[*sheets, *tables.figure_tables(game)],
-            notes=[*history_phrases(result, run.result.history), *result.notes],
+            tables=game_tables,
+            notes=[*history_phrases(result, run.result.history), *notes],
             source=game_text(result._program.game),
         )
     )

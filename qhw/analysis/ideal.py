@@ -1,0 +1,40 @@
+"""A game's ideal verdicts: exact where they can be worked out, and otherwise from noiseless shots."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import NamedTuple
+
+from qhw.analysis.reconcile import Tally
+from qhw.analysis.sources import RunShots
+from qhw.games import rules_named
+from qhw.games.rules import Exact
+
+SAMPLE_SHOTS = 50_000
+LEAST_KEPT_SHOTS = 400  # which puts each chance within five points, at 95%
+
+
+class Ideal(NamedTuple):
+    verdicts: Mapping[str, Fraction]  # empty if the sample is too small to tell
+    shots: int | None  # the kept shots of the sample, or None if the chances are exact
+
+
+def find_ideal(source: RunShots, game: int, exact: Exact) -> Ideal:
+    if exact.verdicts:
+        return Ideal(exact.verdicts, None)
+    program = source.plan.programs[game]
+    tally = Tally(program, boards=None)
+    # Without noise, steering gives the same chances as post-selection, and keeps far more shots.
+    tally.extend(source.ideal(game, shots=SAMPLE_SHOTS), history="steer")
+    if (kept := tally.total("kept")) < LEAST_KEPT_SHOTS:
+        return Ideal({}, kept)
+    counts = {verdict: tally.total(verdict) for verdict in rules_named(program.game.rules).verdicts}
+    return Ideal({verdict: Fraction(count, kept) for verdict, count in counts.items() if count}, kept)
+
+
+def describe_sample(shots: int) -> str:
+    if shots < LEAST_KEPT_SHOTS:
+        return (
+            f"The ideal is unknown: there are too many boards to work it out, and only {shots:,} of "
+            f"{SAMPLE_SHOTS:,} noiseless shots were kept, where an estimate needs {LEAST_KEPT_SHOTS}."
+        )
+    return f"The ideal is sampled, from {shots:,} noiseless shots."
