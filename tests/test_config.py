@@ -26,7 +26,7 @@ def test_flags_override_the_file(cli, write, flag):
         ("\nshots: 0", 'c.yaml:2: shots: "0" must be greater than or equal to 1'),
         ("shots: 1e12", "less than or equal to 100000000"),
         ("shots: 4.000", "ambiguous"),
-        ("shots: true", "must be a whole number"),
+        ("shots: true", 'shots: "true" must be a valid integer'),
         ("max_qpu_seconds: nan", "finite"),
         ("history: stear", "'steer', 'postselect' or 'ignore'"),
         ("pack: 0", '"auto" or a number'),

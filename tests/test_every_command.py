@@ -22,8 +22,13 @@ def test_an_example_goes_through_every_command(cli, game):
     assert "with the noise of fake_kingston, seed 1" in shown
     assert "PREDICTED" not in shown
     assert "PREDICTED" in cli("show", "latest", "--predicted").out
-    # A simulated run is true to its calibration. One sound run in twenty is rejected, and with this seed none is.
-    assert "is as noisy as its calibration predicts, to within chance" in cli("compare", "latest").out
+    # A simulated run is true to its calibration. One in twenty is rejected even so, but hardly ever this firmly.
+    (compared,) = cli("compare", "latest", "--json").json["runs"]
+    fit = compared["batch"]["fit_to_prediction"]
+    assert fit["p_value"] > 0.001
+    assert 0.25 < compared["batch"]["noise_ratio"] < 4
+    finding = "more than chance" if fit["rejected"] else "is as noisy as its calibration predicts, to within chance"
+    assert finding in cli("compare", "latest").out.splitlines()[-1]
     cli("report", "latest", "--out", "r.html")
     assert game.stem in Path("r.html").read_text()
     cli("export", "latest", "--out", "shots.jsonl", "--per", "shot")

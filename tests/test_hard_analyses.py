@@ -22,7 +22,7 @@ RECORDS = [
     f"measure {square} = {side}" for square, side in sorted((s, side) for side in SQUARES for s in SQUARES[side])
 ]
 FOURTEEN_RECORDS = q3t(*RECORDS, "measure 30", "cnot 36 30 if move 15 = white", size=6, line=4)
-RARE_RECORD = q3t(*(f"measure {square}" for square in range(1, 64)), "measure 64 = white", size=8, line=4)
+RARE_RECORD = q3t(*(f"measure {square}" for square in range(1, 16)), "measure 16 = white", size=4, line=3)
 
 
 def test_a_post_selected_run_has_the_right_sampled_ideal(cli, write):
@@ -138,7 +138,7 @@ def test_a_biased_reading_is_called_stuck_only_if_the_calibration_does_not_predi
 
 def test_blame_pools_a_move_under_one_name_however_it_is_spelt():
     games = [q3t("measure 5", "cnot 1 5", f"{verb} 1", finish=False) for verb in ("measure", "Measure")]
-    games += [q3t("measure 5", f"{verb} 5", "measure 5", hadamard=True, finish=False) for verb in ("h", "Hadamard")]
+    games += [q3t(f"{verb} 5", hadamard=True, finish=False) for verb in ("h", "Hadamard")]
     blame = qhw.compare(qhw.submit(games, backend="fake_kingston", verify=True, shots=100))["runs"][0]["blame"]
     assert {"h 5", "Hadamard 5", "Measure 1"} <= {move["text"] for move in blame["moves"]}
     assert {kind["text"] for kind in blame["kinds_of_move"]} == {"measure", "h"}

@@ -102,7 +102,8 @@ def test_without_a_terminal_or_a_yes_nothing_is_sent(cli, ibm):
 def test_refusals_give_one_message(cli, ibm, monkeypatch, environment, flags, message):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    outcome = cli("run", AUTHORS_SAMPLE, *KINGSTON, *flags, code=2)
+    backend = [] if "--backend" in flags else ["--backend", "ibm_kingston"]
+    outcome = cli("run", AUTHORS_SAMPLE, "--yes", *backend, *flags, code=2)
     assert message in outcome.err
     assert outcome.err.count("\n") == 1
     assert not ibm.jobs
