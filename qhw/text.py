@@ -1,6 +1,7 @@
 """Users' text, made safe to show, and the small phrases that messages share."""
 
 import difflib
+import os
 import re
 import sys
 import unicodedata
@@ -14,6 +15,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def path_text(path: str | os.PathLike[str]) -> str:
+    """A path as text that can be stored. Bytes that are not UTF-8 are spelt out."""
+    return os.fspath(path).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def quoted(value: object) -> str:

@@ -135,3 +135,10 @@ def test_a_flag_that_overrides_itself_draws_a_warning(cli, write, flags, flag, u
 )
 def test_a_flag_that_only_repeats_itself_draws_none(cli, flags):
     assert cli("run", SECOND_CHANCE, *flags).err == ""
+
+
+def test_a_live_game_and_a_match_are_saved_under_a_name_that_is_not_text(cli):
+    name = os.fsdecode(b"caf\xe9")
+    cli("play", f"{name}.yaml", "--computer", "all", "--strategy", "random")
+    cli("match", "--white", "random", "--black", "random", "--games", 2, "--out", name)
+    assert cli("check", f"{name}.yaml", name).out == "3 games valid\n"

@@ -25,7 +25,7 @@ from qhw.loading import load
 from qhw.program.parts import Game
 from qhw.runs.plan import Plan
 from qhw.runs.runner import Runner
-from qhw.text import counted, keyword, one_of, quoted, suggestion
+from qhw.text import counted, keyword, one_of, path_text, quoted, suggestion
 
 DECISION_SHOTS = 32
 _MOST_FRUITLESS_RUNS = 3
@@ -172,7 +172,7 @@ class LiveGame:
 
 
 def new_game(rules: str, path: Path, settings: Mapping[str, Any]) -> Game:
-    return Game(keyword(rules, "-"), path.stem, str(path), dict(settings), ())
+    return Game(keyword(rules, "-"), path_text(path.stem), path_text(path), dict(settings), ())
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from qhw.live.decisions import Decider, Series
 from qhw.program.parts import Game
 from qhw.runs.endings import resume_line
 from qhw.runs.runner import Runner
-from qhw.text import counted
+from qhw.text import counted, path_text
 
 ROUNDS = 9
 """Each measurement ends a group, and there are nine at the start."""
@@ -79,7 +79,7 @@ class Match:
         self, runner: Runner, config: Config, folder: Path, *, white: str, black: str, first: str, games: int
     ) -> None:
         self.terms: dict[str, Any] = {"white": white, "black": black, "first": first, "games": games}
-        stored = Series.load(runner.store, id_ := f"match {folder.resolve()}")
+        stored = Series.load(runner.store, id_ := f"match {path_text(folder.resolve())}")
         if stored and stored.state == self.terms:
             stored.reconfigure(config)
         elif stored and stored.runs and not stored.state.get("finished"):
@@ -149,7 +149,7 @@ class Match:
         return groups
 
     def _game(self, name: str, moves: tuple[str, ...]) -> Game:
-        return Game(RULES.name, name, str(self.folder), {"first": self.terms["first"], "finish": False}, moves)
+        return Game(RULES.name, name, path_text(self.folder), {"first": self.terms["first"], "finish": False}, moves)
 
     def _finished(self, tally: Counter[str]) -> MatchResult:
         for number, board in enumerate(self.boards, 1):
