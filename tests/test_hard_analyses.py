@@ -46,9 +46,8 @@ def test_a_sampled_ideal_fits_the_exact_one_for_every_guarded_game(unsolvable, h
     cases = [
         case for name in ("strategies", "q3t-extended") for case in legal_cases(name) if " if " in str(case["game"])
     ]
-    # Square 1 is a coin toss in one branch and certain in the other, so the record weighs the branches 1 to 2.
-    uneven = q3t("measure 5", "cnot 1 5 if move 1 = white", "measure 1 = white", "measure 9 = white")
-    games = [*(case["game"] for case in cases), uneven]
+    recorded_after_a_guard = q3t("measure 5", "cnot 1 5 if move 1 = white", "measure 1 = white", "measure 9 = white")
+    games = [*(case["game"] for case in cases), recorded_after_a_guard]
     answers = [exact.verdicts for exact in map(solve, games)]
     result = qhw.run(games, history=history, feed_forward=feed_forward, shots=10)
     assert len(games) > 3
