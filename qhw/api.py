@@ -40,7 +40,8 @@ def check(games: Games) -> list[str]:
 
 def exact(games: Games) -> list[ExactResult]:
     """Each game's ideal chances, as fractions."""
-    return [exact_result(program) for program in _programs(games, Config())]
+    programs = workflow.programs_for(_sources(games), Config(), Watcher(), skip_invalid=False, needs_circuit=False)
+    return [exact_result(program) for program in programs]
 
 
 def compile(games: Games, *, config: PathLike | None = None, **settings: Any) -> dict[str, QuantumCircuit]:

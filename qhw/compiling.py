@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from qiskit import QuantumCircuit
 
+from qhw.backends.ibm.billing import IBM_LIMITS
 from qhw.config import Config
 from qhw.program.bits import ones
 from qhw.program.circuits import REGISTER, to_qiskit
@@ -34,7 +35,7 @@ def compiled_circuits(programs: Sequence[Program], config: Config, runner: Runne
         measured = [slot for slot in slots if plan.programs[slot.game].parts[slot.part].width]
         circuits = on_device(plan, measured, alone, device, earlier=earlier)
         placed = {(slot.game, slot.part): slot for circuit in circuits for slot in circuit}
-        check_routing(plan, placed.values(), device)
+        check_routing(plan, placed.values(), device, IBM_LIMITS)
     for slot in (placed.get((slot.game, slot.part), slot) for slot in slots):
         program = plan.programs[slot.game]
         name = program.game.name + (f"-branch-{slot.part + 1}" if len(program.parts) > 1 else "")

@@ -18,13 +18,24 @@ def ideal_text(chance: float | None) -> str:
     return "unknown" if chance is None else percent(chance)
 
 
+def charge_phrase(seconds: float | None, bill: str) -> str:
+    if seconds is None:
+        return "QPU time charged unknown"
+    if bill == "pending":
+        return f"{seconds:g} s of QPU time charged so far" if seconds else "no bill yet"
+    if bill == "approximate":
+        return f"about {seconds:g} s of QPU time charged (approximate: converted from resource units)"
+    return f"{seconds:g} s of QPU time charged"
+
+
 def origin_phrase(result: RunResult) -> str:
     """Where the shots came from, in words that cannot pass a simulation off as hardware."""
     if result.games and all(game.computed for game in result.games):
         return COMPUTED
     if result.origin == "hardware":
-        charged = f", {result.qpu_seconds:g} s of QPU time charged" + " so far" * (result.state != "done")
-        return f"on {result.backend}" + charged * bool(result.qpu_seconds)
+        if result.qpu_seconds == 0:
+            return f"on {result.backend}"
+        return f"on {result.backend}, {charge_phrase(result.qpu_seconds, result.bill)}"
     if result.origin == "imported":
         return "shots imported from a file"
     model = "no noise" if result.backend == "ideal" else f"the noise of {result.backend}"

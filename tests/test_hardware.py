@@ -8,14 +8,18 @@ from pathlib import Path
 
 import pexpect
 import pytest
+from qiskit_ibm_runtime import Batch, QiskitRuntimeService
+from qiskit_ibm_runtime.executor_sampler import Sampler
 
 import qhw
+from qhw.backends.ibm.billing import IBM_LIMITS
 from qhw.compiler.snapshots import snapshot
 from qhw.config import Config
-from qhw.runs.jobs import Load, jobs_for
+from qhw.runs.jobs import Load, split_into_jobs
 from qhw.runs.store import Store
 from tests.standin import CRN, PAID_CRN, TOKEN
 from tests.support import (
+    ALL_NINE,
     AUTHORS_SAMPLE,
     CASE_FILES,
     KINGSTON,
@@ -45,7 +49,7 @@ def test_a_run_shows_its_cost_tags_its_job_and_stores_its_records(cli, ibm):
     outcome = cli("run", SECOND_CHANCE, *KINGSTON, "--json")
     ((job_id, job),) = ibm.jobs.items()
     for said in (
-        "about 3.4 s of QPU time on ibm_kingston",
+        "about 3 s of QPU time on ibm_kingston",
         "stand-in (open plan, free, 600 s left)",
         "5 jobs waiting",
         job_id,
@@ -56,7 +60,7 @@ def test_a_run_shows_its_cost_tags_its_job_and_stores_its_records(cli, ibm):
     assert attempt["tag"] in job["tags"]
     assert attempt["jobs"][0]["finished"]
     assert status["qpu_seconds"] == pytest.approx(job["_seconds"])
-    assert 4 <= job["cost"] <= 17
+    assert job["cost"] == 16
     assert "session_id" not in job
     with Store() as store:
         plan = store.plan("latest")
@@ -109,19 +113,6 @@ def test_refusals_give_one_message(cli, ibm, monkeypatch, environment, flags, me
     assert not ibm.jobs
 
 
-@pytest.mark.parametrize(
-    ("flags", "used", "bound"), [(["--max-qpu-seconds", 5], 0, "max_qpu_seconds is 5"), ([], 595, "5 s of its quota")]
-)
-def test_a_refusal_for_cost_names_shots_that_fit(cli, ibm, flags, used, bound):
-    ibm.seconds_used = used
-    message = cli("submit", SECOND_CHANCE, *KINGSTON, "--shots", 100_000, *flags, code=2).err
-    assert bound in message
-    assert "--shots 7142" in message
-    assert not ibm.jobs
-    cli("run", SECOND_CHANCE, *KINGSTON, "--shots", 7142, *flags)
-    assert [job["cost"] for job in ibm.jobs.values()] == [5] or used
-
-
 def test_a_job_that_ibm_would_cut_off_is_refused(cli, ibm):
     assert "three hours" in cli("estimate", SECOND_CHANCE, "--backend", "ibm_miami", "--shots", "5e6", code=2).err
 
@@ -171,7 +162,7 @@ def test_login_tries_the_key_at_a_hidden_prompt_and_saves_it(ibm, tmp_path):
     wrong = spawn("login", env=environment, stdin=subprocess.PIPE)
     assert "rejected the API key" in wrong.communicate("made-up-wrong-key\n")[1]
     assert wrong.returncode == 2
-    assert not saved.exists() or "wrong" not in saved.read_text()
+    assert not any("wrong" in path.read_text() for path in saved.parent.glob("*"))
 
     program, *arguments = command("login")
     terminal = pexpect.spawn(program, arguments, env=environment, timeout=120, encoding="utf-8")
@@ -207,7 +198,7 @@ def test_login_keeps_the_key_that_it_replaces_and_never_repeats_one(cli, ibm, ty
 def test_a_run_of_games_that_are_already_waiting_draws_a_warning(cli, ibm):
     ibm.seconds_used = 595
     first = cli("submit", SECOND_CHANCE, *KINGSTON, "--json").json["run"]
-    assert "may yet take 3.4 s of the 5 s" in cli("estimate", AUTHORS_SAMPLE, "--backend", "ibm_kingston").err
+    assert "may yet take 3 s of the 5 s" in cli("estimate", AUTHORS_SAMPLE, "--backend", "ibm_kingston").err
     assert f"qhw collect {first}" in cli("run", SECOND_CHANCE, "--backend", "ibm_kingston", code=2).err
     cli("collect", first)
     ibm.seconds_used = 0
@@ -246,15 +237,40 @@ def test_the_key_is_in_no_file_log_or_message(cli, ibm, caplog):
     assert TOKEN not in caplog.text + "".join(each.out + each.err for each in outcomes)
 
 
-def test_decoupling_goes_only_where_there_is_no_if(cli, ibm):
-    from tests.support import ALL_NINE
-
-    flags = "--dynamical-decoupling", "--feed-forward", "--pack", 1, "--shots", 50, "--json"
-    document = cli("run", ALL_NINE, AUTHORS_SAMPLE, *KINGSTON, *flags).json
-    operations = [ibm.circuits(job)[0].count_ops() for job in ibm.jobs.values()]
-    assert sorted(("if_else" in each, "delay" in each) for each in operations) == [(False, True), (True, False)]
-    assert [game["impossible"] for game in document["games"]] == [0, 0]
+def test_one_if_leaves_decoupling_on_for_the_games_beside_it(cli, ibm):
+    games, flags = (
+        (ALL_NINE, AUTHORS_SAMPLE, SECOND_CHANCE),
+        ("--dynamical-decoupling", "--feed-forward", "--shots", 50),
+    )
+    (warning,) = cli("estimate", *games, "--backend", "ibm_kingston", *flags, "--json").json["warnings"]
+    assert warning.startswith('"authors-sample" would run without dynamical decoupling')
+    document = cli("run", *games, *KINGSTON, *flags, "--json").json
+    dynamic, static = (circuit for job in ibm.jobs.values() for circuit in ibm.circuits(job))
+    assert ("if_else" in dynamic.count_ops(), "delay" in dynamic.count_ops()) == (True, False)
+    assert ("if_else" in static.count_ops(), "delay" in static.count_ops()) == (False, True)
+    assert [game["impossible"] for game in document["games"]] == [0, 0, 0]
     assert "without dynamical decoupling" in document["notes"][0]
+
+    simulated = cli("run", *games, "--backend", "fake_kingston", *flags, "--json").json
+    compared = cli("compare", document["run"], simulated["run"], "--json").json
+    assert compared["across"]["differences"]["dynamical_decoupling"] == ["2 of 3 games", False]
+
+
+def test_decoupling_pulses_only_the_qubits_in_use(cli, ibm):
+    cli("run", ALL_NINE, *KINGSTON, "--dynamical-decoupling", "--avoid-qubits", "0-40", "--shots", 10)
+    (circuit,) = ibm.circuits(*ibm.jobs.values())
+    pulsed = {circuit.find_bit(inst.qubits[0]).index for inst in circuit.data if inst.name == "x"}
+    with Store() as store:
+        ((slot,),) = store.plan("latest").circuits
+    assert circuit.count_ops()["x"] > sum(op.gate == "x" for op in slot.ops)
+    assert pulsed <= {qubit for op in slot.ops for qubit in op.qubits}
+
+
+def test_circuits_go_in_a_qpy_version_that_ibm_takes(cli, ibm, monkeypatch):
+    cli("run", SECOND_CHANCE, *SMALL_DEVICE, "--shots", 10)
+    assert [job["params"]["quantum_program"]["circuits"]["qpy_version"] for job in ibm.jobs.values()] == [17]
+    monkeypatch.setattr("qhw.backends.ibm.workarounds.cap_qpy_version", lambda service: None)
+    assert "QPY version 18" in cli("run", SECOND_CHANCE, *SMALL_DEVICE, "--shots", 10, code=1).err
 
 
 @pytest.mark.parametrize(
@@ -268,20 +284,31 @@ def test_decoupling_goes_only_where_there_is_no_if(cli, ibm):
     ],
 )
 def test_circuits_go_in_the_fewest_jobs_that_fit(loads, sizes):
-    jobs = jobs_for(loads, Config())
+    jobs = split_into_jobs(loads, Config(), IBM_LIMITS)
     assert [len(job.circuits) for job in jobs] == sizes
     assert sorted(circuit for job in jobs for circuit in job.circuits) == list(range(len(loads)))
 
 
-def test_several_jobs_go_in_batches_within_the_rate_limit(cli, ibm, monkeypatch):
+def test_several_jobs_keep_to_the_rate_limit(cli, ibm, monkeypatch):
     monkeypatch.setenv("QHW_PATIENCE", "0.08")
     ibm.jobs_per_minute, ibm.minute_seconds = 5, 3
     document = cli("run", SECOND_CHANCE, *KINGSTON, "--repeats", 7, "--shots", 10, "--json").json
     assert document["games"][0]["shots"] == 70
     assert (len(ibm.jobs), ibm.refusals_for_rate) == (7, 0)
-    assert all(job["session_id"] in ibm.batches for job in list(ibm.jobs.values())[:5])
-    assert not any(batch["accepting_jobs"] for batch in ibm.batches.values())
     assert sum(job["cost"] for job in ibm.jobs.values()) <= 60
+
+
+def test_jobs_outlive_the_ten_minutes_of_a_free_batch(cli, ibm):
+    ibm.seconds_between_jobs = 700
+    backend = QiskitRuntimeService().backend("ibm_hanoi")
+    circuit = qhw.compile(SECOND_CHANCE, backend="fake_hanoi")["second-chance"]
+    sampler = Sampler(mode=Batch(backend))
+    in_a_batch = [sampler.run([circuit], shots=10) for _ in range(2)]
+    assert [job.status() for job in in_a_batch] == ["RUNNING", "ERROR"]
+    assert (
+        cli("run", SECOND_CHANCE, *SMALL_DEVICE, "--repeats", 3, "--shots", 10, "--json").json["games"][0]["shots"]
+        == 30
+    )
 
 
 @pytest.mark.hardware

@@ -77,7 +77,7 @@ def test_a_duplicate_that_ran_is_charged(cli, ibm):
     ibm.post_faults, ibm.on_accept = [(2, 504)], finish
     outcome = cli("run", *ONE_JOB, "--json")
     assert outcome.json["games"][0]["shots"] == 40
-    assert outcome.json["qpu_seconds"] == pytest.approx(2 * 2.014)
+    assert outcome.json["qpu_seconds"] == 4
     assert "duplicate" in outcome.err
     assert "duplicate" in cli("status", "latest").out
 
@@ -85,10 +85,9 @@ def test_a_duplicate_that_ran_is_charged(cli, ibm):
 @pytest.mark.parametrize(
     "step",
     [
-        "POST /sessions",
         "before acceptance",
         "accepted",
-        "PATCH /sessions/{id}",
+        "GET /jobs",
         "GET /jobs/{id}/results",
         "GET /jobs/{id}/metrics",
     ],
@@ -178,11 +177,29 @@ def test_a_retry_that_fails_is_not_retried_again(cli, ibm):
     assert len(ibm.jobs) == 2
 
 
-def test_a_batch_that_closes_part_way(cli, ibm):
-    ibm.on_accept = lambda job: ibm.batches[job["session_id"]].update(accepting_jobs=False)
-    assert "the batch is closed" in cli("run", *TWO_JOBS, code=1).err
-    ibm.on_accept = lambda job: None
+def test_a_refusal_part_way_leaves_the_rest_to_be_sent(cli, ibm):
+    ibm.post_faults = [(1, None), (0, 400)]
+    assert "HTTP 400" in cli("run", *TWO_JOBS, code=1).err
     assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=2)
+
+
+def test_a_process_waits_its_turn_for_as_long_as_it_takes(cli, ibm, monkeypatch):
+    waits = []
+    monkeypatch.setenv("QHW_PATIENCE", "1")
+    monkeypatch.setattr("qhw.backends.ibm.patience.Deadline.sleep", lambda _, seconds: waits.append(seconds))
+    ibm.post_faults = [(0, 429)] * 12
+    assert_paid_once(ibm, cli("run", *ONE_JOB, "--json").json, jobs=1)
+    assert sum(waits[:12]) > 240
+    assert len(set(waits[6:12])) == 6  # jitter
+    assert max(waits) <= 60
+
+
+@pytest.mark.parametrize("route", ["POST /jobs", "GET /jobs/{id}"])
+def test_the_timeout_ends_the_wait_for_a_turn(cli, ibm, route):
+    ibm.broken = {route: 429}
+    assert "To resume: qhw collect" in cli("run", *ONE_JOB, "--timeout", 1, code=3).err
+    ibm.broken = {}
+    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
 
 
 @pytest.mark.parametrize(
@@ -191,7 +208,6 @@ def test_a_batch_that_closes_part_way(cli, ibm):
         ("POST /jobs", "hang", "no answer in 10 s while qhw was submitting"),
         ("GET /jobs/{id}/results", "hang", "no answer in 10 s while qhw was fetching"),
         ("POST /jobs", 500, "did not reach IBM"),
-        ("POST /jobs", 429, "HTTP 429"),
         ("GET /jobs/{id}", 503, "HTTP 503"),
     ],
 )
@@ -291,12 +307,31 @@ def test_cancel_reaches_a_job_that_is_listed_late(cli, ibm, monkeypatch):
     assert ibm.statuses == ["Cancelled"]
 
 
-def test_a_job_that_ran_too_long_is_sent_again_only_with_a_higher_limit(cli, ibm):
-    ibm.endings = [("Cancelled", 1305, "Ran too long")]
+@pytest.mark.parametrize(
+    "ending",
+    [
+        ("Cancelled", 1305, "Ran too long"),
+        ("Failed", 1305, "Exceeded the maximum execution time"),
+        ("Cancelled", 1305, None),
+        ("Cancelled - Ran too long", None, None),
+    ],
+)
+def test_a_job_that_ran_too_long_is_sent_again_only_with_a_higher_limit(cli, ibm, ending):
+    ibm.endings = [ending]
     cli("run", *ONE_JOB, "--max-qpu-seconds", 4, code=1)
     assert "--max-qpu-seconds 6" in cli("collect", "latest", "--retry-failed", "--yes", code=2).err
     cli("collect", "latest", "--retry-failed", "--yes", "--max-qpu-seconds", 12)
     assert [job["cost"] for job in ibm.jobs.values()] == [4, 12]
+
+
+def test_a_retry_that_was_refused_is_not_sent_later_with_the_old_limit(cli, ibm):
+    ibm.endings = [("Cancelled", 1305, "Ran too long")]
+    cli("run", *ONE_JOB, "--max-qpu-seconds", 4, code=1)
+    ibm.post_faults = [(0, 403)]
+    cli("collect", "latest", "--retry-failed", "--yes", "--max-qpu-seconds", 12, code=1)
+    assert "no slack" in cli("collect", "latest", code=2).err
+    cli("collect", "latest", "--retry-failed", "--yes", "--max-qpu-seconds", 9)
+    assert [job["cost"] for job in ibm.jobs.values()] == [4, 9]
 
 
 def test_a_bill_that_comes_late_is_fetched_later(cli, ibm):

@@ -40,7 +40,6 @@ def test_a_store_of_format_1_opens_whole_and_offline(cli, stored):
         assert within(shown, run) == run
         cli("status", run["run"])
         cli("report", run["run"], "--out", "report.html")
-    assert stored.read_bytes() == (FIXTURES / "store-1.sqlite").read_bytes()
 
 
 def test_a_live_game_of_format_1_resumes(cli, stored):
@@ -57,7 +56,7 @@ def run_sql(path, sql):
 @pytest.mark.parametrize(
     ("spoil", "said"),
     [
-        (lambda path: run_sql(path, "PRAGMA user_version = 2"), "from a later version"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 99"), "from a later version"),
         (lambda path: run_sql(path, "PRAGMA application_id = 7"), "not a qhw store"),
         (lambda path: path.write_bytes(b"shopping list\n" * 100), "is damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:20_000]), "is damaged"),

@@ -1,6 +1,6 @@
 """Several runs side by side, on the games that they share."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
@@ -23,7 +23,6 @@ _SETTINGS = (
     "feed_forward",
     "measure_2",
     "idle_noise",
-    "dynamical_decoupling",
 )
 
 
@@ -53,6 +52,7 @@ class Comparison:
     def to_json(self) -> dict[str, Any]:
         runs = [
             {"run": run.plan.run, "backend": run.plan.backend, "origin": run.plan.origin}
+            | {"dynamical_decoupling": _decoupling(run, {game.content for game in run.games})}
             | {key: _plain(getattr(run, key)) for key in ("uncertainty", "sentence", "batch", "blame", "games")}
             for run in self.runs
         ]
@@ -78,6 +78,7 @@ def _across(runs: Sequence[RunComparison]) -> Across:
             max((len({slot.game for slot in each}) for each in run.plan.circuits), default=0) for run in runs
         ],
         **{key: [run.plan.config.get(key) for run in runs] for key in _SETTINGS},
+        "dynamical_decoupling": [_decoupling(run, contents or {game.content for game in run.games}) for run in runs],
     }
     differences = {name: values for name, values in facts.items() if len(set(values)) > 1}
     if any(game.qubits != row[0].qubits for row in rows for game in row):
@@ -97,6 +98,14 @@ def _across(runs: Sequence[RunComparison]) -> Across:
         for row in rows
     ]
     return Across(shared, differences, _sentence(runs, rows, differences))
+
+
+def _decoupling(run: RunComparison, contents: Container[str]) -> bool | str:
+    """Whether these games ran with decoupling. A simulation has none, and neither has a circuit with an `if`."""
+    plan = run.plan
+    games = [n for n, program in enumerate(plan.programs) if program.content in contents and plan.slots_by_game[n]]
+    decoupled = sum(map(plan.is_decoupled, games))
+    return f"{decoupled} of {len(games)} games" if 0 < decoupled < len(games) else decoupled > 0
 
 
 def _impossible(game: GameComparison) -> tuple[int, int]:

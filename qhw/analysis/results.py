@@ -111,9 +111,10 @@ class RunResult:
     label: str | None
     simulator: str | None
     repeats: int
-    qpu_seconds: float  # charged so far
+    qpu_seconds: float | None  # charged so far; None if a job has run and IBM gives no figure for it
     notes: Sequence[str] = field(repr=False)
     games: Sequence[GameResult]
+    bill: str = field(default="exact", repr=False)  # or pending, approximate, missing
 
     def to_json(self) -> dict[str, Any]:
         return {"format": 1, **vars(self), "notes": list(self.notes), "games": [game.to_json() for game in self.games]}

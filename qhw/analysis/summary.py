@@ -103,7 +103,8 @@ def run_header(plan: Plan, ledger: Ledger, games: list[GameResult], *, predicted
         label=plan.config["label"],
         simulator=" and ".join(sorted({engine_for(slot.ops, wanted) for slot in slots})) or None,
         repeats=plan.config["repeats"],
-        qpu_seconds=round(ledger.seconds_charged, 3),
+        qpu_seconds=ledger.qpu_seconds,
+        bill=ledger.bill,
         notes=(*plan.notes, *unbilled),
         games=tuple(games),
     )

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from qhw.backends.provider import Quota
 from qhw.cli.options import Json, configured
 from qhw.cli.terminal import complain, print_json, show, table
 from qhw.config import Config
@@ -104,8 +105,8 @@ def backends(
     headers = ["backend", "supports", "qubits", "" if snapshots else "queue", "misreads", "calibrated"]
     show(table(headers, rows, left=2))
     if instance := catalogue["instance"]:
-        left = catalogue["qpu_seconds_left"]
-        quota = "no limit" if left is None else f"{left:g} s left"
+        left = Quota(catalogue["qpu_seconds_left"], catalogue["qpu_seconds_left_approximate"])
+        quota = "IBM reports no quota" if left.seconds_left is None else f"{left} left"
         show(f"Instance {instance['name']} ({instance['plan']} plan): {quota}")
     show(
         "misreads: the median qubit's. Teleports and EPR need reset; feed_forward needs if_else.",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,8 +13,8 @@ from qhw.errors import BackendError, NotFinished
 from qhw.text import counted
 
 if TYPE_CHECKING:
-    from qhw.runs.ledger import Ledger
-    from qhw.runs.plan import Plan
+    from qhw.runs.ledger import JobRecord, Ledger
+    from qhw.runs.plan import Job, Plan
 
 
 def runs(
@@ -30,15 +31,16 @@ def runs(
     pairs = list(zip(rows, ledgers, strict=True))
     if as_json:
         listed = [
-            row._asdict() | {"state": ledger.state, "qpu_seconds": ledger.seconds_charged} for row, ledger in pairs
+            row._asdict() | {"state": ledger.state, "qpu_seconds": ledger.qpu_seconds, "bill": ledger.bill}
+            for row, ledger in pairs
         ]
         print_json({"format": 1, "runs": listed})
     elif rows:
         lines = (
-            (row.run, row.backend, ledger.state, row.label or "", f"{row.games:,}", f"{ledger.seconds_charged:.1f}")
+            (row.run, row.backend, ledger.state, row.label or "", f"{row.games:,}", _bill_cell(ledger))
             for row, ledger in pairs
         )
-        show(table(["run", "backend", "state", "label", "games", "QPU s"], lines, left=4))
+        show(table(["run", "backend", "state", "label", "games", "billed"], lines, left=4))
     else:
         show("No runs" + (" with that label." if label else " yet."))
 
@@ -89,36 +91,63 @@ def status_document(plan: Plan, ledger: Ledger) -> dict[str, Any]:
     facts = {
         key: getattr(plan, key) for key in ("run", "created", "backend", "origin", "instance", "config", "versions")
     }
-    jobs = [job.to_json() for job in ledger.jobs]
-    return {"format": 1, **facts, "state": ledger.state, "qpu_seconds": ledger.seconds_charged, "jobs": jobs}
+    jobs = [
+        record.to_json() | {"estimated_seconds": job.seconds}
+        for record, job in zip(ledger.jobs, plan.jobs, strict=True)
+    ]
+    return {
+        "format": 1,
+        **facts,
+        "state": ledger.state,
+        "qpu_seconds": ledger.qpu_seconds,
+        "bill": ledger.bill,
+        "estimated_seconds": plan.seconds,
+        "execution_seconds": ledger.execution_seconds,
+        "jobs": jobs,
+    }
 
 
 def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
-
     if as_json:
         print_json(status_document(plan, ledger))
         return
+    from qhw.phrases import charge_phrase
+
     show(f"Run {plan.run} on {plan.backend}, {counted(len(plan.programs), 'game')}: {ledger.state}", style="bold")
     if plan.instance:
-        rows = []
-        for job in ledger.jobs:
-            for remote in job.remotes:
-                state = (
-                    job.state
-                    if remote is job.current
-                    else f"{remote.status}, duplicate"
-                    if remote.duplicate
-                    else remote.status
-                )
-                charged = "" if remote.seconds is None else f"{remote.seconds:.1f}"
-                rows.append((str(job.number + 1), remote.id, state, remote.reason, charged))
-            if not job.current:
-                rows.append((str(job.number + 1), "", job.state, (job.attempts and job.attempts[-1].error) or "", ""))
-        show(table(["job", "IBM's id", "state", "reason", "QPU s"], rows, left=4))
-        show(
-            f"Instance {plan.instance['name']}: {ledger.seconds_charged:.1f} s charged, {plan.seconds:.1f} s estimated"
-        )
-    if ledger.state != "done":
-        show(
-            f"Next: qhw collect {plan.run}" + " --retry-failed" * (ledger.state in ("failed", "cancelled")), style="dim"
-        )
+        rows = (row for record, job in zip(ledger.jobs, plan.jobs, strict=True) for row in _job_rows(record, job))
+        show(table(["job", "IBM's id", "state", "reason", "estimated", "executed", "billed"], rows, left=4))
+        figures = [f"{plan.seconds:.4g} s estimated"]
+        if ledger.execution_seconds is not None:
+            figures.append(f"{ledger.execution_seconds:.2f} s executed")
+        figures.append(charge_phrase(ledger.qpu_seconds, ledger.bill))
+        show(f"Instance {plan.instance['name']}: {', '.join(figures)}")
+    if ledger.state in ("failed", "cancelled"):
+        show(f"Next: qhw collect {plan.run} --retry-failed", style="dim")
+    elif ledger.state != "done":
+        show(f"Next: qhw collect {plan.run}", style="dim")
+
+
+def _job_rows(record: JobRecord, job: Job) -> Iterator[list[str]]:
+    number, estimated = str(record.number + 1), f"{job.seconds:.4g} s"
+    for remote in record.remotes:
+        state = record.state if remote is record.current else remote.status
+        if remote.duplicate and remote is not record.current:
+            state += ", duplicate"
+        executed = "" if remote.execution_seconds is None else f"{remote.execution_seconds:.2f} s"
+        yield [number, remote.id, state, remote.reason, estimated, executed, _seconds_cell(remote.seconds, remote.bill)]
+    if not record.current:
+        error = record.attempts[-1].error if record.attempts else None
+        yield [number, "", record.state, error or "", estimated, "", ""]
+
+
+def _bill_cell(ledger: Ledger) -> str:
+    if ledger.bill == "pending" and not ledger.qpu_seconds:
+        return "pending"
+    return _seconds_cell(ledger.qpu_seconds, ledger.bill)
+
+
+def _seconds_cell(seconds: float | None, bill: str) -> str:
+    if seconds is None:
+        return "pending" if bill == "pending" else "unknown"
+    return {"approximate": "about {:g} s", "pending": "{:g} s so far"}.get(bill, "{:g} s").format(seconds)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from qhw.backends.provider import Quota
 from qhw.cli.terminal import complain, progress_bar, show
 from qhw.errors import InputError
 from qhw.runs.estimate import Estimate
@@ -50,11 +51,12 @@ def estimate_lines(estimate: Estimate) -> list[str]:
         work = f"{jobs}, {counted(estimate.circuits, 'circuit')}, {shots} a game: about"
     else:
         work = f"up to {jobs} of about {shots}: up to" if estimate.jobs else "no job:"
-    lines = [f"Estimate  {work} {estimate.qpu_seconds:.1f} s of QPU time on {estimate.backend}"]
+    lines = [f"Estimate  {work} {estimate.qpu_seconds:g} s of QPU time on {estimate.backend}"]
     if estimate.fault_chances:
         lines.append(f"Error     a gate or a reading errs in about {percent(estimate.expected_error)} of the shots")
     if instance := estimate.instance:
-        quota = "" if estimate.qpu_seconds_left is None else f", {estimate.qpu_seconds_left:g} s left"
+        left = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
+        quota = "" if left.seconds_left is None else f", {left} left"
         lines.append(f"Instance  {instance['name']} ({instance['plan']} plan, {instance['pricing']}{quota})")
         unknown = (
             "known once a device is chosen" if estimate.backend == "least_busy" else "the device takes no jobs now"

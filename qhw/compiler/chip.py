@@ -12,9 +12,6 @@ from qhw.compiler.device import Device
 _DEAD = 0.25
 """A gate that errs this often is treated as absent. IBM marks a dead one with an error of 1."""
 
-MOVE_READING, CLOSING_READING, PULSE = range(3)
-"""The rows of `Chip.qubit_costs`."""
-
 
 class Chip:
     """A cost is -log(1 - error), so that costs add where chances of success multiply."""
@@ -28,8 +25,12 @@ class Chip:
         errors = np.array([np.where(self.prefers_short, short, closing), closing, pulse])
         pulses = (gate for gate in device.gates if len(gate.qubits) == 1 and gate.name not in ("measure_2", "reset"))
         unfit = {*avoid, *(gate.qubits[0] for gate in pulses if gate.error >= _DEAD)}
+        init_errors = np.array([qubit.init_error for qubit in device.qubits])
+        unfit.update(np.flatnonzero(init_errors >= _DEAD).tolist())
         self.usable = [q for q in range(count) if q not in unfit and errors[:, q].max() < _DEAD]
+        # A row each for a mid-circuit measurement, a terminal one, and a one-qubit pulse.
         self.qubit_costs = -np.log1p(-np.minimum(errors, _DEAD))
+        self.init_costs = -np.log1p(-np.minimum(init_errors, _DEAD))
         self.coupler_costs = np.zeros((count, count))
         self.neighbours: list[list[int]] = [[] for _ in range(count)]
         usable = set(self.usable)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from qhw.compiler.chip import CLOSING_READING, MOVE_READING, PULSE, Chip
+from qhw.compiler.chip import Chip
 from qhw.compiler.routing import Cnot, Route, Step, Tree, routes, swapped
 from qhw.compiler.wires import on_wires
 from qhw.program.ops import CLOSING, Op, connected_groups, used_qubits
@@ -85,18 +85,23 @@ def _pairs(step: Step) -> Sequence[tuple[int, ...]]:
 
 
 def _uses(ops: Sequence[Op], route: Route, home: tuple[int, ...]) -> tuple[float, ...]:
-    size = len(home)
+    """Count the uses of each node and edge, in the order of `Chip.qubit_costs` and then the edges."""
     node = {qubit: index for index, qubit in enumerate(home)}
-    uses = [0.0] * (4 * size - 1)
+    mid_circuit, terminal, pulses = [0.0] * len(home), [0.0] * len(home), [0.0] * len(home)
+    edge_to_parent = [0.0] * len(home)
     for index, qubits, _ in played(ops, route):
+        op, last = ops[index], node[qubits[-1]]
         if len(qubits) == 2:
-            uses[3 * size + max(node[qubits[0]], node[qubits[1]]) - 1] += 1
-            uses[PULSE * size + node[qubits[1]]] += 2
-        elif ops[index].bit is None:
-            uses[PULSE * size + node[qubits[0]]] += 0.5  # many merge with their neighbours
+            child = max(node[qubits[0]], last)  # a node always comes after its parent
+            edge_to_parent[child] += 1
+            pulses[last] += 2
+        elif op.gate == "reset" or (op.bit is not None and op.move == CLOSING):
+            terminal[last] += 1  # a reset is a plain measurement and a conditional X
+        elif op.bit is not None:
+            mid_circuit[last] += 1
         else:
-            uses[(CLOSING_READING if ops[index].move == CLOSING else MOVE_READING) * size + node[qubits[0]]] += 1
-    return tuple(uses)
+            pulses[last] += 0.5  # many merge with their neighbours
+    return (*mid_circuit, *terminal, *pulses, *edge_to_parent[1:])
 
 
 def _shape(tree: Tree) -> tuple[Shape, tuple[int, ...]]:

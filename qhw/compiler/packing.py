@@ -1,6 +1,6 @@
 """Choosing sites: for a circuit alone on the chip, and for as many side by side as are worth it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 from math import expm1
 from typing import Literal
@@ -15,6 +15,9 @@ WORST_FAULT = 0.29
 
 Placement = list[Site]
 """A site for each group of a circuit."""
+
+Crowding = Callable[[Sequence[Placement]], Sequence[float]]
+"""For circuits side by side: what waiting for the others adds to each one's cost."""
 
 
 class DoesNotFit(Exception):
@@ -46,7 +49,9 @@ def _groupings(groups: Sequence[Group], chip: Chip) -> Iterator[Sequence[Group]]
         yield [as_one(list(compress(groups, is_joined)), chip), *lone]
 
 
-def packed(circuits: Sequence[Sequence[Group]], chip: Chip, pack: int | Literal["auto"]) -> Iterator[list[Placement]]:
+def packed(
+    circuits: Sequence[Sequence[Group]], chip: Chip, pack: int | Literal["auto"], crowding: Crowding
+) -> Iterator[list[Placement]]:
     """The circuits in order, a device circuit at a time."""
     atlas, waiting = Atlas(chip), list[_Candidate]()
     numbered = enumerate(circuits)
@@ -55,11 +60,11 @@ def packed(circuits: Sequence[Sequence[Group]], chip: Chip, pack: int | Literal[
         while len(waiting) < left and sum(candidate.qubits for candidate in waiting) <= len(chip.usable):
             waiting.append(_Candidate(*next(numbered), atlas))
         if pack == "auto":
-            placements = _most_worth_it(waiting, atlas, guess=guess or len(waiting), slack=slack)
+            placements = _most_worth_it(waiting, atlas, crowding, guess=guess or len(waiting), slack=slack)
             guess = len(placements)
             if guess < left < 2 * guess:  # two even circuits cost as much as a full one and a rump, and err less
-                placements = _most_worth_it(waiting[: (left + 1) // 2], atlas, guess=guess, slack=slack)
-            slack = _slack(waiting, placements, slack)
+                placements = _most_worth_it(waiting[: (left + 1) // 2], atlas, crowding, guess=guess, slack=slack)
+            slack = _slack(waiting, _faults(placements, crowding), slack)
         else:
             tries = (_side_by_side(waiting[:count], atlas) for count in range(min(pack, len(waiting)), 1, -1))
             placements = next(filter(None, tries), [waiting[0].alone])
@@ -72,20 +77,32 @@ def _fault(placement: Placement) -> float:
     return -expm1(-sum(site.cost for site in placement))
 
 
-def _slack(candidates: Sequence[_Candidate], placements: Sequence[Placement], carried: float) -> float:
+def _faults(placements: Sequence[Placement], crowding: Crowding) -> list[float]:
+    """Each circuit's chance of a fault beside the others."""
+    pairs = zip(placements, crowding(placements), strict=True)
+    return [-expm1(-sum(site.cost for site in placement) - waiting) for placement, waiting in pairs]
+
+
+def _slack(candidates: Sequence[_Candidate], faults: Sequence[float], carried: float) -> float:
     """How far the summed fault chance is under its allowance. What one device circuit leaves, the next may use."""
-    alone = sum(_fault(candidate.alone) for candidate in candidates[: len(placements)]) / len(placements)
+    alone = sum(_fault(candidate.alone) for candidate in candidates[: len(faults)]) / len(faults)
     allowance = max(min(MEAN_FAULT, 2 * alone + 0.02), 1.25 * alone)
-    return min(carried, 0.25) + allowance * len(placements) - sum(map(_fault, placements))
+    return min(carried, 0.25) + allowance * len(faults) - sum(faults)
 
 
-def _most_worth_it(waiting: Sequence[_Candidate], atlas: Atlas, *, guess: int, slack: float) -> list[Placement]:
+def _most_worth_it(
+    waiting: Sequence[_Candidate], atlas: Atlas, crowding: Crowding, *, guess: int, slack: float
+) -> list[Placement]:
+    def is_tolerable(faults: Sequence[float]) -> bool:
+        worst = (max(WORST_FAULT, 1.1 * _fault(candidate.alone)) for candidate in waiting)
+        return _slack(waiting, faults, slack) >= 0 and all(f <= most for f, most in zip(faults, worst, strict=False))
+
     def attempt(count: int) -> list[Placement] | None:
         placements = _side_by_side(waiting[:count], atlas)
-        if not placements or _slack(waiting, placements, slack) < 0:
-            return None
-        pairs = zip(placements, waiting, strict=False)
-        return None if any(_fault(p) > max(WORST_FAULT, 1.1 * _fault(c.alone)) for p, c in pairs) else placements
+        # The second test is the dearer, and can only fail more.
+        if placements and is_tolerable(list(map(_fault, placements))) and is_tolerable(_faults(placements, crowding)):
+            return placements
+        return None
 
     # One awkward game can spoil a count that is too high for no other reason, so search down from above the guess.
     tries = (attempt(count) for count in range(min(guess + 2, len(waiting)), 1, -1))

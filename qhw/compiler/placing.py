@@ -9,6 +9,7 @@ from qhw.compiler.chip import Chip
 from qhw.compiler.layouts import groups_of, played
 from qhw.compiler.native import native
 from qhw.compiler.packing import Placement, packed
+from qhw.compiler.timing import crowding_cost, has_conditions, waits_side_by_side
 from qhw.parallel import local_map
 from qhw.program.ops import CLOSING, Op
 
@@ -16,7 +17,18 @@ from qhw.program.ops import CLOSING, Op
 def place(circuits: Sequence[Sequence[Op]], chip: Chip, pack: int | Literal["auto"]) -> list[list[tuple[Op, ...]]]:
     """The circuits in order, on physical qubits, in lists that share the chip. Raises DoesNotFit."""
     groups = list(local_map(partial(groups_of, chip=chip), circuits, seconds_each=0.003))
-    return [[_placed(each, chip) for each in together] for together in packed(groups, chip, pack)]
+    device_circuits = packed(groups, chip, pack, partial(_crowding, chip=chip))
+    return [[_placed(each, chip) for each in together] for together in device_circuits]
+
+
+def _crowding(placements: Sequence[Placement], chip: Chip) -> list[float]:
+    """Only `if` blocks make one game wait for another, and only a game that has some itself."""
+    dynamic = [each for each in placements if any(has_conditions(site.group.ops) for site in each)]
+    if len(dynamic) < 2:
+        return [0.0] * len(placements)
+    circuits = [_placed(each, chip) for each in placements]
+    waits = waits_side_by_side(circuits, chip.device)
+    return [crowding_cost(ops, each, chip.device) for ops, each in zip(circuits, waits, strict=True)]
 
 
 def _placed(placement: Placement, chip: Chip) -> tuple[Op, ...]:

@@ -26,6 +26,7 @@ class _Embeddings(NamedTuple):
     qubits: NDArray[np.intp]  # a row for each embedding
     costs: NDArray[np.float64]  # of one use, in the order of `Layout.uses`
     masks: Mask  # a column for each embedding
+    init_costs: NDArray[np.float64]
 
 
 class Atlas:
@@ -66,7 +67,7 @@ class Atlas:
         costs = np.hstack([*(costs[rows] for costs in self.chip.qubit_costs), edges])
         bits = np.uint64(1) << (rows % 64).astype(np.uint64)
         masks = np.array([(bits * (rows // 64 == word)).sum(axis=1) for word in range(self._words)])
-        return _Embeddings(rows, costs, masks)
+        return _Embeddings(rows, costs, masks, self.chip.init_costs[rows].sum(axis=1))
 
 
 class Sites:
@@ -76,7 +77,10 @@ class Sites:
         self.group, layouts = group, group.layouts
         self._embeddings = [atlas.embeddings(layout) for layout in layouts]
         # einsum, because BLAS would start threads for so small a product, and round differently on each machine.
-        costs = [np.einsum("ij,j", e.costs, layout.uses) for e, layout in zip(self._embeddings, layouts, strict=True)]
+        costs = [
+            found.init_costs + np.einsum("ij,j", found.costs, layout.uses)
+            for found, layout in zip(self._embeddings, layouts, strict=True)
+        ]
         self._starts = np.cumsum([0, *map(len, costs)])
         self.costs = np.concatenate(costs)
         self.masks = np.concatenate([found.masks for found in self._embeddings], axis=1)

@@ -13,6 +13,7 @@ import numpy as np
 from qhw import limits
 from qhw.analysis.reconcile import judged
 from qhw.analysis.sources import RunShots
+from qhw.backends.provider import Quota
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.games import compile_game
@@ -20,8 +21,9 @@ from qhw.games.rules import Options
 from qhw.parallel import local_map
 from qhw.program.bits import to_words
 from qhw.program.parts import Game
-from qhw.runs.estimate import Estimate, shortfall, spendable
-from qhw.runs.jobs import SAFE_SHARE, seconds_for
+from qhw.runs.budget import Allowance, least_limit
+from qhw.runs.estimate import Estimate
+from qhw.runs.jobs import typical_bill
 from qhw.runs.plan import Plan
 from qhw.runs.runner import Runner
 from qhw.runs.store import RunRow, Store
@@ -80,7 +82,9 @@ class Decider:
         total = 0.0
         for plan in (self.runner.store.plan(row.run) for row in self._rows() if row.origin == "hardware"):
             ledger = self.runner.ledger(plan)
-            total += ledger.seconds_charged + plan.seconds * bool(ledger.unbilled)
+            total += ledger.seconds_charged
+            if ledger.unbilled:
+                total += plan.seconds
         return total
 
     def approve(self, *, jobs: int | None, shots: int, whole: bool) -> None:
@@ -90,18 +94,26 @@ class Decider:
             return
         service, named = self.runner.service_for(config), config.backend != "least_busy"
         device = service.device(config.backend) if named else None
-        each = seconds_for(shots, device)
-        budget, left = max(config.max_qpu_seconds - self.seconds_spent(), 0), service.seconds_left()
-        allowed = spendable(budget=budget, seconds_left=left)
+        each = typical_bill(shots, device, service.limits)
+        allowance = Allowance(max(config.max_qpu_seconds - self.seconds_spent(), 0), service.quota())
+
+        def bills(count: int, shots: int) -> list[float]:
+            return [typical_bill(shots, device, service.limits)] * count
+
+        def shortfall(count: int, shots: int) -> str | None:
+            # The jobs go one at a time, so the slack that one did not use serves the next.
+            *earlier, last = bills(count, shots)
+            return allowance.shortfall([*earlier, last], least=[*map(int, earlier), least_limit(last)])
+
         # A series that is resumed may have a job to collect, which a spent budget must not stand in the way of.
-        must_fit = 0 if self.series.runs else (jobs or 1) if whole else 1
-        if need := shortfall(each * must_fit, budget=budget, seconds_left=left):
-            fitting = bisect_right(
-                range(1, shots), SAFE_SHARE * allowed / must_fit, key=lambda fewer: seconds_for(fewer, device)
-            )
+        must_fit = (jobs or 1) if whole else 1
+        if not self.series.runs and (need := shortfall(must_fit, shots)):
+            fitting = bisect_right(range(1, shots), False, key=lambda fewer: bool(shortfall(must_fit, fewer)))
             way_out = f"{counted(fitting, 'shot')} a job would fit" if fitting else "no number of shots would fit"
             raise InputError(f"{counted(must_fit, 'job')} of {counted(shots, 'shot')} would take {need}; {way_out}")
-        affordable = int(allowed / each)
+        affordable = max(int((allowance.budget - least_limit(each)) // each) + 1, 0)
+        if allowance.quota.seconds_left is not None:
+            affordable = min(affordable, int(allowance.quota.seconds_left // each))
         too_few = f"the QPU time left covers only {counted(affordable, 'job')}; resuming with more goes on from there"
         estimate = Estimate(
             backend=config.backend,
@@ -109,11 +121,12 @@ class Decider:
             jobs=jobs or affordable,
             circuits=0,
             shots=shots,
-            qpu_seconds=round(min(each * jobs, budget) if jobs else budget, 2),
+            qpu_seconds=min(each * jobs, allowance.budget) if jobs else allowance.budget,
             fault_chances={},
             instance=service.instance._asdict(),
             queue=service.queue(config.backend) if named else None,
-            qpu_seconds_left=left,
+            qpu_seconds_left=allowance.quota.seconds_left,
+            qpu_seconds_left_approximate=allowance.quota.approximate,
             refusal=None,
             warnings=[too_few] * (affordable < (jobs or 1)),
         )
@@ -153,14 +166,16 @@ class Decider:
         )
         compiled = partial(compile_game, options=Options("steer", config.feed_forward))
         plan, estimate = self.runner.plan(list(local_map(compiled, games, seconds_each=0.001)), config)
-        if estimate.hardware and estimate.qpu_seconds > budget - spent:
+        if estimate.hardware and estimate.refusal:
+            bills = [job.seconds for job in plan.jobs]
+            quota = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
+            if (allowance := Allowance(config.max_qpu_seconds, quota)).quota_is_short(bills):
+                need = allowance.shortfall(bills)
+                raise InputError(f"the run needs {need}. To go on later: {self.runner.resume_command}")
             raise InputError(
-                f"the next job needs about {estimate.qpu_seconds:.1f} s, and {spent:.1f} s of {budget:g} s "
+                f"the next job needs {sum(map(least_limit, bills))} s with its slack, and {spent:g} s of {budget:g} s "
                 f"are spent. To go on: {self.runner.resume_command} --max-qpu-seconds SECONDS"
             )
-        need = shortfall(plan.seconds, budget=config.max_qpu_seconds, seconds_left=estimate.qpu_seconds_left)
-        if need and estimate.hardware:  # by now, only for want of quota
-            raise InputError(f"the run needs {need}. To go on later: {self.runner.resume_command}")
         with self.runner.store.database.transaction():
             plan = self.runner.start(plan, estimate, approved=True)
             self.series.runs.append(plan.run)

@@ -3,6 +3,7 @@
 from statistics import median
 from typing import Any
 
+from qhw.backends.provider import Quota
 from qhw.compiler.device import Device
 from qhw.compiler.snapshots import snapshot, snapshot_names
 from qhw.config import Config
@@ -15,12 +16,21 @@ def device_catalogue(config: Config) -> dict[str, Any]:
 
     service = Service(account=config.account, instance=config.instance)
     devices = [_entry(service.device(name), service.queue(name)) for name in service.device_names()]
-    return {"backends": devices, "instance": service.instance._asdict(), "qpu_seconds_left": service.seconds_left()}
+    return _catalogue(devices, service.instance._asdict(), service.quota())
 
 
 def snapshot_catalogue() -> dict[str, Any]:
     devices = sorted(map(snapshot, snapshot_names()), key=lambda device: device.calibrated, reverse=True)
-    return {"backends": [_entry(device, None) for device in devices], "instance": None, "qpu_seconds_left": None}
+    return _catalogue([_entry(device, None) for device in devices], None, Quota())
+
+
+def _catalogue(backends: list[dict[str, Any]], instance: dict[str, str] | None, quota: Quota) -> dict[str, Any]:
+    return {
+        "backends": backends,
+        "instance": instance,
+        "qpu_seconds_left": quota.seconds_left,
+        "qpu_seconds_left_approximate": quota.approximate,
+    }
 
 
 def _entry(device: Device, queue: int | None) -> dict[str, Any]:

@@ -15,12 +15,12 @@ from qhw.runs.planner import plan_run
 def plan_on_hardware(
     programs: Sequence[Program], config: Config, service: Service, *, earlier: Plan | None
 ) -> tuple[Plan, Estimate]:
-    seconds_left = service.seconds_left()
+    quota = service.quota()
 
     def on(name: str, queue: int | None) -> tuple[Plan, Estimate]:
-        plan = plan_run(programs, config, service.device(name), earlier=earlier)
+        plan = plan_run(programs, config, service.device(name), service.limits, earlier=earlier)
         plan = replace(plan, instance=service.instance._asdict())
-        return plan, estimate_of(plan, queue=queue, seconds_left=seconds_left)
+        return plan, estimate_of(plan, service.limits, queue=queue, quota=quota)
 
     if config.backend != "least_busy":
         return on(config.backend, service.queue(config.backend))

@@ -6,30 +6,11 @@ from contextlib import contextmanager
 
 from qhw.errors import BackendError, InputError, QhwError
 from qhw.paths import home
+from qhw.runs.migrations import FORMAT, STEPS
 
-FORMAT = 1
 _APPLICATION = int.from_bytes(b"qhw!")
 _BUSY_SECONDS = 60
-
-_TABLES = (
-    """runs (
-        id TEXT PRIMARY KEY, created TEXT NOT NULL, origin TEXT NOT NULL, backend TEXT NOT NULL, label TEXT,
-        games INTEGER NOT NULL, jobs INTEGER NOT NULL, cancelled INTEGER NOT NULL DEFAULT 0, plan BLOB NOT NULL)""",
-    """attempts (
-        tag TEXT PRIMARY KEY, run TEXT NOT NULL REFERENCES runs, job INTEGER NOT NULL, time REAL NOT NULL,
-        batch TEXT, state TEXT NOT NULL, missing_since REAL, error TEXT)""",
-    """remote_jobs (
-        id TEXT PRIMARY KEY, tag TEXT NOT NULL REFERENCES attempts, status TEXT NOT NULL, reason TEXT NOT NULL,
-        duplicate INTEGER NOT NULL, seconds REAL, created TEXT, started TEXT, finished TEXT)""",
-    """collected (
-        run TEXT NOT NULL REFERENCES runs, job INTEGER NOT NULL, time REAL NOT NULL, calibration BLOB,
-        PRIMARY KEY (run, job))""",
-    """shots (
-        run TEXT NOT NULL REFERENCES runs, game INTEGER NOT NULL, part INTEGER NOT NULL, repeat INTEGER NOT NULL,
-        chunk INTEGER NOT NULL, count INTEGER NOT NULL, bits BLOB NOT NULL,
-        PRIMARY KEY (run, game, part, repeat, chunk))""",
-    "live_games (id TEXT PRIMARY KEY, state TEXT NOT NULL)",
-)
+_TABLES_OF_EVERY_FORMAT = ("runs", "attempts", "remote_jobs", "collected", "shots", "live_games")
 
 
 class StoreFailed(BackendError):
@@ -81,21 +62,34 @@ class Database:
         )
 
     def _create_or_check(self) -> None:
-        if not self.query("SELECT 1 FROM sqlite_schema") and not self._pragma("user_version"):
-            with self.transaction():
-                for table in _TABLES:
-                    self.query(f"CREATE TABLE IF NOT EXISTS {table}")
-                self.query("CREATE INDEX IF NOT EXISTS attempts_by_run ON attempts (run)")
-                self.query(f"PRAGMA application_id = {_APPLICATION}")
-                self.query(f"PRAGMA user_version = {FORMAT}")
-        if self._pragma("application_id") != _APPLICATION:
+        if found := self._format():
+            self._probe_tables()
+        if found == FORMAT:
+            return
+        try:
+            self._migrate()
+        except StoreFailed:
+            if not found:
+                raise
+            self._read_from_a_copy()
+
+    def _format(self) -> int:
+        """Refuse a file that is not ours, or is from a later version. An empty file has format 0."""
+        # One statement, so that another process cannot create the store between two of its parts.
+        ((application, found, tables),) = self.query(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
+            "FROM pragma_application_id, pragma_user_version"
+        )
+        if not (tables or found):
+            return 0
+        if application != _APPLICATION or found < 1:
             raise self.damaged("another program's database")
-        if (found := self._pragma("user_version")) != FORMAT:
+        if found > FORMAT:
             raise InputError(
                 f"{self.path} has format {found}, from a later version of qhw, and was left as it is; "
-                f"this version reads format {FORMAT}, so upgrade qhw"
+                f"this version reads formats up to {FORMAT}, so upgrade qhw"
             )
-        self._probe_tables()
+        return int(found)
 
     def _probe_tables(self) -> None:
         """Read the end of each table, where new records go, so that damage there is found before a job is paid for.
@@ -103,11 +97,28 @@ class Database:
         A full check would read every stored shot. SQLite and the blobs' checksums report other damage when it is met.
         """
         self.query("PRAGMA cell_size_check = ON")
-        for table in _TABLES:
-            self.query(f"SELECT max(rowid) FROM {table.split()[0]}")
+        for table in _TABLES_OF_EVERY_FORMAT:
+            self.query(f"SELECT max(rowid) FROM {table}")
 
-    def _pragma(self, name: str) -> object:
-        return self.query(f"PRAGMA {name}")[0][0]
+    def _migrate(self) -> None:
+        """One transaction takes all the steps, so a kill leaves the old format whole."""
+        with self.transaction():
+            found = self._format()  # again, for another process may have migrated it while we waited for the lock
+            for step in STEPS[found:]:
+                for statement in step:
+                    self.query(statement)
+            self.query(f"PRAGMA application_id = {_APPLICATION}")
+            self.query(f"PRAGMA user_version = {FORMAT}")
+
+    def _read_from_a_copy(self) -> None:
+        """An old store on a full or read-only disk can still be read. Writing to it fails, as it would have."""
+        with self._explained():
+            copy = sqlite3.connect("", isolation_level=None)  # SQLite's name for a temporary file
+            self._connection.backup(copy)
+        self._connection.close()
+        self._connection = copy
+        self._migrate()
+        self.query("PRAGMA query_only = ON")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from http import HTTPStatus
 
 from qhw.backends.ibm.calls import RequestFailed
 from qhw.backends.ibm.patience import Deadline, scaled
@@ -35,7 +36,7 @@ class DeviceRun:
     def allow_retries(self, ledger: Ledger, jobs: Mapping[int, Job]) -> None:
         """Leave to send these stopped jobs once more. It goes by tag, so two processes cannot both use it."""
         self._retried_tags = {attempt.tag for number in jobs for attempt in ledger.jobs[number].attempts[-1:]}
-        self.sender.jobs |= jobs
+        self.sender.approved |= jobs
 
     def advance(self, deadline: Deadline, *, wait: bool) -> None:
         """Until every job is sent or, with `wait`, has ended; or until the deadline."""
@@ -46,7 +47,12 @@ class DeviceRun:
                     ledger = self._ledger()
                     hold = self._pass(ledger, fetch=wait)
                 failures = 0
-            except RequestFailed:
+            except RequestFailed as failure:
+                if failure.status == HTTPStatus.TOO_MANY_REQUESTS:  # not a failure: our turn has not come
+                    if not deadline.left:
+                        return
+                    deadline.sleep(self.sender.back_off.next_wait())
+                    continue
                 if (failures := failures + 1) == _MOST_FAILED_PASSES or not deadline.left:
                     raise
                 deadline.sleep(scaled(3.0 * failures))

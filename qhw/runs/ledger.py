@@ -5,6 +5,7 @@ import time
 from dataclasses import astuple, dataclass, field
 from typing import Any
 
+from qhw.backends.provider import Bill, JobStatus
 from qhw.runs.store import Store
 
 LIVE = ("queued", "running")
@@ -23,6 +24,9 @@ class RemoteJob:
     created: str | None = None
     started: str | None = None
     finished: str | None = None
+    bill: Bill = "pending"
+    execution_seconds: float | None = None
+    ran_too_long: bool = False
 
 
 @dataclass
@@ -31,10 +35,11 @@ class Attempt:
     run: str
     job: int
     time: float
-    batch: str | None
+    batch: str | None = None  # only in runs of format 1
     state: str = "sending"  # or accepted, refused, absent
     missing_since: float | None = None
     error: str | None = None
+    max_seconds: int | None = None  # the limit that it was sent with
 
 
 @dataclass
@@ -72,7 +77,7 @@ class JobRecord:
 
     def to_json(self) -> dict[str, Any]:
         attempts = [
-            {key: getattr(attempt, key) for key in ("tag", "time", "batch", "state", "error")}
+            {key: getattr(attempt, key) for key in ("tag", "time", "batch", "state", "error", "max_seconds")}
             | {"jobs": [dict(vars(remote)) for remote in self.remotes if remote.tag == attempt.tag]}
             for attempt in self.attempts
         ]
@@ -96,7 +101,7 @@ class Ledger:
         for attempt in self.attempts.values():
             self.jobs[attempt.job].attempts.append(attempt)
         for remote in (RemoteJob(*row) for row in remotes):
-            remote.duplicate = bool(remote.duplicate)
+            remote.duplicate, remote.ran_too_long = bool(remote.duplicate), bool(remote.ran_too_long)
             self.jobs[self.attempts[remote.tag].job].remotes.append(remote)
 
     @property
@@ -114,7 +119,31 @@ class Ledger:
 
     @property
     def seconds_charged(self) -> float:
+        """The bills that are known."""
         return sum(remote.seconds or 0.0 for remote in self.remotes)
+
+    @property
+    def bill(self) -> Bill:
+        """How well the whole charge is known, which is as well as that of the least known job."""
+        if any(
+            remote.bill == "missing" and (remote.status == "done" or remote.ran_too_long) for remote in self.remotes
+        ):
+            return "missing"
+        if self.unbilled:
+            return "pending"
+        return "approximate" if any(remote.bill == "approximate" for remote in self.remotes) else "exact"
+
+    @property
+    def qpu_seconds(self) -> float | None:
+        """What has been charged so far, or None if a job has run and IBM gives no figure for it."""
+        return None if self.bill == "missing" else round(self.seconds_charged, 3)
+
+    @property
+    def execution_seconds(self) -> float | None:
+        """How long the circuits ran, if IBM has told it for every job that is done."""
+        untold = any(remote.execution_seconds is None and remote.status == "done" for remote in self.remotes)
+        told = [remote.execution_seconds for remote in self.remotes if remote.execution_seconds is not None]
+        return round(sum(told), 3) if told and not untold else None
 
     @property
     def state(self) -> str:
@@ -129,21 +158,25 @@ class Ledger:
         """The jobs that are not yet known to be sent or, if `collecting`, to be stored or stopped."""
         return self.in_state("unsent", "unconfirmed", *((*LIVE, "ready") if collecting else ()))
 
-    def intend(self, job: JobRecord, *, batch: str | None) -> Attempt:
+    def intend(self, job: JobRecord, *, max_seconds: int) -> Attempt:
         """Put an attempt on disk. Only then may its request be made."""
-        attempt = Attempt(
-            f"{self.run_tag}-{job.number + 1}-{secrets.token_hex(4)}", self.run, job.number, time.time(), batch
-        )
-        self._query("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *astuple(attempt))
+        tag = f"{self.run_tag}-{job.number + 1}-{secrets.token_hex(4)}"
+        attempt = Attempt(tag, self.run, job.number, time.time(), max_seconds=max_seconds)
+        self._query("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *astuple(attempt))
         self.attempts[attempt.tag] = attempt
         job.attempts.append(attempt)
         return attempt
 
     def found(self, attempt: Attempt, job_id: str) -> None:
         remote = RemoteJob(job_id, attempt.tag)
-        self._query("INSERT INTO remote_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *astuple(remote))
+        self._query("INSERT INTO remote_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *astuple(remote))
         self.jobs[attempt.job].remotes.append(remote)
         self.update(attempt, state="accepted")
+
+    def set_status(self, remote: RemoteJob, status: JobStatus) -> None:
+        """A charge that was read under another status is no longer final."""
+        stale = {} if status.status == remote.status else {"bill": "pending", "seconds": None}
+        self.update(remote, **status._asdict(), **stale)
 
     def update(self, record: Attempt | RemoteJob, **changes: object) -> None:
         if changes := {column: value for column, value in changes.items() if getattr(record, column) != value}:

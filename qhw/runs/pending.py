@@ -25,4 +25,4 @@ def clashes(plan: Plan, estimate: Estimate, store: Store) -> Iterator[str]:
         others = f", like {counted(len(alike) - 1, 'earlier run')}" * (len(alike) > 1)
         yield f"run {alike[0]} has the same games{others}, and is not collected; to resume it: qhw collect {alike[0]}"
     if owed and (left := estimate.qpu_seconds_left) is not None and owed + estimate.qpu_seconds > left:
-        yield f"your earlier runs may yet take {owed:.1f} s of the {left:g} s left, and then this one would not fit"
+        yield f"your earlier runs may yet take {owed:g} s of the {left:g} s left, and then this one would not fit"

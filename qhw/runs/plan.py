@@ -32,7 +32,7 @@ class Job:
     circuits: tuple[int, ...]
     repeat: int
     shots: int
-    seconds: float = 0.0  # estimated, on the QPU
+    seconds: float = 0.0  # the estimated bill
     max_seconds: int = 0
     decoupled: bool = False
 
@@ -75,6 +75,15 @@ class Plan:
 
     def slots_of(self, job: Job) -> Iterator[Slot]:
         return (slot for circuit in job.circuits for slot in self.circuits[circuit])
+
+    def is_decoupled(self, game: int) -> bool:
+        """Whether all of the game's circuits ran with dynamical decoupling, whatever the config asked for."""
+        return bool(self.slots_by_game[game]) and game not in self._games_without_decoupling
+
+    @cached_property
+    def _games_without_decoupling(self) -> set[int]:
+        jobs = (job for job in self.jobs if not (job.decoupled and self.origin == "hardware"))
+        return {slot.game for job in jobs for slot in self.slots_of(job)}
 
     def waits_of(self, slot: Slot) -> Waits | None:
         """The slot's waits, if its neighbours' `if` blocks make them longer than they are alone."""

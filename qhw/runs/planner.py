@@ -9,16 +9,19 @@ from importlib.metadata import version
 import numpy as np
 
 from qhw.backends import simulation
+from qhw.backends.provider import Limits
 from qhw.compiler.checking import answer_objection, device_objection
 from qhw.compiler.chip import Chip
 from qhw.compiler.device import Device
 from qhw.compiler.packing import DoesNotFit
 from qhw.compiler.placing import place
+from qhw.compiler.timing import has_conditions
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.program.ops import broadcasts, used_qubits
 from qhw.program.parts import Program, verified
-from qhw.runs.jobs import MOST_BROADCASTS, MOST_EXECUTIONS, MOST_SECONDS, jobs_for, load_of
+from qhw.runs.budget import least_limit, with_time_limits
+from qhw.runs.jobs import load_of, split_into_jobs
 from qhw.runs.plan import Circuit, Job, Plan, Slot
 from qhw.text import counted, quoted
 from qhw.version import __version__
@@ -46,7 +49,9 @@ def new_plan(programs: Sequence[Program], config: Config) -> Plan:
     )
 
 
-def plan_run(programs: Sequence[Program], config: Config, device: Device | None, *, earlier: Plan | None) -> Plan:
+def plan_run(
+    programs: Sequence[Program], config: Config, device: Device | None, limits: Limits, *, earlier: Plan | None
+) -> Plan:
     plan = new_plan(programs, config)
     slots = [slot for game in range(len(programs)) for slot in _slots(plan, game, config)]
     if device is None:
@@ -60,10 +65,13 @@ def plan_run(programs: Sequence[Program], config: Config, device: Device | None,
         plan = replace(plan, circuits=tuple(circuits), jobs=tuple(jobs), notes=tuple(notes))
         return _checked_for_simulator(plan, config)
     circuits = on_device(plan, slots, config, device, earlier=earlier)
-    jobs = jobs_for([load_of(circuit, device) for circuit in circuits], config)
+    jobs = split_into_jobs([load_of(circuit, device) for circuit in circuits], config, limits)
+    jobs = with_time_limits(jobs, limits, budget=config.max_qpu_seconds)
     plan = replace(plan, backend=device.name, device=device, circuits=tuple(circuits), jobs=tuple(jobs))
     plan = replace(plan, notes=_notes(plan, config))
-    return _checked_for_hardware(plan, device, config) if config.on_hardware else _checked_for_simulator(plan, config)
+    if config.on_hardware:
+        return _checked_for_hardware(plan, device, config, limits)
+    return _checked_for_simulator(plan, config)
 
 
 def on_device(plan: Plan, slots: list[Slot], config: Config, device: Device, *, earlier: Plan | None) -> list[Circuit]:
@@ -77,10 +85,19 @@ def on_device(plan: Plan, slots: list[Slot], config: Config, device: Device, *, 
     if earlier:
         return _as_before(plan, slots, config, device, earlier)
     chip = Chip(device, avoid=config.avoid_qubits, measure_2=config.measure_2)
+    if not config.dynamical_decoupling:
+        return _place_slots(plan, slots, config, chip)
+    # IBM refuses decoupling for a circuit with an `if`, so a game with one must not share a circuit with the others.
+    static = [slot for slot in slots if not has_conditions(slot.ops)]
+    dynamic = [slot for slot in slots if has_conditions(slot.ops)]
+    return _place_slots(plan, static, config, chip) + _place_slots(plan, dynamic, config, chip)
+
+
+def _place_slots(plan: Plan, slots: list[Slot], config: Config, chip: Chip) -> list[Circuit]:
     try:
         placed = place([slot.ops for slot in slots], chip, config.pack)
     except DoesNotFit as misfit:
-        room = f"{counted(len(chip.usable), 'usable qubit')} of {device.name}"
+        room = f"{counted(len(chip.usable), 'usable qubit')} of {chip.device.name}"
         room += f", of which working couplers join {chip.largest_piece} at most" * (
             chip.largest_piece < len(chip.usable)
         )
@@ -89,10 +106,10 @@ def on_device(plan: Plan, slots: list[Slot], config: Config, device: Device, *, 
     return [tuple(replace(next(waiting), ops=ops) for ops in together) for together in placed]
 
 
-def check_routing(plan: Plan, slots: Iterable[Slot], device: Device) -> None:
+def check_routing(plan: Plan, slots: Iterable[Slot], device: Device, limits: Limits) -> None:
     def objection(slot: Slot) -> str | None:
-        if (needed := broadcasts(slot.ops)) > MOST_BROADCASTS:
-            return f"its `if` blocks need {needed:,} broadcasts, and a job has {MOST_BROADCASTS:,}"
+        if (needed := broadcasts(slot.ops)) > limits.broadcasts:
+            return f"its `if` blocks need {needed:,} broadcasts, and a job has {limits.broadcasts:,}"
         return device_objection(slot.ops, device) or answer_objection(
             slot.ops, plan.programs[slot.game].parts[slot.part]
         )
@@ -140,12 +157,12 @@ def _as_before(plan: Plan, slots: list[Slot], config: Config, device: Device, ea
     return [tuple(circuit) for circuit in circuits.values()]
 
 
-def _checked_for_hardware(plan: Plan, device: Device, config: Config) -> Plan:
-    if plan.circuits and config.shots > MOST_EXECUTIONS:
-        raise InputError(f"shots: a job holds {MOST_EXECUTIONS:,} at most; take fewer, and set repeats")
-    if any(job.seconds > MOST_SECONDS for job in plan.jobs):
+def _checked_for_hardware(plan: Plan, device: Device, config: Config, limits: Limits) -> Plan:
+    if plan.circuits and config.shots > limits.executions:
+        raise InputError(f"shots: a job holds {limits.executions:,} at most; take fewer, and set repeats")
+    if any(least_limit(job.seconds) > limits.job_seconds for job in plan.jobs):
         raise InputError("a job would pass IBM's limit of three hours of QPU time; take fewer shots or games")
-    check_routing(plan, (slot for circuit in plan.circuits for slot in circuit), device)
+    check_routing(plan, (slot for circuit in plan.circuits for slot in circuit), device, limits)
     return replace(plan, origin="hardware")
 
 
@@ -168,7 +185,7 @@ def _notes(plan: Plan, config: Config) -> tuple[str, ...]:
         ),
         f"Fewer than {config.pack} games fitted side by side on the chip.": config.pack != "auto"
         and not config.layout_from
-        and any(len(circuit) < config.pack for circuit in plan.circuits[:-1]),
+        and sum(len(circuit) < config.pack for circuit in plan.circuits) > len({job.decoupled for job in plan.jobs}),
     }
     return (*renaming_notes(plan.programs), *(note for note, holds in notes.items() if holds))
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from qhw.backends.ibm.billing import IBM_LIMITS
 from qhw.backends.ibm.patience import Deadline
 from qhw.compiler.device import Device
 from qhw.compiler.snapshots import snapshot
@@ -14,13 +15,14 @@ from qhw.config import Config
 from qhw.errors import InputError, NotFinished, QhwError
 from qhw.parallel import dask_client
 from qhw.program.parts import Program
+from qhw.runs.budget import Allowance
 from qhw.runs.endings import raise_unless_finished, resume_line
-from qhw.runs.estimate import Estimate, estimate_of
-from qhw.runs.ledger import STOPPED, Ledger
+from qhw.runs.estimate import Estimate, estimate_of, slow_simulation_warnings
+from qhw.runs.ledger import Ledger
 from qhw.runs.pending import clashes
 from qhw.runs.plan import Plan
 from qhw.runs.planner import new_plan, plan_run
-from qhw.runs.retrying import retry_of
+from qhw.runs.retrying import plan_retry
 from qhw.runs.simulated import simulate
 from qhw.runs.store import Store
 from qhw.runs.watcher import Watcher
@@ -49,14 +51,14 @@ class Runner:
     def plan(self, programs: Sequence[Program], config: Config) -> tuple[Plan, Estimate]:
         earlier = self.earlier_plan(config)
         if not config.on_hardware:
-            plan = plan_run(programs, config, self.device(programs, config), earlier=earlier)
+            plan = plan_run(programs, config, self.device(programs, config), IBM_LIMITS, earlier=earlier)
         elif any(part.width for program in programs for part in program.parts):
             from qhw.runs.choosing import plan_on_hardware
 
             return plan_on_hardware(programs, config, self.service_for(config), earlier=earlier)
         else:
             plan = new_plan(programs, config)  # there is nothing to read, and so no need of an account
-        return plan, estimate_of(plan)
+        return plan, estimate_of(plan, IBM_LIMITS)
 
     def proposal(self, programs: Sequence[Program], config: Config) -> tuple[Plan, Estimate]:
         """A plan to put to the user, whose estimate also warns of clashes with the stored runs."""
@@ -88,6 +90,8 @@ class Runner:
         plan = self.store.add(plan)
         if plan.origin == "hardware":
             self.watcher.tell(f"Run {plan.run} is stored.")
+        for warning in slow_simulation_warnings(plan):
+            self.watcher.warn(warning)
         return plan
 
     def advance(self, plan: Plan, *, wait: bool, retry_failed: bool = False, budget: float | None = None) -> None:
@@ -168,9 +172,10 @@ class Runner:
 
     def _allow_retries(self, run: DeviceRun, deadline: Deadline, budget: float) -> None:
         assert self._service
-        if (ledger := run.refresh(deadline)).in_state(*STOPPED):
-            queue, left = self._service.queue(run.plan.backend), self._service.seconds_left()
-            jobs, estimate = retry_of(run.plan, ledger, budget=budget, queue=queue, seconds_left=left)
+        ledger, allowance = run.refresh(deadline), Allowance(budget, self._service.quota())
+        queue = self._service.queue(run.plan.backend)
+        if retry := plan_retry(run.plan, ledger, self._service.limits, allowance, queue=queue):
+            jobs, estimate = retry
             self._approve(estimate)
             run.allow_retries(ledger, jobs)
         self.store.set_cancelled(run.plan.run, False)

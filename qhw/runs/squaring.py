@@ -8,6 +8,7 @@ from functools import partial
 from qhw.backends.ibm.calls import RequestFailed
 from qhw.backends.ibm.patience import NoAnswer, scaled
 from qhw.backends.ibm.service import Service
+from qhw.backends.provider import JobStatus
 from qhw.errors import BackendError
 from qhw.program.bits import pack
 from qhw.program.ops import bit_count
@@ -66,7 +67,7 @@ class Squarer:
     def cancel(self, ledger: Ledger, job: JobRecord) -> None:
         for remote in job.remotes:
             if remote.status in (*LIVE, "unknown") and self.service.cancel(remote.id):
-                ledger.update(remote, status="cancelled", reason="cancelled from qhw", seconds=None)
+                ledger.set_status(remote, JobStatus("cancelled", "cancelled from qhw"))
 
     def _list(self, ledger: Ledger) -> None:
         try:
@@ -81,9 +82,7 @@ class Squarer:
             self.cancel(ledger, job)
         for remote in job.remotes:
             if remote.status in (*LIVE, "unknown"):
-                status, reason = self.service.status(remote.id)
-                seconds = remote.seconds if status == remote.status else None
-                ledger.update(remote, status=status, reason=reason, seconds=seconds)
+                ledger.set_status(remote, self.service.status(remote.id))
         self._cancel_duplicates(ledger, job)
 
     def _fetch(self, job: JobRecord) -> None:
@@ -120,7 +119,7 @@ class Squarer:
                     self.watcher.warn(f"job {remote.id} is a duplicate; it is cancelled if it has not run already")
                 ledger.update(remote, duplicate=True)
                 if remote.status in LIVE and self.service.cancel(remote.id):
-                    ledger.update(remote, status="cancelled", reason="a duplicate")
+                    ledger.set_status(remote, JobStatus("cancelled", "a duplicate"))
 
     def _chunks(self, number: int, job_id: str) -> Iterator[tuple[Chunk, int, bytes]]:
         job = self.plan.jobs[number]

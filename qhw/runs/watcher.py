@@ -25,6 +25,6 @@ class Watcher:
         """Return only if the user agrees to spend the time."""
         if not self.yes:
             raise InputError(
-                f"this would spend about {estimate.qpu_seconds:.1f} s of QPU time on {estimate.backend}; "
+                f"this would spend about {estimate.qpu_seconds:g} s of QPU time on {estimate.backend}; "
                 "pass yes=True to agree"
             )

@@ -10,6 +10,7 @@ import rustworkx as rx
 from qiskit import QuantumCircuit
 from qiskit.circuit import Measure
 from qiskit_aer import AerSimulator
+from qiskit_aer.noise import pauli_error
 
 
 @cache
@@ -36,7 +37,20 @@ def check(circuit, device, wires=None):
             check(block, device, at)
 
 
-def sample(circuit, shots, rng):
+def length(circuit):
+    """Seconds for one execution on Kingston. An `if` block holds up the whole chip, so blocks run one after another."""
+    nanoseconds = {"cz": 68, "sx": 32, "x": 32, "measure_2": 1760, "measure": 2280, "reset": 2312}
+    free, floor = {}, 0.0
+    for inst in circuit.data:
+        if inst.name == "if_else":
+            floor = max(floor, *free.values(), 0) + 600e-9 + max(map(length, inst.operation.blocks))
+        else:
+            start = max(floor, *(free.get(qubit, 0) for qubit in inst.qubits))
+            free |= dict.fromkeys(inst.qubits, start + nanoseconds.get(inst.name, 0) * 1e-9)
+    return max(floor, *free.values(), 0)
+
+
+def sample(circuit, shots, rng, *, dephased=False):
     """One row a shot. Parts that share no wire are simulated one at a time."""
     body = [inst for inst in circuit.data if inst.name not in ("barrier", "delay")]
     graph = rx.PyGraph()
@@ -54,6 +68,9 @@ def sample(circuit, shots, rng):
         for inst in body:
             if node[inst.qubits[0]] in part:
                 small.append(inst.replace(operation=Measure()) if inst.name == "measure_2" else inst)
+                if dephased and inst.name in ("cz", "cx", "ecr"):
+                    for qubit in inst.qubits:
+                        small.append(pauli_error([("I", 0.5), ("Z", 0.5)]), [qubit])
         simulator = AerSimulator(method="statevector" if len(qubits) < 12 else "automatic", max_parallel_threads=1)
         job = simulator.run(small, shots=shots, memory=True, seed_simulator=int(rng.integers(2**31)))
         words = [int(word, 16) for word in job.result().data(0)["memory"]]

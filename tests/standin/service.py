@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import threading
 import time
 import uuid
@@ -12,7 +13,7 @@ import numpy as np
 from ibm_quantum_schemas.common import CompressedTensorModel
 from ibm_quantum_schemas.executor.version_2_0 import ParamsModel, QuantumProgramResultModel
 
-from tests.standin.device import check, read_qubits, sample, snapshot
+from tests.standin.device import check, length, read_qubits, sample, snapshot
 from tests.standin.http import Handler, error
 
 TOKEN = "made-up-api-key"
@@ -42,6 +43,13 @@ class StandIn(ThreadingHTTPServer):
         self.on_accept = lambda job: None  # called before the client hears the job's id
         self.jobs_per_minute, self.minute_seconds, self.refusals_for_rate = 5, 60, 0
         self.seconds_used = 0  # of 600
+        self.usage_units = {"seconds", "metric", "resource units"}  # the forms in which usage is reported
+        self.newest_qpy = 17  # a job in a later format waits in the queue, and then fails
+        self.batch_seconds, self.seconds_between_jobs = 600, 0  # a batch's life, and others' use of the device
+        self.calibration_changes = lambda properties: properties
+        self.readout_error = 0.0  # flips returned bits. No calibration tells of this, or of the next two
+        self.decay_error = 0.0  # turns returned 1s into 0s
+        self.dephased = False  # every two-qubit gate loses all coherence, so nothing is ever entangled
         self.tamper = lambda bits, qubits: bits  # changes returned bits; it does not reach conditionals
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
 
@@ -79,6 +87,8 @@ class StandIn(ThreadingHTTPServer):
     def execute(self, job):
         sent = ParamsModel.model_validate(job["params"]).quantum_program
         circuits, shots = sent.circuits.to_python(), sent.shots
+        if sent.circuits.qpy_version > self.newest_qpy:
+            raise ValueError(f"QPY version {sent.circuits.qpy_version} is not supported")
         if len(circuits) * shots > 10_000_000:
             raise ValueError("more than 10 million executions")
         if sum(circuit.count_ops().get("if_else", 0) for circuit in circuits) > 2400:
@@ -86,12 +96,17 @@ class StandIn(ThreadingHTTPServer):
         data = []
         for circuit in circuits:
             check(circuit, job["backend"])
-            bits = self.tamper(sample(circuit, shots, self.rng), read_qubits(circuit))
+            bits = sample(circuit, shots, self.rng, dephased=self.dephased)
+            if self.decay_error or self.readout_error:
+                bits &= self.rng.random(bits.shape) >= self.decay_error
+                bits ^= self.rng.random(bits.shape) < self.readout_error
+            bits = self.tamper(bits, read_qubits(circuit))
             registers = {r.name: bits[:, [circuit.find_bit(bit).index for bit in r]] for r in circuit.cregs}
             results = {name: CompressedTensorModel.from_numpy(array) for name, array in registers.items()}
             data.append({"results": results, "metadata": {}})
-        each = snapshot(job["backend"], "conf")["default_rep_delay"] * 1e-6 + 0.0001
-        needed = 2 + each * len(circuits) * shots
+        delay = snapshot(job["backend"], "conf")["default_rep_delay"] * 1e-6 + 10e-6
+        job["_execution_seconds"] = shots * sum(delay + length(circuit) for circuit in circuits)
+        needed = math.ceil(1.7 + job["_execution_seconds"])
         job["_seconds"] = min(needed, job.get("cost") or needed)
         self.seconds_used += job["_seconds"]
         if job["_seconds"] < needed:
@@ -105,6 +120,10 @@ class StandIn(ThreadingHTTPServer):
             return
         if job["state"]["status"] == "Queued":
             job["state"] = {"status": "Running"}
+            if batch := self.batches.get(job.get("session_id")):
+                if batch["_age"] >= self.batch_seconds:
+                    job["state"] = {"status": "Failed", "reason_code": 1217, "reason": "the batch has expired"}
+                batch["_age"] += self.seconds_between_jobs
         elif job["_ending"]:
             job["state"] = dict(zip(("status", "reason_code", "reason"), job["_ending"], strict=True))
         else:
@@ -163,18 +182,17 @@ class StandIn(ThreadingHTTPServer):
             case "GET /backends/{id}/configuration":
                 return 200, snapshot(key, "conf")
             case "GET /backends/{id}/properties":
-                return 200, snapshot(key, "props")
+                return 200, self.calibration_changes(snapshot(key, "props"))
             case "GET /backends/{id}/status":
                 queue = self.queues[key]
                 return 200, {"state": queue is not None, "status": "active", "length_queue": queue or 0}
             case "GET /instances/usage":
-                usage = {"usage_limit_seconds": 600, "usage_consumed_seconds": round(self.seconds_used)}
-                return 200, usage | {"usage_limit_reached": self.seconds_used >= 600}
+                return 200, instance_usage(self.seconds_used, self.usage_units)
             case "POST /sessions" if body["mode"] != "batch":
                 return error(400, "the Open plan has no dedicated mode", 1352)
             case "POST /sessions":
                 key = str(uuid.uuid4())
-                self.batches[key] = {"id": key, "mode": "batch", "state": "open", "accepting_jobs": True}
+                self.batches[key] = {"id": key, "mode": "batch", "state": "open", "accepting_jobs": True, "_age": 0}
                 return 200, self.batches[key]
             case "PATCH /sessions/{id}":
                 self.batches[key].update(body)
@@ -202,18 +220,37 @@ class StandIn(ThreadingHTTPServer):
             case "GET /jobs/{id}/results" if job:
                 return 200 if job["_result"] else 204, job["_result"]
             case "GET /jobs/{id}/metrics" if job:
-                billing = "pending" if job["state"]["status"] in LIVE else "complete"
-                times = dict.fromkeys(("created", "running", "finished"), job["created"])
-                return 200, {
-                    "timestamps": times,
-                    "usage": {"status": billing, "qpu_charge_time_seconds": job["_seconds"]},
-                }
+                return 200, metrics(job, self.usage_units)
             case "POST /jobs/{id}/cancel" if job:
                 if job["state"]["status"] not in LIVE:
                     return error(409, "the job has ended")
                 job["state"] = {"status": "Cancelled"}
                 return 204, ""
         return error(404, "not found")
+
+
+def instance_usage(seconds_used, units):
+    usage = {"usage_limit_reached": seconds_used >= 600}
+    if "seconds" in units:
+        usage |= {"usage_limit_seconds": 600, "usage_consumed_seconds": seconds_used}
+    if "resource units" in units:
+        usage |= {"usage_limit_ru": 10, "usage_consumed_ru": seconds_used / 60}
+    return usage
+
+
+def metrics(job, units):
+    usage = {"status": "pending" if job["state"]["status"] in LIVE else "complete"}
+    charge = {"value": job["_seconds"] / 60, "unit": "resource_units"}
+    if "seconds" in units:
+        usage["qpu_charge_time_seconds"] = job["_seconds"]
+    if "resource units" in units:
+        usage |= charge
+    if "metric" in units:
+        usage["details"] = [charge | {"metric": {"id": "made-up-metric", "value": job["_seconds"]}}]
+    reply = {"timestamps": dict.fromkeys(("created", "running", "finished"), job["created"]), "usage": usage}
+    if "_execution_seconds" in job:
+        reply["circuits_execution_time_ns"] = round(job["_execution_seconds"] * 1e9)
+    return reply
 
 
 def sign_in(body):

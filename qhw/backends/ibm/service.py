@@ -1,19 +1,18 @@
 """IBM's devices and jobs, as plain data."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from qiskit.primitives import BitArray
 from qiskit.providers import QiskitBackendNotFoundError
-from qiskit_ibm_runtime import Batch
 from qiskit_ibm_runtime.executor_sampler import Sampler
-from requests.adapters import HTTPAdapter
-from urllib3.util import Retry
 
+from qhw.backends.ibm import workarounds
 from qhw.backends.ibm.account import connect
+from qhw.backends.ibm.billing import IBM_LIMITS, read_charge, read_quota
 from qhw.backends.ibm.calls import REQUEST_SECONDS, Caller, RequestFailed
 from qhw.backends.ibm.patience import Deadline
+from qhw.backends.provider import Charge, JobStatus, Quota
 from qhw.compiler.device import Device, device_from
 from qhw.errors import BackendError, InputError
 from qhw.program.bits import CHUNK_SHOTS, Bits
@@ -25,10 +24,13 @@ _STATUSES = {
     "INITIALIZING": "queued",
     "QUEUED": "queued",
     "RUNNING": "running",
+    "COMPLETED": "done",
     "DONE": "done",
+    "FAILED": "failed",
     "ERROR": "failed",
     "CANCELLED": "cancelled",
 }
+_RAN_TOO_LONG = 1305
 _MOST_JOBS_LISTED = 2000
 
 
@@ -40,17 +42,13 @@ class Refused(BackendError):
         self.too_fast = failure.status == 429
 
 
-class Charge(NamedTuple):
-    seconds: float | None  # None until IBM's billing is final
-    created: str | None
-    started: str | None
-    finished: str | None
-
-
 class Service:
+    limits = IBM_LIMITS
+
     def __init__(self, *, account: str | None, instance: str | None, deadline: Deadline | None = None) -> None:
         self.call = Caller(deadline or Deadline())
         self._client, self.instance = connect(self.call, account=account, instance=instance)
+        workarounds.cap_qpy_version(self._client)
         self._backends: dict[str, Any] = {}
         self._jobs: dict[str, Any] = {}
         self._listed: set[str] = set()
@@ -71,20 +69,8 @@ class Service:
         status = self.call(self._backend(name).status, doing=f"asking after {name}")
         return status.pending_jobs if status.operational and status.status_msg == "active" else None
 
-    def seconds_left(self) -> float | None:
-        """The instance's quota, if it has one."""
-        usage = self.call(self._client.usage, doing="reading the quota")
-        left: float | None = 0 if usage.get("usage_limit_reached") else usage.get("usage_remaining_seconds")
-        return left
-
-    def open_batch(self, name: str) -> Batch:
-        backend = self._backend(name)
-        return self.call(lambda: Batch(backend), doing="opening a batch")
-
-    def close_batch(self, batch: Batch) -> None:
-        """Its jobs run on. One that stays open expires by itself, so a failure here is no loss."""
-        with suppress(BackendError):
-            self.call(batch.close, doing="closing a batch")
+    def quota(self) -> Quota:
+        return self.call(lambda: read_quota(workarounds.fetch_usage(self._client)), doing="reading the quota")
 
     def circuits(self, name: str, circuits: Sequence[Sequence[Op]]) -> list[Any]:
         """The circuits as they will be sent, held against the client's own picture of the device."""
@@ -96,16 +82,17 @@ class Service:
         return [to_qiskit(ops, qubits=target.num_qubits) for ops in circuits]
 
     def submit(
-        self, mode: str | Batch, circuits: list[Any], *, shots: int, tags: list[str], max_seconds: int, decoupled: bool
+        self, name: str, circuits: list[Any], *, shots: int, tags: list[str], max_seconds: int, decoupled: bool
     ) -> str:
         """The new job's id. Any error but Refused leaves it unknown whether a job was made."""
         options = {
             "max_execution_time": max_seconds,
             "environment": {"job_tags": tags},
-            "dynamical_decoupling": {"enable": decoupled, "sequence_type": "XY4"},
+            # Without `skip_reset_qubits` the Sampler pulses every qubit of the chip, used or not.
+            "dynamical_decoupling": {"enable": decoupled, "sequence_type": "XY4", "skip_reset_qubits": True},
         }
-        sampler = Sampler(mode=self._backend(mode) if isinstance(mode, str) else mode, options=options)
-        _never_repeat_a_post(sampler.backend())
+        sampler = Sampler(mode=self._backend(name), options=options)
+        workarounds.never_repeat_a_post(sampler.backend())
         seconds = REQUEST_SECONDS + sum(map(len, circuits)) / 500
         try:
             job = self.call(lambda: sampler.run(circuits, shots=shots), doing="submitting a job", seconds=seconds)
@@ -123,21 +110,15 @@ class Service:
         self._listed = {job.job_id() for job in jobs}
         return {job.job_id(): job.tags for job in reversed(jobs)}
 
-    def status(self, job_id: str) -> tuple[str, str]:
-        """One of our statuses, or "unknown", and IBM's reason."""
+    def status(self, job_id: str) -> JobStatus:
         try:
             job = self._job(job_id)
-            status = str(self.call(job.status, doing=f"asking after job {job_id}"))
+            found = self.call(lambda: _job_status(workarounds.fetch_job_state(job)), doing=f"asking after job {job_id}")
         except RequestFailed as failure:
             if failure.is_outage or job_id in self._listed:  # one that IBM still lists is not gone
                 raise
-            return "unknown", str(failure)
-        # The client keeps the reason of a cancellation to itself.
-        reason = self.call.redacted(getattr(job, "_reason", None) or "")
-        if status in _STATUSES:
-            return _STATUSES[status], reason
-        said = f"IBM gives the unknown status {quoted(status.capitalize())}" + (reason and f": {reason}")
-        return "failed" if status.startswith(("CANCELLED", "FAILED", "ERROR")) else "unknown", said
+            return JobStatus("unknown", str(failure))
+        return found._replace(reason=self.call.redacted(found.reason))
 
     def cancel(self, job_id: str) -> bool:
         """False if the job had ended already, or is gone."""
@@ -160,10 +141,8 @@ class Service:
         return [_chunks(array) for array in arrays]
 
     def charge(self, job_id: str) -> Charge:
-        metrics = self.call(self._job(job_id).metrics, doing=f"reading the cost of job {job_id}")
-        usage, times = metrics.get("usage") or {}, metrics.get("timestamps") or {}
-        seconds = None if usage.get("status", "pending") == "pending" else usage.get("qpu_charge_time_seconds") or 0.0
-        return Charge(seconds, times.get("created"), times.get("running"), times.get("finished"))
+        job = self._job(job_id)
+        return self.call(lambda: read_charge(job.metrics()), doing=f"reading the cost of job {job_id}")
 
     def calibration(self, job_id: str) -> Device:
         """The one that was in force when the job ran."""
@@ -198,12 +177,15 @@ def _chunks(array: BitArray) -> Iterator[Bits]:
         yield BitArray(rows[start : start + CHUNK_SHOTS], array.num_bits).to_bool_array(order="little")
 
 
-def _never_repeat_a_post(backend: Any) -> None:
-    """The client posts a job again on a 5xx reply, and each post can be a paid job. Give it urllib3's usual retries.
-
-    No public option does this. If a release moves the session, this does nothing, and the tags catch the duplicates.
-    """
-    if session := getattr(getattr(backend, "_api_client", None), "_session", None):
-        retries = Retry(total=3, backoff_factor=0.5, status_forcelist=(500, 502, 503, 504, 520, 521, 522, 524))
-        for scheme in ("http://", "https://"):
-            session.mount(scheme, HTTPAdapter(max_retries=retries))
+def _job_status(state: Mapping[str, Any]) -> JobStatus:
+    word, reason = state["status"].upper(), state.get("reason") or ""
+    if code := state.get("reason_code") or state.get("reasonCode"):
+        reason = f"Error code {code}; {reason}".removesuffix("; ")
+    if word not in _STATUSES:
+        reason = f"IBM gives the unknown status {quoted(word.capitalize())}: {reason}".removesuffix(": ")
+    # The code comes under more than one wording, and the oldest form of it is a status with no code.
+    if str(code) == str(_RAN_TOO_LONG) or word == "CANCELLED - RAN TOO LONG":
+        return JobStatus("failed", reason, ran_too_long=True)
+    if word in _STATUSES:
+        return JobStatus(_STATUSES[word], reason)
+    return JobStatus("failed" if word.startswith(("CANCELLED", "FAILED", "ERROR")) else "unknown", reason)

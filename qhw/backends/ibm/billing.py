@@ -1,0 +1,69 @@
+"""IBM's limits and bills. `docs/hardware.md` gives the records that they rest on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from qhw.backends.provider import Bill, Charge, Limits, Quota
+
+IBM_LIMITS = Limits(
+    executions=10_000_000,
+    broadcasts=2_400,
+    job_seconds=3 * 3600,
+    jobs_per_minute=5,
+    job_overhead_seconds=1.7,
+    execution_overhead_seconds=10e-6,
+)
+
+_SECONDS_PER_RESOURCE_UNIT = 60
+"""Today's rate. IBM promises none, so whatever is converted with it is marked as approximate."""
+
+
+def read_quota(usage: Mapping[str, Any]) -> Quota:
+    """Read the reply of `GET /instances/usage`, whose fields in seconds IBM is replacing by resource units."""
+    if usage.get("usage_limit_reached"):
+        return Quota(0)
+    if (seconds := _remainder(usage, "seconds")) is not None:
+        return Quota(seconds)
+    if (units := _remainder(usage, "ru")) is not None:
+        return Quota(round(units * _SECONDS_PER_RESOURCE_UNIT, 1), approximate=True)
+    return Quota()
+
+
+def read_charge(metrics: Mapping[str, Any]) -> Charge:
+    """Read the reply of `GET /jobs/{id}/metrics`."""
+    bill, seconds = _billed_seconds(metrics.get("usage") or {})
+    times = metrics.get("timestamps") or {}
+    nanoseconds = _number(metrics.get("circuits_execution_time_ns"))
+    return Charge(
+        bill=bill,
+        seconds=seconds,
+        execution_seconds=None if nanoseconds is None else nanoseconds / 1e9,
+        created=times.get("created"),
+        started=times.get("running"),
+        finished=times.get("finished"),
+    )
+
+
+def _remainder(usage: Mapping[str, Any], unit: str) -> float | None:
+    """The client has a field for this, but takes a missing consumption for none."""
+    limit = _number(usage.get(f"usage_limit_{unit}")) or _number(usage.get(f"usage_allocation_{unit}"))
+    consumed = _number(usage.get(f"usage_consumed_{unit}"))
+    return max(limit - consumed, 0) if limit and consumed is not None else None
+
+
+def _billed_seconds(usage: Mapping[str, Any]) -> tuple[Bill, float | None]:
+    if usage.get("status", "pending") == "pending":
+        return "pending", None
+    if (seconds := _number(usage.get("qpu_charge_time_seconds"))) is not None:
+        return "exact", seconds
+    # Each metric has a unit of its own, and no name. A job with only one has the QPU's, which is in seconds.
+    details = usage.get("details") or []
+    if len(details) == 1 and (seconds := _number((details[0].get("metric") or {}).get("value"))) is not None:
+        return "exact", seconds
+    if (units := _number(usage.get("value"))) is not None:
+        return "approximate", round(units * _SECONDS_PER_RESOURCE_UNIT, 1)
+    return "missing", None
+
+
+def _number(value: object) -> float | None:
+    return value if isinstance(value, int | float) else None

@@ -1,0 +1,81 @@
+"""`if` blocks hold up the whole chip, and resets and initial states err."""
+
+from copy import deepcopy
+
+import pytest
+
+import qhw
+from qhw.backends.simulation import Sampling, Simulator
+from qhw.compiler.device import Device, Gate, Qubit
+from qhw.compiler.timing import FEED_FORWARD_SECONDS, merge, schedule, waits_side_by_side
+from qhw.program.ops import Op
+from tests.support import SECOND_CHANCE, qqq
+
+TELEPORTS = qqq("cnot 1 9", "h 1", "cnot 1 9", "teleport 1 2", "teleport 2 3", "teleport 3 4", "h 4", "h 9", "h 8")
+
+
+def device(*, readout_error=0.0, init_error=0.0):
+    seconds = {"h": 0.0, "x": 1e-7, "measure": 2e-6, "reset": 0.0}
+    gates = [
+        Gate(name, (qubit,), readout_error if name == "measure" else 0.0, length)
+        for name, length in seconds.items()
+        for qubit in range(8)
+    ]
+    return Device("test", "", (), 0.0, (Qubit(None, None, (0.0, 0.0), None, init_error),) * 8, tuple(gates))
+
+
+def corrected(a, b):
+    return [Op("h", (b,)), Op("measure", (a,), bit=0), Op("x", (b,), when=((0, 1),)), Op("measure", (b,), bit=1)]
+
+
+def test_blocks_add_up_while_measurements_overlap():
+    circuits = [corrected(2 * n, 2 * n + 1) for n in range(4)]
+    block = FEED_FORWARD_SECONDS + 1e-7
+    assert schedule(merge(circuits), device()).seconds == pytest.approx(2e-6 + 4 * block + 2e-6)
+    for waits in waits_side_by_side(circuits, device()):
+        assert sum(seconds for op_waits in waits for _, seconds in op_waits) == pytest.approx(4 * block - 1e-7)
+
+
+def test_merging_keeps_each_circuits_order_and_bits():
+    merged = merge([corrected(0, 1), [Op("measure", (2,), bit=0)], corrected(3, 4)])
+    assert [op for op in merged if op.qubits[0] < 2] == corrected(0, 1)
+    assert [(op.bit, op.when) for op in merged if op.qubits[0] > 2] == [(None, ()), (3, ()), (None, ((3, 1),)), (4, ())]
+
+
+def test_a_neighbours_blocks_show_as_noise_and_pack_auto_counts_them():
+    def impossible(**settings):
+        games = qhw.run([TELEPORTS] * 12, backend="fake_kingston", feed_forward=True, seed=1, **settings).games
+        return sum(game.impossible for game in games) / sum(game.shots for game in games)
+
+    def estimate(**settings):
+        return qhw.estimate([TELEPORTS] * 12, backend="fake_kingston", **settings)
+
+    waiting_alone = impossible(pack=1) - impossible(pack=1, idle_noise=False)
+    assert impossible(pack=12) - impossible(pack=12, idle_noise=False) > 3 * waiting_alone > 0
+    assert estimate(feed_forward=True, pack=12).expected_error > estimate(pack=12).expected_error + 0.1
+    assert estimate(feed_forward=True).circuits > estimate().circuits
+
+
+@pytest.mark.parametrize("engine", ["stim", "aer"])
+def test_a_reset_errs_as_a_measurement_does_and_a_start_as_init_error_says(engine):
+    ops = Op("measure", (0,), bit=0), Op("reset", (0,)), Op("measure", (0,), bit=1)
+    noisy = device(readout_error=0.2, init_error=0.05)
+    assert Simulator(noisy, 1, engine).sample(Sampling(ops, 8000, ())).mean(axis=0) == pytest.approx([0.05, 0.2], 0.15)
+    assert noisy.fault_chance(ops) == pytest.approx(1 - 0.95 * 0.8**3)
+
+
+def test_placement_shuns_qubits_that_start_badly(ibm):
+    def used():
+        (circuit,) = qhw.compile(SECOND_CHANCE, backend="ibm_hanoi").values()
+        return {circuit.find_bit(qubit).index for inst in circuit.data for qubit in inst.qubits}
+
+    def spoil(properties):
+        properties = deepcopy(properties)
+        for qubit in best:
+            figures = properties["qubits"][qubit]
+            figures.append(figures[0] | {"name": "init_error", "unit": "", "value": 0.1})
+        return properties
+
+    best = used()
+    ibm.calibration_changes = spoil
+    assert not used() & best
