@@ -74,7 +74,7 @@ def test_the_first_possible_shot_decides_and_the_others_are_counted(cli, ibm, wr
     outcome = cli("play", original, "--computer", "none", "--config", ROOT / "configs/hardware.yaml", "--yes", code=3)
     assert "leave the outcome out" in outcome.err
     assert "decides: measure 1 = black (3 impossible shots passed over)" in outcome.out
-    assert ibm.seconds_used == pytest.approx(2 + 32 * 350e-6)
+    assert ibm.seconds_used == 2
     assert Path(original).read_text().startswith("# mine")
     assert saved("g-played.yaml")["moves"][-1] == "measure 1 = black"
 
