@@ -9,7 +9,7 @@ from qhw.version import __version__
 if TYPE_CHECKING:
     from qhw.analysis.results import ExactResult, GameResult, RunResult
     from qhw.api import check, collect, compare, compile, estimate, exact, reconcile, run, show, submit
-    from qhw.runs.estimate import Estimate
+    from qhw.planning.estimate import Estimate
 
 __all__ = [
     "BackendError",

@@ -11,20 +11,20 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from qhw import workflow
+from qhw._util.text import one_of, quoted
 from qhw.analysis.results import ExactResult, RunResult
 from qhw.analysis.summary import exact_result, run_result
+from qhw.app import workflow
 from qhw.config import RECONCILE_KEYS, Config, load_config
 from qhw.errors import InputError
+from qhw.execution.importing import import_run
+from qhw.execution.runner import Runner
+from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
+from qhw.planning.estimate import Estimate
+from qhw.planning.plan import Plan
 from qhw.program.parts import Program
-from qhw.runs.estimate import Estimate
-from qhw.runs.importing import import_run
-from qhw.runs.plan import Plan
-from qhw.runs.runner import Runner
-from qhw.runs.store import Store
-from qhw.runs.watcher import Watcher
-from qhw.text import one_of, quoted
+from qhw.store.store import Store
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -40,17 +40,17 @@ def check(games: Games) -> list[str]:
 
 def exact(games: Games) -> list[ExactResult]:
     """Each game's ideal chances, as fractions."""
-    programs = workflow.programs_for(_sources(games), Config(), Watcher(), skip_invalid=False, needs_circuit=False)
+    programs = workflow.load_programs(_sources(games), Config(), Watcher(), skip_invalid=False, needs_circuit=False)
     return [exact_result(program) for program in programs]
 
 
 def compile(games: Games, *, config: PathLike | None = None, **settings: Any) -> dict[str, QuantumCircuit]:
     """Each game's circuit by name: the logical one or, with a device as `backend`, the one that it would run."""
-    from qhw.compiling import compiled_circuits
+    from qhw.app.compiling import compile_circuits
 
     chosen = load_config(config, settings)
     with Store() as store:
-        circuits = compiled_circuits(_programs(games, chosen), chosen, Runner(store, Watcher()))
+        circuits = compile_circuits(_programs(games, chosen), chosen, Runner(store, Watcher()))
         return {each.name: each.circuit for each in circuits}
 
 
@@ -67,7 +67,7 @@ def submit(
     """Store a run, submit it, and return its id. QPU time is spent only with `yes=True`."""
     with Store() as store:
         runner = Runner(store, Watcher(yes=yes))
-        plan = workflow.started(runner, _sources(games), load_config(config, settings), skip_invalid=skip_invalid)
+        plan = workflow.start_run(runner, _sources(games), load_config(config, settings), skip_invalid=skip_invalid)
         runner.advance(plan, wait=False)
         return plan.run
 
@@ -84,7 +84,7 @@ def collect(
     with Store() as store:
         runner = Runner(store, Watcher(yes=yes), timeout=_seconds("timeout", timeout))
         budget = _seconds("max_qpu_seconds", max_qpu_seconds)
-        return workflow.collected(runner, _plan(store, run), retry_failed=retry_failed, budget=budget)
+        return workflow.collect_run(runner, _plan(store, run), retry_failed=retry_failed, budget=budget)
 
 
 def run(
@@ -99,8 +99,8 @@ def run(
     """`submit`, and then `collect`."""
     with Store() as store:
         runner = Runner(store, Watcher(yes=yes), timeout=_seconds("timeout", timeout))
-        plan = workflow.started(runner, _sources(games), load_config(config, settings), skip_invalid=skip_invalid)
-        return workflow.collected(runner, plan)
+        plan = workflow.start_run(runner, _sources(games), load_config(config, settings), skip_invalid=skip_invalid)
+        return workflow.collect_run(runner, plan)
 
 
 def show(run: str, *, predicted: bool = False) -> RunResult:
@@ -177,4 +177,4 @@ def _sources(games: Games) -> list[Source]:
 
 
 def _programs(games: Games, config: Config) -> list[Program]:
-    return workflow.programs_for(_sources(games), config, Watcher(), skip_invalid=False)
+    return workflow.load_programs(_sources(games), config, Watcher(), skip_invalid=False)

@@ -9,11 +9,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from qhw import limits
+from qhw._util.advice import option
+from qhw._util.text import keyword
 from qhw.errors import InputError
 from qhw.files.decoding import read_text
 from qhw.files.documents import FileError, Node, documents, fields
-from qhw.files.validation import KeyFaults, Keys, validated
-from qhw.text import keyword
+from qhw.files.validation import KeyFaults, Keys, validate_keys
 
 _SECRET_KEY = re.compile(r"token|api_?key|secret|password|^key$")
 _SECRET_VALUE = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w-]{44}")  # the shape of an IBM Cloud API key
@@ -103,10 +104,6 @@ class Config(Keys):
     dynamical_decoupling: bool = Field(default=False, description="On hardware, pulse the qubits that wait")
     scheduler: Text | None = Field(default=None, description="The address of a Dask scheduler to simulate on")
 
-    @property
-    def on_hardware(self) -> bool:
-        return self.backend == "least_busy" or self.backend.startswith("ibm_")
-
     def seed_or_drawn(self) -> int:
         return secrets.randbelow(2**32) if self.seed is None else self.seed
 
@@ -125,13 +122,13 @@ def load_config(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any
     def place(key: str) -> str:
         if key not in given:
             return f"{source}:{nodes[key].line}: "
-        return f"--{key.replace('_', '-')}: " if as_flags else ""
+        return f"{option(key)}: " if as_flags else ""
 
     for key, value in [*((key, node.plain()) for key, node in nodes.items()), *given.items()]:
         if _holds_secret({key: value}):
             raise InputError(place(key) + _NO_SECRETS)
     try:
-        return validated(Config, values)
+        return validate_keys(Config, values)
     except KeyFaults as faults:
         flagged = {
             key: why.removeprefix(f"{key}: ") for key, why in faults.reasons.items() if as_flags and key in given

@@ -1,18 +1,13 @@
 """The one family of exceptions. The command line turns each into a message and an exit code."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from qhw.analysis.results import RunResult
+from typing import Any
 
 
 class QhwError(Exception):
     """Anything that qhw can explain. `result` holds what a run has delivered so far, where there is one."""
 
     exit_code = 1
-    result: RunResult | None = None
+    result: Any = None  # a RunResult, which belongs to a layer above this one
 
 
 class BackendError(QhwError):

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from qhw._util.timeouts import Deadline
 from qhw.backends.ibm.calls import Caller
-from qhw.backends.ibm.patience import Deadline
 from tests.standin.service import TOKEN
 from tests.support import SECOND_CHANCE, SMALL_DEVICE
 

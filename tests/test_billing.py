@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 import qhw
 from qhw.backends.ibm.billing import IBM_LIMITS, read_charge, read_quota
 from qhw.backends.provider import Quota
-from qhw.runs.budget import Allowance, with_time_limits
-from qhw.runs.jobs import Load, bill_for
-from qhw.runs.plan import Job
+from qhw.planning.budget import Allowance, with_time_limits
+from qhw.planning.jobs import Load, bill_for
+from qhw.planning.plan import Job
 from tests.support import AUTHORS_SAMPLE, KINGSTON, SECOND_CHANCE, SMALL_DEVICE
 
 

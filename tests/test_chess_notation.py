@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 import qhw
+from qhw.app.loading import load
 from qhw.games import rules_named
 from qhw.games.chess.history import read_history
 from qhw.games.rules import Options
-from qhw.loading import load
 from qhw.program.parts import Game
 from tests.support import chess
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import qhw
+from qhw._util.intervals import across_repeats
 from qhw.analysis import statistics
 from qhw.backends.simulation import Simulator
-from qhw.intervals import across_repeats
 from qhw.program.ops import used_qubits
-from qhw.runs.store import Store
+from qhw.store.store import Store
 from tests.support import ALL_NINE, AUTHORS_SAMPLE, KINGSTON, SECOND_CHANCE, benchmark_games, chess, q3t
 
 NOISY = {"backend": "fake_kingston", "seed": 1}
@@ -35,12 +35,14 @@ def misreading(monkeypatch):
                 for gate in device.gates
             ]
             figures = [
-                qubit._replace(misreads=tuple(factor * each for each in qubit.misreads)) if number in chosen else qubit
+                qubit._replace(readout_errors=tuple(factor * each for each in qubit.readout_errors))
+                if number in chosen
+                else qubit
                 for number, qubit in enumerate(device.qubits)
             ]
             return Simulator(replace(device, gates=tuple(gates), qubits=tuple(figures)), *arguments)
 
-        monkeypatch.setattr("qhw.runs.simulated.Simulator", worse)
+        monkeypatch.setattr("qhw.execution.simulated_run.Simulator", worse)
 
     return worsen
 
@@ -70,7 +72,7 @@ def test_a_device_true_to_its_calibration_is_rejected_at_no_more_than_the_stated
 def test_joined_p_values_keep_their_level():
     rng = np.random.default_rng(1)
     batches = rng.random((1000, 30)).tolist()
-    assert mean(statistics.combined(batch) <= 0.05 for batch in batches) == pytest.approx(0.05, abs=0.02)
+    assert mean(statistics.combine_p_values(batch) <= 0.05 for batch in batches) == pytest.approx(0.05, abs=0.02)
     assert mean(any(statistics.holm(batch)) for batch in batches) == pytest.approx(0.05, abs=0.02)
 
 

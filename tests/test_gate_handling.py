@@ -5,7 +5,7 @@ from math import pi
 import pytest
 
 from qhw.program.clifford import is_clifford, stim_line
-from qhw.program.corrections import deferred
+from qhw.program.corrections import track_pauli_frame
 from qhw.program.ops import Op
 
 MEASURED = Op("measure", (0,), bit=0)
@@ -29,15 +29,15 @@ def test_a_devices_gates_are_known():
 @pytest.mark.parametrize("gate", [Op("ry", (1,), angles=(0.3,)), Op("sx", (1,)), Op("cz", (2, 1))])
 def test_a_correction_is_not_lost_across_a_gate(pauli, gate):
     with pytest.raises(ValueError, match=f"past {gate.gate}"):
-        deferred([MEASURED, Op(pauli, (1,), when=((0, 1),)), gate, Op("measure", (1,), bit=1)])
+        track_pauli_frame([MEASURED, Op(pauli, (1,), when=((0, 1),)), gate, Op("measure", (1,), bit=1)])
 
 
 def test_a_gate_that_meets_no_correction_is_no_obstacle():
     ops = [MEASURED, Op("x", (1,), when=((0, 1),)), Op("ry", (2,), angles=(0.3,)), Op("measure", (1,), bit=1)]
-    assert deferred(ops)[1] == ((1, 0b1),)
+    assert track_pauli_frame(ops)[1] == ((1, 0b1),)
 
 
 @pytest.mark.parametrize("op", [Op("h", (1,), when=((0, 1),)), Op("x", (1,), when=((0, 0),))])
 def test_other_conditions_cannot_be_done_in_software(op):
     with pytest.raises(ValueError, match="in software"):
-        deferred([MEASURED, op])
+        track_pauli_frame([MEASURED, op])

@@ -10,11 +10,11 @@ import pytest
 
 import qhw
 from qhw.analysis import statistics
-from qhw.analysis.lean import leaning_bits
+from qhw.analysis.bias import leaning_bits
 from qhw.analysis.reconcile import Shots, Tally
 from qhw.games import rules_named
 from qhw.games.rules import Exact
-from qhw.runs.store import Store
+from qhw.store.store import Store
 from tests.support import SECOND_CHANCE, SMALL_DEVICE, assert_fits, chess, legal_cases, q3t
 
 SQUARES = {"black": (1, 2, 9, 10, 13, 14), "white": (3, 4, 7, 8, 15, 16, 19, 20)}
@@ -127,7 +127,7 @@ def test_a_biased_reading_is_called_stuck_only_if_the_calibration_does_not_predi
     if calibrated:
         with Store() as store:
             plan = store.plan("latest")
-            qubits = tuple(qubit._replace(misreads=(0.0, 0.42)) for qubit in plan.device.qubits)
+            qubits = tuple(qubit._replace(readout_errors=(0.0, 0.42)) for qubit in plan.device.qubits)
             store.set_calibration(plan.run, 0, replace(plan.device, qubits=qubits))
     assert ("may be stuck at 0" in cli("show", "latest").err) == (not calibrated)
     (run,) = qhw.compare()["runs"]

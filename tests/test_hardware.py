@@ -13,10 +13,10 @@ from qiskit_ibm_runtime.executor_sampler import Sampler
 
 import qhw
 from qhw.backends.ibm.billing import IBM_LIMITS
-from qhw.compiler.snapshots import snapshot
 from qhw.config import Config
-from qhw.runs.jobs import Load, split_into_jobs
-from qhw.runs.store import Store
+from qhw.devices.snapshots import snapshot
+from qhw.planning.jobs import Load, split_into_jobs
+from qhw.store.store import Store
 from tests.standin import CRN, PAID_CRN, TOKEN
 from tests.support import (
     ALL_NINE,

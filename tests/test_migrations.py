@@ -13,8 +13,8 @@ from threading import Barrier
 
 import pytest
 
-from qhw.runs.database import Database
-from qhw.runs.migrations import FORMAT
+from qhw.store.database import Database
+from qhw.store.migrations import FORMAT
 from tests.support import ROOT, SECOND_CHANCE
 
 FIXTURE = ROOT / "tests" / "fixtures" / "store-1.sqlite"
@@ -44,7 +44,7 @@ def test_every_row_survives(old_store):
 def test_a_kill_at_the_last_statement_leaves_format_1(cli, old_store):
     script = """
 import os
-from qhw.runs.database import Database
+from qhw.store.database import Database
 query = Database.query
 def query_or_die(self, sql, *values):
     if sql == "COMMIT":

@@ -2,9 +2,9 @@
 
 import pytest
 
+from qhw.app.loading import load
 from qhw.games import rules_named
 from qhw.games.rules import Options
-from qhw.loading import load
 from tests.support import chess, epr, q3t, qqq
 
 

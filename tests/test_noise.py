@@ -6,13 +6,13 @@ import pytest
 
 import qhw
 from qhw.analysis.reconcile import Shots, Tally
+from qhw.app.loading import load
 from qhw.backends.simulation import Sampling, Simulator
-from qhw.compiler.device import Device, Gate, Qubit
 from qhw.config import Config
+from qhw.devices.device import Device, Gate, Qubit
 from qhw.games.rules import Options
-from qhw.loading import load
+from qhw.planning.planner import new_plan
 from qhw.program.ops import Op
-from qhw.runs.planner import new_plan
 from tests.support import ALL_NINE, AUTHORS_SAMPLE, CIRCUITS, KINGSTON, SECOND_CHANCE, case_game, legal_cases, q3t
 
 
@@ -39,7 +39,7 @@ def test_stim_and_aer_agree_on_the_impossible_share(game, feed_forward, loud_gat
 
     # The real gates err too seldom beside the readout for a few thousand shots to miss them.
     if loud_gates:
-        monkeypatch.setattr("qhw.runs.simulated.Simulator", with_loud_gates)
+        monkeypatch.setattr("qhw.execution.simulated_run.Simulator", with_loud_gates)
     shots = 1_000 if loud_gates else 2_500
     stim, aer = share("stim", 200_000), share("aer", shots)
     tolerance = 3.5 * sqrt(stim * (1 - stim) / shots)
@@ -68,9 +68,11 @@ def test_a_device_stuck_at_zero_draws_a_warning(cli, ibm):
 def test_a_game_without_a_check_never_shows_zero_percent(cli, write):
     file = write(q3t("measure 1"))
     assert "cannot show an error" in cli("run", file, "--backend", "fake_kingston").out
-    (verified,) = cli("run", file, "--backend", "fake_kingston", "--verify", "--seed", 1, "--json").json["games"]
-    assert verified["checks"] == 9
-    assert verified["impossible"] > 50
+    (add_repeat_measurements,) = cli("run", file, "--backend", "fake_kingston", "--verify", "--seed", 1, "--json").json[
+        "games"
+    ]
+    assert add_repeat_measurements["checks"] == 9
+    assert add_repeat_measurements["impossible"] > 50
 
 
 def test_verify_never_changes_a_board():
@@ -80,10 +82,10 @@ def test_verify_never_changes_a_board():
     assert (tally.boards, tally.total("impossible")) == ({b"W../.../...": 1}, 1)
 
 
-def slow_device(*, t1=None, t2=None, misreads=(0.0, 0.0)):
+def slow_device(*, t1=None, t2=None, readout_errors=(0.0, 0.0)):
     """Two qubits with perfect, instant gates, and readings that take a second."""
     gates = [Gate(name, (qubit,), 0.0, float(name == "measure")) for name in ("x", "h", "measure") for qubit in (0, 1)]
-    return Device("slow", "", (), 0.0, (Qubit(t1, t2, misreads, None),) * 2, (*gates, Gate("cz", (0, 1))))
+    return Device("slow", "", (), 0.0, (Qubit(t1, t2, readout_errors, None),) * 2, (*gates, Gate("cz", (0, 1))))
 
 
 @pytest.mark.parametrize("engine", ["stim", "aer", "sparse"])
@@ -112,7 +114,7 @@ def test_a_qubit_waits_for_the_bit_of_its_if(engine):
 
 @pytest.mark.parametrize("engine", ["stim", "aer", "sparse"])
 def test_readout_is_lopsided_and_a_misread_bit_reaches_its_if(engine):
-    simulator = Simulator(slow_device(misreads=(0.02, 0.2)), 1, engine)
+    simulator = Simulator(slow_device(readout_errors=(0.02, 0.2)), 1, engine)
     ops = Op("x", (1,)), Op("measure", (0,), bit=0), Op("measure", (1,), bit=1)
     assert simulator.sample(Sampling(ops, 20_000, ())).mean(axis=0) == pytest.approx([0.02, 0.8], abs=0.01)
     ops = Op("measure", (0,), bit=0), Op("x", (1,), when=((0, 1),)), Op("measure", (1,), bit=1)

@@ -116,7 +116,7 @@ def test_threads_may_make_the_first_calls_at_once():
 def test_a_ctrl_c_during_a_fork_is_not_dropped():
     script = """
         import os, signal
-        from qhw.parallel import local_map
+        from qhw._util.parallel import local_map
         signal.signal(signal.SIGINT, signal.default_int_handler)
         os.sched_getaffinity = lambda _: {0, 1}
         os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))

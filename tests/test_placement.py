@@ -6,10 +6,10 @@ import pytest
 from qiskit_ibm_runtime import fake_provider
 
 import qhw
-from qhw.compiler.checking import answer_objection, device_objection
-from qhw.compiler.snapshots import snapshot, snapshot_names
+from qhw.compiler.checking import validate_answer, validate_for_device
+from qhw.devices.snapshots import snapshot, snapshot_names
 from qhw.program.ops import CLOSING, used_qubits
-from qhw.runs.store import Store
+from qhw.store.store import Store
 from tests.support import ALL_NINE, AUTHORS_SAMPLE, CIRCUITS, SECOND_CHANCE, benchmark_games, q3t, qqq
 
 
@@ -64,8 +64,8 @@ def test_packed_circuits_are_sound(backend, feed_forward):
         assert len(qubits) == len(set(qubits))
     for slot in slots(plan):
         part = plan.programs[slot.game].parts[0]
-        assert device_objection(slot.ops, plan.device) is None
-        assert answer_objection(slot.ops, part) is None
+        assert validate_for_device(slot.ops, plan.device) is None
+        assert validate_answer(slot.ops, part) is None
         assert len(used_qubits(slot.ops)) <= len(part.wires)
         assert not any(op.gate == "measure_2" and op.move == CLOSING for op in slot.ops)
 
@@ -74,12 +74,12 @@ def test_packed_circuits_are_sound(backend, feed_forward):
 def test_the_checks_catch_a_wrong_circuit(game):
     plan = planned(game, feed_forward=True)
     (slot,), part = slots(plan), plan.programs[0].parts[0]
-    assert answer_objection([op for op in slot.ops if op.gate != "cz"], part)
-    assert answer_objection([op for op in slot.ops if op.bit != part.width - 1], part)
+    assert validate_answer([op for op in slot.ops if op.gate != "cz"], part)
+    assert validate_answer([op for op in slot.ops if op.bit != part.width - 1], part)
     dead = replace(
         plan.device, gates=tuple(gate._replace(error=1.0) if gate.name == "cz" else gate for gate in plan.device.gates)
     )
-    assert "no working cz" in device_objection(slot.ops, dead)
+    assert "no working cz" in validate_for_device(slot.ops, dead)
 
 
 def test_auto_packs_a_dozen_games_within_its_bounds():
@@ -174,7 +174,7 @@ def test_a_cluster_that_is_lost_ends_the_command_and_the_run_finishes_here(cli, 
         while cluster.scheduler.workers:
             time.sleep(0.05)
 
-    monkeypatch.setattr("qhw.parallel._PATIENCE_SECONDS", 4)
+    monkeypatch.setattr("qhw._util.parallel._PATIENCE_SECONDS", 4)
     arguments = "run", ALL_NINE, "--backend", "fake_kingston", "--shots", 70_000, "--repeats", 40, "--seed", 1, "--json"
     with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         with monkeypatch.context() as patch:

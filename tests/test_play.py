@@ -13,7 +13,7 @@ import yaml
 import qhw
 from qhw.games import rules_named
 from qhw.program.parts import Game
-from qhw.runs.store import Store
+from qhw.store.store import Store
 from tests.support import KINGSTON, ROOT, SMALL_DEVICE, command, q3t
 
 BY_HAND = "play", "g.yaml", "--computer", "none", "--seed", 1

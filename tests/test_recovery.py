@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from qhw.runs.store import Store
+from qhw.store.store import Store
 from tests.standin import CRN, PAID_CRN
 from tests.support import AUTHORS_SAMPLE, SECOND_CHANCE, SMALL_DEVICE, spawn
 
@@ -186,7 +186,7 @@ def test_a_refusal_part_way_leaves_the_rest_to_be_sent(cli, ibm):
 def test_a_process_waits_its_turn_for_as_long_as_it_takes(cli, ibm, monkeypatch):
     waits = []
     monkeypatch.setenv("QHW_PATIENCE", "1")
-    monkeypatch.setattr("qhw.backends.ibm.patience.Deadline.sleep", lambda _, seconds: waits.append(seconds))
+    monkeypatch.setattr("qhw._util.timeouts.Clock.sleep", lambda _, seconds: waits.append(seconds))
     ibm.post_faults = [(0, 429)] * 12
     assert_paid_once(ibm, cli("run", *ONE_JOB, "--json").json, jobs=1)
     assert sum(waits[:12]) > 240

@@ -14,11 +14,11 @@ import qhw
 from qhw.backends import aer_sampler, engines, sparse_sampler, stim_sampler
 from qhw.backends.noise import Decay, Noise
 from qhw.backends.simulation import simulation_seconds
-from qhw.compiler.snapshots import snapshot
+from qhw.devices.snapshots import snapshot
 from qhw.program.circuits import instruction
 from qhw.program.clifford import is_feedback
 from qhw.program.ops import Op, bit_count, used_qubits
-from qhw.runs.store import Store
+from qhw.store.store import Store
 from tests.support import legal_cases
 
 WIDE_CHESS = Path(__file__).parents[1] / "benchmarks" / "wide-chess.json"
@@ -66,7 +66,7 @@ def outcomes_of(op, noise, word, state):
     played = all(word >> bit & 1 == value for bit, value in op.when)
     if op.bit is not None:
         for value, wrong in product((0, 1), repeat=2):
-            chance = noise.early_misread if wrong else 1 - noise.early_misread
+            chance = noise.early_readout_error if wrong else 1 - noise.early_readout_error
             yield (
                 word | (value ^ wrong) << op.bit,
                 chance * state.evolve(Operator(np.diag([1 - value, value])), op.qubits),

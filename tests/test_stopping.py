@@ -6,13 +6,13 @@ from math import inf
 from pathlib import Path
 
 import pytest
+from qhw.planning import planner
 
 from qhw.analysis import prediction_budget
 from qhw.analysis.prediction_budget import size_predictions
 from qhw.backends import engines, simulation, sparse_sampler
 from qhw.backends.simulation import Simulator
-from qhw.runs import planner
-from qhw.runs.store import Store
+from qhw.store.store import Store
 from tests.support import CIRCUITS, KINGSTON, SECOND_CHANCE
 from tests.test_package import run_script
 from tests.test_samplers import WIDE_CHESS
@@ -30,15 +30,15 @@ def pieces(monkeypatch):
         return sample(self, piece)
 
     monkeypatch.setattr(Simulator, "_sample_piece", counting)
-    monkeypatch.setattr("qhw.parallel._forkable_cores", lambda: 1)
+    monkeypatch.setattr("qhw._util.parallel._forkable_cores", lambda: 1)
     return simulated
 
 
 @pytest.fixture
 def no_time(monkeypatch):
     """Any timeout has passed as soon as it is set."""
-    monkeypatch.setattr("qhw.runs.simulated._LEAST_WORK_SECONDS", 0)
-    monkeypatch.setattr("qhw.runs.runner.Deadline.left", property(lambda self: inf if self._end == inf else 0.0))
+    monkeypatch.setattr("qhw.execution.simulated_run._LEAST_WORK_SECONDS", 0)
+    monkeypatch.setattr("qhw.execution.runner.Deadline.left", property(lambda self: inf if self._end == inf else 0.0))
 
 
 def stored_shots():
@@ -106,7 +106,7 @@ def test_a_run_that_began_before_the_sparse_simulator_stays_on_aer(cli, no_time,
 def test_workers_drop_their_tasks_when_the_reader_stops():
     script = """
         import multiprocessing, os, time
-        from qhw.parallel import local_map
+        from qhw._util.parallel import local_map
         os.sched_getaffinity = lambda _: {0, 1}
         def work(seconds):
             time.sleep(seconds)

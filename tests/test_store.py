@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import qhw
-from qhw.runs.store import Store
+from qhw.store.store import Store
 from tests.support import AUTHORS_SAMPLE, ROOT, SECOND_CHANCE, SMALL_DEVICE, q3t
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -101,9 +101,9 @@ def test_an_id_that_is_taken_is_drawn_again(cli, ibm, write, monkeypatch, argume
     write(q3t("measure 1", finish=False))
     write('{"0": 3, "1": 4}', "counts.json")
     draws = chain(["aaaaaa"] * 3, (f"{number:06x}" for number in count()))
-    monkeypatch.setattr("qhw.runs.store.secrets", SimpleNamespace(token_hex=lambda _: next(draws)))
+    monkeypatch.setattr("qhw.store.store.secrets", SimpleNamespace(token_hex=lambda _: next(draws)))
     monkeypatch.setattr(
-        "qhw.runs.planner.datetime", SimpleNamespace(now=lambda zone: datetime(2030, 1, 2, tzinfo=zone))
+        "qhw.planning.planner.datetime", SimpleNamespace(now=lambda zone: datetime(2030, 1, 2, tzinfo=zone))
     )
 
     first = cli("run", AUTHORS_SAMPLE, "--json").json

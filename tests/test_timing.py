@@ -6,8 +6,8 @@ import pytest
 
 import qhw
 from qhw.backends.simulation import Sampling, Simulator
-from qhw.compiler.device import Device, Gate, Qubit
-from qhw.compiler.timing import FEED_FORWARD_SECONDS, merge, schedule, waits_side_by_side
+from qhw.devices.device import Device, Gate, Qubit
+from qhw.devices.timing import FEED_FORWARD_SECONDS, merge, schedule, waits_side_by_side
 from qhw.program.ops import Op
 from tests.support import SECOND_CHANCE, qqq
 

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, sparse, special
 
-from qhw.analysis.lean import WORRYING_EXCESS, WORRYING_LEAN, raw_bits
+from qhw.analysis.bias import WORRYING_EXCESS, WORRYING_LEAN, raw_bits
 from qhw.analysis.syndromes import Evidence
 from qhw.games import rules_named
-from qhw.program.corrections import corrected_word
-from qhw.runs.plan import Slot
+from qhw.planning.plan import Slot
+from qhw.program.corrections import correct_word
 
 CLOSING_READOUT = "closing readout"
 _CLOSING_KIND = "closing"
@@ -146,7 +146,7 @@ def _equations(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: 
     parts = seen.tally.program.parts
     flipped: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for (part, bit), qubit in qubit_of.items():
-        flipped[part].append((qubit, corrected_word(1 << bit, parts[part].corrections)))
+        flipped[part].append((qubit, correct_word(1 << bit, parts[part].corrections)))
     for key in seen.syndromes.failures:
         readings = Counter(qubit for qubit, word in flipped[key[0]] if (word & key[1]).bit_count() % 2)
         (observed, variance), (expected, its_variance) = rate(seen, key), rate(predicted, key)

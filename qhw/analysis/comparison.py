@@ -4,14 +4,14 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
+from qhw._util.text import counted, percent
 from qhw.analysis import statistics
 from qhw.analysis.game_comparison import GameComparison, Share
 from qhw.analysis.run_comparison import RunComparison, compare_run
 from qhw.errors import InputError
-from qhw.runs.plan import Plan
-from qhw.runs.store import Store
-from qhw.runs.watcher import Watcher
-from qhw.text import counted, percent
+from qhw.execution.watcher import Watcher
+from qhw.planning.plan import Plan
+from qhw.store.store import Store
 
 _SETTINGS = (
     "label",
@@ -77,7 +77,7 @@ def _across(runs: Sequence[RunComparison]) -> Across:
         "games in a circuit": [
             max((len({slot.game for slot in each}) for each in run.plan.circuits), default=0) for run in runs
         ],
-        **{key: [run.plan.config.get(key) for run in runs] for key in _SETTINGS},
+        **{key: [getattr(run.plan.config, key) for run in runs] for key in _SETTINGS},
         "dynamical_decoupling": [_decoupling(run, contents or {game.content for game in run.games}) for run in runs],
     }
     differences = {name: values for name, values in facts.items() if len(set(values)) > 1}
@@ -118,7 +118,7 @@ def _pairs(runs: int) -> int:
 
 def _extremes_test(counts: Sequence[tuple[int, int]]) -> float:
     least, *_, most = sorted(counts, key=lambda pair: pair[0] / pair[1])
-    return statistics.least_of([float(statistics.two_share_tests(*least, *most))] * _pairs(len(counts)))
+    return statistics.sidak([float(statistics.fisher_exact(*least, *most))] * _pairs(len(counts)))
 
 
 def _sentence(
@@ -131,14 +131,12 @@ def _sentence(
         )
     shares = [sum(hits / shots for hits, shots in games) / len(checked) for games in zip(*checked, strict=True)]
     best, *_, worst = sorted(range(len(runs)), key=shares.__getitem__)
-    pooled = statistics.pooled_share_test([(*row[best], *row[worst]) for row in checked])
+    pooled = statistics.cochran_mantel_haenszel([(*row[best], *row[worst]) for row in checked])
     seen = [run.batch.impossible.observed for run in (runs[best], runs[worst])]
-    drifting = (
-        any(run.plan.config["repeats"] > 1 for run in runs) and seen[0] and seen[1] and seen[0].high >= seen[1].low
-    )
+    drifting = any(run.plan.config.repeats > 1 for run in runs) and seen[0] and seen[1] and seen[0].high >= seen[1].low
     cause = (
         "more than shot noise"
-        if statistics.least_of([pooled] * _pairs(len(runs))) <= statistics.LEVEL
+        if statistics.sidak([pooled] * _pairs(len(runs))) <= statistics.LEVEL
         else "within chance"
     )
     unlike = " Their circuits differ, so the shares do not rank the devices." * bool(

@@ -7,15 +7,15 @@ from itertools import accumulate
 
 import numpy as np
 
+from qhw._util.intervals import across_repeats
 from qhw.analysis import statistics
-from qhw.analysis.lean import raw_bits
+from qhw.analysis.bias import raw_bits
 from qhw.analysis.reconcile import Tally
 from qhw.analysis.results import GameResult
 from qhw.analysis.statistics import Distance, aligned
 from qhw.analysis.syndromes import Evidence
 from qhw.games import rules_named
 from qhw.games.rules import Exact
-from qhw.intervals import across_repeats
 
 _FLOOR_DRAWS = 20
 
@@ -150,7 +150,7 @@ def _distances(
 
 
 def _fit(tests: Mapping[str, float]) -> Fit | None:
-    return Fit(statistics.least_of(list(tests.values())), min(tests, key=tests.__getitem__)) if tests else None
+    return Fit(statistics.sidak(list(tests.values())), min(tests, key=tests.__getitem__)) if tests else None
 
 
 def _tests_of_exact(
@@ -170,7 +170,7 @@ def _tests_of_exact(
         for b in raw_bits(tally)
         if b.is_random
     }:
-        tests["lean"] = statistics.least_of(statistics.binomial_tests(*zip(*sorted(bits), strict=True)).tolist())
+        tests["lean"] = statistics.sidak(statistics.binomial_tests(*zip(*sorted(bits), strict=True)).tolist())
     return tests
 
 
@@ -180,7 +180,7 @@ def _tests_of_prediction(
     tests = {}
     if result.checks:
         counts = result.impossible, result.shots, predicted.total("impossible"), predicted.total("shots")
-        tests["impossible shots"] = float(statistics.two_share_tests(*counts))
+        tests["impossible shots"] = float(statistics.fisher_exact(*counts))
     if result.kept and predicted.total("kept"):
         tables: tuple[Mapping[str, int], Mapping[str, int]]
         if exact.boards and result.boards and predicted.boards:
@@ -192,7 +192,7 @@ def _tests_of_prediction(
             tests[name] = statistics.fit_to_sample(*tables, rng, draws=draws)
     expected = {(bit.part, bit.bit): (bit.ones, bit.shots) for bit in raw_bits(predicted)}
     if pairs := [(b.ones, b.shots, *expected[b.part, b.bit]) for b in raw_bits(tally) if b.is_random]:
-        tests["lean"] = statistics.least_of(statistics.two_share_tests(*zip(*pairs, strict=True)).tolist())
+        tests["lean"] = statistics.sidak(statistics.fisher_exact(*zip(*pairs, strict=True)).tolist())
     return tests
 
 

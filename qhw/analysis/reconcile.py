@@ -24,7 +24,7 @@ class Shots(NamedTuple):
     raw: Bits
 
 
-class Judged(NamedTuple):
+class JudgedShots(NamedTuple):
     shots: Shots
     bits: Bits  # corrected and steered
     possible: Bits
@@ -32,7 +32,7 @@ class Judged(NamedTuple):
     judgement: Judgement
 
 
-def judged(program: Program, shots: Shots, *, history: str) -> Judged:
+def judge_shots(program: Program, shots: Shots, *, history: str) -> JudgedShots:
     part = program.parts[shots.part]
     bits = shots.raw.copy(order="F")
     correct(bits, part.corrections)
@@ -42,7 +42,7 @@ def judged(program: Program, shots: Shots, *, history: str) -> Judged:
     elif part.branch:
         part.support.steer(bits, targets=part.branch, held=[bit for bit, _ in part.recorded])
     judgement = rules_named(program.game.rules).judge(part, bits)
-    return Judged(shots, bits, possible, matches(bits, part.recorded) & judgement.reached, judgement)
+    return JudgedShots(shots, bits, possible, matches(bits, part.recorded) & judgement.reached, judgement)
 
 
 @dataclass
@@ -65,9 +65,9 @@ class Tally:
 
     def extend(self, chunks: Iterable[Shots], *, history: str) -> None:
         for shots in chunks:
-            self.add(judged(self.program, shots, history=history))
+            self.add(judge_shots(self.program, shots, history=history))
 
-    def add(self, chunk: Judged) -> None:
+    def add(self, chunk: JudgedShots) -> None:
         (part, repeat, raw), bits, possible, kept, (boards, verdicts, _) = chunk
         rules, clean = rules_named(self.program.game.rules), kept & possible
         sums = self.repeats[repeat]

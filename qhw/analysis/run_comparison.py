@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qhw._util.advice import Call
+from qhw._util.parallel import local_map
+from qhw._util.text import counted, percent
 from qhw.analysis import statistics
 from qhw.analysis.blame import Blame, Clues, blame, clues_of
 from qhw.analysis.game_comparison import Fit, GameComparison, Row, Share, compare_game
@@ -19,24 +22,22 @@ from qhw.analysis.statistics import LEVEL, Distance
 from qhw.analysis.summary import chosen_games, exact_of, game_result, run_header
 from qhw.analysis.syndromes import Evidence
 from qhw.backends.engines import engine_for
-from qhw.compiler.device import Device
+from qhw.devices.device import Device
 from qhw.errors import NotFinished
+from qhw.execution.watcher import Watcher
 from qhw.games import rules_named
 from qhw.games.rules import Exact
-from qhw.parallel import local_map
+from qhw.planning.plan import Plan
 from qhw.program.ops import used_qubits
-from qhw.runs.ledger import Ledger
-from qhw.runs.plan import Plan
-from qhw.runs.store import Store
-from qhw.runs.watcher import Watcher
-from qhw.text import counted, percent
+from qhw.store.ledger import Ledger
+from qhw.store.store import Store
 
 _PREDICTED_SHOTS = 16_384, 262_144  # four times the observed, within these
 _SLICE = 250
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchSummary:
     """All the games together. Only those with a check count towards `impossible`; distances are means over games."""
 
     games: int
@@ -61,7 +62,7 @@ class RunComparison:
     result: RunResult
     calibration: Device | None
     games: list[GameComparison]
-    batch: Batch
+    batch: BatchSummary
     blame: Blame
     uncertainty: str
     sentence: str
@@ -90,7 +91,7 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
     shots, calibrations, chosen = RunShots(plan, store), store.calibrations(plan.run), chosen_games(plan, game)
     ready = [index for index in chosen if shots.whole_repeats(index)]
     if not ready:
-        raise NotFinished(f"run {plan.run} has no shots to compare yet; see `qhw status {plan.run}`")
+        raise NotFinished(f"run {plan.run} has no shots to compare yet; see `{Call('status', plan.run)}`")
     least, most = _PREDICTED_SHOTS
     sizes = shots.size_predictions(ready, wanted=min(max(4 * shots.planned, least), most)) if plan.device else {}
     work = partial(_compared, shots, calibrations, sizes, 999 if len(ready) <= 20 else 199)
@@ -129,7 +130,7 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
 def _observed(shots: RunShots, index: int) -> _Observed:
     program = shots.plan.programs[index]
     evidence, exact = (
-        Evidence.of(program, shots.observed(index), history=shots.plan.config["history"]),
+        Evidence.of(program, shots.observed(index), history=shots.plan.config.history),
         exact_of(program),
     )
     return _Observed(index, game_result(shots, index, evidence.tally, exact=exact), exact, evidence)
@@ -147,9 +148,9 @@ def _compared(
     slots, size = plan.slots_by_game[index], sizes.get(index)
     if slots and size and size.shots:
         chunks = shots.predicted(index, calibrations=calibrations, shots=size.shots)
-        predicted = Evidence.of(plan.programs[index], chunks, history=plan.config["history"])
+        predicted = Evidence.of(plan.programs[index], chunks, history=plan.config.history)
     qubits = used_qubits(op for slot in slots for op in slot.ops) if plan.device else []
-    rng = np.random.default_rng([plan.config["seed"], index, 1])
+    rng = np.random.default_rng([plan.seed, index, 1])
     return _Compared(
         compare_game(result, exact, seen, predicted, qubits=qubits, rng=rng, draws=draws),
         clues_of(slots, seen, predicted),
@@ -169,7 +170,7 @@ def _with_rejections(games: list[GameComparison]) -> list[GameComparison]:
     return games
 
 
-def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: list[str]) -> Batch:
+def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: list[str]) -> BatchSummary:
     checked = [each for each in compared if each.game.checks]
 
     def share(members: Sequence[_Compared], name: str, among: str) -> Share | None:
@@ -215,7 +216,7 @@ def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: 
     ]
     expected = mean([(each.game.impossible.predicted, each.game.shots) for each in checked])
     kinds = dict.fromkeys(kind for game in games for kind in game.distances)
-    return Batch(
+    return BatchSummary(
         games=len(games),
         missing=missing,
         unchecked=[game.name for game in games if not (game.checks or game.computed)],
@@ -228,7 +229,7 @@ def _batch(games: list[GameComparison], compared: Sequence[_Compared], missing: 
         fit_to_exact=_batch_fit([game.fit_to_exact for game in games], None),
         fit_to_prediction=_batch_fit(
             [game.fit_to_prediction for game in games],
-            statistics.pooled_share_test(tables) if len(tables) > 1 else None,
+            statistics.cochran_mantel_haenszel(tables) if len(tables) > 1 else None,
         ),
         cut_predictions={each.game.name: each.size for each in compared if each.size and each.size.is_cut},
     )
@@ -261,14 +262,17 @@ def _noise_ratio(tables: Sequence[tuple[int, int, int, int]]) -> float | None:
 def _batch_fit(game_fits: Sequence[Fit | None], pooled_impossible: float | None) -> Fit | None:
     if not (fits := [fit for fit in game_fits if fit]):
         return None
-    p_value, worst = statistics.combined([fit.p_value for fit in fits]), min(fits, key=lambda fit: fit.p_value).worst
+    p_value, worst = (
+        statistics.combine_p_values([fit.p_value for fit in fits]),
+        min(fits, key=lambda fit: fit.p_value).worst,
+    )
     if pooled_impossible is not None:
         worst = "impossible shots" if pooled_impossible <= max(p_value, 1e-9) else worst
-        p_value = statistics.least_of([p_value, pooled_impossible])
+        p_value = statistics.sidak([p_value, pooled_impossible])
     return Fit(p_value, worst, p_value <= LEVEL)
 
 
-def _sentence(plan: Plan, batch: Batch, found: Blame) -> str:
+def _sentence(plan: Plan, batch: BatchSummary, found: Blame) -> str:
     who = {"hardware": plan.backend, "imported": "The source of these shots"}.get(
         plan.origin, f"Simulated {plan.backend}"
     )

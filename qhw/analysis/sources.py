@@ -8,10 +8,10 @@ import numpy as np
 from qhw.analysis.prediction_budget import PredictionSize, size_predictions
 from qhw.analysis.reconcile import Shots
 from qhw.backends.simulation import Sampling, Simulator, seconds_for
-from qhw.compiler.device import Device
+from qhw.devices.device import Device
+from qhw.planning.plan import Chunk, Plan
 from qhw.program.bits import chunk_sizes
-from qhw.runs.plan import Chunk, Plan
-from qhw.runs.store import Store
+from qhw.store.store import Store
 
 _PREDICTED, _IDEAL = 1, 2
 """Streams of randomness apart from the run's own, so that a simulated run is never compared with itself."""
@@ -20,17 +20,17 @@ _PREDICTED, _IDEAL = 1, 2
 class RunShots:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan, self.store = plan, store
-        self.planned: int = plan.config["shots"] * plan.config["repeats"]  # for each game
+        self.planned: int = plan.config.shots * plan.config.repeats  # for each game
         self.collected = store.collected(plan.run)
         self.jobs = {(s.game, s.part, job.repeat): n for n, job in enumerate(plan.jobs) for s in plan.slots_of(job)}
 
     def jobs_of(self, game: int) -> set[int]:
-        repeats = range(self.plan.config["repeats"])
+        repeats = range(self.plan.config.repeats)
         return {self.jobs[game, slot.part, repeat] for slot in self.plan.slots_by_game[game] for repeat in repeats}
 
     def whole_repeats(self, game: int) -> list[int]:
         """A repeat counts once all the game's parts are in, for some parts alone would skew it."""
-        slots, repeats = self.plan.slots_by_game[game], range(self.plan.config["repeats"])
+        slots, repeats = self.plan.slots_by_game[game], range(self.plan.config.repeats)
         return [r for r in repeats if all(self.jobs[game, slot.part, r] in self.collected for slot in slots)]
 
     def observed(self, game: int) -> Iterator[Shots]:
@@ -52,11 +52,11 @@ class RunShots:
         `shots` are shared among the repeats and the parts as the run's were.
         """
         config = self.plan.config
-        for repeat in range(config["repeats"]):
+        for repeat in range(config.repeats):
             yield from self._unmeasured(game, repeat)
             for slot in self.plan.slots_by_game[game]:
                 device = calibrations.get(self.jobs[game, slot.part, repeat], self.plan.device)
-                simulator = Simulator(device, config["seed"], idle_noise=config["idle_noise"])
+                simulator = Simulator(device, self.plan.seed, idle_noise=config.idle_noise)
                 for number, count in enumerate(chunk_sizes(self._scaled(slot.shots[repeat], shots))):
                     stream = _PREDICTED, game, slot.part, repeat, number
                     task = Sampling(slot.ops, count, stream, self.plan.waits_of(slot))
@@ -64,9 +64,9 @@ class RunShots:
 
     def ideal(self, game: int, *, shots: int) -> Iterator[Shots]:
         """Noiseless shots that are to be steered, shared among the parts by each one's chance given the record."""
-        seed, parts = self.plan.config["seed"], self.plan.programs[game].parts
+        seed, parts = self.plan.seed, self.plan.programs[game].parts
         chances = [part.weight for part in parts]
-        if self.plan.config["history"] == "postselect":  # these weights leave out the chance of the record itself
+        if self.plan.config.history == "postselect":  # these weights leave out the chance of the record itself
             coins = [len(part.support.free_bits([bit for bit, _ in part.recorded])) for part in parts]
             chances = [chance / 2**count for chance, count in zip(chances, coins, strict=True)]
         total = sum(chances)
@@ -78,7 +78,7 @@ class RunShots:
 
     def _prediction_timer(self, game: int) -> Callable[[int], float]:
         """A function from the shots of a game's prediction to the seconds that it takes."""
-        simulator = Simulator(self.plan.device, 0, idle_noise=self.plan.config["idle_noise"])
+        simulator = Simulator(self.plan.device, 0, idle_noise=self.plan.config.idle_noise)
         costs = [(slot, simulator.cost(slot.ops, self.plan.waits_of(slot))) for slot in self.plan.slots_by_game[game]]
         return lambda shots: sum(
             seconds_for(cost, self._scaled(planned, shots)) for slot, cost in costs for planned in slot.shots
@@ -91,5 +91,5 @@ class RunShots:
     def _unmeasured(self, game: int, repeat: int) -> Iterator[Shots]:
         """A game with nothing to read has no slot, and every shot of it is the same."""
         if not self.plan.slots_by_game[game]:
-            for shots in chunk_sizes(self.plan.config["shots"]):
+            for shots in chunk_sizes(self.plan.config.shots):
                 yield Shots(0, repeat, np.empty((shots, 0), dtype=np.bool_))

@@ -67,34 +67,34 @@ def binomial_tests(hits: ArrayLike, trials: ArrayLike, chances: ArrayLike) -> Ve
     return np.asarray(np.minimum(1, 2 * np.minimum(below, above)))
 
 
-def two_share_tests(hits: ArrayLike, trials: ArrayLike, other_hits: ArrayLike, other_trials: ArrayLike) -> Vector:
+def fisher_exact(hits: ArrayLike, trials: ArrayLike, other_hits: ArrayLike, other_trials: ArrayLike) -> Vector:
     """Fisher's exact test, two-sided by doubling."""
     law = np.add(trials, other_trials), np.add(hits, other_hits), trials
     below, above = stats.hypergeom.cdf(hits, *law), stats.hypergeom.sf(np.subtract(hits, 1), *law)
     return np.asarray(np.minimum(1, 2 * np.minimum(below, above)))
 
 
-def pooled_share_test(tables: Sequence[tuple[int, int, int, int]]) -> float:
+def cochran_mantel_haenszel(tables: Sequence[tuple[int, int, int, int]]) -> float:
     """Whether one side has more hits over many games, each with its own rate (Cochran, Mantel and Haenszel)."""
     hits, trials, other_hits, other_trials = np.array(tables, dtype=float).T
     total, share = trials + other_trials, (hits + other_hits) / (trials + other_trials)
     variance = (trials * other_trials * share * (1 - share) / np.maximum(total - 1, 1)).sum()
     if variance < 10:  # too few hits for a normal law
-        return float(two_share_tests(*np.array(tables).sum(axis=0)))
+        return float(fisher_exact(*np.array(tables).sum(axis=0)))
     return float(2 * special.ndtr(-max(abs((hits - trials * share).sum()) - 0.5, 0) / sqrt(variance)))
 
 
-def least_of(p_values: Sequence[float]) -> float:
+def sidak(p_values: Sequence[float]) -> float:
     """The p-value of the smallest of several (Šidák)."""
     least = min(p_values, default=1.0)
     return 1.0 if least >= 1 else -expm1(len(p_values) * log1p(-least))
 
 
-def combined(p_values: Sequence[float]) -> float:
+def combine_p_values(p_values: Sequence[float]) -> float:
     """One p-value for independent games: Fisher's sum for a small fault in all, the least for a large one in one."""
     if len(p_values) < 2 or min(p_values) == 0:
         return min(p_values, default=1.0)
-    return least_of([float(stats.combine_pvalues(p_values).pvalue), least_of(p_values)])
+    return sidak([float(stats.combine_pvalues(p_values).pvalue), sidak(p_values)])
 
 
 def holm(p_values: Sequence[float]) -> list[bool]:

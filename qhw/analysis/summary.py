@@ -6,24 +6,25 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from qhw import limits
+from qhw._util.advice import Call, option
+from qhw._util.intervals import across_repeats
+from qhw._util.text import counted, quoted, suggestion
+from qhw.analysis.bias import beyond_prediction, lean_warning, leaning_bits
 from qhw.analysis.ideal import describe_sample, find_ideal
-from qhw.analysis.lean import beyond_prediction, lean_warning, leaning_bits
 from qhw.analysis.prediction_budget import PredictionSize
 from qhw.analysis.reconcile import Tally
 from qhw.analysis.results import Counts, ExactResult, Frozen, GameResult, RunResult
 from qhw.analysis.sources import RunShots
 from qhw.backends.engines import engine_for
 from qhw.errors import InputError
+from qhw.execution.simulated_run import engine_wanted
+from qhw.execution.watcher import Watcher
 from qhw.games import rules_named
 from qhw.games.rules import Exact, Illegal
-from qhw.intervals import across_repeats
+from qhw.planning.plan import Plan
 from qhw.program.parts import Game, Program
-from qhw.runs.ledger import Ledger
-from qhw.runs.plan import Plan
-from qhw.runs.simulated import engine_wanted
-from qhw.runs.store import Store
-from qhw.runs.watcher import Watcher
-from qhw.text import counted, quoted, suggestion
+from qhw.store.ledger import Ledger
+from qhw.store.store import Store
 
 _LEAN_PREDICTION_SHOTS = 512
 
@@ -73,7 +74,7 @@ def run_result(
         if predicted:
             games.append(_predicted_result(shots, index, sizes[index]))
         else:
-            tally = Tally.of(plan.programs[index], shots.observed(index), history=plan.config["history"])
+            tally = Tally.of(plan.programs[index], shots.observed(index), history=plan.config.history)
             states = sorted({ledger.jobs[job].state for job in shots.jobs_of(index)} - {"collected"})
             games.append(game_result(shots, index, tally, state=[*states, "done"][0]))
         watcher.progress("reconciling", done, len(chosen))
@@ -82,7 +83,7 @@ def run_result(
 
 def _predicted_result(shots: RunShots, index: int, size: PredictionSize) -> GameResult:
     chunks = shots.predicted(index, calibrations={}, shots=size.shots)
-    tally = Tally.of(shots.plan.programs[index], chunks, history=shots.plan.config["history"])
+    tally = Tally.of(shots.plan.programs[index], chunks, history=shots.plan.config.history)
     result = game_result(shots, index, tally, state="predicted")
     return replace(result, warnings=(size.note, *result.warnings)) if size.is_cut else result
 
@@ -90,19 +91,19 @@ def _predicted_result(shots: RunShots, index: int, size: PredictionSize) -> Game
 def run_header(plan: Plan, ledger: Ledger, games: list[GameResult], *, predicted: bool = False) -> RunResult:
     wanted = "auto" if predicted else engine_wanted(plan)
     slots = (slot for circuit in plan.circuits for slot in circuit if predicted or plan.origin == "simulated")
-    unbilled = [f"IBM's bill is not final; to update it: qhw status {plan.run}"] * bool(
+    unbilled = [f"IBM's bill is not final; to update it: {Call('status', plan.run)}"] * bool(
         ledger.unbilled and not predicted
     )
     return RunResult(
         run=plan.run,
         backend=plan.backend,
         origin="predicted" if predicted else plan.origin,
-        history=plan.config["history"],
+        history=plan.config.history,
         state=ledger.state,
-        seed=plan.config["seed"],
-        label=plan.config["label"],
+        seed=plan.seed,
+        label=plan.config.label,
         simulator=" and ".join(sorted({engine_for(slot.ops, wanted) for slot in slots})) or None,
-        repeats=plan.config["repeats"],
+        repeats=plan.config.repeats,
         qpu_seconds=ledger.qpu_seconds,
         bill=ledger.bill,
         notes=(*plan.notes, *unbilled),
@@ -113,7 +114,7 @@ def run_header(plan: Plan, ledger: Ledger, games: list[GameResult], *, predicted
 def game_result(
     shots: RunShots, index: int, tally: Tally, *, state: str = "done", exact: Exact | None = None
 ) -> GameResult:
-    program, history = tally.program, shots.plan.config["history"]
+    program, history = tally.program, shots.plan.config.history
     rules = rules_named(program.game.rules)
     exact = exact or exact_of(program)
     ideal = find_ideal(shots, index, exact)
@@ -174,7 +175,7 @@ def _stuck_warning(shots: RunShots, index: int, tally: Tally) -> str | None:
             return None
         if size := shots.size_predictions([index], wanted=_LEAN_PREDICTION_SHOTS)[index].shots:
             chunks = shots.predicted(index, calibrations=shots.store.calibrations(plan.run), shots=size)
-            leaning = beyond_prediction(leaning, Tally.of(tally.program, chunks, history=plan.config["history"]))
+            leaning = beyond_prediction(leaning, Tally.of(tally.program, chunks, history=plan.config.history))
     return lean_warning(tally, leaning)
 
 
@@ -185,9 +186,9 @@ def _nothing_kept(tally: Tally, history: str, coins: int) -> str | None:
         odds = f"{2**coins:,}" if coins < 40 else f"2^{coins}"
         return (
             f"no shot was kept: only 1 in {odds} falls as recorded by chance, and there were {shots:,}. "
-            "Use --history steer, which loses none that way, or take more shots"
+            f"Use {option('history', 'steer')}, which loses none that way, or take more shots"
         )
     return (
         f"no shot was kept: in all {counted(shots, 'shot')}, a reading went against the record or the game ended "
-        "before it. Take more shots, or use --history ignore to see what was read"
+        f"before it. Take more shots, or use {option('history', 'ignore')} to see what was read"
     )

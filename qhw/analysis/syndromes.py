@@ -7,7 +7,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from qhw.analysis.reconcile import Judged, Shots, Tally, judged
+from qhw.analysis.reconcile import JudgedShots, Shots, Tally, judge_shots
 from qhw.program.bits import ones, parity
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Part, Program
@@ -21,7 +21,7 @@ def parity_checks(part: Part) -> list[int]:
 
 def move_of(program: Program, part: Part, bit: int) -> int:
     """The closing readout counts as one more move."""
-    move = part.readings[bit].move
+    move = part.measurements[bit].move
     return len(program.game.moves) + 1 if move == CLOSING else move
 
 
@@ -34,7 +34,7 @@ class Syndromes:
     failed_at: Counter[int] = field(default_factory=Counter)  # shots that fail a check which that move completes
     first_failed_at: Counter[int] = field(default_factory=Counter)
 
-    def add(self, chunk: Judged) -> None:
+    def add(self, chunk: JudgedShots) -> None:
         index = chunk.shots.part
         part = self.program.parts[index]
         offset = part.support.hull.offset
@@ -63,7 +63,7 @@ class Evidence:
     @classmethod
     def of(cls, program: Program, chunks: Iterable[Shots], *, history: str) -> "Evidence":
         evidence = cls(Tally(program), Syndromes(program))
-        for chunk in (judged(program, shots, history=history) for shots in chunks):
+        for chunk in (judge_shots(program, shots, history=history) for shots in chunks):
             evidence.tally.add(chunk)
             evidence.syndromes.add(chunk)
         return evidence

@@ -15,13 +15,13 @@ from qhw.errors import BackendError
 from qhw.program.bits import Bits, from_words
 from qhw.program.circuits import condition, instruction
 from qhw.program.clifford import is_feedback
-from qhw.program.ops import Op, bit_count, compacted, connected_groups, used_qubits
+from qhw.program.ops import Op, bit_count, compact, connected_groups, used_qubits
 
 
 def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.random.Generator) -> Bits:
     bits = np.empty((shots, bit_count(ops)), dtype=np.bool_, order="F")
     for positions in connected_groups(ops, through_bits=True):
-        group, columns = compacted([ops[index] for index in positions])
+        group, columns = compact([ops[index] for index in positions])
         if columns:
             group_noise = [noise[index] for index in positions]
             simulator = AerSimulator(method=aer_method(group, group_noise))
@@ -36,8 +36,8 @@ def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.ran
 
 def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> QuantumCircuit:
     spare = len(used_qubits(ops))
-    circuit = QuantumCircuit(spare + any(each.early_misread for each in noise), bit_count(ops))
-    for op, (error, _, decays, early_misread, flips_before, flip_after) in zip(ops, noise, strict=True):
+    circuit = QuantumCircuit(spare + any(each.early_readout_error for each in noise), bit_count(ops))
+    for op, (error, _, decays, early_readout_error, flips_before, flip_after) in zip(ops, noise, strict=True):
         for operand, chance in flips_before:
             circuit.append(_bit_flip(chance), (op.qubits[operand],))
         states = 4 ** len(op.qubits)
@@ -46,10 +46,10 @@ def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> QuantumCircuit:
         with circuit.if_test(condition(circuit, op.when)) if op.when else nullcontext():
             if op.bit is None:
                 circuit.append(instruction(op), op.qubits)
-            elif early_misread:  # read a noisy copy, so that the bit is wrong and the qubit is not
+            elif early_readout_error:  # read a noisy copy, so that the bit is wrong and the qubit is not
                 circuit.reset(spare)
                 circuit.cx(op.qubits[0], spare)
-                circuit.append(_bit_flip(early_misread), (spare,))
+                circuit.append(_bit_flip(early_readout_error), (spare,))
                 circuit.measure(spare, op.bit)
             else:
                 circuit.measure(op.qubits[0], op.bit)

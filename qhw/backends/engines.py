@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 from qhw import limits
 from qhw.backends import sparse_sampler
 from qhw.backends.noise import Noise, noise_of
-from qhw.compiler.device import Device
-from qhw.compiler.timing import Waits
+from qhw.devices.device import Device
+from qhw.devices.timing import Waits
 from qhw.program.clifford import is_clifford, is_feedback
 from qhw.program.ops import Op, bit_count, connected_groups, used_qubits, widest_group
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qhw.compiler.device import Device
-from qhw.compiler.timing import Waits, schedule
+from qhw.devices.device import Device
+from qhw.devices.timing import Waits, schedule
 from qhw.program.bits import Bits
 from qhw.program.clifford import is_feedback
 from qhw.program.ops import Op, used_qubits
@@ -28,9 +28,11 @@ class Decay(NamedTuple):
 
 class Noise(NamedTuple):
     pauli_error: float = 0.0  # the chance of a Pauli error on the op's qubits, all of them alike
-    misreads: tuple[float, float] = (0.0, 0.0)  # of a 0, and of a 1; `misread` applies them
+    readout_errors: tuple[float, float] = (0.0, 0.0)  # of a 0, and of a 1; `apply_readout_errors` applies them
     decays: Sequence[Decay] = ()
-    early_misread: float = 0.0  # in place of those, where a gate depends on the bit and so the simulator must know
+    early_readout_error: float = (
+        0.0  # in place of those, where a gate depends on the bit and so the simulator must know
+    )
     flips_before: Sequence[tuple[int, float]] = ()  # operands that are first used here, and their chances of an X
     flip_after: float = 0.0  # the chance of an X on a qubit that has been reset
 
@@ -49,7 +51,7 @@ def noise_of(ops: Sequence[Op], device: Device | None, *, idle: bool, waits: Wai
     for op, op_waits in zip(ops, waits, strict=True):
         noise = _noise(op, device, op_waits)
         if op.bit in depended_on:
-            noise = Noise(decays=noise.decays, early_misread=sum(noise.misreads) / 2)
+            noise = Noise(decays=noise.decays, early_readout_error=sum(noise.readout_errors) / 2)
         if not unused.isdisjoint(op.qubits):
             flips = [(index, device.qubits[q].init_error) for index, q in enumerate(op.qubits) if q in unused]
             noise = noise._replace(flips_before=flips)
@@ -58,9 +60,9 @@ def noise_of(ops: Sequence[Op], device: Device | None, *, idle: bool, waits: Wai
     return noises
 
 
-def misread(bits: Bits, ops: Sequence[Op], noise: Sequence[Noise], rng: np.random.Generator) -> None:
+def apply_readout_errors(bits: Bits, ops: Sequence[Op], noise: Sequence[Noise], rng: np.random.Generator) -> None:
     """Readout errors are lopsided and differ between a qubit's two kinds of reading, which neither simulator allows."""
-    for op, (of_zero, of_one) in zip(ops, (each.misreads for each in noise), strict=True):
+    for op, (of_zero, of_one) in zip(ops, (each.readout_errors for each in noise), strict=True):
         if op.bit is not None and (worse := max(of_zero, of_one)):
             column = bits[:, op.bit]
             hit = rng.choice(len(bits), rng.binomial(len(bits), worse), replace=False)
@@ -76,7 +78,7 @@ def _noise(op: Op, device: Device, waits: Sequence[tuple[int, float]]) -> Noise:
             t2 = min(device.qubits[qubit].t2_seconds or inf, 2 * t1)
             decays.append(Decay(op.qubits.index(qubit), seconds / t1, seconds / t2))
     if op.gate == "measure":
-        return Noise(0.0, device.qubits[op.qubits[0]].misreads, decays)
+        return Noise(0.0, device.qubits[op.qubits[0]].readout_errors, decays)
     if op.bit is not None:  # IBM publishes no lean for `measure_2`
         return Noise(0.0, (min(error, 0.5),) * 2, decays)
     if op.gate == "reset":

@@ -1,8 +1,47 @@
-"""What a service that runs circuits on devices tells us, as plain data."""
+"""All that the rest of qhw knows of a service that runs circuits on devices."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from http import HTTPStatus
 from math import ceil
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
+
+from qhw._util.timeouts import Clock, Deadline
+from qhw.devices.device import Device
+from qhw.errors import BackendError
+from qhw.program.bits import Bits
+from qhw.program.ops import Op
+
+
+class RequestFailed(BackendError):
+    """`is_outage` says that the service or the network is at fault, and not the thing that was asked for."""
+
+    def __init__(
+        self, message: str, *, status: int | None = None, is_outage: bool, cause: BaseException | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status, self.is_outage, self.cause = status, is_outage, cause
+
+    @property
+    def too_fast(self) -> bool:
+        return self.status == HTTPStatus.TOO_MANY_REQUESTS
+
+
+class Refused(BackendError):
+    """The provider answered a submission with a refusal, so no job was made."""
+
+    def __init__(self, message: str, *, too_fast: bool = False) -> None:
+        super().__init__(message)
+        self.too_fast = too_fast
+
+
+class Instance(NamedTuple):
+    """Who pays."""
+
+    crn: str  # its id
+    name: str
+    plan: str
+    pricing: str
 
 
 @dataclass(frozen=True)
@@ -50,3 +89,56 @@ class Charge(NamedTuple):
     created: str | None = None
     started: str | None = None
     finished: str | None = None
+
+
+class Submission(NamedTuple):
+    device: str
+    circuits: Sequence[Sequence[Op]]
+    shots: int
+    tags: list[str]
+    max_seconds: int
+    decoupled: bool
+
+
+class Provider(Protocol):
+    """A connection to one instance. Any method may raise RequestFailed, or NoAnswer if a request hangs."""
+
+    title: str  # for messages
+    instance: Instance
+    limits: Limits
+    clock: Clock
+
+    def set_deadline(self, deadline: Deadline) -> None:
+        """Let no later request outlast this."""
+
+    def device_names(self) -> list[str]: ...
+
+    def device(self, name: str) -> Device:
+        """The device with its present calibration. Raises InputError if there is none of that name."""
+
+    def queue(self, name: str) -> int | None:
+        """How many jobs wait for the device, or None if it takes none now."""
+
+    def quota(self) -> Quota: ...
+
+    def validate(self, name: str, circuits: Sequence[Sequence[Op]]) -> None:
+        """Raise InputError if the device can no longer run the circuits. Nothing is sent."""
+
+    def submit(self, submission: Submission) -> str:
+        """Give the new job's id. Any error but Refused leaves it unknown whether a job was made."""
+
+    def find_by_tag(self, tag: str) -> dict[str, list[str]]:
+        """The ids of the jobs with a tag, oldest first, each with all its tags."""
+
+    def status(self, job_id: str) -> JobStatus: ...
+
+    def cancel(self, job_id: str) -> bool:
+        """False if the job had ended already, or is gone."""
+
+    def shots(self, job_id: str, *, shots: int, widths: Sequence[int]) -> list[Iterator[Bits]]:
+        """Each circuit's shots, in chunks of CHUNK_SHOTS. Raises BackendError if they have another shape."""
+
+    def charge(self, job_id: str) -> Charge: ...
+
+    def calibration(self, job_id: str) -> Device:
+        """The one that was in force when the job ran."""

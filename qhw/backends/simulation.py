@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from qhw import limits
+from qhw._util.parallel import cluster_map, local_map
 from qhw.backends.engines import Cost, cost_of, engine_for
-from qhw.backends.noise import misread, noise_of
-from qhw.compiler.device import Device
-from qhw.compiler.timing import Waits
+from qhw.backends.noise import apply_readout_errors, noise_of
+from qhw.devices.device import Device
+from qhw.devices.timing import Waits
 from qhw.errors import BackendError
-from qhw.parallel import cluster_map, local_map
 from qhw.program.bits import CHUNK_SHOTS, Bits, pack
 from qhw.program.clifford import is_clifford
 from qhw.program.ops import Op, widest_group
@@ -39,7 +39,7 @@ class Piece(NamedTuple):
     seconds: float  # estimated
 
 
-def objection(ops: Sequence[Op], wanted: str) -> str | None:
+def validate_for_simulator(ops: Sequence[Op], wanted: str) -> str | None:
     """Why the circuit cannot be simulated as asked."""
     if is_clifford(ops):
         return None
@@ -113,5 +113,5 @@ class Simulator:
         noise = noise_of(task.ops, self.device, idle=self.idle_noise, waits=task.waits)
         sampler = import_module(f"qhw.backends.{piece.engine}_sampler")  # Aer is imported only if it is needed
         bits: Bits = sampler.sample(task.ops, noise, shots=task.shots, rng=rng)
-        misread(bits, task.ops, noise, rng)
+        apply_readout_errors(bits, task.ops, noise, rng)
         return bits

@@ -10,7 +10,7 @@ from qhw.backends.sparse_states import SparseStates
 from qhw.program.bits import Bits, matches
 from qhw.program.clifford import is_feedback
 from qhw.program.matrices import Matrix, matrix
-from qhw.program.ops import Op, bit_count, compacted, connected_groups, used_qubits
+from qhw.program.ops import Op, bit_count, compact, connected_groups, used_qubits
 
 _PAULIS: Matrix = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 _I, _X, _Y, _Z = _PAULIS
@@ -70,7 +70,7 @@ def count_amplitudes(ops: Sequence[Op], noise: Sequence[Noise], *, most: int) ->
 def _groups(ops: Sequence[Op], noise: Sequence[Noise]) -> Iterator[tuple[list[Op], list[Noise], list[int]]]:
     """Each connected group that is measured: its ops, their noise, and the columns of its bits."""
     for positions in connected_groups(ops, through_bits=True):
-        group, columns = compacted([ops[position] for position in positions])
+        group, columns = compact([ops[position] for position in positions])
         if columns:
             yield group, [noise[position] for position in positions], columns
 
@@ -119,8 +119,8 @@ class _Trajectories:
         played = matches(self.bits, op.when)
         if played.any():
             self._apply(op, played)
-        if op.bit is not None and noise.early_misread:
-            self.bits[:, op.bit] ^= self._draw(noise.early_misread)
+        if op.bit is not None and noise.early_readout_error:
+            self.bits[:, op.bit] ^= self._draw(noise.early_readout_error)
         if noise.pauli_error:
             faulty = self._draw(noise.pauli_error)
             # The noise of a Pauli correction is given as its average over all shots.

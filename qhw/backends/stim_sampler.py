@@ -9,11 +9,11 @@ import stim
 from qhw.backends.noise import Noise
 from qhw.program.bits import Bits
 from qhw.program.clifford import feedback_line, is_applied, is_feedback, stim_line
-from qhw.program.ops import Op, bit_count, compacted, used_qubits
+from qhw.program.ops import Op, bit_count, compact, used_qubits
 
 
 def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.random.Generator) -> Bits:
-    ops, order = compacted(ops)
+    ops, order = compact(ops)
     if any(op.when and not is_feedback(op) for op in ops):
         bits = _BranchingSampler(ops, noise, shots, rng).sample()
     else:
@@ -36,7 +36,7 @@ def _lines(op: Op, noise: Noise, line: str | None) -> Iterator[str]:
     for operand, chance in noise.flips_before:
         yield f"X_ERROR({chance:.6g}) {op.qubits[operand]}"
     if line is not None:
-        yield f"M({noise.early_misread:.6g}) {op.qubits[0]}" if noise.early_misread else line
+        yield f"M({noise.early_readout_error:.6g}) {op.qubits[0]}" if noise.early_readout_error else line
         if noise.pauli_error:
             yield f"DEPOLARIZE{len(op.qubits)}({noise.pauli_error:.6g}) {' '.join(map(str, op.qubits))}"
         if noise.flip_after:

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from qhw._util.text import counted
 from qhw.cli.options import Json, OneGame, Run, Runs
 from qhw.cli.terminal import print_json, show
 from qhw.files.writing import descriptor_of, is_stream
-from qhw.text import counted
 
 
 def compare(runs: Runs, game: OneGame = None, as_json: Json = False) -> None:
@@ -54,8 +54,8 @@ def export(
     per: Annotated[Literal["game", "board", "shot"], typer.Option(help="What a row is", case_sensitive=False)] = "game",
 ) -> None:
     """Write a run as a tidy table."""
-    from qhw.analysis.export import export as write_table
     from qhw.cli.watching import running
+    from qhw.report.export import export as write_table
 
     with running() as runner:
         plan = runner.store.plan(run)

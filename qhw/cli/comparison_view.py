@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from qhw._util.text import counted
 from qhw.analysis.comparison import Comparison
-from qhw.analysis.tables import TextTable, across_tables, batch_remarks, blame_tables, figure_tables, games_table
 from qhw.cli.terminal import show, table
-from qhw.phrases import origin_phrase
-from qhw.text import counted
+from qhw.report.phrases import origin_phrase
+from qhw.report.tables import TextTable, across_tables, batch_remarks, blame_tables, figure_tables, games_table
 
 
 def show_comparison(comparison: Comparison) -> None:

@@ -6,21 +6,21 @@ from typing import Annotated, Literal
 
 import typer
 
+from qhw._util.text import counted, percent
 from qhw.cli.options import Games, Json, SkipInvalid, configured
 from qhw.cli.terminal import print_json, show, table
 from qhw.config import Config
 from qhw.errors import InputError
-from qhw.text import counted, percent
 
 _MOST_IN_FULL = 2
 
 
 def check(games: Games, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
     """Validate games, and list every fault."""
+    from qhw.app.loading import load
     from qhw.cli.terminal import complain
     from qhw.cli.watching import TerminalWatcher
     from qhw.games.rules import Options
-    from qhw.loading import load
 
     batch = load(games, Options())
     for warning in batch.warnings:
@@ -44,11 +44,11 @@ def check(games: Games, as_json: Json = False, skip_invalid: SkipInvalid = False
 def exact(games: Games, config: Config, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
     """Give each game's ideal chances, as fractions."""
     from qhw.analysis.summary import exact_result
+    from qhw.app.workflow import load_programs
     from qhw.cli.pictures import board_pictures, how_many_fit
     from qhw.cli.watching import TerminalWatcher
-    from qhw.workflow import programs_for
 
-    programs = programs_for(games, config, TerminalWatcher(), skip_invalid=skip_invalid, needs_circuit=False)
+    programs = load_programs(games, config, TerminalWatcher(), skip_invalid=skip_invalid, needs_circuit=False)
     results = map(exact_result, programs)
     if as_json:
         print_json({"format": 1, "games": [result.to_json() for result in results]})
@@ -91,14 +91,14 @@ def compile_games(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Write each game's circuit, and beside it what its bits mean."""
-    from qhw.circuit_files import write_circuits
+    from qhw.app.circuit_files import write_circuits
+    from qhw.app.compiling import compile_circuits
+    from qhw.app.workflow import load_programs
     from qhw.cli.watching import running
-    from qhw.compiling import compiled_circuits
-    from qhw.workflow import programs_for
 
     with running() as runner:
-        programs = programs_for(games, config, runner.watcher, skip_invalid=skip_invalid)
-        circuits = list(compiled_circuits(programs, config, runner))
+        programs = load_programs(games, config, runner.watcher, skip_invalid=skip_invalid)
+        circuits = list(compile_circuits(programs, config, runner))
     paths = write_circuits(circuits, out, form)
     if as_json:
         files = [{"name": circuit.name, "file": str(path)} for circuit, path in zip(circuits, paths, strict=True)]

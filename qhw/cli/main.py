@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from qhw._util.advice import use_spelling
 from qhw.cli import (
     analysis_commands,
     game_commands,
@@ -16,6 +17,7 @@ from qhw.cli import (
     strategy_commands,
 )
 from qhw.cli.options import SWITCHES, Command
+from qhw.cli.spelling import ShellSpelling
 from qhw.cli.streams import OutputFailed, guard_streams
 from qhw.cli.terminal import complain, progress_bar
 from qhw.errors import QhwError
@@ -69,7 +71,7 @@ def _qhw(version: Annotated[bool, typer.Option("--version", callback=_print_vers
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    with guard_streams():
+    with guard_streams(), use_spelling(ShellSpelling()):
         try:
             app(_with_plain_switches(sys.argv[1:] if arguments is None else arguments), prog_name="qhw")
         except QhwError as error:

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import getpass
 import os
-import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from qhw._util.advice import Call
+from qhw._util.text import counted, keyword, quoted
 from qhw.cli.options import RetryFailed, Timeout, Yes, configured
 from qhw.cli.terminal import show
 from qhw.config import Config
 from qhw.errors import InputError, NotFinished
 from qhw.files.writing import fresh_name
-from qhw.text import counted, keyword, quoted
 
 if TYPE_CHECKING:
     from qhw.games.hosts import View
@@ -51,7 +51,8 @@ def play(
     retry_failed: RetryFailed = False,
 ) -> None:
     """Play a game in which the backend decides every outcome."""
-    from qhw.backends.ibm.patience import Deadline
+    from qhw._util.timeouts import Deadline
+    from qhw.app.playing import resume_game
     from qhw.cli.watching import running
     from qhw.live.game import LiveGame, new_game
 
@@ -60,7 +61,7 @@ def play(
         raise InputError(f"{path}: a live game is saved as YAML, so the name must end in .yaml")
     with running(yes=yes, timeout=timeout) as runner, runner.store.claimed(path):
         if os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name too long
-            live = LiveGame.resumed(runner, path, config, blind=blind)
+            live = resume_game(runner, path, config, blind=blind)
             if keyword(rules or live.game.rules, "-") != live.game.rules:
                 raise InputError(f"{path} holds a game of {live.game.rules}; name a new file for a new game")
             if keys or blind > live.state["blind"]:
@@ -69,7 +70,7 @@ def play(
             live = LiveGame.new(
                 runner, path, new_game(rules or "q3t", path, _settings(keys or [])), config, blind=blind
             )
-        runner.resume_command = f"qhw play {shlex.quote(str(live.path))}"
+        runner.resume_command = Call("play", live.path)
         live.seat(computers=computer, strategy=strategy and keyword(strategy))
         with runner.store.locked(f"game {live.series.id}", Deadline(0)):  # a copy of the file is the same game
             _introduce(live)
@@ -93,13 +94,15 @@ def _settings(pairs: list[str]) -> dict[str, object]:
 
 
 def _introduce(live: LiveGame) -> None:
+    from qhw.backends.registry import is_hardware
+
     config, jobs = live.decider.config, live.most_jobs()
     if live.view().side is None and not live.awaits_backend():
         return
-    if not config.on_hardware:
+    if not is_hardware(config.backend):
         live.runner.device([], config)  # an unknown backend should be refused before the first move
     show(
-        f"{live.game.rules} on {config.backend}{'' if config.on_hardware else ' (simulated)'}",
+        f"{live.game.rules} on {config.backend}{'' if is_hardware(config.backend) else ' (simulated)'}",
         style="bold",
     )
     waits = f"up to {counted(jobs, 'job')}" if jobs else "a job for each outcome"
@@ -107,7 +110,7 @@ def _introduce(live: LiveGame) -> None:
         show("Blind: nothing is read until the end, and then one job runs the whole game.")
     else:
         show(f"It may take {waits}. Each replays the history, and the first possible shot of {live.shots} decides.")
-    if config.on_hardware:
+    if is_hardware(config.backend):
         show("Each job waits in the queue. You may stop at any time, and resume later.")
         live.decider.approve(jobs=jobs, shots=live.shots, whole=False)
     show(f"The game is saved in {live.path} after every move.", style="dim")
@@ -120,7 +123,7 @@ def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
     from qhw.analysis.summary import run_result
     from qhw.cli.pictures import drawn
     from qhw.cli.run_view import show_run
-    from qhw.phrases import decided_on
+    from qhw.report.phrases import decided_on
 
     while True:
         if live.awaits_backend():
@@ -145,7 +148,7 @@ def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
             live.play(live.computer_move())
             show(f"{view.side} (computer): {live.last_move()}", style="bold")
     jobs, seconds = live.decider.jobs_by_backend(), live.decider.seconds_spent()
-    work = f"{counted(sum(jobs.values()), 'job')} {decided_on(jobs)}".strip()
+    work = f"{counted(sum(jobs.values()), 'job')} {decided_on(jobs, hardware=live.decider.hardware_backends())}".strip()
     cost = f", {seconds:.1f} s of QPU time" * bool(seconds)
     passed = counted(live.state["passed_over"], "impossible shot")
     show(f"{work}{cost}, {passed} passed over. The game is in {live.path}.", style="dim")

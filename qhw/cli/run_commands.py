@@ -22,30 +22,31 @@ def run(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Run games, and show the outcomes beside the exact ones."""
-    from qhw import workflow
+    from qhw.app import workflow
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner, _showing_what_is_in(as_json=as_json):
-        plan = workflow.started(runner, games, config, skip_invalid=skip_invalid)
-        show_run(workflow.collected(runner, plan), as_json=as_json)
+        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid)
+        show_run(workflow.collect_run(runner, plan), as_json=as_json)
 
 
 @configured()
 def estimate(games: Games, config: Config, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
     """Give the jobs, QPU seconds and expected error of a run, and submit nothing."""
+    from qhw.app.workflow import load_programs
+    from qhw.backends.registry import is_hardware
     from qhw.cli.watching import estimate_lines, running
-    from qhw.workflow import programs_for
 
     with running() as runner:
-        _, found = runner.proposal(programs_for(games, config, runner.watcher, skip_invalid=skip_invalid), config)
+        _, found = runner.proposal(load_programs(games, config, runner.watcher, skip_invalid=skip_invalid), config)
     if as_json:
         print_json(found.to_json())
     elif config.backend == "ideal":
         show("The ideal simulator costs nothing. For a device's figures, offline, add --backend fake_kingston.")
     else:
         show(*estimate_lines(found))
-        if not config.on_hardware:
+        if not is_hardware(config.backend):
             show("Simulating is free; this is what the device would charge.", style="dim")
     for warning in found.warnings:
         runner.watcher.warn(warning)
@@ -63,12 +64,12 @@ def submit(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Store a run, submit it, and return."""
-    from qhw import workflow
+    from qhw.app import workflow
     from qhw.cli.store_commands import status_document
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner:
-        plan = workflow.started(runner, games, config, skip_invalid=skip_invalid)
+        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid)
         try:
             runner.advance(plan, wait=False)
         finally:
@@ -90,12 +91,12 @@ def collect(
     account: Account = None,
 ) -> None:
     """Take a run on from wherever it stopped, and show its results."""
-    from qhw import workflow
+    from qhw.app import workflow
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout, account=account) as runner, _showing_what_is_in(as_json=as_json):
-        result = workflow.collected(runner, runner.store.plan(run), retry_failed=retry_failed, budget=max_qpu_seconds)
+        result = workflow.collect_run(runner, runner.store.plan(run), retry_failed=retry_failed, budget=max_qpu_seconds)
         show_run(result, as_json=as_json)
 
 
@@ -119,13 +120,13 @@ def reconcile(
 ) -> None:
     """Judge shots that were taken elsewhere, and store them as a run."""
     from qhw.analysis.summary import run_result
+    from qhw.app.workflow import load_programs
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
-    from qhw.runs.importing import import_run
-    from qhw.workflow import programs_for
+    from qhw.execution.importing import import_run
 
     with running() as runner:
-        programs = programs_for([game], config, runner.watcher, skip_invalid=False)
+        programs = load_programs([game], config, runner.watcher, skip_invalid=False)
         plan = import_run(
             runner.store, programs, result, config, listed=bits, register=register, circuit=circuit, bit_order=bit_order
         )

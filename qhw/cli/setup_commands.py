@@ -8,18 +8,17 @@ from typing import Annotated
 
 import typer
 
-from qhw.backends.provider import Quota
+from qhw._util.text import counted, percent, quoted
 from qhw.cli.options import Json, configured
 from qhw.cli.terminal import complain, print_json, show, table
 from qhw.config import Config
 from qhw.errors import InputError
-from qhw.text import counted, percent, quoted
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write")] = Path()) -> None:
     """Write example games and configs. No file is overwritten."""
+    from qhw._util.paths import examples_folder
     from qhw.files.writing import write_text
-    from qhw.paths import examples_folder
 
     root = examples_folder()
     examples = [path for name in ("circuits", "configs") for path in sorted((root / name).rglob("*.yaml"))]
@@ -44,11 +43,9 @@ def login(
     if context.args:  # Typer's own refusal would print the key
         raise InputError("login takes no argument, for a key typed there stays in the shell's history; run `qhw login`")
     typed = _read_key()
-    from qhw.backends.ibm import account as accounts
-    from qhw.backends.ibm.credentials import extract_key
+    from qhw.backends.registry import log_in
 
-    key = extract_key(typed)
-    instances, set_aside = accounts.login(key, account=account, instance=instance)
+    key, instances, set_aside = log_in(typed, account=account, instance=instance)
     name = f"the account {quoted(account)}" if account else "Qiskit's default account"
     show(f"The key works, and is saved as {name} in ~/.qiskit/qiskit-ibm.json.")
     if set_aside:
@@ -82,7 +79,8 @@ def backends(
     as_json: Json = False,
 ) -> None:
     """List your IBM devices: queue, readout error, features, and the quota left."""
-    from qhw.runs.catalogue import device_catalogue, snapshot_catalogue
+    from qhw.app.catalogue import device_catalogue, snapshot_catalogue
+    from qhw.backends.provider import Quota
 
     try:
         catalogue = snapshot_catalogue() if snapshots else device_catalogue(config)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from qhw._util.text import counted
 from qhw.cli.options import Account, Json, OneGame, Run
 from qhw.cli.terminal import print_json, show, table
 from qhw.errors import BackendError, NotFinished
-from qhw.text import counted
 
 if TYPE_CHECKING:
-    from qhw.runs.ledger import JobRecord, Ledger
-    from qhw.runs.plan import Job, Plan
+    from qhw.planning.plan import Job, Plan
+    from qhw.store.ledger import JobRecord, Ledger
 
 
 def runs(
@@ -22,8 +22,8 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List the stored runs, the newest first. Works offline."""
-    from qhw.runs.ledger import Ledger
-    from qhw.runs.store import Store
+    from qhw.store.ledger import Ledger
+    from qhw.store.store import Store
 
     with Store() as store:
         rows = [row for row in store.runs() if (label or "").casefold() in (row.label or "").casefold()]
@@ -73,7 +73,7 @@ def show_stored(
     from qhw.analysis.summary import run_result
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
-    from qhw.runs.ledger import STOPPED
+    from qhw.store.ledger import STOPPED
 
     with running() as runner:
         result = run_result(runner.store.plan(run), runner.store, runner.watcher, game=game, predicted=predicted)
@@ -88,9 +88,7 @@ def show_stored(
 
 
 def status_document(plan: Plan, ledger: Ledger) -> dict[str, Any]:
-    facts = {
-        key: getattr(plan, key) for key in ("run", "created", "backend", "origin", "instance", "config", "versions")
-    }
+    facts = {key: getattr(plan, key) for key in ("run", "created", "backend", "origin", "instance", "versions")}
     jobs = [
         record.to_json() | {"estimated_seconds": job.seconds}
         for record, job in zip(ledger.jobs, plan.jobs, strict=True)
@@ -98,6 +96,7 @@ def status_document(plan: Plan, ledger: Ledger) -> dict[str, Any]:
     return {
         "format": 1,
         **facts,
+        "config": plan.config.model_dump(mode="json"),
         "state": ledger.state,
         "qpu_seconds": ledger.qpu_seconds,
         "bill": ledger.bill,
@@ -111,7 +110,7 @@ def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
     if as_json:
         print_json(status_document(plan, ledger))
         return
-    from qhw.phrases import charge_phrase
+    from qhw.report.phrases import charge_phrase
 
     show(f"Run {plan.run} on {plan.backend}, {counted(len(plan.programs), 'game')}: {ledger.state}", style="bold")
     if plan.instance:

@@ -1,6 +1,5 @@
 """Commands about Q3T strategy."""
 
-import shlex
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,13 +7,14 @@ from typing import Annotated, Literal
 import typer
 
 from qhw import limits
+from qhw._util.advice import Call
+from qhw._util.text import counted, one_of, percent
 from qhw.cli.options import Json, RetryFailed, Timeout, Yes, configured
 from qhw.cli.play_command import NOT_FOR_LIVE_GAMES
 from qhw.cli.terminal import print_json, progress_bar, show, table
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.files.writing import fresh_name
-from qhw.text import counted, one_of, percent
 
 Strategy = Annotated[Literal["random", "classical", "entangler", "optimal"], typer.Option(case_sensitive=False)]
 Power = Annotated[
@@ -43,19 +43,20 @@ def match(
     """Play many games of Q3T between two strategies."""
     from qhw.cli.watching import running
     from qhw.live.match import Match
-    from qhw.phrases import decided_on, span
+    from qhw.report.phrases import decided_on, span
 
     folder = out or Path(fresh_name("match"))
     with running(yes=yes, timeout=timeout) as runner, runner.store.claimed(folder):
-        terms = f"--white {white} --black {black} --games {games} --first {first}"
-        runner.resume_command = f"qhw match {terms} --out {shlex.quote(str(folder))}"
+        runner.resume_command = Call("match", white=white, black=black, games=games, first=first, out=folder)
         result = Match(runner, config, folder, white=white, black=black, first=first, games=games).play(
             retry_failed=retry_failed
         )
     if as_json:
         print_json(result.to_json())
         return
-    where = decided_on(result.jobs_by_backend) + f", seed {result.seed}" * (not result.qpu_seconds)
+    where = decided_on(result.jobs_by_backend, hardware=result.hardware_backends) + f", seed {result.seed}" * (
+        not result.qpu_seconds
+    )
     show(f"{counted(games, 'game')}, {first} first, {where}", style="bold")
     names = {"white": f"white ({white})", "black": f"black ({black})", "draw": "draw"}
     rows = ((names[v], f"{n:,}", percent(n / games), span(*result.interval(v))) for v, n in result.verdicts.items())
@@ -77,9 +78,9 @@ def solve(
     as_json: Json = False,
 ) -> None:
     """Give the exact value of Q3T under best play, and the best moves."""
+    from qhw.app.loading import load
     from qhw.games.q3t import solution
     from qhw.games.rules import Options
-    from qhw.loading import load
 
     programs = load([game], Options()).accepted(skip_invalid=False) if game else []
     if len(programs) > 1:

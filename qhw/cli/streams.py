@@ -46,7 +46,7 @@ def guard_streams() -> Iterator[None]:
     # takes its own descriptor, which would otherwise go to the next file that is opened and receive stray output.
     stdin, stdout, stderr = streams = [stream or _open_null() for stream in before]
     for stream in streams:
-        if isinstance(stream, io.TextIOWrapper):
+        if isinstance(stream, io.TextIOWrapper) and not stream.closed:
             with suppress(io.UnsupportedOperation):  # input that has been read from already
                 stream.reconfigure(errors="replace")  # a character that the locale lacks should not end the command
     sys.stdin, sys.stdout, sys.stderr = stdin, _guard(stdout, essential=True), _guard(stderr, essential=False)

@@ -14,7 +14,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from qhw.text import printable
+from qhw._util.text import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -4,14 +4,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from qhw._util.text import counted, percent
 from qhw.backends.provider import Quota
 from qhw.cli.terminal import complain, progress_bar, show
 from qhw.errors import InputError
-from qhw.runs.estimate import Estimate
-from qhw.runs.runner import Runner
-from qhw.runs.store import Store
-from qhw.runs.watcher import Watcher
-from qhw.text import counted, percent
+from qhw.execution.runner import Runner
+from qhw.execution.watcher import Watcher
+from qhw.planning.estimate import Estimate
+from qhw.store.store import Store
 
 
 class TerminalWatcher(Watcher):

@@ -7,18 +7,18 @@ from itertools import product
 import numpy as np
 
 from qhw import limits
-from qhw.compiler.device import Device
+from qhw.devices.device import Device
 from qhw.program.affine import select
 from qhw.program.clifford import support_of
-from qhw.program.corrections import corrected_word
-from qhw.program.ops import Op, compacted, connected_groups, used_qubits, widest_group
+from qhw.program.corrections import correct_word
+from qhw.program.ops import Op, compact, connected_groups, used_qubits, widest_group
 from qhw.program.parts import Part
 from qhw.program.support import AffineSupport, Case, TableSupport
 
 _MOST_CONDITION_BITS = 32
 
 
-def device_objection(ops: Sequence[Op], device: Device) -> str | None:
+def validate_for_device(ops: Sequence[Op], device: Device) -> str | None:
     for op in ops:
         if device.gate(op).error >= 1:
             return f"{device.name} has no working {op.gate} on qubits {list(op.qubits)}"
@@ -27,7 +27,7 @@ def device_objection(ops: Sequence[Op], device: Device) -> str | None:
     return f"{device.name} has no {missing[0]}" if (missing := device.lacks(ops)) else None
 
 
-def answer_objection(ops: Sequence[Op], part: Part) -> str | None:
+def validate_answer(ops: Sequence[Op], part: Part) -> str | None:
     if sorted(op.bit for op in ops if op.bit is not None) != list(range(part.width)):
         return "its readings are not those of the game"
     if isinstance(part.support, AffineSupport):
@@ -40,7 +40,7 @@ def answer_objection(ops: Sequence[Op], part: Part) -> str | None:
 
 
 def _same_cases(ops: Sequence[Op], part: Part, expected: AffineSupport) -> bool:
-    correct = partial(corrected_word, corrections=part.corrections)
+    correct = partial(correct_word, corrections=part.corrections)
     routed = [Case(case.when, case.space.mapped(part.width, correct)) for case in support_of(ops).cases]
 
     def overlap(case: Case, other: Case) -> object:
@@ -58,7 +58,7 @@ def _same_table(ops: Sequence[Op], expected: TableSupport) -> bool:
 
     chances = np.ones(len(expected.rows))
     for group in connected_groups(ops, through_bits=True):
-        small, bits = compacted([ops[position] for position in group])
+        small, bits = compact([ops[position] for position in group])
         state = Statevector(to_qiskit([op for op in small if op.bit is None], qubits=len(used_qubits(small))))
         bit_of = {op.qubits[0]: bits[op.bit] for op in small if op.bit is not None}
         table = state.probabilities(list(bit_of))

@@ -7,7 +7,7 @@ import numpy as np
 import rustworkx as rx
 from numpy.typing import NDArray
 
-from qhw.compiler.device import Device
+from qhw.devices.device import Device
 
 _DEAD = 0.25
 """A gate that errs this often is treated as absent. IBM marks a dead one with an error of 1."""

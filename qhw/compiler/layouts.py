@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from qhw.compiler.chip import Chip
-from qhw.compiler.routing import Cnot, Route, Step, Tree, routes, swapped
-from qhw.compiler.wires import on_wires
+from qhw.compiler.routing import Cnot, CnotStep, Route, Tree, apply_swaps, find_routes
+from qhw.compiler.wires import simplify
 from qhw.program.ops import CLOSING, Op, connected_groups, used_qubits
 
 _MOST_LAYOUTS = 16
@@ -31,7 +31,7 @@ class Group(NamedTuple):
 
 
 def groups_of(ops: Sequence[Op], chip: Chip) -> list[Group]:
-    circuit = on_wires(ops)
+    circuit = simplify(ops)
     groups = []
     for positions in connected_groups(circuit, through_bits=False):
         members = [circuit[position] for position in positions]
@@ -54,7 +54,7 @@ def as_one(groups: Sequence[Group], chip: Chip) -> Group:
 
 def layouts_of(ops: Sequence[Op], chip: Chip) -> list[Layout]:
     cnots = [Cnot(op.qubits[0], op.qubits[1], bool(op.when)) for op in ops if op.gate == "cx"]
-    found = routes(cnots, wires=len(used_qubits(ops)), chip=chip) if chip.usable else []
+    found = find_routes(cnots, wires=len(used_qubits(ops)), chip=chip) if chip.usable else []
     layouts: dict[tuple[Shape, tuple[float, ...]], Layout] = {}
     for route in found:
         if route.gates <= found[0].gates + _MOST_EXTRA_GATES and len(layouts) < _MOST_LAYOUTS:
@@ -64,7 +64,7 @@ def layouts_of(ops: Sequence[Op], chip: Chip) -> list[Layout]:
     return list(layouts.values())
 
 
-def played(ops: Sequence[Op], route: Route) -> Iterator[tuple[int, tuple[int, ...], bool]]:
+def routed_ops(ops: Sequence[Op], route: Route) -> Iterator[tuple[int, tuple[int, ...], bool]]:
     """The routed circuit on the route's own qubits: each op's index, its qubits, and whether it is a swap's CNOT."""
     places, steps = route.starts, iter(route.steps)
     for index, op in enumerate(ops):
@@ -75,10 +75,10 @@ def played(ops: Sequence[Op], route: Route) -> Iterator[tuple[int, tuple[int, ..
         for a, b in step.swaps:
             yield from ((index, pair, True) for pair in ((a, b), (b, a), (a, b)))
         yield from ((index, pair, False) for pair in _pairs(step))
-        places = swapped(places, [*step.swaps, *[(step.path[0], step.path[1])] * step.then_swap])
+        places = apply_swaps(places, [*step.swaps, *[(step.path[0], step.path[1])] * step.then_swap])
 
 
-def _pairs(step: Step) -> Sequence[tuple[int, ...]]:
+def _pairs(step: CnotStep) -> Sequence[tuple[int, ...]]:
     if len(step.path) == 3:
         return [step.path[:2], step.path[1:]] * 2
     return [step.path[::-1], step.path] if step.then_swap else [step.path]
@@ -89,7 +89,7 @@ def _uses(ops: Sequence[Op], route: Route, home: tuple[int, ...]) -> tuple[float
     node = {qubit: index for index, qubit in enumerate(home)}
     mid_circuit, terminal, pulses = [0.0] * len(home), [0.0] * len(home), [0.0] * len(home)
     edge_to_parent = [0.0] * len(home)
-    for index, qubits, _ in played(ops, route):
+    for index, qubits, _ in routed_ops(ops, route):
         op, last = ops[index], node[qubits[-1]]
         if len(qubits) == 2:
             child = max(node[qubits[0]], last)  # a node always comes after its parent

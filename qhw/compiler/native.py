@@ -9,7 +9,7 @@ from math import atan2, pi, remainder
 
 import numpy as np
 
-from qhw.compiler.device import Device
+from qhw.devices.device import Device
 from qhw.program.matrices import matrix
 from qhw.program.ops import Fixed, Op
 
@@ -24,7 +24,7 @@ _AROUND_CX: dict[str, tuple[list[Turn], ...]] = {  # before and after on the con
 _AS_U_GATES: dict[str, Turn] = {"sx": ("u2", (-pi / 2, pi / 2)), "x": ("u3", (pi, 0.0, pi))}
 
 
-def native(ops: Sequence[Op], device: Device) -> list[Op]:
+def to_native_gates(ops: Sequence[Op], device: Device) -> list[Op]:
     circuit = _Circuit(device, (), settled=True)
     for when, block in groupby(ops, key=lambda op: op.when):
         if when:

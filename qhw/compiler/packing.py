@@ -7,7 +7,7 @@ from typing import Literal
 
 from qhw.compiler.chip import Chip
 from qhw.compiler.layouts import Group, as_one
-from qhw.compiler.sites import Atlas, Site, Sites
+from qhw.compiler.sites import EmbeddingCache, Site, Sites
 
 MEAN_FAULT = 0.147
 WORST_FAULT = 0.29
@@ -29,12 +29,12 @@ class DoesNotFit(Exception):
 class _Candidate:
     """A circuit that waits for a place."""
 
-    def __init__(self, number: int, groups: Sequence[Group], atlas: Atlas) -> None:
+    def __init__(self, number: int, groups: Sequence[Group], embedding_cache: EmbeddingCache) -> None:
         self.qubits = sum(len(group.layouts[0].home) for group in groups if group.layouts)
-        for choice in _groupings(groups, atlas.chip):
+        for choice in _groupings(groups, embedding_cache.chip):
             if all(group.layouts for group in choice):
-                self.sites = [Sites(group, atlas) for group in choice]
-                if alone := _side_by_side([self], atlas):
+                self.sites = [Sites(group, embedding_cache) for group in choice]
+                if alone := _side_by_side([self], embedding_cache):
                     self.alone = alone[0]
                     return
         raise DoesNotFit(number)
@@ -49,24 +49,26 @@ def _groupings(groups: Sequence[Group], chip: Chip) -> Iterator[Sequence[Group]]
         yield [as_one(list(compress(groups, is_joined)), chip), *lone]
 
 
-def packed(
+def pack_circuits(
     circuits: Sequence[Sequence[Group]], chip: Chip, pack: int | Literal["auto"], crowding: Crowding
 ) -> Iterator[list[Placement]]:
     """The circuits in order, a device circuit at a time."""
-    atlas, waiting = Atlas(chip), list[_Candidate]()
+    embedding_cache, waiting = EmbeddingCache(chip), list[_Candidate]()
     numbered = enumerate(circuits)
     left, guess, slack = len(circuits), 0, 0.0
     while left:
         while len(waiting) < left and sum(candidate.qubits for candidate in waiting) <= len(chip.usable):
-            waiting.append(_Candidate(*next(numbered), atlas))
+            waiting.append(_Candidate(*next(numbered), embedding_cache))
         if pack == "auto":
-            placements = _most_worth_it(waiting, atlas, crowding, guess=guess or len(waiting), slack=slack)
+            placements = _most_worth_it(waiting, embedding_cache, crowding, guess=guess or len(waiting), slack=slack)
             guess = len(placements)
             if guess < left < 2 * guess:  # two even circuits cost as much as a full one and a rump, and err less
-                placements = _most_worth_it(waiting[: (left + 1) // 2], atlas, crowding, guess=guess, slack=slack)
+                placements = _most_worth_it(
+                    waiting[: (left + 1) // 2], embedding_cache, crowding, guess=guess, slack=slack
+                )
             slack = _slack(waiting, _faults(placements, crowding), slack)
         else:
-            tries = (_side_by_side(waiting[:count], atlas) for count in range(min(pack, len(waiting)), 1, -1))
+            tries = (_side_by_side(waiting[:count], embedding_cache) for count in range(min(pack, len(waiting)), 1, -1))
             placements = next(filter(None, tries), [waiting[0].alone])
         del waiting[: len(placements)]
         left -= len(placements)
@@ -91,14 +93,14 @@ def _slack(candidates: Sequence[_Candidate], faults: Sequence[float], carried: f
 
 
 def _most_worth_it(
-    waiting: Sequence[_Candidate], atlas: Atlas, crowding: Crowding, *, guess: int, slack: float
+    waiting: Sequence[_Candidate], embedding_cache: EmbeddingCache, crowding: Crowding, *, guess: int, slack: float
 ) -> list[Placement]:
     def is_tolerable(faults: Sequence[float]) -> bool:
         worst = (max(WORST_FAULT, 1.1 * _fault(candidate.alone)) for candidate in waiting)
         return _slack(waiting, faults, slack) >= 0 and all(f <= most for f, most in zip(faults, worst, strict=False))
 
     def attempt(count: int) -> list[Placement] | None:
-        placements = _side_by_side(waiting[:count], atlas)
+        placements = _side_by_side(waiting[:count], embedding_cache)
         # The second test is the dearer, and can only fail more.
         if placements and is_tolerable(list(map(_fault, placements))) and is_tolerable(_faults(placements, crowding)):
             return placements
@@ -109,10 +111,10 @@ def _most_worth_it(
     return next(filter(None, tries), [waiting[0].alone])
 
 
-def _side_by_side(candidates: Sequence[_Candidate], atlas: Atlas) -> list[Placement] | None:
+def _side_by_side(candidates: Sequence[_Candidate], embedding_cache: EmbeddingCache) -> list[Placement] | None:
     """Groups choose in turn, the largest first. Lone squares need no neighbours, so they fill the gaps."""
     groups = sorted((sites for candidate in candidates for sites in candidate.sites), key=_priority)
-    taken = atlas.nothing()
+    taken = embedding_cache.nothing()
     chosen: dict[Sites, int] = {}
     for sites in groups:
         if (index := sites.best(taken)) is None:

@@ -5,19 +5,19 @@ from functools import partial
 from operator import itemgetter
 from typing import Literal
 
+from qhw._util.parallel import local_map
 from qhw.compiler.chip import Chip
-from qhw.compiler.layouts import groups_of, played
-from qhw.compiler.native import native
-from qhw.compiler.packing import Placement, packed
-from qhw.compiler.timing import crowding_cost, has_conditions, waits_side_by_side
-from qhw.parallel import local_map
+from qhw.compiler.layouts import groups_of, routed_ops
+from qhw.compiler.native import to_native_gates
+from qhw.compiler.packing import Placement, pack_circuits
+from qhw.devices.timing import crowding_cost, has_conditions, waits_side_by_side
 from qhw.program.ops import CLOSING, Op
 
 
 def place(circuits: Sequence[Sequence[Op]], chip: Chip, pack: int | Literal["auto"]) -> list[list[tuple[Op, ...]]]:
     """The circuits in order, on physical qubits, in lists that share the chip. Raises DoesNotFit."""
     groups = list(local_map(partial(groups_of, chip=chip), circuits, seconds_each=0.003))
-    device_circuits = packed(groups, chip, pack, partial(_crowding, chip=chip))
+    device_circuits = pack_circuits(groups, chip, pack, partial(_crowding, chip=chip))
     return [[_placed(each, chip) for each in together] for together in device_circuits]
 
 
@@ -35,10 +35,10 @@ def _placed(placement: Placement, chip: Chip) -> tuple[Op, ...]:
     ops: list[tuple[int, Op]] = []
     for group, layout, site_qubits, _ in placement:
         physical = dict(zip(layout.home, site_qubits, strict=True))
-        for index, qubits, is_swap in played(group.ops, layout.route):
+        for index, qubits, is_swap in routed_ops(group.ops, layout.route):
             gate, _, move, bit, angles, when = group.ops[index]
             qubits = tuple(map(physical.__getitem__, qubits))
             if bit is not None and move != CLOSING and chip.prefers_short[qubits[0]]:
                 gate = "measure_2"
             ops.append((group.positions[index], Op(gate, qubits, move, bit, angles, () if is_swap else when)))
-    return tuple(native([op for _, op in sorted(ops, key=itemgetter(0))], chip.device))
+    return tuple(to_native_gates([op for _, op in sorted(ops, key=itemgetter(0))], chip.device))

@@ -25,7 +25,7 @@ class Cnot(NamedTuple):
     conditional: bool
 
 
-class Step(NamedTuple):
+class CnotStep(NamedTuple):
     """How one CNOT is played: after some swaps, between neighbours or across one qubit, perhaps ending swapped."""
 
     swaps: tuple[tuple[int, int], ...]
@@ -38,10 +38,10 @@ class Route(NamedTuple):
     places: tuple[int, ...]
     starts: tuple[int, ...]
     tree: Tree
-    steps: tuple[Step, ...]
+    steps: tuple[CnotStep, ...]
 
 
-def routes(cnots: Sequence[Cnot], *, wires: int, chip: Chip) -> list[Route]:
+def find_routes(cnots: Sequence[Cnot], *, wires: int, chip: Chip) -> list[Route]:
     """The best few ways to play the CNOTs, or none if the group is larger than any connected piece of the chip."""
     unplaced = (_UNPLACED,) * wires
     if not cnots:
@@ -109,21 +109,21 @@ def _attached(route: Route, wire: int, qubit: int, parent: int | None) -> Route:
     return Route(gates, places, starts, tree, steps)
 
 
-def _ways(route: Route, cnot: Cnot) -> Iterator[tuple[int, tuple[int, ...], Step]]:
+def _ways(route: Route, cnot: Cnot) -> Iterator[tuple[int, tuple[int, ...], CnotStep]]:
     """Each way to play a CNOT: its gates, where it leaves the wires, and the step itself."""
     path = _path(route.tree, route.places[cnot.control], route.places[cnot.target])
     gap = len(path) - 2
     if gap == 1:
-        yield 4, route.places, Step((), path)
+        yield 4, route.places, CnotStep((), path)
     for meet in range(gap + 1) if gap < 3 else (0, gap // 2, gap):
         swaps = (*pairwise(path[: meet + 1]), *pairwise(path[:meet:-1]))
-        places, pair = swapped(route.places, swaps), path[meet : meet + 2]
-        yield 3 * gap + 1, places, Step(swaps, pair)
+        places, pair = apply_swaps(route.places, swaps), path[meet : meet + 2]
+        yield 3 * gap + 1, places, CnotStep(swaps, pair)
         if not cnot.conditional:  # a CNOT and a swap of the same pair are two gates together, not four
-            yield 3 * gap + 2, swapped(places, [(pair[0], pair[1])]), Step(swaps, pair, then_swap=True)
+            yield 3 * gap + 2, apply_swaps(places, [(pair[0], pair[1])]), CnotStep(swaps, pair, then_swap=True)
 
 
-def swapped(places: tuple[int, ...], swaps: Sequence[tuple[int, int]]) -> tuple[int, ...]:
+def apply_swaps(places: tuple[int, ...], swaps: Sequence[tuple[int, int]]) -> tuple[int, ...]:
     moved = list(places)
     for a, b in swaps:
         first, second = moved.index(a), moved.index(b)

@@ -29,7 +29,7 @@ class _Embeddings(NamedTuple):
     init_costs: NDArray[np.float64]
 
 
-class Atlas:
+class EmbeddingCache:
     """The embeddings of each shape, which many games share."""
 
     def __init__(self, chip: Chip) -> None:
@@ -73,9 +73,9 @@ class Atlas:
 class Sites:
     """All the sites of one group, over all its layouts."""
 
-    def __init__(self, group: Group, atlas: Atlas) -> None:
+    def __init__(self, group: Group, embedding_cache: EmbeddingCache) -> None:
         self.group, layouts = group, group.layouts
-        self._embeddings = [atlas.embeddings(layout) for layout in layouts]
+        self._embeddings = [embedding_cache.embeddings(layout) for layout in layouts]
         # einsum, because BLAS would start threads for so small a product, and round differently on each machine.
         costs = [
             found.init_costs + np.einsum("ij,j", found.costs, layout.uses)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from qhw.program.ops import Op
 
 
-def on_wires(ops: Sequence[Op]) -> list[Op]:
+def simplify(ops: Sequence[Op]) -> list[Op]:
     """The circuit with each swap as a renaming, and without the ops that no reading can see."""
     wire: dict[int, int] = {}
     renamed = []

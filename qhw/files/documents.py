@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from qhw import limits
+from qhw._util.text import keyword, quoted
 from qhw.errors import InputError
-from qhw.text import keyword, quoted
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from qhw import limits
+from qhw._util.advice import option
+from qhw._util.text import keyword, nearest, quoted, suggestion
 from qhw.errors import InputError
 from qhw.files.decoding import STDIN, read_text
 from qhw.files.documents import FileError, Node, documents, fields, from_python
 from qhw.files.move_lists import MoveSyntax, read_moves
 from qhw.program.parts import Game
-from qhw.text import keyword, nearest, quoted, suggestion
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 SyntaxOf = Callable[[str], MoveSyntax]
@@ -122,7 +123,11 @@ def _game(node: Node, syntax_of: SyntaxOf, *, source: str, name: str) -> Written
             near = next((key for key in keys if nearest(key, [needed])), None)
             if near and near != "name":
                 raise FileError(source, keys[near].line, f"unknown key {quoted(near)}; {suggestion(near, [needed])}")
-            hint = "; if this is a config, give it with --config" if "backend" in keys or "shots" in keys else ""
+            hint = (
+                f"; if this is a config, give it with {option('config')}"
+                if "backend" in keys or "shots" in keys
+                else ""
+            )
             raise FileError(source, node.line, f'the game has no "{needed}" key{hint}')
     texts = {"name": name}
     for key in ("rules", "name"):

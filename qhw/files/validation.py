@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from qhw.text import quoted, suggestion
+from qhw._util.text import quoted, suggestion
 
 
 class Keys(BaseModel):
@@ -23,7 +23,7 @@ class KeyFaults(Exception):
 Model = TypeVar("Model", bound=Keys)
 
 
-def validated(model: type[Model], values: Mapping[str, Any], *, other_keys: tuple[str, ...] = ()) -> Model:
+def validate_keys(model: type[Model], values: Mapping[str, Any], *, other_keys: tuple[str, ...] = ()) -> Model:
     """A key with no value counts as left out. `other_keys` are offered for a misspelt one too."""
     try:
         return model(**{k: v for k, v in values.items() if v is not None or k not in model.model_fields})

@@ -23,7 +23,7 @@ def fresh_name(kind: str) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def write_atomically(path: Path) -> Iterator[Path]:
     """A scratch path, whose content goes to `path` once it is complete. A link or a pipe is written through."""
     try:
         with _copy_into(path) if is_stream(path) else _rename_onto(path) as scratch:
@@ -90,5 +90,5 @@ def _copy_into(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
+    with write_atomically(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")

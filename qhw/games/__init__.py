@@ -6,12 +6,12 @@ from functools import cache
 from importlib import import_module
 
 from qhw import limits
+from qhw._util.text import quoted, suggestion
 from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults
 from qhw.games.hosts import HIDDEN
 from qhw.games.rules import Illegal, Options, Rules
 from qhw.program.parts import Game, Program
-from qhw.text import quoted, suggestion
 
 _MODULES = {
     "q3t": "qhw.games.q3t.rules",

@@ -58,7 +58,7 @@ class Host(ABC):
     def record(self, game: Game, part: Part, shot: int) -> Game:
         """The game with its open outcomes as one possible shot of `part` read them."""
 
-    def objection(self, game: Game, strategy: str) -> str | None:
+    def validate_strategy(self, game: Game, strategy: str) -> str | None:
         """Why the computer cannot play this game that way."""
         return None
 

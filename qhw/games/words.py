@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+from qhw._util.text import quoted, suggestion
 from qhw.games.rules import Illegal
-from qhw.text import quoted, suggestion
 
 Move = TypeVar("Move")
 _MOST_FAULTS = 10

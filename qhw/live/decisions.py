@@ -1,59 +1,34 @@
 """Letting a backend decide outcomes: one stored run for each decision, and one QPU budget for them all."""
 
-import json
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from qhw import limits
-from qhw.analysis.reconcile import judged
+from qhw._util.advice import Placeholder
+from qhw._util.parallel import local_map
+from qhw._util.text import counted, printable
+from qhw.analysis.reconcile import judge_shots
 from qhw.analysis.sources import RunShots
 from qhw.backends.provider import Quota
+from qhw.backends.registry import LEAST_BUSY, is_hardware
 from qhw.config import Config
 from qhw.errors import InputError
+from qhw.execution.runner import Runner
 from qhw.games import compile_game
 from qhw.games.rules import Options
-from qhw.parallel import local_map
+from qhw.planning.budget import Allowance, least_limit
+from qhw.planning.estimate import Estimate
+from qhw.planning.jobs import typical_bill
+from qhw.planning.plan import Plan
 from qhw.program.bits import to_words
 from qhw.program.parts import Game
-from qhw.runs.budget import Allowance, least_limit
-from qhw.runs.estimate import Estimate
-from qhw.runs.jobs import typical_bill
-from qhw.runs.plan import Plan
-from qhw.runs.runner import Runner
-from qhw.runs.store import RunRow, Store
-from qhw.text import counted, printable
-
-
-@dataclass
-class Series:
-    """What a live game or a match keeps in the store. `state` is the owner's, as plain JSON."""
-
-    id: str
-    config: dict[str, Any]
-    state: dict[str, Any]
-    runs: list[str] = field(default_factory=list)
-
-    @classmethod
-    def new(cls, id_: str, config: Config, state: dict[str, Any]) -> "Series":
-        return cls(id_, config.model_dump(mode="json", exclude_unset=True) | {"seed": config.seed_or_drawn()}, state)
-
-    @classmethod
-    def load(cls, store: Store, id_: str) -> "Series | None":
-        rows = store.database.query("SELECT state FROM live_games WHERE id = ?", id_)
-        return cls(**json.loads(rows[0][0])) if rows else None
-
-    def save(self, store: Store) -> None:
-        store.database.query("INSERT OR REPLACE INTO live_games VALUES (?, ?)", self.id, json.dumps(vars(self)))
-
-    def reconfigure(self, config: Config) -> None:
-        """What is set on resuming overrides what was stored, but for the seed."""
-        self.config |= config.model_dump(mode="json", exclude_unset=True, exclude={"seed"})
+from qhw.store.series import Series
+from qhw.store.store import RunRow
 
 
 class Drawn(NamedTuple):
@@ -77,6 +52,9 @@ class Decider:
             jobs[row.backend] += row.jobs
         return dict(jobs)
 
+    def hardware_backends(self) -> set[str]:
+        return {row.backend for row in self._rows() if row.origin == "hardware"}
+
     def seconds_spent(self) -> float:
         """As IBM charged them or, until its billing is final, as estimated."""
         total = 0.0
@@ -90,15 +68,15 @@ class Decider:
     def approve(self, *, jobs: int | None, shots: int, whole: bool) -> None:
         """Ask once for all the jobs to come. With `whole`, a new series is refused unless they all fit the budget."""
         config = self.config
-        if not config.on_hardware:
+        if not is_hardware(config.backend):
             return
-        service, named = self.runner.service_for(config), config.backend != "least_busy"
-        device = service.device(config.backend) if named else None
-        each = typical_bill(shots, device, service.limits)
-        allowance = Allowance(max(config.max_qpu_seconds - self.seconds_spent(), 0), service.quota())
+        provider, named = self.runner.connect(config), config.backend != LEAST_BUSY
+        device = provider.device(config.backend) if named else None
+        each = typical_bill(shots, device, provider.limits)
+        allowance = Allowance(max(config.max_qpu_seconds - self.seconds_spent(), 0), provider.quota())
 
         def bills(count: int, shots: int) -> list[float]:
-            return [typical_bill(shots, device, service.limits)] * count
+            return [typical_bill(shots, device, provider.limits)] * count
 
         def shortfall(count: int, shots: int) -> str | None:
             # The jobs go one at a time, so the slack that one did not use serves the next.
@@ -123,8 +101,8 @@ class Decider:
             shots=shots,
             qpu_seconds=min(each * jobs, allowance.budget) if jobs else allowance.budget,
             fault_chances={},
-            instance=service.instance._asdict(),
-            queue=service.queue(config.backend) if named else None,
+            instance=provider.instance._asdict(),
+            queue=provider.queue(config.backend) if named else None,
             qpu_seconds_left=allowance.quota.seconds_left,
             qpu_seconds_left_approximate=allowance.quota.approximate,
             refusal=None,
@@ -147,7 +125,7 @@ class Decider:
         source, drawn = RunShots(plan, self.runner.store), []
         for game, (program, count) in enumerate(zip(plan.programs, wanted, strict=True)):
             shots, passed_over = list[int](), 0
-            for chunk in (judged(program, each, history="steer") for each in source.observed(game)):
+            for chunk in (judge_shots(program, each, history="steer") for each in source.observed(game)):
                 if (needed := count - len(shots)) > 0:
                     good = np.flatnonzero(chunk.possible & chunk.kept)[:needed]
                     passed_over += int(good[-1] + 1 if len(good) == needed else len(chunk.bits)) - len(good)
@@ -172,11 +150,13 @@ class Decider:
             if (allowance := Allowance(config.max_qpu_seconds, quota)).quota_is_short(bills):
                 need = allowance.shortfall(bills)
                 raise InputError(f"the run needs {need}. To go on later: {self.runner.resume_command}")
+            assert self.runner.resume_command
+            resume = self.runner.resume_command.with_options(max_qpu_seconds=Placeholder("SECONDS"))
             raise InputError(
                 f"the next job needs {sum(map(least_limit, bills))} s with its slack, and {spent:g} s of {budget:g} s "
-                f"are spent. To go on: {self.runner.resume_command} --max-qpu-seconds SECONDS"
+                f"are spent. To go on: {resume}"
             )
-        with self.runner.store.database.transaction():
+        with self.runner.store.transaction():
             plan = self.runner.start(plan, estimate, approved=True)
             self.series.runs.append(plan.run)
             self.series.save(self.runner.store)

@@ -10,8 +10,11 @@ from random import Random
 from typing import Any
 
 from qhw import limits
+from qhw._util.advice import option
+from qhw._util.text import counted, keyword, one_of, path_text, quoted, suggestion
 from qhw.config import Config
 from qhw.errors import BackendError, InputError
+from qhw.execution.runner import Runner
 from qhw.files.decoding import read_text
 from qhw.files.game_files import game_text
 from qhw.files.move_lists import split_entry
@@ -20,12 +23,10 @@ from qhw.files.writing import write_text
 from qhw.games import compile_game, rules_named
 from qhw.games.hosts import HIDDEN, View
 from qhw.games.rules import Illegal, Options
-from qhw.live.decisions import Decider, Series
-from qhw.loading import load
+from qhw.live.decisions import Decider
+from qhw.planning.plan import Plan
 from qhw.program.parts import Game
-from qhw.runs.plan import Plan
-from qhw.runs.runner import Runner
-from qhw.text import counted, keyword, one_of, path_text, quoted, suggestion
+from qhw.store.series import Series
 
 DECISION_SHOTS = 32
 _MOST_FRUITLESS_RUNS = 3
@@ -50,7 +51,9 @@ class LiveGame:
             compile_game(game, Options())
             host.view(game, hidden=hidden)
         if blind and not host.can_play_blind:
-            raise InputError(f"--blind: {game.rules} cannot be played blind, because its moves depend on its outcomes")
+            raise InputError(
+                f"{option('blind')}: {game.rules} cannot be played blind, because its moves depend on its outcomes"
+            )
         series.state = {
             "game": vars(game),
             "hidden": hidden,
@@ -64,8 +67,8 @@ class LiveGame:
         return live
 
     @classmethod
-    def resumed(cls, runner: Runner, path: Path, config: Config, *, blind: bool) -> "LiveGame":
-        """From the store, if the file is as we left it. Otherwise from the file, which is then left alone."""
+    def from_store(cls, runner: Runner, path: Path, config: Config) -> "LiveGame | None":
+        """The stored game that wrote this file, if the file is still as it was written."""
         text = read_text(str(path), max_bytes=limits.FILE_BYTES)
         found = re.match(_ID_LINE.format(r"(\w+)"), text)
         series = Series.load(runner.store, found[1]) if found else None
@@ -76,15 +79,7 @@ class LiveGame:
             raise InputError(f"{path}: it was changed during a game with hidden facts; undo the change to play on")
         if found and not series and f": {HIDDEN}\n" in text:
             raise InputError(f"{path}: its hidden facts are in the store where it was begun; set QHW_HOME to that one")
-        batch = load([path], Options())
-        program, *others = batch.accepted(skip_invalid=False)
-        for warning in batch.warnings:
-            runner.watcher.warn(warning)
-        if others:
-            raise InputError(f"{path}: play takes a file with one game")
-        if (copy := path.with_name(f"{path.stem}-played.yaml")).exists():
-            raise InputError(f"{path} is played on in a copy, and {copy} exists; resume that one, or move it away")
-        return cls.new(runner, copy, program.game, config, blind=blind)
+        return None
 
     def seat(self, *, computers: Sequence[str] | None, strategy: str | None) -> None:
         """`computers` are sides by name or number, "all" or "none". By default it has all but the first."""
@@ -93,17 +88,19 @@ class LiveGame:
         seats |= {"all": sides, "none": []}
         for seat in (keyword(each, " ") for each in computers or ()):
             if seat not in seats:
-                raise InputError(f"--computer: {quoted(seat)} is no side; {suggestion(seat, [*sides, 'all', 'none'])}")
+                raise InputError(
+                    f"{option('computer')}: {quoted(seat)} is no side; {suggestion(seat, [*sides, 'all', 'none'])}"
+                )
         if computers:
             self.state["computers"] = [side for each in computers for side in seats[keyword(each, " ")]]
         self.state.setdefault("computers", sides[1:] if strategies else [])
         if not strategies and (self.state["computers"] or strategy):
             raise InputError(f"{self.game.rules} has no computer player")
         if strategy and strategy not in strategies:
-            raise InputError(f"--strategy: {quoted(strategy)} is not {one_of(strategies)}")
+            raise InputError(f"{option('strategy')}: {quoted(strategy)} is not {one_of(strategies)}")
         self.state["strategy"] = strategy or self.state.get("strategy") or next(iter(strategies), None)
-        if strategy and (objection := self.host.objection(self.game, strategy)):
-            raise InputError(f"--strategy {strategy}: {objection}")
+        if strategy and (objection := self.host.validate_strategy(self.game, strategy)):
+            raise InputError(f"{option('strategy', strategy)}: {objection}")
 
     @property
     def people(self) -> list[str]:

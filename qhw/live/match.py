@@ -7,22 +7,24 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from qhw._util.advice import option
+from qhw._util.intervals import wilson
+from qhw._util.text import counted, path_text
 from qhw.config import Config
 from qhw.errors import BackendError, InputError, NotFinished
+from qhw.execution.endings import resume_line
+from qhw.execution.runner import Runner
 from qhw.files.game_files import game_text
 from qhw.files.writing import write_text
-from qhw.games.grid.layout import PLAYING
+from qhw.games.grid.board_key import PLAYING
 from qhw.games.grid.notation import Move
 from qhw.games.q3t.history import SIDES, read_history
 from qhw.games.q3t.positions import Position
 from qhw.games.q3t.rules import RULES
 from qhw.games.q3t.strategies import STRATEGIES
-from qhw.intervals import wilson
-from qhw.live.decisions import Decider, Series
+from qhw.live.decisions import Decider
 from qhw.program.parts import Game
-from qhw.runs.endings import resume_line
-from qhw.runs.runner import Runner
-from qhw.text import counted, path_text
+from qhw.store.series import Series
 
 ROUNDS = 9
 """Each measurement ends a group, and there are nine at the start."""
@@ -54,6 +56,7 @@ class MatchResult:
     runs: list[str]
     qpu_seconds: float
     folder: Path
+    hardware_backends: set[str]
 
     @property
     def backend(self) -> str:
@@ -67,7 +70,7 @@ class MatchResult:
         return wilson(self.verdicts[verdict], self.terms["games"])
 
     def to_json(self) -> dict[str, Any]:
-        facts = {key: value for key, value in vars(self).items() if key != "terms"}
+        facts = {key: value for key, value in vars(self).items() if key not in ("terms", "hardware_backends")}
         facts |= {"backend": self.backend, "jobs": self.jobs, "folder": str(self.folder)}
         return {"format": 1, **self.terms, **facts, "intervals": {name: self.interval(name) for name in self.verdicts}}
 
@@ -83,10 +86,12 @@ class Match:
         if stored and stored.state == self.terms:
             stored.reconfigure(config)
         elif stored and stored.runs and not stored.state.get("finished"):
-            flags = " ".join(f"--{key} {value}" for key, value in stored.state.items())
-            raise InputError(f"--out: {folder} belongs to an unfinished match; resume it with {flags}, or name another")
+            flags = " ".join(option(key, value) for key, value in stored.state.items())
+            raise InputError(
+                f"{option('out')}: {folder} belongs to an unfinished match; resume it with {flags}, or name another"
+            )
         elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise InputError(f"--out: {folder} is in use; name a new folder")
+            raise InputError(f"{option('out')}: {folder} is in use; name a new folder")
         else:
             stored = Series.new(id_, config, dict(self.terms))
         self.runner, self.series, self.folder = runner, stored, folder
@@ -106,7 +111,8 @@ class Match:
             raise self._stopped("interrupted") from None
 
     def _stopped(self, why: str) -> NotFinished:
-        return NotFinished(f"{why}\n{resume_line(str(self.runner.resume_command), stored='match')}")
+        assert self.runner.resume_command
+        return NotFinished(f"{why}\n{resume_line(self.runner.resume_command, stored='match')}")
 
     def _play_rounds(self, *, retry_failed: bool) -> Counter[str]:
         rng, tally = Random(self.series.config["seed"]), Counter[str]()
@@ -122,7 +128,7 @@ class Match:
             plan = self.decider.run(rounds, games.copy, shots=shots, retry_failed=retry_failed)
             drawn = self.decider.drawn(plan, [len(boards) for boards in groups.values()])
             for program, boards, (found, passed_over) in zip(plan.programs, groups.values(), drawn, strict=True):
-                bit = [reading.move for reading in program.parts[0].readings].index(len(program.game.moves))
+                bit = [reading.move for reading in program.parts[0].measurements].index(len(program.game.moves))
                 for board, shot in zip(boards, found, strict=False):
                     assert board.measuring
                     board.play(board.measuring._replace(outcome=shot >> bit & 1))
@@ -166,6 +172,7 @@ class Match:
             runs=self.series.runs,
             qpu_seconds=round(self.decider.seconds_spent(), 3),
             folder=self.folder,
+            hardware_backends=self.decider.hardware_backends(),
         )
         self.series.state["finished"] = True
         self.series.save(self.runner.store)

@@ -10,7 +10,7 @@ from qhw.program.bits import mask_of, ones
 from qhw.program.ops import Fixed
 
 
-def _echelon(vectors: Iterable[int]) -> tuple[int, ...]:
+def _reduce_to_echelon(vectors: Iterable[int]) -> tuple[int, ...]:
     """The one basis in which each vector's lowest bit, its pivot, is set in no other."""
     basis: dict[int, int] = {}
     for vector in vectors:
@@ -47,7 +47,7 @@ class Affine:
 
     @classmethod
     def spanning(cls, width: int, offset: int, vectors: Iterable[int]) -> Affine:
-        directions = _echelon(vectors)
+        directions = _reduce_to_echelon(vectors)
         for direction in directions:
             if offset & direction & -direction:
                 offset ^= direction
@@ -56,7 +56,7 @@ class Affine:
     @classmethod
     def satisfying(cls, width: int, point: int, checks: Iterable[int]) -> Affine:
         """All the strings that give each check the parity that `point` gives it."""
-        return cls.spanning(width, point, _orthogonal(_echelon(checks), width))
+        return cls.spanning(width, point, _orthogonal(_reduce_to_echelon(checks), width))
 
     @cached_property
     def checks(self) -> tuple[int, ...]:

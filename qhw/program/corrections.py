@@ -10,7 +10,7 @@ Corrections = tuple[tuple[int, int], ...]
 """In order of time: a bit, and the mask of corrected bits whose parity is XORed into it."""
 
 
-def deferred(ops: Sequence[Op]) -> tuple[tuple[Op, ...], Corrections]:
+def track_pauli_frame(ops: Sequence[Op]) -> tuple[tuple[Op, ...], Corrections]:
     """Take the conditional X and Z gates out of a circuit, and follow each to the measurements that it would flip.
 
     Raises ValueError for any other conditional gate, and where a correction meets a gate that it cannot be moved past.
@@ -53,7 +53,7 @@ def correct(bits: Bits, corrections: Corrections) -> None:
         bits[:, bit] ^= parity(bits, sources)
 
 
-def corrected_word(word: int, corrections: Corrections) -> int:
+def correct_word(word: int, corrections: Corrections) -> int:
     for bit, sources in corrections:
         word ^= (word & sources).bit_count() % 2 << bit
     return word

@@ -56,7 +56,7 @@ def widest_group(ops: Sequence[Op]) -> int:
     return max((len(used_qubits(ops[position] for position in group)) for group in groups), default=0)
 
 
-def compacted(ops: Sequence[Op]) -> tuple[list[Op], list[int]]:
+def compact(ops: Sequence[Op]) -> tuple[list[Op], list[int]]:
     """The circuit on qubits and bits counted from 0, and the old number of each new bit."""
     qubits = {old: new for new, old in enumerate(used_qubits(ops))}
     old_bits = [op.bit for op in ops if op.bit is not None]

@@ -11,7 +11,7 @@ from qhw.program.ops import Fixed, Op
 from qhw.program.support import Support
 
 
-class Reading(NamedTuple):
+class Measurement(NamedTuple):
     """What a bit means: the move that read it, and the square as the game's file names it."""
 
     move: int
@@ -25,7 +25,7 @@ class Part:
 
     wires: tuple[str, ...]  # what each qubit is: "square 5"
     ops: tuple[Op, ...]
-    readings: tuple[Reading, ...]
+    measurements: tuple[Measurement, ...]
     support: Support  # of the bits once corrected
     key: dict[str, Any]  # plain JSON, from which the game's rules turn bits into a board
     corrections: Corrections = ()
@@ -36,7 +36,7 @@ class Part:
 
     @property
     def width(self) -> int:
-        return len(self.readings)
+        return len(self.measurements)
 
     @property
     def checks(self) -> int:
@@ -73,7 +73,7 @@ class Program:
     warnings: tuple[str, ...] = ()  # where the file may not mean what its writer meant
 
 
-def verified(part: Part) -> Part:
+def add_repeat_measurements(part: Part) -> Part:
     """The part with each reading that no check covers taken twice. The copies follow the other bits."""
     covered = mask_of(bit for check in part.support.hull.checks for bit in ones(check))
     bare = [bit for bit in range(part.width) if not covered >> bit & 1]
@@ -84,7 +84,7 @@ def verified(part: Part) -> Part:
     return replace(
         part,
         ops=tuple(ops),
-        readings=(*part.readings, *(part.readings[bit]._replace(repeats=bit) for bit in bare)),
+        measurements=(*part.measurements, *(part.measurements[bit]._replace(repeats=bit) for bit in bare)),
         support=part.support.select([*range(part.width), *bare]),
         corrections=(*part.corrections, *((copy[bit], sources) for bit, sources in part.corrections if bit in copy)),
     )

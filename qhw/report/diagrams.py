@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from math import ceil, cos, log, sin, sqrt, tau
 from statistics import fmean
 
-from qhw.compiler.device import Device
+from qhw._util.text import percent
+from qhw.devices.device import Device
 from qhw.games.pictures import Cell, Picture
 from qhw.program.ops import CLOSING, Op, used_qubits
 from qhw.report.drawing import (
@@ -24,7 +25,6 @@ from qhw.report.drawing import (
     Point,
     blend,
 )
-from qhw.text import percent
 
 _SIDES = {0: (PAPER, INK), 1: ("#344054", PAPER), None: ("#eaedf2", MUTED)}  # a cell's fill and its ink
 _ERROR_SCALE = 0.002, 0.1

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from markupsafe import Markup, escape
 
-from qhw.text import printable
+from qhw._util.text import printable
 
 INK, MUTED, RULE, PAPER = "#1d2433", "#667085", "#d9dee7", "#ffffff"
 OBSERVED, PREDICTED, ALARM = "#2f6fde", "#e08a1e", "#c8372d"

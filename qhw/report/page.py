@@ -11,15 +11,15 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from qhw.analysis import tables
+from qhw._util.parallel import local_map
+from qhw._util.text import file_stems, printable
+from qhw.report import tables
 from qhw.analysis.comparison import Comparison
 from qhw.analysis.run_comparison import RunComparison
 from qhw.files.game_files import game_text
-from qhw.files.writing import replacing, write_text
-from qhw.parallel import local_map
-from qhw.phrases import history_phrases, origin_phrase, sheet_cell
+from qhw.files.writing import write_atomically, write_text
 from qhw.report.figures import game_figures, run_figures
-from qhw.text import file_stems, printable
+from qhw.report.phrases import history_phrases, origin_phrase, sheet_cell
 
 _MOST_UNCOMPRESSED_GAMES = 20
 
@@ -49,7 +49,7 @@ def save_plots(comparison: Comparison, folder: Path, form: str) -> int:
             if form == "svg":
                 write_text(path, drawing.svg())
             else:
-                with replacing(path) as scratch:
+                with write_atomically(path) as scratch:
                     drawing.save_png(scratch)
         count += len(named)
     return count
@@ -73,7 +73,7 @@ def _templates() -> Environment:
 
 def _run_context(run: RunComparison, *, compress: bool) -> dict[str, Any]:
     plan, is_batch = run.plan, len(run.games) > 1
-    settings = plan.config | {
+    settings = plan.config.model_dump(mode="json") | {
         "backend": plan.backend,
         "layout_from": None,
         "scheduler": None,
@@ -82,7 +82,7 @@ def _run_context(run: RunComparison, *, compress: bool) -> dict[str, Any]:
     }
     return {
         "id": plan.run,
-        "label": plan.config["label"],
+        "label": plan.config.label,
         "origin": origin_phrase(run.result),
         "is_hardware": plan.origin == "hardware",
         "created": plan.created,

@@ -4,26 +4,21 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 from qiskit_ibm_runtime import QiskitRuntimeService
 from qiskit_ibm_runtime.accounts import Account
 from qiskit_ibm_runtime.exceptions import IBMInputValueError
 
-from qhw.backends.ibm.calls import Caller, RequestFailed
+from qhw._util.advice import option
+from qhw._util.text import one_of, quoted
+from qhw._util.timeouts import Deadline
+from qhw.backends.ibm.calls import Caller
 from qhw.backends.ibm.credentials import CHANNEL, accounts_file, default_name_of, find_account, saved_accounts
-from qhw.backends.ibm.patience import Deadline
+from qhw.backends.provider import Instance, RequestFailed
 from qhw.errors import InputError
-from qhw.text import one_of, quoted
 
 _FREE = ("free", "trial")
-
-
-class Instance(NamedTuple):
-    crn: str
-    name: str
-    plan: str
-    pricing: str
 
 
 def connect(call: Caller, *, account: str | None, instance: str | None) -> tuple[QiskitRuntimeService, Instance]:
@@ -40,7 +35,9 @@ def connect(call: Caller, *, account: str | None, instance: str | None) -> tuple
         return service, named[0]
     if not (free := [each for each in instances if each.pricing in _FREE]):
         names = one_of(quoted(each.name) for each in instances)
-        raise InputError(f"this account has no free instance, and a paid one is used only if named: --instance {names}")
+        raise InputError(
+            f"this account has no free instance, and a paid one is used only if named: {option('instance')} {names}"
+        )
     return sign_in(free[0].crn), free[0]
 
 
@@ -91,7 +88,9 @@ def _sign_in(
                     "https://quantum.cloud.ibm.com/instances, and try again"
                 ) from None
             named = f"the instance {instance}" if instance else "any instance that is set"
-            raise InputError(f"this account cannot use {named}; check --account and --instance") from None
+            raise InputError(
+                f"this account cannot use {named}; check {option('account')} and {option('instance')}"
+            ) from None
         # The client calls a network failure a wrong key too; only a refusal by IBM's server is one.
         if failure.status in (400, 401, 403, 404):
             if from_environment:

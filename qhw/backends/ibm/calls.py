@@ -6,21 +6,14 @@ from typing import TypeVar
 
 from qiskit.exceptions import QiskitError
 
-from qhw.backends.ibm.patience import Deadline
+from qhw._util.timeouts import Deadline
 from qhw.backends.ibm.quiet import silence_client
-from qhw.errors import BackendError, QhwError
+from qhw.backends.provider import RequestFailed
+from qhw.errors import QhwError
 
 Outcome = TypeVar("Outcome")
 
 REQUEST_SECONDS = 40.0
-
-
-class RequestFailed(BackendError):
-    """`is_outage` says that the service or the network is at fault, and not the thing that was asked for."""
-
-    def __init__(self, message: str, *, status: int | None, is_outage: bool, cause: BaseException) -> None:
-        super().__init__(message)
-        self.status, self.is_outage, self.cause = status, is_outage, cause
 
 
 class Caller:

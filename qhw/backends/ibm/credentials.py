@@ -8,8 +8,9 @@ from typing import Any
 
 from qiskit_ibm_runtime.accounts import Account, management
 
+from qhw._util.advice import option
+from qhw._util.text import quoted
 from qhw.errors import InputError
-from qhw.text import quoted
 
 CHANNEL = "ibm_quantum_platform"
 _CHANNELS = (CHANNEL, "ibm_cloud")
@@ -53,7 +54,7 @@ def find_account(name: str | None) -> Account:
     elif not saved:
         raise _no_account("no IBM account is set up")
     elif not (name := _default_name(saved)):
-        raise _no_account("no saved IBM account is the default, and none was named with --account")
+        raise _no_account(f"no saved IBM account is the default, and none was named with {option('account')}")
     if _is_retired(saved[name]):
         raise _retired(f"the saved account {quoted(name)}")
     return _load(name, saved[name])

@@ -7,18 +7,18 @@ from qiskit.primitives import BitArray
 from qiskit.providers import QiskitBackendNotFoundError
 from qiskit_ibm_runtime.executor_sampler import Sampler
 
+from qhw._util.text import one_of, quoted
+from qhw._util.timeouts import Clock, Deadline
 from qhw.backends.ibm import workarounds
 from qhw.backends.ibm.account import connect
 from qhw.backends.ibm.billing import IBM_LIMITS, read_charge, read_quota
-from qhw.backends.ibm.calls import REQUEST_SECONDS, Caller, RequestFailed
-from qhw.backends.ibm.patience import Deadline
-from qhw.backends.provider import Charge, JobStatus, Quota
-from qhw.compiler.device import Device, device_from
+from qhw.backends.ibm.calls import REQUEST_SECONDS, Caller
+from qhw.backends.provider import Charge, JobStatus, Quota, Refused, RequestFailed, Submission
+from qhw.devices.device import Device, device_from
 from qhw.errors import BackendError, InputError
 from qhw.program.bits import CHUNK_SHOTS, Bits
 from qhw.program.circuits import REGISTER, to_qiskit
 from qhw.program.ops import Op
-from qhw.text import one_of, quoted
 
 _STATUSES = {
     "INITIALIZING": "queued",
@@ -34,16 +34,12 @@ _RAN_TOO_LONG = 1305
 _MOST_JOBS_LISTED = 2000
 
 
-class Refused(BackendError):
-    """IBM answered a submission with a refusal, so no job was made."""
+class IbmProvider:
+    """See `Provider` for what each method does."""
 
-    def __init__(self, failure: RequestFailed) -> None:
-        super().__init__(str(failure))
-        self.too_fast = failure.status == 429
-
-
-class Service:
+    title = "IBM"
     limits = IBM_LIMITS
+    clock = Clock()
 
     def __init__(self, *, account: str | None, instance: str | None, deadline: Deadline | None = None) -> None:
         self.call = Caller(deadline or Deadline())
@@ -52,6 +48,9 @@ class Service:
         self._backends: dict[str, Any] = {}
         self._jobs: dict[str, Any] = {}
         self._listed: set[str] = set()
+
+    def set_deadline(self, deadline: Deadline) -> None:
+        self.call.deadline = deadline
 
     def device_names(self) -> list[str]:
         backends = self.call(self._client.backends, doing="listing devices", seconds=3 * REQUEST_SECONDS)
@@ -65,26 +64,21 @@ class Service:
         return self.call(lambda: _device(backend, backend.properties()), doing=f"reading the calibration of {name}")
 
     def queue(self, name: str) -> int | None:
-        """How many jobs wait for the device, or None if it takes none now."""
         status = self.call(self._backend(name).status, doing=f"asking after {name}")
         return status.pending_jobs if status.operational and status.status_msg == "active" else None
 
     def quota(self) -> Quota:
         return self.call(lambda: read_quota(workarounds.fetch_usage(self._client)), doing="reading the quota")
 
-    def circuits(self, name: str, circuits: Sequence[Sequence[Op]]) -> list[Any]:
-        """The circuits as they will be sent, held against the client's own picture of the device."""
-        backend = self._backend(name)
-        target = self.call(lambda: backend.target, doing=f"reading the calibration of {name}")
+    def validate(self, name: str, circuits: Sequence[Sequence[Op]]) -> None:
+        target = self._target(name)
         for gate, qubits in {(op.gate, op.qubits) for ops in circuits for op in ops}:
             if not target.instruction_supported(gate, qubits):
                 raise InputError(f"{name} no longer has {gate} on qubits {list(qubits)}; start a new run")
-        return [to_qiskit(ops, qubits=target.num_qubits) for ops in circuits]
 
-    def submit(
-        self, name: str, circuits: list[Any], *, shots: int, tags: list[str], max_seconds: int, decoupled: bool
-    ) -> str:
-        """The new job's id. Any error but Refused leaves it unknown whether a job was made."""
+    def submit(self, submission: Submission) -> str:
+        name, all_ops, shots, tags, max_seconds, decoupled = submission
+        circuits = [to_qiskit(ops, qubits=self._target(name).num_qubits) for ops in all_ops]
         options = {
             "max_execution_time": max_seconds,
             "environment": {"job_tags": tags},
@@ -98,13 +92,12 @@ class Service:
             job = self.call(lambda: sampler.run(circuits, shots=shots), doing="submitting a job", seconds=seconds)
         except RequestFailed as failure:
             if failure.status and failure.status < 500 and failure.status != 408:
-                raise Refused(failure) from None
+                raise Refused(str(failure), too_fast=failure.too_fast) from None
             raise
         self._jobs[job.job_id()] = job
         return str(job.job_id())
 
-    def tagged(self, tag: str) -> dict[str, list[str]]:
-        """The ids of the jobs with a tag, oldest first, each with all its tags."""
+    def find_by_tag(self, tag: str) -> dict[str, list[str]]:
         jobs = self.call(lambda: self._client.jobs(job_tags=[tag], limit=_MOST_JOBS_LISTED), doing="listing jobs")
         self._jobs |= {job.job_id(): job for job in jobs}
         self._listed = {job.job_id() for job in jobs}
@@ -121,7 +114,6 @@ class Service:
         return found._replace(reason=self.call.redacted(found.reason))
 
     def cancel(self, job_id: str) -> bool:
-        """False if the job had ended already, or is gone."""
         try:
             self.call(self._job(job_id).cancel, doing=f"cancelling job {job_id}")
         except RequestFailed as failure:
@@ -131,7 +123,6 @@ class Service:
         return True
 
     def shots(self, job_id: str, *, shots: int, widths: Sequence[int]) -> list[Iterator[Bits]]:
-        """Each circuit's shots, in chunks."""
         job, seconds = self._job(job_id), REQUEST_SECONDS + shots * sum(widths) / 10**6
         arrays = self.call(
             lambda: [pub.data[REGISTER] for pub in job.result()], doing=f"fetching job {job_id}", seconds=seconds
@@ -145,9 +136,12 @@ class Service:
         return self.call(lambda: read_charge(job.metrics()), doing=f"reading the cost of job {job_id}")
 
     def calibration(self, job_id: str) -> Device:
-        """The one that was in force when the job ran."""
         job = self._job(job_id)
         return self.call(lambda: _device(job.backend(), job.properties()), doing="reading a job's calibration")
+
+    def _target(self, name: str) -> Any:
+        backend = self._backend(name)
+        return self.call(lambda: backend.target, doing=f"reading the calibration of {name}")
 
     def _backend(self, name: str) -> Any:
         if name not in self._backends:

@@ -8,12 +8,13 @@ for are unpacked (`outcomes`, `arrays`).
 from dataclasses import replace
 
 from qhw import limits
+from qhw._util.advice import option
+from qhw._util.text import counted, printable, quoted
 from qhw.errors import InputError
 from qhw.files.decoding import decode_text, read_bytes
 from qhw.files.results import archives, search, syntax, tables
 from qhw.files.results.bit_order import parse_bit_order
 from qhw.files.results.model import Malformed, Request, SavedCircuit, SavedShots, unreadable
-from qhw.text import counted, printable, quoted
 
 __all__ = ["Request", "SavedShots", "parse_bit_order", "read_shots"]
 
@@ -63,16 +64,16 @@ def _read_chosen(circuits: list[SavedCircuit], request: Request) -> SavedShots:
         chosen = circuits[0]
     else:
         raise Malformed(
-            f"it holds {counted(len(circuits), 'circuit')}; choose one with --circuit, counting from 1"
+            f"it holds {counted(len(circuits), 'circuit')}; choose one with {option('circuit')}, counting from 1"
             + _listing(circuits)
         )
-    # People keep each register's counts under its name, so `--register` may have named the place itself.
+    # People keep each register's counts under its name, so the register asked for may have named the place itself.
     shots = chosen.read(replace(request, register=None) if chosen in named and chosen.plain else request)
     notes = list(shots.notes)
     if len(circuits) > 1:
         where = f" ({quoted(chosen.place)})" if chosen.place else ""
         number = circuits.index(chosen) + 1
-        notes.insert(0, f"Circuit {number} of {len(circuits)} was read{where}; --circuit chooses another.")
+        notes.insert(0, f"Circuit {number} of {len(circuits)} was read{where}; {option('circuit')} chooses another.")
     elif chosen.place and not chosen.preferred:
         notes.insert(0, f"They were read from {quoted(chosen.place)}.")
     return SavedShots(shots.bits, tuple(notes))

@@ -6,8 +6,8 @@ import zlib
 from pathlib import PurePosixPath
 
 from qhw import limits
+from qhw._util.text import quoted
 from qhw.files.results.model import Malformed
-from qhw.text import quoted
 
 _DIRECTORY_ENTRY = b"PK\x01\x02"
 _ENCRYPTED = 0x1

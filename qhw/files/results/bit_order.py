@@ -2,10 +2,11 @@
 
 import re
 
+from qhw._util.advice import option
+from qhw._util.text import keyword, quoted
 from qhw.errors import InputError
 from qhw.files.results.model import BitOrder, Malformed, Request, SavedShots
 from qhw.program.bits import Bits
-from qhw.text import keyword, quoted
 
 _SPELLINGS: dict[BitOrder, str] = {
     "right": r"(Q0|lsb)?(right(most)?)|rightQ0|(Q0|lsb)last|msb(first|left)|righttoleft|rtl|little(endian)?|le"
@@ -23,24 +24,25 @@ def parse_bit_order(value: object) -> BitOrder | None:
         if re.fullmatch(pattern, spelling):
             return order
     raise InputError(
-        f"--bit-order: {quoted(value)} does not say where bit 0 is; "
+        f"{option('bit_order')}: {quoted(value)} does not say where bit 0 is; "
         'expected "right" (as Qiskit prints it) or "left" (as Braket, PennyLane and Cirq do)'
     )
 
 
 def order_note(order: BitOrder, request: Request) -> str:
     if request.bit_order:
-        return f"Bit order: bit 0 is on the {order} of each outcome, as --bit-order says."
+        return f"Bit order: bit 0 is on the {order} of each outcome, as {option('bit_order')} says."
     if order == "right":
         return (
             "Bit order: bit 0 was taken to be on the right, as Qiskit prints it. "
-            "For Braket, PennyLane or Cirq, add --bit-order left."
+            f"For Braket, PennyLane or Cirq, add {option('bit_order', 'left')}."
         )
-    return "Bit order: bit 0 was taken to be on the left, first in each row. If it is last, add --bit-order right."
+    other = option("bit_order", "right")
+    return f"Bit order: bit 0 was taken to be on the left, first in each row. If it is last, add {other}."
 
 
 def in_stated_order(bits: Bits, request: Request, *, order: BitOrder, stated_by: str) -> SavedShots:
-    """Shots from a file that numbers its own bits, where `--bit-order` may agree but not overrule."""
+    """Shots from a file that numbers its own bits, where the user's order may agree but not overrule."""
     if request.bit_order not in (None, order):
-        raise Malformed(f"{stated_by} puts bit 0 on the {order}; leave out --bit-order")
+        raise Malformed(f"{stated_by} puts bit 0 on the {order}; leave out {option('bit_order')}")
     return SavedShots(bits, (f"Bit order: {stated_by} puts bit 0 on the {order}.",))

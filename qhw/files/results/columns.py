@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median_high
 
+from qhw._util.text import keyword, one_of, quoted
 from qhw.files.results import outcomes
 from qhw.files.results.model import PROBABILITIES, Malformed
 from qhw.files.results.rows import is_data
-from qhw.text import keyword, one_of, quoted
 
 OUTCOME_NAME = re.compile(r"\b(outcomes?|bit ?strings?|bits|states?|keys?|results?|memory|measurements?|samples?)\b")
 _COUNTS = (re.compile(r"\b(counts?|occurrences?|hits)\b"), re.compile(r"\b(freq(uency)?|shots)\b|^n$"))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
 
 from qhw import limits
+from qhw._util.advice import option
+from qhw._util.text import one_of, quoted
 from qhw.program.bits import Bits
-from qhw.text import one_of, quoted
 
 T = TypeVar("T")
 
@@ -23,7 +24,7 @@ class Malformed(Exception):
 
 @dataclass(frozen=True)
 class Request:
-    """What the user asked for. `width` is the number of bits that the game, or `--bits`, needs."""
+    """What the user asked for. `width` is the number of bits that the game, or the squares listed, need."""
 
     width: int
     circuit: int | None = None
@@ -68,7 +69,7 @@ def choose_register(registers: Mapping[str, T], request: Request) -> T:
         return next(iter(registers.values()))
     if not request.register or request.register not in registers:
         names = one_of(map(quoted, list(registers)[:20]), "and")
-        raise Malformed(f"its registers are {names}; choose one with --register")
+        raise Malformed(f"its registers are {names}; choose one with {option('register')}")
     return registers[request.register]
 
 

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qhw._util.advice import option
+from qhw._util.text import counted, keyword, one_of, quoted
 from qhw.files.results.bit_order import in_stated_order, order_note
 from qhw.files.results.model import PROBABILITIES, BitOrder, Malformed, Request, SavedShots, check_size
 from qhw.program.bits import Bits, from_words
-from qhw.text import counted, keyword, one_of, quoted
 
 _HEX = re.compile(r"0x[0-9a-f]+")
 _BINARY = re.compile(r"(?:0b|\|)?([01][01 _]*)[>\u27e9]?")
@@ -158,7 +159,7 @@ def _choose_group(bits: Bits, widths: Sequence[int], request: Request, order: Bi
     if name in ("c", "all") or (not name and len(widths) < 2):
         return SavedShots(bits)
     if len(widths) < 2:
-        raise Malformed("its outcomes are one register, without a name; leave out --register")
+        raise Malformed(f"its outcomes are one register, without a name; leave out {option('register')}")
 
     from_bit_0 = widths if order == "left" else widths[::-1]
     first, *others = np.split(bits, np.cumsum(from_bit_0)[:-1], axis=1)
@@ -172,10 +173,10 @@ def _choose_group(bits: Bits, widths: Sequence[int], request: Request, order: Bi
     rivals = [group for group in others if group.shape[1] >= request.width and (group.any() or not first.any())]
     if not name and not rivals:
         return SavedShots(bits, (f"The {len(groups)} groups of bits were read as one string.",))
-    choices = "--register left or --register right"
+    choices = f"{option('register', 'left')} or {option('register', 'right')}"
     if len(groups) > 2:
-        choices = f"--register 1 to --register {len(groups)}, counting from the left"
+        choices = f"{option('register', '1')} to {option('register', str(len(groups)))}, counting from the left"
     raise Malformed(
         f"its outcomes have {len(groups)} groups of bits, one for each register, of {one_of(widths[:20], 'and')} bits. "
-        f"Which is meant? Choose with {choices}, or join them with --register all"
+        f"Which is meant? Choose with {choices}, or join them with {option('register', 'all')}"
     )

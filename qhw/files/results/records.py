@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from qhw._util.text import keyword
 from qhw.files.results import outcomes
 from qhw.files.results.columns import OUTCOME_NAME
 from qhw.files.results.rows import Row
 from qhw.files.results.tables import Table
-from qhw.text import keyword
 
 
 def are_records(items: Sequence[Any]) -> bool:

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from qhw import limits
+from qhw._util.text import counted, printable, quoted
 from qhw.files.results import outcomes, records
 from qhw.files.results.model import (
     EXPECTATIONS,
@@ -21,7 +22,6 @@ from qhw.files.results.model import (
 )
 from qhw.files.results.syntax import distinct_keys
 from qhw.files.results.vendors import FAILED, vendor_circuits
-from qhw.text import counted, printable, quoted
 
 Place = tuple[str | int, ...]
 """The keys and list indices that lead to a value."""

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from qhw import limits
+from qhw._util.text import quoted
 from qhw.files.results.model import Malformed
-from qhw.text import quoted
 
 _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\xa0\u202f", "''\"\"  ", "\u200b")
 _WORDS = {"true": True, "false": False, "null": None, "nan": float("nan"), "NaN": float("nan")}

@@ -7,12 +7,12 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
+from qhw._util.text import keyword, quoted
 from qhw.files.results import outcomes
 from qhw.files.results.bit_order import in_stated_order
 from qhw.files.results.columns import Column, assign_roles, bit_numbers
 from qhw.files.results.model import PROBABILITIES, BitOrder, Malformed, Request, SavedShots, choose_register
 from qhw.files.results.rows import Row, check_shape, split_header, split_rows
-from qhw.text import keyword, quoted
 
 _TOTAL = re.compile(r"(grand )?(total|sum)s?:?")
 

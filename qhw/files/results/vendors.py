@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qhw._util.text import counted, one_of, quoted
 from qhw.files.results import arrays, outcomes
 from qhw.files.results.bit_order import in_stated_order
 from qhw.files.results.model import (
@@ -20,7 +21,6 @@ from qhw.files.results.model import (
     unreadable,
 )
 from qhw.program.bits import Bits
-from qhw.text import counted, one_of, quoted
 
 Fields = Mapping[str, Any]
 

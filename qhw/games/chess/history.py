@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from qhw._util.text import one_of
 from qhw.games.chess.board import KINDS, SIDES, Placement, moved, owner, square_name
 from qhw.games.chess.notation import Move, Pattern, WrittenMove, parse_moves
-from qhw.games.chess.superposition import OPENING, Branch, normalised, play, unfinished_boards
+from qhw.games.chess.superposition import OPENING, Branch, normalise, play, unfinished_boards
 from qhw.games.rules import Illegal
-from qhw.text import one_of
 
 
 class History(NamedTuple):
@@ -24,7 +24,7 @@ def read_history(texts: Sequence[str]) -> History:
             branches = play(branches, moves[-1], number)
         except Illegal as fault:
             raise Illegal(fault.reason, move=number) from None
-    return History(moves, normalised(branches))
+    return History(moves, normalise(branches))
 
 
 def _resolve(written: WrittenMove, boards: list[Placement], *, side: int) -> Move:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from qhw._util.advice import option
+from qhw._util.text import counted, percent
 from qhw.games.chess.board import EMPTY, SIDES
 from qhw.games.chess.history import read_history
 from qhw.games.chess.notation import parse_moves
@@ -10,7 +12,6 @@ from qhw.games.chess.rules import Chess, draw_name, field_values
 from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
 from qhw.games.rules import UNFINISHED, Illegal, Options
 from qhw.program.parts import Game, Part
-from qhw.text import counted, percent
 
 
 class ChessHost(Host):
@@ -37,7 +38,7 @@ class ChessHost(Host):
         if UNFINISHED in exact.verdicts:
             return View(picture._replace(caption=""), lines, SIDES[len(game.moves) % 2])
         if len(exact.verdicts) > 1:
-            lines.append("To let the backend pick the winner, run the game's file with --shots 1.")
+            lines.append(f"To let the backend pick the winner, run the game's file with {option('shots', 1)}.")
         return View(picture._replace(caption=""), ["The game is over on every board.", *lines], None)
 
     def spelt(self, game: Game) -> str:

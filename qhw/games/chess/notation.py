@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from qhw._util.text import quoted
 from qhw.files.move_lists import MoveSyntax
 from qhw.games.chess.board import KINDS, SIDES, piece_name, square_name, square_number
 from qhw.games.rules import Illegal
 from qhw.games.words import choice, each_move
-from qhw.text import quoted
 
 _NAMED = {
     "castleleft": "castle left",

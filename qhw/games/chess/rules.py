@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from qhw.files.validation import Keys, validated
+from qhw.files.validation import Keys, validate_keys
 from qhw.games.chess.board import EMPTY, SIDES, Placement, from_fen, owner, piece_name, square_name, to_fen
 from qhw.games.chess.fields import Field
 from qhw.games.chess.history import read_history
@@ -18,7 +18,7 @@ from qhw.games.pictures import Cell, Picture, Sheet, in_rows
 from qhw.games.rules import UNFINISHED, Compiled, Exact, Judgement, Options, Rules
 from qhw.program.bits import Bits, to_words
 from qhw.program.ops import CLOSING, Op
-from qhw.program.parts import Game, Part, Reading
+from qhw.program.parts import Game, Measurement, Part
 from qhw.program.support import TableSupport, row_keys
 
 _SQUARES = {square_name(square): square for square in range(64)}
@@ -37,7 +37,7 @@ class Chess(Rules):
     syntax = ChessSyntax()
 
     def compile(self, game: Game, options: Options) -> Compiled:
-        validated(ChessKeys, game.settings, other_keys=("name",))
+        validate_keys(ChessKeys, game.settings, other_keys=("name",))
         written, branches = read_history(game.moves)
         if options.history == "ignore":
             branches = branches_of([move._replace(collapses=()) for move in written])
@@ -156,7 +156,7 @@ def _part(branches: list[Branch], moves: Sequence[Move], *, with_gates: bool) ->
     for index, (*_, chance) in enumerate(worlds):
         table[sum(field.write(columns[field.name][index]) for field in fields)] += chance
     assert sum(table.values()) == 1
-    readings = tuple(Reading(CLOSING, label) for field in fields for label in field.labels())
+    readings = tuple(Measurement(CLOSING, label) for field in fields for label in field.labels())
     width = len(readings)
     gates = preparation(table, width=width) if with_gates else []
     ops = (*gates, *(Op("measure", (bit,), CLOSING, bit) for bit in range(width)))

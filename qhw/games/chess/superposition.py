@@ -7,10 +7,10 @@ from math import gcd
 from typing import NamedTuple
 
 from qhw import limits
+from qhw._util.text import one_of
 from qhw.games.chess.board import EMPTY, SIDES, START, Placement, castled, moved, owner, piece_name, square_name
 from qhw.games.chess.notation import Move
 from qhw.games.rules import UNFINISHED, Illegal
-from qhw.text import one_of
 
 _OVER = "the game is over on every board"
 
@@ -41,10 +41,10 @@ def branches_of(moves: Sequence[Move]) -> list[Branch]:
             branches = play(branches, move, number)
         except Illegal as fault:
             raise Illegal(fault.reason, move=number) from None
-    return normalised(branches)
+    return normalise(branches)
 
 
-def normalised(branches: list[Branch]) -> list[Branch]:
+def normalise(branches: list[Branch]) -> list[Branch]:
     """Recorded collapses leave branches out, so the chances of the rest are scaled to add up to 1."""
     total = sum(branch.chance for branch in branches)
     return [branch._replace(chance=branch.chance / total) for branch in branches]

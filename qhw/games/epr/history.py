@@ -7,11 +7,11 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
-from qhw.files.validation import Keys, validated
+from qhw._util.text import counted, quoted
+from qhw.files.validation import Keys, validate_keys
 from qhw.games.rules import Illegal
 from qhw.games.words import choice, each_move, numbered, words
 from qhw.program.parts import Game
-from qhw.text import counted, quoted
 
 SINGLES = ("zero", "one", "plus", "minus")
 SIGNS = {"number": "01", "mark": "+-"}
@@ -106,7 +106,7 @@ class Table:
 
 
 def read_table(game: Game) -> Table:
-    keys = validated(EprKeys, game.settings, other_keys=("name",))
+    keys = validate_keys(EprKeys, game.settings, other_keys=("name",))
     try:
         table = Table(keys.players, *_deal(keys.cards))
     except Illegal as fault:

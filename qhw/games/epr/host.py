@@ -7,14 +7,14 @@ from typing import Any
 
 from pydantic import Field
 
-from qhw.files.validation import Keys, validated
+from qhw._util.text import counted
+from qhw.files.validation import Keys, validate_keys
 from qhw.games.epr.history import SINGLES, read_table
 from qhw.games.epr.reasoning import choose, seen_by
 from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
 from qhw.games.pictures import Cell, Picture
 from qhw.games.rules import Illegal
 from qhw.program.parts import Game, Part
-from qhw.text import counted
 
 
 class Deal(Keys):
@@ -29,7 +29,7 @@ class EprHost(Host):
     def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
         if not str(settings.get("cards", 6)).isdigit():  # a written deal is no secret
             return dict(settings), ()
-        deal = validated(Deal, settings)
+        deal = validate_keys(Deal, settings)
         if 2 * deal.pairs > deal.cards:
             raise Illegal(f"pairs: {deal.pairs} pairs do not fit in {deal.cards} cards", key="pairs")
         cards = [f"pair {letter}" for letter in "abcd"[: deal.pairs]] * 2
@@ -73,7 +73,7 @@ class EprHost(Host):
     def record(self, game: Game, part: Part, shot: int) -> Game:
         moves = [played.move for played in read_table(game).log]
         for bit in range(0, part.width, 2):
-            index = part.readings[bit].move - 1
+            index = part.measurements[bit].move - 1
             moves[index] = moves[index]._replace(outcome=(shot >> bit & 1, shot >> bit + 1 & 1))
         return replace(game, moves=tuple(move.text() for move in moves))
 

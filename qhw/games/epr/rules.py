@@ -14,7 +14,7 @@ from qhw.games.rules import TOO_MANY_BOARDS, UNFINISHED, Compiled, Exact, Illega
 from qhw.program.bits import Bits, from_words
 from qhw.program.clifford import support_of
 from qhw.program.ops import SETUP, Fixed, Op
-from qhw.program.parts import Game, Part, Reading
+from qhw.program.parts import Game, Measurement, Part
 
 _PREPARATION = {"zero": (), "one": ("x",), "plus": ("h",), "minus": ("x", "h")}
 
@@ -48,7 +48,7 @@ class Epr(Rules):
                 for _, look in looks
             ],
         }
-        readings = tuple(Reading(number, str(card + 1)) for number, look in looks for card in look.cards)
+        readings = tuple(Measurement(number, str(card + 1)) for number, look in looks for card in look.cards)
         wires = tuple(f"card {card + 1}" for card in range(len(table.cards)))
         part = Part(wires, tuple(ops), readings, support_of(ops), key, recorded=recorded)
         note = "The verdict follows from the answers and the deal; only the looks are measured."

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
+from qhw._util.intervals import wilson
 from qhw.games.epr.history import SIGNS
 from qhw.games.pictures import Sheet
-from qhw.intervals import wilson
 from qhw.program.bits import Bits
 from qhw.program.parts import Part
 
@@ -31,7 +31,7 @@ def look_sheets(part: Part, counts: Mapping[str, int]) -> list[Sheet]:
     for index, look in enumerate(part.key["looks"]):
         outcomes = [counts[f"{index}:{outcome}"] for outcome in range(4)]
         row: dict[str, str | int | float] = {
-            "move": part.readings[2 * index].move,
+            "move": part.measurements[2 * index].move,
             "cards": " and ".join(str(card + 1) for card in look["cards"]),
             "basis": look["basis"],
         }

@@ -8,6 +8,7 @@ from fractions import Fraction
 from random import Random
 from typing import Any
 
+from qhw._util.text import one_of, percent
 from qhw.games.grid.notation import Move, Notation
 from qhw.games.grid.rules import GridRules
 from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
@@ -15,7 +16,6 @@ from qhw.games.pictures import Cell, in_rows
 from qhw.games.rules import UNFINISHED, Illegal, Options
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Game, Part
-from qhw.text import one_of, percent
 
 
 class GridHost(Host):
@@ -39,12 +39,12 @@ class GridHost(Host):
         return notation.text(moves[-1])
 
     def is_undecided(self, game: Game) -> bool:
-        closes = any(reading.move == CLOSING for reading in self.part(game).readings)
+        closes = any(reading.move == CLOSING for reading in self.part(game).measurements)
         return any(move.is_open for move in self.moves(game)[1]) or (closes and "final" not in game.settings)
 
     def record(self, game: Game, part: Part, shot: int) -> Game:
         notation, moves = self.moves(game)
-        values = {reading[:2]: shot >> bit & 1 for bit, reading in enumerate(part.readings)}
+        values = {reading[:2]: shot >> bit & 1 for bit, reading in enumerate(part.measurements)}
         texts = list(game.moves)
         for move in filter(lambda move: move.is_open, moves):
             texts[move.number - 1] = notation.text(
@@ -99,7 +99,7 @@ class GridHost(Host):
         """A tag for each unread square that is tied to another or is certain, and lines that explain the tags."""
         space = closed.on_record
         groups: dict[tuple[int, ...], list[tuple[str, int]]] = defaultdict(list)
-        for bit, reading in enumerate(closed.readings):
+        for bit, reading in enumerate(closed.measurements):
             if reading.move == CLOSING:
                 groups[tuple(each >> bit & 1 for each in space.directions)].append(
                     (reading.square, space.offset >> bit & 1)

@@ -7,10 +7,10 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
+from qhw._util.text import counted, quoted
 from qhw.files.validation import Keys
 from qhw.games.rules import Illegal
 from qhw.games.words import choice, each_move, numbered, words
-from qhw.text import counted, quoted
 
 _ALIASES = {"cx": "cnot", "hadamard": "h"}
 _READS = ("measure", "teleport")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from qhw.games.grid.layout import UNKNOWN
+from qhw.games.grid.board_key import UNKNOWN
 from qhw.games.grid.notation import Notation
 from qhw.games.rules import Illegal
 from qhw.program.affine import Affine

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw import limits
-from qhw.games.grid.layout import PLAYING, UNKNOWN, Checkpoint, Layout, lines
+from qhw.games.grid.board_key import PLAYING, UNKNOWN, BoardKey, Checkpoint, lines
 from qhw.games.grid.walk import Stop, TooManyStates, walk
 from qhw.games.pictures import Cell, Picture, in_rows
 from qhw.games.rules import TOO_MANY_BOARDS, Exact, Judgement, Rules
@@ -25,7 +25,7 @@ class GridRules(Rules):
         return (self.verdicts[0][0] + self.verdicts[1][0]).upper()
 
     def judge(self, part: Part, bits: Bits) -> Judgement:
-        layout = Layout.of(part.key)
+        layout = BoardKey.of(part.key)
         boards = np.zeros(len(bits), dtype=f"S{layout.size * (layout.size + 1) - 1}")
         verdicts = np.full(len(bits), PLAYING)
         reached = np.zeros(len(bits), dtype=np.bool_)
@@ -58,7 +58,7 @@ class GridRules(Rules):
         verdicts: dict[Fraction, Counter[str]] = defaultdict(Counter)
         try:
             for part in parts:
-                layout = Layout.of(part.key)
+                layout = BoardKey.of(part.key)
                 for stop in _stops(part, layout):
                     words = from_words((word for word, _, _ in stop.branches), width=part.width)
                     texts = self._boards(words, layout, stop.checkpoint).astype(str).tolist()
@@ -73,7 +73,7 @@ class GridRules(Rules):
         return Exact(listed, _normalised(verdicts))
 
     def judged_bits(self, part: Part) -> set[int]:
-        paths = Layout.of(part.key).paths
+        paths = BoardKey.of(part.key).paths
         shown = {bit for path in paths for checkpoint in path.checkpoints for bit in checkpoint.bits}
         return shown - {UNKNOWN} | {bit for path in paths for bit, _ in path.when}
 
@@ -95,7 +95,7 @@ class GridRules(Rules):
         cells = [Cell("", share=float(a / b)) if b else Cell(".") for a, b in zip(first, known, strict=True)]
         return Picture(in_rows(cells, part.key["size"]), f"How often each square is {self.marks[0]}, when it is known")
 
-    def _boards(self, bits: Bits, layout: Layout, checkpoint: Checkpoint) -> NDArray[np.bytes_]:
+    def _boards(self, bits: Bits, layout: BoardKey, checkpoint: Checkpoint) -> NDArray[np.bytes_]:
         """The board that each shot shows at a checkpoint, as text."""
         text = np.full((len(bits), layout.size * (layout.size + 1) - 1), ord("/"), dtype=np.uint8)
         first, second = np.frombuffer(self.marks.encode(), dtype=np.uint8)
@@ -105,7 +105,7 @@ class GridRules(Rules):
         return text.view(f"S{text.shape[1]}").ravel()
 
 
-def _verdicts(bits: Bits, layout: Layout, checkpoint: Checkpoint, earlier: set[int]) -> NDArray[np.intp]:
+def _verdicts(bits: Bits, layout: BoardKey, checkpoint: Checkpoint, earlier: set[int]) -> NDArray[np.intp]:
     first, second = np.zeros((2, len(bits)), dtype=np.intp)
     for line in layout.line_bits(checkpoint, earlier=earlier):
         marks = bits.T[line]
@@ -116,7 +116,7 @@ def _verdicts(bits: Bits, layout: Layout, checkpoint: Checkpoint, earlier: set[i
     return np.array(table)[first, second]
 
 
-def _stops(part: Part, layout: Layout) -> Iterator[Stop]:
+def _stops(part: Part, layout: BoardKey) -> Iterator[Stop]:
     """Where the branches that agree with the record stop, with each unit scaled to a chance of the whole game."""
     assert isinstance(part.support, AffineSupport)
     for path in layout.paths:

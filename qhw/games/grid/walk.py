@@ -6,7 +6,7 @@ from fractions import Fraction
 from random import Random
 from typing import NamedTuple
 
-from qhw.games.grid.layout import PLAYING, UNKNOWN, Checkpoint, Layout
+from qhw.games.grid.board_key import PLAYING, UNKNOWN, BoardKey, Checkpoint
 from qhw.program.affine import Affine
 from qhw.program.bits import mask_of
 
@@ -24,7 +24,7 @@ class Stop(NamedTuple):
 
 
 def walk(
-    space: Affine, layout: Layout, checkpoints: tuple[Checkpoint, ...], *, most: int, thin: Random | None = None
+    space: Affine, layout: BoardKey, checkpoints: tuple[Checkpoint, ...], *, most: int, thin: Random | None = None
 ) -> Iterator[Stop]:
     """Toss each free reading's coin only when a board first shows it, and forget a bit once no later board does.
 
@@ -67,7 +67,7 @@ def walk(
             return
 
 
-def last_ending(space: Affine, layout: Layout, checkpoints: tuple[Checkpoint, ...]) -> int | None:
+def last_ending(space: Affine, layout: BoardKey, checkpoints: tuple[Checkpoint, ...]) -> int | None:
     """The move by which the game is over in every branch, or None if one is still playing after the last.
 
     A few branches nearly always show that one is. 1,024 are all that a 3 by 3 board has, and a sample of a larger one.

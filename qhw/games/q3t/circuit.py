@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from qhw.games.grid.layout import UNKNOWN, Checkpoint, Layout, Path
+from qhw.games.grid.board_key import UNKNOWN, BoardKey, Checkpoint, Path
 from qhw.games.q3t.history import History
 from qhw.games.q3t.traces import Trace
 from qhw.program.clifford import support_of
 from qhw.program.ops import CLOSING, Fixed, Op
-from qhw.program.parts import Part, Reading
+from qhw.program.parts import Measurement, Part
 
 
 def assemble(history: History, traces: Sequence[Trace], *, closing: Sequence[bool], last_record: int) -> Part:
@@ -46,9 +46,9 @@ def assemble(history: History, traces: Sequence[Trace], *, closing: Sequence[boo
     return Part(
         wires=tuple(f"square {history.notation.label(square)}" for square in history.squares),
         ops=tuple(ops),
-        readings=tuple(Reading(move, history.notation.label(square)) for move, square in bits),
+        measurements=tuple(Measurement(move, history.notation.label(square)) for move, square in bits),
         support=support_of(ops),
-        key=Layout(history.keys.size, history.line, False, last_record, paths).key(),
+        key=BoardKey(history.keys.size, history.line, False, last_record, paths).key(),
         recorded=outcomes([(move.number, move.outcome) for move in played if move.outcome is not None]),
         branch=() if merged else outcomes([*traces[0].when.items()]),
     )
@@ -58,7 +58,7 @@ def _checkpoints(
     history: History, trace: Trace, bits: dict[tuple[int, int], int], *, closes: bool
 ) -> tuple[Checkpoint, ...]:
     """Each board that a reading completes a line on, the board after the last move, and the closing one."""
-    layout = Layout(history.keys.size, history.line, False, 0, ())
+    layout = BoardKey(history.keys.size, history.line, False, 0, ())
     board = [UNKNOWN for _ in history.squares]
     checkpoints = [] if trace.steps else [Checkpoint(0, tuple(board))]
     for move, step in zip(history.moves, trace.steps, strict=False):

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from qhw import limits
-from qhw.files.validation import validated
+from qhw._util.text import quoted
+from qhw.files.validation import validate_keys
 from qhw.games.grid.notation import GridKeys, Move, Notation
 from qhw.games.rules import Illegal
 from qhw.program.parts import Game
-from qhw.text import quoted
 
 SIDES = ("white", "black")
 
@@ -58,7 +58,7 @@ class History:
 
 
 def read_history(game: Game) -> History:
-    keys = validated(Q3TKeys, game.settings, other_keys=("name",))
+    keys = validate_keys(Q3TKeys, game.settings, other_keys=("name",))
     line, phases = keys.line or min(keys.size, 5), keys.phases or "+" * keys.size**2
     if line > keys.size:
         raise Illegal(f"line: a run of {line} does not fit on a board of size {keys.size}", key="line")

@@ -31,7 +31,7 @@ class Q3THost(GridHost):
         hadamard = '; "h 4" is a Hadamard on any square' * read_history(game).keys.hadamard
         return f'"measure 4" reads a grey square; "cnot 1 4" ties coloured square 4 to grey square 1{hadamard}'
 
-    def objection(self, game: Game, strategy: str) -> str | None:
+    def validate_strategy(self, game: Game, strategy: str) -> str | None:
         return obstacle_to_solving(read_history(game)) if strategy == "optimal" else None
 
     def sides(self, game: Game) -> Sequence[str]:
@@ -55,7 +55,7 @@ class Q3THost(GridHost):
         )
         read = (
             int(reading.square) - history.keys.first_square
-            for reading in part.readings
+            for reading in part.measurements
             if reading.move == len(game.moves)
         )
         side = SIDES.index(self.sides(game)[len(self.moves(game)[1]) % 2])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from qhw.games.grid.layout import Layout, lines
+from qhw.games.grid.board_key import BoardKey, lines
 from qhw.games.grid.notation import Move
 
 GREY = 2
@@ -28,7 +28,9 @@ class Position(NamedTuple):
     @property
     def verdict(self) -> int:
         runs = [{self.cells[square] for square in line} for line in lines(self.size, self.line)]
-        return Layout(self.size, self.line, False, 0, ()).verdict(runs.count({0}), runs.count({1}), full=not self.grey)
+        return BoardKey(self.size, self.line, False, 0, ()).verdict(
+            runs.count({0}), runs.count({1}), full=not self.grey
+        )
 
     def moves(self, *, quantum: bool = True) -> list[Move]:
         grey = self.grey

@@ -4,7 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from qhw.games.grid.layout import Layout
+from qhw.games.grid.board_key import BoardKey
 from qhw.games.grid.records import with_final
 from qhw.games.grid.rules import GridRules
 from qhw.games.grid.walk import last_ending
@@ -83,7 +83,7 @@ def _branch(history: History, trace: Trace, last_record: int) -> _Branch:
 
 
 def _ending(part: Part, *, moves: int) -> int | None:
-    layout = Layout.of(part.key)
+    layout = BoardKey.of(part.key)
     before_closing = tuple(point for point in layout.paths[0].checkpoints if point.move <= moves)
     return last_ending(part.on_record, layout, before_closing)
 
@@ -98,8 +98,8 @@ def _ending_on_final(history: History, branches: list[_Branch]) -> list[_Branch]
     for trace, part, _ in (branch for branch in branches if branch.plays(last_move)):
         space = part.support.hull.given(part.branch)
         assert space is not None
-        board = Layout.of(part.key).paths[0].checkpoints[-1].bits
-        closing = sum(reading.move != CLOSING for reading in part.readings)
+        board = BoardKey.of(part.key).paths[0].checkpoints[-1].bits
+        closing = sum(reading.move != CLOSING for reading in part.measurements)
         try:
             recorded = with_final(
                 part.recorded, history.final, board=board, closing=closing, space=space, notation=history.notation

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from qhw._util.paths import cache_folder
+from qhw._util.text import quoted
 from qhw.errors import InputError
-from qhw.games.grid.layout import PLAYING
+from qhw.games.grid.board_key import PLAYING
 from qhw.games.q3t.history import SIDES, History, read_history
 from qhw.games.q3t.positions import Position
 from qhw.games.q3t.rules import RULES
 from qhw.games.q3t.solver import Solver
-from qhw.paths import cache_folder
 from qhw.program.parts import Game
-from qhw.text import quoted
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw.errors import InputError
-from qhw.files.writing import replacing
-from qhw.games.grid.layout import lines
+from qhw.files.writing import write_atomically
+from qhw.games.grid.board_key import lines
 from qhw.games.grid.notation import Move
 from qhw.games.q3t.positions import GREY, Position
 
@@ -114,7 +114,7 @@ class Solver:
                 self._values = saved["values"].reshape(2, _completions(0, 0))
         except (OSError, ValueError, KeyError, EOFError, BadZipFile, zlib_error):
             self._values = _solve(quantum, progress)
-            with suppress(InputError), replacing(path) as scratch:  # without a cache it is only slower
+            with suppress(InputError), write_atomically(path) as scratch:  # without a cache it is only slower
                 np.savez_compressed(scratch, values=self._values)
 
     def value(self, position: Position) -> Fraction:

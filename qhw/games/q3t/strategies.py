@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import cache
 from random import Random
 
-from qhw.games.grid.layout import lines
+from qhw._util.paths import cache_folder
+from qhw.games.grid.board_key import lines
 from qhw.games.grid.notation import Move
 from qhw.games.q3t.positions import Position
 from qhw.games.q3t.solver import Solver
-from qhw.paths import cache_folder
 
 Strategy = Callable[[Position, Random], Move]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from qhw.files.validation import validated
+from qhw.files.validation import validate_keys
 from qhw.games.grid.notation import GridKeys, Move, Notation
 from qhw.games.rules import Illegal
 from qhw.program.parts import Game
@@ -44,7 +44,7 @@ class History:
 
 
 def read_history(game: Game) -> History:
-    keys = validated(QicQacQoeKeys, game.settings, other_keys=("name",))
+    keys = validate_keys(QicQacQoeKeys, game.settings, other_keys=("name",))
     notation = Notation(_VERBS, SIDES, 3, keys.first_square)
     written = notation.moves(game.moves)
     moves = _with_pairs_joined(written)

@@ -1,6 +1,6 @@
 """The circuit of a Qic Qac Qoe history."""
 
-from qhw.games.grid.layout import UNKNOWN, Checkpoint, Layout, Path
+from qhw.games.grid.board_key import UNKNOWN, BoardKey, Checkpoint, Path
 from qhw.games.grid.notation import Move
 from qhw.games.grid.records import with_final
 from qhw.games.grid.rules import GridRules
@@ -9,9 +9,9 @@ from qhw.games.qic_qac_qoe.history import SIDES, History, read_history
 from qhw.games.rules import UNFINISHED, Compiled, Illegal, Options
 from qhw.program.affine import Affine
 from qhw.program.clifford import support_of
-from qhw.program.corrections import deferred
+from qhw.program.corrections import track_pauli_frame
 from qhw.program.ops import CLOSING, Fixed, Op
-from qhw.program.parts import Game, Part, Reading
+from qhw.program.parts import Game, Measurement, Part
 
 ANCILLA = 9
 _GATES = {"h": ("h",), "zh": ("z", "h"), "cnot": ("cx",), "swap": ("swap",)}
@@ -39,7 +39,7 @@ class QicQacQoe(GridRules):
             notation=history.notation,
         )
         labels = [*map(history.notation.label, range(9)), "ancilla"]
-        sent, corrections = (tuple(ops), ()) if options.feed_forward else deferred(ops)
+        sent, corrections = (tuple(ops), ()) if options.feed_forward else track_pauli_frame(ops)
         path = Path((), (Checkpoint(len(game.moves), tuple(board[:ANCILLA])),))
         teleports = board[ANCILLA] != UNKNOWN
         wires = [f"square {label}" for label in labels[:ANCILLA]]
@@ -48,9 +48,9 @@ class QicQacQoe(GridRules):
         part = Part(
             wires=tuple(wires),
             ops=sent,
-            readings=tuple(Reading(op.move, labels[op.qubits[0]]) for op in reads),
+            measurements=tuple(Measurement(op.move, labels[op.qubits[0]]) for op in reads),
             support=support,
-            key=Layout(3, 3, True, 0, (path,)).key(),
+            key=BoardKey(3, 3, True, 0, (path,)).key(),
             corrections=corrections,
             recorded=recorded,
         )

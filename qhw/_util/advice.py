@@ -1,0 +1,71 @@
+"""Naming an option or a command in a message, in the words of whoever will read it.
+
+Code below the front ends cannot know whether its user is in a shell or in Python. So it builds such words here: by
+default they come out as Python, and the command line puts its own spelling in place while it runs.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Protocol
+
+_SHELL_ONLY = {"cancel", "login", "match", "play", "runs", "status"}
+
+
+class Placeholder(str):
+    """A value that the user has to fill in, such as SECONDS."""
+
+
+class Spelling(Protocol):
+    def option(self, name: str, value: object) -> str: ...
+
+    def call(self, command: str, arguments: Sequence[object], options: Mapping[str, object]) -> str: ...
+
+
+class _PythonSpelling:
+    def option(self, name: str, value: object) -> str:
+        return name if value is None else f"{name}={_literal(value)}"
+
+    def call(self, command: str, arguments: Sequence[object], options: Mapping[str, object]) -> str:
+        if command in _SHELL_ONLY:
+            return " ".join(["qhw", command, *map(str, arguments)])
+        words = [*map(_literal, arguments), *(self.option(name, value) for name, value in options.items())]
+        return f"qhw.{command}({', '.join(words)})"
+
+
+_spelling: Spelling = _PythonSpelling()
+
+
+def option(name: str, value: object = None) -> str:
+    """Spell an option, with or without a value: `shots=100` in Python."""
+    return _spelling.option(name, value)
+
+
+class Call:
+    """A command that the user could give next. It is spelt when it is turned into text."""
+
+    def __init__(self, command: str, *arguments: object, **options: object) -> None:
+        self.command, self.arguments, self.options = command, arguments, options
+
+    def with_options(self, **options: object) -> "Call":
+        return Call(self.command, *self.arguments, **self.options | options)
+
+    def __str__(self) -> str:
+        return _spelling.call(self.command, self.arguments, self.options)
+
+
+@contextmanager
+def use_spelling(spelling: Spelling) -> Iterator[None]:
+    """This holds for the whole process, so that its threads and forked workers spell alike."""
+    global _spelling
+    usual, _spelling = _spelling, spelling
+    try:
+        yield
+    finally:
+        _spelling = usual
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, str) and not isinstance(value, Placeholder):
+        return json.dumps(value, ensure_ascii=False)
+    return str(value)

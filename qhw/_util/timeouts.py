@@ -1,0 +1,72 @@
+"""How long to wait. IBM's client has no read timeout, so every call to it gets a deadline here."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import TypeVar
+
+from qhw.errors import BackendError, NotFinished
+
+Outcome = TypeVar("Outcome")
+
+_LEAST_REQUEST_SECONDS = 10.0
+
+
+class NoAnswer(BackendError):
+    """A request is still open, and may yet take effect."""
+
+
+class Clock:
+    """The time of day, and waiting. A provider in a test has its own, so that its hours pass at once."""
+
+    def now(self) -> float:
+        return time.time()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+def scaled(seconds: float) -> float:
+    """QHW_PATIENCE stretches every wait, for a slow link."""
+    with suppress(ValueError):
+        if 0 < (factor := float(os.environ.get("QHW_PATIENCE", ""))) < 1000:
+            return seconds * factor
+    return seconds
+
+
+class Deadline:
+    """The user's timeout, or none."""
+
+    def __init__(self, seconds: float | None = None) -> None:
+        self._end = float("inf") if seconds is None else time.monotonic() + seconds
+
+    @property
+    def left(self) -> float:
+        return max(self._end - time.monotonic(), 0.0)
+
+    def sleep(self, seconds: float, clock: Clock) -> None:
+        """Wait on a provider's clock, and count the wait in full even if that clock takes no time over it."""
+        left = self.left
+        seconds = min(max(seconds, 0.0), left)
+        clock.sleep(seconds)
+        self._end = min(self._end, time.monotonic() + left - seconds)
+
+    def call(self, request: Callable[[], Outcome], *, seconds: float, doing: str) -> Outcome:
+        """A request that hangs is left to a daemon thread, which cannot keep the process alive."""
+        future: Future[Outcome] = Future()
+
+        def attempt() -> None:
+            try:
+                future.set_result(request())
+            except BaseException as error:
+                future.set_exception(error)
+
+        limit = max(min(scaled(seconds), self.left), _LEAST_REQUEST_SECONDS)
+        threading.Thread(target=attempt, daemon=True).start()
+        if not wait([future], limit).done:
+            kind = NoAnswer if self.left else NotFinished
+            raise kind(f"IBM gave no answer in {limit:.0f} s while qhw was {doing}")
+        return future.result()

@@ -1,0 +1,1 @@
+"""The steps that the command line and the Python functions share."""

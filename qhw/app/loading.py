@@ -1,0 +1,69 @@
+"""From game files to programs, with every fault of the batch named by its file, line and move."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from qhw._util.advice import option
+from qhw._util.parallel import local_map
+from qhw._util.text import counted, printable, quoted
+from qhw.errors import InputError
+from qhw.files.documents import FileError
+from qhw.files.game_files import Source, Written, read_games
+from qhw.files.validation import KeyFaults
+from qhw.games import compile_game, syntax_of
+from qhw.games.rules import Illegal, Options
+from qhw.program.parts import Program
+
+
+@dataclass(frozen=True)
+class LoadedGames:
+    programs: list[Program]
+    faults: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Each once for its file, however many of the file's games draw it."""
+        found = (f"{program.game.source}: {warning}" for program in self.programs for warning in program.warnings)
+        return [printable(warning) for warning in dict.fromkeys(found)]
+
+    def accepted(self, *, skip_invalid: bool) -> list[Program]:
+        if self.faults and not (skip_invalid and self.programs):
+            lines = list(self.faults)
+            if self.programs:
+                skip = option("skip_invalid", True)
+                lines.append(f"{counted(len(self.faults), 'fault')}; {skip} goes on with the other games")
+            raise InputError("\n".join(lines))
+        if not self.programs:
+            raise InputError("no game was given")
+        return self.programs
+
+
+def load(sources: Iterable[Source], options: Options) -> LoadedGames:
+    batch = LoadedGames([], [])
+    for outcome in local_map(partial(_compiled, options), read_games(sources, syntax_of), seconds_each=0.002):
+        if isinstance(outcome, Program):
+            batch.programs.append(outcome)
+        else:
+            batch.faults.extend(map(printable, outcome))
+    return batch
+
+
+def _compiled(options: Options, written: Written | InputError) -> Program | list[str]:
+    if isinstance(written, InputError):
+        return [str(written)]
+    game = written.game
+    try:
+        return compile_game(game, options)
+    except KeyFaults as faults:
+        found = [(written.key_lines.get(key, written.line), reason) for key, reason in faults.reasons.items()]
+    except Illegal as fault:
+        found = [_placed(each, written) for each in (fault, *fault.further)]
+    return [str(FileError(game.source, line, reason)) for line, reason in found]
+
+
+def _placed(fault: Illegal, written: Written) -> tuple[int, str]:
+    if not fault.move:
+        return written.key_lines.get(fault.key, written.line), fault.reason
+    move = f"move {fault.move}, {quoted(written.game.moves[fault.move - 1])}"
+    return written.move_lines[fault.move - 1], f"{move}: {fault.reason}"

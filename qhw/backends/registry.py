@@ -1,0 +1,50 @@
+"""Which provider runs a backend. A backend that none of them serves is simulated."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from qhw._util.timeouts import Deadline
+from qhw.backends.ibm.billing import IBM_LIMITS
+from qhw.backends.provider import Instance, Provider
+
+LEAST_BUSY = "least_busy"
+
+SNAPSHOT_LIMITS = IBM_LIMITS
+"""The snapshots are of IBM's devices, so a simulated run is split and priced as IBM would."""
+
+
+@dataclass(frozen=True)
+class ProviderKind:
+    """All that is known of a provider without signing in to it."""
+
+    name: str  # stored with each run
+    serves: Callable[[str], bool]  # given a backend's name
+    connect: Callable[[str | None, str | None, Deadline], Provider]  # given an account and an instance
+
+
+def _connect_to_ibm(account: str | None, instance: str | None, deadline: Deadline) -> Provider:
+    from qhw.backends.ibm.service import IbmProvider  # IBM's client takes seconds to import
+
+    return IbmProvider(account=account, instance=instance, deadline=deadline)
+
+
+IBM = ProviderKind("ibm", lambda backend: backend == LEAST_BUSY or backend.startswith("ibm_"), _connect_to_ibm)
+
+PROVIDERS = {IBM.name: IBM}
+
+
+def provider_for(backend: str) -> ProviderKind | None:
+    return next((kind for kind in PROVIDERS.values() if kind.serves(backend)), None)
+
+
+def is_hardware(backend: str) -> bool:
+    return provider_for(backend) is not None
+
+
+def log_in(typed: str, *, account: str | None, instance: str | None) -> tuple[str, list[Instance], str | None]:
+    """Try an IBM key, and save it. Gives the key, its instances, and the new name of any account that it replaces."""
+    from qhw.backends.ibm.account import login
+    from qhw.backends.ibm.credentials import extract_key
+
+    key = extract_key(typed)
+    return key, *login(key, account=account, instance=instance)

@@ -1,0 +1,18 @@
+"""Options and commands as a shell user types them."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+
+class ShellSpelling:
+    def option(self, name: str, value: object) -> str:
+        flag = name.replace("_", "-")
+        if value is None or value is True:
+            return f"--{flag}"
+        if value is False:
+            return f"--no-{flag}"
+        return f"--{flag} {shlex.quote(str(value))}"
+
+    def call(self, command: str, arguments: Sequence[object], options: Mapping[str, object]) -> str:
+        words = ["qhw", command, *(shlex.quote(str(argument)) for argument in arguments)]
+        return " ".join(words + [self.option(name, value) for name, value in options.items()])

@@ -1,0 +1,106 @@
+"""A device and its calibration as plain data, from the two documents that IBM publishes for it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
+
+from qhw.program.ops import Op, used_qubits
+
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
+_DEFAULT_REP_DELAY_MICROSECONDS = 250.0
+_OLDER_NAMES = {"p": "u1", "u": "u3"}  # a snapshot may calibrate a gate under one name, and offer it under the other
+
+
+class Gate(NamedTuple):
+    name: str
+    qubits: tuple[int, ...]
+    error: float = 0.0
+    seconds: float = 0.0
+
+
+class Qubit(NamedTuple):
+    t1_seconds: float | None
+    t2_seconds: float | None
+    readout_errors: tuple[float, float]  # the chance that `measure` gets a 0 wrong, and a 1
+    position: tuple[float, float] | None
+    init_error: float = 0.0  # the chance that a shot starts with it in |1>; only live calibrations give it
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    calibrated: str
+    operations: tuple[str, ...]
+    rep_delay_seconds: float
+    qubits: tuple[Qubit, ...]
+    gates: tuple[Gate, ...]
+
+    @cached_property
+    def gate_table(self) -> dict[tuple[str, tuple[int, ...]], Gate]:
+        table = {(gate.name, gate.qubits): gate for gate in self.gates}
+        for gate in self.gates:
+            if gate.name == "reset" and not gate.error:
+                # IBM publishes no error for a reset. It is a measurement and a conditional X, so it errs as they do.
+                readout_error = table["measure", gate.qubits].error
+                error = max(readout_error, self.qubits[gate.qubits[0]].init_error)
+                table["reset", gate.qubits] = gate._replace(error=error)
+        return table
+
+    @cached_property
+    def couplers(self) -> dict[tuple[int, ...], Gate]:
+        """The best two-qubit gate between each two qubits, in either order."""
+        pairs = sorted((gate for gate in self.gates if len(gate.qubits) == 2), key=lambda gate: -gate.error)
+        return {qubits: gate for gate in pairs for qubits in (gate.qubits, gate.qubits[::-1])}
+
+    def gate(self, op: Op) -> Gate:
+        """The op's calibration. One that a later calibration has dropped counts as dead."""
+        return self.gate_table.get((op.gate, op.qubits)) or Gate(op.gate, op.qubits, 1.0)
+
+    def fault_chance(self, ops: Sequence[Op]) -> float:
+        """The chance that any initial state, gate, reset or measurement of a shot errs."""
+        well_prepared = prod(1 - self.qubits[qubit].init_error for qubit in used_qubits(ops))
+        return 1 - well_prepared * prod(1 - self.gate(op).error for op in ops)
+
+    def lacks(self, ops: Sequence[Op]) -> list[str]:
+        """The features that a logical circuit needs and this device does not have."""
+        needs = {"reset": any(op.gate == "reset" for op in ops), "if_else": any(op.when for op in ops)}
+        return [feature for feature, needed in needs.items() if needed and feature not in self.operations]
+
+
+def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping[str, Any]) -> Device:
+    operations = {*configuration["basis_gates"], *configuration.get("supported_instructions", ("reset",)), "measure"}
+    native = {*configuration["basis_gates"], *operations & {"measure_2", "reset"}} - {"id", "rx", "rzz"}
+    figures = [_figures(entries) for entries in properties["qubits"]]
+    working = {qubit for qubit, values in enumerate(figures) if values.get("operational", 1)}
+    gates = {("reset", (qubit,)): Gate("reset", (qubit,)) for qubit in sorted(working) if "reset" in native}
+    for entry in properties["gates"]:
+        values, on = _figures(entry["parameters"]), tuple(entry["qubits"])
+        gate = entry["gate"] if entry["gate"] in native else _OLDER_NAMES.get(entry["gate"], "")
+        if gate in native and values.get("operational", 1) and working.issuperset(on):
+            gates[gate, on] = Gate(gate, on, values.get("gate_error", 0), values.get("gate_length", 0))
+
+    qubits = []
+    positions = configuration.get("coords") or ()
+    for qubit, values in enumerate(figures):
+        error = values.get("readout_error", 0.0)
+        if qubit in working:
+            gates["measure", (qubit,)] = Gate("measure", (qubit,), error, values.get("readout_length", 0.0))
+        readout_errors = values.get("prob_meas1_prep0", error), values.get("prob_meas0_prep1", error)
+        position = (positions[qubit][0], positions[qubit][1]) if len(positions) == len(figures) else None
+        qubits.append(
+            Qubit(values.get("T1"), values.get("T2"), readout_errors, position, values.get("init_error", 0.0))
+        )
+    return Device(
+        name=name,
+        calibrated=str(properties["last_update_date"])[:10],
+        operations=tuple(sorted(native | operations & {"measure", "if_else"})),
+        rep_delay_seconds=round((configuration.get("default_rep_delay") or _DEFAULT_REP_DELAY_MICROSECONDS) * 1e-6, 9),
+        qubits=tuple(qubits),
+        gates=tuple(gates.values()),
+    )
+
+
+def _figures(entries: Iterable[Mapping[str, Any]]) -> dict[str, float]:
+    return {e["name"]: e["value"] * _SECONDS.get(e.get("unit", ""), 1.0) for e in entries if e["value"] is not None}

@@ -1,0 +1,99 @@
+"""When each op of a device circuit runs, and so how long its qubits wait.
+
+A device runs `if` blocks one after another, even on different qubits, and the whole chip waits for each.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, zip_longest
+from math import inf
+from typing import NamedTuple
+
+from qhw.devices.device import Device
+from qhw.program.ops import Op, bit_count
+
+FEED_FORWARD_SECONDS = 600e-9
+"""What an `if` block costs beyond its gates. This is assumed, for no calibration states it."""
+
+Waits = Sequence[Sequence[tuple[int, float]]]
+"""For each op: those of its qubits that then wait for their next op, and for how many seconds."""
+
+
+class Schedule(NamedTuple):
+    seconds: float
+    waits: Waits
+
+
+def schedule(ops: Sequence[Op], device: Device) -> Schedule:
+    """Run every op as late as it can be. Times count back from the circuit's end."""
+    next_use: dict[int, float] = {}
+    barrier = 0.0  # no earlier op may run past the start of an `if` block
+    waits = []
+    for condition, block in groupby(reversed(ops), key=lambda op: op.when):
+        if condition:
+            barrier = max([barrier, *next_use.values()])
+        for op in block:
+            end = max(barrier, *(next_use.get(qubit, 0.0) for qubit in op.qubits))
+            waits.append([(qubit, end - next_use[qubit]) for qubit in op.qubits if end > next_use.get(qubit, end)])
+            start = end + device.gate(op).seconds
+            for qubit in op.qubits:
+                next_use[qubit] = start
+        if condition:
+            barrier = max(next_use.values()) + FEED_FORWARD_SECONDS
+    return Schedule(max([barrier, *next_use.values()]), waits[::-1])
+
+
+def merge(circuits: Sequence[Sequence[Op]]) -> list[Op]:
+    """Put circuits on different qubits side by side. Each one's bits follow those of the circuits before it."""
+    offsets = [0]
+    for ops in circuits:
+        offsets.append(offsets[-1] + bit_count(ops))
+    merged = []
+    for number, position in _merge_order(circuits):
+        op, offset = circuits[number][position], offsets[number]
+        when = tuple((bit + offset, value) for bit, value in op.when)
+        merged.append(op._replace(bit=None if op.bit is None else op.bit + offset, when=when))
+    return merged
+
+
+def waits_side_by_side(circuits: Sequence[Sequence[Op]], device: Device) -> list[Waits]:
+    """Each circuit's waits once they are merged, which include the `if` blocks of the others."""
+    waits: list[list[Sequence[tuple[int, float]]]] = [[] for _ in circuits]
+    for (number, _), op_waits in zip(_merge_order(circuits), schedule(merge(circuits), device).waits, strict=True):
+        waits[number].append(op_waits)
+    return list(waits)
+
+
+def decay_cost(waits: Waits, device: Device) -> float:
+    """The expected number of Pauli errors from waiting, to first order in the time."""
+    cost = 0.0
+    for qubit, seconds in (wait for op_waits in waits for wait in op_waits):
+        t1 = device.qubits[qubit].t1_seconds or inf
+        t2 = min(device.qubits[qubit].t2_seconds or inf, 2 * t1)
+        cost += seconds / (4 * t1) + seconds / (2 * t2)
+    return cost
+
+
+def crowding_cost(ops: Sequence[Op], waits: Waits, device: Device) -> float:
+    """The decay that a circuit's neighbours add to what it has alone, given its waits beside them."""
+    return decay_cost(waits, device) - decay_cost(schedule(ops, device).waits, device)
+
+
+def has_conditions(ops: Sequence[Op]) -> bool:
+    return any(op.when for op in ops)
+
+
+def _merge_order(circuits: Sequence[Sequence[Op]]) -> Iterator[tuple[int, int]]:
+    """Give each op's circuit and position: all circuits up to their first `if`, then all those blocks, and so on.
+
+    Written one after another, each circuit would wait for the whole of those before it, and not just for their blocks.
+    """
+    for stage in zip_longest(*map(_stages, circuits), fillvalue=()):
+        for number, positions in enumerate(stage):
+            for position in positions:
+                yield number, position
+
+
+def _stages(ops: Sequence[Op]) -> list[Sequence[int]]:
+    """The ops' positions, in runs that are unconditional and conditional by turns. A circuit starts unconditional."""
+    runs = groupby(range(len(ops)), key=lambda position: bool(ops[position].when))
+    return [list(positions) for _, positions in runs]

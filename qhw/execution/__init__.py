@@ -1,0 +1,1 @@
+"""Taking a plan to collected: simulating, submitting, syncing with the provider, retrying and importing."""

@@ -1,0 +1,197 @@
+"""The life of a run on any backend: plan, approve, store, submit, collect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from qhw._util.advice import Call
+from qhw._util.parallel import dask_client
+from qhw._util.timeouts import Deadline
+from qhw.backends.provider import Provider
+from qhw.backends.registry import LEAST_BUSY, PROVIDERS, SNAPSHOT_LIMITS, ProviderKind, provider_for
+from qhw.config import Config
+from qhw.devices.device import Device
+from qhw.devices.snapshots import snapshot
+from qhw.errors import InputError, NotFinished, QhwError
+from qhw.execution.device_run import DeviceRun
+from qhw.execution.endings import raise_unless_finished, resume_line
+from qhw.execution.pending import clashes
+from qhw.execution.retrying import plan_retry
+from qhw.execution.simulated_run import simulate
+from qhw.execution.watcher import Watcher
+from qhw.planning.budget import Allowance
+from qhw.planning.device_choice import plan_on_hardware
+from qhw.planning.estimate import Estimate, estimate_of, slow_simulation_warnings
+from qhw.planning.plan import Plan
+from qhw.planning.planner import new_plan, plan_run
+from qhw.program.parts import Program
+from qhw.store.ledger import Ledger
+from qhw.store.store import Store
+
+
+class Runner:
+    """`timeout` counts from the first submission, so that planning and the user's answer are not part of it."""
+
+    def __init__(
+        self, store: Store, watcher: Watcher, *, timeout: float | None = None, account: str | None = None
+    ) -> None:
+        self.store, self.watcher, self.timeout, self.account = store, watcher, timeout, account
+        self.resume_command: Call | None = None  # where the run is only a step of something larger
+        self._connections: dict[str, Provider] = {}
+        self._deadline: Deadline | None = None
+
+    def one_deadline(self) -> Deadline:
+        """Count the timeout from now for all the runs to come, and not afresh for each."""
+        self._deadline = Deadline(self.timeout)
+        return self._deadline
+
+    def plan(self, programs: Sequence[Program], config: Config) -> tuple[Plan, Estimate]:
+        earlier = self.earlier_plan(config)
+        if not (kind := provider_for(config.backend)):
+            plan = plan_run(programs, config, self.device(programs, config), SNAPSHOT_LIMITS, earlier=earlier)
+        elif any(part.width for program in programs for part in program.parts):
+            return plan_on_hardware(programs, config, self.connect(config), provider_name=kind.name, earlier=earlier)
+        else:
+            plan = new_plan(programs, config)  # there is nothing to read, and so no need of an account
+        return plan, estimate_of(plan, SNAPSHOT_LIMITS)
+
+    def proposal(self, programs: Sequence[Program], config: Config) -> tuple[Plan, Estimate]:
+        """A plan to put to the user, whose estimate also warns of clashes with the stored runs."""
+        plan, estimate = self.plan(programs, config)
+        if plan.origin == "hardware":
+            estimate = replace(estimate, warnings=[*estimate.warnings, *clashes(plan, estimate, self.store)])
+        return plan, estimate
+
+    def device(self, programs: Sequence[Program], config: Config) -> Device | None:
+        if config.backend == LEAST_BUSY:
+            return self.plan(programs, config)[0].device
+        if provider_for(config.backend):
+            return self.connect(config).device(config.backend)
+        return None if config.backend == "ideal" else snapshot(config.backend)
+
+    def earlier_plan(self, config: Config) -> Plan | None:
+        try:
+            return self.store.plan(config.layout_from) if config.layout_from else None
+        except InputError as error:
+            raise InputError(f"layout_from: {error}") from None
+
+    def start(self, plan: Plan, estimate: Estimate, *, approved: bool = False) -> Plan:
+        """Get the user's leave, and store the run, which gives it its id. Nothing has been sent before this returns."""
+        self.store.runs(most=1)  # a store that cannot be used should stop us before the user is asked
+        if plan.origin == "hardware":
+            self._approve(estimate, ask=not approved)
+        elif plan.config.scheduler:
+            dask_client(plan.config.scheduler).close()
+        plan = self.store.add(plan)
+        if plan.origin == "hardware":
+            self.watcher.tell(f"Run {plan.run} is stored.")
+        for warning in slow_simulation_warnings(plan):
+            self.watcher.warn(warning)
+        return plan
+
+    def advance(self, plan: Plan, *, wait: bool, retry_failed: bool = False, budget: float | None = None) -> None:
+        """Send what is missing and, with `wait`, collect. Raises unless every job then is sent, or collected.
+
+        `budget` is for the jobs that are sent again, in place of the run's own `max_qpu_seconds`.
+        """
+        with self.resumable(plan):
+            deadline = self._deadline or Deadline(self.timeout)
+            if plan.origin != "hardware":
+                if retry_failed:
+                    self.store.set_cancelled(plan.run, False)
+                if self.ledger(plan).state == "unsent":
+                    simulate(plan, self.store, self.watcher, deadline)
+            elif self.ledger(plan).state == "done":
+                self.refresh(plan)
+            else:
+                run = self._device_run(plan, deadline)
+                if retry_failed:
+                    self._allow_retries(run, deadline, plan.config.max_qpu_seconds if budget is None else budget)
+                run.advance(deadline, wait=wait)
+        raise_unless_finished(plan, self.ledger(plan), collecting=wait, command=self._command(plan))
+
+    def refresh(self, plan: Plan) -> Ledger:
+        """The run's records, after asking IBM about whatever is not settled. A failure to ask is only a warning."""
+        ledger = self.ledger(plan)
+        in_doubt = any(attempt.state in ("sending", "absent") for attempt in ledger.attempts.values())
+        if ledger.attempts and (ledger.unbilled or in_doubt or not all(self.store.collected(plan.run).values())):
+            try:
+                return self._device_run(plan, Deadline(self.timeout)).refresh(Deadline(5))
+            except QhwError as error:
+                self.watcher.warn(f"{error}; showing what was last stored")
+        return self.ledger(plan)
+
+    def cancel(self, plan: Plan) -> Ledger:
+        if (ledger := self.ledger(plan)).state != "done":
+            self.store.set_cancelled(plan.run, True)
+            if ledger.attempts:
+                try:
+                    self._device_run(plan, Deadline()).advance(Deadline(), wait=False)
+                except QhwError as error:
+                    error.args = (f"{error}\nIts jobs may still run. To try again: {Call('cancel', plan.run)}",)
+                    raise
+        for job in (ledger := self.ledger(plan)).in_state("cancelled"):
+            if job.attempts and job.attempts[-1].state == "absent":
+                self.watcher.warn(
+                    f"IBM never confirmed job {job.number + 1}, and may yet list it; cancel again in a while"
+                )
+        return ledger
+
+    def ledger(self, plan: Plan) -> Ledger:
+        return Ledger(self.store, plan.run, jobs=len(plan.jobs))
+
+    def connect(self, config: Config) -> Provider:
+        """Sign in to the provider of a config's backend, which must be hardware."""
+        kind = provider_for(config.backend)
+        assert kind
+        return self._connect(kind, account=config.account, instance=config.instance, deadline=Deadline())
+
+    def _connect(
+        self, kind: ProviderKind, *, account: str | None, instance: str | None, deadline: Deadline
+    ) -> Provider:
+        provider = self._connections.get(kind.name)
+        if provider is None or instance not in (None, provider.instance.crn, provider.instance.name):
+            provider = self._connections[kind.name] = kind.connect(self.account or account, instance, deadline)
+        provider.set_deadline(deadline)
+        return provider
+
+    def _approve(self, estimate: Estimate, *, ask: bool = True) -> None:
+        if estimate.refusal:
+            raise InputError(estimate.refusal)
+        if ask:
+            self.watcher.approve(estimate)
+
+    def _device_run(self, plan: Plan, deadline: Deadline) -> DeviceRun:
+        """Always under the stored instance: under another, IBM's listing is empty, as if nothing had been sent."""
+        assert plan.instance
+        assert plan.provider
+        kind = PROVIDERS[plan.provider]
+        provider = self._connect(kind, account=plan.config.account, instance=plan.instance["crn"], deadline=deadline)
+        return DeviceRun(plan, self.store, provider, self.watcher)
+
+    def _allow_retries(self, run: DeviceRun, deadline: Deadline, budget: float) -> None:
+        ledger, allowance = run.refresh(deadline), Allowance(budget, run.provider.quota())
+        queue = run.provider.queue(run.plan.backend)
+        if retry := plan_retry(run.plan, ledger, run.provider.limits, allowance, queue=queue):
+            jobs, estimate = retry
+            self._approve(estimate)
+            run.allow_retries(ledger, jobs)
+        self.store.set_cancelled(run.plan.run, False)
+
+    @contextmanager
+    def resumable(self, plan: Plan) -> Iterator[None]:
+        """Whatever stops the work on a stored run says how to go on."""
+        resume = resume_line(self._command(plan))
+        try:
+            yield
+        except KeyboardInterrupt:
+            going_on = "; jobs already sent go on running" if plan.origin == "hardware" else ""
+            raise NotFinished(f"interrupted{going_on}\n{resume}") from None
+        except QhwError as error:
+            error.args = (f"{error}\n{resume}",)
+            raise
+
+    def _command(self, plan: Plan) -> Call:
+        return self.resume_command or Call("collect", plan.run)

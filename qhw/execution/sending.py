@@ -1,0 +1,113 @@
+"""Sending the jobs that IBM is known not to have.
+
+They go as plain jobs, never in a batch. A free plan's batch expires ten minutes after its first job starts, and the
+jobs that it still has in the queue then fail.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Mapping
+
+from qhw._util.advice import Call, Placeholder
+from qhw._util.timeouts import scaled
+from qhw.backends.provider import Provider, Refused, RequestFailed, Submission
+from qhw.errors import BackendError, InputError
+from qhw.execution.retrying import limit_unsent_jobs
+from qhw.execution.watcher import Watcher
+from qhw.planning.plan import Job, Plan, merge_slots
+from qhw.store.ledger import JobRecord, Ledger
+
+_MOST_LOST_ATTEMPTS = 2
+
+
+class GaveUp(BackendError):
+    """Trying again at once would not help."""
+
+
+class BackOff:
+    """Waits for a rate limit that others share. They grow to about a minute, and never run out."""
+
+    def __init__(self) -> None:
+        self._refusals = 0
+        self._random = random.SystemRandom()  # processes that were refused together must not come back together
+
+    def next_wait(self) -> float:
+        self._refusals += 1
+        longest = min(10.0 * self._refusals, 60.0)
+        return scaled(self._random.uniform(longest / 2, longest))
+
+    def reset(self) -> None:
+        self._refusals = 0
+
+
+class Sender:
+    def __init__(self, plan: Plan, provider: Provider, watcher: Watcher) -> None:
+        self.plan, self.provider, self.watcher = plan, provider, watcher
+        self.approved: dict[int, Job] = {}  # the jobs of a retry, which has a budget of its own
+        self.back_off = BackOff()
+        self._lost: Counter[int] = Counter()
+
+    def send(self, ledger: Ledger, records: list[JobRecord]) -> float:
+        """Send as many as IBM will take now, and return how long to wait before sending more."""
+        if wait := self._own_rate_wait(ledger):
+            return wait
+        jobs = self._with_limits(ledger, records)
+        needed, quota = sum(jobs[record.number].seconds for record in records), self.provider.quota()
+        if quota.seconds_left is not None and quota.seconds_left < needed:  # the client would only warn, and submit
+            raise GaveUp(f"the jobs still to send need about {needed:g} s, and the quota has {quota} left")
+        for record in records:
+            if wait := self._own_rate_wait(ledger) or self._send_one(ledger, record, jobs[record.number]):
+                self.watcher.tell(
+                    f"IBM takes {self.provider.limits.jobs_per_minute} jobs a minute; waiting {wait:.0f} s."
+                )
+                return wait
+        return 0.0
+
+    def _with_limits(self, ledger: Ledger, records: list[JobRecord]) -> Mapping[int, Job]:
+        planned = [record for record in records if record.number not in self.approved]
+        jobs = limit_unsent_jobs(self.plan, ledger, planned, self.provider.limits) if planned else {}
+        if jobs is None:
+            retry = Call("collect", self.plan.run, retry_failed=True, max_qpu_seconds=Placeholder("SECONDS"))
+            raise InputError(
+                "the run's budget leaves its unsent jobs no slack, so IBM might stop them and keep the time. "
+                f"To give them more: {retry}"
+            )
+        return jobs | self.approved
+
+    def _send_one(self, ledger: Ledger, record: JobRecord, job: Job) -> float:
+        if self._lost[record.number] >= _MOST_LOST_ATTEMPTS:
+            raise GaveUp(f"job {record.number + 1} did not reach IBM: {record.attempts[-1].error}")
+        if record.attempts and record.attempts[-1].state == "absent":
+            self.watcher.warn(f"job {record.number + 1} has not shown up in IBM's listing, so it is sent again")
+        circuits = [merge_slots(self.plan.circuits[index]) for index in job.circuits]
+        self.provider.validate(self.plan.backend, circuits)
+        attempt = ledger.intend(record, max_seconds=job.max_seconds, time=self.provider.clock.now())
+        tags = ["qhw", ledger.run_tag, attempt.tag]
+        try:
+            job_id = self.provider.submit(
+                Submission(self.plan.backend, circuits, job.shots, tags, job.max_seconds, job.decoupled)
+            )
+        except Refused as refusal:
+            # Should the client have repeated the post, an earlier one may have made a job; the next listing finds it.
+            ledger.update(attempt, state="refused", error=str(refusal))
+            if refusal.too_fast:
+                return self.back_off.next_wait()
+            raise GaveUp(str(refusal)) from None
+        except RequestFailed as failure:
+            self._lost[record.number] += 1
+            ledger.update(attempt, error=str(failure))
+            self.watcher.warn(f"{failure}; looking for the job by its tag before anything is sent again")
+            return 0.0
+        self.watcher.tell(f"Job {record.number + 1} of {len(self.plan.jobs)} is {job_id} on {self.plan.backend}.")
+        self.back_off.reset()
+        ledger.found(attempt, job_id)
+        return 0.0
+
+    def _own_rate_wait(self, ledger: Ledger) -> float:
+        """How long until this run's own jobs leave room for another."""
+        allowed = self.provider.limits.jobs_per_minute
+        times = [attempt.time for attempt in ledger.attempts.values() if attempt.state != "refused"]
+        if len(times) < allowed:
+            return 0.0
+        # A second's margin, because an attempt is timed before its request arrives.
+        return max(times[-allowed] + scaled(60) + 1 - self.provider.clock.now(), 0.0)

@@ -1,0 +1,115 @@
+"""Running a plan's jobs on a simulator, from wherever they stopped."""
+
+import time
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from qhw._util.parallel import dask_client
+from qhw._util.timeouts import Deadline
+from qhw.backends.engines import STIM_OR_AER
+from qhw.backends.simulation import Piece, Sampling, Simulator
+from qhw.errors import InputError
+from qhw.execution.watcher import Watcher
+from qhw.planning.plan import Chunk, Plan
+from qhw.program.bits import chunk_sizes
+from qhw.program.ops import bit_count
+from qhw.store.growing_chunks import GrowingChunks
+from qhw.store.store import Store
+
+_SAVE_EVERY_SECONDS = 1.0
+_LEAST_WORK_SECONDS = 0.3  # as estimated: done however short the timeout, so that every `collect` gains
+_LOCAL_ROUND_SECONDS, _CLUSTER_ROUND_SECONDS = 4.0, 3600.0
+
+
+class _Due(NamedTuple):
+    """Shots that the store still lacks."""
+
+    job: int
+    chunk: Chunk
+    task: Sampling
+
+
+def engine_wanted(plan: Plan) -> str:
+    wanted: str = plan.config.simulator
+    return STIM_OR_AER if wanted == "auto" and not plan.may_use_sparse else wanted
+
+
+def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> None:
+    """Simulate until the run is done, cancelled or out of time."""
+    simulator = Simulator(plan.device, plan.seed, engine_wanted(plan), plan.config.idle_noise)
+    with store.run_locked(plan.run, deadline):
+        chunks, collected = GrowingChunks(store, plan.run), store.collected(plan.run)
+        shots_due = {job: 0 for job in range(len(plan.jobs)) if job not in collected}
+        due = [each for job in shots_due for each in _due_in(plan, job, chunks)]
+        for each in due:
+            shots_due[each.job] += each.task.shots
+        for job in (job for job, shots in shots_due.items() if not shots):
+            chunks.save(completing=job)
+
+        done, total, saved_at = 0, sum(shots_due.values()), time.monotonic()
+        try:
+            with closing(_simulate_pieces(simulator, due, _scheduler(plan, watcher), deadline)) as pieces:
+                for (job, chunk, task), packed in pieces:
+                    chunks.extend(chunk, task.shots, packed, bits=bit_count(task.ops))
+                    shots_due[job] -= task.shots
+                    done += task.shots
+                    if not shots_due[job] or time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
+                        chunks.save(completing=None if shots_due[job] else job)
+                        saved_at = time.monotonic()
+                        if store.is_cancelled(plan.run):
+                            return
+                    watcher.progress("simulating", done, total)
+        finally:
+            chunks.save()
+
+
+def _due_in(plan: Plan, number: int, chunks: GrowingChunks) -> Iterator[_Due]:
+    """The slots of a packed circuit share no qubit and no bit, so each is simulated on its own."""
+    job = plan.jobs[number]
+    for slot in plan.slots_of(job):
+        for index, shots in enumerate(chunk_sizes(slot.shots[job.repeat])):
+            chunk = Chunk(slot.game, slot.part, job.repeat, index)
+            if (stored := chunks.stored_shots(chunk)) < shots:
+                yield _Due(number, chunk, Sampling(slot.ops, shots - stored, tuple(chunk), plan.waits_of(slot), stored))
+
+
+def _simulate_pieces(
+    simulator: Simulator, due: Iterable[_Due], scheduler: str | None, deadline: Deadline
+) -> Generator[tuple[_Due, bytes], None, None]:
+    """Each piece with its packed shots, until the deadline.
+
+    They are cut and handed out in rounds, since cutting all of a long run's pieces would itself outlast a timeout.
+    """
+    round_seconds = _CLUSTER_ROUND_SECONDS if scheduler else _LOCAL_ROUND_SECONDS
+    worked = 0.0
+    uncut = ((each, piece) for each in due for piece in simulator.split(each.task))
+    while pairs := _next_round(uncut, round_seconds, deadline):
+        with closing(simulator.run([piece for _, piece in pairs], scheduler=scheduler)) as results:
+            for (each, piece), packed in zip(pairs, results, strict=True):
+                yield each._replace(task=piece.task), packed
+                worked += piece.seconds
+                if worked >= _LEAST_WORK_SECONDS and not deadline.left:
+                    return
+
+
+def _next_round(pairs: Iterator[tuple[_Due, Piece]], seconds: float, deadline: Deadline) -> list[tuple[_Due, Piece]]:
+    taken = []
+    for each, piece in pairs:
+        taken.append((each, piece))
+        seconds -= piece.seconds
+        if seconds <= 0 or not deadline.left:
+            break
+    return taken
+
+
+def _scheduler(plan: Plan, watcher: Watcher) -> str | None:
+    """A run must not be stranded by a cluster that has gone, since its seed gives the same counts anywhere."""
+    address: str | None = plan.config.scheduler
+    try:
+        if address:
+            dask_client(address).close()
+    except InputError as error:
+        watcher.warn(f"{error}; simulating on this machine")
+        return None
+    return address

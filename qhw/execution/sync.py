@@ -1,0 +1,135 @@
+"""Bringing a run's records into line with what IBM has: find each attempt's jobs by its tag, keep one, fetch it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from qhw._util.timeouts import NoAnswer, scaled
+from qhw.backends.provider import JobStatus, Provider, RequestFailed
+from qhw.errors import BackendError
+from qhw.execution.watcher import Watcher
+from qhw.planning.plan import Chunk, Plan
+from qhw.program.bits import pack
+from qhw.program.ops import bit_count
+from qhw.store.ledger import LIVE, JobRecord, Ledger, RemoteJob
+from qhw.store.store import Store
+
+_GRACE_SECONDS = 15.0
+"""How long an attempt must stay out of IBM's listing before it counts as never having arrived."""
+
+
+_MOST_FAILED_STEPS = 3
+
+
+def run_each(steps: Iterable[Callable[[], None]]) -> None:
+    """One job's failure must not hold up the others, so the first is raised last. Several mean that IBM is down."""
+    failures = []
+    for step in steps:
+        try:
+            step()
+        except RequestFailed as failure:
+            failures.append(failure)
+            if len(failures) == _MOST_FAILED_STEPS:
+                break
+    if failures:
+        raise failures[0]
+
+
+class Synchronizer:
+    def __init__(self, plan: Plan, store: Store, provider: Provider, watcher: Watcher) -> None:
+        self.plan, self.store, self.provider, self.watcher = plan, store, provider, watcher
+        self.unreadable: dict[int, str] = {}  # jobs whose results this process has given up on, and why
+
+    def sync(self, ledger: Ledger) -> None:
+        run_each([partial(self._list, ledger), *(partial(self._update, ledger, job) for job in ledger.jobs)])
+
+    def fetch(self, ledger: Ledger) -> None:
+        run_each(partial(self._fetch, job) for job in ledger.in_state("ready") if job.number not in self.unreadable)
+
+    def settle(self, ledger: Ledger) -> None:
+        """Charges and calibrations. They come after the shots, and what fails now is asked for next time."""
+
+        def charge(remote: RemoteJob) -> None:
+            ledger.update(remote, **self.provider.charge(remote.id)._asdict())
+
+        def calibration(number: int, remote: RemoteJob) -> None:
+            self.store.set_calibration(self.plan.run, number, self.provider.calibration(remote.id))
+
+        uncalibrated = (number for number, has_one in self.store.collected(self.plan.run).items() if not has_one)
+        with suppress(RequestFailed, NoAnswer):
+            run_each(partial(charge, remote) for remote in ledger.unbilled if remote.status not in LIVE)
+        with suppress(RequestFailed, NoAnswer):
+            run_each(partial(calibration, n, keeper) for n in uncalibrated if (keeper := ledger.jobs[n].keeper))
+
+    def cancel(self, ledger: Ledger, job: JobRecord) -> None:
+        for remote in job.remotes:
+            if remote.status in (*LIVE, "unknown") and self.provider.cancel(remote.id):
+                ledger.set_status(remote, JobStatus("cancelled", "cancelled from qhw"))
+
+    def _list(self, ledger: Ledger) -> None:
+        try:
+            if ledger.attempts:
+                self._find_by_tag(ledger)
+        except RequestFailed:
+            if ledger.in_state("unconfirmed", "unsent"):  # jobs whose ids we hold can go on without the listing
+                raise
+
+    def _update(self, ledger: Ledger, job: JobRecord) -> None:
+        if job.run_cancelled:  # on every pass, because IBM may list a job only after the run was cancelled
+            self.cancel(ledger, job)
+        for remote in job.remotes:
+            if remote.status in (*LIVE, "unknown"):
+                ledger.set_status(remote, self.provider.status(remote.id))
+        self._cancel_duplicates(ledger, job)
+
+    def _fetch(self, job: JobRecord) -> None:
+        assert job.keeper
+        try:
+            chunks = list(self._chunks(job.number, job.keeper.id))
+        except BackendError as failure:
+            if isinstance(failure, RequestFailed) and failure.is_outage:
+                raise
+            self.unreadable[job.number] = str(failure)
+            return
+        self.store.add_shots(self.plan.run, chunks, completing=job.number)
+        job.collected = True
+
+    def _find_by_tag(self, ledger: Ledger) -> None:
+        known = {remote.id for remote in ledger.remotes}
+        for job_id, tags in self.provider.find_by_tag(ledger.run_tag).items():
+            for attempt in (ledger.attempts[tag] for tag in tags if tag in ledger.attempts and job_id not in known):
+                ledger.found(attempt, job_id)
+                self.watcher.tell(f"Found job {job_id} by its tag.")
+        for attempt in (job.attempts[-1] for job in ledger.in_state("unconfirmed")):
+            if attempt.missing_since is None:
+                ledger.update(attempt, missing_since=self.provider.clock.now())
+            elif self.provider.clock.now() - attempt.missing_since >= scaled(_GRACE_SECONDS):
+                ledger.update(attempt, state="absent")
+
+    def _cancel_duplicates(self, ledger: Ledger, job: JobRecord) -> None:
+        keeper = job.keeper
+        for remote in job.remotes:
+            if remote is keeper:
+                ledger.update(remote, duplicate=False)
+            elif keeper and remote.status in (*LIVE, "done", "unknown"):
+                if not remote.duplicate:
+                    self.watcher.warn(f"job {remote.id} is a duplicate; it is cancelled if it has not run already")
+                ledger.update(remote, duplicate=True)
+                if remote.status in LIVE and self.provider.cancel(remote.id):
+                    ledger.set_status(remote, JobStatus("cancelled", "a duplicate"))
+
+    def _chunks(self, number: int, job_id: str) -> Iterator[tuple[Chunk, int, bytes]]:
+        job = self.plan.jobs[number]
+        circuits = [self.plan.circuits[index] for index in job.circuits]
+        widths = [[bit_count(slot.ops) for slot in circuit] for circuit in circuits]
+        results = self.provider.shots(job_id, shots=job.shots, widths=[sum(each) for each in widths])
+        for circuit, slot_widths, chunks in zip(circuits, widths, results, strict=True):
+            for index, bits in enumerate(chunks):
+                start = 0
+                for slot, width in zip(circuit, slot_widths, strict=True):
+                    yield (
+                        Chunk(slot.game, slot.part, job.repeat, index),
+                        len(bits),
+                        pack(bits[:, start : start + width]),
+                    )
+                    start += width

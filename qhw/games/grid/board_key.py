@@ -1,0 +1,70 @@
+"""Which reading shows on which square, and when the board is judged: a tic-tac-toe part's stored key."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from qhw.program.ops import Fixed
+
+UNKNOWN = -1
+FIRST, SECOND, DRAW, PLAYING = range(4)
+"""Verdicts, by their place in the rules' `verdicts`."""
+
+
+class Checkpoint(NamedTuple):
+    """The board after a move: each square's bit, or UNKNOWN. The closing readout counts as one more move."""
+
+    move: int
+    bits: tuple[int, ...]
+
+
+class Path(NamedTuple):
+    """The boards that the shots which match `when` pass through. Each is one that could end the game, or the last."""
+
+    when: Fixed
+    checkpoints: tuple[Checkpoint, ...]
+
+
+@cache
+def lines(size: int, length: int) -> tuple[tuple[int, ...], ...]:
+    return tuple(
+        tuple((row + down * step) * size + column + across * step for step in range(length))
+        for row in range(size)
+        for column in range(size)
+        for down, across in ((0, 1), (1, 0), (1, 1), (1, -1))
+        if row + down * (length - 1) < size and 0 <= column + across * (length - 1) < size
+    )
+
+
+@dataclass(frozen=True)
+class BoardKey:
+    size: int
+    line: int
+    by_count: bool  # only a full board is judged, and more lines win; otherwise the first line ends the game
+    last_record: int  # the move that a shot's game must still be playing at, to be kept
+    paths: tuple[Path, ...]
+
+    def key(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def of(cls, key: dict[str, Any]) -> "BoardKey":
+        paths = tuple(
+            Path(tuple(map(tuple, when)), tuple(Checkpoint(move, tuple(bits)) for move, bits in checkpoints))
+            for when, checkpoints in key["paths"]
+        )
+        return cls(key["size"], key["line"], key["by_count"], key["last_record"], paths)
+
+    def line_bits(self, checkpoint: Checkpoint, *, earlier: set[int]) -> list[list[int]]:
+        """The lines that could decide the game here. One made of the `earlier` bits would have ended it before."""
+        if self.by_count and UNKNOWN in checkpoint.bits:
+            return []
+        covered = ([checkpoint.bits[square] for square in line] for line in lines(self.size, self.line))
+        return [bits for bits in covered if UNKNOWN not in bits and not earlier.issuperset(bits)]
+
+    def verdict(self, first_lines: int, second_lines: int, *, full: bool) -> int:
+        if not (first_lines or second_lines):
+            return DRAW if full else PLAYING
+        if first_lines == second_lines or (first_lines and second_lines and not self.by_count):
+            return DRAW
+        return FIRST if first_lines > second_lines else SECOND

@@ -1,0 +1,1 @@
+"""From programs and a config to circuits, jobs and an estimate."""

@@ -1,0 +1,123 @@
+"""What a plan would cost, and whether that is allowed."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from qhw._util.advice import option
+from qhw._util.text import counted, one_of, percent, quoted
+from qhw.backends.provider import Limits, Quota
+from qhw.backends.simulation import simulation_seconds
+from qhw.planning.budget import Allowance, least_limit
+from qhw.planning.jobs import load_of, split_into_jobs
+from qhw.planning.plan import Job, Plan
+
+_MOST_NAMED = 5
+_DROWNED = 0.5
+_SLOW_SIMULATION_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """For a snapshot, `qpu_seconds` is what its device would charge; simulating it is free."""
+
+    backend: str
+    hardware: bool
+    jobs: int
+    circuits: int
+    shots: int
+    qpu_seconds: float
+    fault_chances: Mapping[str, float]  # for each game: that any gate or reading errs in a shot
+    instance: Mapping[str, str] | None
+    queue: int | None
+    qpu_seconds_left: float | None
+    refusal: str | None  # why a run on hardware would be refused
+    warnings: Sequence[str]
+    qpu_seconds_left_approximate: bool = False  # converted from IBM's resource units
+
+    @property
+    def expected_error(self) -> float:
+        return sum(self.fault_chances.values()) / max(len(self.fault_chances), 1)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": 1, **asdict(self), "expected_error": self.expected_error}
+
+
+def estimate_of(
+    plan: Plan,
+    limits: Limits,
+    *,
+    queue: int | None = None,
+    quota: Quota | None = None,
+    jobs: Sequence[Job] | None = None,
+) -> Estimate:
+    """Of the whole plan, or of some of its `jobs`."""
+    quota = quota or Quota()
+    chosen = (plan.jobs if jobs is None else jobs) if plan.device else ()
+    faults = {program.game.name: plan.fault_chance(game) or 0.0 for game, program in enumerate(plan.programs)}
+    return Estimate(
+        backend=plan.backend,
+        hardware=plan.origin == "hardware",
+        jobs=len(chosen),
+        circuits=sum(len(job.circuits) for job in chosen) if plan.device else len(plan.circuits),
+        shots=plan.config.shots,
+        qpu_seconds=sum((job.seconds for job in chosen), 0.0),
+        fault_chances=faults,
+        instance=plan.instance,
+        queue=queue,
+        qpu_seconds_left=quota.seconds_left,
+        refusal=_refusal(plan, limits, Allowance(plan.config.max_qpu_seconds, quota)),
+        warnings=[*_warnings(plan, faults, quota), *slow_simulation_warnings(plan)],
+        qpu_seconds_left_approximate=quota.approximate,
+    )
+
+
+def _warnings(plan: Plan, faults: Mapping[str, float], quota: Quota) -> Iterator[str]:
+    for name, fault in faults.items():
+        if fault > _DROWNED:
+            yield f"{quoted(name)}: {percent(fault)} of its shots would have a fault, so noise would drown the result"
+    if plan.device and plan.config.dynamical_decoupling:
+        plain = sorted({slot.game for job in plan.jobs if not job.decoupled for slot in plan.slots_of(job)})
+        if plain:
+            names = [quoted(plan.programs[game].game.name) for game in plain]
+            games = one_of(names, "and") if len(names) <= _MOST_NAMED else counted(len(names), "game")
+            yield f"{games} would run without dynamical decoupling, which IBM refuses for a circuit with `if` blocks"
+    if plan.instance and plan.instance["pricing"] == "free" and quota.seconds_left is None:
+        yield "IBM does not say how much of the quota is left, so qhw cannot check that this run fits in it"
+
+
+def slow_simulation_warnings(plan: Plan) -> list[str]:
+    if plan.origin != "simulated":
+        return []
+    slots, engine = (slot for circuit in plan.circuits for slot in circuit), plan.config.simulator
+    seconds = sum(simulation_seconds(slot.ops, plan.device, sum(slot.shots), engine=engine) for slot in slots)
+    if seconds <= _SLOW_SIMULATION_SECONDS:
+        return []
+    return [
+        f"the simulation would take roughly {counted(round(seconds / 60), 'minute')} on one core; "
+        "take fewer shots, or stop it at any time and resume it later"
+    ]
+
+
+def _refusal(plan: Plan, limits: Limits, allowance: Allowance) -> str | None:
+    bills = [job.seconds for job in plan.jobs]
+    if plan.device is None or not (need := allowance.shortfall(bills)):
+        return None
+    config = plan.config
+    loads = [load_of(circuit, plan.device) for circuit in plan.circuits]
+
+    def is_too_many(shots: int) -> bool:
+        jobs = split_into_jobs([load._replace(shots=shots) for load in loads], config, limits)
+        return not allowance.covers([job.seconds for job in jobs])
+
+    shots = bisect_right(range(1, min(config.shots, limits.executions) + 1), False, key=is_too_many)
+    ways_out = [
+        f"{counted(shots, 'shot')} would fit: {option('shots', shots)}" if shots else "no number of shots would fit"
+    ]
+    one_repeat = [job.seconds for job in plan.jobs if job.repeat == 0]
+    if repeats := max(n for n in range(config.repeats) if allowance.covers(one_repeat * n)):
+        ways_out.append(f"{counted(repeats, 'repeat')} would fit: {option('repeats', repeats)}")
+    if not allowance.quota_is_short(bills):
+        ways_out.append(f"to allow it as it is: {option('max_qpu_seconds', sum(map(least_limit, bills)))}")
+    return f"the run needs {need}; {'; '.join(ways_out)}"

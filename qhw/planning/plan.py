@@ -1,0 +1,125 @@
+"""All that is decided about a run before anything is sent. `store/codec.py` says how it is stored."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import exp
+from typing import Literal, NamedTuple
+
+from qhw.config import Config
+from qhw.devices.device import Device
+from qhw.devices.timing import Waits, crowding_cost, has_conditions, merge, waits_side_by_side
+from qhw.program.ops import Op
+from qhw.program.parts import Program
+
+Origin = Literal["simulated", "hardware", "imported"]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One part of one game, as it runs. Its bits count from 0, and follow those of the slots before it."""
+
+    game: int
+    part: int
+    shots: tuple[int, ...]  # in each repeat
+    ops: tuple[Op, ...]
+
+
+Circuit = tuple[Slot, ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    circuits: tuple[int, ...]
+    repeat: int
+    shots: int
+    seconds: float = 0.0  # the estimated bill
+    max_seconds: int = 0
+    decoupled: bool = False
+
+
+class Chunk(NamedTuple):
+    """Where some shots belong."""
+
+    game: int
+    part: int
+    repeat: int
+    number: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    run: str  # empty until the store gives it
+    created: str
+    origin: Origin
+    backend: str
+    config: Config  # with the seed that was used
+    versions: dict[str, str]
+    programs: tuple[Program, ...]
+    circuits: tuple[Circuit, ...]
+    jobs: tuple[Job, ...]
+    device: Device | None = None  # the calibration that it was placed with
+    instance: dict[str, str] | None = None
+    notes: tuple[str, ...] = ()
+    provider: str | None = None  # its name in the registry, for a run on hardware
+    may_use_sparse: bool = False  # a plan stored without it began on Aer, and stays there
+
+    @property
+    def seed(self) -> int:
+        assert self.config.seed is not None, "a plan's seed is drawn when it is made"
+        return self.config.seed
+
+    @property
+    def seconds(self) -> float:
+        return sum(job.seconds for job in self.jobs)
+
+    @cached_property
+    def slots_by_game(self) -> list[list[Slot]]:
+        slots: list[list[Slot]] = [[] for _ in self.programs]
+        for slot in (slot for circuit in self.circuits for slot in circuit):
+            slots[slot.game].append(slot)
+        return slots
+
+    def slots_of(self, job: Job) -> Iterator[Slot]:
+        return (slot for circuit in job.circuits for slot in self.circuits[circuit])
+
+    def is_decoupled(self, game: int) -> bool:
+        """Whether all of the game's circuits ran with dynamical decoupling, whatever the config asked for."""
+        return bool(self.slots_by_game[game]) and game not in self._games_without_decoupling
+
+    @cached_property
+    def _games_without_decoupling(self) -> set[int]:
+        jobs = (job for job in self.jobs if not (job.decoupled and self.origin == "hardware"))
+        return {slot.game for job in jobs for slot in self.slots_of(job)}
+
+    def waits_of(self, slot: Slot) -> Waits | None:
+        """The slot's waits, if its neighbours' `if` blocks make them longer than they are alone."""
+        return self._shared_waits.get((slot.game, slot.part))
+
+    def fault_chance(self, game: int) -> float | None:
+        """The chance that anything errs in a shot, from the calibration. Of decay, it counts what packing adds."""
+        if self.device is None:
+            return None
+        slots = self.slots_by_game[game]
+        total = sum(sum(slot.shots) for slot in slots)
+        chance = 0.0
+        for slot in slots:
+            success = 1 - self.device.fault_chance(slot.ops)
+            if waits := self.waits_of(slot):
+                success *= exp(-crowding_cost(slot.ops, waits, self.device))
+            chance += (1 - success) * sum(slot.shots) / total
+        return chance
+
+    @cached_property
+    def _shared_waits(self) -> dict[tuple[int, int], Waits]:
+        shared: dict[tuple[int, int], Waits] = {}
+        for circuit in self.circuits:
+            if self.device and sum(has_conditions(slot.ops) for slot in circuit) > 1:
+                waits = waits_side_by_side([slot.ops for slot in circuit], self.device)
+                shared |= {(slot.game, slot.part): each for slot, each in zip(circuit, waits, strict=True)}
+        return shared
+
+
+def merge_slots(circuit: Sequence[Slot]) -> list[Op]:
+    """The slots side by side, as the one circuit that is sent."""
+    return merge([slot.ops for slot in circuit])

@@ -1,0 +1,205 @@
+"""A comparison as tables of text, which the terminal and the report both show."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from qhw._util.advice import Call, Placeholder, option
+from qhw._util.text import counted, one_of, percent
+from qhw.analysis.blame import CLOSING_READOUT, Blame
+from qhw.analysis.comparison import Across, Comparison
+from qhw.analysis.game_comparison import Fit, GameComparison, Row, Share
+from qhw.analysis.ideal import describe_sample
+from qhw.analysis.run_comparison import BatchSummary, RunComparison
+from qhw.report.phrases import COMPUTED, NO_CHECK, ideal_text, span
+
+_MOST_RANKED = 5
+_MOST_NAMED = 12
+_ERRORS = '± is two standard errors. With so many qubits to suspect, "beyond chance" takes five.'
+
+
+class TextTable(NamedTuple):
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    remarks: Sequence[str] = ()
+    left: int = 1  # how many columns are text, not figures
+
+
+def share_text(share: Share | None) -> str:
+    return f"{percent(share.value)} ({span(share.low, share.high)})" if share else ""
+
+
+def maybe_percent(share: Share | float | None) -> str:
+    return "" if share is None else percent(share.value if isinstance(share, Share) else share)
+
+
+def p_text(p_value: float | None) -> str:
+    return "" if p_value is None else "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def figure_tables(of: GameComparison | BatchSummary) -> Iterator[TextTable]:
+    def row(name: str, each: Row) -> list[str]:
+        filtered = maybe_percent(each.filtered)
+        return [name, ideal_text(each.exact), maybe_percent(each.predicted), share_text(each.observed), filtered]
+
+    if isinstance(of, GameComparison) and of.computed:
+        yield TextTable(
+            COMPUTED.capitalize(), ["", "exact"], [[name, ideal_text(each.exact)] for name, each in of.verdicts.items()]
+        )
+        return
+    single = isinstance(of, GameComparison)
+    checked = bool(of.checks) if isinstance(of, GameComparison) else of.impossible.observed is not None
+    impossible = row("impossible", of.impossible) if checked else ["impossible", "", "", NO_CHECK, ""]
+    exact = "ideal, sampled" if isinstance(of, GameComparison) and of.exact_is_sampled else "exact"
+    rows = [impossible, *(row(name, each) for name, each in of.verdicts.items())]
+    remarks = [describe_sample(of.ideal_shots)] if isinstance(of, GameComparison) and of.ideal_shots is not None else []
+    yield TextTable("Shots", ["", exact, "predicted", "observed (95% interval)", "filtered"], rows, remarks)
+    if of.distances:
+        yield TextTable(
+            "Distance from the exact boards" + ("" if single else ", mean over games"),
+            ["", "total variation", "if perfect", "Hellinger fidelity", "if perfect"],
+            [[name, *(f"{d[index]:.3f}" for index in (0, 2, 1, 3))] for name, d in of.distances.items()],
+            ['"If perfect" is what a noiseless device would score with as many shots.'],
+        )
+    if fits := [(name, fit) for name, fit in (("exact", of.fit_to_exact), ("predicted", of.fit_to_prediction)) if fit]:
+        yield TextTable(
+            "Goodness of fit",
+            ["against", "finding", "p"],
+            [[n, finding(f), p_text(f.p_value)] for n, f in fits],
+            left=2,
+        )
+
+
+def finding(fit: Fit | None) -> str:
+    return "" if fit is None else f"rejected: {fit.worst}" if fit.rejected else "fits"
+
+
+def games_table(run: RunComparison) -> TextTable:
+    rows, unpredicted = [], set(run.batch.unpredicted)
+    for game in run.games:
+        distance = game.distances.get("observed")
+        rows.append(
+            [
+                game.name,
+                "not predicted" if game.name in unpredicted else finding(game.fit_to_prediction or game.fit_to_exact),
+                maybe_percent(game.impossible.observed) if game.checks else COMPUTED if game.computed else NO_CHECK,
+                maybe_percent(game.impossible.predicted) if game.checks else "",
+                f"{distance.total_variation:.3f}" if distance else "",
+                f"{distance.perfect_total_variation:.3f}" if distance else "",
+            ]
+        )
+    against = "fit to prediction" if run.plan.device else "fit to exact"
+    return TextTable("Games", ["game", against, "impossible", "predicted", "distance", "if perfect"], rows, left=2)
+
+
+def blame_tables(run: RunComparison) -> Iterator[TextTable]:
+    blame = run.blame
+    baseline = "predicted" if run.plan.device and len(run.batch.unpredicted) < len(run.games) else "ideal"
+    if baseline == "predicted":
+        rows = [
+            [
+                " or ".join(map(str, s.qubits)),
+                "beyond chance" if s.significant else "within chance",
+                _signed(s.excess, s.sigma),
+            ]
+            for s in blame.suspects[:_MOST_RANKED]
+        ]
+        yield TextTable(
+            "Qubits, by misreadings above the calibration", ["qubit", "", "excess"], rows, list(_advice(run)), left=2
+        )
+    if moves := [move for move in blame.moves[:_MOST_RANKED] if move.observed]:
+        kinds = blame.kinds_of_move[:_MOST_RANKED] if len(run.games) > 1 else []
+        rows = [
+            [
+                "all games" if not m.move else m.game + f", move {m.move}" * (m.text != CLOSING_READOUT),
+                m.text,
+                percent(m.observed),
+                percent(m.predicted),
+                _signed(m.excess),
+            ]
+            for m in (*moves, *kinds)
+        ]
+        headers = ["where", "move", "failed", baseline, "excess"]
+        yield TextTable("Moves, by the checks that fail there", headers, rows, left=2)
+    if blame.leans:
+        wires = {program.parts[0].wires for program in run.plan.programs}
+        names = dict(enumerate(min(wires))) if len(wires) == 1 and not run.plan.device else {}
+        rows = [
+            [
+                names.get(each.qubit, str(each.qubit)),
+                "beyond chance" if each.significant else "within chance",
+                _signed(each.observed, each.sigma),
+                _signed(each.predicted),
+            ]
+            for each in blame.leans[:_MOST_RANKED]
+        ]
+        headers = [
+            "qubit" if run.plan.device else "logical qubit",
+            "",
+            "lean",
+            baseline,
+        ]
+        remark = f"Raw readings of 1, above the ideal share: the {len(rows)} most surprising of {len(blame.leans)}."
+        yield TextTable("Lean towards 1 (+) or 0 (-)", headers, rows, [remark, _ERRORS], left=2)
+
+
+def batch_remarks(run: RunComparison) -> Iterator[str]:
+    yield f"Intervals: {run.uncertainty}."
+    if run.result.state != "done":
+        yield f"Not all of this run's shots are in; see `{Call('status', run.plan.run)}`."
+    if names := run.batch.unchecked:
+        yield f"No check, so {NO_CHECK}: {_some(names)}. Set verify: true to add checks."
+    if len(run.games) > 1 and (names := [game.name for game in run.games if game.exact_is_sampled]):
+        yield f"The ideal is sampled or unknown, not exact, for: {_some(names)}."
+    if names := run.batch.missing:
+        yield f"Left out, for want of shots: {_some(names)}."
+    cut: dict[str, list[str]] = {}
+    for name, size in run.batch.cut_predictions.items():
+        cut.setdefault(size.note, []).append(name)
+    for note, names in cut.items():
+        yield f"{_some(names)}: {note}"
+    if cut and len(run.games) > 1:
+        alone = option("game", Placeholder("NAME"))
+        yield f"A game that is compared alone, with {alone}, gets more time for its prediction."
+
+
+def across_tables(comparison: Comparison, across: Across) -> Iterator[TextTable]:
+    ids = [run.plan.run for run in comparison.runs]
+    if across.games:
+        rows = [
+            [
+                one_of(dict.fromkeys(game.names)),
+                *(share_text(share) or NO_CHECK for share in game.impossible),
+                p_text(game.p_value),
+            ]
+            for game in across.games
+        ]
+        yield TextTable("Impossible shots in the shared games", ["game", *ids, "p"], rows)
+    rows = [[name, *(_setting(value) for value in values)] for name, values in across.differences.items()]
+    yield TextTable("What else differed", ["", *ids], rows, ["Nothing."] * (not rows))
+
+
+def _advice(run: RunComparison) -> Iterator[str]:
+    blame: Blame = run.blame
+    if any(len(suspect.qubits) > 1 for suspect in blame.suspects[:_MOST_RANKED]):
+        yield f'The checks cannot tell apart qubits joined by "or". More games, or {option("verify", True)}, can.'
+    if blame.unchecked_qubits:
+        yield f"No check covers {counted(len(blame.unchecked_qubits), 'qubit')}: {_some(blame.unchecked_qubits)}."
+    if blame.avoid_qubits:
+        avoid = sorted({*blame.avoid_qubits, *run.plan.config.avoid_qubits})
+        yield f"Suggested for the next run: avoid_qubits: {avoid}"
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, list):
+        return _some(value)
+    return value if isinstance(value, str) else str(value).lower()
+
+
+def _signed(share: float, sigma: float | None = None) -> str:
+    return f"{share:+z.1%}" + ("" if sigma is None else f" ± {2 * sigma:.1%}")
+
+
+def _some(items: Sequence[object]) -> str:
+    more = [f"{len(items) - _MOST_NAMED:,} more"] * (len(items) > _MOST_NAMED)
+    return one_of([*items[:_MOST_NAMED], *more], "and") if items else "none"

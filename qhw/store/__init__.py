@@ -1,0 +1,1 @@
+"""The SQLite store: all the SQL, the stored schema, and its migrations."""

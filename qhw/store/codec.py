@@ -1,0 +1,215 @@
+"""Plans and calibrations as the JSON that the store keeps. `docs/store.md` describes it.
+
+Every stored name is spelt out here, so a field can be renamed in the code without changing the format. A field that
+was added after format 1 is read with `get`, and its default is what older runs did.
+"""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import Any
+
+from qhw.config import Config
+from qhw.devices.device import Device, Gate, Qubit
+from qhw.planning.plan import Job, Plan, Slot
+from qhw.program.affine import Affine
+from qhw.program.ops import Op
+from qhw.program.parts import Game, Measurement, Part, Program
+from qhw.program.support import AffineSupport, Case, Support, TableSupport
+
+Json = dict[str, Any]
+
+
+def encode_plan(plan: Plan) -> Json:
+    return {
+        "run": plan.run,
+        "created": plan.created,
+        "origin": plan.origin,
+        "backend": plan.backend,
+        "provider": plan.provider,
+        "config": plan.config.model_dump(mode="json"),
+        "versions": plan.versions,
+        "programs": [_encode_program(program) for program in plan.programs],
+        "circuits": [[_encode_slot(slot) for slot in circuit] for circuit in plan.circuits],
+        "jobs": [_encode_job(job) for job in plan.jobs],
+        "device": encode_device(plan.device) if plan.device else None,
+        "instance": plan.instance,
+        "notes": plan.notes,
+        "may_use_sparse": plan.may_use_sparse,
+    }
+
+
+def decode_plan(stored: Json) -> Plan:
+    return Plan(
+        run=stored["run"],
+        created=stored["created"],
+        origin=stored["origin"],
+        backend=stored["backend"],
+        provider=stored.get("provider", "ibm" if stored["origin"] == "hardware" else None),
+        config=Config.model_validate({k: v for k, v in stored["config"].items() if k in Config.model_fields}),
+        versions=stored["versions"],
+        programs=tuple(map(_decode_program, stored["programs"])),
+        circuits=tuple(tuple(map(_decode_slot, circuit)) for circuit in stored["circuits"]),
+        jobs=tuple(map(_decode_job, stored["jobs"])),
+        device=decode_device(stored["device"]) if stored["device"] else None,
+        instance=stored["instance"],
+        notes=tuple(stored["notes"]),
+        may_use_sparse=stored.get("may_use_sparse", False),
+    )
+
+
+def encode_device(device: Device) -> Json:
+    return {
+        "name": device.name,
+        "calibrated": device.calibrated,
+        "operations": device.operations,
+        "rep_delay_seconds": device.rep_delay_seconds,
+        "qubits": [[q.t1_seconds, q.t2_seconds, q.readout_errors, q.position, q.init_error] for q in device.qubits],
+        "gates": [[gate.name, gate.qubits, gate.error, gate.seconds] for gate in device.gates],
+    }
+
+
+def decode_device(stored: Json) -> Device:
+    return Device(
+        name=stored["name"],
+        calibrated=stored["calibrated"],
+        operations=tuple(stored["operations"]),
+        rep_delay_seconds=stored["rep_delay_seconds"],
+        qubits=tuple(_decode_qubit(*qubit) for qubit in stored["qubits"]),
+        gates=tuple(Gate(name, tuple(qubits), error, seconds) for name, qubits, error, seconds in stored["gates"]),
+    )
+
+
+def encode_game(game: Game) -> Json:
+    return {
+        "rules": game.rules,
+        "name": game.name,
+        "source": game.source,
+        "settings": game.settings,
+        "moves": game.moves,
+    }
+
+
+def decode_game(stored: Json) -> Game:
+    return Game(stored["rules"], stored["name"], stored["source"], stored["settings"], tuple(stored["moves"]))
+
+
+def _decode_qubit(
+    t1: float | None, t2: float | None, errors: list[float], position: list[float] | None, init_error: float = 0.0
+) -> Qubit:
+    return Qubit(t1, t2, (errors[0], errors[1]), (position[0], position[1]) if position else None, init_error)
+
+
+def _encode_job(job: Job) -> Json:
+    return {
+        "circuits": job.circuits,
+        "repeat": job.repeat,
+        "shots": job.shots,
+        "seconds": job.seconds,
+        "max_seconds": job.max_seconds,
+        "decoupled": job.decoupled,
+    }
+
+
+def _decode_job(stored: Json) -> Job:
+    return Job(
+        circuits=tuple(stored["circuits"]),
+        repeat=stored["repeat"],
+        shots=stored["shots"],
+        seconds=stored["seconds"],
+        max_seconds=stored["max_seconds"],
+        decoupled=stored["decoupled"],
+    )
+
+
+def _encode_slot(slot: Slot) -> Json:
+    return {"game": slot.game, "part": slot.part, "shots": slot.shots, "ops": _encode_ops(slot.ops)}
+
+
+def _decode_slot(stored: Json) -> Slot:
+    return Slot(stored["game"], stored["part"], tuple(stored["shots"]), _decode_ops(stored["ops"]))
+
+
+def _encode_program(program: Program) -> Json:
+    return {
+        "game": encode_game(program.game),
+        "content": program.content,
+        "parts": [_encode_part(part) for part in program.parts],
+        "notes": program.notes,
+        "warnings": program.warnings,
+    }
+
+
+def _decode_program(stored: Json) -> Program:
+    return Program(
+        game=decode_game(stored["game"]),
+        content=stored["content"],
+        parts=tuple(map(_decode_part, stored["parts"])),
+        notes=tuple(stored["notes"]),
+        warnings=tuple(stored.get("warnings", ())),
+    )
+
+
+def _encode_part(part: Part) -> Json:
+    return {
+        "wires": part.wires,
+        "ops": _encode_ops(part.ops),
+        "readings": [[each.move, each.square, each.repeats] for each in part.measurements],
+        "support": _encode_support(part.support),
+        "key": part.key,
+        "corrections": part.corrections,
+        "recorded": part.recorded,
+        "branch": part.branch,
+        "weight": str(part.weight),
+        "assumed": part.assumed,
+    }
+
+
+def _decode_part(stored: Json) -> Part:
+    return Part(
+        wires=tuple(stored["wires"]),
+        ops=_decode_ops(stored["ops"]),
+        measurements=tuple(Measurement(move, square, repeats) for move, square, repeats in stored["readings"]),
+        support=_decode_support(stored["support"]),
+        key=stored["key"],
+        corrections=_pairs(stored["corrections"]),
+        recorded=_pairs(stored["recorded"]),
+        branch=_pairs(stored["branch"]),
+        weight=Fraction(stored["weight"]),
+        assumed=stored["assumed"],
+    )
+
+
+def _encode_support(support: Support) -> Json:
+    if isinstance(support, TableSupport):
+        chances = [str(chance) for chance in support.chances]
+        return {"kind": "table", "width": support.width, "rows": support.rows, "chances": chances}
+    cases = []
+    for case in support.cases:
+        space = {"width": case.space.width, "offset": case.space.offset, "directions": case.space.directions}
+        cases.append({"when": case.when, "space": space})
+    return {"kind": "affine", "cases": cases}
+
+
+def _decode_support(stored: Json) -> Support:
+    if stored["kind"] == "table":
+        return TableSupport(stored["width"], tuple(stored["rows"]), tuple(map(Fraction, stored["chances"])))
+    cases = []
+    for case in stored["cases"]:
+        space = case["space"]
+        cases.append(Case(_pairs(case["when"]), Affine(space["width"], space["offset"], tuple(space["directions"]))))
+    return AffineSupport(tuple(cases))
+
+
+def _encode_ops(ops: Iterable[Op]) -> list[Sequence[object]]:
+    return [(op.gate, op.qubits, op.move, op.bit, op.angles, op.when) for op in ops]
+
+
+def _decode_ops(stored: Iterable[list[Any]]) -> tuple[Op, ...]:
+    return tuple(
+        Op(gate, tuple(qubits), move, bit, tuple(angles), _pairs(when) if when else ())
+        for gate, qubits, move, bit, angles, when in stored
+    )
+
+
+def _pairs(stored: Iterable[list[int]]) -> tuple[tuple[int, int], ...]:
+    return tuple((first, second) for first, second in stored)

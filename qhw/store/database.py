@@ -1,0 +1,138 @@
+"""The SQLite file under QHW_HOME: its tables, its format version, and what is done when it cannot be trusted."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from qhw._util.paths import home
+from qhw.errors import BackendError, InputError, QhwError
+from qhw.store.migrations import FORMAT, STEPS
+
+_APPLICATION = int.from_bytes(b"qhw!")
+_BUSY_SECONDS = 60
+_TABLES_OF_EVERY_FORMAT = ("runs", "attempts", "remote_jobs", "collected", "shots", "live_games")
+
+
+class StoreFailed(BackendError):
+    """The store is at fault, so trying IBM again will not help."""
+
+
+class Database:
+    def __init__(self) -> None:
+        self.path = home() / "runs.sqlite"
+        with self._explained():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
+        try:
+            self._create_or_check()
+        except QhwError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def query(self, sql: str, *values: object) -> list[tuple]:  # type: ignore[type-arg]
+        """All the rows at once: a cursor left open would keep other processes from writing."""
+        with self._explained():
+            return self._connection.execute(sql, values).fetchall()
+
+    def changes(self, sql: str, *values: object) -> int:
+        """Run a statement, and count the rows that it wrote."""
+        with self._explained():
+            return self._connection.execute(sql, values).rowcount
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+            return
+        self.query("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.query("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                self.query("ROLLBACK")
+
+    def damaged(self, sign: object) -> InputError:
+        return InputError(
+            f"{self.path} is damaged or is not a qhw store ({str(sign).splitlines()[-1][:80]}), and was left as it is; "
+            "restore a copy, or set QHW_HOME to another folder"
+        )
+
+    def _create_or_check(self) -> None:
+        if found := self._format():
+            self._probe_tables()
+        if found == FORMAT:
+            return
+        try:
+            self._migrate()
+        except StoreFailed:
+            if not found:
+                raise
+            self._read_from_a_copy()
+
+    def _format(self) -> int:
+        """Refuse a file that is not ours, or is from a later version. An empty file has format 0."""
+        # One statement, so that another process cannot create the store between two of its parts.
+        ((application, found, tables),) = self.query(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
+            "FROM pragma_application_id, pragma_user_version"
+        )
+        if not (tables or found):
+            return 0
+        if application != _APPLICATION or found < 1:
+            raise self.damaged("another program's database")
+        if found > FORMAT:
+            raise InputError(
+                f"{self.path} has format {found}, from a later version of qhw, and was left as it is; "
+                f"this version reads formats up to {FORMAT}, so upgrade qhw"
+            )
+        return int(found)
+
+    def _probe_tables(self) -> None:
+        """Read the end of each table, where new records go, so that damage there is found before a job is paid for.
+
+        A full check would read every stored shot. SQLite and the blobs' checksums report other damage when it is met.
+        """
+        self.query("PRAGMA cell_size_check = ON")
+        for table in _TABLES_OF_EVERY_FORMAT:
+            self.query(f"SELECT max(rowid) FROM {table}")
+
+    def _migrate(self) -> None:
+        """One transaction takes all the steps, so a kill leaves the old format whole."""
+        with self.transaction():
+            found = self._format()  # again, for another process may have migrated it while we waited for the lock
+            for step in STEPS[found:]:
+                for statement in step:
+                    self.query(statement)
+            self.query(f"PRAGMA application_id = {_APPLICATION}")
+            self.query(f"PRAGMA user_version = {FORMAT}")
+
+    def _read_from_a_copy(self) -> None:
+        """An old store on a full or read-only disk can still be read. Writing to it fails, as it would have."""
+        with self._explained():
+            copy = sqlite3.connect("", isolation_level=None)  # SQLite's name for a temporary file
+            self._connection.backup(copy)
+        self._connection.close()
+        self._connection = copy
+        self._migrate()
+        self.query("PRAGMA query_only = ON")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.OperationalError, OSError) as error:
+            if str(error).startswith(("no such", "unsupported file format", "Could not decode")):
+                raise self.damaged(error) from None
+            cause = getattr(error, "strerror", None) or error
+            raise StoreFailed(
+                f"the store {self.path} cannot be used: {cause}; check that the disk is not full and can be written"
+            ) from None
+        except (sqlite3.IntegrityError, sqlite3.DataError) as error:
+            # The file is sound. To call it damaged would have the user put an older copy over their results.
+            raise StoreFailed(f"the store {self.path} refused a record ({error}); what it holds is intact") from None
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            raise self.damaged(error) from None

@@ -1,0 +1,185 @@
+"""Every attempt to submit a run's jobs, every job that IBM made of one, and the state that follows from them."""
+
+import secrets
+from dataclasses import astuple, dataclass, field
+from typing import Any
+
+from qhw.backends.provider import Bill, JobStatus
+from qhw.store.store import Store
+
+LIVE = ("queued", "running")
+STOPPED = ("failed", "cancelled", "unknown")
+"""The states of a job that is sent again only if the user asks."""
+
+
+@dataclass
+class RemoteJob:
+    id: str
+    tag: str
+    status: str = "queued"  # or running, done, failed, cancelled, unknown
+    reason: str = ""
+    duplicate: bool = False
+    seconds: float | None = None
+    created: str | None = None
+    started: str | None = None
+    finished: str | None = None
+    bill: Bill = "pending"
+    execution_seconds: float | None = None
+    ran_too_long: bool = False
+
+
+@dataclass
+class Attempt:
+    tag: str
+    run: str
+    job: int
+    time: float
+    batch: str | None = None  # only in runs of format 1
+    state: str = "sending"  # or accepted, refused, absent
+    missing_since: float | None = None
+    error: str | None = None
+    max_seconds: int | None = None  # the limit that it was sent with
+
+
+@dataclass
+class JobRecord:
+    """One job of the plan."""
+
+    number: int
+    collected: bool
+    run_cancelled: bool
+    attempts: list[Attempt] = field(default_factory=list)
+    remotes: list[RemoteJob] = field(default_factory=list)
+
+    @property
+    def keeper(self) -> RemoteJob | None:
+        """Of the jobs that IBM has for this one, the one that is furthest on."""
+        order = ("done", "running", "queued")
+        viable = [remote for remote in self.remotes if remote.status in order]
+        return min(viable, key=lambda remote: (order.index(remote.status), remote.duplicate), default=None)
+
+    @property
+    def current(self) -> RemoteJob | None:
+        """The keeper, or else what became of the last attempt."""
+        last = [remote for remote in self.remotes if remote.tag == self.attempts[-1].tag]
+        return self.keeper or min(last, key=lambda remote: remote.duplicate, default=None)
+
+    @property
+    def state(self) -> str:
+        if self.collected:
+            return "collected"
+        if remote := self.current:
+            return "ready" if remote.status == "done" else remote.status
+        if self.attempts and self.attempts[-1].state == "sending":
+            return "unconfirmed"
+        return "cancelled" if self.run_cancelled else "unsent"
+
+    def to_json(self) -> dict[str, Any]:
+        attempts = [
+            {key: getattr(attempt, key) for key in ("tag", "time", "batch", "state", "error", "max_seconds")}
+            | {"jobs": [dict(vars(remote)) for remote in self.remotes if remote.tag == attempt.tag]}
+            for attempt in self.attempts
+        ]
+        id_, reason = (self.current.id, self.current.reason) if self.current else (None, "")
+        return {"job": self.number + 1, "state": self.state, "id": id_, "reason": reason, "attempts": attempts}
+
+
+class Ledger:
+    """A run's records as they stand now. Read them afresh whenever the lock has been let go."""
+
+    def __init__(self, store: Store, run: str, *, jobs: int) -> None:
+        self.run, self._query = run, store.database.query
+        collected, cancelled = store.collected(run), store.is_cancelled(run)
+        self.jobs = [JobRecord(number, number in collected, cancelled) for number in range(jobs)]
+        # Jobs are read before attempts, so that a reader without the lock never finds a job with no attempt.
+        remotes = self._query(
+            "SELECT r.* FROM remote_jobs r JOIN attempts USING (tag) WHERE run = ? ORDER BY r.rowid", run
+        )
+        rows = self._query("SELECT * FROM attempts WHERE run = ? ORDER BY rowid", run)
+        self.attempts = {row[0]: Attempt(*row) for row in rows}
+        for attempt in self.attempts.values():
+            self.jobs[attempt.job].attempts.append(attempt)
+        for remote in (RemoteJob(*row) for row in remotes):
+            remote.duplicate, remote.ran_too_long = bool(remote.duplicate), bool(remote.ran_too_long)
+            self.jobs[self.attempts[remote.tag].job].remotes.append(remote)
+
+    @property
+    def run_tag(self) -> str:
+        return f"qhw-{self.run}"
+
+    @property
+    def remotes(self) -> list[RemoteJob]:
+        return [remote for job in self.jobs for remote in job.remotes]
+
+    @property
+    def unbilled(self) -> list[RemoteJob]:
+        """The jobs whose charge is not final."""
+        return [remote for remote in self.remotes if remote.seconds is None or remote.status == "unknown"]
+
+    @property
+    def seconds_charged(self) -> float:
+        """The bills that are known."""
+        return sum(remote.seconds or 0.0 for remote in self.remotes)
+
+    @property
+    def bill(self) -> Bill:
+        """How well the whole charge is known, which is as well as that of the least known job."""
+        if any(
+            remote.bill == "missing" and (remote.status == "done" or remote.ran_too_long) for remote in self.remotes
+        ):
+            return "missing"
+        if self.unbilled:
+            return "pending"
+        return "approximate" if any(remote.bill == "approximate" for remote in self.remotes) else "exact"
+
+    @property
+    def qpu_seconds(self) -> float | None:
+        """What has been charged so far, or None if a job has run and IBM gives no figure for it."""
+        return None if self.bill == "missing" else round(self.seconds_charged, 3)
+
+    @property
+    def execution_seconds(self) -> float | None:
+        """How long the circuits ran, if IBM has told it for every job that is done."""
+        untold = any(remote.execution_seconds is None and remote.status == "done" for remote in self.remotes)
+        told = [remote.execution_seconds for remote in self.remotes if remote.execution_seconds is not None]
+        return round(sum(told), 3) if told and not untold else None
+
+    @property
+    def state(self) -> str:
+        states = {job.state for job in self.jobs}
+        order = ("running", "queued", "ready", "unconfirmed", "unsent", *STOPPED)
+        return next((state for state in order if state in states), "done")
+
+    def in_state(self, *states: str) -> list[JobRecord]:
+        return [job for job in self.jobs if job.state in states]
+
+    def awaited(self, *, collecting: bool) -> list[JobRecord]:
+        """The jobs that are not yet known to be sent or, if `collecting`, to be stored or stopped."""
+        return self.in_state("unsent", "unconfirmed", *((*LIVE, "ready") if collecting else ()))
+
+    def intend(self, job: JobRecord, *, max_seconds: int, time: float) -> Attempt:
+        """Put an attempt on disk. Only then may its request be made."""
+        tag = f"{self.run_tag}-{job.number + 1}-{secrets.token_hex(4)}"
+        attempt = Attempt(tag, self.run, job.number, time, max_seconds=max_seconds)
+        self._query("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *astuple(attempt))
+        self.attempts[attempt.tag] = attempt
+        job.attempts.append(attempt)
+        return attempt
+
+    def found(self, attempt: Attempt, job_id: str) -> None:
+        remote = RemoteJob(job_id, attempt.tag)
+        self._query("INSERT INTO remote_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *astuple(remote))
+        self.jobs[attempt.job].remotes.append(remote)
+        self.update(attempt, state="accepted")
+
+    def set_status(self, remote: RemoteJob, status: JobStatus) -> None:
+        """A charge that was read under another status is no longer final."""
+        stale = {} if status.status == remote.status else {"bill": "pending", "seconds": None}
+        self.update(remote, **status._asdict(), **stale)
+
+    def update(self, record: Attempt | RemoteJob, **changes: object) -> None:
+        if changes := {column: value for column, value in changes.items() if getattr(record, column) != value}:
+            table, key = ("attempts", "tag") if isinstance(record, Attempt) else ("remote_jobs", "id")
+            columns = ", ".join(f"{column} = ?" for column in changes)
+            self._query(f"UPDATE {table} SET {columns} WHERE {key} = ?", *changes.values(), getattr(record, key))
+            vars(record).update(changes)

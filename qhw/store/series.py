@@ -1,0 +1,38 @@
+"""What a live game or a match keeps in the store."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from qhw.config import Config
+from qhw.store.store import Store
+
+
+@dataclass
+class Series:
+    """A sequence of runs with one config. `state` belongs to the game or the match, and is plain JSON."""
+
+    id: str
+    config: dict[str, Any]  # only the keys that the user has set, and the seed
+    state: dict[str, Any]
+    runs: list[str] = field(default_factory=list)
+
+    @classmethod
+    def new(cls, id_: str, config: Config, state: dict[str, Any]) -> "Series":
+        return cls(id_, config.model_dump(mode="json", exclude_unset=True) | {"seed": config.seed_or_drawn()}, state)
+
+    @classmethod
+    def load(cls, store: Store, id_: str) -> "Series | None":
+        rows = store.database.query("SELECT state FROM live_games WHERE id = ?", id_)
+        if not rows:
+            return None
+        stored = json.loads(rows[0][0])
+        return cls(stored["id"], stored["config"], stored["state"], stored["runs"])
+
+    def save(self, store: Store) -> None:
+        stored = {"id": self.id, "config": self.config, "state": self.state, "runs": self.runs}
+        store.database.query("INSERT OR REPLACE INTO live_games VALUES (?, ?)", self.id, json.dumps(stored))
+
+    def reconfigure(self, config: Config) -> None:
+        """What is set on resuming overrides what was stored, but for the seed."""
+        self.config |= config.model_dump(mode="json", exclude_unset=True, exclude={"seed"})

@@ -1,0 +1,171 @@
+"""Runs and their shots, in and out of the database. `docs/store.md` describes the format."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import secrets
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self, TypeVar
+
+from qhw._util.advice import Call
+from qhw._util.text import one_of, printable, quoted
+from qhw._util.timeouts import Deadline
+from qhw.devices.device import Device
+from qhw.errors import InputError, NotFinished
+from qhw.planning.plan import Chunk, Plan
+from qhw.program.bits import Bits, unpack
+from qhw.store import codec
+from qhw.store.database import Database, StoreFailed
+
+Stored = TypeVar("Stored")
+
+
+class RunRow(NamedTuple):
+    run: str
+    created: str
+    origin: str
+    backend: str
+    label: str | None
+    games: int
+    jobs: int
+
+
+_SELECT_ROWS = "SELECT id, created, origin, backend, label, games, jobs FROM runs"
+
+
+class Store:
+    @cached_property
+    def database(self) -> Database:
+        """Opened on first use, so that a command which stores nothing leaves no trace."""
+        return Database()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if "database" in vars(self):
+            self.database.close()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """What is stored within it is stored whole, or not at all."""
+        return self.database.transaction()
+
+    def add(self, plan: Plan) -> Plan:
+        """The plan as stored, with its id. Ids are short, so the draw is repeated until it gives a free one."""
+        day = datetime.fromisoformat(plan.created)
+        while True:
+            named = replace(plan, run=f"{day:%Y%m%d}-{secrets.token_hex(3)}")
+            if self.database.changes(
+                "INSERT INTO runs (id, created, origin, backend, label, games, jobs, plan) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+                *(named.run, plan.created, plan.origin, plan.backend, plan.config.label),
+                *(len(plan.programs), len(plan.jobs), _compress(codec.encode_plan(named))),
+            ):
+                return named
+
+    def runs(self, *, most: int = -1) -> list[RunRow]:
+        """The newest first."""
+        return [RunRow(*row) for row in self.database.query(f"{_SELECT_ROWS} ORDER BY rowid DESC LIMIT ?", most)]
+
+    def row(self, run: str) -> RunRow:
+        return RunRow(*self.database.query(f"{_SELECT_ROWS} WHERE id = ?", run)[0])
+
+    def plan(self, reference: str) -> Plan:
+        """`reference` is an id, the start of one, or "latest"."""
+        wanted = reference.strip().casefold()
+        if wanted == "latest":
+            found = [row.run for row in self.runs(most=1)]
+        else:  # as a range, which the index serves, and in which no character is special
+            query = "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY rowid DESC"
+            prefix = printable(wanted)
+            found = [run for (run,) in self.database.query(query, prefix, prefix + "~")] if wanted else []
+        if not found:
+            raise InputError(f"no stored run matches {quoted(reference)}; `{Call('runs')}` lists them")
+        if len(found) > 1:
+            raise InputError(f"{quoted(reference)} starts {len(found)} runs' ids, such as {one_of(found[:3], 'and')}")
+        ((blob,),) = self.database.query("SELECT plan FROM runs WHERE id = ?", found[0])
+        return self._decode(codec.decode_plan, blob, what="plan")
+
+    def is_cancelled(self, run: str) -> bool:
+        return bool(self.database.query("SELECT cancelled FROM runs WHERE id = ?", run)[0][0])
+
+    def set_cancelled(self, run: str, cancelled: bool) -> None:
+        self.database.query("UPDATE runs SET cancelled = ? WHERE id = ?", cancelled, run)
+
+    def add_shots(self, run: str, chunks: Iterable[tuple[Chunk, int, bytes]], *, completing: int | None) -> None:
+        """Store chunks with their shot counts, and mark a job as collected: all of that, or none of it."""
+        with self.database.transaction():
+            for chunk, count, packed in chunks:
+                row = run, *chunk, count, zlib.compress(packed, 1)
+                self.database.query("INSERT OR IGNORE INTO shots VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+            if completing is not None:
+                self.database.query(
+                    "INSERT OR IGNORE INTO collected VALUES (?, ?, ?, NULL)", run, completing, time.time()
+                )
+
+    def shots(self, run: str, chunk: Chunk, *, width: int) -> Bits:
+        where = "run = ? AND game = ? AND part = ? AND repeat = ? AND chunk = ?"
+        try:
+            ((count, blob),) = self.database.query(f"SELECT count, bits FROM shots WHERE {where}", run, *chunk)
+            return unpack(zlib.decompress(blob), shots=count, width=width)
+        except (zlib.error, ValueError, TypeError):
+            raise self.database.damaged(f"the shots of run {run} are unreadable") from None
+
+    def collected(self, run: str) -> dict[int, bool]:
+        """The jobs whose shots are in, and whether the calibration that they ran with is too."""
+        return dict(self.database.query("SELECT job, calibration IS NOT NULL FROM collected WHERE run = ?", run))
+
+    def set_calibration(self, run: str, job: int, device: Device) -> None:
+        self.database.query(
+            "UPDATE collected SET calibration = ? WHERE run = ? AND job = ?",
+            _compress(codec.encode_device(device)),
+            run,
+            job,
+        )
+
+    def calibrations(self, run: str) -> dict[int, Device]:
+        rows = self.database.query("SELECT job, calibration FROM collected WHERE run = ? AND calibration NOT NULL", run)
+        return {job: self._decode(codec.decode_device, blob, what="calibration") for job, blob in rows}
+
+    @contextmanager
+    def locked(self, name: str, deadline: Deadline) -> Iterator[None]:
+        """One process at a time may act on a run or a live game. The system frees the lock of one that is killed."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.database.path.parent / "locks" / hashlib.sha256(os.fsencode(name)).hexdigest())
+        try:
+            lock.acquire(timeout=min(deadline.left, 10**6))
+        except Timeout:
+            raise NotFinished(f"another qhw process is at work on {name}") from None
+        except OSError as error:
+            raise StoreFailed(f"{lock.lock_file} cannot be written: {error.strerror}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def run_locked(self, run: str, deadline: Deadline) -> AbstractContextManager[None]:
+        return self.locked(f"run {run}", deadline)
+
+    def claimed(self, path: Path) -> AbstractContextManager[None]:
+        """Two processes that played into one file or folder would each pay for the same decisions."""
+        return self.locked(os.path.realpath(path), Deadline(0))
+
+    def _decode(self, decode: Callable[[codec.Json], Stored], blob: bytes, *, what: str) -> Stored:
+        try:
+            return decode(json.loads(zlib.decompress(blob)))
+        except (zlib.error, LookupError, TypeError, ValueError, AttributeError):
+            raise self.database.damaged(f"a stored {what} is unreadable") from None
+
+
+def _compress(document: codec.Json) -> bytes:
+    return zlib.compress(json.dumps(document, separators=(",", ":"), check_circular=False).encode(), 1)
