@@ -1,4 +1,4 @@
-"""Holding a routed circuit against its device and its exact answer, because IBM's Sampler checks neither."""
+"""Checking that a routed circuit suits its device and gives the exact answer. IBM's Sampler checks neither."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -19,17 +19,21 @@ _MOST_CONDITION_BITS = 32
 
 
 def validate_for_device(ops: Sequence[Op], device: Device) -> str | None:
+    """Why the device cannot run the placed circuit, or None if it can."""
     for op in ops:
         if device.gate(op).error >= 1:
             return f"{device.name} has no working {op.gate} on qubits {list(op.qubits)}"
         if op.when and (op.bit is not None or op.gate == "reset" or len(op.when) > _MOST_CONDITION_BITS):
             return f"{device.name} cannot run this {op.gate} in an `if` block"
-    return f"{device.name} has no {missing[0]}" if (missing := device.lacks(ops)) else None
+    if missing := device.lacks(ops):
+        return f"{device.name} has no {missing[0]}"
+    return None
 
 
 def validate_answer(ops: Sequence[Op], part: Part) -> str | None:
+    """Why the placed circuit is not shown to have the part's distribution of outcomes, or None if it has."""
     if sorted(op.bit for op in ops if op.bit is not None) != list(range(part.width)):
-        return "its readings are not those of the game"
+        return "its measurements are not those of the game"
     if isinstance(part.support, AffineSupport):
         same = _same_cases(ops, part, part.support)
     elif widest_group(ops) > limits.STATE_VECTOR_QUBITS:
@@ -40,18 +44,22 @@ def validate_answer(ops: Sequence[Op], part: Part) -> str | None:
 
 
 def _same_cases(ops: Sequence[Op], part: Part, expected: AffineSupport) -> bool:
+    """Routing may split a support into other cases, so compare each pair of cases where their conditions overlap."""
     correct = partial(correct_word, corrections=part.corrections)
     routed = [Case(case.when, case.space.mapped(part.width, correct)) for case in support_of(ops).cases]
 
     def overlap(case: Case, other: Case) -> object:
+        """The case's outcomes that meet the other's condition, and -log2 of the chance of each."""
         space = case.space.given(other.when)
-        return space and (space, len(case.when) + len(case.space.directions))
+        if space is None:
+            return None
+        return space, len(case.when) + len(case.space.directions)
 
     return all(overlap(a, b) == overlap(b, a) for a, b in product(routed, expected.cases))
 
 
 def _same_table(ops: Sequence[Op], expected: TableSupport) -> bool:
-    """Such a circuit reads only at its end, so each connected group has one state vector."""
+    """A circuit that is not Clifford is measured only at its end, so each connected group has one state vector."""
     from qiskit.quantum_info import Statevector
 
     from qhw.program.circuits import to_qiskit

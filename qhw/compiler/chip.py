@@ -12,17 +12,23 @@ from qhw.devices.device import Device
 _DEAD = 0.25
 """A gate that errs this often is treated as absent. IBM marks a dead one with an error of 1."""
 
+_UNREACHABLE = 10**6
+
 
 class Chip:
-    """A cost is -log(1 - error), so that costs add where chances of success multiply."""
+    """The working part of a device, less the qubits to `avoid`.
+
+    A cost is -log(1 - error), so that costs add where chances of success multiply.
+    """
 
     def __init__(self, device: Device, *, avoid: Collection[int] = (), measure_2: bool = True) -> None:
         self.device = device
         count = len(device.qubits)
-        closing, short = self._errors("measure"), self._errors("measure_2")
+        terminal, mid_circuit = self._errors("measure"), self._errors("measure_2")
         pulse = self._errors("sx" if "sx" in device.operations else "u2")
-        self.prefers_short: list[bool] = ((short < closing) & measure_2).tolist()
-        errors = np.array([np.where(self.prefers_short, short, closing), closing, pulse])
+        # For each qubit, whether a mid-circuit measurement should be IBM's `measure_2` rather than `measure`.
+        self.uses_measure_2 = [measure_2 and bool(better) for better in mid_circuit < terminal]
+        errors = np.array([np.where(self.uses_measure_2, mid_circuit, terminal), terminal, pulse])
         pulses = (gate for gate in device.gates if len(gate.qubits) == 1 and gate.name not in ("measure_2", "reset"))
         unfit = {*avoid, *(gate.qubits[0] for gate in pulses if gate.error >= _DEAD)}
         init_errors = np.array([qubit.init_error for qubit in device.qubits])
@@ -41,22 +47,26 @@ class Chip:
 
     @cached_property
     def distances(self) -> list[list[int]]:
+        """The number of working couplers between each two qubits."""
         graph: rx.PyGraph[int, None] = rx.PyGraph()
         graph.add_nodes_from(range(len(self.neighbours)))
         graph.add_edges_from_no_data([(a, b) for a, others in enumerate(self.neighbours) for b in others if a < b])
-        matrix: list[list[int]] = rx.graph_distance_matrix(graph, null_value=10**6).astype(int).tolist()
+        matrix: list[list[int]] = rx.graph_distance_matrix(graph, null_value=_UNREACHABLE).astype(int).tolist()
         return matrix
 
     @property
     def largest_piece(self) -> int:
         """How many qubits working couplers join, at most."""
-        return sum(distance < 10**6 for distance in self.distances[self.centre]) if self.usable else 0
+        if not self.usable:
+            return 0
+        return len([distance for distance in self.distances[self.centre] if distance < _UNREACHABLE])
 
     @cached_property
     def centre(self) -> int:
         """The qubit with the most room round it, in the largest connected piece of the chip."""
         distances = np.array(self.distances)
-        room = (distances < 10**6).sum(axis=1) * 100 + (0.5**distances).sum(axis=1)
+        piece_size, closeness = (distances < _UNREACHABLE).sum(axis=1), (0.5**distances).sum(axis=1)
+        room = 100 * piece_size + closeness
         return max(self.usable, key=lambda qubit: room[qubit])
 
     def _errors(self, name: str) -> NDArray[np.float64]:

@@ -15,9 +15,20 @@ Shape = tuple[int, ...]
 """A tree: for each node after node 0, the earlier node that it hangs from."""
 
 
+class Uses(NamedTuple):
+    """How often a layout uses each node of its tree, and each edge."""
+
+    mid_circuit: tuple[float, ...]  # measurements
+    terminal: tuple[float, ...]  # measurements, and resets
+    pulses: tuple[float, ...]  # of one-qubit gates; an estimate
+    edges: tuple[float, ...]  # two-qubit gates between each node after node 0 and its parent
+
+
 class Layout(NamedTuple):
+    """One way to route a group, which fits wherever the chip has a tree of its shape."""
+
     shape: Shape
-    uses: tuple[float, ...]  # each node's move readings, then closing readings, then pulses; then each edge's gates
+    uses: Uses
     home: tuple[int, ...]  # the qubits that it was routed on
     route: Route
 
@@ -31,6 +42,7 @@ class Group(NamedTuple):
 
 
 def groups_of(ops: Sequence[Op], chip: Chip) -> list[Group]:
+    """Split a logical circuit into its connected groups, and route each."""
     circuit = simplify(ops)
     groups = []
     for positions in connected_groups(circuit, through_bits=False):
@@ -53,9 +65,10 @@ def as_one(groups: Sequence[Group], chip: Chip) -> Group:
 
 
 def layouts_of(ops: Sequence[Op], chip: Chip) -> list[Layout]:
+    """The best distinct layouts of a group, or none if it does not fit on the chip."""
     cnots = [Cnot(op.qubits[0], op.qubits[1], bool(op.when)) for op in ops if op.gate == "cx"]
     found = find_routes(cnots, wires=len(used_qubits(ops)), chip=chip) if chip.usable else []
-    layouts: dict[tuple[Shape, tuple[float, ...]], Layout] = {}
+    layouts: dict[tuple[Shape, Uses], Layout] = {}
     for route in found:
         if route.gates <= found[0].gates + _MOST_EXTRA_GATES and len(layouts) < _MOST_LAYOUTS:
             shape, home = _shape(route.tree)
@@ -75,17 +88,22 @@ def routed_ops(ops: Sequence[Op], route: Route) -> Iterator[tuple[int, tuple[int
         for a, b in step.swaps:
             yield from ((index, pair, True) for pair in ((a, b), (b, a), (a, b)))
         yield from ((index, pair, False) for pair in _pairs(step))
-        places = apply_swaps(places, [*step.swaps, *[(step.path[0], step.path[1])] * step.then_swap])
+        places = apply_swaps(places, step.swaps)
+        if step.then_swap:
+            places = apply_swaps(places, [(step.path[0], step.path[1])])
 
 
 def _pairs(step: CnotStep) -> Sequence[tuple[int, ...]]:
-    if len(step.path) == 3:
-        return [step.path[:2], step.path[1:]] * 2
-    return [step.path[::-1], step.path] if step.then_swap else [step.path]
+    """The control and target of each CNOT that plays the step, once its swaps are done."""
+    if len(step.path) == 3:  # a bridge, which leaves the middle qubit as it was
+        first, second = step.path[:2], step.path[1:]
+        return [first, second, first, second]
+    if step.then_swap:  # the CNOT cancels the first of the swap's three
+        return [step.path[::-1], step.path]
+    return [step.path]
 
 
-def _uses(ops: Sequence[Op], route: Route, home: tuple[int, ...]) -> tuple[float, ...]:
-    """Count the uses of each node and edge, in the order of `Chip.qubit_costs` and then the edges."""
+def _uses(ops: Sequence[Op], route: Route, home: tuple[int, ...]) -> Uses:
     node = {qubit: index for index, qubit in enumerate(home)}
     mid_circuit, terminal, pulses = [0.0] * len(home), [0.0] * len(home), [0.0] * len(home)
     edge_to_parent = [0.0] * len(home)
@@ -101,14 +119,18 @@ def _uses(ops: Sequence[Op], route: Route, home: tuple[int, ...]) -> tuple[float
             mid_circuit[last] += 1
         else:
             pulses[last] += 0.5  # many merge with their neighbours
-    return (*mid_circuit, *terminal, *pulses, *edge_to_parent[1:])
+    return Uses(tuple(mid_circuit), tuple(terminal), tuple(pulses), tuple(edge_to_parent[1:]))
 
 
 def _shape(tree: Tree) -> tuple[Shape, tuple[int, ...]]:
-    """The tree's shape and its qubits in that order. It is rooted at a centre and sorted, so like trees share one."""
+    """The tree's canonical shape, and its qubits in the order of that shape's nodes.
+
+    This is the AHU encoding: root the tree at its centre and sort the branches, so that isomorphic trees agree.
+    """
     beside: dict[int, list[int]] = {qubit: [] for qubit in tree}
     for qubit, path in tree.items():
-        for parent in path[-2:-1]:
+        if len(path) > 1:
+            parent = path[-2]
             beside[qubit].append(parent)
             beside[parent].append(qubit)
     core = set(tree)

@@ -6,26 +6,39 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
 from math import atan2, pi, remainder
+from typing import NamedTuple
 
 import numpy as np
 
 from qhw.devices.device import Device
-from qhw.program.matrices import matrix
-from qhw.program.ops import Fixed, Op
+from qhw.program.matrices import Matrix, matrix
+from qhw.program.ops import Fixed, Op, used_qubits
 
-Turn = tuple[str, tuple[float, ...]]
+OneQubitGate = tuple[str, tuple[float, ...]]
+"""A gate's name and its angles."""
 
-_H: Turn = "h", ()
-_AROUND_CX: dict[str, tuple[list[Turn], ...]] = {  # before and after on the control, then on the target
-    "cx": ([], [], [], []),
-    "cz": ([], [], [_H], [_H]),
-    "ecr": ([("sdg", ())], [("x", ())], [("sxdg", ())], []),
+
+class _Dressing(NamedTuple):
+    """The one-qubit gates that turn a device's two-qubit gate into a CNOT."""
+
+    before_control: tuple[OneQubitGate, ...] = ()
+    after_control: tuple[OneQubitGate, ...] = ()
+    before_target: tuple[OneQubitGate, ...] = ()
+    after_target: tuple[OneQubitGate, ...] = ()
+
+
+_H: OneQubitGate = "h", ()
+_DRESSINGS = {
+    "cx": _Dressing(),
+    "cz": _Dressing(before_target=(_H,), after_target=(_H,)),
+    "ecr": _Dressing(before_control=(("sdg", ()),), after_control=(("x", ()),), before_target=(("sxdg", ()),)),
 }
-_AS_U_GATES: dict[str, Turn] = {"sx": ("u2", (-pi / 2, pi / 2)), "x": ("u3", (pi, 0.0, pi))}
+_AS_U_GATES: dict[str, OneQubitGate] = {"sx": ("u2", (-pi / 2, pi / 2)), "x": ("u3", (pi, 0.0, pi))}
 
 
 def to_native_gates(ops: Sequence[Op], device: Device) -> list[Op]:
-    circuit = _Circuit(device, (), settled=True)
+    """Translate a placed circuit. It must start from |0...0>, and only its measured outcomes are preserved."""
+    circuit = _NativeCircuit(device, (), starts_in_z_basis=True)
     for when, block in groupby(ops, key=lambda op: op.when):
         if when:
             circuit.add_block(list(block))
@@ -35,75 +48,97 @@ def to_native_gates(ops: Sequence[Op], device: Device) -> list[Op]:
     return circuit.ops
 
 
-class _Circuit:
-    """One-qubit gates wait here, and go out merged when something else needs their qubit."""
+class _NativeCircuit:
+    """A circuit being built. One-qubit gates are held back, and merged when something else needs their qubit."""
 
-    def __init__(self, device: Device, when: Fixed, *, settled: bool) -> None:
+    def __init__(self, device: Device, when: Fixed, *, starts_in_z_basis: bool) -> None:
         self.device, self.when = device, when
         self.ops: list[Op] = []
-        self.waiting: dict[int, list[Turn]] = defaultdict(list)
-        self.settled: dict[int, bool] = defaultdict(lambda: settled)  # in |0> or |1>, where a phase is nothing
+        self.pending: dict[int, list[OneQubitGate]] = defaultdict(list)
+        self.in_z_basis: dict[int, bool] = defaultdict(lambda: starts_in_z_basis)  # known to be in |0> or |1>
 
     def add(self, op: Op) -> None:
         if op.gate == "cx":
             self._add_cx(op)
         elif op.bit is not None or op.gate == "reset":
-            self.flush(op.qubits[0], op.move, before_reading=True)
+            self.flush(op.qubits[0], op.move, before_measurement=True)
             self.ops.append(op)
-            self.settled[op.qubits[0]] = True
+            self.in_z_basis[op.qubits[0]] = True
         else:
-            self.waiting[op.qubits[0]].append((op.gate, op.angles))
+            self.pending[op.qubits[0]].append((op.gate, op.angles))
 
     def add_block(self, ops: list[Op]) -> None:
-        block = _Circuit(self.device, ops[0].when, settled=False)
+        """Add ops that share a condition. No gate merges across the edges of their `if` block."""
+        block = _NativeCircuit(self.device, ops[0].when, starts_in_z_basis=False)
         for op in ops:
             block.add(op)
-        for qubit in sorted({qubit for op in ops for qubit in op.qubits}):
+        for qubit in used_qubits(ops):
             self.flush(qubit, ops[0].move)
             block.flush(qubit, ops[-1].move)
         self.ops += block.ops
 
-    def flush(self, qubit: int, move: int, *, before_reading: bool = False) -> None:
-        if turns := self.waiting.pop(qubit, None):
-            for gate, angles in _pulses(tuple(turns), self.settled[qubit], before_reading):
+    def flush(self, qubit: int, move: int, *, before_measurement: bool = False) -> None:
+        """Write out the qubit's pending gates."""
+        if gates := self.pending.pop(qubit, None):
+            for gate, angles in _synthesize(tuple(gates), self.in_z_basis[qubit], before_measurement):
                 if "sx" not in self.device.operations:
                     gate, angles = _AS_U_GATES.get(gate, ("u1", angles))
                 self.ops.append(Op(gate, (qubit,), move, None, angles, self.when))
-        self.settled[qubit] = False
+        self.in_z_basis[qubit] = False
 
     def _add_cx(self, op: Op) -> None:
         coupler = self.device.couplers[op.qubits]
-        backwards = coupler.name != "cz" and coupler.qubits != op.qubits
-        control, target = coupler.qubits if backwards else op.qubits
-        frame, turns = [_H] * backwards, _AROUND_CX[coupler.name]
-        for qubit, before, after in zip((control, target), turns[::2], turns[1::2], strict=True):
-            self.waiting[qubit] += frame + before
+        dressing = _DRESSINGS[coupler.name]
+        control, target = op.qubits
+        reversal: tuple[OneQubitGate, ...] = ()
+        if coupler.name != "cz" and coupler.qubits != op.qubits:
+            # The coupler works one way only. Hadamards on both sides exchange a CNOT's control and target.
+            control, target, reversal = target, control, (_H,)
+        for qubit, before, after in (
+            (control, dressing.before_control, dressing.after_control),
+            (target, dressing.before_target, dressing.after_target),
+        ):
+            self.pending[qubit] += reversal + before
             self.flush(qubit, op.move)
-            self.waiting[qubit] = after + frame
+            self.pending[qubit] += after + reversal
         self.ops.append(Op(coupler.name, coupler.qubits, op.move, when=self.when))
 
 
 @lru_cache(maxsize=4096)
-def _pulses(turns: tuple[Turn, ...], after_settled: bool, before_reading: bool) -> tuple[Turn, ...]:
-    """The product of some turns, in the fewest pulses. `rz` is no pulse, only a change of frame."""
+def _synthesize(
+    gates: tuple[OneQubitGate, ...], in_z_basis: bool, before_measurement: bool
+) -> tuple[OneQubitGate, ...]:
+    """The product of some gates as `rz`, `sx` and `x`, in the fewest pulses. `rz` is virtual, and needs no pulse."""
     product = np.eye(2, dtype=np.complex128)
-    for turn in turns:
-        product = matrix(*turn) @ product
-    (a, b), (c, d) = product.tolist()
-    theta = _snapped(2 * atan2(abs(c), abs(a)))
-    steps: list[float | str]
+    for gate in gates:
+        product = matrix(*gate) @ product
+    steps = _euler_steps(product)
+    if in_z_basis:
+        steps = steps[1:]  # on |0> or |1>, the first Z rotation is a global phase
+    if before_measurement:
+        steps = steps[:-1]  # a measurement or a reset cannot see the last one
+    return tuple(step for step in steps if step != _rz(0.0))
+
+
+def _euler_steps(unitary: Matrix) -> list[OneQubitGate]:
+    """The unitary, up to a phase, as native gates. The first and the last are always `rz`."""
+    (a, b), (c, d) = unitary.tolist()
+    theta = _snap_to_quarter_turn(2 * atan2(abs(c), abs(a)))
     if theta == 0:
-        steps = [cmath.phase(d / a)]
-    elif theta == pi:
-        steps = [cmath.phase(b / c), "x", 0.0]
-    else:
-        phi, lam = cmath.phase(c / a), cmath.phase(-b / a)
-        steps = [lam - pi / 2, "sx", phi + pi / 2] if theta == pi / 2 else [lam, "sx", theta + pi, "sx", phi + pi]
-    steps = steps[after_settled : len(steps) - before_reading]
-    pulses = ((s, ()) if isinstance(s, str) else ("rz", (_snapped(remainder(s, 2 * pi)),)) for s in steps)
-    return tuple(pulse for pulse in pulses if pulse != ("rz", (0.0,)))
+        return [_rz(cmath.phase(d / a))]
+    if theta == pi:
+        return [_rz(cmath.phase(b / c)), ("x", ()), _rz(0.0)]
+    phi, lam = cmath.phase(c / a), cmath.phase(-b / a)
+    if theta == pi / 2:
+        return [_rz(lam - pi / 2), ("sx", ()), _rz(phi + pi / 2)]
+    return [_rz(lam), ("sx", ()), _rz(theta + pi), ("sx", ()), _rz(phi + pi)]
 
 
-def _snapped(angle: float) -> float:
+def _rz(angle: float) -> OneQubitGate:
+    return "rz", (_snap_to_quarter_turn(remainder(angle, 2 * pi)),)
+
+
+def _snap_to_quarter_turn(angle: float) -> float:
+    """Remove rounding error, so that a Clifford gate is still seen to be one."""
     quarters = round(angle / (pi / 2))
     return quarters * pi / 2 if abs(angle - quarters * pi / 2) < 1e-9 else angle

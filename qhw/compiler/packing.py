@@ -21,6 +21,8 @@ Crowding = Callable[[Sequence[Placement]], Sequence[float]]
 
 
 class DoesNotFit(Exception):
+    """The circuit with this index has no place on the chip, even alone."""
+
     def __init__(self, circuit: int) -> None:
         super().__init__(circuit)
         self.circuit = circuit
@@ -62,7 +64,7 @@ def pack_circuits(
         if pack == "auto":
             placements = _most_worth_it(waiting, embedding_cache, crowding, guess=guess or len(waiting), slack=slack)
             guess = len(placements)
-            if guess < left < 2 * guess:  # two even circuits cost as much as a full one and a rump, and err less
+            if guess < left < 2 * guess:  # two circuits are needed anyway, and they err less if they share evenly
                 placements = _most_worth_it(
                     waiting[: (left + 1) // 2], embedding_cache, crowding, guess=guess, slack=slack
                 )
@@ -95,13 +97,15 @@ def _slack(candidates: Sequence[_Candidate], faults: Sequence[float], carried: f
 def _most_worth_it(
     waiting: Sequence[_Candidate], embedding_cache: EmbeddingCache, crowding: Crowding, *, guess: int, slack: float
 ) -> list[Placement]:
+    """Place as many of the first waiting circuits as the limits on faults allow. `guess` is the likely number."""
+
     def is_tolerable(faults: Sequence[float]) -> bool:
         worst = (max(WORST_FAULT, 1.1 * _fault(candidate.alone)) for candidate in waiting)
         return _slack(waiting, faults, slack) >= 0 and all(f <= most for f, most in zip(faults, worst, strict=False))
 
     def attempt(count: int) -> list[Placement] | None:
         placements = _side_by_side(waiting[:count], embedding_cache)
-        # The second test is the dearer, and can only fail more.
+        # Crowding is slow to work out and only adds faults, so test without it first.
         if placements and is_tolerable(list(map(_fault, placements))) and is_tolerable(_faults(placements, crowding)):
             return placements
         return None
@@ -114,7 +118,7 @@ def _most_worth_it(
 def _side_by_side(candidates: Sequence[_Candidate], embedding_cache: EmbeddingCache) -> list[Placement] | None:
     """Groups choose in turn, the largest first. Lone squares need no neighbours, so they fill the gaps."""
     groups = sorted((sites for candidate in candidates for sites in candidate.sites), key=_priority)
-    taken = embedding_cache.nothing()
+    taken = embedding_cache.empty_mask()
     chosen: dict[Sites, int] = {}
     for sites in groups:
         if (index := sites.best(taken)) is None:
@@ -125,5 +129,6 @@ def _side_by_side(candidates: Sequence[_Candidate], embedding_cache: EmbeddingCa
 
 
 def _priority(sites: Sites) -> tuple[int, float]:
+    """The larger group chooses first, and of two alike the one with more measurements."""
     layout = sites.group.layouts[0]
-    return -len(layout.home), -sum(layout.uses[: 2 * len(layout.home)])
+    return -len(layout.home), -sum(layout.uses.mid_circuit + layout.uses.terminal)

@@ -32,13 +32,14 @@ def _crowding(placements: Sequence[Placement], chip: Chip) -> list[float]:
 
 
 def _placed(placement: Placement, chip: Chip) -> tuple[Op, ...]:
+    """The circuit on its physical qubits, in native gates."""
     ops: list[tuple[int, Op]] = []
     for group, layout, site_qubits, _ in placement:
         physical = dict(zip(layout.home, site_qubits, strict=True))
         for index, qubits, is_swap in routed_ops(group.ops, layout.route):
             gate, _, move, bit, angles, when = group.ops[index]
             qubits = tuple(map(physical.__getitem__, qubits))
-            if bit is not None and move != CLOSING and chip.prefers_short[qubits[0]]:
+            if bit is not None and move != CLOSING and chip.uses_measure_2[qubits[0]]:
                 gate = "measure_2"
             ops.append((group.positions[index], Op(gate, qubits, move, bit, angles, () if is_swap else when)))
     return tuple(to_native_gates([op for _, op in sorted(ops, key=itemgetter(0))], chip.device))

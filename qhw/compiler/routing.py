@@ -20,6 +20,8 @@ Tree = dict[int, tuple[int, ...]]
 
 
 class Cnot(NamedTuple):
+    """A CNOT between two wires. A conditional one cannot be merged with a swap, which must always happen."""
+
     control: int
     target: int
     conditional: bool
@@ -34,9 +36,11 @@ class CnotStep(NamedTuple):
 
 
 class Route(NamedTuple):
-    gates: int
-    places: tuple[int, ...]
-    starts: tuple[int, ...]
+    """A way to play the CNOTs so far."""
+
+    gates: int  # two-qubit gates, swaps included
+    places: tuple[int, ...]  # each wire's qubit now
+    starts: tuple[int, ...]  # and at the start
     tree: Tree
     steps: tuple[CnotStep, ...]
 
@@ -66,12 +70,13 @@ def find_routes(cnots: Sequence[Cnot], *, wires: int, chip: Chip) -> list[Route]
 
 
 def _outlook(places: Sequence[int], tree: Tree, future: list[tuple[Cnot, float]], chip: Chip) -> float:
+    """An estimate of the extra gates that the next few CNOTs will need."""
     cost, distances = 0.0, chip.distances
     for (control, target, _), weight in future:
         a, b = places[control], places[target]
-        if a >= 0 and b >= 0:
+        if a != _UNPLACED and b != _UNPLACED:
             cost += weight * (distances[a][b] - 1)
-        elif a != b:
+        elif a != b:  # just one of them is placed
             for other in chip.neighbours[max(a, b)]:
                 if other not in tree:
                     break
@@ -81,12 +86,14 @@ def _outlook(places: Sequence[int], tree: Tree, future: list[tuple[Cnot, float]]
 
 
 def _with_both_placed(route: Route, cnot: Cnot, future: list[tuple[Cnot, float]], chip: Chip) -> Iterator[Route]:
+    """The route, extended in each promising way so that both of the CNOT's wires have qubits."""
     a, b, _ = cnot
     if route.places[a] == route.places[b] == _UNPLACED:
         for first, second in (a, b), (b, a):
-            partners = (route.places[c + t - first] for (c, t, _), _ in future if first in (c, t))
+            partners = (route.places[t if c == first else c] for (c, t, _), _ in future if first in (c, t))
             near = next((place for place in partners if place != _UNPLACED), chip.centre)
-            for qubit, parent in _free_spots(route.tree, near, chip)[:2] if route.tree else [(chip.centre, None)]:
+            spots = _free_spots(route.tree, near, chip)[:2] if route.tree else [(chip.centre, None)]
+            for qubit, parent in spots:
                 begun = _attached(route, first, qubit, parent)
                 yield from (_attached(begun, second, *spot) for spot in _free_spots(begun.tree, qubit, chip)[:1])
     elif _UNPLACED in (route.places[a], route.places[b]):
@@ -103,6 +110,7 @@ def _free_spots(tree: Tree, near: int, chip: Chip) -> list[tuple[int, int | None
 
 
 def _attached(route: Route, wire: int, qubit: int, parent: int | None) -> Route:
+    """The route with a new wire on a free qubit, which hangs from `parent` in the tree."""
     gates, places, starts, tree, steps = route
     tree = tree | {qubit: (qubit,) if parent is None else (*tree[parent], qubit)}
     places, starts = (*places[:wire], qubit, *places[wire + 1 :]), (*starts[:wire], qubit, *starts[wire + 1 :])
@@ -113,9 +121,10 @@ def _ways(route: Route, cnot: Cnot) -> Iterator[tuple[int, tuple[int, ...], Cnot
     """Each way to play a CNOT: its gates, where it leaves the wires, and the step itself."""
     path = _path(route.tree, route.places[cnot.control], route.places[cnot.target])
     gap = len(path) - 2
-    if gap == 1:
+    if gap == 1:  # a bridge over the qubit between them
         yield 4, route.places, CnotStep((), path)
-    for meet in range(gap + 1) if gap < 3 else (0, gap // 2, gap):
+    meeting_points = range(gap + 1) if gap < 3 else (0, gap // 2, gap)
+    for meet in meeting_points:  # swap the control forwards and the target backwards, until they are neighbours
         swaps = (*pairwise(path[: meet + 1]), *pairwise(path[:meet:-1]))
         places, pair = apply_swaps(route.places, swaps), path[meet : meet + 2]
         yield 3 * gap + 1, places, CnotStep(swaps, pair)
@@ -124,6 +133,7 @@ def _ways(route: Route, cnot: Cnot) -> Iterator[tuple[int, tuple[int, ...], Cnot
 
 
 def apply_swaps(places: tuple[int, ...], swaps: Sequence[tuple[int, int]]) -> tuple[int, ...]:
+    """Each wire's qubit after the swaps."""
     moved = list(places)
     for a, b in swaps:
         first, second = moved.index(a), moved.index(b)
@@ -132,6 +142,7 @@ def apply_swaps(places: tuple[int, ...], swaps: Sequence[tuple[int, int]]) -> tu
 
 
 def _path(tree: Tree, start: int, end: int) -> tuple[int, ...]:
+    """The qubits from `start` to `end`, along the tree."""
     up, down = tree[start], tree[end]
     shared = min(len(up), len(down))
     while up[shared - 1] != down[shared - 1]:

@@ -16,6 +16,8 @@ Mask = NDArray[np.uint64]
 
 
 class Site(NamedTuple):
+    """A group in one layout, on particular physical qubits."""
+
     group: Group
     layout: Layout
     qubits: tuple[int, ...]
@@ -39,19 +41,21 @@ class EmbeddingCache:
         self._neighbours = np.array([row + [-1] * (widest - len(row)) for row in chip.neighbours], dtype=np.intp)
         self._words = len(chip.neighbours) // 64 + 1
 
-    def nothing(self) -> Mask:
+    def empty_mask(self) -> Mask:
         return np.zeros(self._words, dtype=np.uint64)
 
     def embeddings(self, layout: Layout) -> _Embeddings:
+        """The ways to map the layout's tree onto working qubits and couplers."""
         if layout.shape not in self._known:
             if len(self._known) >= _MOST_CACHED_SHAPES:
                 del self._known[next(iter(self._known))]
-            self._known[layout.shape] = self._described(layout.shape, self._grown(layout.shape))
+            self._known[layout.shape] = self._price(layout.shape, self._enumerate(layout.shape))
         found = self._known[layout.shape]
         # Thinning can lose every embedding of a large shape, but never the one that it was routed on.
-        return found if len(found.qubits) else self._described(layout.shape, np.array([layout.home]))
+        return found if len(found.qubits) else self._price(layout.shape, np.array([layout.home]))
 
-    def _grown(self, shape: Shape) -> NDArray[np.intp]:
+    def _enumerate(self, shape: Shape) -> NDArray[np.intp]:
+        """Extend every embedding a node at a time. Where there are too many, keep the cheapest from each root."""
         rows = np.array(self.chip.usable, dtype=np.intp)[:, None]
         for parent in shape:
             choices = self._neighbours[rows[:, parent]]
@@ -62,7 +66,7 @@ class EmbeddingCache:
                 rows = rows[np.arange(len(rows)) - np.searchsorted(rows[:, 0], rows[:, 0]) < _MOST_PER_ROOT]
         return rows
 
-    def _described(self, shape: Shape, rows: NDArray[np.intp]) -> _Embeddings:
+    def _price(self, shape: Shape, rows: NDArray[np.intp]) -> _Embeddings:
         edges = self.chip.coupler_costs[rows[:, list(shape)], rows[:, 1:]]
         costs = np.hstack([*(costs[rows] for costs in self.chip.qubit_costs), edges])
         bits = np.uint64(1) << (rows % 64).astype(np.uint64)
@@ -78,7 +82,7 @@ class Sites:
         self._embeddings = [embedding_cache.embeddings(layout) for layout in layouts]
         # einsum, because BLAS would start threads for so small a product, and round differently on each machine.
         costs = [
-            found.init_costs + np.einsum("ij,j", found.costs, layout.uses)
+            found.init_costs + np.einsum("ij,j", found.costs, np.concatenate(layout.uses))
             for found, layout in zip(self._embeddings, layouts, strict=True)
         ]
         self._starts = np.cumsum([0, *map(len, costs)])

@@ -1,4 +1,4 @@
-"""What of a logical circuit a device has to run. No reading is dropped, and no gate that one depends on."""
+"""What of a logical circuit a device has to run. No measurement is dropped, and no gate that one depends on."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from qhw.program.ops import Op
 
 
 def simplify(ops: Sequence[Op]) -> list[Op]:
-    """The circuit with each swap as a renaming, and without the ops that no reading can see."""
+    """The circuit with each swap as a renaming, and without the ops that no measurement depends on."""
     wire: dict[int, int] = {}
     renamed = []
     for op in ops:
@@ -19,6 +19,7 @@ def simplify(ops: Sequence[Op]) -> list[Op]:
 
 
 def _without_unseen(ops: list[Op]) -> list[Op]:
+    """Drop the ops outside every measurement's past light cone."""
     watched: set[int] = set()
     kept = []
     for op in reversed(ops):
@@ -29,6 +30,7 @@ def _without_unseen(ops: list[Op]) -> list[Op]:
 
 
 def _without_fresh_resets(ops: list[Op]) -> list[Op]:
+    """Drop the resets of qubits that are still in their initial state."""
     touched: set[int] = set()
     kept = []
     for op in ops:

@@ -14,6 +14,8 @@ _OLDER_NAMES = {"p": "u1", "u": "u3"}  # a snapshot may calibrate a gate under o
 
 
 class Gate(NamedTuple):
+    """The calibration of one gate, measurement or reset on particular qubits."""
+
     name: str
     qubits: tuple[int, ...]
     error: float = 0.0
@@ -21,24 +23,29 @@ class Gate(NamedTuple):
 
 
 class Qubit(NamedTuple):
+    """The calibration of one qubit. A figure that IBM does not give is None."""
+
     t1_seconds: float | None
     t2_seconds: float | None
     readout_errors: tuple[float, float]  # the chance that `measure` gets a 0 wrong, and a 1
-    position: tuple[float, float] | None
+    position: tuple[float, float] | None  # on a map of the chip
     init_error: float = 0.0  # the chance that a shot starts with it in |1>; only live calibrations give it
 
 
 @dataclass(frozen=True)
 class Device:
+    """A chip with one calibration. A gate that is not in `gates` cannot be used."""
+
     name: str
-    calibrated: str
+    calibrated: str  # the date, as 2026-04-15
     operations: tuple[str, ...]
-    rep_delay_seconds: float
+    rep_delay_seconds: float  # the rest between two shots
     qubits: tuple[Qubit, ...]
     gates: tuple[Gate, ...]
 
     @cached_property
     def gate_table(self) -> dict[tuple[str, tuple[int, ...]], Gate]:
+        """Each gate by its name and its qubits."""
         table = {(gate.name, gate.qubits): gate for gate in self.gates}
         for gate in self.gates:
             if gate.name == "reset" and not gate.error:
@@ -70,6 +77,7 @@ class Device:
 
 
 def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping[str, Any]) -> Device:
+    """Build a device from IBM's configuration and properties, as `to_dict()` or their JSON gives them."""
     operations = {*configuration["basis_gates"], *configuration.get("supported_instructions", ("reset",)), "measure"}
     native = {*configuration["basis_gates"], *operations & {"measure_2", "reset"}} - {"id", "rx", "rzz"}
     figures = [_figures(entries) for entries in properties["qubits"]]
@@ -103,4 +111,5 @@ def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping
 
 
 def _figures(entries: Iterable[Mapping[str, Any]]) -> dict[str, float]:
+    """IBM's list of named values as a dict, with times in seconds."""
     return {e["name"]: e["value"] * _SECONDS.get(e.get("unit", ""), 1.0) for e in entries if e["value"] is not None}

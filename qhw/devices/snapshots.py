@@ -21,11 +21,12 @@ def _folders() -> dict[str, Path]:
 
 
 def snapshot_names() -> list[str]:
+    """The names of all the snapshots, such as fake_kingston."""
     return list(_folders())
 
 
 def snapshot_document(name: str, kind: str) -> dict[str, Any]:
-    """IBM's "conf" or "props" for a snapshot."""
+    """A snapshot's configuration ("conf") or properties ("props"). Raises InputError for an unknown name."""
     if name not in _folders():
         if f"fake_{name}" in _folders():
             hint = f'did you mean "fake_{name}", which is simulated, or the device "ibm_{name}"?'
@@ -40,4 +41,5 @@ def snapshot_document(name: str, kind: str) -> dict[str, Any]:
 
 @cache
 def snapshot(name: str) -> Device:
+    """The device of a snapshot. Raises InputError for an unknown name."""
     return device_from(name, snapshot_document(name, "conf"), snapshot_document(name, "props"))

@@ -19,6 +19,8 @@ Waits = Sequence[Sequence[tuple[int, float]]]
 
 
 class Schedule(NamedTuple):
+    """How long a circuit lasts, and where its qubits idle."""
+
     seconds: float
     waits: Waits
 
@@ -33,7 +35,8 @@ def schedule(ops: Sequence[Op], device: Device) -> Schedule:
             barrier = max([barrier, *next_use.values()])
         for op in block:
             end = max(barrier, *(next_use.get(qubit, 0.0) for qubit in op.qubits))
-            waits.append([(qubit, end - next_use[qubit]) for qubit in op.qubits if end > next_use.get(qubit, end)])
+            used_later = [qubit for qubit in op.qubits if qubit in next_use]
+            waits.append([(qubit, end - next_use[qubit]) for qubit in used_later if end > next_use[qubit]])
             start = end + device.gate(op).seconds
             for qubit in op.qubits:
                 next_use[qubit] = start
@@ -79,6 +82,7 @@ def crowding_cost(ops: Sequence[Op], waits: Waits, device: Device) -> float:
 
 
 def has_conditions(ops: Sequence[Op]) -> bool:
+    """Whether the circuit has an `if` block."""
     return any(op.when for op in ops)
 
 

@@ -1,4 +1,7 @@
-"""Affine spaces of bit strings. The readings of a Clifford circuit are uniform over one."""
+"""Affine spaces of bit strings, over GF(2). The outcomes of a Clifford circuit are uniform over such a space.
+
+A bit string is an int. A mask is an int too, and picks out the bits whose parity is meant.
+"""
 
 from __future__ import annotations
 
@@ -6,19 +9,19 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from qhw.program.bits import mask_of, ones
+from qhw.program.bits import lowest_bit, mask_of, ones, word_parity
 from qhw.program.ops import Fixed
 
 
 def _reduce_to_echelon(vectors: Iterable[int]) -> tuple[int, ...]:
-    """The one basis in which each vector's lowest bit, its pivot, is set in no other."""
+    """The reduced echelon basis of the vectors' span: each one's lowest bit, its pivot, is set in no other."""
     basis: dict[int, int] = {}
     for vector in vectors:
         for pivot, other in basis.items():
             if vector & pivot:
                 vector ^= other
         if vector:
-            new_pivot = vector & -vector
+            new_pivot = lowest_bit(vector)
             for pivot, other in basis.items():
                 if other & new_pivot:
                     basis[pivot] = other ^ vector
@@ -26,7 +29,7 @@ def _reduce_to_echelon(vectors: Iterable[int]) -> tuple[int, ...]:
     return tuple(basis[pivot] for pivot in sorted(basis))
 
 
-def _orthogonal(basis: Sequence[int], width: int) -> list[int]:
+def _null_space(basis: Sequence[int], width: int) -> list[int]:
     """A basis of the masks that have even overlap with all of an echelon basis, in order of their highest bits."""
     masks = {bit: 1 << bit for bit in range(width)}
     for vector in basis:
@@ -39,7 +42,10 @@ def _orthogonal(basis: Sequence[int], width: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Affine:
-    """`offset` XOR any of the `directions`. Built by the class methods, equal spaces compare equal."""
+    """The strings of `width` bits that are `offset` XOR any subset of the `directions`.
+
+    Build one with `spanning` or `satisfying`. They give a canonical form, so that equal spaces compare equal.
+    """
 
     width: int
     offset: int
@@ -47,35 +53,43 @@ class Affine:
 
     @classmethod
     def spanning(cls, width: int, offset: int, vectors: Iterable[int]) -> Affine:
+        """The smallest space that holds `offset`, and `offset` XOR each of the vectors."""
         directions = _reduce_to_echelon(vectors)
         for direction in directions:
-            if offset & direction & -direction:
+            if offset & lowest_bit(direction):
                 offset ^= direction
         return cls(width, offset, directions)
 
     @classmethod
     def satisfying(cls, width: int, point: int, checks: Iterable[int]) -> Affine:
         """All the strings that give each check the parity that `point` gives it."""
-        return cls.spanning(width, point, _orthogonal(_reduce_to_echelon(checks), width))
+        return cls.spanning(width, point, _null_space(_reduce_to_echelon(checks), width))
 
     @cached_property
     def checks(self) -> tuple[int, ...]:
-        """Masks whose parity is the same throughout, each as short in time as it can be, to point at few moves."""
+        """A basis of the parity checks (Stim's detectors): the masks whose parity is the same in every string.
+
+        No two checks start or end on the same bit. That makes each as short as it can be, so that a failed check
+        points at few moves.
+        """
         by_start: dict[int, int] = {}
-        for check in _orthogonal(self.directions, self.width):
-            while check & -check in by_start:
-                check ^= by_start[check & -check]
-            by_start[check & -check] = check
+        for check in _null_space(self.directions, self.width):
+            while lowest_bit(check) in by_start:
+                check ^= by_start[lowest_bit(check)]
+            by_start[lowest_bit(check)] = check
         return tuple(by_start.values())
 
     def parity(self, mask: int) -> int | None:
         """The parity that the mask has throughout the space, or None where it is a fair coin."""
-        if any((mask & direction).bit_count() % 2 for direction in self.directions):
+        if any(word_parity(direction, mask) for direction in self.directions):
             return None
-        return (mask & self.offset).bit_count() % 2
+        return word_parity(self.offset, mask)
 
     def flips(self, bits: Iterable[int]) -> dict[int, int]:
-        """For each bit that those before it leave free, a direction that flips it and leaves those alone."""
+        """For each of the bits, a direction that flips it and none of those listed before it.
+
+        A bit that the earlier ones determine has no such direction, and is left out.
+        """
         return self._eliminate(bits)[0]
 
     def given(self, fixed: Fixed) -> Affine | None:
@@ -93,6 +107,7 @@ class Affine:
         return Affine.spanning(self.width, point, rest)
 
     def mapped(self, width: int, linear: Callable[[int], int]) -> Affine:
+        """The image of the space under a linear map onto strings of `width` bits."""
         return Affine.spanning(width, linear(self.offset), map(linear, self.directions))
 
     def select(self, bits: Sequence[int]) -> Affine:
@@ -100,6 +115,7 @@ class Affine:
         return self.mapped(len(bits), lambda word: select(word, bits))
 
     def _eliminate(self, bits: Iterable[int]) -> tuple[dict[int, int], list[int]]:
+        """Gaussian elimination on the bits in turn. Gives their `flips`, and the directions that change none."""
         flips: dict[int, int] = {}
         rest = list(self.directions)
         for bit in bits:
@@ -111,4 +127,5 @@ class Affine:
 
 
 def select(word: int, bits: Sequence[int]) -> int:
+    """The word whose bit i is this one's `bits[i]`."""
     return mask_of(new for new, old in enumerate(bits) if word >> old & 1)

@@ -21,7 +21,18 @@ def ones(mask: int) -> Iterator[int]:
         mask ^= lowest
 
 
+def lowest_bit(mask: int) -> int:
+    """The mask with only its lowest set bit left."""
+    return mask & -mask
+
+
+def word_parity(word: int, mask: int) -> int:
+    """1 if the word has an odd number of the mask's bits set, and otherwise 0."""
+    return (word & mask).bit_count() % 2
+
+
 def mask_of(positions: Iterable[int]) -> int:
+    """The mask that has the bits at these positions set."""
     return sum(1 << position for position in set(positions))
 
 
@@ -34,6 +45,7 @@ def parity(bits: Bits, mask: int) -> Bits:
 
 
 def matches(bits: Bits, fixed: Fixed) -> Bits:
+    """For each shot, whether its bits have all the fixed values."""
     agreed = np.ones(len(bits), dtype=np.bool_)
     for column, value in fixed:
         agreed &= bits[:, column] == bool(value)
@@ -52,13 +64,16 @@ def unpack(packed: bytes, *, shots: int, width: int) -> Bits:
 
 
 def from_words(words: Iterable[int], *, width: int) -> Bits:
+    """Ints as an array, with a row for each."""
     rows = [word.to_bytes((width + 7) // 8, "little") for word in words]
     return unpack(b"".join(rows), shots=len(rows), width=width)
 
 
 def to_words(bits: Bits) -> list[int]:
+    """Each shot as an int."""
     return [int.from_bytes(row.tobytes(), "little") for row in np.packbits(bits, axis=1, bitorder="little")]
 
 
 def chunk_sizes(shots: int) -> list[int]:
+    """The shots, split into full chunks and a remainder."""
     return [min(CHUNK_SHOTS, shots - start) for start in range(0, shots, CHUNK_SHOTS)]

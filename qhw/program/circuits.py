@@ -17,6 +17,7 @@ _STANDARD = get_standard_gate_name_mapping()
 
 
 def instruction(op: Op) -> Instruction:
+    """The op's Qiskit instruction, without its qubits and its condition."""
     if op.gate == "measure_2":
         return Instruction(op.gate, 1, 1, [])
     standard = _STANDARD[op.gate]
@@ -24,6 +25,7 @@ def instruction(op: Op) -> Instruction:
 
 
 def condition(circuit: QuantumCircuit, when: Fixed) -> Any:
+    """The argument of `if_test` that asks for the bits to have these values."""
     if len(when) == 1:
         return circuit.clbits[when[0][0]], bool(when[0][1])
     terms = (expr.lift(circuit.clbits[bit]) if value else expr.logic_not(circuit.clbits[bit]) for bit, value in when)
@@ -31,7 +33,7 @@ def condition(circuit: QuantumCircuit, when: Fixed) -> Any:
 
 
 def to_qiskit(ops: Sequence[Op], *, qubits: int) -> QuantumCircuit:
-    """A circuit with one classical register."""
+    """The ops as a circuit on so many qubits, with all its bits in one classical register."""
     circuit = QuantumCircuit(QuantumRegister(qubits, "q"))
     if width := bit_count(ops):
         circuit.add_register(ClassicalRegister(width, REGISTER))
@@ -40,7 +42,7 @@ def to_qiskit(ops: Sequence[Op], *, qubits: int) -> QuantumCircuit:
 
 
 def append(circuit: QuantumCircuit, ops: Iterable[Op]) -> None:
-    """Neighbouring ops with one condition share a flat `if` block."""
+    """Add the ops to the circuit. Consecutive ops with the same condition share one `if` block."""
     for when, block in groupby(ops, key=lambda op: op.when):
         if when:
             with circuit.if_test(condition(circuit, when)):

@@ -51,7 +51,7 @@ def _template(gate: str, angles: tuple[float, ...]) -> str:
 
 
 def stim_line(op: Op) -> str:
-    """The op, leaving its condition aside."""
+    """The op as Stim text, without its condition."""
     return _template(op.gate, op.angles).format(*op.qubits)
 
 
@@ -61,16 +61,17 @@ def is_feedback(op: Op) -> bool:
 
 
 def feedback_line(op: Op, *, order: Sequence[int]) -> str:
-    """`order` holds the bits read so far."""
+    """A conditional Pauli gate as Stim text. `order` lists the bits that have been measured so far."""
     return f"C{stim_line(op)[0]} rec[{order.index(op.when[0][0]) - len(order)}] {op.qubits[0]}"
 
 
 def is_applied(op: Op, values: Mapping[int, int]) -> bool:
+    """Whether the known values of bits meet the op's whole condition."""
     return all(values.get(bit) == value for bit, value in op.when)
 
 
-def _space(ops: Sequence[Op], known: Fixed) -> Affine:
-    """The readings of the circuit that plays the conditional gates which `known` calls for."""
+def _outcome_space(ops: Sequence[Op], known: Fixed) -> Affine:
+    """The possible outcomes, if the conditional gates that `known` calls for are applied and the others are not."""
     values = dict(known)
     lines: list[str] = []
     order: list[int] = []
@@ -88,18 +89,24 @@ def _space(ops: Sequence[Op], known: Fixed) -> Affine:
 
 
 def support_of(ops: Sequence[Op]) -> AffineSupport:
-    """What the circuit can read. Its bits must be numbered from 0 with no gap, in any order."""
+    """The outcomes that a Clifford circuit can give. Its bits must be numbered from 0 with no gap, in any order.
+
+    Stim follows conditional Pauli gates by itself. Any other condition splits the support into cases, one for each
+    way that its bits can fall.
+    """
     conditions = list(dict.fromkeys(op.when for op in ops if op.when and not is_feedback(op)))
 
     def cases(known: Fixed, coins: Fixed) -> list[Case]:
+        """`known` holds the bits of conditions that are decided so far, and `coins` those that were random."""
         values = dict(known)
-        space = _space(ops, known).given(known)
-        assert space is not None, "a later gate cannot rule out an earlier reading"
-        live = (when for when in conditions if all(values.get(bit, value) == value for bit, value in when))
-        bit = next((bit for when in live for bit, _ in when if bit not in values), None)
+        space = _outcome_space(ops, known).given(known)
+        assert space is not None, "a later gate cannot rule out an earlier outcome"
+        can_hold = (when for when in conditions if all(values.get(bit, value) == value for bit, value in when))
+        bit = next((bit for when in can_hold for bit, _ in when if bit not in values), None)
         if bit is None:
             return [Case(coins, space)]
-        if (certain := space.parity(1 << bit)) is not None:
+        certain = space.parity(1 << bit)
+        if certain is not None:
             return cases((*known, (bit, certain)), coins)
         return [case for value in (0, 1) for case in cases((*known, (bit, value)), (*coins, (bit, value)))]
 

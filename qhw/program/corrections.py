@@ -1,9 +1,9 @@
-"""Pauli corrections as XORs in software, for circuits that should hold no `if`."""
+"""Pauli frame tracking: conditional X and Z gates become XORs of measured bits, so the circuit needs no `if`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
-from qhw.program.bits import Bits, parity
+from qhw.program.bits import Bits, parity, word_parity
 from qhw.program.ops import Op
 
 Corrections = tuple[tuple[int, int], ...]
@@ -49,11 +49,13 @@ def track_pauli_frame(ops: Sequence[Op]) -> tuple[tuple[Op, ...], Corrections]:
 
 
 def correct(bits: Bits, corrections: Corrections) -> None:
+    """Apply the corrections to an array of shots, in place."""
     for bit, sources in corrections:
         bits[:, bit] ^= parity(bits, sources)
 
 
 def correct_word(word: int, corrections: Corrections) -> int:
+    """Apply the corrections to one shot."""
     for bit, sources in corrections:
-        word ^= (word & sources).bit_count() % 2 << bit
+        word ^= word_parity(word, sources) << bit
     return word

@@ -13,21 +13,23 @@ CLOSING = -1
 
 
 class Op(NamedTuple):
-    """One gate, reading or reset, under Qiskit's name for it."""
+    """One gate, measurement or reset, under Qiskit's name for it."""
 
     gate: str
     qubits: tuple[int, ...]
-    move: int = SETUP
-    bit: int | None = None
+    move: int = SETUP  # the move of the game that it belongs to, counted from 1
+    bit: int | None = None  # where a measurement puts its outcome
     angles: tuple[float, ...] = ()
-    when: Fixed = ()
+    when: Fixed = ()  # its condition: it is applied only if these bits have these values
 
 
 def bit_count(ops: Iterable[Op]) -> int:
-    return sum(op.bit is not None for op in ops)
+    """How many measurements there are. Each has a bit of its own."""
+    return len([op for op in ops if op.bit is not None])
 
 
 def used_qubits(ops: Iterable[Op]) -> list[int]:
+    """The qubits that any op acts on, in rising order."""
     return sorted({qubit for op in ops for qubit in op.qubits})
 
 
@@ -39,9 +41,11 @@ def broadcasts(ops: Iterable[Op]) -> int:
 def connected_groups(ops: Sequence[Op], *, through_bits: bool) -> list[list[int]]:
     """The ops' positions, split by the groups of qubits that gates join, and conditions too if `through_bits`."""
     group = {qubit: {qubit} for qubit in used_qubits(ops)}
-    reader = {op.bit: op.qubits[0] for op in ops if op.bit is not None}
+    measured_qubit = {op.bit: op.qubits[0] for op in ops if op.bit is not None}
     for op in ops:
-        others = (*op.qubits[1:], *(reader[bit] for bit, _ in op.when if through_bits))
+        others = op.qubits[1:]
+        if through_bits:
+            others += tuple(measured_qubit[bit] for bit, _ in op.when)
         for other in others:
             joined = group[op.qubits[0]] | group[other]
             group.update(dict.fromkeys(joined, joined))
@@ -52,6 +56,7 @@ def connected_groups(ops: Sequence[Op], *, through_bits: bool) -> list[list[int]
 
 
 def widest_group(ops: Sequence[Op]) -> int:
+    """The most qubits that gates and conditions join, and so the most that one state vector must hold."""
     groups = connected_groups(ops, through_bits=True)
     return max((len(used_qubits(ops[position] for position in group)) for group in groups), default=0)
 
@@ -70,14 +75,3 @@ def compact(ops: Sequence[Op]) -> tuple[list[Op], list[int]]:
         for op in ops
     ]
     return renumbered, old_bits
-
-
-def branches(ops: Sequence[Op], *, known: Fixed = ()) -> list[Fixed]:
-    """The ways that a circuit's conditions can fall. Each string of bits matches exactly one."""
-    values = dict(known)
-    for op in ops:
-        if all(values.get(bit, value) == value for bit, value in op.when):
-            for bit, _ in op.when:
-                if bit not in values:
-                    return [leaf for value in (0, 1) for leaf in branches(ops, known=(*known, (bit, value)))]
-    return [known]

@@ -12,11 +12,11 @@ from qhw.program.support import Support
 
 
 class Measurement(NamedTuple):
-    """What a bit means: the move that read it, and the square as the game's file names it."""
+    """What a bit means: the move that measured it, and the square as the game's file names it."""
 
     move: int
     square: str
-    repeats: int | None = None  # the bit that `verify` read again
+    repeats: int | None = None  # the bit that this one measures again, for `verify`
 
 
 @dataclass(frozen=True)
@@ -29,27 +29,30 @@ class Part:
     support: Support  # of the bits once corrected
     key: dict[str, Any]  # plain JSON, from which the game's rules turn bits into a board
     corrections: Corrections = ()
-    recorded: Fixed = ()
-    branch: Fixed = ()  # the outcomes that this circuit's guards were settled on; always steered
+    recorded: Fixed = ()  # the outcomes that the game's file records
+    branch: Fixed = ()  # the outcomes that its guards were compiled for; shots are always steered onto them
     weight: Fraction = Fraction(1)  # the part's share of the game's shots
     assumed: int = 0  # a mask of the bits that a result from elsewhere lacked, and that no board shows
 
     @property
     def width(self) -> int:
+        """How many bits a shot has."""
         return len(self.measurements)
 
     @property
     def checks(self) -> int:
+        """How many parity checks a shot can fail."""
         return self.support.check_count - self.assumed.bit_count()
 
     @property
     def on_record(self) -> Affine:
-        """The readings that agree with the record and the branch."""
+        """The outcomes that agree with the record and the branch."""
         space = self.support.hull.given((*self.recorded, *self.branch))
         assert space is not None, "compiling has checked the record"
         return space
 
     def wire_of(self, bit: int) -> str:
+        """The name of the wire that the bit measures."""
         return next(self.wires[op.qubits[0]] for op in self.ops if op.bit == bit)
 
 
@@ -66,6 +69,8 @@ class Game:
 
 @dataclass(frozen=True)
 class Program:
+    """A game and its circuits. It has several parts where its branches need different circuits."""
+
     game: Game
     content: str  # equal for games that mean the same, whatever their names and spelling
     parts: tuple[Part, ...]
@@ -74,17 +79,19 @@ class Program:
 
 
 def add_repeat_measurements(part: Part) -> Part:
-    """The part with each reading that no check covers taken twice. The copies follow the other bits."""
+    """Repeat each measurement that no parity check covers, so that a readout error shows. New bits come last."""
     covered = mask_of(bit for check in part.support.hull.checks for bit in ones(check))
-    bare = [bit for bit in range(part.width) if not covered >> bit & 1]
-    copy = {bit: part.width + index for index, bit in enumerate(bare)}
+    unchecked = [bit for bit in range(part.width) if not covered >> bit & 1]
+    copy = {bit: part.width + index for index, bit in enumerate(unchecked)}
     ops: list[Op] = []
     for op in part.ops:
-        ops += [op, op._replace(bit=copy[op.bit])] if op.bit in copy else [op]
+        ops.append(op)
+        if op.bit in copy:
+            ops.append(op._replace(bit=copy[op.bit]))
     return replace(
         part,
         ops=tuple(ops),
-        measurements=(*part.measurements, *(part.measurements[bit]._replace(repeats=bit) for bit in bare)),
-        support=part.support.select([*range(part.width), *bare]),
+        measurements=(*part.measurements, *(part.measurements[bit]._replace(repeats=bit) for bit in unchecked)),
+        support=part.support.select([*range(part.width), *unchecked]),
         corrections=(*part.corrections, *((copy[bit], sources) for bit, sources in part.corrections if bit in copy)),
     )

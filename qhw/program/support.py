@@ -1,4 +1,8 @@
-"""Which readings a noiseless device could give, and how to steer them onto a record."""
+"""A circuit's support: the outcomes that a noiseless device could give.
+
+To steer a shot is to change its random outcomes to the ones that a game's file records, along with every bit that
+depends on them. The shot passes and fails the same parity checks as before, so its noise is kept.
+"""
 
 from __future__ import annotations
 
@@ -11,13 +15,13 @@ from typing import Literal
 import numpy as np
 
 from qhw.program.affine import Affine, select
-from qhw.program.bits import Bits, from_words, matches, ones, parity
+from qhw.program.bits import Bits, from_words, matches, ones, parity, word_parity
 from qhw.program.ops import Fixed
 
 
 @dataclass(frozen=True)
 class Case:
-    """The readings of a circuit whose conditions fell as in `when`, which has a chance of 2**-len(when)."""
+    """The outcomes of a circuit whose conditions fell as in `when`, which has a chance of 2**-len(when)."""
 
     when: Fixed
     space: Affine
@@ -32,7 +36,7 @@ class AffineSupport:
 
     @cached_property
     def hull(self) -> Affine:
-        """The smallest affine space round the support: its checks hold in every possible shot."""
+        """The smallest affine space that contains the support. Its checks hold in every possible shot."""
         first = self.cases[0].space
         spaces = [case.space for case in self.cases]
         vectors = [vector for space in spaces for vector in (space.offset ^ first.offset, *space.directions)]
@@ -40,20 +44,27 @@ class AffineSupport:
 
     @property
     def check_count(self) -> int:
+        """How many parity checks a shot can fail, in the case that has the most."""
         return max(len(case.space.checks) - len(case.when) for case in self.cases)
 
     def possible(self, bits: Bits) -> Bits:
+        """For each shot, whether a noiseless device could give it."""
         found = np.zeros(len(bits), dtype=np.bool_)
         for case in self.cases:
             passed = np.ones(len(bits), dtype=np.bool_)
             for check in case.space.checks:
-                passed &= parity(bits, check) == bool((check & case.space.offset).bit_count() % 2)
+                passed &= parity(bits, check) == bool(word_parity(case.space.offset, check))
             found |= passed
         return found
 
     def chance_of_odd(self, mask: int) -> float:
-        parities = ((case.space.parity(mask), len(case.when)) for case in self.cases)
-        return sum((0.5 if odd is None else odd) / (1 << depth) for odd, depth in parities)
+        """The chance that a noiseless shot has an odd number of the mask's bits set."""
+        chance = 0.0
+        for case in self.cases:
+            fixed_parity = case.space.parity(mask)
+            chance_in_case = 0.5 if fixed_parity is None else fixed_parity
+            chance += chance_in_case / 2 ** len(case.when)
+        return chance
 
     def free_bits(self, bits: Sequence[int]) -> set[int]:
         """Those of the bits that steering can set."""
@@ -65,9 +76,9 @@ class AffineSupport:
             flips = case.space.flips([*held, *(bit for bit, _ in targets)])
             inside = matches(bits, case.when)
             for bit, value in targets:
-                astray = inside & (bits[:, bit] != bool(value))
+                off_target = inside & (bits[:, bit] != bool(value))
                 for column in ones(flips.get(bit, 0)):
-                    bits[:, column] ^= astray
+                    bits[:, column] ^= off_target
 
     def select(self, bits: Sequence[int]) -> AffineSupport:
         """The support whose bit i is this one's `bits[i]`. The bits of conditions must keep their places."""
@@ -76,7 +87,10 @@ class AffineSupport:
 
 @dataclass(frozen=True)
 class TableSupport:
-    """A support that is listed, row by row. Its weights are compiled in, so there is nothing to steer."""
+    """The support of a circuit that is not Clifford, as a list of outcomes and their chances.
+
+    It has the methods of `AffineSupport`. Such a circuit has the record compiled in, so there is nothing to steer.
+    """
 
     width: int
     rows: tuple[int, ...]
@@ -89,9 +103,9 @@ class TableSupport:
 
     @cached_property
     def check_count(self) -> int:
-        """The readings that those before them sometimes fix."""
+        """How many bits are, in some shots, determined by the bits before them."""
         prefixes = [len({row % 2**length for row in self.rows}) for length in range(self.width + 1)]
-        return sum(prefixes[bit + 1] < 2 * prefixes[bit] for bit in range(self.width))
+        return len([bit for bit in range(self.width) if prefixes[bit + 1] < 2 * prefixes[bit]])
 
     def possible(self, bits: Bits) -> Bits:
         if not self.width:
@@ -99,7 +113,7 @@ class TableSupport:
         return np.isin(row_keys(bits), row_keys(from_words(self.rows, width=self.width)))
 
     def chance_of_odd(self, mask: int) -> float:
-        return float(sum(c for row, c in zip(self.rows, self.chances, strict=True) if (row & mask).bit_count() % 2))
+        return float(sum(c for row, c in zip(self.rows, self.chances, strict=True) if word_parity(row, mask)))
 
     def free_bits(self, bits: Sequence[int]) -> set[int]:
         return set()
