@@ -1,7 +1,7 @@
-"""The command line's verbs as functions.
+"""The command line's commands as Python functions.
 
-`games` is a path, a game as a dict, or a list of those. `config` is the path of a config file, and any of its keys may
-be given as a keyword, which overrides the file.
+A game is the path of a game file or of a folder of them, or a dict with the keys of a game file. Every key of a config
+file may be given as a keyword, such as `backend="fake_kingston"` or `shots=1000`, which overrides the file.
 """
 
 from __future__ import annotations
@@ -34,18 +34,53 @@ PathLike = str | os.PathLike[str]
 
 
 def check(games: Games) -> list[str]:
-    """The games' names. Raises InputError, with every fault, unless all are valid."""
+    """Validate games, without running them.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+
+    Returns:
+        The games' names, in order.
+
+    Raises:
+        InputError: A game is invalid. The message lists every fault, with its file and line.
+    """
     return [program.game.name for program in _programs(games, Config())]
 
 
 def exact(games: Games) -> list[ExactResult]:
-    """Each game's ideal chances, as fractions."""
+    """Compute each game's chances on a perfect device, as fractions.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+
+    Returns:
+        One `ExactResult` for each game. Where a game is too large to compute, its `reason` says so.
+
+    Raises:
+        InputError: A game is invalid.
+    """
     programs = workflow.load_programs(_sources(games), Config(), Watcher(), skip_invalid=False, needs_circuit=False)
     return [exact_result(program) for program in programs]
 
 
 def compile(games: Games, *, config: PathLike | None = None, **settings: Any) -> dict[str, QuantumCircuit]:
-    """Each game's circuit by name: the logical one or, with a device as `backend`, the one that it would run."""
+    """Build each game's Qiskit circuit.
+
+    This is the logical circuit or, with a snapshot or a device as `backend`, the one that it would run.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+        config: The path of a YAML config file.
+        **settings: Keys of the config, such as `backend` or `shots`. They override the file.
+
+    Returns:
+        The circuits by name. A game with several branches has one for each, named "NAME-branch-1" and so on.
+
+    Raises:
+        InputError: A game or a setting is invalid, or a game does not fit the device.
+        BackendError: The device could not be reached.
+    """
     from qhw.app.compiling import compile_circuits
 
     chosen = load_config(config, settings)
@@ -55,7 +90,20 @@ def compile(games: Games, *, config: PathLike | None = None, **settings: Any) ->
 
 
 def estimate(games: Games, *, config: PathLike | None = None, **settings: Any) -> Estimate:
-    """What a run would cost, with nothing submitted."""
+    """Work out what a run would cost, and submit nothing.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+        config: The path of a YAML config file.
+        **settings: Keys of the config, such as `backend` or `shots`. They override the file.
+
+    Returns:
+        An `Estimate` of the jobs, the QPU time and the expected error, with any reason for refusing the run.
+
+    Raises:
+        InputError: A game or a setting is invalid.
+        BackendError: The device could not be reached.
+    """
     chosen = load_config(config, settings)
     with Store() as store:
         return Runner(store, Watcher()).proposal(_programs(games, chosen), chosen)[1]
@@ -64,7 +112,22 @@ def estimate(games: Games, *, config: PathLike | None = None, **settings: Any) -
 def submit(
     games: Games, *, config: PathLike | None = None, yes: bool = False, skip_invalid: bool = False, **settings: Any
 ) -> str:
-    """Store a run, submit it, and return its id. QPU time is spent only with `yes=True`."""
+    """Store a run and submit it, without waiting for a device.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+        config: The path of a YAML config file.
+        yes: Agree to spend QPU time. A run on hardware is refused without it.
+        skip_invalid: Warn about invalid games and go on with the rest.
+        **settings: Keys of the config, such as `backend` or `shots`. They override the file.
+
+    Returns:
+        The run's id, for `collect`.
+
+    Raises:
+        InputError: A game or a setting is invalid, or the run is refused. Nothing was submitted.
+        BackendError: The connection or the disk failed. If the run was stored, `collect` resumes it.
+    """
     with Store() as store:
         runner = Runner(store, Watcher(yes=yes))
         plan = workflow.start_run(runner, _sources(games), load_config(config, settings), skip_invalid=skip_invalid)
@@ -80,10 +143,26 @@ def collect(
     max_qpu_seconds: float | None = None,
     yes: bool = False,
 ) -> RunResult:
-    """Take a run on from wherever it stopped. Raises NotFinished after `timeout` seconds."""
+    """Resume a run from wherever it stopped, and wait for its results.
+
+    Args:
+        run: A run's id, the start of one, or "latest".
+        timeout: How many seconds to wait. By default there is no limit.
+        retry_failed: Submit the jobs that failed again, which costs QPU time again.
+        max_qpu_seconds: The budget of that retry. By default it is the run's own.
+        yes: Agree to spend QPU time on that retry.
+
+    Returns:
+        The `RunResult`.
+
+    Raises:
+        InputError: No stored run matches, an argument is invalid, or the retry is refused.
+        NotFinished: The timeout passed. The jobs keep running, and `collect` resumes the run.
+        BackendError: A job, the connection or the disk failed. The error's `result` has the shots that arrived.
+    """
     with Store() as store:
-        runner = Runner(store, Watcher(yes=yes), timeout=_seconds("timeout", timeout))
-        budget = _seconds("max_qpu_seconds", max_qpu_seconds)
+        runner = Runner(store, Watcher(yes=yes), timeout=_validate_seconds("timeout", timeout))
+        budget = _validate_seconds("max_qpu_seconds", max_qpu_seconds)
         return workflow.collect_run(runner, _plan(store, run), retry_failed=retry_failed, budget=budget)
 
 
@@ -96,15 +175,44 @@ def run(
     timeout: float | None = None,
     **settings: Any,
 ) -> RunResult:
-    """`submit`, and then `collect`."""
+    """Run games and wait for their results. This is `submit` followed by `collect`.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+        config: The path of a YAML config file.
+        yes: Agree to spend QPU time. A run on hardware is refused without it.
+        skip_invalid: Warn about invalid games and go on with the rest.
+        timeout: How many seconds to wait. By default there is no limit.
+        **settings: Keys of the config, such as `backend` or `shots`. They override the file.
+
+    Returns:
+        The `RunResult`, whose `run` is the id under which it is stored.
+
+    Raises:
+        InputError: A game or a setting is invalid, or the run is refused. Nothing was submitted.
+        NotFinished: The timeout passed. The jobs keep running, and `collect` resumes the run.
+        BackendError: A job, the connection or the disk failed. The error's `result` has the shots that arrived.
+    """
     with Store() as store:
-        runner = Runner(store, Watcher(yes=yes), timeout=_seconds("timeout", timeout))
+        runner = Runner(store, Watcher(yes=yes), timeout=_validate_seconds("timeout", timeout))
         plan = workflow.start_run(runner, _sources(games), load_config(config, settings), skip_invalid=skip_invalid)
         return workflow.collect_run(runner, plan)
 
 
 def show(run: str, *, predicted: bool = False) -> RunResult:
-    """What a stored run has delivered so far or, with `predicted`, a simulation of its circuits. Works offline."""
+    """Judge the shots that a stored run has delivered so far. This works offline.
+
+    Args:
+        run: A run's id, the start of one, or "latest".
+        predicted: Simulate the run's circuits with its calibration, and judge those shots instead.
+
+    Returns:
+        The `RunResult`. A game whose job is not in yet has no shots.
+
+    Raises:
+        InputError: No stored run matches, or it has no calibration to predict from.
+        BackendError: The store cannot be read.
+    """
     with Store() as store:
         return run_result(_plan(store, run), store, Watcher(), predicted=predicted)
 
@@ -122,13 +230,30 @@ def reconcile(
 ) -> RunResult:
     """Judge shots that were taken elsewhere, and store them as a run.
 
-    `bit_order` says where bit 0 stands in a written outcome: "right", as Qiskit prints it, or "left".
+    Args:
+        game: The path of a file with one game, or a game as a dict.
+        result: The path of a file of counts or shots: JSON, text, CSV or a download from IBM.
+        bits: The square that each bit last measured, from bit 0, if the circuit was not qhw's own.
+        register: The classical register to read, if the file has several.
+        circuit: The circuit to read, counting from 1, if the file has several.
+        bit_order: Where bit 0 stands in a written outcome: "right", as Qiskit prints it, or "left".
+        config: The path of a YAML config file.
+        **settings: `history`, `feed_forward`, `verify` or `label`. They override the file.
+
+    Returns:
+        The `RunResult` of the new run.
+
+    Raises:
+        InputError: The game, the file or an argument is invalid, or the shots do not fit the game.
+        BackendError: The store cannot be written.
     """
-    if unused := settings.keys() - RECONCILE_KEYS:
+    unused = settings.keys() - RECONCILE_KEYS
+    if unused:
         raise InputError(
             f"reconcile runs nothing, so it takes no {min(unused)}; it takes {one_of(RECONCILE_KEYS, 'and')}"
         )
-    chosen, listed = load_config(config, settings), bits if isinstance(bits, str | None) else ",".join(map(str, bits))
+    chosen = load_config(config, settings)
+    listed = bits if isinstance(bits, str | None) else ",".join(map(str, bits))
     if not isinstance(result, str | os.PathLike):
         raise InputError(f"result is the path of a file, not {type(result).__name__}; save it as JSON first")
     if circuit is not None and not isinstance(circuit, Integral):
@@ -149,7 +274,18 @@ def reconcile(
 
 
 def compare(*runs: str) -> dict[str, Any]:
-    """The document that `qhw compare --json` prints."""
+    """Compare runs with the exact answer, their calibration's prediction, and each other. This works offline.
+
+    Args:
+        *runs: Runs' ids, or the start of each. By default the latest run.
+
+    Returns:
+        A dict of plain values: the JSON document of the command `qhw compare`.
+
+    Raises:
+        InputError: No stored run matches, or the runs cannot be compared.
+        BackendError: The store cannot be read.
+    """
     from qhw.analysis.comparison import compare_runs
 
     with Store() as store:
@@ -162,7 +298,7 @@ def _plan(store: Store, run: object) -> Plan:
     return store.plan(run)
 
 
-def _seconds(name: str, value: float | None) -> float | None:
+def _validate_seconds(name: str, value: float | None) -> float | None:
     if value is not None and not (isinstance(value, int | float) and value >= 0):
         raise InputError(f"{name}: {quoted(value)} must be a number of seconds from 0")
     return value

@@ -4,25 +4,39 @@ from typing import Any
 
 
 class QhwError(Exception):
-    """Anything that qhw can explain. `result` holds what a run has delivered so far, where there is one."""
+    """The base class of every error that qhw can explain. Its text is a message for the user.
+
+    Attributes:
+        exit_code: The status with which the command line exits.
+        result: The `RunResult` of the shots that had arrived when a run stopped, or None.
+    """
 
     exit_code = 1
     result: Any = None  # a RunResult, which belongs to a layer above this one
 
 
 class BackendError(QhwError):
-    """A backend, a job or the disk failed."""
+    """A backend, a job or the disk failed. The command line exits with 1.
+
+    Shots that had arrived are stored. Once the cause is gone, `collect` resumes the run.
+    """
 
     exit_code = 1
 
 
 class InputError(QhwError):
-    """Bad input or a refusal. Nothing was submitted."""
+    """The input is invalid, or a run was refused, such as one over its budget. The command line exits with 2.
+
+    Nothing was submitted. The message names the place and the cause of each fault.
+    """
 
     exit_code = 2
 
 
 class NotFinished(QhwError):
-    """The run goes on, and `collect` takes it up again."""
+    """The wait for a run ended, by a timeout or an interrupt, before the run did. The command line exits with 3.
+
+    Nothing is lost: submitted jobs keep running, and `collect` resumes the run.
+    """
 
     exit_code = 3

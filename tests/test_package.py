@@ -35,6 +35,20 @@ def test_the_public_names():
     assert [getattr(qhw, name).__name__ for name in CLASSES.split()] == CLASSES.split()
 
 
+@pytest.mark.parametrize("name", CLASSES.split())
+def test_a_public_class_has_a_docstring(name):
+    docstring = vars(getattr(qhw, name))["__doc__"]
+    assert docstring
+    assert not docstring.startswith(f"{name}(")  # which a dataclass makes up for itself
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_public_function_says_what_it_takes_returns_and_raises(name):
+    docstring = inspect.getdoc(getattr(qhw, name))
+    for entry in [*FUNCTIONS[name].split(), "Returns", "Raises"]:
+        assert f"{entry}:" in docstring
+
+
 def test_results_are_read_only_and_travel():
     result = qhw.run(SECOND_CHANCE, shots=10)
     with pytest.raises(AttributeError):
@@ -71,6 +85,8 @@ def test_light_commands_import_neither_ibms_client_nor_aer(arguments):
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in process.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"qiskit", "qiskit_aer", "qiskit_ibm_runtime"}
+    if arguments == ["--help"]:
+        assert "numpy" not in imported
 
 
 def test_a_wheel_works_outside_the_checkout(tmp_path):

@@ -6,12 +6,12 @@ from math import inf
 from pathlib import Path
 
 import pytest
-from qhw.planning import planner
 
 from qhw.analysis import prediction_budget
 from qhw.analysis.prediction_budget import size_predictions
 from qhw.backends import engines, simulation, sparse_sampler
 from qhw.backends.simulation import Simulator
+from qhw.planning import planner
 from qhw.store.store import Store
 from tests.support import CIRCUITS, KINGSTON, SECOND_CHANCE
 from tests.test_package import run_script

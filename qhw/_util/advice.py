@@ -17,6 +17,8 @@ class Placeholder(str):
 
 
 class Spelling(Protocol):
+    """How one kind of user writes an option and a command."""
+
     def option(self, name: str, value: object) -> str: ...
 
     def call(self, command: str, arguments: Sequence[object], options: Mapping[str, object]) -> str: ...
@@ -56,7 +58,7 @@ class Call:
 
 @contextmanager
 def use_spelling(spelling: Spelling) -> Iterator[None]:
-    """This holds for the whole process, so that its threads and forked workers spell alike."""
+    """Spell options and commands this way in the whole process, so that threads and forked workers agree."""
     global _spelling
     usual, _spelling = _spelling, spelling
     try:

@@ -1,4 +1,4 @@
-"""95% confidence intervals. Every run shows some, so the common one does without SciPy's second of import."""
+"""95% confidence intervals. Every run shows Wilson's, so it avoids SciPy, which takes a second to import."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -17,7 +17,10 @@ def wilson(hits: int, trials: int) -> tuple[float, float]:
 
 
 def across_repeats(repeats: Sequence[tuple[int, int]]) -> tuple[float, float]:
-    """From the hits and trials of separate jobs: Student's interval on their spread, but never under shot noise."""
+    """An interval for a share that was measured in several jobs, from each job's hits and trials.
+
+    It is Student's interval on the spread between the jobs, which includes drift, widened to cover Wilson's.
+    """
     hits, trials = sum(hits for hits, _ in repeats), sum(trials for _, trials in repeats)
     low, high = wilson(hits, trials)
     shares = [hits / trials for hits, trials in repeats if trials]

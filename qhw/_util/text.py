@@ -29,35 +29,40 @@ def quoted(value: object) -> str:
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that this one looks like a slip for."""
+    """The known word that this one is probably a typo for, if any."""
     return next(iter(difflib.get_close_matches(word[:60], list(known), n=1)), None)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the near one, or else all of them."""
+    """The end of a message about an unknown word: the likely typo, or else all the known words."""
     choices = list(known)
     near = nearest(word, choices)
     return f'did you mean "{near}"?' if near else f"expected {one_of(choices)}"
 
 
 def one_of(words: Iterable[object], joiner: str = "or") -> str:
+    """Join words as in a sentence: "a, b or c"."""
     *rest, last = map(str, words)
     return f"{', '.join(rest)} {joiner} {last}" if rest else last
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
+    """A number with its noun: "1 shot", "4,096 shots", "2 branches"."""
+    if number == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith("ch") else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def percent(share: float) -> str:
-    """A share that is never rounded to all or nothing."""
+    """Format a share, so that only exactly 0 reads as 0.0% and only exactly 1 as 100.0%."""
     if 0 < share < 0.0005:
         return "<0.1%"
     return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
 def keyword(text: str, joiner: str = "_") -> str:
-    """A key or a choice, whatever its case and however its words were joined."""
+    """Normalise a key or a choice, so that "Feed-Forward" and "feed forward" both give "feed_forward"."""
     return re.sub(r"[\s_\-\u2010-\u2015]+", joiner, unicodedata.normalize("NFKC", text).strip().casefold())
 
 

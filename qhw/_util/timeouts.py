@@ -16,7 +16,7 @@ _LEAST_REQUEST_SECONDS = 10.0
 
 
 class NoAnswer(BackendError):
-    """A request is still open, and may yet take effect."""
+    """A request got no answer in time. It is still open, and may yet take effect."""
 
 
 class Clock:
@@ -30,15 +30,16 @@ class Clock:
 
 
 def scaled(seconds: float) -> float:
-    """QHW_PATIENCE stretches every wait, for a slow link."""
+    """Multiply a wait by the environment variable QHW_PATIENCE, which users raise on a slow link."""
     with suppress(ValueError):
-        if 0 < (factor := float(os.environ.get("QHW_PATIENCE", ""))) < 1000:
+        factor = float(os.environ.get("QHW_PATIENCE", ""))
+        if 0 < factor < 1000:
             return seconds * factor
     return seconds
 
 
 class Deadline:
-    """The user's timeout, or none."""
+    """The moment at which the user's timeout ends. Without a timeout, it never comes."""
 
     def __init__(self, seconds: float | None = None) -> None:
         self._end = float("inf") if seconds is None else time.monotonic() + seconds
@@ -55,7 +56,10 @@ class Deadline:
         self._end = min(self._end, time.monotonic() + left - seconds)
 
     def call(self, request: Callable[[], Outcome], *, seconds: float, doing: str) -> Outcome:
-        """A request that hangs is left to a daemon thread, which cannot keep the process alive."""
+        """Make a request, and wait about `seconds` for it. `doing` completes "while qhw was ..." in the error.
+
+        A request that hangs is left to a daemon thread, which cannot keep the process alive.
+        """
         future: Future[Outcome] = Future()
 
         def attempt() -> None:

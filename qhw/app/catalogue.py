@@ -14,12 +14,14 @@ _FEATURES = ("reset", "if_else", "measure_2")
 
 
 def device_catalogue(config: Config) -> dict[str, Any]:
+    """Ask IBM for the account's devices, their queues and the QPU time left."""
     provider = IBM.connect(config.account, config.instance, Deadline())
     devices = [_entry(provider.device(name), provider.queue(name)) for name in provider.device_names()]
     return _catalogue(devices, provider.instance._asdict(), provider.quota())
 
 
 def snapshot_catalogue() -> dict[str, Any]:
+    """List the calibration snapshots, the newest first. This needs no account."""
     devices = sorted(map(snapshot, snapshot_names()), key=lambda device: device.calibrated, reverse=True)
     return _catalogue([_entry(device, None) for device in devices], None, Quota())
 

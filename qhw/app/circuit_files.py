@@ -24,6 +24,7 @@ _DEFCALS = {"measure_2": qasm3.DefcalInstruction("measure_2", 0, 1, types.Bool()
 
 
 def write_circuits(circuits: Sequence[CompiledCircuit], folder: Path, form: str) -> list[Path]:
+    """Write each circuit in the format `form`, with the legend of its bits beside it. Return the circuits' paths."""
     for each in circuits:
         if form == "png" and len(each.ops) > _MOST_DRAWN_OPS:
             raise InputError(
@@ -60,12 +61,12 @@ def _write(compiled: CompiledCircuit, path: Path, form: str) -> None:
 
 
 def _for_drawing(compiled: CompiledCircuit) -> QuantumCircuit:
-    """With its wires named, and a barrier before each move, or Qiskit would draw late moves before early ones."""
+    """Name the wires, and put a barrier before each move, or Qiskit would draw late moves before early ones."""
     qubits = used_qubits(compiled.ops) if compiled.legend["device"] else range(len(compiled.wires))
     circuit = QuantumCircuit(*(QuantumRegister(1, compiled.wires[qubit]) for qubit in qubits))
     if compiled.circuit.num_clbits:
         circuit.add_register(ClassicalRegister(compiled.circuit.num_clbits, REGISTER))
-    # Qiskit draws `measure_2` as a slab over every wire down to its bit.
+    # Qiskit draws `measure_2` as a box over every wire down to its bit, so draw a plain `measure` instead.
     drawn = (
         op._replace(gate=op.gate.removesuffix("_2"), qubits=tuple(map(qubits.index, op.qubits))) for op in compiled.ops
     )

@@ -17,6 +17,8 @@ from qhw.program.parts import Program
 
 
 class CompiledCircuit(NamedTuple):
+    """One of a game's circuits, with the legend that says what each of its bits means."""
+
     name: str  # the game's, and the branch's number where guards make several circuits
     circuit: QuantumCircuit
     legend: dict[str, Any]
@@ -25,7 +27,7 @@ class CompiledCircuit(NamedTuple):
 
 
 def compile_circuits(programs: Sequence[Program], config: Config, runner: Runner) -> Iterator[CompiledCircuit]:
-    """The logical circuits or, for a device, the one that it would run for each part alone."""
+    """Yield each game's logical circuits or, if the backend is a device, those that it would run unpacked."""
     device = runner.device(programs, config)
     plan = new_plan(programs, config)
     slots = [Slot(g, p, (1,), part.ops) for g, each in enumerate(plan.programs) for p, part in enumerate(each.parts)]
@@ -38,12 +40,16 @@ def compile_circuits(programs: Sequence[Program], config: Config, runner: Runner
         validate_routing(plan, placed.values(), device, SNAPSHOT_LIMITS)
     for slot in (placed.get((slot.game, slot.part), slot) for slot in slots):
         program = plan.programs[slot.game]
-        name = program.game.name + (f"-branch-{slot.part + 1}" if len(program.parts) > 1 else "")
+        name = program.game.name
+        if len(program.parts) > 1:
+            name += f"-branch-{slot.part + 1}"
         wires = [f"qubit {qubit}" for qubit in range(len(device.qubits))] if device else program.parts[slot.part].wires
         circuit = to_qiskit(slot.ops, qubits=len(wires))
         circuit.name = name
-        notes = [*program.notes, *(renaming_notes([program]) if device else ())]
-        legend = _legend(program, slot) | {"device": device and device.name, "notes": notes}
+        notes = list(program.notes)
+        if device:
+            notes += renaming_notes([program])
+        legend = _legend(program, slot) | {"device": device.name if device else None, "notes": notes}
         yield CompiledCircuit(name, circuit, legend, slot.ops, wires)
 
 
@@ -54,14 +60,14 @@ def _legend(program: Program, slot: Slot) -> dict[str, Any]:
     bits = [
         {
             "bit": bit,
-            "move": None if reading.move == CLOSING else reading.move,
-            "square": reading.square,
+            "move": None if measurement.move == CLOSING else measurement.move,
+            "square": measurement.square,
             "qubit": qubits[bit],
             "correction": list(ones(corrections.get(bit, 0))),
             "recorded": recorded.get(bit),
             "branch": branch.get(bit),
-            "repeats": reading.repeats,
+            "repeats": measurement.repeats,
         }
-        for bit, reading in enumerate(part.measurements)
+        for bit, measurement in enumerate(part.measurements)
     ]
     return {"format": 1, "game": program.game.name, "register": REGISTER, "weight": str(part.weight), "bits": bits}

@@ -18,16 +18,19 @@ from qhw.program.parts import Program
 
 @dataclass(frozen=True)
 class LoadedGames:
+    """The programs of a batch's valid games, and a message for each fault in the others."""
+
     programs: list[Program]
     faults: list[str]
 
     @property
     def warnings(self) -> list[str]:
-        """Each once for its file, however many of the file's games draw it."""
+        """The games' warnings. One that applies to several games in a file is given once."""
         found = (f"{program.game.source}: {warning}" for program in self.programs for warning in program.warnings)
         return [printable(warning) for warning in dict.fromkeys(found)]
 
     def accepted(self, *, skip_invalid: bool) -> list[Program]:
+        """Return the programs. Raise InputError if there are none, or on any fault without `skip_invalid`."""
         if self.faults and not (skip_invalid and self.programs):
             lines = list(self.faults)
             if self.programs:
@@ -40,8 +43,11 @@ class LoadedGames:
 
 
 def load(sources: Iterable[Source], options: Options) -> LoadedGames:
+    """Read and compile games. Faults are collected, not raised, so that the user sees them all at once."""
     batch = LoadedGames([], [])
-    for outcome in local_map(partial(_compiled, options), read_games(sources, syntax_of), seconds_each=0.002):
+    for outcome in local_map(
+        partial(_compile_or_list_faults, options), read_games(sources, syntax_of), seconds_each=0.002
+    ):
         if isinstance(outcome, Program):
             batch.programs.append(outcome)
         else:
@@ -49,7 +55,7 @@ def load(sources: Iterable[Source], options: Options) -> LoadedGames:
     return batch
 
 
-def _compiled(options: Options, written: Written | InputError) -> Program | list[str]:
+def _compile_or_list_faults(options: Options, written: Written | InputError) -> Program | list[str]:
     if isinstance(written, InputError):
         return [str(written)]
     game = written.game
@@ -58,11 +64,12 @@ def _compiled(options: Options, written: Written | InputError) -> Program | list
     except KeyFaults as faults:
         found = [(written.key_lines.get(key, written.line), reason) for key, reason in faults.reasons.items()]
     except Illegal as fault:
-        found = [_placed(each, written) for each in (fault, *fault.further)]
+        found = [_locate_fault(each, written) for each in (fault, *fault.further)]
     return [str(FileError(game.source, line, reason)) for line, reason in found]
 
 
-def _placed(fault: Illegal, written: Written) -> tuple[int, str]:
+def _locate_fault(fault: Illegal, written: Written) -> tuple[int, str]:
+    """Return the line at fault, and a reason that names the move if there is one."""
     if not fault.move:
         return written.key_lines.get(fault.key, written.line), fault.reason
     move = f"move {fault.move}, {quoted(written.game.moves[fault.move - 1])}"

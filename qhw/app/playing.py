@@ -1,4 +1,4 @@
-"""Taking up a live game from its file."""
+"""Resuming a live game from its file."""
 
 from pathlib import Path
 
@@ -10,7 +10,11 @@ from qhw.live.game import LiveGame
 
 
 def resume_game(runner: Runner, path: Path, config: Config, *, blind: bool) -> LiveGame:
-    """From the store, if the file is as we left it. Any other file is left alone, and played on in a copy."""
+    """Resume the live game in a file.
+
+    If qhw wrote the file and it is unchanged, the game goes on from the store. Any other file is left as it is, and
+    the game goes on in a copy.
+    """
     if live := LiveGame.from_store(runner, path, config):
         return live
     program, *others = load_programs([path], Config(), runner.watcher, skip_invalid=False)

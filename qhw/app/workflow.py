@@ -19,6 +19,7 @@ from qhw.program.parts import Program
 def load_programs(
     sources: Iterable[Source], config: Config, watcher: Watcher, *, skip_invalid: bool, needs_circuit: bool = True
 ) -> list[Program]:
+    """Read and compile games, and pass their warnings to the watcher. Raise InputError for invalid ones."""
     batch = load(sources, Options(config.history, config.feed_forward, needs_circuit))
     programs = batch.accepted(skip_invalid=skip_invalid)
     for fault in batch.faults:
@@ -29,12 +30,13 @@ def load_programs(
 
 
 def start_run(runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool) -> Plan:
+    """Plan a run, get approval for any QPU time that it needs, and store it."""
     plan, estimate = runner.proposal(load_programs(sources, config, runner.watcher, skip_invalid=skip_invalid), config)
     return runner.start(plan, estimate)
 
 
 def collect_run(runner: Runner, plan: Plan, *, retry_failed: bool = False, budget: float | None = None) -> RunResult:
-    """If the run cannot be finished now, the error carries the games that are in."""
+    """Finish a run and judge its shots. If it cannot be finished now, the error's `result` has what has arrived."""
     if budget is not None and not retry_failed:
         raise InputError(f"max_qpu_seconds is here the budget of a retry, so it needs {option('retry_failed', True)}")
     try:

@@ -1,1 +1,1 @@
-"""Thin commands and their rendering. Heavy imports wait inside the commands."""
+"""The commands, and how their results are shown. Each imports what it needs as it runs, so `--help` is quick."""

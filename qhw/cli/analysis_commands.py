@@ -1,4 +1,4 @@
-"""Commands that hold runs against the ideal, and write them out. All work offline."""
+"""Commands that compare runs with the ideal, and write them out. All work offline."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,7 +12,10 @@ from qhw.files.writing import descriptor_of, is_stream
 
 
 def compare(runs: Runs, game: OneGame = None, as_json: Json = False) -> None:
-    """Set runs beside the exact answer, their calibration's prediction, and each other."""
+    """Compare runs with the ideal, the prediction and each other.
+
+    The prediction is a simulation of a run's own circuits, with the calibration that it was planned on.
+    """
     from qhw.analysis.comparison import compare_runs
     from qhw.cli.comparison_view import show_comparison
     from qhw.cli.watching import running
@@ -30,9 +33,11 @@ def report(
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write")],
     game: OneGame = None,
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Also save every plot in this folder")] = None,
-    plot_format: Annotated[Literal["png", "svg"], typer.Option(case_sensitive=False)] = "png",
+    plot_format: Annotated[
+        Literal["png", "svg"], typer.Option(case_sensitive=False, help="The format of the saved plots")
+    ] = "png",
 ) -> None:
-    """Write the comparison as one page that works offline."""
+    """Write a comparison as one HTML page that works offline."""
     from qhw.analysis.comparison import compare_runs
     from qhw.cli.watching import running
     from qhw.errors import InputError
@@ -53,14 +58,15 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .jsonl file; /dev/stdout gets CSV")],
     per: Annotated[Literal["game", "board", "shot"], typer.Option(help="What a row is", case_sensitive=False)] = "game",
 ) -> None:
-    """Write a run as a tidy table."""
+    """Write a run as a table, in CSV or JSON Lines."""
     from qhw.cli.watching import running
     from qhw.report.export import export as write_table
 
     with running() as runner:
         plan = runner.store.plan(run)
         rows = write_table(plan, runner.store, runner.watcher, out, per=per)
-        if (state := runner.ledger(plan).state) != "done":
+        state = runner.ledger(plan).state
+        if state != "done":
             runner.watcher.warn(f"not all the shots are in, for the run is {state}; to go on: qhw collect {plan.run}")
     _confirm(f"Wrote {counted(rows, 'row')} to {out}", out)
 

@@ -10,15 +10,20 @@ from qhw.report.tables import TextTable, across_tables, batch_remarks, blame_tab
 
 
 def show_comparison(comparison: Comparison) -> None:
+    """Print each run's tables and conclusion, and then those that compare the runs."""
     for run in comparison.runs:
-        single = len(run.games) == 1
         show(f"Run {run.plan.run}: {origin_phrase(run.result)}", style="bold underline")
-        show(run.games[0].name if single else f"{counted(len(run.games), 'game')}; for one in full, add --game NAME")
-        _show_tables(figure_tables(run.games[0]) if single else [games_table(run), *figure_tables(run.batch)])
+        if len(run.games) == 1:
+            show(run.games[0].name)
+            _show_tables(figure_tables(run.games[0]))
+        else:
+            show(f"{counted(len(run.games), 'game')}; for one in full, add --game NAME")
+            _show_tables([games_table(run), *figure_tables(run.batch)])
         _show_tables(blame_tables(run))
         show("", *batch_remarks(run), style="dim")
         show("", run.sentence, style="bold")
-        show(*[""] * bool(comparison.across))
+        if comparison.across:
+            show("")
     if comparison.across:
         show("The runs side by side", style="bold underline")
         _show_tables(across_tables(comparison, comparison.across))
@@ -28,5 +33,6 @@ def show_comparison(comparison: Comparison) -> None:
 def _show_tables(tables: Iterable[TextTable]) -> None:
     for each in tables:
         show("", each.title, style="bold")
-        show(*[table(each.headers, each.rows, left=each.left)] * bool(each.rows))
+        if each.rows:
+            show(table(each.headers, each.rows, left=each.left))
         show(*each.remarks, style="dim")

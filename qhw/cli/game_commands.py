@@ -1,14 +1,13 @@
 """Commands that look at games and run nothing."""
 
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from qhw._util.text import counted, percent
+from qhw._util.text import counted
 from qhw.cli.options import Games, Json, SkipInvalid, configured
-from qhw.cli.terminal import print_json, show, table
+from qhw.cli.terminal import print_json, show
 from qhw.config import Config
 from qhw.errors import InputError
 
@@ -32,10 +31,10 @@ def check(games: Games, as_json: Json = False, skip_invalid: SkipInvalid = False
     if batch.faults:
         complain("\n".join(batch.faults))
     if not as_json and valid:
-        show(
-            f"{counted(len(valid), 'game')} valid"
-            + (f", {counted(len(batch.faults), 'fault')}" if batch.faults else "")
-        )
+        summary = f"{counted(len(valid), 'game')} valid"
+        if batch.faults:
+            summary += f", {counted(len(batch.faults), 'fault')}"
+        show(summary)
     if batch.faults and not (skip_invalid and valid):
         raise typer.Exit(InputError.exit_code)
 
@@ -45,7 +44,7 @@ def exact(games: Games, config: Config, as_json: Json = False, skip_invalid: Ski
     """Give each game's ideal chances, as fractions."""
     from qhw.analysis.summary import exact_result
     from qhw.app.workflow import load_programs
-    from qhw.cli.pictures import board_pictures, how_many_fit
+    from qhw.cli.exact_view import show_exact, show_exact_batch
     from qhw.cli.watching import TerminalWatcher
 
     programs = load_programs(games, config, TerminalWatcher(), skip_invalid=skip_invalid, needs_circuit=False)
@@ -53,30 +52,10 @@ def exact(games: Games, config: Config, as_json: Json = False, skip_invalid: Ski
     if as_json:
         print_json({"format": 1, "games": [result.to_json() for result in results]})
     elif len(programs) > _MOST_IN_FULL:
-        rows = [
-            (
-                result.name,
-                ", ".join(f"{name} {chance}" for name, chance in (result.verdicts or {}).items())
-                or "`qhw run` samples them",
-                f"{len(result.boards):,}" if result.boards else "too many",
-            )
-            for result in results
-        ]
-        show(table(["game", "verdicts", "boards"], rows, left=2))
+        show_exact_batch(results)
     else:
         for result in results:
-            show(f"{result.name}  ({result.rules})", style="bold")
-            if result.verdicts:
-                chances = ((name, str(chance), percent(float(chance))) for name, chance in result.verdicts.items())
-                show(table(["verdict", "chance", ""], chances))
-            if result.boards:
-                boards = dict(sorted(result.boards.items(), key=lambda item: -item[1]))
-                labels = {
-                    board: f" {chance}" for board, chance in islice(boards.items(), how_many_fit(next(iter(boards))))
-                }
-                show(*board_pictures(result._program, {board: float(p) for board, p in boards.items()}, labels))
-            else:
-                show(f"No exact boards: {result.reason}. `qhw run` samples the game.", "")
+            show_exact(result)
 
 
 @configured(
@@ -86,11 +65,14 @@ def compile_games(
     games: Games,
     config: Config,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to")],
-    form: Annotated[Literal["qasm", "qpy", "text", "png"], typer.Option("--format", case_sensitive=False)] = "qasm",
+    form: Annotated[
+        Literal["qasm", "qpy", "text", "png"],
+        typer.Option("--format", case_sensitive=False, help="qasm and qpy are for Qiskit; text and png are drawings"),
+    ] = "qasm",
     as_json: Json = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
-    """Write each game's circuit, and beside it what its bits mean."""
+    """Write each game's circuit, and a file that explains its bits."""
     from qhw.app.circuit_files import write_circuits
     from qhw.app.compiling import compile_circuits
     from qhw.app.workflow import load_programs

@@ -1,4 +1,4 @@
-"""The `qhw` command: its verbs, and the one place where an error becomes a message and an exit code."""
+"""The `qhw` command: its subcommands, and the one place where an error becomes a message and an exit code."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -16,47 +16,68 @@ from qhw.cli import (
     store_commands,
     strategy_commands,
 )
+from qhw.cli.help import SectionedGroup
 from qhw.cli.options import SWITCHES, Command
 from qhw.cli.spelling import ShellSpelling
 from qhw.cli.streams import OutputFailed, guard_streams
 from qhw.cli.terminal import complain, progress_bar
-from qhw.errors import QhwError
+from qhw.errors import NotFinished, QhwError
 from qhw.version import __version__
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "init": setup_commands.init,
-    "check": game_commands.check,
-    "exact": game_commands.exact,
-    "compile": game_commands.compile_games,
-    "run": run_commands.run,
-    "play": play_command.play,
-    "login": setup_commands.login,
-    "backends": setup_commands.backends,
-    "estimate": run_commands.estimate,
-    "submit": run_commands.submit,
-    "status": store_commands.status,
-    "collect": run_commands.collect,
-    "cancel": store_commands.cancel,
-    "reconcile": run_commands.reconcile,
-    "runs": store_commands.runs,
-    "show": store_commands.show_stored,
-    "compare": analysis_commands.compare,
-    "report": analysis_commands.report,
-    "export": analysis_commands.export,
-    "match": strategy_commands.match,
-    "solve": strategy_commands.solve,
-}
-
 app = typer.Typer(
+    cls=SectionedGroup,
     no_args_is_help=True,
-    add_completion=False,
+    epilog="To begin, run `qhw init`. For a command's options, run `qhw COMMAND --help`.",
     pretty_exceptions_enable=False,
-    rich_markup_mode=None,  # Rich's panels cut long flags short in 80 columns
+    rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name, _command in _COMMANDS.items():
-    _settings = {"allow_extra_args": _name == "login"}
-    app.command(_name, cls=Command, short_help=_command.__doc__, context_settings=_settings)(_command)
+
+
+def _add_commands(heading: str, **commands: Callable[..., None]) -> None:
+    """Add commands under a heading of `qhw --help`. The first line of each one's docstring is its summary there."""
+    for name, command in commands.items():
+        summary = (command.__doc__ or "").partition("\n")[0]
+        settings = {"allow_extra_args": name == "login"}  # it refuses them itself, without printing them
+        app.command(name, cls=Command, short_help=summary, rich_help_panel=heading, context_settings=settings)(command)
+
+
+_add_commands(
+    "Write and inspect games",
+    init=setup_commands.init,
+    check=game_commands.check,
+    exact=game_commands.exact,
+    compile=game_commands.compile_games,
+)
+_add_commands(
+    "Run and play, on a simulator or a device",
+    run=run_commands.run,
+    play=play_command.play,
+)
+_add_commands(
+    "Work with IBM's devices",
+    login=setup_commands.login,
+    backends=setup_commands.backends,
+    estimate=run_commands.estimate,
+    submit=run_commands.submit,
+    status=store_commands.status,
+    collect=run_commands.collect,
+    cancel=store_commands.cancel,
+)
+_add_commands(
+    "Study results, offline",
+    runs=store_commands.runs,
+    show=store_commands.show_stored,
+    compare=analysis_commands.compare,
+    report=analysis_commands.report,
+    export=analysis_commands.export,
+    reconcile=run_commands.reconcile,
+)
+_add_commands(
+    "Explore strategy in quantum tic-tac-toe (Q3T)",
+    match=strategy_commands.match,
+    solve=strategy_commands.solve,
+)
 
 
 def _print_version(wanted: bool) -> None:
@@ -66,11 +87,16 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _qhw(version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False) -> None:
+def _qhw(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
     """Run quantum games on IBM quantum computers, and see how far the result is from ideal."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line with these arguments, by default the process's own. It always ends in SystemExit."""
     with guard_streams(), use_spelling(ShellSpelling()):
         try:
             app(_with_plain_switches(sys.argv[1:] if arguments is None else arguments), prog_name="qhw")
@@ -91,11 +117,11 @@ def _explain(error: QhwError) -> None:
             _explain(earlier)
         if error.reader_left:  # as `| head` does, on purpose
             return
-    complain(str(error), style="yellow" if error.exit_code == 3 else "red")
+    complain(str(error), style="yellow" if isinstance(error, NotFinished) else "red")
 
 
 def _with_plain_switches(arguments: Sequence[str]) -> list[str]:
-    """A config says `verify: false`, so people type `--verify false` too."""
+    """Accept `--verify false` for `--no-verify`. People type it because a config says `verify: false`."""
     plain: list[str] = []
     for argument in arguments:
         flag, _, value = argument.partition("=")

@@ -7,29 +7,66 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperOption
 
+from qhw.cli import completion
+from qhw.cli.help import ADVANCED, COMMON, SectionedCommand
 from qhw.cli.terminal import complain
 from qhw.config import Config, load_config
 
 Games = Annotated[
     list[str], typer.Argument(help="Game files, folders of them, or - for standard input", metavar="GAMES")
 ]
-Run = Annotated[str, typer.Argument(help="A run's id, the start of it, or latest", metavar="RUN")]
-Runs = Annotated[list[str], typer.Argument(help="Runs' ids, the start of each, or latest", metavar="RUN")]
+Run = Annotated[
+    str, typer.Argument(help="A run's id, the start of it, or latest", metavar="RUN", autocompletion=completion.run_ids)
+]
+Runs = Annotated[
+    list[str],
+    typer.Argument(help="Runs' ids, the start of each, or latest", metavar="RUN", autocompletion=completion.run_ids),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend QPU time without asking")]
-SkipInvalid = Annotated[bool, typer.Option("--skip-invalid", help="List the invalid games, and go on with the rest")]
-Timeout = Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Stop waiting then; the jobs run on")]
+SkipInvalid = Annotated[
+    bool,
+    typer.Option("--skip-invalid", help="List the invalid games, and go on with the rest", rich_help_panel=ADVANCED),
+]
+Timeout = Annotated[
+    float | None,
+    typer.Option(
+        min=0, metavar="SECONDS", help="Stop waiting after this long; the jobs keep running", rich_help_panel=ADVANCED
+    ),
+]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Send the jobs that failed again, and pay again")]
-OneGame = Annotated[str | None, typer.Option("--game", metavar="NAME", help="Only this game")]
-Account = Annotated[str | None, typer.Option(metavar="NAME", help="Use this saved Qiskit account")]
+OneGame = Annotated[str | None, typer.Option("--game", metavar="NAME", help="Show only this game")]
+Account = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Use this saved Qiskit account", rich_help_panel=ADVANCED)
+]
+
+# How the flags for config keys appear. A key needs no entry: it is then advanced, and takes a VALUE.
+_COMMON_KEYS = {"backend", "shots", "seed", "label", "max_qpu_seconds"}
+_METAVARS = {
+    "account": "NAME",
+    "avoid_qubits": "LIST",
+    "backend": "NAME",
+    "history": "MODE",
+    "instance": "NAME",
+    "label": "TEXT",
+    "layout_from": "RUN",
+    "max_qpu_seconds": "N",
+    "pack": "N",
+    "repeats": "N",
+    "scheduler": "ADDRESS",
+    "seed": "N",
+    "shots": "N",
+    "simulator": "NAME",
+}
+_COMPLETIONS = {"backend": completion.backend_names, "layout_from": completion.run_ids}
 
 SWITCHES = [f"--{key.replace('_', '-')}" for key, field in Config.model_fields.items() if field.annotation is bool]
 _LONGEST_VALUE_SHOWN = 40  # an API key that was typed by mistake is longer
 
 
-class Command(TyperCommand):
+class Command(SectionedCommand):
     """Warns when one flag overrides another, where the parser would silently keep the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -55,7 +92,8 @@ class Command(TyperCommand):
             if argument == "--":
                 return
             flag, equals, value = argument.partition("=")
-            if not (option := by_flag.get(flag)):
+            option = by_flag.get(flag)
+            if option is None:
                 continue
             if option.is_flag:
                 yield option, flag if flag in option.secondary_opts else option.opts[0]
@@ -64,10 +102,13 @@ class Command(TyperCommand):
 
 
 def configured(*keys: str, but: tuple[str, ...] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command `--config` and a flag for each key, by default all. It gets them merged, as `config`."""
+    """Give a command `--config` and a flag for each of these config keys, by default all keys except `but`.
+
+    The command receives the file and the flags merged into one `Config`, as its parameter `config`.
+    """
     keys = keys or tuple(key for key in Config.model_fields if key not in but)
     file_option = typer.Option(
-        "--config", metavar="FILE", help="A YAML config, with the flags below as its keys; a flag overrides it"
+        "--config", metavar="FILE", help="A YAML file of settings, such as `backend: ideal`; a flag overrides it"
     )
     flags = {"config_file": Annotated[Path | None, file_option]} | {key: _flag(key) for key in keys}
 
@@ -79,7 +120,8 @@ def configured(*keys: str, but: tuple[str, ...] = ()) -> Callable[[Callable[...,
 
         own = [each for each in inspect.signature(command).parameters.values() if each.name != "config"]
         added = [
-            inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=a) for n, a in flags.items()
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in flags.items()
         ]
         with_config.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
         with_config.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
@@ -89,10 +131,16 @@ def configured(*keys: str, but: tuple[str, ...] = ()) -> Callable[[Callable[...,
 
 
 def _flag(key: str) -> Any:
-    """Values arrive as text, so that a flag and a key in a file go through the same checks."""
+    """Build the flag for a config key. Its value stays text, so that it is validated just as in a config file."""
     field, name = Config.model_fields[key], key.replace("_", "-")
-    default = f"  [default: {str(field.default).lower()}]" if field.default or field.annotation is bool else ""
-    shown: dict[str, Any] = {"help": f"{field.description}{default}", "show_default": False}
+    description = field.description
+    if field.default or field.annotation is bool:
+        description = f"{description}  [default: {str(field.default).lower()}]"
+    section = COMMON if key in _COMMON_KEYS else ADVANCED
+    shown: dict[str, Any] = {"help": description, "show_default": False, "rich_help_panel": section}
     if field.annotation is bool:
         return Annotated[bool | None, typer.Option(f"--{name}/--no-{name}", **shown)]
-    return Annotated[str | None, typer.Option(f"--{name}", metavar="VALUE", **shown)]
+    metavar = _METAVARS.get(key, "VALUE")
+    return Annotated[
+        str | None, typer.Option(f"--{name}", metavar=metavar, autocompletion=_COMPLETIONS.get(key), **shown)
+    ]

@@ -39,13 +39,13 @@ def play(
         typer.Option(metavar="SIDE", help="A side for the computer, or all, or none; by default all but the first"),
     ] = None,
     strategy: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The computer's; for q3t, as in `qhw match`")
+        str | None, typer.Option(metavar="NAME", help="How the computer plays; for q3t, as in `qhw match`")
     ] = None,
     keys: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A key of the game, such as first=black or players=3"),
     ] = None,
-    blind: Annotated[bool, typer.Option("--blind", help="Qic Qac Qoe with one job, at the end")] = False,
+    blind: Annotated[bool, typer.Option("--blind", help="Play Qic Qac Qoe unseen, with one job at the end")] = False,
     yes: Yes = False,
     timeout: Timeout = None,
     retry_failed: RetryFailed = False,
@@ -64,14 +64,14 @@ def play(
             live = resume_game(runner, path, config, blind=blind)
             if keyword(rules or live.game.rules, "-") != live.game.rules:
                 raise InputError(f"{path} holds a game of {live.game.rules}; name a new file for a new game")
-            if keys or blind > live.state["blind"]:
+            if keys or (blind and not live.state["blind"]):
                 raise InputError(f"{'--set' if keys else '--blind'} is for a new game, and {path} holds one already")
         else:
             live = LiveGame.new(
-                runner, path, new_game(rules or "q3t", path, _settings(keys or [])), config, blind=blind
+                runner, path, new_game(rules or "q3t", path, _parse_game_keys(keys or [])), config, blind=blind
             )
         runner.resume_command = Call("play", live.path)
-        live.seat(computers=computer, strategy=strategy and keyword(strategy))
+        live.seat(computers=computer, strategy=keyword(strategy) if strategy else None)
         with runner.store.locked(f"game {live.series.id}", Deadline(0)):  # a copy of the file is the same game
             _introduce(live)
             live.save(live.game)
@@ -81,15 +81,17 @@ def play(
                 raise NotFinished(f"\nThe game is saved. To resume: {runner.resume_command}") from None
 
 
-def _settings(pairs: list[str]) -> dict[str, object]:
+def _parse_game_keys(pairs: list[str]) -> dict[str, object]:
     settings: dict[str, object] = {}
     for key, equals, value in (pair.partition("=") for pair in pairs):
         if not equals:
             raise InputError(f"--set: {quoted(key)} is not written KEY=VALUE")
-        plain = {"true": True, "false": False}.get(
-            value.casefold(), int(value) if value.isdecimal() and len(value) < 9 else value
-        )
-        settings[keyword(key)] = plain
+        if value.casefold() in ("true", "false"):
+            settings[keyword(key)] = value.casefold() == "true"
+        elif value.isdecimal() and len(value) < 9:
+            settings[keyword(key)] = int(value)
+        else:
+            settings[keyword(key)] = value
     return settings
 
 
@@ -114,32 +116,21 @@ def _introduce(live: LiveGame) -> None:
         show("Each job waits in the queue. You may stop at any time, and resume later.")
         live.decider.approve(jobs=jobs, shots=live.shots, whole=False)
     show(f"The game is saved in {live.path} after every move.", style="dim")
-    if so_far := live.host.public(live.game, hidden=live.state["hidden"]).moves:
+    so_far = live.host.public(live.game, hidden=live.state["hidden"]).moves
+    if so_far:
         show(f"So far: {'; '.join(so_far)}")
     show(f'Moves: {live.host.move_help(live.game)}. Type "quit" to stop.', style="dim")
 
 
 def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
-    from qhw.analysis.summary import run_result
-    from qhw.cli.pictures import drawn
-    from qhw.cli.run_view import show_run
+    from qhw.cli.pictures import draw_picture
     from qhw.report.phrases import decided_on
 
     while True:
         if live.awaits_backend():
-            before, moves = live.state["passed_over"], live.game.moves
-            plan = live.decide(retry_failed=retry_failed)
-            if live.state["blind"]:
-                show_run(run_result(plan, live.runner.store, live.runner.watcher), as_json=False)
-            skipped = live.state["passed_over"] - before
-            outcome = "the closing readout" if live.game.moves == moves else live.last_move()
-            outcome = "its first possible shot is your game" if live.state["blind"] else outcome
-            show(
-                f"{plan.backend} decides: {outcome}"
-                + f" ({counted(skipped, 'impossible shot')} passed over)" * bool(skipped)
-            )
+            _let_backend_decide(live, retry_failed=retry_failed)
         view = live.view()
-        show("", drawn(view.picture), *view.lines)
+        show("", draw_picture(view.picture), *view.lines)
         if view.side is None:
             break
         if view.side in live.people:
@@ -149,9 +140,28 @@ def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
             show(f"{view.side} (computer): {live.last_move()}", style="bold")
     jobs, seconds = live.decider.jobs_by_backend(), live.decider.seconds_spent()
     work = f"{counted(sum(jobs.values()), 'job')} {decided_on(jobs, hardware=live.decider.hardware_backends())}".strip()
-    cost = f", {seconds:.1f} s of QPU time" * bool(seconds)
+    cost = f", {seconds:.1f} s of QPU time" if seconds else ""
     passed = counted(live.state["passed_over"], "impossible shot")
     show(f"{work}{cost}, {passed} passed over. The game is in {live.path}.", style="dim")
+
+
+def _let_backend_decide(live: LiveGame, *, retry_failed: bool) -> None:
+    from qhw.analysis.summary import run_result
+    from qhw.cli.run_view import show_run
+
+    passed_before, moves_before = live.state["passed_over"], live.game.moves
+    plan = live.decide(retry_failed=retry_failed)
+    if live.state["blind"]:
+        show_run(run_result(plan, live.runner.store, live.runner.watcher), as_json=False)
+        outcome = "its first possible shot is your game"
+    elif live.game.moves == moves_before:
+        outcome = "the closing readout"
+    else:
+        outcome = live.last_move()
+    passed_over = live.state["passed_over"] - passed_before
+    if passed_over:
+        outcome += f" ({counted(passed_over, 'impossible shot')} passed over)"
+    show(f"{plan.backend} decides: {outcome}")
 
 
 def _ask(live: LiveGame, view: View) -> None:

@@ -1,4 +1,4 @@
-"""Commands that start a run, or take one further."""
+"""Commands that start a run, or resume one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,14 +26,14 @@ def run(
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
 
-    with running(yes=yes, timeout=timeout) as runner, _showing_what_is_in(as_json=as_json):
+    with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
         plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid)
         show_run(workflow.collect_run(runner, plan), as_json=as_json)
 
 
 @configured()
 def estimate(games: Games, config: Config, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
-    """Give the jobs, QPU seconds and expected error of a run, and submit nothing."""
+    """Estimate a run's jobs, QPU time and errors; submit nothing."""
     from qhw.app.workflow import load_programs
     from qhw.backends.registry import is_hardware
     from qhw.cli.watching import estimate_lines, running
@@ -63,7 +63,7 @@ def submit(
     timeout: Timeout = None,
     skip_invalid: SkipInvalid = False,
 ) -> None:
-    """Store a run, submit it, and return."""
+    """Submit a run, and return without waiting for its results."""
     from qhw.app import workflow
     from qhw.cli.store_commands import status_document
     from qhw.cli.watching import running
@@ -90,12 +90,12 @@ def collect(
     yes: Yes = False,
     account: Account = None,
 ) -> None:
-    """Take a run on from wherever it stopped, and show its results."""
+    """Wait for a run, or resume it, and show its results."""
     from qhw.app import workflow
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
 
-    with running(yes=yes, timeout=timeout, account=account) as runner, _showing_what_is_in(as_json=as_json):
+    with running(yes=yes, timeout=timeout, account=account) as runner, _show_partial_results(as_json=as_json):
         result = workflow.collect_run(runner, runner.store.plan(run), retry_failed=retry_failed, budget=max_qpu_seconds)
         show_run(result, as_json=as_json)
 
@@ -106,7 +106,7 @@ def reconcile(
     result: Annotated[str, typer.Argument(help="Counts or shots as JSON, text or CSV, or a download from IBM")],
     config: Config,
     bits: Annotated[
-        str | None, typer.Option(metavar="1,5,9", help="The square that each bit last read, from bit 0")
+        str | None, typer.Option(metavar="1,5,9", help="The square that each bit last measured, from bit 0")
     ] = None,
     register: Annotated[str | None, typer.Option(metavar="NAME", help="One of several registers")] = None,
     circuit: Annotated[int | None, typer.Option(min=1, metavar="N", help="One of several circuits, from 1")] = None,
@@ -118,7 +118,7 @@ def reconcile(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Judge shots that were taken elsewhere, and store them as a run."""
+    """Import shots that were taken elsewhere, and judge them."""
     from qhw.analysis.summary import run_result
     from qhw.app.workflow import load_programs
     from qhw.cli.run_view import show_run
@@ -134,8 +134,8 @@ def reconcile(
 
 
 @contextmanager
-def _showing_what_is_in(*, as_json: bool) -> Iterator[None]:
-    """One failed job leaves the other jobs' games readable."""
+def _show_partial_results(*, as_json: bool) -> Iterator[None]:
+    """If the run stops with an error, first show the games whose shots have arrived."""
     from qhw.cli.run_view import show_run
 
     try:

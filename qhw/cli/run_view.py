@@ -16,11 +16,12 @@ from qhw.report.phrases import COMPUTED, NO_CHECK, history_phrases, ideal_text, 
 
 _MOST_IN_FULL = 2
 _MOST_WARNINGS = 10
-_BAR = 16
-_WIDE = 140
+_BAR_WIDTH = 16
+_WIDE_TERMINAL = 140
 
 
 def show_run(result: RunResult, *, as_json: bool) -> None:
+    """Print a run's results, a few games in full or a batch as one table, and then its warnings."""
     if as_json:
         print_json(result.to_json())
     else:
@@ -32,24 +33,26 @@ def show_run(result: RunResult, *, as_json: bool) -> None:
         else:
             show("", *_batch(result))
     warnings = [f"warning: {quoted(game.name)}: {warning}" for game in result.games for warning in game.warnings]
+    if len(warnings) > _MOST_WARNINGS:
+        warnings = [*warnings[:_MOST_WARNINGS], f"and {len(warnings) - _MOST_WARNINGS:,} more warnings"]
     if warnings:
-        more = [f"and {len(warnings) - _MOST_WARNINGS:,} more warnings"] * (len(warnings) > _MOST_WARNINGS)
-        complain("\n".join(warnings[:_MOST_WARNINGS] + more), style="yellow")
+        complain("\n".join(warnings), style="yellow")
 
 
 def _game(game: GameResult, result: RunResult) -> list[RenderableType]:
     title = Text.assemble((printable(game.name), "bold underline"), f"  {game.rules}")
     if not game.shots and result.origin == "predicted":
         return [title, "Not predicted."]
+    if not game.shots and result.origin == "hardware":
+        return [title, f"No shots: its job is {game.state}."]
     if not game.shots:
-        return [
-            title,
-            f"No shots: its {'job is ' + game.state if result.origin == 'hardware' else 'simulation was stopped'}.",
-        ]
+        return [title, "No shots: its simulation was stopped."]
     if game.computed:
         title.append(f", {COMPUTED}: nothing in it is uncertain")
     else:
-        title.append(f", {counted(game.shots, 'shot')}" + (f", {game.kept:,} kept" if game.kept < game.shots else ""))
+        title.append(f", {counted(game.shots, 'shot')}")
+        if game.kept < game.shots:
+            title.append(f", {game.kept:,} kept")
     items: list[RenderableType] = [title]
     if game.kept:
         items.append(_verdicts(game))
@@ -71,10 +74,12 @@ def _game(game: GameResult, result: RunResult) -> list[RenderableType]:
 def _labels(game: GameResult) -> dict[str, str]:
     boards, possible = game.boards or {}, game.filtered.boards or {}
     likeliest = islice(boards.items(), how_many_fit(next(iter(boards))))
-    return {
-        board: f" {percent(count / game.kept)}" + "\n impossible" * (board not in possible)
-        for board, count in likeliest
-    }
+    labels = {}
+    for board, count in likeliest:
+        labels[board] = f" {percent(count / game.kept)}"
+        if board not in possible:
+            labels[board] += "\n impossible"
+    return labels
 
 
 def _verdicts(game: GameResult) -> RenderableType:
@@ -84,14 +89,18 @@ def _verdicts(game: GameResult) -> RenderableType:
     for verdict in (name for name in game.intervals if name != "impossible"):
         share, ideal = game.verdicts.get(verdict, 0) / game.kept, game.ideal.get(verdict, 0)
         fraction = f" = {ideal}" if ideal.denominator > 1 and len(str(ideal)) < 12 and not game.ideal_is_sampled else ""
-        row: list[str | Text] = [verdict, Text("█" * round(share * _BAR), "cyan"), percent(share)]
+        row: list[str | Text] = [verdict, Text("█" * round(share * _BAR_WIDTH), "cyan"), percent(share)]
         row += [
             "" if game.computed else span(*game.intervals[verdict]),
             ideal_text(game.ideal_chance(verdict)) + fraction,
         ]
-        rows.append(row + [percent(game.filtered.verdicts.get(verdict, 0) / max(filtered, 1))] * shows_filtered)
+        if shows_filtered:
+            row.append(percent(game.filtered.verdicts.get(verdict, 0) / filtered))
+        rows.append(row)
     headers = ["verdict", "", "share", "95% interval", "ideal, sampled" if game.ideal_is_sampled else "exact"]
-    return table(headers + ["filtered"] * shows_filtered, rows, left=2)
+    if shows_filtered:
+        headers.append("filtered")
+    return table(headers, rows, left=2)
 
 
 def _impossible(game: GameResult) -> RenderableType:
@@ -106,7 +115,8 @@ def _batch(result: RunResult) -> list[RenderableType]:
     items: list[RenderableType] = [
         table(["game", "verdicts (exact)", "kept", "steered", "impossible"], map(_row, games), left=2)
     ]
-    if checked := [game for game in games if game.checks and game.shots]:
+    checked = [game for game in games if game.checks and game.shots]
+    if checked:
         share = sum(game.impossible for game in checked) / sum(game.shots for game in checked)
         items += ["", f"Impossible shots: {percent(share)}, over the {counted(len(checked), 'game')} with a check."]
     for note in dict.fromkeys(note for game in games for note in game.notes):
@@ -126,6 +136,6 @@ def _row(game: GameResult) -> Sequence[str | Text]:
     ]
     unchecked = COMPUTED if game.computed else NO_CHECK
     impossible = percent(game.impossible / game.shots) if game.checks else unchecked
-    if console().width < _WIDE:  # break lines between verdicts, not within one
+    if console().width < _WIDE_TERMINAL:  # break lines between verdicts, not within one
         return game.name, Text("\n".join(verdicts)), f"{game.kept:,}", str(game.steered), Text(fill(impossible, 12))
     return game.name, ", ".join(verdicts), f"{game.kept:,}", str(game.steered), impossible

@@ -39,7 +39,10 @@ def login(
     ] = None,
     instance: Annotated[str | None, typer.Option(metavar="NAME", help="Always use this instance, paid or not")] = None,
 ) -> None:
-    """Take an IBM API key at a hidden prompt, try it, and save it as a Qiskit account."""
+    """Save your IBM API key as a Qiskit account.
+
+    The key is read from a hidden prompt or a pipe, and is tried before it is saved.
+    """
     if context.args:  # Typer's own refusal would print the key
         raise InputError("login takes no argument, for a key typed there stays in the shell's history; run `qhw login`")
     typed = _read_key()
@@ -78,7 +81,7 @@ def backends(
     snapshots: Annotated[bool, typer.Option("--snapshots", help="List the calibration snapshots, offline")] = False,
     as_json: Json = False,
 ) -> None:
-    """List your IBM devices: queue, readout error, features, and the quota left."""
+    """List your IBM devices, their queues and your QPU time left."""
     from qhw.app.catalogue import device_catalogue, snapshot_catalogue
     from qhw.backends.provider import Quota
 
@@ -94,19 +97,24 @@ def backends(
             each["name"],
             ", ".join(each["supports"]),
             str(each["qubits"]),
-            "" if snapshots else "offline" if each["queue"] is None else str(each["queue"]),
+            "" if snapshots else _queue_cell(each["queue"]),
             percent(each["median_readout_error"]),
             each["calibrated"],
         )
         for each in catalogue["backends"]
     )
-    headers = ["backend", "supports", "qubits", "" if snapshots else "queue", "misreads", "calibrated"]
+    headers = ["backend", "supports", "qubits", "" if snapshots else "queue", "readout error", "calibrated"]
     show(table(headers, rows, left=2))
-    if instance := catalogue["instance"]:
+    instance = catalogue["instance"]
+    if instance:
         left = Quota(catalogue["qpu_seconds_left"], catalogue["qpu_seconds_left_approximate"])
         quota = "IBM reports no quota" if left.seconds_left is None else f"{left} left"
         show(f"Instance {instance['name']} ({instance['plan']} plan): {quota}")
     show(
-        "misreads: the median qubit's. Teleports and EPR need reset; feed_forward needs if_else.",
+        "The readout error is the median qubit's. Teleports and EPR need reset; feed_forward needs if_else.",
         style="dim",
     )
+
+
+def _queue_cell(jobs_waiting: int | None) -> str:
+    return "offline" if jobs_waiting is None else str(jobs_waiting)

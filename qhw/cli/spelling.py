@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 
 
 class ShellSpelling:
+    """The spelling that `qhw._util.advice` uses while the command line runs."""
+
     def option(self, name: str, value: object) -> str:
         flag = name.replace("_", "-")
         if value is None or value is True:

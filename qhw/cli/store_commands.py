@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 
 
 def runs(
-    label: Annotated[str | None, typer.Option(metavar="TEXT", help="Only runs whose label holds this")] = None,
+    label: Annotated[str | None, typer.Option(metavar="TEXT", help="Only runs whose label contains this")] = None,
     as_json: Json = False,
 ) -> None:
-    """List the stored runs, the newest first. Works offline."""
+    """List the stored runs, the newest first."""
     from qhw.store.ledger import Ledger
     from qhw.store.store import Store
 
@@ -46,7 +46,7 @@ def runs(
 
 
 def status(run: Run, as_json: Json = False, account: Account = None) -> None:
-    """Ask how a run's jobs stand. Submits nothing."""
+    """Show the state and cost of a run's jobs. Submits nothing."""
     from qhw.cli.watching import running
 
     with running(account=account) as runner:
@@ -55,7 +55,10 @@ def status(run: Run, as_json: Json = False, account: Account = None) -> None:
 
 
 def cancel(run: Run, as_json: Json = False, account: Account = None) -> None:
-    """Cancel a run's jobs that have not ended. Finished ones can still be collected."""
+    """Cancel a run's unfinished jobs.
+
+    The jobs that have finished can still be collected.
+    """
     from qhw.cli.watching import running
 
     with running(account=account) as runner:
@@ -66,10 +69,12 @@ def cancel(run: Run, as_json: Json = False, account: Account = None) -> None:
 def show_stored(
     run: Run,
     game: OneGame = None,
-    predicted: Annotated[bool, typer.Option("--predicted", help="Simulate its circuits with its calibration")] = False,
+    predicted: Annotated[
+        bool, typer.Option("--predicted", help="Show a simulation of its circuits, with its calibration")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Show a run's results. Works offline."""
+    """Show a stored run's results."""
     from qhw.analysis.summary import run_result
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
@@ -88,6 +93,7 @@ def show_stored(
 
 
 def status_document(plan: Plan, ledger: Ledger) -> dict[str, Any]:
+    """The JSON document that `status`, `submit` and `cancel` print."""
     facts = {key: getattr(plan, key) for key in ("run", "created", "backend", "origin", "instance", "versions")}
     jobs = [
         record.to_json() | {"estimated_seconds": job.seconds}

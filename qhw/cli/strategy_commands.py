@@ -16,7 +16,10 @@ from qhw.config import Config
 from qhw.errors import InputError
 from qhw.files.writing import fresh_name
 
-Strategy = Annotated[Literal["random", "classical", "entangler", "optimal"], typer.Option(case_sensitive=False)]
+Strategy = Annotated[
+    Literal["random", "classical", "entangler", "optimal"],
+    typer.Option(case_sensitive=False, metavar="STRATEGY", help="random, classical, entangler or optimal"),
+]
 Power = Annotated[
     Literal["quantum", "classical"], typer.Option(case_sensitive=False, help="A classical side only measures")
 ]
@@ -30,8 +33,8 @@ def match(
     config: Config,
     white: Strategy,
     black: Strategy,
-    games: Annotated[int, typer.Option(min=1, max=limits.GAMES)] = 100,
-    first: Annotated[Colour, typer.Option(case_sensitive=False)] = "white",
+    games: Annotated[int, typer.Option(min=1, max=limits.GAMES, metavar="N", help="How many games to play")] = 100,
+    first: Annotated[Colour, typer.Option(case_sensitive=False, help="The side that opens")] = "white",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For the games' files; by default a new folder")
     ] = None,
@@ -54,14 +57,14 @@ def match(
     if as_json:
         print_json(result.to_json())
         return
-    where = decided_on(result.jobs_by_backend, hardware=result.hardware_backends) + f", seed {result.seed}" * (
-        not result.qpu_seconds
-    )
+    where = decided_on(result.jobs_by_backend, hardware=result.hardware_backends)
+    if not result.qpu_seconds:
+        where += f", seed {result.seed}"
     show(f"{counted(games, 'game')}, {first} first, {where}", style="bold")
     names = {"white": f"white ({white})", "black": f"black ({black})", "draw": "draw"}
     rows = ((names[v], f"{n:,}", percent(n / games), span(*result.interval(v))) for v, n in result.verdicts.items())
     show(table(["winner", "games", "share", "95% interval"], rows), "")
-    cost = f", {result.qpu_seconds:g} s of QPU time" * bool(result.qpu_seconds)
+    cost = f", {result.qpu_seconds:g} s of QPU time" if result.qpu_seconds else ""
     show(f"{counted(result.decisions, 'measurement')} decided in {counted(result.jobs, 'job')}{cost}.")
     show(f"{counted(result.passed_over, 'impossible shot')} passed over. The games are in {folder}.")
 
@@ -77,7 +80,7 @@ def solve(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Give the exact value of Q3T under best play, and the best moves."""
+    """Give Q3T's exact value under best play, and the best moves."""
     from qhw.app.loading import load
     from qhw.games.q3t import solution
     from qhw.games.rules import Options
@@ -94,7 +97,12 @@ def solve(
     if as_json:
         print_json(found.to_json() | {"white": white, "black": black})
         return
-    leader = "Neither side is ahead" if not found.value else f"{'White' if found.value > 0 else 'Black'} is ahead"
+    if found.value > 0:
+        leader = "White is ahead"
+    elif found.value < 0:
+        leader = "Black is ahead"
+    else:
+        leader = "Neither side is ahead"
     show(f"Value {found.value} = {float(found.value):+.4f}: White's chance of a win less Black's.", style="bold")
     if found.to_move is None:
         show("The game is over.")
@@ -104,6 +112,5 @@ def solve(
     )
     rows = [(move, str(value), f"{float(value):+.4f}") for move, value in found.moves.items()]
     show(table(["move", "value", ""], rows[:_MOST_MOVES_SHOWN]))
-    show(
-        *[f"and {len(rows) - _MOST_MOVES_SHOWN} more; --json lists them"] * (len(rows) > _MOST_MOVES_SHOWN), style="dim"
-    )
+    if len(rows) > _MOST_MOVES_SHOWN:
+        show(f"and {len(rows) - _MOST_MOVES_SHOWN} more; --json lists them", style="dim")

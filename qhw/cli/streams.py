@@ -20,7 +20,7 @@ class OutputFailed(QhwError):
         self.reader_left = isinstance(error, BrokenPipeError)
 
 
-class _Outlet(io.FileIO):
+class _GuardedFile(io.FileIO):
     """Discards all that follows a failed write, or Python would fail again as it flushes at exit."""
 
     def __init__(self, descriptor: int, *, essential: bool) -> None:
@@ -67,5 +67,5 @@ def _guard(stream: TextIO, *, essential: bool) -> TextIO:
         return stream
     if stream.isatty():  # Windows' console is not a plain file
         return stream
-    buffer = io.BufferedWriter(_Outlet(descriptor, essential=essential))
+    buffer = io.BufferedWriter(_GuardedFile(descriptor, essential=essential))
     return io.TextIOWrapper(buffer, encoding=stream.encoding, errors="replace", line_buffering=True)

@@ -31,6 +31,7 @@ def console(*, errors: bool = False) -> Console:
 
 
 def show(*items: RenderableType, style: str = "", errors: bool = False) -> None:
+    """Print to standard output or, with `errors`, to standard error. Control characters in text are spelt out."""
     progress_bar().hide()
     out = console(errors=errors)
     for item in items:
@@ -41,7 +42,7 @@ def show(*items: RenderableType, style: str = "", errors: bool = False) -> None:
 
 
 def complain(message: str, *, style: str = "red") -> None:
-    """Lines stay whole, so that a path or a command in them can be copied."""
+    """Print to standard error. Lines are not wrapped, so that a path or a command in them can be copied."""
     progress_bar().hide()
     for line in message.split("\n"):
         console(errors=True).print(Text(printable(line), style), soft_wrap=True)
@@ -53,7 +54,7 @@ def print_json(document: object) -> None:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Entry]], *, left: int = 1) -> Table:
-    """The first `left` columns are text, and the rest figures."""
+    """Build a table whose first `left` columns are text, aligned left. The rest are figures, aligned right."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="bold")
     for index, header in enumerate(headers):
         grid.add_column(Text(header), justify="left" if index < left else "right", overflow="fold")

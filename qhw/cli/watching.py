@@ -15,6 +15,8 @@ from qhw.store.store import Store
 
 
 class TerminalWatcher(Watcher):
+    """Reports on standard error, and asks the user before QPU time is spent."""
+
     def tell(self, message: str) -> None:
         complain(message, style="")
 
@@ -41,25 +43,33 @@ class TerminalWatcher(Watcher):
 
 @contextmanager
 def running(*, yes: bool = False, timeout: float | None = None, account: str | None = None) -> Iterator[Runner]:
+    """Open the store, and give a runner that reports to the terminal."""
     with Store() as store:
         yield Runner(store, TerminalWatcher(yes=yes), timeout=timeout, account=account)
 
 
 def estimate_lines(estimate: Estimate) -> list[str]:
+    """An estimate as the user sees it before agreeing to a run."""
     jobs, shots = counted(estimate.jobs, "job"), counted(estimate.shots, "shot")
     if estimate.circuits:
         work = f"{jobs}, {counted(estimate.circuits, 'circuit')}, {shots} a game: about"
+    elif estimate.jobs:
+        work = f"up to {jobs} of about {shots}: up to"
     else:
-        work = f"up to {jobs} of about {shots}: up to" if estimate.jobs else "no job:"
+        work = "no job:"
     lines = [f"Estimate  {work} {estimate.qpu_seconds:g} s of QPU time on {estimate.backend}"]
     if estimate.fault_chances:
-        lines.append(f"Error     a gate or a reading errs in about {percent(estimate.expected_error)} of the shots")
-    if instance := estimate.instance:
+        lines.append(f"Error     a gate or a measurement errs in about {percent(estimate.expected_error)} of the shots")
+    instance = estimate.instance
+    if instance:
         left = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
         quota = "" if left.seconds_left is None else f", {left} left"
         lines.append(f"Instance  {instance['name']} ({instance['plan']} plan, {instance['pricing']}{quota})")
-        unknown = (
-            "known once a device is chosen" if estimate.backend == "least_busy" else "the device takes no jobs now"
-        )
-        lines.append(f"Queue     {unknown if estimate.queue is None else counted(estimate.queue, 'job') + ' waiting'}")
+        if estimate.queue is not None:
+            queue = f"{counted(estimate.queue, 'job')} waiting"
+        elif estimate.backend == "least_busy":
+            queue = "known once a device is chosen"
+        else:
+            queue = "the device takes no jobs now"
+        lines.append(f"Queue     {queue}")
     return lines

@@ -13,11 +13,11 @@ from markupsafe import Markup
 
 from qhw._util.parallel import local_map
 from qhw._util.text import file_stems, printable
-from qhw.report import tables
 from qhw.analysis.comparison import Comparison
 from qhw.analysis.run_comparison import RunComparison
 from qhw.files.game_files import game_text
 from qhw.files.writing import write_atomically, write_text
+from qhw.report import tables
 from qhw.report.figures import game_figures, run_figures
 from qhw.report.phrases import history_phrases, origin_phrase, sheet_cell
 
