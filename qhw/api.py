@@ -12,8 +12,6 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from qhw._util.text import one_of, quoted
-from qhw.analysis.results import ExactResult, RunResult
-from qhw.analysis.summary import exact_result, run_result
 from qhw.app import workflow
 from qhw.config import RECONCILE_KEYS, Config, load_config
 from qhw.errors import InputError
@@ -24,6 +22,8 @@ from qhw.files.game_files import Source
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
+from qhw.report.results import ExactResult, RunResult
+from qhw.report.run_results import exact_result, run_result
 from qhw.store.store import Store
 
 if TYPE_CHECKING:
@@ -286,7 +286,7 @@ def compare(*runs: str) -> dict[str, Any]:
         InputError: No stored run matches, or the runs cannot be compared.
         BackendError: The store cannot be read.
     """
-    from qhw.analysis.comparison import compare_runs
+    from qhw.report.comparison import compare_runs
 
     with Store() as store:
         return compare_runs([_plan(store, run) for run in runs or ("latest",)], store, Watcher()).to_json()

@@ -10,7 +10,7 @@ import pytest
 
 import qhw
 from qhw.analysis import statistics
-from qhw.analysis.bias import leaning_bits
+from qhw.analysis.bias import find_biased_bits
 from qhw.analysis.reconcile import Shots, Tally
 from qhw.games import rules_named
 from qhw.games.rules import Exact
@@ -36,8 +36,8 @@ def test_a_post_selected_run_has_the_right_sampled_ideal(cli, write):
 @pytest.fixture
 def unsolvable(monkeypatch):
     """Treat small games as too large to solve, so that their sampled ideal can be held against the true one."""
-    for module in "summary", "run_comparison", "export":
-        monkeypatch.setattr(f"qhw.analysis.{module}.exact_of", lambda program: Exact(None, None, "too many"))
+    # Callers look it up in this module. One that imported it by name would keep the patch after the test.
+    monkeypatch.setattr("qhw.analysis.ideal.exact_of", lambda program: Exact(None, None, "too many"))
 
 
 @pytest.mark.parametrize("history", ["steer", "postselect"])
@@ -107,12 +107,12 @@ def test_a_finished_run_that_kept_no_shot_is_reported_and_exported(cli, unsolvab
 def test_readings_that_drift_towards_one_half_do_not_look_stuck():
     program = qhw.exact(chess("q b1c3", "b8a6", "q c3b5", "a6b8", "q b5a3"))[0]._program
 
-    def leaning(share_of_ones):
+    def biased(share_of_ones):
         bits = np.random.default_rng(1).random((4096, program.parts[0].width)) < share_of_ones
-        return leaning_bits(Tally.of(program, [Shots(0, 0, bits)], history="steer"))
+        return find_biased_bits(Tally.of(program, [Shots(0, 0, bits)], history="steer"))
 
-    assert leaning(0.5) == []
-    assert min(bit.ideal for bit in leaning(0.9)) == 1 / 8
+    assert biased(0.5) == []
+    assert min(bit.ideal for bit in biased(0.9)) == 1 / 8
 
 
 @pytest.mark.parametrize("calibrated", [True, False])

@@ -1,1 +1,1 @@
-"""From stored shots to boards and statistics. All of it works offline."""
+"""From stored shots to boards and statistics. It works offline, and leaves the wording to `qhw.report`."""

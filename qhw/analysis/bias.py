@@ -1,18 +1,19 @@
-"""Whether raw readings lean to 0 or 1. Parity checks cannot see that, and steering would average it away."""
+"""Whether raw measurements are biased to 0 or 1. Parity checks cannot see that, and steering would average it away."""
 
 from collections.abc import Iterator, Sequence
 from math import sqrt
 from typing import NamedTuple
 
-from qhw._util.text import percent
 from qhw.analysis.reconcile import Tally
 
-WORRYING_LEAN = 0.15
-WORRYING_EXCESS = 0.1  # over the lean that the calibration predicts
+WORRYING_BIAS = 0.15
+WORRYING_EXCESS = 0.1  # over the bias that the calibration predicts
 _SURE_SIGMAS = 4.5
 
 
 class RawBit(NamedTuple):
+    """How often one measurement gave 1, before any correction or steering."""
+
     part: int
     bit: int
     ones: int
@@ -24,16 +25,28 @@ class RawBit(NamedTuple):
         return 0 < self.ideal < 1
 
     @property
-    def lean(self) -> float:
+    def bias(self) -> float:
         """How far the share of 1 lies above ideal."""
         return self.ones / self.shots - self.ideal
 
     @property
-    def leans_to(self) -> int:
-        return 1 if self.lean > 0 else 0
+    def biased_to(self) -> int:
+        return 1 if self.bias > 0 else 0
+
+
+class StuckBits(NamedTuple):
+    """Of `random` measurements, `biased` look stuck. The other fields describe the worst of them."""
+
+    biased: int
+    random: int
+    wire: str
+    value: int  # which it gives too often
+    observed: float  # the share of shots with that value
+    ideal: float
 
 
 def raw_bits(tally: Tally) -> Iterator[RawBit]:
+    """Every measurement of the game, with its count of ones and its ideal chance of a 1."""
     for index, ones in sorted(tally.raw_ones.items()):
         part = tally.program.parts[index]
         sources = dict(part.corrections)
@@ -42,40 +55,42 @@ def raw_bits(tally: Tally) -> Iterator[RawBit]:
             yield RawBit(index, bit, count, tally.part_shots[index], ideal)
 
 
-def leaning_bits(tally: Tally) -> list[RawBit]:
-    """The random readings that look stuck. A lean towards one half does not, for that is what most noise does."""
+def find_biased_bits(tally: Tally) -> list[RawBit]:
+    """The random measurements that look stuck. A bias towards one half is left out, since most noise does that."""
 
     def looks_stuck(bit: RawBit) -> bool:
         by_chance = max(_SURE_SIGMAS * sqrt(bit.ideal * (1 - bit.ideal) / bit.shots), 5 / bit.shots)
-        return abs(bit.lean) > max(WORRYING_LEAN, by_chance) and _share_of(bit.leans_to, bit) > 0.5 + WORRYING_LEAN
+        return abs(bit.bias) > max(WORRYING_BIAS, by_chance) and _share_of(bit.biased_to, bit) > 0.5 + WORRYING_BIAS
 
     return [bit for bit in raw_bits(tally) if bit.is_random and looks_stuck(bit)]
 
 
-def beyond_prediction(leaning: Sequence[RawBit], predicted: Tally) -> list[RawBit]:
-    """Those that lean well past what a simulation with the device's calibration gives."""
+def beyond_prediction(biased: Sequence[RawBit], predicted: Tally) -> list[RawBit]:
+    """The bits whose bias goes well past that of a simulation with the device's calibration."""
     expected = {(bit.part, bit.bit): bit for bit in raw_bits(predicted)}
 
     def is_unexplained(bit: RawBit) -> bool:
         other = expected[bit.part, bit.bit]
-        seen, foreseen = _share_of(bit.leans_to, bit), _share_of(bit.leans_to, other)
+        seen, foreseen = _share_of(bit.biased_to, bit), _share_of(bit.biased_to, other)
         variance = foreseen * (1 - foreseen) * (1 / bit.shots + 1 / other.shots)
         return seen - foreseen > max(WORRYING_EXCESS, 3 * sqrt(variance))
 
-    return [bit for bit in leaning if is_unexplained(bit)]
+    return [bit for bit in biased if is_unexplained(bit)]
 
 
-def lean_warning(tally: Tally, leaning: Sequence[RawBit]) -> str | None:
-    if not leaning:
+def describe_stuck(tally: Tally, biased: Sequence[RawBit]) -> StuckBits | None:
+    """The figures that a warning about these bits needs, or None if there are no such bits."""
+    if not biased:
         return None
-    random = [bit for bit in raw_bits(tally) if bit.is_random]
-    worst = max(leaning, key=lambda bit: abs(bit.lean))
-    value = worst.leans_to
-    seen, ideal = _share_of(value, worst), worst.ideal if value else 1 - worst.ideal
-    wire = tally.program.parts[worst.part].wire_of(worst.bit)
-    return (
-        f"{len(leaning)} of {len(random)} random readings lean: {wire} gave {value} in {percent(seen)} "
-        f"of the shots, where {percent(ideal)} is ideal. The device may be stuck at {value}; checks can miss that"
+    worst = max(biased, key=lambda bit: abs(bit.bias))
+    value = worst.biased_to
+    return StuckBits(
+        biased=len(biased),
+        random=len([bit for bit in raw_bits(tally) if bit.is_random]),
+        wire=tally.program.parts[worst.part].wire_of(worst.bit),
+        value=value,
+        observed=_share_of(value, worst),
+        ideal=worst.ideal if value else 1 - worst.ideal,
     )
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, sparse, special
 
-from qhw.analysis.bias import WORRYING_EXCESS, WORRYING_LEAN, raw_bits
+from qhw.analysis.bias import WORRYING_BIAS, WORRYING_EXCESS, raw_bits
 from qhw.analysis.syndromes import Evidence
 from qhw.games import rules_named
 from qhw.planning.plan import Slot
@@ -27,12 +27,12 @@ _MOST_MOVES = 20
 
 
 class Equation(NamedTuple):
-    readings: dict[int, int]  # for each qubit, how many of its readings would flip the check
+    measurements: dict[int, int]  # for each qubit, how many of its readings would flip the check
     excess: float
     variance: float
 
 
-class QubitReadings(NamedTuple):
+class GameBias(NamedTuple):
     """A qubit's random readings in one game: how far the share of 1 lies above ideal."""
 
     qubit: int
@@ -57,10 +57,10 @@ class MoveBlame:
 
 class Clues(NamedTuple):
     equations: list[Equation]
-    leans: list[QubitReadings]
+    biases: list[GameBias]
     moves: list[MoveBlame]
     kinds: list[str]  # of each of those moves
-    read_qubits: set[int]
+    measured_qubits: set[int]
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Suspect:
 
 
 @dataclass(frozen=True)
-class Lean:
+class QubitBias:
     qubit: int
     observed: float
     predicted: float
@@ -88,7 +88,7 @@ class Lean:
 
     @property
     def looks_stuck(self) -> bool:
-        return self.significant and abs(self.observed) > WORRYING_LEAN and self.excess > WORRYING_EXCESS
+        return self.significant and abs(self.observed) > WORRYING_BIAS and self.excess > WORRYING_EXCESS
 
 
 @dataclass(frozen=True)
@@ -98,10 +98,10 @@ class Blame:
     unchecked_qubits: list[int]
     moves: list[MoveBlame]
     kinds_of_move: list[MoveBlame]
-    leans: list[Lean]
+    biases: list[QubitBias]
 
 
-def clues_of(slots: Sequence[Slot], seen: Evidence, predicted: Evidence | None) -> Clues:
+def gather_clues(slots: Sequence[Slot], seen: Evidence, predicted: Evidence | None) -> Clues:
     qubit_of = {(slot.part, op.bit): op.qubits[0] for slot in slots for op in slot.ops if op.bit is not None}
     program = seen.tally.program
     moves = []
@@ -115,17 +115,19 @@ def clues_of(slots: Sequence[Slot], seen: Evidence, predicted: Evidence | None) 
     equations = list(_equations(qubit_of, seen, predicted)) if predicted else []
     kind_of = (*rules_named(program.game.rules).move_kinds(program.game), _CLOSING_KIND)
     kinds = [kind_of[move.move - 1] for move in moves]
-    return Clues(equations, _leans(qubit_of, seen, predicted), moves, kinds, set(qubit_of.values()))
+    return Clues(equations, _game_biases(qubit_of, seen, predicted), moves, kinds, set(qubit_of.values()))
 
 
 def blame(games: Sequence[Clues], *, physical: bool) -> Blame:
     equations = [equation for clues in games for equation in clues.equations]
-    suspects, leans = _suspects(equations), _pooled_leans([lean for clues in games for lean in clues.leans])
+    suspects, biases = _suspects(equations), _pool_biases([bias for clues in games for bias in clues.biases])
     avoid = {qubit for s in suspects if s.significant and s.excess >= _WORTH_AVOIDING for qubit in s.qubits}
     avoid |= {
-        lean.qubit for lean in leans if lean.significant and min(abs(lean.observed), lean.excess) > 5 * _WORTH_AVOIDING
+        bias.qubit for bias in biases if bias.significant and min(abs(bias.observed), bias.excess) > 5 * _WORTH_AVOIDING
     }
-    unchecked = {q for clues in games for q in clues.read_qubits} - {q for each in equations for q in each.readings}
+    unchecked = {q for clues in games for q in clues.measured_qubits} - {
+        q for each in equations for q in each.measurements
+    }
     moves = [move for clues in games for move in clues.moves]
     return Blame(
         suspects=suspects,
@@ -133,7 +135,7 @@ def blame(games: Sequence[Clues], *, physical: bool) -> Blame:
         unchecked_qubits=sorted(unchecked) if physical else [],
         moves=sorted(moves, key=lambda move: -move.excess)[:_MOST_MOVES],
         kinds_of_move=_by_kind(games),
-        leans=leans,
+        biases=biases,
     )
 
 
@@ -148,18 +150,18 @@ def _equations(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: 
     for (part, bit), qubit in qubit_of.items():
         flipped[part].append((qubit, correct_word(1 << bit, parts[part].corrections)))
     for key in seen.syndromes.failures:
-        readings = Counter(qubit for qubit, word in flipped[key[0]] if (word & key[1]).bit_count() % 2)
+        measurements = Counter(qubit for qubit, word in flipped[key[0]] if (word & key[1]).bit_count() % 2)
         (observed, variance), (expected, its_variance) = rate(seen, key), rate(predicted, key)
         excess = log((1 - 2 * expected) / (1 - 2 * observed))
         # By the chord, since the tangent is so steep near one half that the worst qubits would seem the least sure.
         slope = excess / (observed - expected) if abs(observed - expected) > 1e-9 else 2 / (1 - 2 * expected)
-        yield Equation(readings, excess, slope**2 * (variance + its_variance))
+        yield Equation(measurements, excess, slope**2 * (variance + its_variance))
 
 
 def _suspects(equations: Sequence[Equation]) -> list[Suspect]:
     columns: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for row, equation in enumerate(equations):
-        for qubit, count in equation.readings.items():
+        for qubit, count in equation.measurements.items():
             columns[qubit].append((row, count))
     # A qubit that each check reads twice looks just like one that each reads once and that errs twice as often.
     by_pattern: dict[tuple[tuple[int, int], ...], list[int]] = defaultdict(list)
@@ -185,26 +187,26 @@ def _suspects(equations: Sequence[Equation]) -> list[Suspect]:
     return sorted(suspects, key=lambda each: (0, -each.excess) if each.significant else (1, -each.excess / each.sigma))
 
 
-def _leans(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: Evidence | None) -> list[QubitReadings]:
-    expected = {(b.part, b.bit): b.lean for b in raw_bits(predicted.tally)} if predicted else {}
-    readings: dict[tuple[int, int], list[tuple[float, float]]] = defaultdict(list)
+def _game_biases(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: Evidence | None) -> list[GameBias]:
+    expected = {(b.part, b.bit): b.bias for b in raw_bits(predicted.tally)} if predicted else {}
+    measurements: dict[tuple[int, int], list[tuple[float, float]]] = defaultdict(list)
     for bit in raw_bits(seen.tally):
         if bit.is_random:
             key = bit.part, bit.bit
-            readings[bit.part, qubit_of[key]].append((bit.lean, expected.get(key, 0.0)))
+            measurements[bit.part, qubit_of[key]].append((bit.bias, expected.get(key, 0.0)))
     found = []
-    for (part, qubit), leans in readings.items():
-        observed, foreseen = np.mean(leans, axis=0).tolist()
+    for (part, qubit), biases in measurements.items():
+        observed, foreseen = np.mean(biases, axis=0).tolist()
         predicted_shots = predicted.tally.part_shots[part] if predicted else 0
-        found.append(QubitReadings(qubit, seen.tally.part_shots[part], observed, foreseen, predicted_shots))
+        found.append(GameBias(qubit, seen.tally.part_shots[part], observed, foreseen, predicted_shots))
     return found
 
 
-def _pooled_leans(readings: Sequence[QubitReadings]) -> list[Lean]:
-    by_qubit: dict[int, list[QubitReadings]] = defaultdict(list)
-    for each in readings:
+def _pool_biases(measurements: Sequence[GameBias]) -> list[QubitBias]:
+    by_qubit: dict[int, list[GameBias]] = defaultdict(list)
+    for each in measurements:
         by_qubit[each.qubit].append(each)
-    leans = []
+    biases = []
     for qubit, games in by_qubit.items():
         shots, pairs = [game.shots for game in games], [(game.observed, game.predicted) for game in games]
         observed, predicted = np.average(pairs, axis=0, weights=shots).tolist()
@@ -212,8 +214,8 @@ def _pooled_leans(readings: Sequence[QubitReadings]) -> list[Lean]:
         # The prediction is a sample too, and the smaller one where a run is very long or dear to simulate.
         its_variance = sum((0.5 * g.shots / sum(shots)) ** 2 / g.predicted_shots for g in games if g.predicted_shots)
         significant = abs(observed - predicted) > _SURE_SIGMAS * sqrt(sigma**2 + its_variance)
-        leans.append(Lean(qubit, observed, predicted, sigma, significant))
-    return sorted(leans, key=lambda lean: -abs(lean.observed - lean.predicted) / lean.sigma)
+        biases.append(QubitBias(qubit, observed, predicted, sigma, significant))
+    return sorted(biases, key=lambda bias: -abs(bias.observed - bias.predicted) / bias.sigma)
 
 
 def _by_kind(games: Sequence[Clues]) -> list[MoveBlame]:

@@ -11,8 +11,8 @@ from qhw._util.intervals import across_repeats
 from qhw.analysis import statistics
 from qhw.analysis.bias import raw_bits
 from qhw.analysis.reconcile import Tally
-from qhw.analysis.results import GameResult
 from qhw.analysis.statistics import Distance, aligned
+from qhw.analysis.summary import GameSummary
 from qhw.analysis.syndromes import Evidence
 from qhw.games import rules_named
 from qhw.games.rules import Exact
@@ -22,7 +22,7 @@ _FLOOR_DRAWS = 20
 
 @dataclass(frozen=True)
 class Share:
-    """With its 95% interval."""
+    """A share of the shots, with its 95% interval."""
 
     value: float
     low: float
@@ -36,6 +36,8 @@ class Share:
 
 @dataclass(frozen=True)
 class Row:
+    """The share of one verdict, or of impossible shots: in theory, by the calibration, and as seen."""
+
     exact: float | None  # None where the ideal is unknown
     predicted: float | None
     observed: Share | None
@@ -44,10 +46,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Fit:
-    """`worst` names the test with the least p-value: "impossible shots", "boards", "verdicts" or "lean"."""
+    """`worst` names the test with the least p-value: "impossible", "boards", "verdicts" or "bias"."""
 
     p_value: float
-    worst: str | None
+    worst: str
     rejected: bool = False
 
 
@@ -62,6 +64,8 @@ class MoveError:
 
 @dataclass(frozen=True)
 class GameComparison:
+    """One game's shots, set against its exact answer and the calibration's prediction."""
+
     name: str
     rules: str
     content: str
@@ -78,11 +82,10 @@ class GameComparison:
     fit_to_prediction: Fit | None
     along_moves: list[MoveError]
     qubits: list[int]
-    warnings: list[str]
 
 
 def compare_game(
-    result: GameResult,
+    summary: GameSummary,
     exact: Exact,
     seen: Evidence,
     predicted: Evidence | None,
@@ -91,36 +94,36 @@ def compare_game(
     rng: np.random.Generator,
     draws: int,
 ) -> GameComparison:
+    """Compare what was `seen` with the exact answer and the prediction. A simulated test takes `draws` samples."""
     tally = seen.tally
 
     def row(name: str, among: str, ideal: float | None) -> Row:
-        if result.computed:
+        if summary.computed:
             return Row(ideal, None, None)
         expected = Share.of(predicted.tally.by_repeat(name, among=among)) if predicted else None
         filtered = Share.of(tally.by_repeat(f"filtered {name}", among="filtered")) if among == "kept" else None
         return Row(ideal, expected.value if expected else None, Share.of(tally.by_repeat(name, among=among)), filtered)
 
-    verdicts = [name for name in result.intervals if name != "impossible"]
+    verdicts = [name for name in summary.intervals if name != "impossible"]
     return GameComparison(
-        name=result.name,
-        rules=result.rules,
+        name=summary.program.game.name,
+        rules=summary.program.game.rules,
         content=tally.program.content,
-        shots=result.shots,
-        kept=result.kept,
-        checks=result.checks,
-        computed=result.computed,
-        exact_is_sampled=result.ideal_is_sampled,
-        ideal_shots=result.ideal_shots,
+        shots=summary.shots,
+        kept=summary.kept,
+        checks=summary.checks,
+        computed=summary.computed,
+        exact_is_sampled=summary.ideal_is_sampled,
+        ideal_shots=summary.ideal.shots,
         impossible=row("impossible", "shots", 0.0),
-        verdicts={name: row(name, "kept", result.ideal_chance(name)) for name in verdicts},
-        distances=_distances(result, exact, predicted.tally if predicted else None, rng),
-        fit_to_exact=_fit(_tests_of_exact(result, exact, tally, rng, draws)),
+        verdicts={name: row(name, "kept", summary.ideal.chance(name)) for name in verdicts},
+        distances=_distances(summary, exact, predicted.tally if predicted else None, rng),
+        fit_to_exact=_fit(_tests_of_exact(summary, exact, tally, rng, draws)),
         fit_to_prediction=_fit(
-            _tests_of_prediction(result, exact, tally, predicted.tally, rng, draws) if predicted else {}
+            _tests_of_prediction(summary, exact, tally, predicted.tally, rng, draws) if predicted else {}
         ),
         along_moves=_along_moves(seen, predicted),
         qubits=qubits,
-        warnings=list(result.warnings),
     )
 
 
@@ -133,14 +136,14 @@ def _chances(exact: Exact) -> dict[str, float]:
 
 
 def _distances(
-    result: GameResult, exact: Exact, predicted: Tally | None, rng: np.random.Generator
+    summary: GameSummary, exact: Exact, predicted: Tally | None, rng: np.random.Generator
 ) -> dict[str, Distance]:
-    if result.computed or not exact.boards:
+    if summary.computed or not exact.boards:
         return {}
-    tables = result.boards or {}, result.filtered.boards or {}, _texts(predicted.boards if predicted else None)
+    tables = summary.boards or {}, summary.filtered_boards or {}, _texts(predicted.boards if predicted else None)
     chances, observed, filtered, expected = aligned(_chances(exact), *tables)
-    if expected.sum() > result.kept:  # a distance depends on the number of shots, so take as many as were observed
-        expected = rng.multivariate_hypergeometric(expected.astype(np.int64), result.kept).astype(float)
+    if expected.sum() > summary.kept:  # a distance depends on the number of shots, so take as many as were observed
+        expected = rng.multivariate_hypergeometric(expected.astype(np.int64), summary.kept).astype(float)
     samples = {"observed": observed, "filtered": filtered, "predicted": expected}
     return {
         n: statistics.distance(counts, chances, rng, draws=_FLOOR_DRAWS)
@@ -154,45 +157,46 @@ def _fit(tests: Mapping[str, float]) -> Fit | None:
 
 
 def _tests_of_exact(
-    result: GameResult, exact: Exact, tally: Tally, rng: np.random.Generator, draws: int
+    summary: GameSummary, exact: Exact, tally: Tally, rng: np.random.Generator, draws: int
 ) -> dict[str, float]:
-    if result.impossible:
-        return {"impossible shots": 0.0}
+    if summary.impossible:
+        return {"impossible": 0.0}
     tests = {}
-    if exact.boards and result.boards and len(exact.boards) > 1:
-        tests["boards"] = statistics.fit_to_chances(result.boards, _chances(exact), rng, draws=draws)
-    elif result.ideal_shots and result.ideal and result.kept:
-        sample = {name: int(chance * result.ideal_shots) for name, chance in result.ideal.items()}
-        tests["verdicts"] = statistics.fit_to_sample(result.verdicts, sample, rng, draws=draws)
-    # Tied readings give the same count over again, and should not be paid for as further tests.
-    if bits := {
-        (min(b.ones, b.shots - b.ones) if b.ideal == 0.5 else b.ones, b.shots, b.ideal)
-        for b in raw_bits(tally)
-        if b.is_random
-    }:
-        tests["lean"] = statistics.sidak(statistics.binomial_tests(*zip(*sorted(bits), strict=True)).tolist())
+    if exact.boards and summary.boards and len(exact.boards) > 1:
+        tests["boards"] = statistics.fit_to_chances(summary.boards, _chances(exact), rng, draws=draws)
+    elif summary.ideal.shots and summary.ideal.verdicts and summary.kept:
+        sample = {name: int(chance * summary.ideal.shots) for name, chance in summary.ideal.verdicts.items()}
+        tests["verdicts"] = statistics.fit_to_sample(summary.verdicts, sample, rng, draws=draws)
+    # Measurements that always agree, or always differ, give one count twice. The set makes that a single test.
+    bits = set()
+    for bit in raw_bits(tally):
+        if bit.is_random:
+            count = min(bit.ones, bit.shots - bit.ones) if bit.ideal == 0.5 else bit.ones
+            bits.add((count, bit.shots, bit.ideal))
+    if bits:
+        tests["bias"] = statistics.sidak(statistics.binomial_tests(*zip(*sorted(bits), strict=True)).tolist())
     return tests
 
 
 def _tests_of_prediction(
-    result: GameResult, exact: Exact, tally: Tally, predicted: Tally, rng: np.random.Generator, draws: int
+    summary: GameSummary, exact: Exact, tally: Tally, predicted: Tally, rng: np.random.Generator, draws: int
 ) -> dict[str, float]:
     tests = {}
-    if result.checks:
-        counts = result.impossible, result.shots, predicted.total("impossible"), predicted.total("shots")
-        tests["impossible shots"] = float(statistics.fisher_exact(*counts))
-    if result.kept and predicted.total("kept"):
+    if summary.checks:
+        counts = summary.impossible, summary.shots, predicted.total("impossible"), predicted.total("shots")
+        tests["impossible"] = float(statistics.fisher_exact(*counts))
+    if summary.kept and predicted.total("kept"):
         tables: tuple[Mapping[str, int], Mapping[str, int]]
-        if exact.boards and result.boards and predicted.boards:
-            name, tables = "boards", (result.boards, _texts(predicted.boards))
+        if exact.boards and summary.boards and predicted.boards:
+            name, tables = "boards", (summary.boards, _texts(predicted.boards))
         else:
-            verdicts = rules_named(result.rules).verdicts
-            name, tables = "verdicts", (result.verdicts, {v: count for v in verdicts if (count := predicted.total(v))})
+            verdicts = rules_named(summary.program.game.rules).verdicts
+            name, tables = "verdicts", (summary.verdicts, {v: count for v in verdicts if (count := predicted.total(v))})
         if len(tables[0].keys() | tables[1].keys()) > 1:
             tests[name] = statistics.fit_to_sample(*tables, rng, draws=draws)
     expected = {(bit.part, bit.bit): (bit.ones, bit.shots) for bit in raw_bits(predicted)}
     if pairs := [(b.ones, b.shots, *expected[b.part, b.bit]) for b in raw_bits(tally) if b.is_random]:
-        tests["lean"] = statistics.sidak(statistics.fisher_exact(*zip(*pairs, strict=True)).tolist())
+        tests["bias"] = statistics.sidak(statistics.fisher_exact(*zip(*pairs, strict=True)).tolist())
     return tests
 
 

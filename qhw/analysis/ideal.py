@@ -8,6 +8,7 @@ from qhw.analysis.reconcile import Tally
 from qhw.analysis.sources import RunShots
 from qhw.games import rules_named
 from qhw.games.rules import Exact
+from qhw.program.parts import Program
 
 SAMPLE_SHOTS = 50_000
 LEAST_KEPT_SHOTS = 400  # which puts each chance within five points, at 95%
@@ -17,8 +18,18 @@ class Ideal(NamedTuple):
     verdicts: Mapping[str, Fraction]  # empty if the sample is too small to tell
     shots: int | None  # the kept shots of the sample, or None if the chances are exact
 
+    def chance(self, verdict: str) -> float | None:
+        """None if the ideal is unknown."""
+        return float(self.verdicts.get(verdict, 0)) if self.verdicts else None
+
+
+def exact_of(program: Program) -> Exact:
+    """The game's exact boards and verdicts, as far as its rules can work them out."""
+    return rules_named(program.game.rules).exact(program.parts)
+
 
 def find_ideal(source: RunShots, game: int, exact: Exact) -> Ideal:
+    """The exact chances of the verdicts if there are any, and otherwise an estimate from noiseless shots."""
     if exact.verdicts:
         return Ideal(exact.verdicts, None)
     program = source.plan.programs[game]
@@ -29,12 +40,3 @@ def find_ideal(source: RunShots, game: int, exact: Exact) -> Ideal:
         return Ideal({}, kept)
     counts = {verdict: tally.total(verdict) for verdict in rules_named(program.game.rules).verdicts}
     return Ideal({verdict: Fraction(count, kept) for verdict, count in counts.items() if count}, kept)
-
-
-def describe_sample(shots: int) -> str:
-    if shots < LEAST_KEPT_SHOTS:
-        return (
-            f"The ideal is unknown: there are too many boards to work it out, and only {shots:,} of "
-            f"{SAMPLE_SHOTS:,} noiseless shots were kept, where an estimate needs {LEAST_KEPT_SHOTS}."
-        )
-    return f"The ideal is sampled, from {shots:,} noiseless shots."

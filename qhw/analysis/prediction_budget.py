@@ -11,7 +11,7 @@ _FEWEST_SHOTS = 256
 
 @dataclass(frozen=True)
 class PredictionSize:
-    """Over all of a game's repeats. With no `shots`, the prediction is left out."""
+    """The shots of a game's prediction, over all its repeats. If `shots` is 0, the game is not predicted."""
 
     shots: int
     wanted: int
@@ -19,12 +19,6 @@ class PredictionSize:
     @property
     def is_cut(self) -> bool:
         return self.shots < self.wanted
-
-    @property
-    def note(self) -> str:
-        if not self.shots:
-            return "Not predicted, because simulating it would take too long."
-        return f"Predicted from about {self.shots:,} shots, because simulating {self.wanted:,} would take too long."
 
 
 def size_predictions(seconds: Mapping[int, Callable[[int], float]], *, wanted: int) -> dict[int, PredictionSize]:

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 
 from qhw._util.advice import option
-from qhw.analysis.results import RunResult
-from qhw.analysis.summary import run_result
 from qhw.app.loading import load
 from qhw.config import Config
 from qhw.errors import InputError, QhwError
@@ -14,6 +12,8 @@ from qhw.files.game_files import Source
 from qhw.games.rules import Options
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
+from qhw.report.results import RunResult
+from qhw.report.run_results import run_result
 
 
 def load_programs(

@@ -16,9 +16,9 @@ def compare(runs: Runs, game: OneGame = None, as_json: Json = False) -> None:
 
     The prediction is a simulation of a run's own circuits, with the calibration that it was planned on.
     """
-    from qhw.analysis.comparison import compare_runs
     from qhw.cli.comparison_view import show_comparison
     from qhw.cli.watching import running
+    from qhw.report.comparison import compare_runs
 
     with running() as runner:
         comparison = compare_runs([runner.store.plan(run) for run in runs], runner.store, runner.watcher, game=game)
@@ -38,9 +38,9 @@ def report(
     ] = "png",
 ) -> None:
     """Write a comparison as one HTML page that works offline."""
-    from qhw.analysis.comparison import compare_runs
     from qhw.cli.watching import running
     from qhw.errors import InputError
+    from qhw.report.comparison import compare_runs
     from qhw.report.page import save_plots, write_page
 
     if out.suffix.lower() not in (".html", ".htm") and not is_stream(out):

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from qhw._util.text import counted
-from qhw.analysis.comparison import Comparison
 from qhw.cli.terminal import show, table
+from qhw.report.comparison import Comparison
 from qhw.report.phrases import origin_phrase
 from qhw.report.tables import TextTable, across_tables, batch_remarks, blame_tables, figure_tables, games_table
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from itertools import islice
 
 from qhw._util.text import percent
-from qhw.analysis.results import ExactResult
 from qhw.cli.pictures import board_pictures, how_many_fit
 from qhw.cli.terminal import show, table
+from qhw.report.results import ExactResult
 
 
 def show_exact(result: ExactResult) -> None:

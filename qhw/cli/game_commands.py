@@ -42,10 +42,10 @@ def check(games: Games, as_json: Json = False, skip_invalid: SkipInvalid = False
 @configured("history")
 def exact(games: Games, config: Config, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
     """Give each game's ideal chances, as fractions."""
-    from qhw.analysis.summary import exact_result
     from qhw.app.workflow import load_programs
     from qhw.cli.exact_view import show_exact, show_exact_batch
     from qhw.cli.watching import TerminalWatcher
+    from qhw.report.run_results import exact_result
 
     programs = load_programs(games, config, TerminalWatcher(), skip_invalid=skip_invalid, needs_circuit=False)
     results = map(exact_result, programs)

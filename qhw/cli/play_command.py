@@ -146,8 +146,8 @@ def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
 
 
 def _let_backend_decide(live: LiveGame, *, retry_failed: bool) -> None:
-    from qhw.analysis.summary import run_result
     from qhw.cli.run_view import show_run
+    from qhw.report.run_results import run_result
 
     passed_before, moves_before = live.state["passed_over"], live.game.moves
     plan = live.decide(retry_failed=retry_failed)

@@ -119,11 +119,11 @@ def reconcile(
     as_json: Json = False,
 ) -> None:
     """Import shots that were taken elsewhere, and judge them."""
-    from qhw.analysis.summary import run_result
     from qhw.app.workflow import load_programs
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
     from qhw.execution.importing import import_run
+    from qhw.report.run_results import run_result
 
     with running() as runner:
         programs = load_programs([game], config, runner.watcher, skip_invalid=False)

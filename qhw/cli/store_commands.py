@@ -75,9 +75,9 @@ def show_stored(
     as_json: Json = False,
 ) -> None:
     """Show a stored run's results."""
-    from qhw.analysis.summary import run_result
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
+    from qhw.report.run_results import run_result
     from qhw.store.ledger import STOPPED
 
     with running() as runner:

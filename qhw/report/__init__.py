@@ -1,1 +1,1 @@
-"""The comparison as one page, and its plots as files."""
+"""What users see: the public results, their JSON, and the sentences, tables, plots and page."""

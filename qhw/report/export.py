@@ -12,14 +12,16 @@ import numpy as np
 
 from qhw._util.advice import Call, option
 from qhw._util.text import printable
+from qhw.analysis import ideal
 from qhw.analysis.reconcile import judge_shots
 from qhw.analysis.sources import RunShots
-from qhw.analysis.summary import chosen_games, exact_of, run_result
+from qhw.analysis.summary import select_games
 from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
 from qhw.files.writing import is_stream, write_atomically
 from qhw.games import rules_named
 from qhw.planning.plan import Plan
+from qhw.report.run_results import run_result
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
 
@@ -107,7 +109,7 @@ def _board_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:
     for index, game in enumerate(run_result(plan, store, watcher).games):
         if game.boards is None or game.filtered.boards is None:
             raise InputError(f"{printable(game.name)} has too many boards to list; use {option('per', 'shot')}")
-        exact = exact_of(plan.programs[index]).boards
+        exact = ideal.exact_of(plan.programs[index]).boards
         for board in {**game.boards, **(exact or {})} if game.shots else ():
             counts = {
                 "count": game.boards.get(board, 0),
@@ -119,7 +121,7 @@ def _board_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:
 
 def _shot_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:
     source = RunShots(plan, store)
-    for index in chosen_games(plan, None):
+    for index in select_games(plan, None):
         program = plan.programs[index]
         about, verdicts, number = _about(plan, index), rules_named(program.game.rules).verdicts, 0
         for shots in source.observed(index):

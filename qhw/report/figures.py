@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from qhw._util.text import percent
 from qhw.analysis.game_comparison import GameComparison
-from qhw.analysis.results import GameResult
 from qhw.analysis.run_comparison import RunComparison
 from qhw.games import rules_named
 from qhw.report.charts import moves_chart, scatter_chart, verdict_chart
 from qhw.report.diagrams import board_drawing, chip_drawing, circuit_drawing
 from qhw.report.drawing import Drawing
 from qhw.report.phrases import COMPUTED
+from qhw.report.results import GameResult
 
 _MOST_BOARDS = 8
 _MOST_CIRCUITS = 4

@@ -13,11 +13,10 @@ from markupsafe import Markup
 
 from qhw._util.parallel import local_map
 from qhw._util.text import file_stems, printable
-from qhw.analysis.comparison import Comparison
-from qhw.analysis.run_comparison import RunComparison
 from qhw.files.game_files import game_text
 from qhw.files.writing import write_atomically, write_text
 from qhw.report import tables
+from qhw.report.comparison import Comparison, RunReport
 from qhw.report.figures import game_figures, run_figures
 from qhw.report.phrases import history_phrases, origin_phrase, sheet_cell
 
@@ -71,7 +70,7 @@ def _templates() -> Environment:
     )
 
 
-def _run_context(run: RunComparison, *, compress: bool) -> dict[str, Any]:
+def _run_context(run: RunReport, *, compress: bool) -> dict[str, Any]:
     plan, is_batch = run.plan, len(run.games) > 1
     settings = plan.config.model_dump(mode="json") | {
         "backend": plan.backend,
@@ -103,7 +102,7 @@ def _run_context(run: RunComparison, *, compress: bool) -> dict[str, Any]:
     }
 
 
-def _game_html(run: RunComparison, compress: bool, index: int) -> Markup:
+def _game_html(run: RunReport, compress: bool, index: int) -> Markup:
     game, result = run.games[index], run.result.games[index]
     sheets = [
         tables.TextTable(
@@ -118,6 +117,7 @@ def _game_html(run: RunComparison, compress: bool, index: int) -> Markup:
         .get_template("game.html")
         .render(
             game=game,
+            warnings=result.warnings,
             computed=result.computed,
             figures=game_figures(run, game, result),
             tables=game_tables,

@@ -3,10 +3,12 @@
 from collections.abc import Container, Mapping
 
 from qhw._util.text import counted, percent
-from qhw.analysis.results import GameResult, RunResult
+from qhw.report.results import GameResult, RunResult
 
 NO_CHECK = "cannot show an error"
 COMPUTED = "computed, not measured"
+# What the text and the JSON call each test that `Fit.worst` can name.
+TEST_NAMES = {"impossible": "impossible shots", "boards": "boards", "verdicts": "verdicts", "bias": "lean"}
 _SIMULATORS = {"stim": "Stim", "aer": "Aer", "sparse": "sparse state vectors"}
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from qhw._util.advice import Call, Placeholder, option
 from qhw._util.text import counted, one_of, percent
 from qhw.analysis.blame import CLOSING_READOUT, Blame
-from qhw.analysis.comparison import Across, Comparison
 from qhw.analysis.game_comparison import Fit, GameComparison, Row, Share
-from qhw.analysis.ideal import describe_sample
-from qhw.analysis.run_comparison import BatchSummary, RunComparison
-from qhw.report.phrases import COMPUTED, NO_CHECK, ideal_text, span
+from qhw.analysis.pooling import BatchSummary
+from qhw.report.comparison import Across, Comparison, RunReport
+from qhw.report.notes import describe_cut_prediction, describe_sample
+from qhw.report.phrases import COMPUTED, NO_CHECK, TEST_NAMES, ideal_text, span
 
 _MOST_RANKED = 5
 _MOST_NAMED = 12
@@ -71,10 +71,12 @@ def figure_tables(of: GameComparison | BatchSummary) -> Iterator[TextTable]:
 
 
 def finding(fit: Fit | None) -> str:
-    return "" if fit is None else f"rejected: {fit.worst}" if fit.rejected else "fits"
+    if fit is None:
+        return ""
+    return f"rejected: {TEST_NAMES[fit.worst]}" if fit.rejected else "fits"
 
 
-def games_table(run: RunComparison) -> TextTable:
+def games_table(run: RunReport) -> TextTable:
     rows, unpredicted = [], set(run.batch.unpredicted)
     for game in run.games:
         distance = game.distances.get("observed")
@@ -92,7 +94,7 @@ def games_table(run: RunComparison) -> TextTable:
     return TextTable("Games", ["game", against, "impossible", "predicted", "distance", "if perfect"], rows, left=2)
 
 
-def blame_tables(run: RunComparison) -> Iterator[TextTable]:
+def blame_tables(run: RunReport) -> Iterator[TextTable]:
     blame = run.blame
     baseline = "predicted" if run.plan.device and len(run.batch.unpredicted) < len(run.games) else "ideal"
     if baseline == "predicted":
@@ -121,7 +123,7 @@ def blame_tables(run: RunComparison) -> Iterator[TextTable]:
         ]
         headers = ["where", "move", "failed", baseline, "excess"]
         yield TextTable("Moves, by the checks that fail there", headers, rows, left=2)
-    if blame.leans:
+    if blame.biases:
         wires = {program.parts[0].wires for program in run.plan.programs}
         names = dict(enumerate(min(wires))) if len(wires) == 1 and not run.plan.device else {}
         rows = [
@@ -131,7 +133,7 @@ def blame_tables(run: RunComparison) -> Iterator[TextTable]:
                 _signed(each.observed, each.sigma),
                 _signed(each.predicted),
             ]
-            for each in blame.leans[:_MOST_RANKED]
+            for each in blame.biases[:_MOST_RANKED]
         ]
         headers = [
             "qubit" if run.plan.device else "logical qubit",
@@ -139,11 +141,11 @@ def blame_tables(run: RunComparison) -> Iterator[TextTable]:
             "lean",
             baseline,
         ]
-        remark = f"Raw readings of 1, above the ideal share: the {len(rows)} most surprising of {len(blame.leans)}."
+        remark = f"Raw readings of 1, above the ideal share: the {len(rows)} most surprising of {len(blame.biases)}."
         yield TextTable("Lean towards 1 (+) or 0 (-)", headers, rows, [remark, _ERRORS], left=2)
 
 
-def batch_remarks(run: RunComparison) -> Iterator[str]:
+def batch_remarks(run: RunReport) -> Iterator[str]:
     yield f"Intervals: {run.uncertainty}."
     if run.result.state != "done":
         yield f"Not all of this run's shots are in; see `{Call('status', run.plan.run)}`."
@@ -155,7 +157,7 @@ def batch_remarks(run: RunComparison) -> Iterator[str]:
         yield f"Left out, for want of shots: {_some(names)}."
     cut: dict[str, list[str]] = {}
     for name, size in run.batch.cut_predictions.items():
-        cut.setdefault(size.note, []).append(name)
+        cut.setdefault(describe_cut_prediction(size), []).append(name)
     for note, names in cut.items():
         yield f"{_some(names)}: {note}"
     if cut and len(run.games) > 1:
@@ -179,7 +181,7 @@ def across_tables(comparison: Comparison, across: Across) -> Iterator[TextTable]
     yield TextTable("What else differed", ["", *ids], rows, ["Nothing."] * (not rows))
 
 
-def _advice(run: RunComparison) -> Iterator[str]:
+def _advice(run: RunReport) -> Iterator[str]:
     blame: Blame = run.blame
     if any(len(suspect.qubits) > 1 for suspect in blame.suspects[:_MOST_RANKED]):
         yield f'The checks cannot tell apart qubits joined by "or". More games, or {option("verify", True)}, can.'

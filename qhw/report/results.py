@@ -1,0 +1,169 @@
+"""What a run found, read-only, and as the JSON that `--json` prints."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from qhw.games.pictures import Sheet
+from qhw.program.parts import Program
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class ExactResult:
+    """A game's chances on a perfect device, worked out without running it.
+
+    Attributes:
+        name: The game's name.
+        rules: The name of its rule set.
+        boards: The chance of each final board, or None if there are too many to list.
+        verdicts: The chance of each verdict, or None if they cannot be worked out.
+        reason: Why `boards` or `verdicts` is None, if either is.
+    """
+
+    name: str
+    rules: str
+    boards: Mapping[str, Fraction] | None = field(repr=False)
+    verdicts: Mapping[str, Fraction] | None
+    reason: str | None
+    _program: Program = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        """The result as `--json` prints it, in plain dicts and lists."""
+        document: dict[str, Any] = {
+            "name": self.name,
+            "rules": self.rules,
+            "boards": _texts(self.boards),
+            "verdicts": _texts(self.verdicts),
+        }
+        if self.reason:
+            document["reason"] = self.reason
+        return document
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How many shots gave each board (None if there are too many to list) and each verdict."""
+
+    boards: Mapping[str, int] | None
+    verdicts: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class GameResult:
+    """What one game's shots showed. The counts in `boards` and in `verdicts` each add up to `kept`.
+
+    Attributes:
+        name: The game's name.
+        rules: The name of its rule set.
+        source: Where the game was read from.
+        state: "done", "predicted", or the state of a job whose shots are not in yet.
+        shots: The number of shots, over all the repeats that are complete.
+        checks: The number of parity checks on a shot. With none, no error can be detected.
+        steered: The number of random recorded outcomes that were steered to match the record.
+        impossible: The shots that fail a check, which a perfect device never gives.
+        kept: The shots that match the recorded outcomes, impossible ones included.
+        boards: The kept shots by final board, commonest first, or None if there are too many boards to list.
+        verdicts: The kept shots by verdict.
+        filtered: The `boards` and `verdicts` of the kept shots that are not impossible.
+        intervals: The 95% interval of each verdict's share of `kept`, and of the share of `shots` that are
+            "impossible".
+        ideal: Each verdict's chance on a perfect device. It is empty if the chances are unknown.
+        ideal_is_sampled: Whether `ideal` was estimated from noiseless shots, for want of an exact answer.
+        computed: Whether nothing in the game was uncertain, so that nothing was measured.
+        notes: Sentences on how to read the result.
+        warnings: Sentences on what went wrong, such as a qubit that looks stuck.
+        ideal_shots: The number of noiseless shots behind a sampled `ideal`, or None if it is exact.
+    """
+
+    name: str
+    rules: str
+    source: str
+    state: str
+    shots: int
+    checks: int
+    steered: int
+    impossible: int
+    kept: int
+    boards: Mapping[str, int] | None = field(repr=False)
+    verdicts: Mapping[str, int]
+    filtered: Counts = field(repr=False)
+    intervals: Mapping[str, Interval] = field(repr=False)
+    ideal: Mapping[str, Fraction] = field(repr=False)
+    ideal_is_sampled: bool = field(repr=False)
+    computed: bool = field(repr=False)
+    notes: Sequence[str] = field(repr=False)
+    warnings: Sequence[str] = field(repr=False)
+    _sheets: Sequence[Sheet] = field(repr=False)
+    _program: Program = field(repr=False)
+    ideal_shots: int | None = field(default=None, repr=False)
+
+    def ideal_chance(self, verdict: str) -> float | None:
+        """The chance of `verdict` on a perfect device, or None if it is unknown."""
+        return float(self.ideal.get(verdict, 0)) if self.ideal else None
+
+    def to_json(self) -> dict[str, Any]:
+        """The result as `--json` prints it, in plain dicts and lists."""
+        ideal: dict[str, Any] = {"verdicts": _texts(self.ideal), "sampled": self.ideal_is_sampled}
+        if self.ideal_is_sampled:
+            ideal |= {"shots": self.ideal_shots, "known": bool(self.ideal)}
+        plain = "name", "rules", "source", "state", "shots", "checks", "steered", "impossible", "kept", "computed"
+        return {key: getattr(self, key) for key in plain} | {
+            "boards": _plain(self.boards),
+            "verdicts": _plain(self.verdicts),
+            "filtered": {"boards": _plain(self.filtered.boards), "verdicts": _plain(self.filtered.verdicts)},
+            "intervals": {name: [round(end, 6) for end in ends] for name, ends in self.intervals.items()},
+            "ideal": ideal,
+            "tables": {sheet.name: sheet.rows for sheet in self._sheets},
+            "notes": list(self.notes),
+            "warnings": list(self.warnings),
+        }
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """A run, with the result of each of its games.
+
+    Attributes:
+        run: The run's id, which `show`, `collect` and `compare` take.
+        backend: The name of the device or simulator.
+        origin: "hardware", "simulated", "imported", or "predicted" for a simulation of the run's circuits.
+        history: How recorded outcomes were treated: "steer", "postselect" or "ignore".
+        state: "done" once all the shots are in; until then, how far the run has got.
+        seed: The seed of the run's randomness.
+        label: The label that the run was given, if any.
+        simulator: The simulators that drew the shots, joined by " and ", or None if none did.
+        repeats: How many times each game was run, in separate jobs.
+        qpu_seconds: The QPU time charged so far, or None if a job has run and the provider gives no figure for it.
+        notes: Sentences about the run as a whole.
+        games: A `GameResult` for each game, in the order given.
+        bill: How sure `qpu_seconds` is: "exact", "pending", "approximate" or "missing".
+    """
+
+    run: str
+    backend: str
+    origin: str
+    history: str
+    state: str
+    seed: int
+    label: str | None
+    simulator: str | None
+    repeats: int
+    qpu_seconds: float | None
+    notes: Sequence[str] = field(repr=False)
+    games: Sequence[GameResult]
+    bill: str = field(default="exact", repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        """The result as `--json` prints it, in plain dicts and lists."""
+        return {"format": 1, **vars(self), "notes": list(self.notes), "games": [game.to_json() for game in self.games]}
+
+
+def _plain(counts: Mapping[str, int] | None) -> dict[str, int] | None:
+    return None if counts is None else dict(counts)
+
+
+def _texts(chances: Mapping[str, Fraction] | None) -> dict[str, str] | None:
+    return None if chances is None else {name: str(chance) for name, chance in chances.items()}
