@@ -19,6 +19,7 @@ from qhw.program.ops import Op, bit_count, compact, connected_groups, used_qubit
 
 
 def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.random.Generator) -> Bits:
+    """Sample a circuit with each op's noise, a row for each shot. The caller applies `readout_errors`."""
     bits = np.empty((shots, bit_count(ops)), dtype=np.bool_, order="F")
     for positions in connected_groups(ops, through_bits=True):
         group, columns = compact([ops[index] for index in positions])
@@ -36,17 +37,18 @@ def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.ran
 
 def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> QuantumCircuit:
     spare = len(used_qubits(ops))
-    circuit = QuantumCircuit(spare + any(each.early_readout_error for each in noise), bit_count(ops))
+    needs_spare = any(each.early_readout_error for each in noise)
+    circuit = QuantumCircuit(spare + 1 if needs_spare else spare, bit_count(ops))
     for op, (error, _, decays, early_readout_error, flips_before, flip_after) in zip(ops, noise, strict=True):
         for operand, chance in flips_before:
             circuit.append(_bit_flip(chance), (op.qubits[operand],))
         states = 4 ** len(op.qubits)
         fault = depolarizing_error(error * states / (states - 1), len(op.qubits)) if error else None
-        inside = not (op.when and is_feedback(op))
+        inside = not (op.when and is_feedback(op))  # the noise of a Pauli correction is its average over all shots
         with circuit.if_test(condition(circuit, op.when)) if op.when else nullcontext():
             if op.bit is None:
                 circuit.append(instruction(op), op.qubits)
-            elif early_readout_error:  # read a noisy copy, so that the bit is wrong and the qubit is not
+            elif early_readout_error:  # measure a noisy copy, so that the bit is wrong and the qubit is not
                 circuit.reset(spare)
                 circuit.cx(op.qubits[0], spare)
                 circuit.append(_bit_flip(early_readout_error), (spare,))

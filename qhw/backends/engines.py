@@ -26,13 +26,14 @@ _TRIAL_AMPLITUDES = 1_000_000
 
 
 class Cost(NamedTuple):
-    """In seconds."""
+    """How long a simulator takes over a circuit, in seconds."""
 
-    a_call: float
-    a_shot: float
+    per_call: float
+    per_shot: float
 
 
 def engine_for(ops: Sequence[Op], wanted: str) -> str:
+    """Choose "stim", "aer" or "sparse" for a circuit, given the config's `simulator`."""
     if wanted not in ("auto", STIM_OR_AER):
         return wanted
     if is_clifford(ops):
@@ -42,7 +43,7 @@ def engine_for(ops: Sequence[Op], wanted: str) -> str:
 
 
 def aer_method(ops: Sequence[Op], noise: Sequence[Noise]) -> Literal["automatic", "matrix_product_state"]:
-    """For one connected group. Left to itself, Aer takes a second for a noisy shot of 19 qubits."""
+    """Choose Aer's method for one connected group. Left to itself, Aer takes a second for a noisy shot of 19 qubits."""
     is_wide = _DENSE_QUBITS < len(used_qubits(ops)) <= limits.STATE_VECTOR_QUBITS
     fits_stabilizer = is_clifford(ops) and not any(each.decays for each in noise)
     if is_wide and not fits_stabilizer and not sparse_sampler.has_one_trajectory(ops, noise):
@@ -51,15 +52,17 @@ def aer_method(ops: Sequence[Op], noise: Sequence[Noise]) -> Literal["automatic"
 
 
 def cost_of(ops: Sequence[Op], device: Device | None, engine: str, *, idle: bool, waits: Waits | None = None) -> Cost:
+    """Estimate an engine's time for a circuit. It is infinite if the circuit is too wide for that engine."""
     if engine == "stim":
         return _stim_cost(ops)
     noise = noise_of(ops, device, idle=idle, waits=waits)
     group_cost = _aer_cost if engine == "aer" else _sparse_cost
     costs = [Cost(0.0, 1e-8)]
     for group in connected_groups(ops, through_bits=True):
-        if bit_count(group_ops := tuple(ops[position] for position in group)):
+        group_ops = tuple(ops[position] for position in group)
+        if bit_count(group_ops):
             costs.append(group_cost(group_ops, tuple(_hashable(noise[position]) for position in group)))
-    return Cost(*map(sum, zip(*costs, strict=True)))
+    return Cost(sum(cost.per_call for cost in costs), sum(cost.per_shot for cost in costs))
 
 
 def _hashable(noise: Noise) -> Noise:
@@ -72,7 +75,7 @@ def _stim_cost(ops: Sequence[Op]) -> Cost:
         branches = min(2 ** len(guards), limits.GUARD_BRANCHES)
         corrections = sum(1 for op in ops if op.when and is_feedback(op))
         copies_of_frames = (len(guards) + corrections) * len(used_qubits(ops))
-        return Cost(cost.a_call + branches * (1e-3 + 2e-6 * len(ops)), cost.a_shot + 1e-8 * copies_of_frames)
+        return Cost(cost.per_call + branches * (1e-3 + 2e-6 * len(ops)), cost.per_shot + 1e-8 * copies_of_frames)
     return cost
 
 
@@ -86,7 +89,8 @@ def _aer_cost(ops: tuple[Op, ...], noise: tuple[Noise, ...]) -> Cost:
         return Cost(inf, inf)
     if sparse_sampler.has_one_trajectory(ops, noise):
         return Cost(building + 1e-9 * len(ops) * 2**qubits, parsing)
-    if sparse_sampler.measures_last(ops) and (density_matrix := 2e-8 * len(ops) * 4**qubits) < 1:
+    density_matrix = 2e-8 * len(ops) * 4**qubits
+    if sparse_sampler.measures_last(ops) and density_matrix < 1:
         return Cost(building + density_matrix, parsing)
     return Cost(building, parsing + len(ops) * (5e-6 + 1.2e-8 * 2**qubits))
 

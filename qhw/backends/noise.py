@@ -1,4 +1,4 @@
-"""A calibration as the noise that follows each op. Both simulators read this one description."""
+"""The noise of each op, from a calibration. The Stim, Aer and sparse samplers all read this one description."""
 
 from collections.abc import Sequence
 from math import expm1, inf
@@ -14,31 +14,36 @@ from qhw.program.ops import Op, used_qubits
 
 
 class Decay(NamedTuple):
-    """The wait of one of an op's qubits, in units of its T1 and of its T2."""
+    """How long one of an op's qubits idles afterwards, in units of its T1 and of its T2."""
 
     operand: int
     over_t1: float
     over_t2: float
 
     def paulis(self) -> tuple[float, float, float]:
-        """The chances of X, Y and Z that match it on average."""
+        """The chances of X, Y and Z in the Pauli twirl of this relaxation."""
         flip = -expm1(-self.over_t1) / 4
         return flip, flip, max(-expm1(-self.over_t2) / 2 - flip, 0.0)
 
 
 class Noise(NamedTuple):
+    """Everything that can go wrong at one op."""
+
     pauli_error: float = 0.0  # the chance of a Pauli error on the op's qubits, all of them alike
     readout_errors: tuple[float, float] = (0.0, 0.0)  # of a 0, and of a 1; `apply_readout_errors` applies them
     decays: Sequence[Decay] = ()
-    early_readout_error: float = (
-        0.0  # in place of those, where a gate depends on the bit and so the simulator must know
-    )
+    # Replaces `readout_errors` where a condition reads the bit, since the error must then happen within the circuit.
+    early_readout_error: float = 0.0
     flips_before: Sequence[tuple[int, float]] = ()  # operands that are first used here, and their chances of an X
     flip_after: float = 0.0  # the chance of an X on a qubit that has been reset
 
 
 def noise_of(ops: Sequence[Op], device: Device | None, *, idle: bool, waits: Waits | None = None) -> list[Noise]:
-    """`waits` is for a circuit that shares the chip with others' `if` blocks. By default it is timed alone."""
+    """The noise of each op, which is none without a device.
+
+    `waits` gives the idle times of a circuit that shares the chip with others' `if` blocks. By default it is timed
+    alone.
+    """
     if device is None:
         return [Noise()] * len(ops)
     if not idle:
@@ -61,9 +66,15 @@ def noise_of(ops: Sequence[Op], device: Device | None, *, idle: bool, waits: Wai
 
 
 def apply_readout_errors(bits: Bits, ops: Sequence[Op], noise: Sequence[Noise], rng: np.random.Generator) -> None:
-    """Readout errors are lopsided and differ between a qubit's two kinds of reading, which neither simulator allows."""
+    """Flip sampled bits in place.
+
+    This is done after sampling, because readout errors are asymmetric, which Stim cannot express, and differ between
+    `measure` and `measure_2` on one qubit, which Aer cannot.
+    """
     for op, (of_zero, of_one) in zip(ops, (each.readout_errors for each in noise), strict=True):
-        if op.bit is not None and (worse := max(of_zero, of_one)):
+        worse = max(of_zero, of_one)
+        if op.bit is not None and worse:
+            # Pick shots at the higher rate, and then thin them to the rate of the value that each one holds.
             column = bits[:, op.bit]
             hit = rng.choice(len(bits), rng.binomial(len(bits), worse), replace=False)
             column[hit] ^= rng.random(len(hit)) * worse < np.where(column[hit], of_one, of_zero)
@@ -79,12 +90,12 @@ def _noise(op: Op, device: Device, waits: Sequence[tuple[int, float]]) -> Noise:
             decays.append(Decay(op.qubits.index(qubit), seconds / t1, seconds / t2))
     if op.gate == "measure":
         return Noise(0.0, device.qubits[op.qubits[0]].readout_errors, decays)
-    if op.bit is not None:  # IBM publishes no lean for `measure_2`
+    if op.bit is not None:  # IBM publishes one error for `measure_2`, for 0 and 1 alike
         return Noise(0.0, (min(error, 0.5),) * 2, decays)
     if op.gate == "reset":
         return Noise(decays=decays, flip_after=min(error, 0.5))
     # A calibration gives the average infidelity, which is d / (d + 1) of the chance of a Pauli error.
     states = 2 ** len(op.qubits)
     pauli_error = min(error * (states + 1) / states, 1 - 1 / states**2)
-    # A correction is played in half the shots, and Stim cannot make its noise depend on a bit.
+    # A correction is applied in half the shots, and Stim cannot make its noise depend on a bit.
     return Noise(pauli_error / 2 if op.when and is_feedback(op) else pauli_error, decays=decays)

@@ -116,6 +116,12 @@ class Provider(Protocol):
     def device(self, name: str) -> Device:
         """The device with its present calibration. Raises InputError if there is none of that name."""
 
+    def earlier_calibrations(self, name: str) -> list[Device]:
+        """A few of the device's past calibrations, newest first, each unlike the others and the present one.
+
+        It costs no QPU time. Those that cannot be had are left out, so the list may be empty.
+        """
+
     def queue(self, name: str) -> int | None:
         """How many jobs wait for the device, or None if it takes none now."""
 

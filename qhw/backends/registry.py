@@ -18,6 +18,7 @@ class ProviderKind:
     """All that is known of a provider without signing in to it."""
 
     name: str  # stored with each run
+    title: str  # for messages
     serves: Callable[[str], bool]  # given a backend's name
     connect: Callable[[str | None, str | None, Deadline], Provider]  # given an account and an instance
 
@@ -28,12 +29,13 @@ def _connect_to_ibm(account: str | None, instance: str | None, deadline: Deadlin
     return IbmProvider(account=account, instance=instance, deadline=deadline)
 
 
-IBM = ProviderKind("ibm", lambda backend: backend == LEAST_BUSY or backend.startswith("ibm_"), _connect_to_ibm)
+IBM = ProviderKind("ibm", "IBM", lambda backend: backend == LEAST_BUSY or backend.startswith("ibm_"), _connect_to_ibm)
 
 PROVIDERS = {IBM.name: IBM}
 
 
 def provider_for(backend: str) -> ProviderKind | None:
+    """The provider that runs a backend, or None if qhw simulates it."""
     return next((kind for kind in PROVIDERS.values() if kind.serves(backend)), None)
 
 

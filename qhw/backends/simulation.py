@@ -24,6 +24,8 @@ _PIECE_SECONDS = 0.3
 
 
 class Sampling(NamedTuple):
+    """A request for some shots of one circuit."""
+
     ops: tuple[Op, ...]
     shots: int
     stream: tuple[int, ...]  # tells this chunk's randomness from that of every other
@@ -40,7 +42,7 @@ class Piece(NamedTuple):
 
 
 def validate_for_simulator(ops: Sequence[Op], wanted: str) -> str | None:
-    """Why the circuit cannot be simulated as asked."""
+    """Say why the circuit cannot be simulated as asked, or return None if it can."""
     if is_clifford(ops):
         return None
     if wanted == "stim":
@@ -58,19 +60,22 @@ def simulation_seconds(ops: Sequence[Op], device: Device | None, shots: int, *, 
 
 
 def seconds_for(cost: Cost, shots: int) -> float:
+    """The time that so many shots take, with the set-up of each piece."""
     if not shots:
         return 0.0
-    calls = 1 if isinf(cost.a_call) else ceil(shots / _piece_shots(cost))
-    return calls * cost.a_call + shots * cost.a_shot
+    calls = 1 if isinf(cost.per_call) else ceil(shots / _piece_shots(cost))
+    return calls * cost.per_call + shots * cost.per_shot
 
 
 def _piece_shots(cost: Cost) -> int:
-    """A circuit that is slow to set up gets longer pieces, or setting up is all that it would do."""
-    return min(CHUNK_SHOTS, ceil(max(_PIECE_SECONDS, cost.a_call / 2) / cost.a_shot))
+    """The shots in a piece. A circuit that is slow to set up gets more, so that set-up does not dominate."""
+    return min(CHUNK_SHOTS, ceil(max(_PIECE_SECONDS, cost.per_call / 2) / cost.per_shot))
 
 
 @dataclass(frozen=True)
 class Simulator:
+    """Samples circuits with a device's noise, or with none if `device` is None."""
+
     device: Device | None
     seed: int
     engine: str = "auto"
@@ -80,9 +85,9 @@ class Simulator:
         return cost_of(ops, self.device, engine_for(ops, self.engine), idle=self.idle_noise, waits=waits)
 
     def split(self, task: Sampling) -> Iterator[Piece]:
-        """The pieces' size depends on the circuit alone, so the rest of a stopped chunk splits as the whole did."""
+        """Cut a task into pieces. Their size depends on the circuit alone, so a resumed run is cut the same way."""
         engine, cost = engine_for(task.ops, self.engine), self.cost(task.ops, task.waits)
-        if isinf(cost.a_call):
+        if isinf(cost.per_call):
             raise BackendError(f"a circuit that entangles {widest_group(task.ops)} qubits is too wide to simulate")
         size = _piece_shots(cost)
         for done in range(0, task.shots, size):

@@ -24,10 +24,11 @@ MOST_QUBITS = 46
 """In one connected group. A basis state and the number of its shot share 63 bits."""
 
 _MOST_AMPLITUDES = 2**21
-"""Shots that come to need more between them are begun again, in halves."""
+"""A batch of shots that comes to need more amplitudes than this is started again as two halves."""
 
 
 def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.random.Generator) -> Bits:
+    """Sample a circuit with each op's noise, a row for each shot. The caller applies `readout_errors`."""
     bits = np.empty((shots, bit_count(ops)), dtype=np.bool_, order="F")
     for group, group_noise, columns in _groups(ops, noise):
         if has_one_trajectory(group, group_noise):
@@ -59,9 +60,9 @@ def count_amplitudes(ops: Sequence[Op], noise: Sequence[Noise], *, most: int) ->
     shots, total = 16, 0
     for group, group_noise, _ in _groups(ops, noise):
         trial = _Trajectories(group, shots, np.random.default_rng(0))
-        for op, op_noise in _measuring_early(group, group_noise):
+        for op, op_noise in _move_measurements_early(group, group_noise):
             if total < most:
-                trial.play(op, op_noise)
+                trial.step(op, op_noise)
             if len(op.qubits) == 2 or op.bit is not None:
                 total += len(trial.states.keys)
     return total / shots
@@ -79,7 +80,7 @@ def _sample_final_state(ops: Sequence[Op], shots: int, rng: np.random.Generator)
     trajectory = _Trajectories(ops, 1, rng)
     for op in ops:
         if op.bit is None:
-            trajectory.play(op, Noise())
+            trajectory.step(op, Noise())
     states, probabilities = trajectory.states.distribution()
     drawn = rng.choice(states, shots, p=probabilities)
     return np.column_stack([(drawn >> op.qubits[0]) & 1 == 1 for op in ops if op.bit is not None])
@@ -87,8 +88,8 @@ def _sample_final_state(ops: Sequence[Op], shots: int, rng: np.random.Generator)
 
 def _sample_trajectories(ops: Sequence[Op], noise: Sequence[Noise], shots: int, rng: np.random.Generator) -> Bits:
     trajectories = _Trajectories(ops, shots, rng)
-    for op, op_noise in _measuring_early(ops, noise):
-        trajectories.play(op, op_noise)
+    for op, op_noise in _move_measurements_early(ops, noise):
+        trajectories.step(op, op_noise)
         if shots > 1 and len(trajectories.states.keys) > _MOST_AMPLITUDES:
             del trajectories
             halves = shots // 2, shots - shots // 2
@@ -96,7 +97,7 @@ def _sample_trajectories(ops: Sequence[Op], noise: Sequence[Noise], shots: int, 
     return trajectories.bits
 
 
-def _measuring_early(ops: Sequence[Op], noise: Sequence[Noise]) -> list[tuple[Op, Noise]]:
+def _move_measurements_early(ops: Sequence[Op], noise: Sequence[Noise]) -> list[tuple[Op, Noise]]:
     """Move each one-qubit op up to the op before it on its qubit, for a measurement makes the state sparser."""
     places: list[int] = []
     latest: dict[int, int] = {}
@@ -108,25 +109,27 @@ def _measuring_early(ops: Sequence[Op], noise: Sequence[Noise]) -> list[tuple[Op
 
 
 class _Trajectories:
+    """The states and measured bits of a batch of shots, advanced one op at a time."""
+
     def __init__(self, ops: Sequence[Op], shots: int, rng: np.random.Generator) -> None:
         self.states = SparseStates(qubits=len(used_qubits(ops)), shots=shots)
         self.bits = np.zeros((shots, bit_count(ops)), dtype=np.bool_, order="F")
         self.shots, self.rng = shots, rng
 
-    def play(self, op: Op, noise: Noise) -> None:
+    def step(self, op: Op, noise: Noise) -> None:
         for operand, chance in noise.flips_before:
             self.states.apply(_X, op.qubits[operand], self._draw(chance))
-        played = matches(self.bits, op.when)
-        if played.any():
-            self._apply(op, played)
+        applied = matches(self.bits, op.when)
+        if applied.any():
+            self._apply(op, applied)
         if op.bit is not None and noise.early_readout_error:
             self.bits[:, op.bit] ^= self._draw(noise.early_readout_error)
         if noise.pauli_error:
             faulty = self._draw(noise.pauli_error)
             # The noise of a Pauli correction is given as its average over all shots.
-            self._depolarise(op.qubits, faulty if op.when and is_feedback(op) else faulty & played)
+            self._depolarise(op.qubits, faulty if op.when and is_feedback(op) else faulty & applied)
         if noise.flip_after:
-            self.states.apply(_X, op.qubits[0], self._draw(noise.flip_after) & played)
+            self.states.apply(_X, op.qubits[0], self._draw(noise.flip_after) & applied)
         for decay in noise.decays:
             self._relax(op.qubits[decay.operand], decay)
 

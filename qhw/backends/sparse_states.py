@@ -32,7 +32,7 @@ class _Blocks(NamedTuple):
 
 
 class SparseStates:
-    """Shots start in |0...0>. `where` picks the shots that a method acts on."""
+    """The states of many shots, which all start in |0...0>. `where` picks the shots that a method acts on."""
 
     def __init__(self, *, qubits: int, shots: int) -> None:
         self.qubits, self.shots = qubits, shots
@@ -57,14 +57,14 @@ class SparseStates:
         self._put(blocks, qubits)
 
     def measure(self, qubit: int, where: Bits, rng: np.random.Generator) -> Bits:
-        """The outcome of every shot, which is 0 for those left out."""
+        """Measure a qubit, and return every shot's outcome, which is 0 for the shots left out."""
         blocks = self._take((qubit,), where)
         zero, one = self._populations(blocks)
         outcomes: Bits = rng.random(self.shots) * (zero + one) < one
         seen = outcomes[blocks.shots]
         blocks.amplitudes[0, seen] = 0
         blocks.amplitudes[1, ~seen] = 0
-        self._put(self._normalised(blocks), (qubit,))
+        self._put(self._normalise(blocks), (qubit,))
         return outcomes
 
     def damp(self, qubit: int, chance: float, where: Bits, rng: np.random.Generator) -> None:
@@ -74,7 +74,7 @@ class SparseStates:
         fell = (rng.random(self.shots) * (zero + one) < chance * one)[blocks.shots]
         blocks.amplitudes[0, fell] = blocks.amplitudes[1, fell]
         blocks.amplitudes[1] *= np.where(fell, 0, np.sqrt(1 - chance))
-        self._put(self._reframe(self._normalised(blocks), qubit, axis=0), (qubit,))
+        self._put(self._reframe(self._normalise(blocks), qubit, axis=0), (qubit,))
 
     def distribution(self) -> tuple[Indices, NDArray[np.float64]]:
         """The basis states of a lone shot, and their probabilities."""
@@ -138,7 +138,7 @@ class SparseStates:
         """Each shot's probabilities of 0 and of 1, for blocks of one qubit."""
         return [np.bincount(blocks.shots, weights, self.shots) for weights in _squared(blocks.amplitudes)]
 
-    def _normalised(self, blocks: _Blocks) -> _Blocks:
+    def _normalise(self, blocks: _Blocks) -> _Blocks:
         zero, one = self._populations(blocks)
         return blocks._replace(amplitudes=blocks.amplitudes / np.sqrt((zero + one)[blocks.shots]))
 

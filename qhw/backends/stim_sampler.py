@@ -13,6 +13,7 @@ from qhw.program.ops import Op, bit_count, compact, used_qubits
 
 
 def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.random.Generator) -> Bits:
+    """Sample a circuit with each op's noise, a row for each shot. The caller applies `readout_errors`."""
     ops, order = compact(ops)
     if any(op.when and not is_feedback(op) for op in ops):
         bits = _BranchingSampler(ops, noise, shots, rng).sample()
@@ -23,16 +24,16 @@ def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.ran
 
 def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> stim.Circuit:
     lines: list[str] = []
-    read = 0
+    measured = 0
     for op, op_noise in zip(ops, noise, strict=True):
-        lines += _lines(op, op_noise, feedback_line(op, order=range(read)) if op.when else stim_line(op))
+        lines += _lines(op, op_noise, feedback_line(op, order=range(measured)) if op.when else stim_line(op))
         if op.bit is not None:
-            read += 1
+            measured += 1
     return stim.Circuit("\n".join(lines))
 
 
 def _lines(op: Op, noise: Noise, line: str | None) -> Iterator[str]:
-    """An op's `line` amid its noise. An op that is skipped has no line and no error, but its qubits still wait."""
+    """An op's Stim `line` with its noise. A skipped op has no line and no error, but its qubits still wait."""
     for operand, chance in noise.flips_before:
         yield f"X_ERROR({chance:.6g}) {op.qubits[operand]}"
     if line is not None:
@@ -46,7 +47,7 @@ def _lines(op: Op, noise: Noise, line: str | None) -> Iterator[str]:
 
 
 class _Branch(NamedTuple):
-    """The shots whose conditions have so far fallen alike."""
+    """The shots that have taken the same side of every condition so far."""
 
     position: int  # of the next op
     values: dict[int, int]  # of the bits that conditions have read
@@ -57,13 +58,13 @@ class _Branch(NamedTuple):
 
 
 class _BranchingSampler:
-    """Stim has no `if`. So the shots part where a condition reads a bit, and each takes its Pauli frame along."""
+    """Stim has no `if`, so the shots are split wherever a condition reads a bit. Each keeps its Pauli frame."""
 
     def __init__(self, ops: Sequence[Op], noise: Sequence[Noise], shots: int, rng: np.random.Generator) -> None:
         self.ops, self.noise, self.rng = ops, noise, rng
         self.qubits = len(used_qubits(ops))
         self.bits = np.zeros((shots, bit_count(ops)), dtype=np.bool_)
-        self._stretches: dict[tuple[int, int, tuple[bool, ...]], stim.Circuit] = {}
+        self._segments: dict[tuple[int, int, tuple[bool, ...]], stim.Circuit] = {}
 
     def sample(self) -> Bits:
         shots = len(self.bits)
@@ -76,25 +77,26 @@ class _BranchingSampler:
         return self.bits
 
     def _advance(self, branch: _Branch) -> Iterator[_Branch]:
-        """Play a branch until it ends or forks, and give its forks."""
+        """Simulate a branch until it ends or forks, and yield its forks."""
         frames, start = self._load_frames(branch), branch.position
         for position, op in enumerate(self.ops[start:], start):
             if op.when and is_feedback(op):
                 # The reference never gets a Pauli correction. It goes into the frames of the shots that call for it.
-                self._play(branch, frames, start, position)
+                self._simulate(branch, frames, start, position)
                 start = position
                 mask = np.zeros_like(branch.xs)
                 mask[op.qubits[0]] = self.bits[branch.rows, op.when[0][0]]
                 frames.broadcast_pauli_errors(pauli=stim_line(op)[0], mask=mask)
             elif op.when and (bit := _undecided_bit(op, branch.values)) is not None:
-                self._play(branch, frames, start, position)
+                self._simulate(branch, frames, start, position)
                 xs, zs, *_ = frames.to_numpy(output_xs=True, output_zs=True)
                 for value in (0, 1):
-                    if (mine := self.bits[branch.rows, bit] == bool(value)).any():
+                    mine = self.bits[branch.rows, bit] == bool(value)
+                    if mine.any():
                         values, reference = branch.values | {bit: value}, branch.reference.copy(seed=self._seed())
                         yield _Branch(position, values, branch.rows[mine], reference, xs[:, mine], zs[:, mine])
                 return
-        self._play(branch, frames, start, len(self.ops))
+        self._simulate(branch, frames, start, len(self.ops))
 
     def _load_frames(self, branch: _Branch) -> stim.FlipSimulator:
         frames = stim.FlipSimulator(batch_size=len(branch.rows), num_qubits=self.qubits, seed=self._seed())
@@ -103,8 +105,8 @@ class _BranchingSampler:
         frames.broadcast_pauli_errors(pauli="Z", mask=branch.zs ^ drawn_zs)
         return frames
 
-    def _play(self, branch: _Branch, frames: stim.FlipSimulator, start: int, end: int) -> None:
-        circuit = self._stretch(start, end, branch.values)
+    def _simulate(self, branch: _Branch, frames: stim.FlipSimulator, start: int, end: int) -> None:
+        circuit = self._segment(start, end, branch.values)
         frames.do(circuit)
         branch.reference.do(circuit.without_noise())
         if count := circuit.num_measurements:
@@ -112,24 +114,25 @@ class _BranchingSampler:
             flips = frames.get_measurement_flips()[-count:]
             self.bits[branch.rows, len(record) - count : len(record)] = flips.T ^ record[-count:]
 
-    def _stretch(self, start: int, end: int, values: dict[int, int]) -> stim.Circuit:
+    def _segment(self, start: int, end: int, values: dict[int, int]) -> stim.Circuit:
         """Some ops as a circuit, without their Pauli corrections. Most branches share it."""
         ops = self.ops[start:end]
-        played = tuple(not op.when or is_feedback(op) or is_applied(op, values) for op in ops)
-        if (key := (start, end, played)) not in self._stretches:
+        applied = tuple(not op.when or is_feedback(op) or is_applied(op, values) for op in ops)
+        key = start, end, applied
+        if key not in self._segments:
             lines: list[str] = []
-            for op, noise, is_played in zip(ops, self.noise[start:end], played, strict=True):
+            for op, noise, runs in zip(ops, self.noise[start:end], applied, strict=True):
                 line = "" if op.when and is_feedback(op) else stim_line(op)
-                lines += _lines(op, noise, line if is_played else None)
-            self._stretches[key] = stim.Circuit("\n".join(lines))
-        return self._stretches[key]
+                lines += _lines(op, noise, line if runs else None)
+            self._segments[key] = stim.Circuit("\n".join(lines))
+        return self._segments[key]
 
     def _seed(self) -> int:
         return int(self.rng.integers(2**63))
 
 
 def _undecided_bit(op: Op, values: dict[int, int]) -> int | None:
-    """A bit that must be known before it is clear whether the op is played."""
+    """A bit that must be known before it is clear whether the op is applied."""
     if any(values.get(bit, value) != value for bit, value in op.when):
         return None
     return next((bit for bit, _ in op.when if bit not in values), None)

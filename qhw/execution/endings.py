@@ -12,26 +12,29 @@ _STOPS = {"failed": "failed", "cancelled": "was cancelled", "unknown": "cannot b
 
 
 def resume_line(command: Call, *, stored: str = "run") -> str:
+    """The last line of a message about work that can be resumed."""
     return f"The {stored} is stored. To resume: {command}"
 
 
 def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, command: Call) -> None:
+    """Raise NotFinished if any job is still under way, or else BackendError if any has stopped without a result."""
     if ledger.awaited(collecting=collecting):
         states = Counter(job.state for job in ledger.jobs)
         how = f"is still {ledger.state}" if plan.origin == "hardware" else "is not simulated in full"
-        counts = f"; of its jobs, {one_of((f'{n} {state}' for state, n in states.items()), 'and')}" * (len(states) > 1)
-        raise NotFinished(f"run {plan.run} {how} after the timeout{counts}\n{resume_line(command)}")
+        message = f"run {plan.run} {how} after the timeout"
+        if len(states) > 1:
+            message += f"; of its jobs, {one_of((f'{count} {state}' for state, count in states.items()), 'and')}"
+        raise NotFinished(f"{message}\n{resume_line(command)}")
     if stopped := ledger.in_state(*STOPPED):
-        lines = [_what_stopped(job, of=len(plan.jobs)) for job in stopped]
-        lines += [f"To ask again later, at no cost: {command}"] * bool(ledger.in_state("unknown"))
-        raise BackendError(
-            "\n".join([*lines, f"To send again only what failed: {command.with_options(retry_failed=True)}"])
-        )
+        lines = [_describe_stop(job, of=len(plan.jobs)) for job in stopped]
+        if ledger.in_state("unknown"):
+            lines.append(f"To ask again later, at no cost: {command}")
+        lines.append(f"To send again only what failed: {command.with_options(retry_failed=True)}")
+        raise BackendError("\n".join(lines))
 
 
-def _what_stopped(job: JobRecord, *, of: int) -> str:
+def _describe_stop(job: JobRecord, *, of: int) -> str:
     if remote := job.current:
-        return f"job {job.number + 1} of {of} ({remote.id}) {_STOPS[job.state]}" + (
-            remote.reason and f": {remote.reason}"
-        )
+        line = f"job {job.number + 1} of {of} ({remote.id}) {_STOPS[job.state]}"
+        return f"{line}: {remote.reason}" if remote.reason else line
     return f"job {job.number + 1} of {of} {_STOPS[job.state]} before it was sent"

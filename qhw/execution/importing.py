@@ -33,8 +33,13 @@ def import_run(
     circuit: int | None,
     bit_order: str | None,
 ) -> Plan:
-    """`listed` is the squares that the user says the bits are of."""
-    squares = None if listed is None else listed.casefold().replace(",", " ").split() or [""]
+    """Store the shots in a result file as a run of one game.
+
+    `listed` names the square of each bit, for a result that did not come from qhw's own circuit.
+    """
+    squares = None
+    if listed is not None:
+        squares = listed.casefold().replace(",", " ").split() or [""]  # an empty list is refused as an unknown square
     if len(programs) > 1:
         raise InputError(f"{programs[0].game.source}: a result belongs to one game, and {len(programs)} were given")
     plan = new_plan(programs, config.model_copy(update={"repeats": 1, "verify": config.verify and not squares}))
@@ -54,7 +59,7 @@ def import_run(
     if squares:
         if bits.shape[1] > len(squares):
             notes.append(f"Each shot has {bits.shape[1]:,} bits, and those after bit {len(squares) - 1} were ignored.")
-        part, bits = _by_squares(program, squares, bits, path)
+        part, bits = _expand_square_bits(program, squares, bits, path)
         program = replace(program, parts=(part,), notes=())
         if part.recorded:
             notes.append("The recorded outcomes are taken as given.")
@@ -81,19 +86,18 @@ def import_run(
     return plan
 
 
-def _by_squares(program: Program, squares: Sequence[str], given: Bits, path: str) -> tuple[Part, Bits]:
-    """The part and its shots, where the file holds only the last reading of each of some squares."""
+def _expand_square_bits(program: Program, squares: Sequence[str], given: Bits, path: str) -> tuple[Part, Bits]:
+    """The part and its shots, where the file holds only the last measurement of each of some squares."""
     (part,) = program.parts
-    last = {reading.square: bit for bit, reading in enumerate(part.measurements)}
+    last = {measurement.square: bit for bit, measurement in enumerate(part.measurements)}
     for square in squares:
-        if square not in last or squares.count(square) > 1:
+        if square not in last:
             read = one_of(sorted(last) if len(last) <= 20 else [*sorted(last)[:20], "others"], "and")
-            why = (
-                "is listed twice"
-                if square in last
-                else f"is never read in {quoted(program.game.name)}, which reads {read}"
+            raise InputError(
+                f"{option('bits')}: {quoted(square)} is never read in {quoted(program.game.name)}, which reads {read}"
             )
-            raise InputError(f"{option('bits')}: {quoted(square)} {why}")
+        if squares.count(square) > 1:
+            raise InputError(f"{option('bits')}: {quoted(square)} is listed twice")
     if given.shape[1] < len(squares):
         raise InputError(
             f"{path}: its shots have {counted(given.shape[1], 'bit')}, and {option('bits')} lists {len(squares)}"
@@ -106,7 +110,7 @@ def _by_squares(program: Program, squares: Sequence[str], given: Bits, path: str
     space = part.on_record
     judged, recorded, unseen = rules_named(program.game.rules).judged_bits(part), dict(part.recorded), 0
     for bit in missing:
-        # What the record fixes may stand in for an earlier reading, but never for a mark on the last board.
+        # A value that the recorded outcomes fix may replace an earlier measurement, but never a square's last one.
         value = space.parity(1 << bit)
         if bit in recorded or (value is not None and bit not in last.values() and recorded):
             bits[:, bit] = value

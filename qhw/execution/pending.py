@@ -1,4 +1,4 @@
-"""How a new run stands to the stored ones that are still at IBM."""
+"""Warning that a new run repeats, or competes for the quota with, stored runs that are not collected yet."""
 
 from collections.abc import Iterator
 
@@ -10,11 +10,14 @@ from qhw.store.ledger import LIVE, Ledger
 from qhw.store.store import Store
 
 
-def clashes(plan: Plan, estimate: Estimate, store: Store) -> Iterator[str]:
-    """Warnings only, because the store may be behind: a job that it has as queued may be billed already."""
+def find_clashes(plan: Plan, estimate: Estimate, store: Store) -> Iterator[str]:
+    """Yield warnings. They are not refusals, since a job that the store has as queued may be billed already."""
     owed, alike = 0.0, []
-    for row in (row for row in store.runs() if row.origin == "hardware"):
-        if not (ledger := Ledger(store, row.run, jobs=row.jobs)).awaited(collecting=True):
+    for row in store.runs():
+        if row.origin != "hardware":
+            continue
+        ledger = Ledger(store, row.run, jobs=row.jobs)
+        if not ledger.awaited(collecting=True):
             continue
         other = store.plan(row.run)
         # Whoever starts a command again after a crash or a timeout most likely meant to resume it.
@@ -23,8 +26,9 @@ def clashes(plan: Plan, estimate: Estimate, store: Store) -> Iterator[str]:
         if other.instance == plan.instance:
             owed += sum(other.jobs[job.number].seconds for job in ledger.in_state(*LIVE, "unconfirmed"))
     if alike:
-        others = f", like {counted(len(alike) - 1, 'earlier run')}" * (len(alike) > 1)
+        others = f", like {counted(len(alike) - 1, 'earlier run')}" if len(alike) > 1 else ""
         resume = Call("collect", alike[0])
         yield f"run {alike[0]} has the same games{others}, and is not collected; to resume it: {resume}"
-    if owed and (left := estimate.qpu_seconds_left) is not None and owed + estimate.qpu_seconds > left:
+    left = estimate.qpu_seconds_left
+    if owed and left is not None and owed + estimate.qpu_seconds > left:
         yield f"your earlier runs may yet take {owed:g} s of the {left:g} s left, and then this one would not fit"

@@ -1,4 +1,4 @@
-"""What it takes to send a stored run's jobs now: again after they failed, or long after they were planned."""
+"""Estimates and time limits for a stored run's jobs that are sent again, or sent long after they were planned."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,10 @@ from qhw.store.ledger import STOPPED, JobRecord, Ledger
 def plan_retry(
     plan: Plan, ledger: Ledger, limits: Limits, allowance: Allowance, *, queue: int | None
 ) -> tuple[dict[int, Job], Estimate] | None:
-    """The jobs that need the user's leave to be sent, by number, with limits from the budget of this retry."""
+    """The jobs that may be sent only if the user agrees, by number, and their estimate. None if there are none.
+
+    Their time limits come from the budget of this retry, not from that of the run.
+    """
     unsent = ledger.in_state("unsent")
     records = ledger.in_state(*STOPPED)
     if unsent and limit_unsent_jobs(plan, ledger, unsent, limits) is None:
@@ -50,25 +53,25 @@ def limit_unsent_jobs(
     """
     numbers = [record.number for record in records]
     jobs, least = _estimate_again(plan, records, limits)
-    if any(job.max_seconds < lowest for job, lowest in zip(jobs, least, strict=True)) or _overdraws(plan):
+    if any(job.max_seconds < lowest for job, lowest in zip(jobs, least, strict=True)) or _limits_exceed_budget(plan):
         room = plan.config.max_qpu_seconds
-        for other in (record for record in ledger.jobs if record.number not in numbers):
-            room -= max(
-                plan.jobs[other.number].max_seconds, *(attempt.max_seconds or 0 for attempt in other.attempts), 0
-            )
+        for other in ledger.jobs:
+            if other.number not in numbers:
+                sent_with = [attempt.max_seconds or 0 for attempt in other.attempts]
+                room -= max([plan.jobs[other.number].max_seconds, *sent_with])
         if sum(least) > room:
             return None
         jobs = with_time_limits(jobs, limits, budget=room, least=least)
     return dict(zip(numbers, jobs, strict=True))
 
 
-def _overdraws(plan: Plan) -> bool:
+def _limits_exceed_budget(plan: Plan) -> bool:
     budget: float = plan.config.max_qpu_seconds
     return sum(job.max_seconds for job in plan.jobs) > budget
 
 
 def _estimate_again(plan: Plan, records: Sequence[JobRecord], limits: Limits) -> tuple[list[Job], list[int]]:
-    """Each job with its bill as we would estimate it today, and its least limit."""
+    """Each job with its bill as it would be estimated today, and the lowest time limit that it may be sent with."""
     assert plan.device
     jobs, least = [], []
     for record in records:

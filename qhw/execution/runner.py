@@ -17,7 +17,7 @@ from qhw.devices.snapshots import snapshot
 from qhw.errors import InputError, NotFinished, QhwError
 from qhw.execution.device_run import DeviceRun
 from qhw.execution.endings import raise_unless_finished, resume_line
-from qhw.execution.pending import clashes
+from qhw.execution.pending import find_clashes
 from qhw.execution.retrying import plan_retry
 from qhw.execution.simulated_run import simulate
 from qhw.execution.watcher import Watcher
@@ -32,7 +32,10 @@ from qhw.store.store import Store
 
 
 class Runner:
-    """`timeout` counts from the first submission, so that planning and the user's answer are not part of it."""
+    """Plans runs, stores them, and takes them to completion on a simulator or through a provider.
+
+    `timeout` counts from the first submission, so that planning and the user's answer are not part of it.
+    """
 
     def __init__(
         self, store: Store, watcher: Watcher, *, timeout: float | None = None, account: str | None = None
@@ -48,23 +51,25 @@ class Runner:
         return self._deadline
 
     def plan(self, programs: Sequence[Program], config: Config) -> tuple[Plan, Estimate]:
-        earlier = self.earlier_plan(config)
-        if not (kind := provider_for(config.backend)):
+        """Place the programs and split them into jobs. Nothing is stored or sent."""
+        earlier, kind = self.earlier_plan(config), provider_for(config.backend)
+        if kind is None:
             plan = plan_run(programs, config, self.device(programs, config), SNAPSHOT_LIMITS, earlier=earlier)
         elif any(part.width for program in programs for part in program.parts):
             return plan_on_hardware(programs, config, self.connect(config), provider_name=kind.name, earlier=earlier)
         else:
-            plan = new_plan(programs, config)  # there is nothing to read, and so no need of an account
+            plan = new_plan(programs, config)  # no qubit is measured, so no account is needed
         return plan, estimate_of(plan, SNAPSHOT_LIMITS)
 
     def proposal(self, programs: Sequence[Program], config: Config) -> tuple[Plan, Estimate]:
         """A plan to put to the user, whose estimate also warns of clashes with the stored runs."""
         plan, estimate = self.plan(programs, config)
         if plan.origin == "hardware":
-            estimate = replace(estimate, warnings=[*estimate.warnings, *clashes(plan, estimate, self.store)])
+            estimate = replace(estimate, warnings=[*estimate.warnings, *find_clashes(plan, estimate, self.store)])
         return plan, estimate
 
     def device(self, programs: Sequence[Program], config: Config) -> Device | None:
+        """The device that the programs would be placed on, or None for the ideal simulator."""
         if config.backend == LEAST_BUSY:
             return self.plan(programs, config)[0].device
         if provider_for(config.backend):
@@ -72,13 +77,14 @@ class Runner:
         return None if config.backend == "ideal" else snapshot(config.backend)
 
     def earlier_plan(self, config: Config) -> Plan | None:
+        """The stored plan that `layout_from` names, if it is set."""
         try:
             return self.store.plan(config.layout_from) if config.layout_from else None
         except InputError as error:
             raise InputError(f"layout_from: {error}") from None
 
     def start(self, plan: Plan, estimate: Estimate, *, approved: bool = False) -> Plan:
-        """Get the user's leave, and store the run, which gives it its id. Nothing has been sent before this returns."""
+        """Ask the user if the run costs anything, then store it, which gives it its id. Nothing is sent yet."""
         self.store.runs(most=1)  # a store that cannot be used should stop us before the user is asked
         if plan.origin == "hardware":
             self._approve(estimate, ask=not approved)
@@ -113,7 +119,7 @@ class Runner:
         raise_unless_finished(plan, self.ledger(plan), collecting=wait, command=self._command(plan))
 
     def refresh(self, plan: Plan) -> Ledger:
-        """The run's records, after asking IBM about whatever is not settled. A failure to ask is only a warning."""
+        """The run's records, updated from the provider unless they are final. A failure to ask is only a warning."""
         ledger = self.ledger(plan)
         in_doubt = any(attempt.state in ("sending", "absent") for attempt in ledger.attempts.values())
         if ledger.attempts and (ledger.unbilled or in_doubt or not all(self.store.collected(plan.run).values())):
@@ -124,7 +130,9 @@ class Runner:
         return self.ledger(plan)
 
     def cancel(self, plan: Plan) -> Ledger:
-        if (ledger := self.ledger(plan)).state != "done":
+        """Mark the run as cancelled, so that nothing more is sent, and cancel its live jobs."""
+        ledger = self.ledger(plan)
+        if ledger.state != "done":
             self.store.set_cancelled(plan.run, True)
             if ledger.attempts:
                 try:
@@ -132,14 +140,17 @@ class Runner:
                 except QhwError as error:
                     error.args = (f"{error}\nIts jobs may still run. To try again: {Call('cancel', plan.run)}",)
                     raise
-        for job in (ledger := self.ledger(plan)).in_state("cancelled"):
-            if job.attempts and job.attempts[-1].state == "absent":
+        ledger = self.ledger(plan)
+        for job in ledger.in_state("cancelled"):
+            if plan.provider and job.attempts and job.attempts[-1].state == "absent":
+                title = PROVIDERS[plan.provider].title
                 self.watcher.warn(
-                    f"IBM never confirmed job {job.number + 1}, and may yet list it; cancel again in a while"
+                    f"{title} never confirmed job {job.number + 1}, and may yet list it; cancel again in a while"
                 )
         return ledger
 
     def ledger(self, plan: Plan) -> Ledger:
+        """The run's records as the store has them now."""
         return Ledger(self.store, plan.run, jobs=len(plan.jobs))
 
     def connect(self, config: Config) -> Provider:
@@ -164,7 +175,7 @@ class Runner:
             self.watcher.approve(estimate)
 
     def _device_run(self, plan: Plan, deadline: Deadline) -> DeviceRun:
-        """Always under the stored instance: under another, IBM's listing is empty, as if nothing had been sent."""
+        """Connect to the run's own instance. Another would list none of its jobs, as if nothing had been sent."""
         assert plan.instance
         assert plan.provider
         kind = PROVIDERS[plan.provider]
@@ -182,7 +193,7 @@ class Runner:
 
     @contextmanager
     def resumable(self, plan: Plan) -> Iterator[None]:
-        """Whatever stops the work on a stored run says how to go on."""
+        """Add the command that resumes the run to any error or interruption within the block."""
         resume = resume_line(self._command(plan))
         try:
             yield

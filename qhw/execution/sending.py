@@ -1,7 +1,7 @@
-"""Sending the jobs that IBM is known not to have.
+"""Submitting the jobs that the provider is known not to have.
 
-They go as plain jobs, never in a batch. A free plan's batch expires ten minutes after its first job starts, and the
-jobs that it still has in the queue then fail.
+They go as plain jobs, never in a batch. On IBM's free plan a batch expires ten minutes after its first job starts, and
+the jobs that it still has in the queue then fail.
 """
 
 import random
@@ -41,14 +41,16 @@ class BackOff:
 
 
 class Sender:
+    """Submits jobs within the quota and the rate limit. Each attempt is stored before its request is made."""
+
     def __init__(self, plan: Plan, provider: Provider, watcher: Watcher) -> None:
         self.plan, self.provider, self.watcher = plan, provider, watcher
         self.approved: dict[int, Job] = {}  # the jobs of a retry, which has a budget of its own
         self.back_off = BackOff()
-        self._lost: Counter[int] = Counter()
+        self._lost: Counter[int] = Counter()  # for each job, the submissions that got no clear answer
 
     def send(self, ledger: Ledger, records: list[JobRecord]) -> float:
-        """Send as many as IBM will take now, and return how long to wait before sending more."""
+        """Send as many as the provider will take now, and return how long to wait before sending more."""
         if wait := self._own_rate_wait(ledger):
             return wait
         jobs = self._with_limits(ledger, records)
@@ -56,10 +58,12 @@ class Sender:
         if quota.seconds_left is not None and quota.seconds_left < needed:  # the client would only warn, and submit
             raise GaveUp(f"the jobs still to send need about {needed:g} s, and the quota has {quota} left")
         for record in records:
-            if wait := self._own_rate_wait(ledger) or self._send_one(ledger, record, jobs[record.number]):
-                self.watcher.tell(
-                    f"IBM takes {self.provider.limits.jobs_per_minute} jobs a minute; waiting {wait:.0f} s."
-                )
+            wait = self._own_rate_wait(ledger)
+            if not wait:
+                wait = self._send_one(ledger, record, jobs[record.number])
+            if wait:
+                allowed = self.provider.limits.jobs_per_minute
+                self.watcher.tell(f"{self.provider.title} takes {allowed} jobs a minute; waiting {wait:.0f} s.")
                 return wait
         return 0.0
 
@@ -69,19 +73,22 @@ class Sender:
         if jobs is None:
             retry = Call("collect", self.plan.run, retry_failed=True, max_qpu_seconds=Placeholder("SECONDS"))
             raise InputError(
-                "the run's budget leaves its unsent jobs no slack, so IBM might stop them and keep the time. "
-                f"To give them more: {retry}"
+                f"the run's budget leaves its unsent jobs no slack, so {self.provider.title} might stop them "
+                f"and keep the time. To give them more: {retry}"
             )
         return jobs | self.approved
 
     def _send_one(self, ledger: Ledger, record: JobRecord, job: Job) -> float:
+        """Make one attempt. Returns how long to wait if it met the rate limit, and otherwise 0."""
         if self._lost[record.number] >= _MOST_LOST_ATTEMPTS:
-            raise GaveUp(f"job {record.number + 1} did not reach IBM: {record.attempts[-1].error}")
+            raise GaveUp(f"job {record.number + 1} did not reach {self.provider.title}: {record.attempts[-1].error}")
         if record.attempts and record.attempts[-1].state == "absent":
-            self.watcher.warn(f"job {record.number + 1} has not shown up in IBM's listing, so it is sent again")
+            self.watcher.warn(
+                f"job {record.number + 1} has not shown up in {self.provider.title}'s listing, so it is sent again"
+            )
         circuits = [merge_slots(self.plan.circuits[index]) for index in job.circuits]
         self.provider.validate(self.plan.backend, circuits)
-        attempt = ledger.intend(record, max_seconds=job.max_seconds, time=self.provider.clock.now())
+        attempt = ledger.record_attempt(record, max_seconds=job.max_seconds, time=self.provider.clock.now())
         tags = ["qhw", ledger.run_tag, attempt.tag]
         try:
             job_id = self.provider.submit(
@@ -100,7 +107,7 @@ class Sender:
             return 0.0
         self.watcher.tell(f"Job {record.number + 1} of {len(self.plan.jobs)} is {job_id} on {self.plan.backend}.")
         self.back_off.reset()
-        ledger.found(attempt, job_id)
+        ledger.record_remote_job(attempt, job_id)
         return 0.0
 
     def _own_rate_wait(self, ledger: Ledger) -> float:

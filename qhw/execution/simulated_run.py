@@ -18,7 +18,7 @@ from qhw.store.growing_chunks import GrowingChunks
 from qhw.store.store import Store
 
 _SAVE_EVERY_SECONDS = 1.0
-_LEAST_WORK_SECONDS = 0.3  # as estimated: done however short the timeout, so that every `collect` gains
+_LEAST_WORK_SECONDS = 0.3  # this much is simulated however short the timeout, so that each `collect` makes progress
 _LOCAL_ROUND_SECONDS, _CLUSTER_ROUND_SECONDS = 4.0, 3600.0
 
 
@@ -31,6 +31,7 @@ class _Due(NamedTuple):
 
 
 def engine_wanted(plan: Plan) -> str:
+    """The config's `simulator`, narrowed for a plan that must not use the sparse simulator."""
     wanted: str = plan.config.simulator
     return STIM_OR_AER if wanted == "auto" and not plan.may_use_sparse else wanted
 
@@ -44,8 +45,9 @@ def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> 
         due = [each for job in shots_due for each in _due_in(plan, job, chunks)]
         for each in due:
             shots_due[each.job] += each.task.shots
-        for job in (job for job, shots in shots_due.items() if not shots):
-            chunks.save(completing=job)
+        for job, shots in shots_due.items():
+            if not shots:
+                chunks.save(completing=job)
 
         done, total, saved_at = 0, sum(shots_due.values()), time.monotonic()
         try:
@@ -65,7 +67,7 @@ def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> 
 
 
 def _due_in(plan: Plan, number: int, chunks: GrowingChunks) -> Iterator[_Due]:
-    """The slots of a packed circuit share no qubit and no bit, so each is simulated on its own."""
+    """A job's missing shots. The slots of a packed circuit share no qubit or bit, so each is simulated alone."""
     job = plan.jobs[number]
     for slot in plan.slots_of(job):
         for index, shots in enumerate(chunk_sizes(slot.shots[job.repeat])):
@@ -104,7 +106,7 @@ def _next_round(pairs: Iterator[tuple[_Due, Piece]], seconds: float, deadline: D
 
 
 def _scheduler(plan: Plan, watcher: Watcher) -> str | None:
-    """A run must not be stranded by a cluster that has gone, since its seed gives the same counts anywhere."""
+    """The Dask scheduler, if it answers. Otherwise the run goes on locally, where its seed gives the same counts."""
     address: str | None = plan.config.scheduler
     try:
         if address:

@@ -1,4 +1,4 @@
-"""Bringing a run's records into line with what IBM has: find each attempt's jobs by its tag, keep one, fetch it."""
+"""Updating a run's records from its provider: find each attempt's jobs by tag, keep one of them, and fetch it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -15,14 +15,17 @@ from qhw.store.ledger import LIVE, JobRecord, Ledger, RemoteJob
 from qhw.store.store import Store
 
 _GRACE_SECONDS = 15.0
-"""How long an attempt must stay out of IBM's listing before it counts as never having arrived."""
+"""How long an attempt must stay out of the provider's listing before it counts as never having arrived."""
 
 
 _MOST_FAILED_STEPS = 3
 
 
 def run_each(steps: Iterable[Callable[[], None]]) -> None:
-    """One job's failure must not hold up the others, so the first is raised last. Several mean that IBM is down."""
+    """Run the steps, and only then raise the first failure, so that one job cannot hold up the others.
+
+    Several failures mean that the provider is down, and the remaining steps are skipped.
+    """
     failures = []
     for step in steps:
         try:
@@ -36,32 +39,41 @@ def run_each(steps: Iterable[Callable[[], None]]) -> None:
 
 
 class Synchronizer:
+    """Asks the provider about a run's jobs, and stores the answers. It never submits."""
+
     def __init__(self, plan: Plan, store: Store, provider: Provider, watcher: Watcher) -> None:
         self.plan, self.store, self.provider, self.watcher = plan, store, provider, watcher
         self.unreadable: dict[int, str] = {}  # jobs whose results this process has given up on, and why
 
     def sync(self, ledger: Ledger) -> None:
+        """Find new jobs by their tags, update every status, and cancel duplicates."""
         run_each([partial(self._list, ledger), *(partial(self._update, ledger, job) for job in ledger.jobs)])
 
     def fetch(self, ledger: Ledger) -> None:
+        """Store the shots of the jobs that are done."""
         run_each(partial(self._fetch, job) for job in ledger.in_state("ready") if job.number not in self.unreadable)
 
-    def settle(self, ledger: Ledger) -> None:
-        """Charges and calibrations. They come after the shots, and what fails now is asked for next time."""
+    def fetch_charges_and_calibrations(self, ledger: Ledger) -> None:
+        """Store the charges and calibrations of jobs that have ended. What fails now is asked for next time."""
 
-        def charge(remote: RemoteJob) -> None:
+        def store_charge(remote: RemoteJob) -> None:
             ledger.update(remote, **self.provider.charge(remote.id)._asdict())
 
-        def calibration(number: int, remote: RemoteJob) -> None:
+        def store_calibration(number: int, remote: RemoteJob) -> None:
             self.store.set_calibration(self.plan.run, number, self.provider.calibration(remote.id))
 
-        uncalibrated = (number for number, has_one in self.store.collected(self.plan.run).items() if not has_one)
+        uncalibrated = []
+        for number, has_calibration in self.store.collected(self.plan.run).items():
+            remote = ledger.jobs[number].primary
+            if remote and not has_calibration:
+                uncalibrated.append((number, remote))
         with suppress(RequestFailed, NoAnswer):
-            run_each(partial(charge, remote) for remote in ledger.unbilled if remote.status not in LIVE)
+            run_each(partial(store_charge, remote) for remote in ledger.unbilled if remote.status not in LIVE)
         with suppress(RequestFailed, NoAnswer):
-            run_each(partial(calibration, n, keeper) for n in uncalibrated if (keeper := ledger.jobs[n].keeper))
+            run_each(partial(store_calibration, number, remote) for number, remote in uncalibrated)
 
     def cancel(self, ledger: Ledger, job: JobRecord) -> None:
+        """Cancel whichever of the provider's jobs for this one may still run."""
         for remote in job.remotes:
             if remote.status in (*LIVE, "unknown") and self.provider.cancel(remote.id):
                 ledger.set_status(remote, JobStatus("cancelled", "cancelled from qhw"))
@@ -75,7 +87,7 @@ class Synchronizer:
                 raise
 
     def _update(self, ledger: Ledger, job: JobRecord) -> None:
-        if job.run_cancelled:  # on every pass, because IBM may list a job only after the run was cancelled
+        if job.run_cancelled:  # on every pass, because a provider may list a job only after the run was cancelled
             self.cancel(ledger, job)
         for remote in job.remotes:
             if remote.status in (*LIVE, "unknown"):
@@ -83,9 +95,9 @@ class Synchronizer:
         self._cancel_duplicates(ledger, job)
 
     def _fetch(self, job: JobRecord) -> None:
-        assert job.keeper
+        assert job.primary
         try:
-            chunks = list(self._chunks(job.number, job.keeper.id))
+            chunks = list(self._chunks(job.number, job.primary.id))
         except BackendError as failure:
             if isinstance(failure, RequestFailed) and failure.is_outage:
                 raise
@@ -98,7 +110,7 @@ class Synchronizer:
         known = {remote.id for remote in ledger.remotes}
         for job_id, tags in self.provider.find_by_tag(ledger.run_tag).items():
             for attempt in (ledger.attempts[tag] for tag in tags if tag in ledger.attempts and job_id not in known):
-                ledger.found(attempt, job_id)
+                ledger.record_remote_job(attempt, job_id)
                 self.watcher.tell(f"Found job {job_id} by its tag.")
         for attempt in (job.attempts[-1] for job in ledger.in_state("unconfirmed")):
             if attempt.missing_since is None:
@@ -107,11 +119,11 @@ class Synchronizer:
                 ledger.update(attempt, state="absent")
 
     def _cancel_duplicates(self, ledger: Ledger, job: JobRecord) -> None:
-        keeper = job.keeper
+        primary = job.primary
         for remote in job.remotes:
-            if remote is keeper:
+            if remote is primary:
                 ledger.update(remote, duplicate=False)
-            elif keeper and remote.status in (*LIVE, "done", "unknown"):
+            elif primary and remote.status in (*LIVE, "done", "unknown"):
                 if not remote.duplicate:
                     self.watcher.warn(f"job {remote.id} is a duplicate; it is cancelled if it has not run already")
                 ledger.update(remote, duplicate=True)
@@ -119,6 +131,7 @@ class Synchronizer:
                     ledger.set_status(remote, JobStatus("cancelled", "a duplicate"))
 
     def _chunks(self, number: int, job_id: str) -> Iterator[tuple[Chunk, int, bytes]]:
+        """Fetch a job's shots, and cut each packed circuit's bits back into those of its slots."""
         job = self.plan.jobs[number]
         circuits = [self.plan.circuits[index] for index in job.circuits]
         widths = [[bit_count(slot.ops) for slot in circuit] for circuit in circuits]

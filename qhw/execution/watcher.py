@@ -1,4 +1,4 @@
-"""How a run tells whoever is watching. This one stays silent; the command line has its own."""
+"""How a run reports its progress, and asks before it spends."""
 
 import logging
 
@@ -9,8 +9,10 @@ _LOG = logging.getLogger("qhw")
 
 
 class Watcher:
+    """Logs messages and cannot ask, as suits a Python caller. The command line has a subclass that prints."""
+
     def __init__(self, *, yes: bool = False) -> None:
-        self.yes = yes is True  # "no" must not count as leave to spend
+        self.yes = yes is True  # "no" must not count as consent to spend
 
     def tell(self, message: str) -> None:
         _LOG.info("%s", message)

@@ -14,13 +14,15 @@ _TABLES_OF_EVERY_FORMAT = ("runs", "attempts", "remote_jobs", "collected", "shot
 
 
 class StoreFailed(BackendError):
-    """The store is at fault, so trying IBM again will not help."""
+    """The store is at fault, so trying the provider again will not help."""
 
 
 class Database:
+    """An open store, brought up to the current format. SQLite's errors come out as qhw's, with advice."""
+
     def __init__(self) -> None:
         self.path = home() / "runs.sqlite"
-        with self._explained():
+        with self._explain_errors():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
         try:
@@ -33,17 +35,18 @@ class Database:
         self._connection.close()
 
     def query(self, sql: str, *values: object) -> list[tuple]:  # type: ignore[type-arg]
-        """All the rows at once: a cursor left open would keep other processes from writing."""
-        with self._explained():
+        """Run a statement, and fetch all its rows: a cursor left open would keep other processes from writing."""
+        with self._explain_errors():
             return self._connection.execute(sql, values).fetchall()
 
     def changes(self, sql: str, *values: object) -> int:
         """Run a statement, and count the rows that it wrote."""
-        with self._explained():
+        with self._explain_errors():
             return self._connection.execute(sql, values).rowcount
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """Hold the write lock, and commit at the end or not at all. A nested transaction joins the outer one."""
         if self._connection.in_transaction:
             yield
             return
@@ -112,7 +115,7 @@ class Database:
 
     def _read_from_a_copy(self) -> None:
         """An old store on a full or read-only disk can still be read. Writing to it fails, as it would have."""
-        with self._explained():
+        with self._explain_errors():
             copy = sqlite3.connect("", isolation_level=None)  # SQLite's name for a temporary file
             self._connection.backup(copy)
         self._connection.close()
@@ -121,7 +124,7 @@ class Database:
         self.query("PRAGMA query_only = ON")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:

@@ -6,6 +6,8 @@ from qhw.store.store import Store
 
 
 class GrowingChunks:
+    """Gathers simulated shots in memory, and writes them out when asked."""
+
     def __init__(self, store: Store, run: str) -> None:
         self._store, self._run = store, run
         rows = store.database.query("SELECT game, part, repeat, chunk, count FROM shots WHERE run = ?", run)

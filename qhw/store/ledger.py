@@ -1,7 +1,7 @@
-"""Every attempt to submit a run's jobs, every job that IBM made of one, and the state that follows from them."""
+"""The attempts to submit a run's jobs, the jobs that the provider made of them, and the state that follows."""
 
 import secrets
-from dataclasses import astuple, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from qhw.backends.provider import Bill, JobStatus
@@ -14,6 +14,8 @@ STOPPED = ("failed", "cancelled", "unknown")
 
 @dataclass
 class RemoteJob:
+    """A job as the provider knows it. A repeated request can make several of one attempt."""
+
     id: str
     tag: str
     status: str = "queued"  # or running, done, failed, cancelled, unknown
@@ -30,6 +32,8 @@ class RemoteJob:
 
 @dataclass
 class Attempt:
+    """One try at submitting a job. Its tag finds the job again if the reply is lost."""
+
     tag: str
     run: str
     job: int
@@ -41,9 +45,14 @@ class Attempt:
     max_seconds: int | None = None  # the limit that it was sent with
 
 
+# The fields of these two records are named as their columns are.
+_ATTEMPT_COLUMNS = [each.name for each in fields(Attempt)]
+_REMOTE_JOB_COLUMNS = [each.name for each in fields(RemoteJob)]
+
+
 @dataclass
 class JobRecord:
-    """One job of the plan."""
+    """One job of the plan, with every attempt to submit it and what came of them."""
 
     number: int
     collected: bool
@@ -52,17 +61,17 @@ class JobRecord:
     remotes: list[RemoteJob] = field(default_factory=list)
 
     @property
-    def keeper(self) -> RemoteJob | None:
-        """Of the jobs that IBM has for this one, the one that is furthest on."""
+    def primary(self) -> RemoteJob | None:
+        """Of the provider's jobs for this one, the one whose result will be used: that which is furthest on."""
         order = ("done", "running", "queued")
         viable = [remote for remote in self.remotes if remote.status in order]
         return min(viable, key=lambda remote: (order.index(remote.status), remote.duplicate), default=None)
 
     @property
     def current(self) -> RemoteJob | None:
-        """The keeper, or else what became of the last attempt."""
+        """The primary job, or else what became of the last attempt."""
         last = [remote for remote in self.remotes if remote.tag == self.attempts[-1].tag]
-        return self.keeper or min(last, key=lambda remote: remote.duplicate, default=None)
+        return self.primary or min(last, key=lambda remote: remote.duplicate, default=None)
 
     @property
     def state(self) -> str:
@@ -85,7 +94,7 @@ class JobRecord:
 
 
 class Ledger:
-    """A run's records as they stand now. Read them afresh whenever the lock has been let go."""
+    """A run's records as they stand now. Read them afresh whenever the run's lock has been released."""
 
     def __init__(self, store: Store, run: str, *, jobs: int) -> None:
         self.run, self._query = run, store.database.query
@@ -93,10 +102,13 @@ class Ledger:
         self.jobs = [JobRecord(number, number in collected, cancelled) for number in range(jobs)]
         # Jobs are read before attempts, so that a reader without the lock never finds a job with no attempt.
         remotes = self._query(
-            "SELECT r.* FROM remote_jobs r JOIN attempts USING (tag) WHERE run = ? ORDER BY r.rowid", run
+            f"SELECT {', '.join(_REMOTE_JOB_COLUMNS)} FROM remote_jobs "
+            "WHERE tag IN (SELECT tag FROM attempts WHERE run = ?) ORDER BY rowid",
+            run,
         )
-        rows = self._query("SELECT * FROM attempts WHERE run = ? ORDER BY rowid", run)
-        self.attempts = {row[0]: Attempt(*row) for row in rows}
+        rows = self._query(f"SELECT {', '.join(_ATTEMPT_COLUMNS)} FROM attempts WHERE run = ? ORDER BY rowid", run)
+        attempts = [Attempt(*row) for row in rows]
+        self.attempts = {attempt.tag: attempt for attempt in attempts}
         for attempt in self.attempts.values():
             self.jobs[attempt.job].attempts.append(attempt)
         for remote in (RemoteJob(*row) for row in remotes):
@@ -134,15 +146,15 @@ class Ledger:
 
     @property
     def qpu_seconds(self) -> float | None:
-        """What has been charged so far, or None if a job has run and IBM gives no figure for it."""
+        """What has been charged so far, or None if a job has run and the provider gives no figure for it."""
         return None if self.bill == "missing" else round(self.seconds_charged, 3)
 
     @property
     def execution_seconds(self) -> float | None:
-        """How long the circuits ran, if IBM has told it for every job that is done."""
-        untold = any(remote.execution_seconds is None and remote.status == "done" for remote in self.remotes)
-        told = [remote.execution_seconds for remote in self.remotes if remote.execution_seconds is not None]
-        return round(sum(told), 3) if told and not untold else None
+        """How long the circuits ran, if the provider has reported it for every job that is done."""
+        unreported = any(remote.execution_seconds is None and remote.status == "done" for remote in self.remotes)
+        reported = [remote.execution_seconds for remote in self.remotes if remote.execution_seconds is not None]
+        return round(sum(reported), 3) if reported and not unreported else None
 
     @property
     def state(self) -> str:
@@ -155,31 +167,39 @@ class Ledger:
 
     def awaited(self, *, collecting: bool) -> list[JobRecord]:
         """The jobs that are not yet known to be sent or, if `collecting`, to be stored or stopped."""
-        return self.in_state("unsent", "unconfirmed", *((*LIVE, "ready") if collecting else ()))
+        if collecting:
+            return self.in_state("unsent", "unconfirmed", *LIVE, "ready")
+        return self.in_state("unsent", "unconfirmed")
 
-    def intend(self, job: JobRecord, *, max_seconds: int, time: float) -> Attempt:
+    def record_attempt(self, job: JobRecord, *, max_seconds: int, time: float) -> Attempt:
         """Put an attempt on disk. Only then may its request be made."""
         tag = f"{self.run_tag}-{job.number + 1}-{secrets.token_hex(4)}"
         attempt = Attempt(tag, self.run, job.number, time, max_seconds=max_seconds)
-        self._query("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *astuple(attempt))
+        self._insert("attempts", attempt)
         self.attempts[attempt.tag] = attempt
         job.attempts.append(attempt)
         return attempt
 
-    def found(self, attempt: Attempt, job_id: str) -> None:
+    def record_remote_job(self, attempt: Attempt, job_id: str) -> None:
+        """Store the id of a job that the provider made of an attempt."""
         remote = RemoteJob(job_id, attempt.tag)
-        self._query("INSERT INTO remote_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *astuple(remote))
+        self._insert("remote_jobs", remote)
         self.jobs[attempt.job].remotes.append(remote)
         self.update(attempt, state="accepted")
 
     def set_status(self, remote: RemoteJob, status: JobStatus) -> None:
-        """A charge that was read under another status is no longer final."""
+        """Store a job's status. If it has changed, the charge must be read again."""
         stale = {} if status.status == remote.status else {"bill": "pending", "seconds": None}
         self.update(remote, **status._asdict(), **stale)
 
     def update(self, record: Attempt | RemoteJob, **changes: object) -> None:
+        """Change some fields of a record, here and in the store."""
         if changes := {column: value for column, value in changes.items() if getattr(record, column) != value}:
             table, key = ("attempts", "tag") if isinstance(record, Attempt) else ("remote_jobs", "id")
             columns = ", ".join(f"{column} = ?" for column in changes)
             self._query(f"UPDATE {table} SET {columns} WHERE {key} = ?", *changes.values(), getattr(record, key))
             vars(record).update(changes)
+
+    def _insert(self, table: str, record: Attempt | RemoteJob) -> None:
+        row = asdict(record)
+        self._query(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' for _ in row)})", *row.values())

@@ -31,8 +31,8 @@ class Series:
 
     def save(self, store: Store) -> None:
         stored = {"id": self.id, "config": self.config, "state": self.state, "runs": self.runs}
-        store.database.query("INSERT OR REPLACE INTO live_games VALUES (?, ?)", self.id, json.dumps(stored))
+        store.database.query("INSERT OR REPLACE INTO live_games (id, state) VALUES (?, ?)", self.id, json.dumps(stored))
 
     def reconfigure(self, config: Config) -> None:
-        """What is set on resuming overrides what was stored, but for the seed."""
+        """Let the settings given on resuming override the stored ones, except for the seed."""
         self.config |= config.model_dump(mode="json", exclude_unset=True, exclude={"seed"})

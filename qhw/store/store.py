@@ -30,6 +30,8 @@ Stored = TypeVar("Stored")
 
 
 class RunRow(NamedTuple):
+    """What a listing shows of a run, without decoding its plan."""
+
     run: str
     created: str
     origin: str
@@ -43,6 +45,8 @@ _SELECT_ROWS = "SELECT id, created, origin, backend, label, games, jobs FROM run
 
 
 class Store:
+    """The user's runs, under QHW_HOME. Use it in a `with` block, which closes the database."""
+
     @cached_property
     def database(self) -> Database:
         """Opened on first use, so that a command which stores nothing leaves no trace."""
@@ -60,7 +64,7 @@ class Store:
         return self.database.transaction()
 
     def add(self, plan: Plan) -> Plan:
-        """The plan as stored, with its id. Ids are short, so the draw is repeated until it gives a free one."""
+        """Store a plan, and return it with its new id. Ids are short, so one that is taken is drawn again."""
         day = datetime.fromisoformat(plan.created)
         while True:
             named = replace(plan, run=f"{day:%Y%m%d}-{secrets.token_hex(3)}")
@@ -73,14 +77,14 @@ class Store:
                 return named
 
     def runs(self, *, most: int = -1) -> list[RunRow]:
-        """The newest first."""
+        """List the runs, newest first."""
         return [RunRow(*row) for row in self.database.query(f"{_SELECT_ROWS} ORDER BY rowid DESC LIMIT ?", most)]
 
     def row(self, run: str) -> RunRow:
         return RunRow(*self.database.query(f"{_SELECT_ROWS} WHERE id = ?", run)[0])
 
     def plan(self, reference: str) -> Plan:
-        """`reference` is an id, the start of one, or "latest"."""
+        """Load a plan. `reference` is an id, the start of one, or "latest"."""
         wanted = reference.strip().casefold()
         if wanted == "latest":
             found = [row.run for row in self.runs(most=1)]
@@ -106,10 +110,14 @@ class Store:
         with self.database.transaction():
             for chunk, count, packed in chunks:
                 row = run, *chunk, count, zlib.compress(packed, 1)
-                self.database.query("INSERT OR IGNORE INTO shots VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+                self.database.query(
+                    "INSERT OR IGNORE INTO shots (run, game, part, repeat, chunk, count, bits) "
+                    "VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    *row,
+                )
             if completing is not None:
                 self.database.query(
-                    "INSERT OR IGNORE INTO collected VALUES (?, ?, ?, NULL)", run, completing, time.time()
+                    "INSERT OR IGNORE INTO collected (run, job, time) VALUES (?, ?, ?)", run, completing, time.time()
                 )
 
     def shots(self, run: str, chunk: Chunk, *, width: int) -> Bits:
@@ -157,7 +165,7 @@ class Store:
         return self.locked(f"run {run}", deadline)
 
     def claimed(self, path: Path) -> AbstractContextManager[None]:
-        """Two processes that played into one file or folder would each pay for the same decisions."""
+        """Lock a game's file or a match's folder. Two processes that played into it would each pay for a decision."""
         return self.locked(os.path.realpath(path), Deadline(0))
 
     def _decode(self, decode: Callable[[codec.Json], Stored], blob: bytes, *, what: str) -> Stored:

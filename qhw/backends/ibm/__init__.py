@@ -1,1 +1,1 @@
-"""IBM's service, through its own client. Only `patience` can be imported without importing that client."""
+"""IBM's service, through its own client. Only `billing` can be imported without importing that client."""

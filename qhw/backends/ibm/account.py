@@ -22,7 +22,7 @@ _FREE = ("free", "trial")
 
 
 def connect(call: Caller, *, account: str | None, instance: str | None) -> tuple[QiskitRuntimeService, Instance]:
-    """Left to itself the client may pick a paid instance. That is allowed only where the user has named one."""
+    """Sign in. Left to itself the client may pick a paid instance, so one is used only if the user names it."""
     found = find_account(account)
     from_environment = not account and bool(os.environ.get("QISKIT_IBM_TOKEN"))
 
@@ -53,14 +53,14 @@ def login(key: str, *, account: str | None, instance: str | None) -> tuple[list[
         set_aside = _set_aside(saved, account or default_name_of(CHANNEL), key)
         QiskitRuntimeService.save_account(**details, name=account, overwrite=True, set_as_default=account is None)
     except (OSError, ValueError) as error:
-        raise InputError(f"the key works, but the account could not be saved: {call.redacted(str(error))}") from None
+        raise InputError(f"the key works, but the account could not be saved: {call.redact(str(error))}") from None
     with suppress(OSError):  # the client leaves the key readable by every user of the machine
         accounts_file().chmod(0o600)
     return instances, set_aside
 
 
 def _set_aside(saved: Mapping[str, Account], name: str, key: str) -> str | None:
-    """IBM shows a key only once, so one that is overwritten would be lost for good."""
+    """Save the account that is about to be overwritten under a new name, since IBM shows a key only once."""
     if name not in saved or saved[name].token == key:
         return None
     spare = next(spare for number in count(1) if (spare := f"replaced-{number}") not in saved)

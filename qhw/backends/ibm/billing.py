@@ -45,7 +45,7 @@ def read_charge(metrics: Mapping[str, Any]) -> Charge:
 
 
 def _remainder(usage: Mapping[str, Any], unit: str) -> float | None:
-    """The client has a field for this, but takes a missing consumption for none."""
+    """The quota that is left. The client's own field for this treats a missing consumption as zero."""
     limit = _number(usage.get(f"usage_limit_{unit}")) or _number(usage.get(f"usage_allocation_{unit}"))
     consumed = _number(usage.get(f"usage_consumed_{unit}"))
     return max(limit - consumed, 0) if limit and consumed is not None else None

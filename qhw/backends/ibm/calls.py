@@ -17,6 +17,8 @@ REQUEST_SECONDS = 40.0
 
 
 class Caller:
+    """Makes one request at a time through the client. `secrets` are blanked out of every message."""
+
     def __init__(self, deadline: Deadline) -> None:
         self.deadline = deadline
         self.secrets: set[str] = set()
@@ -31,18 +33,21 @@ class Caller:
         except QhwError:
             raise
         except Exception as error:  # the client lets through errors of requests, of Qiskit, and bare KeyErrors
-            status, is_outage, reason = _explained(error.__cause__ or error)
-            message = f"the request to IBM failed while qhw was {doing}: {self.redacted(reason)[:300]}"
+            status, is_outage, reason = _explain(error.__cause__ or error)
+            message = f"the request to IBM failed while qhw was {doing}: {self.redact(reason)[:300]}"
             raise RequestFailed(message, status=status, is_outage=is_outage, cause=error) from None
 
-    def redacted(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         for secret in self.secrets:
             text = text.replace(secret, "[API key]")
         return " ".join(text.split())
 
 
-def _explained(error: BaseException) -> tuple[int | None, bool, str]:
-    """A failed submission has its HTTP status only in its text."""
+def _explain(error: BaseException) -> tuple[int | None, bool, str]:
+    """An error's HTTP status, whether it is an outage, and a short reason.
+
+    The text is searched, because a failed submission has its status nowhere else.
+    """
     text = str(error).strip("'\"")
     found = re.search(r"\b([45]\d\d) (?:Client Error|Server Error|error responses)", text)
     status = int(found[1]) if found else getattr(error, "status_code", None)

@@ -1,6 +1,8 @@
 """IBM's devices and jobs, as plain data."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 from qiskit.primitives import BitArray
@@ -8,7 +10,7 @@ from qiskit.providers import QiskitBackendNotFoundError
 from qiskit_ibm_runtime.executor_sampler import Sampler
 
 from qhw._util.text import one_of, quoted
-from qhw._util.timeouts import Clock, Deadline
+from qhw._util.timeouts import Clock, Deadline, NoAnswer
 from qhw.backends.ibm import workarounds
 from qhw.backends.ibm.account import connect
 from qhw.backends.ibm.billing import IBM_LIMITS, read_charge, read_quota
@@ -32,6 +34,7 @@ _STATUSES = {
 }
 _RAN_TOO_LONG = 1305
 _MOST_JOBS_LISTED = 2000
+_EARLIER_DAYS = (1, 3, 7)
 
 
 class IbmProvider:
@@ -48,6 +51,7 @@ class IbmProvider:
         self._backends: dict[str, Any] = {}
         self._jobs: dict[str, Any] = {}
         self._listed: set[str] = set()
+        self._earlier: dict[str, list[Device]] = {}
 
     def set_deadline(self, deadline: Deadline) -> None:
         self.call.deadline = deadline
@@ -62,6 +66,11 @@ class IbmProvider:
     def device(self, name: str) -> Device:
         backend = self._backend(name)
         return self.call(lambda: _device(backend, backend.properties()), doing=f"reading the calibration of {name}")
+
+    def earlier_calibrations(self, name: str) -> list[Device]:
+        if name not in self._earlier:
+            self._earlier[name] = self._fetch_earlier_calibrations(name)
+        return list(self._earlier[name])
 
     def queue(self, name: str) -> int | None:
         status = self.call(self._backend(name).status, doing=f"asking after {name}")
@@ -111,7 +120,7 @@ class IbmProvider:
             if failure.is_outage or job_id in self._listed:  # one that IBM still lists is not gone
                 raise
             return JobStatus("unknown", str(failure))
-        return found._replace(reason=self.call.redacted(found.reason))
+        return found._replace(reason=self.call.redact(found.reason))
 
     def cancel(self, job_id: str) -> bool:
         try:
@@ -138,6 +147,25 @@ class IbmProvider:
     def calibration(self, job_id: str) -> Device:
         job = self._job(job_id)
         return self.call(lambda: _device(job.backend(), job.properties()), doing="reading a job's calibration")
+
+    def _fetch_earlier_calibrations(self, name: str) -> list[Device]:
+        backend, distinct = self._backend(name), [self.device(name)]
+
+        def fetch(days_ago: int) -> Device:
+            return _device(backend, backend.properties(datetime=datetime.now(UTC) - timedelta(days=days_ago)))
+
+        for days in _EARLIER_DAYS:
+            try:
+                device = self.call(partial(fetch, days), doing=f"reading an earlier calibration of {name}")
+            except RequestFailed:
+                continue
+            except NoAnswer:
+                break  # the others would most likely hang too
+            # A chip that has been replaced under its name says nothing about this one.
+            same_chip = len(device.qubits) == len(distinct[0].qubits)
+            if same_chip and all((device.qubits, device.gates) != (each.qubits, each.gates) for each in distinct):
+                distinct.append(device)
+        return distinct[1:]
 
     def _target(self, name: str) -> Any:
         backend = self._backend(name)
