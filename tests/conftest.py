@@ -3,6 +3,7 @@ import json
 import os
 import socket
 import tempfile
+from functools import cache
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
@@ -118,12 +119,38 @@ def solved(solver_cache):
 
 
 @pytest.fixture
-def ibm(monkeypatch):
+def acme(monkeypatch):
+    """A provider in memory, whose one device is acme_one. It is far quicker than `ibm`."""
+    from qhw.backends.registry import PROVIDERS
+    from tests.memory_provider import MemoryProvider
+
+    provider = MemoryProvider()
+    monkeypatch.setitem(PROVIDERS, "acme", provider.kind)
+    return provider
+
+
+@pytest.fixture(scope="session")
+def _quick_client():
+    """Cache the pure functions that take most of the client's time: it parses 5,000 dates in each calibration."""
+    from dateutil import parser
+    from qiskit_ibm_runtime.utils import converters
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parser, "isoparse", cache(parser.isoparse))
+        patch.setattr(converters, "utc_to_local", cache(converters.utc_to_local))
+        yield
+
+
+@pytest.fixture
+def ibm(monkeypatch, _quick_client):
+    """IBM's real client, talking to a stand-in on loopback. In this process, waits and back-offs take no time."""
     from tests.standin import StandIn
 
     server = StandIn()
     server.jobs_per_minute = 100
     for name, value in (server.env() | {"QHW_PATIENCE": "0.02"}).items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setattr("qhw.backends.ibm.service.IbmProvider.clock", server.clock)
+    monkeypatch.setattr("urllib3.util.Retry.get_backoff_time", lambda _: 0)
     yield server
     server.stop()

@@ -18,6 +18,7 @@ CASE_FILES = ("tictactoe", "strategies", "q3t-extended", "epr", "chess")
 KINGSTON = ("--backend", "ibm_kingston", "--yes", "--seed", 1)
 # IBM's client is slow to parse a calibration, so tests of the service, rather than the chip, use one of 27 qubits.
 SMALL_DEVICE = ("--backend", "ibm_hanoi", "--yes", "--seed", 1)
+IN_MEMORY = ("--backend", "acme_one", "--yes", "--seed", 1)  # with the `acme` fixture
 
 
 def _lines(path):

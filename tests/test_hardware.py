@@ -1,9 +1,10 @@
-"""The unpatched IBM client against the stand-in: what is sent, and what is refused."""
+"""The real IBM client against the stand-in: what is sent, and what is refused."""
 
 import json
 import os
 import stat
 import subprocess
+from copy import deepcopy
 from pathlib import Path
 
 import pexpect
@@ -12,7 +13,9 @@ from qiskit_ibm_runtime import Batch, QiskitRuntimeService
 from qiskit_ibm_runtime.executor_sampler import Sampler
 
 import qhw
+from qhw._util.timeouts import Deadline
 from qhw.backends.ibm.billing import IBM_LIMITS
+from qhw.backends.registry import IBM
 from qhw.config import Config
 from qhw.devices.snapshots import snapshot
 from qhw.planning.jobs import Load, split_into_jobs
@@ -22,6 +25,7 @@ from tests.support import (
     ALL_NINE,
     AUTHORS_SAMPLE,
     CASE_FILES,
+    IN_MEMORY,
     KINGSTON,
     SECOND_CHANCE,
     SMALL_DEVICE,
@@ -68,6 +72,24 @@ def test_a_run_shows_its_cost_tags_its_job_and_stores_its_records(cli, ibm):
         assert (plan.instance["crn"], plan.device.rep_delay_seconds) == (CRN, 250e-6)
 
 
+def test_earlier_calibrations_leave_out_failures_and_duplicates(ibm):
+    def with_short_t1(properties):
+        properties = deepcopy(properties)
+        next(entry for entry in properties["qubits"][0] if entry["name"] == "T1").update(value=7, unit="us")
+        return properties
+
+    def earlier_t1s():
+        provider = IBM.connect(None, None, Deadline())
+        found = provider.earlier_calibrations("ibm_hanoi")
+        assert provider.device("ibm_hanoi").qubits == snapshot("fake_hanoi").qubits
+        return [device.qubits[0].t1_seconds for device in found]
+
+    ibm.earlier_calibrations = [None, with_short_t1, with_short_t1]
+    assert earlier_t1s() == [pytest.approx(7e-6)]
+    assert not ibm.earlier_calibrations
+    assert earlier_t1s() == []  # IBM gives the present calibration for any date since it was made
+
+
 def test_a_snapshot_is_placed_as_its_device_is(ibm):
     simulated, real = (qhw.compile(AUTHORS_SAMPLE, backend=name) for name in ("fake_kingston", "ibm_kingston"))
     assert simulated == real
@@ -75,7 +97,7 @@ def test_a_snapshot_is_placed_as_its_device_is(ibm):
 
 @pytest.mark.parametrize(("answer", "jobs", "code"), [("y", 1, 0), ("", 0, 2)])
 def test_the_user_is_asked(ibm, answer, jobs, code):
-    program, *arguments = command("run", SECOND_CHANCE, "--backend", "ibm_kingston", "--shots", 10)
+    program, *arguments = command("run", SECOND_CHANCE, "--backend", "ibm_hanoi", "--shots", 10)
     terminal = pexpect.spawn(program, arguments, timeout=120)
     terminal.expect_exact("Spend it? [y/N]")
     assert not ibm.jobs
@@ -84,11 +106,11 @@ def test_the_user_is_asked(ibm, answer, jobs, code):
     assert (len(ibm.jobs), terminal.wait()) == (jobs, code)
 
 
-def test_without_a_terminal_or_a_yes_nothing_is_sent(cli, ibm):
-    assert "--yes" in cli("run", SECOND_CHANCE, "--backend", "ibm_kingston", code=2).err
+def test_without_a_terminal_or_a_yes_nothing_is_sent(cli, acme):
+    assert "--yes" in cli("run", SECOND_CHANCE, "--backend", "acme_one", code=2).err
     with pytest.raises(qhw.InputError, match="yes=True"):
-        qhw.run(SECOND_CHANCE, backend="ibm_kingston")
-    assert not ibm.jobs
+        qhw.run(SECOND_CHANCE, backend="acme_one")
+    assert not acme.jobs
     assert cli("runs", "--json").json["runs"] == []
 
 
@@ -173,7 +195,7 @@ def test_login_tries_the_key_at_a_hidden_prompt_and_saves_it(ibm, tmp_path):
     assert TOKEN not in terminal.before
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
     assert (
-        json.loads(spawn("run", SECOND_CHANCE, *KINGSTON, "--json", env=environment).communicate()[0])["state"]
+        json.loads(spawn("run", SECOND_CHANCE, *SMALL_DEVICE, "--json", env=environment).communicate()[0])["state"]
         == "done"
     )
 
@@ -195,19 +217,19 @@ def test_login_keeps_the_key_that_it_replaces_and_never_repeats_one(cli, ibm, ty
     assert TOKEN not in cli("login", TOKEN, code=2).err
 
 
-def test_a_run_of_games_that_are_already_waiting_draws_a_warning(cli, ibm):
-    ibm.seconds_used = 595
-    first = cli("submit", SECOND_CHANCE, *KINGSTON, "--json").json["run"]
-    assert "may yet take 3 s of the 5 s" in cli("estimate", AUTHORS_SAMPLE, "--backend", "ibm_kingston").err
-    assert f"qhw collect {first}" in cli("run", SECOND_CHANCE, "--backend", "ibm_kingston", code=2).err
+def test_a_run_of_games_that_are_already_waiting_draws_a_warning(cli, acme):
+    acme.seconds_used = 595
+    first = cli("submit", SECOND_CHANCE, *IN_MEMORY, "--json").json["run"]
+    assert "may yet take 3 s of the 5 s" in cli("estimate", AUTHORS_SAMPLE, "--backend", "acme_one").err
+    assert f"qhw collect {first}" in cli("run", SECOND_CHANCE, "--backend", "acme_one", code=2).err
     cli("collect", first)
-    ibm.seconds_used = 0
-    assert first not in cli("run", SECOND_CHANCE, "--backend", "ibm_kingston", code=2).err
+    acme.seconds_used = 0
+    assert first not in cli("run", SECOND_CHANCE, "--backend", "acme_one", code=2).err
 
 
-def test_many_waiting_runs_of_the_same_games_draw_one_warning(cli, ibm):
-    ibm.hold = True
-    *_, last = (cli("submit", SECOND_CHANCE, *SMALL_DEVICE) for _ in range(3))
+def test_many_waiting_runs_of_the_same_games_draw_one_warning(cli, acme):
+    acme.hold = True
+    *_, last = (cli("submit", SECOND_CHANCE, *IN_MEMORY) for _ in range(3))
     assert last.err.count("has the same games") == 1
     assert "like 1 earlier run" in last.err
 
@@ -217,7 +239,7 @@ def test_the_key_is_in_no_file_log_or_message(cli, ibm, caplog):
 
     caplog.set_level("DEBUG")
     ibm.leak, ibm.broken = TOKEN, {"POST /jobs": 400}
-    outcomes = [cli("run", SECOND_CHANCE, *KINGSTON, code=1)]
+    outcomes = [cli("run", SECOND_CHANCE, *SMALL_DEVICE, code=1)]
     assert "[API key]" in outcomes[0].err
     ibm.broken = {}
     outcomes += [
@@ -290,9 +312,9 @@ def test_circuits_go_in_the_fewest_jobs_that_fit(loads, sizes):
 
 
 def test_several_jobs_keep_to_the_rate_limit(cli, ibm, monkeypatch):
-    monkeypatch.setenv("QHW_PATIENCE", "0.08")
-    ibm.jobs_per_minute, ibm.minute_seconds = 5, 3
-    document = cli("run", SECOND_CHANCE, *KINGSTON, "--repeats", 7, "--shots", 10, "--json").json
+    monkeypatch.setenv("QHW_PATIENCE", "1")
+    ibm.jobs_per_minute = 5
+    document = cli("run", SECOND_CHANCE, *SMALL_DEVICE, "--repeats", 7, "--shots", 10, "--json").json
     assert document["games"][0]["shots"] == 70
     assert (len(ibm.jobs), ibm.refusals_for_rate) == (7, 0)
     assert sum(job["cost"] for job in ibm.jobs.values()) <= 60

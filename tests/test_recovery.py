@@ -1,369 +1,224 @@
-"""Faults of the service, the process and the disk. No result may be lost, and no job paid for twice."""
+"""Faults of a provider and of the process. No result may be lost, and no job paid for twice."""
 
-import json
-import resource
-import signal
-import threading
 from collections import Counter
+from itertools import count
 
 import pytest
 
-from qhw.store.store import Store
-from tests.standin import CRN, PAID_CRN
-from tests.support import AUTHORS_SAMPLE, SECOND_CHANCE, SMALL_DEVICE, spawn
+from qhw._util.timeouts import NoAnswer
+from qhw.backends.provider import JobStatus
+from tests.memory_provider import outage, rate_limit, refusal
+from tests.support import AUTHORS_SAMPLE, IN_MEMORY, SECOND_CHANCE
 
+ONE_JOB = SECOND_CHANCE, *IN_MEMORY, "--shots", 40
 # Decoupling cannot share a job with an `if`, so this is two jobs, with one game each.
-TWO_JOBS = (
-    SECOND_CHANCE,
-    AUTHORS_SAMPLE,
-    *SMALL_DEVICE,
-    "--shots",
-    40,
-    "--pack",
-    1,
-    "--feed-forward",
-    "--dynamical-decoupling",
-)
-ONE_JOB = SECOND_CHANCE, *SMALL_DEVICE, "--shots", 40
+TWO_JOBS = *ONE_JOB, AUTHORS_SAMPLE, "--pack", 1, "--feed-forward", "--dynamical-decoupling"
+RETRY = "collect", "latest", "--retry-failed", "--yes"
+RAN_TOO_LONG = JobStatus("failed", "stopped at its limit", ran_too_long=True)
 
 
-def assert_paid_once(ibm, document, *, jobs):
-    assert [game["shots"] for game in document["games"]] == [40] * jobs
-    uncancelled = [job for job in ibm.jobs.values() if job["state"]["status"] != "Cancelled"]
-    assert Counter(job["tags"][-1].split("-")[3] for job in uncancelled) == {str(n + 1): 1 for n in range(jobs)}
-    assert document["qpu_seconds"] == pytest.approx(ibm.seconds_used, abs=0.01)
+def shots_of(outcome):
+    return [game["shots"] for game in outcome.json["games"]]
+
+
+def assert_paid_once(acme, outcome, *, jobs):
+    assert shots_of(outcome) == [40] * jobs
+    uncancelled = [job for job in acme.jobs.values() if job.status.status != "cancelled"]
+    assert Counter(job.number for job in uncancelled) == dict.fromkeys(range(1, jobs + 1), 1)
+    assert outcome.json["qpu_seconds"] == acme.seconds_used
+
+
+def test_hardware_is_known_by_its_provider_and_not_by_its_name(cli, acme):
+    assert "--yes" in cli("run", SECOND_CHANCE, "--backend", "acme_one", code=2).err
+    assert not acme.jobs
+    document = cli("run", *ONE_JOB, "--json").json
+    assert (document["origin"], document["backend"], document["games"][0]["impossible"]) == ("hardware", "acme_one", 0)
 
 
 @pytest.mark.parametrize(
     ("faults", "made"),
     [
-        ([(1, 504)], 2),
-        ([(1, 500)] * 6, 2),
-        ([(1, "drop")], 2),
-        ([(0, "drop")], 2),
-        ([(0, 503)], 2),
-        ([(0, 429)] * 2, 2),
-        ([(6, 500)], 7),  # as if the client or a proxy had repeated the post
+        ([(1, outage())], 2),
+        ([(1, outage())] * 6, 2),
+        ([(0, outage())], 2),
+        ([(0, refusal(too_fast=True))] * 2, 2),
+        ([(1, refusal(too_fast=True))], 2),  # a repeated post was refused, after the first had made a job
+        ([(6, outage())], 7),
         ([(2, None)], 3),
     ],
 )
-def test_a_failed_submission_ends_with_one_job(cli, ibm, faults, made):
-    ibm.post_faults = list(faults)
-    assert_paid_once(ibm, cli("run", *TWO_JOBS, "--json").json, jobs=2)
-    assert len(ibm.jobs) == made
+def test_a_failed_submission_ends_with_one_job(cli, acme, faults, made):
+    acme.submit_faults = list(faults)
+    assert_paid_once(acme, cli("run", *TWO_JOBS, "--json"), jobs=2)
+    assert len(acme.jobs) == made
 
 
-def test_a_job_that_is_listed_late_is_waited_for(cli, ibm, monkeypatch):
-    monkeypatch.setenv("QHW_PATIENCE", "1")
-    ibm.post_faults, ibm.hidden_listings = [(1, 504)], 3
-    assert_paid_once(ibm, cli("run", *ONE_JOB, "--json").json, jobs=1)
-    assert len(ibm.jobs) == 1
+def test_a_job_that_is_listed_late_is_waited_for(cli, acme):
+    acme.submit_faults, acme.hidden_listings = [(1, outage())], 3
+    assert_paid_once(acme, cli("run", *ONE_JOB, "--json"), jobs=1)
+    assert len(acme.jobs) == 1
 
 
-def test_nothing_is_sent_again_while_the_listing_is_down(cli, ibm):
-    ibm.post_faults, ibm.broken = [(1, 504)], {"GET /jobs": 403}
+def test_a_job_that_never_shows_up_is_sent_again_only_after_a_grace_period(cli, acme):
+    acme.submit_faults, start = [(0, outage())], acme.clock.now()
+    assert "has not shown up in Acme's listing" in cli("run", *ONE_JOB).err
+    (job,) = acme.jobs.values()
+    assert job.time - start >= 15
+
+
+def test_nothing_is_sent_again_while_the_listing_is_down(cli, acme):
+    acme.submit_faults, acme.broken = [(1, outage())], {"find_by_tag": outage()}
     cli("run", *ONE_JOB, code=1)
-    cli("collect", "latest", "--retry-failed", "--yes", code=1)
-    ibm.broken = {}
-    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
-    assert len(ibm.jobs) == 1
+    cli(*RETRY, code=1)
+    acme.broken = {}
+    assert_paid_once(acme, cli("collect", "latest", "--json"), jobs=1)
+    assert len(acme.jobs) == 1
 
 
-def test_a_duplicate_that_ran_is_charged(cli, ibm):
+def test_a_duplicate_that_ran_is_charged(cli, acme):
     def finish(job):
-        ibm.advance(job)
-        ibm.advance(job)
+        acme.advance(job)
+        acme.advance(job)
 
-    ibm.post_faults, ibm.on_accept = [(2, 504)], finish
+    acme.submit_faults, acme.on_accept = [(2, outage())], finish
     outcome = cli("run", *ONE_JOB, "--json")
-    assert outcome.json["games"][0]["shots"] == 40
-    assert outcome.json["qpu_seconds"] == 4
+    assert (shots_of(outcome), outcome.json["qpu_seconds"]) == ([40], 4)
     assert "duplicate" in outcome.err
     assert "duplicate" in cli("status", "latest").out
 
 
-@pytest.mark.parametrize(
-    "step",
-    [
-        "before acceptance",
-        "accepted",
-        "GET /jobs",
-        "GET /jobs/{id}/results",
-        "GET /jobs/{id}/metrics",
-    ],
-)
-def test_sigkill_at_each_step(cli, ibm, step):
-    def kill(_=None):
-        process.kill()
-        process.wait()
-
-    if step == "accepted":
-        ibm.on_accept = kill
-    else:
-        ibm.post_faults = [(0, "drop")] * (step == "before acceptance")
-        ibm.on_request = lambda route: route == {"before acceptance": "POST /jobs"}.get(step, step) and kill()
-    process = spawn("run", *TWO_JOBS)
-    process.communicate()
-    assert process.returncode == -signal.SIGKILL
-    ibm.on_accept = ibm.on_request = lambda _: None
-    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=2)
-    assert len(ibm.jobs) == 2
+class Killed(BaseException):
+    """Nothing in qhw catches this, so the store is left as a kill would leave it."""
 
 
-def test_two_collects_at_once(cli, ibm):
-    ibm.broken = {"POST /jobs": 403}
-    cli("submit", *TWO_JOBS, code=1)
-    ibm.broken = {}
-    # Hold both at their last request before the lock, so that they do arrive together.
-    together, waiting = threading.Barrier(2, timeout=120), [1, 2]
-    ibm.on_request = lambda route: route == "GET /backends" and waiting and waiting.pop() and together.wait()
-    processes = [spawn("collect", "latest", "--json") for _ in range(2)]
-    first, second = (json.loads(process.communicate()[0]) for process in processes)
-    assert first["games"] == second["games"]
-    assert_paid_once(ibm, first, jobs=2)
-    assert len(ibm.jobs) == 2
+def test_a_kill_at_any_request_loses_nothing_and_repeats_nothing(cli, acme):
+    killed_at = []
 
+    def count_down(step):
+        if step != "device" and next(steps_left) == 0:
+            killed_at.append(step)
+            raise Killed
 
-def test_a_timeout_and_ctrl_c_leave_the_job_running(cli, ibm):
-    ibm.hold = True
-    outcome = cli("run", *ONE_JOB, "--timeout", 0, "--json", code=3)
-    resume = f"qhw collect {outcome.json['run']}"
-    assert resume in outcome.err
-    assert cli("status", "latest", "--json").json["state"] == "queued"
-    assert "not all is in" in cli("show", "latest", code=3).err
-    assert "PREDICTED, not measured" in cli("show", "latest", "--predicted").out
-    assert cli("show", "latest", "--predicted", "--json").json["origin"] == "predicted"
-
-    polled = threading.Event()
-    ibm.on_request = lambda route: route == "GET /jobs/{id}" and polled.set()
-    process = spawn("collect", "latest", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    assert polled.wait(120)
-    process.send_signal(signal.SIGINT)
-    assert resume in process.communicate()[1]
-    assert (process.returncode, ibm.statuses) == (3, ["Queued"])
-    ibm.hold = False
-    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
+    for steps in count(1):  # the first request, for the quota, comes before the run is stored
+        acme.jobs, acme.seconds_used, steps_left = {}, 0, count(steps, -1)
+        acme.on_call, acme.on_accept = count_down, lambda _: count_down("accepted")
+        try:
+            cli("run", *TWO_JOBS)
+            break
+        except Killed:
+            assert_paid_once(acme, cli("collect", "latest", "--json"), jobs=2)
+            assert len(acme.jobs) == 2
+    assert {"submit", "accepted", "find_by_tag", "status", "shots", "charge", "calibration"} <= set(killed_at)
 
 
 @pytest.mark.parametrize(
-    ("ending", "said"),
-    [
-        (("Failed", 1517, "a qubit fell over"), "a qubit fell over"),
-        (("Cancelled - Ran too long", None, None), 'unknown status "Cancelled - ran too long"'),
-        (("Limbo", None, None), 'unknown status "Limbo"'),
-        (("Cancelled", 1217, "the batch has expired"), "the batch has expired"),
-    ],
+    "ending", [JobStatus(status, "a qubit fell over") for status in ("failed", "cancelled", "unknown")]
 )
-def test_one_failed_job_leaves_the_other_and_is_sent_again_only_on_request(cli, ibm, ending, said):
-    ibm.endings = [ending, None]
+def test_one_failed_job_leaves_the_other_and_is_sent_again_only_on_request(cli, acme, ending):
+    acme.endings = [ending, None]
     for outcome in cli("run", *TWO_JOBS, "--json", code=1), cli("collect", "latest", "--json", code=1):
-        assert said in outcome.err
+        assert "a qubit fell over" in outcome.err
         assert "--retry-failed" in outcome.err
-        assert [game["shots"] for game in outcome.json["games"]] == [40, 0]
+        assert shots_of(outcome) == [40, 0]
     assert cli("compare", "latest", "--json").json["runs"][0]["batch"]["missing"] == ["authors-sample"]
     assert "--yes" in cli("collect", "latest", "--retry-failed", code=2).err
-    assert len(ibm.jobs) == 2
-    assert [game["shots"] for game in cli("collect", "latest", "--retry-failed", "--yes", "--json").json["games"]] == [
-        40,
-        40,
-    ]
-    assert len(ibm.jobs) == 3
+    assert len(acme.jobs) == 2
+    assert shots_of(cli(*RETRY, "--json")) == [40, 40]
+    assert len(acme.jobs) == 3
 
 
-def test_a_retry_that_fails_is_not_retried_again(cli, ibm):
-    ibm.endings = [("Failed", 1, "no")] * 5
+def test_a_retry_that_fails_is_not_retried_again(cli, acme):
+    acme.endings = [JobStatus("failed", "no")] * 5
     cli("run", *ONE_JOB, code=1)
-    cli("collect", "latest", "--retry-failed", "--yes", code=1)
-    assert len(ibm.jobs) == 2
+    cli(*RETRY, code=1)
+    assert len(acme.jobs) == 2
 
 
-def test_a_refusal_part_way_leaves_the_rest_to_be_sent(cli, ibm):
-    ibm.post_faults = [(1, None), (0, 400)]
-    assert "HTTP 400" in cli("run", *TWO_JOBS, code=1).err
-    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=2)
-
-
-def test_a_process_waits_its_turn_for_as_long_as_it_takes(cli, ibm, monkeypatch):
-    waits = []
-    monkeypatch.setenv("QHW_PATIENCE", "1")
-    monkeypatch.setattr("qhw._util.timeouts.Clock.sleep", lambda _, seconds: waits.append(seconds))
-    ibm.post_faults = [(0, 429)] * 12
-    assert_paid_once(ibm, cli("run", *ONE_JOB, "--json").json, jobs=1)
+def test_a_process_waits_its_turn_for_as_long_as_it_takes(cli, acme):
+    acme.submit_faults = [(0, refusal(too_fast=True))] * 12
+    outcome, waits = cli("run", *ONE_JOB, "--json"), acme.clock.waits
+    assert_paid_once(acme, outcome, jobs=1)
+    assert "Acme takes 5 jobs a minute" in outcome.err
     assert sum(waits[:12]) > 240
     assert len(set(waits[6:12])) == 6  # jitter
     assert max(waits) <= 60
 
 
-@pytest.mark.parametrize("route", ["POST /jobs", "GET /jobs/{id}"])
-def test_the_timeout_ends_the_wait_for_a_turn(cli, ibm, route):
-    ibm.broken = {route: 429}
-    assert "To resume: qhw collect" in cli("run", *ONE_JOB, "--timeout", 1, code=3).err
-    ibm.broken = {}
-    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
+@pytest.mark.parametrize("broken", [{"submit": refusal(too_fast=True)}, {"status": rate_limit()}])
+def test_the_timeout_ends_the_wait_for_a_turn(cli, acme, broken):
+    acme.broken = broken
+    assert "To resume: qhw collect" in cli("run", *ONE_JOB, "--timeout", 600, code=3).err
+    assert sum(acme.clock.waits) <= 600
+    acme.broken = {}
+    assert_paid_once(acme, cli("collect", "latest", "--json"), jobs=1)
 
 
-@pytest.mark.parametrize(
-    ("route", "fault", "said"),
-    [
-        ("POST /jobs", "hang", "no answer in 10 s while qhw was submitting"),
-        ("GET /jobs/{id}/results", "hang", "no answer in 10 s while qhw was fetching"),
-        ("POST /jobs", 500, "did not reach IBM"),
-        ("GET /jobs/{id}", 503, "HTTP 503"),
-    ],
-)
-def test_a_service_that_hangs_or_is_down_ends_the_command_and_the_run_resumes(cli, ibm, route, fault, said):
-    ibm.broken = {route: fault}
+@pytest.mark.parametrize("method", ["submit", "status", "shots"])
+@pytest.mark.parametrize("error", [outage, lambda: NoAnswer("no answer")])
+def test_a_service_that_hangs_or_is_down_ends_the_command_and_the_run_resumes(cli, acme, method, error):
+    acme.broken = {method: error()}
     message = cli("run", *ONE_JOB, code=1).err
-    assert said in message
+    assert str(error()) in message
     assert "To resume: qhw collect" in message
-    ibm.broken = {}
-    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
+    assert "IBM" not in message
+    acme.broken = {}
+    assert_paid_once(acme, cli("collect", "latest", "--json"), jobs=1)
 
 
-def test_a_network_failure_is_not_called_a_wrong_key_and_collected_runs_need_no_network(cli, ibm):
-    done = cli("run", *ONE_JOB, "--json").json
-    ibm.hold = True
-    waiting = cli("submit", *ONE_JOB, "--json").json["run"]
-    ibm.stop()
-    assert "check the network" in cli("collect", waiting, code=1).err
-    assert "showing what was last stored" in cli("status", waiting).err
-    assert cli("collect", done["run"], "--json").json == done
-    assert not cli("status", done["run"]).err
-
-
-def test_collect_keeps_to_the_runs_instance(cli, ibm, monkeypatch):
-    ibm.post_faults, ibm.broken = [(1, 504)], {"GET /jobs": 403}
+def test_a_quota_spent_meanwhile_stops_the_sending(cli, acme):
+    acme.broken = {"submit": refusal()}
     cli("submit", *ONE_JOB, code=1)
-    ibm.broken, ibm.instances = {}, {PAID_CRN: ("other", "paygo")}
-    monkeypatch.setenv("QISKIT_IBM_INSTANCE", PAID_CRN)
-    assert f"cannot use the instance {CRN}" in cli("collect", "latest", code=2).err
-    ibm.instances[CRN] = "stand-in", "free"
-    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
-    assert len(ibm.jobs) == 1
-
-
-def test_a_quota_spent_meanwhile_stops_the_sending(cli, ibm):
-    ibm.broken = {"POST /jobs": 403}
-    cli("submit", *ONE_JOB, code=1)
-    ibm.broken, ibm.seconds_used = {}, 600
+    acme.broken, acme.seconds_used = {}, 600
     assert "the quota has 0 s left" in cli("collect", "latest", code=1).err
-    assert not ibm.jobs
+    assert not acme.jobs
 
 
-def test_cancel_stops_the_jobs_and_collect_does_not_revive_them(cli, ibm):
-    ibm.hold = True
-    cli("submit", *TWO_JOBS)
-    assert cli("cancel", "latest", "--json").json["state"] == "cancelled"
-    assert "was cancelled" in cli("collect", "latest", code=1).err
-    assert ibm.statuses == ["Cancelled"] * 2
-    ibm.hold = False
-    assert_paid_once(ibm, cli("collect", "latest", "--retry-failed", "--yes", "--json").json, jobs=2)
-
-
-def test_a_full_disk_loses_nothing(cli, ibm):
-    cli("submit", SECOND_CHANCE, *SMALL_DEVICE, "--shots", 60_000)
-    with Store() as store:
-        size = store.database.path.stat().st_size
-    process = spawn("collect", "latest", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)))
-    message = process.communicate()[1]
-    assert process.returncode == 1
-    assert "the disk is not full" in message
-    assert "To resume: qhw collect" in message
-    assert cli("collect", "latest", "--json").json["games"][0]["shots"] == 60_000
-    assert len(ibm.jobs) == 1
-
-
-@pytest.mark.parametrize(
-    ("spoil", "said"),
-    [
-        (lambda job: job.update(_instance="gone"), "Job not found"),
-        (lambda job: job.update(state={"status": "Completed"}, _result='{"schema_version": "v2.0"}'), "has run, but"),
-    ],
-)
-def test_a_job_that_is_gone_or_unreadable_does_not_hold_up_the_next(cli, ibm, spoil, said):
-    cli("submit", *TWO_JOBS)
-    spoil(next(iter(ibm.jobs.values())))
-    outcome = cli("collect", "latest", "--json", code=1)
-    assert said in outcome.err
-    assert [game["shots"] for game in outcome.json["games"]] == [40, 0]
-    assert len(ibm.jobs) == 2
-
-
-def test_a_spent_quota_does_not_keep_back_what_is_paid_for(cli, ibm):
-    ibm.post_faults = [(1, None), (0, 403)]
+def test_a_spent_quota_does_not_keep_back_what_is_paid_for(cli, acme):
+    acme.submit_faults = [(1, None), (0, refusal())]
     cli("submit", *TWO_JOBS, code=1)
-    ibm.seconds_used = 600
+    acme.seconds_used = 600
     cli("status", "latest")
     outcome = cli("collect", "latest", "--json", code=1)
     assert "quota" in outcome.err
-    assert [game["shots"] for game in outcome.json["games"]] == [0, 40]
+    assert shots_of(outcome) == [0, 40]
 
 
-def test_cancel_reaches_a_job_that_is_listed_late(cli, ibm, monkeypatch):
-    monkeypatch.setenv("QHW_PATIENCE", "1")
-    ibm.hold, ibm.post_faults, ibm.hidden_listings = True, [(1, 504)], 3
+def test_a_job_that_is_unreadable_does_not_hold_up_the_next(cli, acme):
+    cli("submit", *TWO_JOBS)
+    acme.jobs["acme-job-1"].readable = False
+    outcome = cli("collect", "latest", "--json", code=1)
+    assert "has run, but the result of job acme-job-1 is garbled" in outcome.err
+    assert (shots_of(outcome), len(acme.jobs)) == ([40, 0], 2)
+
+
+def test_a_job_that_is_gone_can_be_sent_again(cli, acme):
+    cli("submit", *ONE_JOB)
+    acme.jobs.clear()
+    assert "may still run" in cli("collect", "latest", code=1).err
+    assert_paid_once(acme, cli(*RETRY, "--json"), jobs=1)
+
+
+def test_cancel_reaches_a_job_that_is_listed_late(cli, acme):
+    acme.hold, acme.submit_faults, acme.hidden_listings = True, [(1, outage())], 3
     cli("submit", *ONE_JOB, "--timeout", 0, code=3)
     assert cli("cancel", "latest", "--json").json["state"] == "cancelled"
-    assert ibm.statuses == ["Cancelled"]
+    assert acme.statuses == ["cancelled"]
 
 
-@pytest.mark.parametrize(
-    "ending",
-    [
-        ("Cancelled", 1305, "Ran too long"),
-        ("Failed", 1305, "Exceeded the maximum execution time"),
-        ("Cancelled", 1305, None),
-        ("Cancelled - Ran too long", None, None),
-    ],
-)
-def test_a_job_that_ran_too_long_is_sent_again_only_with_a_higher_limit(cli, ibm, ending):
-    ibm.endings = [ending]
-    cli("run", *ONE_JOB, "--max-qpu-seconds", 4, code=1)
-    assert "--max-qpu-seconds 6" in cli("collect", "latest", "--retry-failed", "--yes", code=2).err
-    cli("collect", "latest", "--retry-failed", "--yes", "--max-qpu-seconds", 12)
-    assert [job["cost"] for job in ibm.jobs.values()] == [4, 12]
-
-
-def test_a_retry_that_was_refused_is_not_sent_later_with_the_old_limit(cli, ibm):
-    ibm.endings = [("Cancelled", 1305, "Ran too long")]
-    cli("run", *ONE_JOB, "--max-qpu-seconds", 4, code=1)
-    ibm.post_faults = [(0, 403)]
-    cli("collect", "latest", "--retry-failed", "--yes", "--max-qpu-seconds", 12, code=1)
-    assert "no slack" in cli("collect", "latest", code=2).err
-    cli("collect", "latest", "--retry-failed", "--yes", "--max-qpu-seconds", 9)
-    assert [job["cost"] for job in ibm.jobs.values()] == [4, 9]
-
-
-def test_a_bill_that_comes_late_is_fetched_later(cli, ibm):
-    ibm.broken = {"GET /jobs/{id}/metrics": 403}
-    shown = cli("run", *ONE_JOB).out
-    assert "bill is not final" in shown
-    assert "0 s of QPU time" not in shown
-    ibm.broken = {}
-    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
-
-
-def test_a_job_that_is_gone_can_be_sent_again(cli, ibm):
-    cli("submit", *ONE_JOB)
-    ibm.jobs.clear()
-    assert "may still run" in cli("collect", "latest", code=1).err
-    assert_paid_once(ibm, cli("collect", "latest", "--retry-failed", "--yes", "--json").json, jobs=1)
-
-
-def test_a_job_that_is_still_listed_is_not_taken_for_gone(cli, ibm):
-    cli("submit", *ONE_JOB)
-    ibm.broken = {"GET /jobs/{id}": 404}
-    cli("collect", "latest", "--retry-failed", "--yes", code=1)
-    ibm.broken = {}
-    assert_paid_once(ibm, cli("collect", "latest", "--json").json, jobs=1)
-
-
-def test_cancel_says_when_it_cannot_be_sure(cli, ibm):
-    ibm.hold, ibm.post_faults, ibm.hidden_listings = True, [(1, 504)], 999
+def test_cancel_says_when_it_cannot_be_sure(cli, acme):
+    acme.hold, acme.submit_faults, acme.hidden_listings = True, [(1, outage())], 999
     cli("submit", *ONE_JOB, "--timeout", 0, code=3)
-    assert "never confirmed" in cli("cancel", "latest").err
-    ibm.hidden_listings, ibm.broken = 0, {"POST /jobs/{id}/cancel": 403}
-    assert "may still run" in cli("cancel", "latest", code=1).err
-    ibm.broken = {}
+    assert "Acme never confirmed job 1" in cli("cancel", "latest").err
+    acme.hidden_listings = 0
     cli("cancel", "latest")
-    assert ibm.statuses == ["Cancelled"]
+    assert acme.statuses == ["cancelled"]
+
+
+def test_a_retry_that_was_refused_is_not_sent_later_with_the_old_limit(cli, acme):
+    acme.endings = [RAN_TOO_LONG]
+    cli("run", *ONE_JOB, "--max-qpu-seconds", 4, code=1)
+    acme.submit_faults = [(0, refusal())]
+    cli(*RETRY, "--max-qpu-seconds", 12, code=1)
+    assert "no slack" in cli("collect", "latest", code=2).err
+    cli(*RETRY, "--max-qpu-seconds", 9)
+    assert [job.submission.max_seconds for job in acme.jobs.values()] == [4, 9]

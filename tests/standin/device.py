@@ -1,12 +1,14 @@
 """What a device refuses, and noiseless shots of what it accepts."""
 
 import json
+import math
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import rustworkx as rx
+import stim
 from qiskit import QuantumCircuit
 from qiskit.circuit import Measure
 from qiskit_aer import AerSimulator
@@ -68,14 +70,43 @@ def sample(circuit, shots, rng, *, dephased=False):
         for inst in body:
             if node[inst.qubits[0]] in part:
                 small.append(inst.replace(operation=Measure()) if inst.name == "measure_2" else inst)
-                if dephased and inst.name in ("cz", "cx", "ecr"):
-                    for qubit in inst.qubits:
-                        small.append(pauli_error([("I", 0.5), ("Z", 0.5)]), [qubit])
-        simulator = AerSimulator(method="statevector" if len(qubits) < 12 else "automatic", max_parallel_threads=1)
-        job = simulator.run(small, shots=shots, memory=True, seed_simulator=int(rng.integers(2**31)))
-        words = [int(word, 16) for word in job.result().data(0)["memory"]]
-        bits[:, columns] = [[word >> index & 1 for index in range(len(columns))] for word in words]
+        sampler = sample_on_stim if all(map(stim_gate, small.data)) else sample_on_aer
+        bits[:, columns] = sampler(small, shots, int(rng.integers(2**31)), dephased)
     return bits
+
+
+def stim_gate(inst):
+    """Stim's name for an instruction, or None if it has none."""
+    if inst.name == "rz":
+        quarters = float(inst.params[0]) / (math.pi / 2)
+        return ("I", "S", "Z", "S_DAG")[round(quarters) % 4] if abs(quarters - round(quarters)) < 1e-9 else None
+    return {"x": "X", "sx": "SQRT_X", "cz": "CZ", "cx": "CX", "measure": "M", "reset": "R"}.get(inst.name)
+
+
+def sample_on_stim(circuit, shots, seed, dephased):
+    lines, columns = [], []
+    for inst in circuit.data:
+        targets = " ".join(str(circuit.find_bit(qubit).index) for qubit in inst.qubits)
+        lines.append(f"{stim_gate(inst)} {targets}")
+        if dephased and len(inst.qubits) == 2:
+            lines.append(f"Z_ERROR(0.5) {targets}")
+        columns += [circuit.find_bit(bit).index for bit in inst.clbits]
+    bits = np.zeros((shots, circuit.num_clbits), dtype=bool)
+    bits[:, columns] = stim.Circuit("\n".join(lines)).compile_sampler(seed=seed).sample(shots)
+    return bits
+
+
+def sample_on_aer(circuit, shots, seed, dephased):
+    noisy = circuit.copy_empty_like()
+    for inst in circuit.data:
+        noisy.append(inst)
+        if dephased and inst.name in ("cz", "cx", "ecr"):
+            for qubit in inst.qubits:
+                noisy.append(pauli_error([("I", 0.5), ("Z", 0.5)]), [qubit])
+    simulator = AerSimulator(method="statevector" if circuit.num_qubits < 12 else "automatic", max_parallel_threads=1)
+    job = simulator.run(noisy, shots=shots, memory=True, seed_simulator=seed)
+    words = [int(word, 16) for word in job.result().data(0)["memory"]]
+    return [[word >> index & 1 for index in range(circuit.num_clbits)] for word in words]
 
 
 def read_qubits(circuit):

@@ -22,6 +22,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.on_request(route)
         fault = self.server.broken.get(route)
         if fault == "hang":
+            self.server.hanging.set()
             self.server.closing.wait(300)
             return
         with self.server.lock:

@@ -13,6 +13,7 @@ import numpy as np
 from ibm_quantum_schemas.common import CompressedTensorModel
 from ibm_quantum_schemas.executor.version_2_0 import ParamsModel, QuantumProgramResultModel
 
+from tests.standin.clock import SkippingClock
 from tests.standin.device import check, length, read_qubits, sample, snapshot
 from tests.standin.http import Handler, error
 
@@ -30,7 +31,7 @@ class StandIn(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.jobs, self.batches, self.lock, self.rng = {}, {}, threading.RLock(), np.random.default_rng(0)
-        self.closing = threading.Event()
+        self.clock, self.closing, self.hanging = SkippingClock(), threading.Event(), threading.Event()
         self.queues = {"ibm_kingston": 5, "ibm_fez": 9, "ibm_miami": 0, "ibm_hanoi": 30}
         self.instances = {CRN: ("stand-in", "free")}
         self.post_faults = []  # for the next POST /jobs: (how many jobs it makes anyway, HTTP status or "drop")
@@ -41,17 +42,18 @@ class StandIn(ThreadingHTTPServer):
         self.hidden_listings = 0  # how many listings still come back empty
         self.on_request = lambda route: None
         self.on_accept = lambda job: None  # called before the client hears the job's id
-        self.jobs_per_minute, self.minute_seconds, self.refusals_for_rate = 5, 60, 0
+        self.jobs_per_minute, self.refusals_for_rate = 5, 0
         self.seconds_used = 0  # of 600
         self.usage_units = {"seconds", "metric", "resource units"}  # the forms in which usage is reported
         self.newest_qpy = 17  # a job in a later format waits in the queue, and then fails
         self.batch_seconds, self.seconds_between_jobs = 600, 0  # a batch's life, and others' use of the device
         self.calibration_changes = lambda properties: properties
+        self.earlier_calibrations = []  # for the next requests with a date: such a change, or None to fail
         self.readout_error = 0.0  # flips returned bits. No calibration tells of this, or of the next two
         self.decay_error = 0.0  # turns returned 1s into 0s
         self.dephased = False  # every two-qubit gate loses all coherence, so nothing is ever entangled
         self.tamper = lambda bits, qubits: bits  # changes returned bits; it does not reach conditionals
-        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.005}, daemon=True).start()
 
     def server_bind(self):  # the base class would look the address up in DNS
         self.socket.bind(self.server_address)
@@ -135,7 +137,7 @@ class StandIn(ThreadingHTTPServer):
                 job["state"] = {"status": "Failed", "reason_code": 1517, "reason": str(refusal)}
 
     def submit(self, body, instance):
-        if sum(time.time() - job["_at"] < self.minute_seconds for job in self.jobs.values()) >= self.jobs_per_minute:
+        if sum(self.clock.now() - job["_at"] < 60 for job in self.jobs.values()) >= self.jobs_per_minute:
             self.refusals_for_rate += 1
             return error(429, "too many jobs this minute")
         if (batch := body.get("session_id")) and not self.batches[batch]["accepting_jobs"]:
@@ -151,7 +153,7 @@ class StandIn(ThreadingHTTPServer):
                 "created": datetime.now(UTC).isoformat(),
                 "state": {"status": "Queued"},
                 "_instance": instance,
-                "_at": time.time(),
+                "_at": self.clock.now(),
                 "_seconds": 0,
                 "_result": "",
                 "_ending": self.endings.pop(0) if self.endings else None,
@@ -181,6 +183,9 @@ class StandIn(ThreadingHTTPServer):
                 return 200, {"devices": [{"name": name, "status": {"name": "online"}} for name in self.queues]}
             case "GET /backends/{id}/configuration":
                 return 200, snapshot(key, "conf")
+            case "GET /backends/{id}/properties" if "updated_before" in query and self.earlier_calibrations:
+                change = self.earlier_calibrations.pop(0)
+                return (200, change(snapshot(key, "props"))) if change else error(404, "no such calibration")
             case "GET /backends/{id}/properties":
                 return 200, self.calibration_changes(snapshot(key, "props"))
             case "GET /backends/{id}/status":
