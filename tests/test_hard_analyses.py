@@ -1,4 +1,4 @@
-"""Ideals that must be sampled, leans that noise explains, and runs that keep no shot."""
+"""Ideals that must be sampled, biases that noise explains, and runs that keep no shot."""
 
 import csv
 from dataclasses import replace
@@ -104,7 +104,7 @@ def test_a_finished_run_that_kept_no_shot_is_reported_and_exported(cli, unsolvab
     assert Path("t.csv").read_text().splitlines() == Path("usual.csv").read_text().splitlines()[:1]
 
 
-def test_readings_that_drift_towards_one_half_do_not_look_stuck():
+def test_measurements_that_drift_towards_one_half_do_not_look_stuck():
     program = qhw.exact(chess("q b1c3", "b8a6", "q c3b5", "a6b8", "q b5a3"))[0]._program
 
     def biased(share_of_ones):
@@ -116,7 +116,7 @@ def test_readings_that_drift_towards_one_half_do_not_look_stuck():
 
 
 @pytest.mark.parametrize("calibrated", [True, False])
-def test_a_biased_reading_is_called_stuck_only_if_the_calibration_does_not_predict_it(cli, ibm, write, calibrated):
+def test_a_biased_measurement_is_called_stuck_only_if_the_calibration_does_not_predict_it(cli, ibm, write, calibrated):
     def lose_half_the_ones(bits, qubits):
         bits[::2] = False
         return bits

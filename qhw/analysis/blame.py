@@ -1,7 +1,8 @@
 """Which qubits and moves err more than the calibration says.
 
-If each reading of qubit q is flipped with an extra chance d, then -log(1 - 2f), for the failure rate f of a check,
-grows by -log(1 - 2d) for each such reading that the check covers. That is linear, and is fitted over the whole batch.
+Say that a qubit has an extra readout error d, and that a parity check fails at the rate f. Then -log(1 - 2f) grows by
+-log(1 - 2d) for each measurement of that qubit that the check covers. So each check gives one linear equation in the
+qubits' errors, and they are solved together, over the whole batch, by non-negative least squares.
 """
 
 from collections import Counter, defaultdict
@@ -27,13 +28,15 @@ _MOST_MOVES = 20
 
 
 class Equation(NamedTuple):
-    measurements: dict[int, int]  # for each qubit, how many of its readings would flip the check
+    """How far one check's -log(1 - 2f) lies above its prediction."""
+
+    measurements: dict[int, int]  # for each qubit, how many of its measurements would flip the check
     excess: float
     variance: float
 
 
 class GameBias(NamedTuple):
-    """A qubit's random readings in one game: how far the share of 1 lies above ideal."""
+    """A qubit's random measurements in one game: how far the share of 1 lies above ideal."""
 
     qubit: int
     shots: int
@@ -56,6 +59,8 @@ class MoveBlame:
 
 
 class Clues(NamedTuple):
+    """What one game contributes to the blame."""
+
     equations: list[Equation]
     biases: list[GameBias]
     moves: list[MoveBlame]
@@ -65,7 +70,7 @@ class Clues(NamedTuple):
 
 @dataclass(frozen=True)
 class Suspect:
-    """Several `qubits` are ones that the checks cannot tell apart. `excess` is the extra chance of a misreading."""
+    """Several `qubits` are ones that the checks cannot tell apart. `excess` is the extra readout error."""
 
     qubits: list[int]
     excess: float
@@ -75,6 +80,8 @@ class Suspect:
 
 @dataclass(frozen=True)
 class QubitBias:
+    """How far a qubit's share of 1 lies above ideal, over all the games."""
+
     qubit: int
     observed: float
     predicted: float
@@ -83,7 +90,7 @@ class QubitBias:
 
     @property
     def excess(self) -> float:
-        """How much further the qubit leans, in its own direction, than the calibration predicts."""
+        """How much further the qubit is biased, in its own direction, than the calibration predicts."""
         return self.observed - self.predicted if self.observed > 0 else self.predicted - self.observed
 
     @property
@@ -93,6 +100,8 @@ class QubitBias:
 
 @dataclass(frozen=True)
 class Blame:
+    """Qubits and moves, the most suspect first. `unchecked_qubits` are measured, but covered by no check."""
+
     suspects: list[Suspect]
     avoid_qubits: list[int]
     unchecked_qubits: list[int]
@@ -102,6 +111,7 @@ class Blame:
 
 
 def gather_clues(slots: Sequence[Slot], seen: Evidence, predicted: Evidence | None) -> Clues:
+    """Set one game's failed checks and biases against its prediction, qubit by qubit and move by move."""
     qubit_of = {(slot.part, op.bit): op.qubits[0] for slot in slots for op in slot.ops if op.bit is not None}
     program = seen.tally.program
     moves = []
@@ -118,7 +128,8 @@ def gather_clues(slots: Sequence[Slot], seen: Evidence, predicted: Evidence | No
     return Clues(equations, _game_biases(qubit_of, seen, predicted), moves, kinds, set(qubit_of.values()))
 
 
-def blame(games: Sequence[Clues], *, physical: bool) -> Blame:
+def assign_blame(games: Sequence[Clues], *, physical: bool) -> Blame:
+    """Pool the games' clues. Qubits to avoid are named only if they are `physical` ones."""
     equations = [equation for clues in games for equation in clues.equations]
     suspects, biases = _suspects(equations), _pool_biases([bias for clues in games for bias in clues.biases])
     avoid = {qubit for s in suspects if s.significant and s.excess >= _WORTH_AVOIDING for qubit in s.qubits}
@@ -153,7 +164,8 @@ def _equations(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: 
         measurements = Counter(qubit for qubit, word in flipped[key[0]] if (word & key[1]).bit_count() % 2)
         (observed, variance), (expected, its_variance) = rate(seen, key), rate(predicted, key)
         excess = log((1 - 2 * expected) / (1 - 2 * observed))
-        # By the chord, since the tangent is so steep near one half that the worst qubits would seem the least sure.
+        # The variance is propagated by the slope between the two rates, not by the derivative. That is so steep
+        # near one half that the worst qubits would seem the least certain.
         slope = excess / (observed - expected) if abs(observed - expected) > 1e-9 else 2 / (1 - 2 * expected)
         yield Equation(measurements, excess, slope**2 * (variance + its_variance))
 
@@ -163,7 +175,7 @@ def _suspects(equations: Sequence[Equation]) -> list[Suspect]:
     for row, equation in enumerate(equations):
         for qubit, count in equation.measurements.items():
             columns[qubit].append((row, count))
-    # A qubit that each check reads twice looks just like one that each reads once and that errs twice as often.
+    # A qubit that each check covers twice looks just like one that is covered once and errs twice as often.
     by_pattern: dict[tuple[tuple[int, int], ...], list[int]] = defaultdict(list)
     for qubit, column in sorted(columns.items()):
         divisor = gcd(*(count for _, count in column))
@@ -172,19 +184,26 @@ def _suspects(equations: Sequence[Equation]) -> list[Suspect]:
     if not alike:
         return []
     scale = np.array([1 / sqrt(equation.variance) for equation in equations])
-    rows, places, counts = np.array([(r, place, n) for place, column in enumerate(alike) for r, n in column]).T
+    rows, places, counts = [], [], []
+    for place, pattern in enumerate(alike):
+        for row, count in pattern:
+            rows.append(row)
+            places.append(place)
+            counts.append(count)
     design = sparse.csr_array((counts * scale[rows], (rows, places)), shape=(len(equations), len(alike)))
     gram, moments = (design.T @ design).toarray(), design.T @ (scale * [equation.excess for equation in equations])
     root = np.linalg.cholesky(gram + 1e-7 * np.diag(gram.diagonal()))  # the normal equations keep the problem small
     depths = optimize.nnls(root.T, np.linalg.solve(root, moments), maxiter=100 * len(alike))[0]
-    # Checks that share readings fail together, so they carry less news than their number suggests.
+    # Checks that share measurements fail together, so the errors are widened, by up to a factor of two.
     sigmas = np.minimum(2, np.sqrt([len(column) for column in alike])) / np.sqrt(gram.diagonal())
     excesses, errors = -np.expm1(-depths) / 2, sigmas * special.exprel(-depths) / 2
     suspects = [
         Suspect(qubits, excess, error, excess > _SURE_SIGMAS * error)
         for qubits, excess, error in zip(alike.values(), excesses.tolist(), errors.tolist(), strict=True)
     ]
-    return sorted(suspects, key=lambda each: (0, -each.excess) if each.significant else (1, -each.excess / each.sigma))
+    significant = sorted((each for each in suspects if each.significant), key=lambda each: -each.excess)
+    others = sorted((each for each in suspects if not each.significant), key=lambda each: -each.excess / each.sigma)
+    return significant + others
 
 
 def _game_biases(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: Evidence | None) -> list[GameBias]:
@@ -210,8 +229,8 @@ def _pool_biases(measurements: Sequence[GameBias]) -> list[QubitBias]:
     for qubit, games in by_qubit.items():
         shots, pairs = [game.shots for game in games], [(game.observed, game.predicted) for game in games]
         observed, predicted = np.average(pairs, axis=0, weights=shots).tolist()
-        sigma = 0.5 / sqrt(sum(shots))  # at most, since a qubit's readings in one shot may be tied
-        # The prediction is a sample too, and the smaller one where a run is very long or dear to simulate.
+        sigma = 0.5 / sqrt(sum(shots))  # at most, since a qubit's measurements in a shot may be correlated
+        # The prediction is a sample too, and the smaller one where a run is very long or slow to simulate.
         its_variance = sum((0.5 * g.shots / sum(shots)) ** 2 / g.predicted_shots for g in games if g.predicted_shots)
         significant = abs(observed - predicted) > _SURE_SIGMAS * sqrt(sigma**2 + its_variance)
         biases.append(QubitBias(qubit, observed, predicted, sigma, significant))

@@ -1,4 +1,4 @@
-"""Raw shots to boards: corrections, checks, steering, the kept mask, boards. No reading is repaired from theory."""
+"""From raw shots to boards. No measurement is ever replaced by the value that theory expects."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -25,6 +25,8 @@ class Shots(NamedTuple):
 
 
 class JudgedShots(NamedTuple):
+    """For each shot, whether it passes every check (`possible`) and matches the record (`kept`)."""
+
     shots: Shots
     bits: Bits  # corrected and steered
     possible: Bits
@@ -33,6 +35,7 @@ class JudgedShots(NamedTuple):
 
 
 def judge_shots(program: Program, shots: Shots, *, history: str) -> JudgedShots:
+    """Apply the Pauli frame, run the parity checks, steer as `history` says, and let the rules read the boards."""
     part = program.parts[shots.part]
     bits = shots.raw.copy(order="F")
     correct(bits, part.corrections)
@@ -47,13 +50,13 @@ def judge_shots(program: Program, shots: Shots, *, history: str) -> JudgedShots:
 
 @dataclass
 class Tally:
-    """Sums over a game's chunks."""
+    """Running counts over a game's chunks of shots, which are not kept themselves."""
 
     program: Program
     repeats: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    boards: Counter[bytes] | None = field(default_factory=Counter)  # None past the limit
+    boards: Counter[bytes] | None = field(default_factory=Counter)  # None once there are too many to list
     filtered_boards: Counter[bytes] = field(default_factory=Counter)
-    counts: Counter[str] = field(default_factory=Counter)  # the game's own
+    counts: Counter[str] = field(default_factory=Counter)  # what the rule set counts for its own tables
     part_shots: Counter[int] = field(default_factory=Counter)
     raw_ones: dict[int, NDArray[np.int64]] = field(default_factory=dict)
 
@@ -68,7 +71,9 @@ class Tally:
             self.add(judge_shots(self.program, shots, history=history))
 
     def add(self, chunk: JudgedShots) -> None:
-        (part, repeat, raw), bits, possible, kept, (boards, verdicts, _) = chunk
+        part, repeat, raw = chunk.shots
+        bits, possible, kept = chunk.bits, chunk.possible, chunk.kept
+        boards, verdicts = chunk.judgement.boards, chunk.judgement.verdicts
         rules, clean = rules_named(self.program.game.rules), kept & possible
         sums = self.repeats[repeat]
         sums.update(shots=len(raw), impossible=int((~possible).sum()), kept=int(kept.sum()), filtered=int(clean.sum()))
@@ -87,8 +92,9 @@ class Tally:
         self.raw_ones[part] = self.raw_ones.get(part, 0) + raw.sum(axis=0)
 
     def total(self, name: str) -> int:
-        """Of "shots", "impossible", "kept" or "filtered", of a verdict, or of "filtered " and a verdict."""
+        """The count of "shots", "impossible", "kept" or "filtered", of a verdict, or of "filtered " and a verdict."""
         return sum(sums[name] for sums in self.repeats.values())
 
     def by_repeat(self, name: str, *, among: str) -> list[tuple[int, int]]:
+        """For each repeat, the count of `name` and the count of `among`, of which it is a share."""
         return [(sums[name], sums[among]) for sums in self.repeats.values()]

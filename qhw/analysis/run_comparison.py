@@ -10,7 +10,7 @@ import numpy as np
 from qhw._util.advice import Call
 from qhw._util.parallel import local_map
 from qhw.analysis import ideal
-from qhw.analysis.blame import Blame, blame, gather_clues
+from qhw.analysis.blame import Blame, assign_blame, gather_clues
 from qhw.analysis.game_comparison import GameComparison, compare_game
 from qhw.analysis.pooling import BatchSummary, ComparedGame, mark_rejections, pool_games
 from qhw.analysis.prediction_budget import PredictionSize
@@ -76,7 +76,7 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
     missing = [plan.programs[index].game.name for index in sorted(set(chosen) - set(ready))]
     # A game without its prediction would be blamed for all the noise that the calibration expects.
     suspects = [each for each in compared if not each.is_left_out] or compared
-    found = blame([each.clues for each in suspects], physical=plan.device is not None)
+    found = assign_blame([each.clues for each in suspects], physical=plan.device is not None)
     return RunComparison(
         plan=plan,
         calibration=next(iter(calibrations.values()), plan.device),

@@ -11,7 +11,7 @@ from qhw.analysis.run_comparison import RunComparison
 
 @dataclass(frozen=True)
 class SharedGame:
-    """Each list has an entry for each run."""
+    """A game that all the runs have. Each list has an entry for each run."""
 
     names: list[str]
     impossible: list[Share | None]

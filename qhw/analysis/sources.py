@@ -18,6 +18,8 @@ _PREDICTED, _IDEAL = 1, 2
 
 
 class RunShots:
+    """The shots of a run's games, in chunks. A game is given by its index in the plan."""
+
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan, self.store = plan, store
         self.planned: int = plan.config.shots * plan.config.repeats  # for each game
@@ -25,6 +27,7 @@ class RunShots:
         self.jobs = {(s.game, s.part, job.repeat): n for n, job in enumerate(plan.jobs) for s in plan.slots_of(job)}
 
     def jobs_of(self, game: int) -> set[int]:
+        """The jobs that hold any of the game's shots."""
         repeats = range(self.plan.config.repeats)
         return {self.jobs[game, slot.part, repeat] for slot in self.plan.slots_by_game[game] for repeat in repeats}
 
@@ -34,6 +37,7 @@ class RunShots:
         return [r for r in repeats if all(self.jobs[game, slot.part, r] in self.collected for slot in slots)]
 
     def observed(self, game: int) -> Iterator[Shots]:
+        """The stored shots of the game's complete repeats."""
         for repeat in self.whole_repeats(game):
             yield from self._unmeasured(game, repeat)
             for slot in self.plan.slots_by_game[game]:
@@ -47,7 +51,7 @@ class RunShots:
         return size_predictions({game: self._prediction_timer(game) for game in games}, wanted=wanted)
 
     def predicted(self, game: int, *, calibrations: Mapping[int, Device], shots: int) -> Iterator[Shots]:
-        """The very circuits of the run, under the calibration in force for each job, or else that of the plan.
+        """Simulate the run's own circuits, under the calibration in force for each job, or else that of the plan.
 
         `shots` are shared among the repeats and the parts as the run's were.
         """
@@ -89,7 +93,7 @@ class RunShots:
         return ceil(planned * total / self.planned)
 
     def _unmeasured(self, game: int, repeat: int) -> Iterator[Shots]:
-        """A game with nothing to read has no slot, and every shot of it is the same."""
+        """A game with nothing to measure has no slot, and every shot of it is the same."""
         if not self.plan.slots_by_game[game]:
             for shots in chunk_sizes(self.plan.config.shots):
                 yield Shots(0, repeat, np.empty((shots, 0), dtype=np.bool_))

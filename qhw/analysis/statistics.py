@@ -24,11 +24,14 @@ class Distance(NamedTuple):
 
 
 def aligned(*tables: Table) -> list[Vector]:
+    """The tables as vectors over the same keys, with 0 for a key that a table lacks."""
     names = sorted(set().union(*tables))
     return [np.array([table.get(name, 0) for name in names], dtype=float) for table in tables]
 
 
 def distance(counts: Vector, chances: Vector, rng: np.random.Generator, *, draws: int) -> Distance:
+    """The distance of `counts` from `chances`, beside the mean distance of `draws` perfect samples as large."""
+
     def scores(samples: Vector, chances: Vector) -> tuple[float, float]:
         shares = samples / samples.sum(axis=-1, keepdims=True)
         variation, overlap = np.abs(shares - chances).sum(axis=-1) / 2, np.sqrt(shares * chances).sum(axis=-1)
@@ -50,7 +53,7 @@ def fit_to_chances(observed: Table, expected: Table, rng: np.random.Generator, *
 
 
 def fit_to_sample(observed: Table, other: Table, rng: np.random.Generator, *, draws: int) -> float:
-    """The p-value that two samples share one source, by dealing their pooled shots out again."""
+    """The p-value that two samples share one source, by a permutation test."""
     counts, others = aligned(observed, other)
     pooled = (counts + others).astype(np.int64)
     samples = np.vstack([counts, rng.multivariate_hypergeometric(pooled, int(counts.sum()), draws)])
@@ -63,6 +66,7 @@ def _rank(statistics: Vector) -> float:
 
 
 def binomial_tests(hits: ArrayLike, trials: ArrayLike, chances: ArrayLike) -> Vector:
+    """The p-value of each exact binomial test, two-sided by doubling."""
     below, above = special.bdtr(hits, trials, chances), special.bdtrc(np.subtract(hits, 1), trials, chances)
     return np.asarray(np.minimum(1, 2 * np.minimum(below, above)))
 
@@ -79,7 +83,7 @@ def cochran_mantel_haenszel(tables: Sequence[tuple[int, int, int, int]]) -> floa
     hits, trials, other_hits, other_trials = np.array(tables, dtype=float).T
     total, share = trials + other_trials, (hits + other_hits) / (trials + other_trials)
     variance = (trials * other_trials * share * (1 - share) / np.maximum(total - 1, 1)).sum()
-    if variance < 10:  # too few hits for a normal law
+    if variance < 10:  # too few hits for a normal approximation
         return float(fisher_exact(*np.array(tables).sum(axis=0)))
     return float(2 * special.ndtr(-max(abs((hits - trials * share).sum()) - 0.5, 0) / sqrt(variance)))
 
@@ -91,7 +95,7 @@ def sidak(p_values: Sequence[float]) -> float:
 
 
 def combine_p_values(p_values: Sequence[float]) -> float:
-    """One p-value for independent games: Fisher's sum for a small fault in all, the least for a large one in one."""
+    """One p-value for independent games: Fisher's method finds a small fault in all, Šidák's a large one in one."""
     if len(p_values) < 2 or min(p_values) == 0:
         return min(p_values, default=1.0)
     return sidak([float(stats.combine_pvalues(p_values).pvalue), sidak(p_values)])

@@ -16,23 +16,28 @@ _MOST_PAIRS = 200
 
 
 def parity_checks(part: Part) -> list[int]:
+    """The part's checks as masks over its bits, less those that cover no measured bit."""
     return [check for check in part.support.hull.checks if check & ~part.assumed]
 
 
 def move_of(program: Program, part: Part, bit: int) -> int:
-    """The closing readout counts as one more move."""
+    """The move that measures `bit`. The closing readout counts as one more move."""
     move = part.measurements[bit].move
     return len(program.game.moves) + 1 if move == CLOSING else move
 
 
 @dataclass
 class Syndromes:
-    """`failures` is by part and mask. Two checks that share a reading also count together, which singles it out."""
+    """Counts of failed checks.
+
+    `failures` is keyed by part and mask. It also counts the product of two checks that share a measurement, since
+    that product leaves the shared measurement out and so helps to locate an error.
+    """
 
     program: Program
     failures: Counter[tuple[int, int]] = field(default_factory=Counter)
     failed_at: Counter[int] = field(default_factory=Counter)  # shots that fail a check which that move completes
-    first_failed_at: Counter[int] = field(default_factory=Counter)
+    first_failed_at: Counter[int] = field(default_factory=Counter)  # the same, for a shot's first failure only
 
     def add(self, chunk: JudgedShots) -> None:
         index = chunk.shots.part

@@ -11,7 +11,10 @@ _BAR = "#a9c4f5"
 
 
 def verdict_chart(verdicts: Mapping[str, Row], impossible: Row | None, *, exact_name: str) -> Drawing:
-    rows = {**verdicts, **({"impossible": impossible} if impossible else {})}
+    """A bar for each observed share, with marks for the exact and the predicted one."""
+    rows = dict(verdicts)
+    if impossible:
+        rows["impossible"] = impossible
     bottom = 34 + 34 * len(rows)
     chart = Drawing("verdicts", f"Verdicts against {exact_name}, with 95% intervals", _WIDTH, bottom + 26)
     highest = max(
@@ -40,6 +43,7 @@ def verdict_chart(verdicts: Mapping[str, Row], impossible: Row | None, *, exact_
 
 
 def moves_chart(points: Sequence[MoveError], *, moves: int) -> Drawing:
+    """The share of shots that have failed a check, move by move."""
     chart = Drawing("moves", "Error along the moves: shots that have failed a check so far", _WIDTH, 220)
     bottom, last = 180, max(points[-1].move, moves)
     y = _rising_axis(
@@ -67,6 +71,7 @@ def moves_chart(points: Sequence[MoveError], *, moves: int) -> Drawing:
 
 
 def scatter_chart(games: Sequence[GameComparison]) -> Drawing | None:
+    """Each game's impossible shots against their prediction, or None if no game has both."""
     points = [
         (game.impossible.predicted, game.impossible.observed.value, game.fit_to_prediction)
         for game in games
@@ -94,6 +99,7 @@ def _ticks(highest: float) -> list[float]:
 def _share_axis(
     chart: Drawing, highest: float, *, top: float, bottom: float, left: float = _LEFT
 ) -> Callable[[float], float]:
+    """Draw a horizontal axis, and return the function from a share to its x."""
     ticks = _ticks(highest)
 
     def x(share: float) -> float:
@@ -105,6 +111,7 @@ def _share_axis(
 
 
 def _rising_axis(chart: Drawing, highest: float, name: str, *, bottom: float) -> Callable[[float], float]:
+    """Draw a vertical axis, and return the function from a share to its y."""
     ticks = _ticks(highest)
 
     def y(share: float) -> float:

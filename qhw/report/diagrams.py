@@ -28,29 +28,30 @@ from qhw.report.drawing import (
 
 _SIDES = {0: (PAPER, INK), 1: ("#344054", PAPER), None: ("#eaedf2", MUTED)}  # a cell's fill and its ink
 _ERROR_SCALE = 0.002, 0.1
+_NOT_AS_EMOJI = "\ufe0e"
 _MOST_OPS = 600
 _MOST_ROWS = 24
 _GATE_NAMES = {"measure": "M", "reset": "|0>", "ry": "Ry"}
 
 
 def board_drawing(picture: Picture, *, name: str, title: str) -> Drawing:
+    """A board as a grid, with its pieces or each square's share of the shots."""
     rows = picture.rows[:_MOST_ROWS]
     has_shares = any(cell.share is not None for row in rows for cell in row)
-    side = (48 if has_shares else 34) if len(rows) <= 4 else 38 if has_shares else 24
-    left = 2 + 8 * max(map(len, picture.row_labels), default=-0.5) + 4
-    board = Drawing(
-        name, title, left + side * len(rows[0]) + 2, side * len(rows) + 4 + 16 * bool(picture.column_labels)
-    )
+    plain_side, roomy_side = (34, 48) if len(rows) <= 4 else (24, 38)
+    side = roomy_side if has_shares else plain_side
+    left = 6 + 8 * max(map(len, picture.row_labels)) if picture.row_labels else 2
+    height = side * len(rows) + 4
+    if picture.column_labels:
+        height += 16
+    board = Drawing(name, title, left + side * len(rows[0]) + 2, height)
     for down, row in enumerate(rows):
         for across, cell in enumerate(row):
-            _cell(
-                board,
-                cell,
-                left + side * across,
-                2 + side * down,
-                side,
-                dark=(down + across) % 2 if picture.chequered else None,
-            )
+            x, y = left + side * across, 2 + side * down
+            if picture.chequered:
+                _draw_chess_square(board, cell, x, y, side, is_dark=(down + across) % 2 == 1)
+            else:
+                _draw_cell(board, cell, x, y, side)
     board.add(
         *(
             Label(left - 4, 2 + side * (i + 0.5), text, 11, MUTED, "end")
@@ -66,18 +67,21 @@ def board_drawing(picture: Picture, *, name: str, title: str) -> Drawing:
     return board
 
 
-def _cell(board: Drawing, cell: Cell, x: float, y: float, side: float, *, dark: int | None) -> None:
+def _draw_chess_square(board: Drawing, cell: Cell, x: float, y: float, side: float, *, is_dark: bool) -> None:
+    board.add(Box(x, y, side, side, "#c3cddd" if is_dark else "#f1f4f9"))
+    centre, level = x + side / 2, y + side / 2
+    if cell.share is not None:
+        level -= 4  # to make room for the share below the piece
+    if cell.side is not None:
+        ink = blend("#9aa5b8", INK, 1 if cell.share is None else cell.share)
+        board.add(Label(centre, level, cell.text + _NOT_AS_EMOJI, side * 0.72, ink))
+    if cell.share is not None:
+        board.add(Label(centre, y + side - 6, percent(cell.share), 9, ALARM))
+
+
+def _draw_cell(board: Drawing, cell: Cell, x: float, y: float, side: float) -> None:
     middle = x + side / 2, y + side / 2
-    if dark is not None:
-        board.add(Box(x, y, side, side, "#c3cddd" if dark else "#f1f4f9"))
-        if cell.side is not None:
-            ink = blend("#9aa5b8", INK, 1 if cell.share is None else cell.share)
-            board.add(
-                Label(middle[0], middle[1] - 4 * (cell.share is not None), cell.text + "\ufe0e", side * 0.72, ink)
-            )
-        if cell.share is not None:
-            board.add(Label(middle[0], y + side - 6, percent(cell.share), 9, ALARM))
-    elif cell.share is not None:
+    if cell.share is not None:
         fill = blend(PAPER, OBSERVED if cell.share > 0.5 else PREDICTED, 1.5 * abs(cell.share - 0.5))
         board.add(Box(x, y, side, side, fill, RULE), Label(*middle, percent(cell.share), side / 4))
     else:
@@ -89,6 +93,7 @@ def _cell(board: Drawing, cell: Cell, x: float, y: float, side: float, *, dark: 
 
 
 def chip_drawing(device: Device, ops: Sequence[Op], *, suspects: Collection[int]) -> Drawing:
+    """The device's coupling map, with the used qubits coloured by readout error and the `suspects` ringed."""
     errors: dict[int, list[float]] = {qubit: [] for qubit in used_qubits(ops)}
     for op in (op for op in ops if op.bit is not None):
         errors[op.qubits[0]].append(device.gate(op).error)
@@ -100,7 +105,8 @@ def chip_drawing(device: Device, ops: Sequence[Op], *, suspects: Collection[int]
     for qubit, place in enumerate(places):
         if qubit in errors:
             fill = _error_colour(fmean(errors[qubit])) if errors[qubit] else PAPER
-            chip.add(*[Dot(*place, 14, PAPER, ALARM)] * (qubit in suspects))
+            if qubit in suspects:
+                chip.add(Dot(*place, 14, PAPER, ALARM))
             chip.add(Dot(*place, 11, fill, MUTED), Label(*place, str(qubit), 9))
         else:
             chip.add(Dot(*place, 3.5, RULE))
@@ -137,11 +143,13 @@ def _places(device: Device) -> list[Point]:
 
 
 def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title: str) -> Drawing:
-    """Each move starts a new column, under its number."""
+    """A circuit diagram, in which each move starts a new column under its number."""
     shown = ops[:_MOST_OPS]
     y = {qubit: 44.0 + 28 * row for row, qubit in enumerate(used_qubits(shown))}
-    circuit = Drawing(name, title + f", its first {_MOST_OPS} operations" * (len(ops) > _MOST_OPS), 0, 34 + 28 * len(y))
-    free: dict[int, int] = defaultdict(int)
+    if len(ops) > _MOST_OPS:
+        title += f", its first {_MOST_OPS} operations"
+    circuit = Drawing(name, title, 0, 34 + 28 * len(y))
+    free: dict[int, int] = defaultdict(int)  # each qubit's first free column
     move, start, left = 0, 0, 32 + 6.2 * max(map(len, names), default=0)
     for op in shown:
         if op.move != move:
@@ -150,7 +158,7 @@ def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title
         crossed = [qubit for qubit in y if min(op.qubits) <= qubit <= max(op.qubits)]
         column = max(start, *(free[qubit] for qubit in crossed), *(free.values() if op.when else ()))
         free.update(dict.fromkeys(crossed, column + 1))
-        _gate(circuit, op, left + 30 * column, [y[qubit] for qubit in op.qubits])
+        _draw_gate(circuit, op, left + 30 * column, [y[qubit] for qubit in op.qubits])
     circuit.width = left + 8 + 30 * max(free.values(), default=0)
     wires = Lines([[(left - 20, level), (circuit.width - 8, level)] for level in y.values()], "#b6bfcd")
     circuit.shapes[:0] = [
@@ -160,10 +168,14 @@ def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title
     return circuit
 
 
-def _gate(circuit: Drawing, op: Op, x: float, ys: list[float]) -> None:
+def _draw_gate(circuit: Drawing, op: Op, x: float, ys: list[float]) -> None:
     colour = PREDICTED if op.when else OBSERVED
     if len(ys) == 1:
-        fill = INK if op.bit is not None else MUTED if op.gate == "reset" else colour
+        fill = colour
+        if op.bit is not None:
+            fill = INK
+        elif op.gate == "reset":
+            fill = MUTED
         circuit.add(
             Box(x - 11, ys[0] - 11, 22, 22, fill, radius=4),
             Label(x, ys[0], _GATE_NAMES.get(op.gate, op.gate.upper()), 11, PAPER),

@@ -59,6 +59,8 @@ Shape = Box | Lines | Dot | Label
 
 @dataclass
 class Drawing:
+    """Shapes in the order in which they are painted, with y growing downwards. `name` names its file."""
+
     name: str
     title: str
     width: float
@@ -103,11 +105,12 @@ class Drawing:
                 case Label(x, y, text, size, colour, anchor, turned):
                     side = {"start": "left", "middle": "center", "end": "right"}[anchor]
                     label = axes.text(x, y, printable(text), size=size, color=colour, ha=side, va="center")
-                    label.set(parse_math=False, zorder=order, rotation=90 * turned)
+                    label.set(parse_math=False, zorder=order, rotation=90 if turned else 0)
         figure.savefig(path, format="png")
 
 
 def blend(low: str, high: str, share: float) -> str:
+    """The colour that lies `share` of the way from `low` to `high`."""
     share = min(max(share, 0), 1)
     channels = zip(bytes.fromhex(low[1:]), bytes.fromhex(high[1:]), strict=True)
     return "#" + bytes(round(a + (b - a) * share) for a, b in channels).hex()
@@ -124,6 +127,9 @@ def _element(shape: Shape) -> str:
             path = "".join("M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in stroke) for stroke in strokes)
             return f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width:g}"/>'
         case Label(x, y, text, size, colour, anchor, turned):
-            style = f'font-size="{size:g}" fill="{colour}"' + f' text-anchor="{anchor}"' * (anchor != "middle")
-            style += f' transform="rotate(-90 {x:.1f} {y:.1f})"' * turned
+            style = f'font-size="{size:g}" fill="{colour}"'
+            if anchor != "middle":
+                style += f' text-anchor="{anchor}"'
+            if turned:
+                style += f' transform="rotate(-90 {x:.1f} {y:.1f})"'
             return f'<text x="{x:.1f}" y="{y + 0.35 * size:.1f}" {style}>{escape(printable(text))}</text>'

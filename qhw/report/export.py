@@ -21,6 +21,7 @@ from qhw.execution.watcher import Watcher
 from qhw.files.writing import is_stream, write_atomically
 from qhw.games import rules_named
 from qhw.planning.plan import Plan
+from qhw.program.bits import ones
 from qhw.report.run_results import run_result
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
@@ -43,7 +44,7 @@ _NOT_READ_AS_TEXT = re.compile(r"\s*([-+=@'].*|[\d.]+(e[-+]?\d+)?|n/?a|nan|null|
 
 
 def export(plan: Plan, store: Store, watcher: Watcher, path: Path, *, per: str) -> int:
-    """Returns the number of rows."""
+    """Write a row `per` "game", "board" or "shot" to a CSV or JSONL file, and return the number of rows."""
     if path.suffix.lower() not in (".csv", ".jsonl") and not is_stream(path):
         raise InputError(f"{option('out')}: {path} must end in .csv or .jsonl")
     rows = {"game": _game_rows, "board": _board_rows, "shot": _shot_rows}[per](plan, store, watcher)
@@ -110,13 +111,16 @@ def _board_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:
         if game.boards is None or game.filtered.boards is None:
             raise InputError(f"{printable(game.name)} has too many boards to list; use {option('per', 'shot')}")
         exact = ideal.exact_of(plan.programs[index]).boards
-        for board in {**game.boards, **(exact or {})} if game.shots else ():
+        if not game.shots:
+            continue
+        for board in {**game.boards, **(exact or {})}:
+            chance = float(exact.get(board, 0)) if exact else None
             counts = {
                 "count": game.boards.get(board, 0),
                 "filtered": game.filtered.boards.get(board, 0),
                 "kept": game.kept,
             }
-            yield _about(plan, index) | {"board": board} | counts | {"exact": exact and float(exact.get(board, 0))}
+            yield _about(plan, index) | {"board": board} | counts | {"exact": chance}
 
 
 def _shot_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:
@@ -127,9 +131,8 @@ def _shot_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:
         for shots in source.observed(index):
             _, _, possible, kept, judgement = judge_shots(program, shots, history=plan.config.history)
             digits = shots.raw.astype(np.uint8) + ord("0")
-            digits[:, [bit for bit in range(digits.shape[1]) if program.parts[shots.part].assumed >> bit & 1]] = ord(
-                "x"
-            )
+            assumed = list(ones(program.parts[shots.part].assumed))  # bits that were never measured
+            digits[:, assumed] = ord("x")
             columns = digits[:, ::-1], possible.tolist(), kept.tolist(), judgement.boards, judgement.verdicts
             for raw, is_possible, is_kept, board, verdict in zip(*columns, strict=True):
                 number += 1

@@ -26,12 +26,18 @@ class GameFigures(NamedTuple):
 
 
 def run_figures(run: RunComparison) -> list[Drawing]:
+    """The drawings of a batch as a whole."""
     impossible = run.batch.impossible if run.batch.impossible.observed else None
-    verdicts = [verdict_chart(run.batch.verdicts, impossible, exact_name="exact")] if run.batch.verdicts else []
-    return [*verdicts, *filter(None, [scatter_chart(run.games)]), *_chip(run, run.games)]
+    drawings = []
+    if run.batch.verdicts:
+        drawings.append(verdict_chart(run.batch.verdicts, impossible, exact_name="exact"))
+    if scatter := scatter_chart(run.games):
+        drawings.append(scatter)
+    return drawings + _chip(run, run.games)
 
 
 def game_figures(run: RunComparison, game: GameComparison, result: GameResult) -> GameFigures:
+    """One game's charts, its commonest boards, its maps of squares and qubits, and its circuits."""
     program = result._program
     rules, part = rules_named(game.rules), program.parts[0]
     impossible = game.impossible if game.checks else None
@@ -46,17 +52,22 @@ def game_figures(run: RunComparison, game: GameComparison, result: GameResult) -
     boards, maps = [], _chip(run, [game])
     for rank, (board, count) in enumerate(islice((result.boards or {}).items(), _MOST_BOARDS), 1):
         if (picture := rules.picture(part, board)).rows:
-            title = (COMPUTED if game.computed else percent(count / result.kept)) + ", impossible" * (
-                board not in (result.filtered.boards or {})
-            )
+            title = COMPUTED if game.computed else percent(count / result.kept)
+            if board not in (result.filtered.boards or {}):
+                title += ", impossible"
             boards.append(board_drawing(picture, name=f"board-{rank}", title=title))
     if result.boards and (overview := rules.overview(part, result.boards)):
         maps.insert(0, board_drawing(overview, name="squares", title=overview.caption))
     circuits = []
     for number, each in enumerate(program.parts[:_MOST_CIRCUITS], 1):
-        title = "The logical circuit" + f" of branch {number} of {len(program.parts)}" * (len(program.parts) > 1)
-        title += " (orange: in an if block)" * any(op.when for op in each.ops)
-        circuits += [circuit_drawing(each.ops, each.wires, name=f"circuit-{number}", title=title)] * bool(each.ops)
+        if not each.ops:
+            continue
+        title = "The logical circuit"
+        if len(program.parts) > 1:
+            title += f" of branch {number} of {len(program.parts)}"
+        if any(op.when for op in each.ops):
+            title += " (orange: in an if block)"
+        circuits.append(circuit_drawing(each.ops, each.wires, name=f"circuit-{number}", title=title))
     return GameFigures(charts, boards, maps, circuits)
 
 

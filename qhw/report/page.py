@@ -24,16 +24,20 @@ _MOST_UNCOMPRESSED_GAMES = 20
 
 
 def write_page(comparison: Comparison, path: Path) -> None:
+    """Write the comparison as one HTML file."""
     compress = sum(len(run.games) for run in comparison.runs) > _MOST_UNCOMPRESSED_GAMES
     runs = [_run_context(run, compress=compress and len(run.games) > 1) for run in comparison.runs]
-    across = comparison.across and (
-        comparison.across.sentence,
-        list(tables.across_tables(comparison, comparison.across)),
-    )
+    across = None
+    if comparison.across:
+        across = {
+            "sentence": comparison.across.sentence,
+            "tables": list(tables.across_tables(comparison, comparison.across)),
+        }
     write_text(path, _templates().get_template("page.html").render(runs=runs, across=across))
 
 
 def save_plots(comparison: Comparison, folder: Path, form: str) -> int:
+    """Save every plot in `folder`, as "svg" or "png", and return how many there are."""
     count = 0
     for run in comparison.runs:
         origin = f"run {run.plan.run}, {origin_phrase(run.result)}"
@@ -43,8 +47,9 @@ def save_plots(comparison: Comparison, folder: Path, form: str) -> int:
         for stem, game, result in zip(stems, run.games, run.result.games, strict=True):
             drawings = chain(*game_figures(run, game, result))
             named += [(f"{stem}-{each.name}", each.captioned(f"{game.name}: {origin}")) for each in drawings]
+        run_folder = folder / run.plan.run if len(comparison.runs) > 1 else folder
         for name, drawing in named:
-            path = folder / (run.plan.run if len(comparison.runs) > 1 else "") / f"{name}.{form}"
+            path = run_folder / f"{name}.{form}"
             if form == "svg":
                 write_text(path, drawing.svg())
             else:
@@ -85,7 +90,7 @@ def _run_context(run: RunReport, *, compress: bool) -> dict[str, Any]:
         "origin": origin_phrase(run.result),
         "is_hardware": plan.origin == "hardware",
         "created": plan.created,
-        "calibrated": run.calibration and run.calibration.calibrated,
+        "calibrated": run.calibration.calibrated if run.calibration else None,
         "sentence": run.sentence,
         "remarks": [*tables.batch_remarks(run), *plan.notes],
         "summary": tables.games_table(run) if is_batch else None,
@@ -125,6 +130,6 @@ def _game_html(run: RunReport, compress: bool, index: int) -> Markup:
             source=game_text(result._program.game),
         )
     )
-    return Markup(
-        base64.b64encode(gzip.compress(html.encode(errors="replace"), 6, mtime=0)).decode() if compress else html
-    )
+    if compress:
+        html = base64.b64encode(gzip.compress(html.encode(errors="replace"), 6, mtime=0)).decode()
+    return Markup(html)

@@ -21,6 +21,7 @@ def ideal_text(chance: float | None) -> str:
 
 
 def charge_phrase(seconds: float | None, bill: str) -> str:
+    """The QPU time charged, with how sure that figure is."""
     if seconds is None:
         return "QPU time charged unknown"
     if bill == "pending":
@@ -48,14 +49,21 @@ def origin_phrase(result: RunResult) -> str:
 
 
 def history_phrases(game: GameResult, history: str) -> list[str]:
+    """What the treatment of recorded outcomes did to this game's shots."""
     if history == "steer":
-        lost = game.shots - game.kept
-        why = "the game ended before the last recorded move, or a reading went against the record"
-        steered = f"Steered: {counted(game.steered, 'recorded outcome')}, matching the record by construction."
-        return [steered] * bool(game.steered) + [f"Not kept: {counted(lost, 'shot')}, in which {why}."] * bool(lost)
+        phrases = []
+        if game.steered:
+            outcomes = counted(game.steered, "recorded outcome")
+            phrases.append(f"Steered: {outcomes}, matching the record by construction.")
+        if game.kept < game.shots:
+            why = "the game ended before the last recorded move, or a reading went against the record"
+            phrases.append(f"Not kept: {counted(game.shots - game.kept, 'shot')}, in which {why}.")
+        return phrases
     if history == "postselect" and any(part.recorded for part in game._program.parts):
         return [f"Post-selected: {percent(game.kept / game.shots)} of the shots match the record."]
-    return ["Any recorded outcomes were ignored."] * (history == "ignore")
+    if history == "ignore":
+        return ["Any recorded outcomes were ignored."]
+    return []
 
 
 def sheet_cell(value: str | int | float) -> str:
@@ -64,8 +72,10 @@ def sheet_cell(value: str | int | float) -> str:
 
 def decided_on(jobs_by_backend: Mapping[str, int], *, hardware: Container[str]) -> str:
     """Where a live game's outcomes came from. A simulated share is never hidden behind a device's name."""
-    return " and ".join(
-        f"{'on' if name in hardware else 'simulated on'} {name}"
-        + f" ({counted(jobs, 'job')})" * (len(jobs_by_backend) > 1)
-        for name, jobs in jobs_by_backend.items()
-    )
+    phrases = []
+    for name, jobs in jobs_by_backend.items():
+        phrase = f"on {name}" if name in hardware else f"simulated on {name}"
+        if len(jobs_by_backend) > 1:
+            phrase += f" ({counted(jobs, 'job')})"
+        phrases.append(phrase)
+    return " and ".join(phrases)

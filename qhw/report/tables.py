@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from qhw._util.advice import Call, Placeholder, option
 from qhw._util.text import counted, one_of, percent
-from qhw.analysis.blame import CLOSING_READOUT, Blame
+from qhw.analysis.blame import CLOSING_READOUT, MoveBlame
 from qhw.analysis.game_comparison import Fit, GameComparison, Row, Share
 from qhw.analysis.pooling import BatchSummary
 from qhw.report.comparison import Across, Comparison, RunReport
@@ -30,44 +30,61 @@ def share_text(share: Share | None) -> str:
 
 
 def maybe_percent(share: Share | float | None) -> str:
-    return "" if share is None else percent(share.value if isinstance(share, Share) else share)
+    if share is None:
+        return ""
+    return percent(share.value if isinstance(share, Share) else share)
 
 
 def p_text(p_value: float | None) -> str:
-    return "" if p_value is None else "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+    if p_value is None:
+        return ""
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
 def figure_tables(of: GameComparison | BatchSummary) -> Iterator[TextTable]:
+    """The shares, distances and fits of one game or of a batch."""
+    if isinstance(of, GameComparison) and of.computed:
+        rows = [[name, ideal_text(each.exact)] for name, each in of.verdicts.items()]
+        yield TextTable(COMPUTED.capitalize(), ["", "exact"], rows)
+        return
+    yield _shots_table(of)
+    if of.distances:
+        yield _distances_table(of)
+    fits = {"exact": of.fit_to_exact, "predicted": of.fit_to_prediction}
+    rows = [[name, finding(fit), p_text(fit.p_value)] for name, fit in fits.items() if fit]
+    if rows:
+        yield TextTable("Goodness of fit", ["against", "finding", "p"], rows, left=2)
+
+
+def _shots_table(of: GameComparison | BatchSummary) -> TextTable:
     def row(name: str, each: Row) -> list[str]:
         filtered = maybe_percent(each.filtered)
         return [name, ideal_text(each.exact), maybe_percent(each.predicted), share_text(each.observed), filtered]
 
-    if isinstance(of, GameComparison) and of.computed:
-        yield TextTable(
-            COMPUTED.capitalize(), ["", "exact"], [[name, ideal_text(each.exact)] for name, each in of.verdicts.items()]
-        )
-        return
-    single = isinstance(of, GameComparison)
-    checked = bool(of.checks) if isinstance(of, GameComparison) else of.impossible.observed is not None
-    impossible = row("impossible", of.impossible) if checked else ["impossible", "", "", NO_CHECK, ""]
-    exact = "ideal, sampled" if isinstance(of, GameComparison) and of.exact_is_sampled else "exact"
+    exact, remarks = "exact", []
+    if isinstance(of, GameComparison):
+        has_checks = of.checks > 0
+        if of.exact_is_sampled:
+            exact = "ideal, sampled"
+        if of.ideal_shots is not None:
+            remarks.append(describe_sample(of.ideal_shots))
+    else:
+        has_checks = of.impossible.observed is not None
+    impossible = row("impossible", of.impossible) if has_checks else ["impossible", "", "", NO_CHECK, ""]
     rows = [impossible, *(row(name, each) for name, each in of.verdicts.items())]
-    remarks = [describe_sample(of.ideal_shots)] if isinstance(of, GameComparison) and of.ideal_shots is not None else []
-    yield TextTable("Shots", ["", exact, "predicted", "observed (95% interval)", "filtered"], rows, remarks)
-    if of.distances:
-        yield TextTable(
-            "Distance from the exact boards" + ("" if single else ", mean over games"),
-            ["", "total variation", "if perfect", "Hellinger fidelity", "if perfect"],
-            [[name, *(f"{d[index]:.3f}" for index in (0, 2, 1, 3))] for name, d in of.distances.items()],
-            ['"If perfect" is what a noiseless device would score with as many shots.'],
-        )
-    if fits := [(name, fit) for name, fit in (("exact", of.fit_to_exact), ("predicted", of.fit_to_prediction)) if fit]:
-        yield TextTable(
-            "Goodness of fit",
-            ["against", "finding", "p"],
-            [[n, finding(f), p_text(f.p_value)] for n, f in fits],
-            left=2,
-        )
+    return TextTable("Shots", ["", exact, "predicted", "observed (95% interval)", "filtered"], rows, remarks)
+
+
+def _distances_table(of: GameComparison | BatchSummary) -> TextTable:
+    title = "Distance from the exact boards"
+    if isinstance(of, BatchSummary):
+        title += ", mean over games"
+    rows = []
+    for name, each in of.distances.items():
+        figures = each.total_variation, each.perfect_total_variation, each.fidelity, each.perfect_fidelity
+        rows.append([name, *(f"{figure:.3f}" for figure in figures)])
+    headers = ["", "total variation", "if perfect", "Hellinger fidelity", "if perfect"]
+    return TextTable(title, headers, rows, ['"If perfect" is what a noiseless device would score with as many shots.'])
 
 
 def finding(fit: Fit | None) -> str:
@@ -77,6 +94,7 @@ def finding(fit: Fit | None) -> str:
 
 
 def games_table(run: RunReport) -> TextTable:
+    """One row for each game of a batch."""
     rows, unpredicted = [], set(run.batch.unpredicted)
     for game in run.games:
         distance = game.distances.get("observed")
@@ -84,7 +102,7 @@ def games_table(run: RunReport) -> TextTable:
             [
                 game.name,
                 "not predicted" if game.name in unpredicted else finding(game.fit_to_prediction or game.fit_to_exact),
-                maybe_percent(game.impossible.observed) if game.checks else COMPUTED if game.computed else NO_CHECK,
+                _impossible_text(game),
                 maybe_percent(game.impossible.predicted) if game.checks else "",
                 f"{distance.total_variation:.3f}" if distance else "",
                 f"{distance.perfect_total_variation:.3f}" if distance else "",
@@ -94,58 +112,70 @@ def games_table(run: RunReport) -> TextTable:
     return TextTable("Games", ["game", against, "impossible", "predicted", "distance", "if perfect"], rows, left=2)
 
 
+def _impossible_text(game: GameComparison) -> str:
+    if game.checks:
+        return maybe_percent(game.impossible.observed)
+    return COMPUTED if game.computed else NO_CHECK
+
+
 def blame_tables(run: RunReport) -> Iterator[TextTable]:
-    blame = run.blame
-    baseline = "predicted" if run.plan.device and len(run.batch.unpredicted) < len(run.games) else "ideal"
-    if baseline == "predicted":
-        rows = [
-            [
-                " or ".join(map(str, s.qubits)),
-                "beyond chance" if s.significant else "within chance",
-                _signed(s.excess, s.sigma),
-            ]
-            for s in blame.suspects[:_MOST_RANKED]
-        ]
-        yield TextTable(
-            "Qubits, by misreadings above the calibration", ["qubit", "", "excess"], rows, list(_advice(run)), left=2
-        )
-    if moves := [move for move in blame.moves[:_MOST_RANKED] if move.observed]:
-        kinds = blame.kinds_of_move[:_MOST_RANKED] if len(run.games) > 1 else []
-        rows = [
-            [
-                "all games" if not m.move else m.game + f", move {m.move}" * (m.text != CLOSING_READOUT),
-                m.text,
-                percent(m.observed),
-                percent(m.predicted),
-                _signed(m.excess),
-            ]
-            for m in (*moves, *kinds)
-        ]
+    """The qubits and moves that err most, and the qubits that are most biased."""
+    baseline = "ideal"
+    if run.plan.device and len(run.batch.unpredicted) < len(run.games):
+        baseline = "predicted"
+        yield _suspects_table(run)
+    if moves := [move for move in run.blame.moves[:_MOST_RANKED] if move.observed]:
+        if len(run.games) > 1:
+            moves += run.blame.kinds_of_move[:_MOST_RANKED]
+        rows = [[_where(m), m.text, percent(m.observed), percent(m.predicted), _signed(m.excess)] for m in moves]
         headers = ["where", "move", "failed", baseline, "excess"]
         yield TextTable("Moves, by the checks that fail there", headers, rows, left=2)
-    if blame.biases:
-        wires = {program.parts[0].wires for program in run.plan.programs}
-        names = dict(enumerate(min(wires))) if len(wires) == 1 and not run.plan.device else {}
-        rows = [
-            [
-                names.get(each.qubit, str(each.qubit)),
-                "beyond chance" if each.significant else "within chance",
-                _signed(each.observed, each.sigma),
-                _signed(each.predicted),
-            ]
-            for each in blame.biases[:_MOST_RANKED]
+    if run.blame.biases:
+        yield _bias_table(run, baseline)
+
+
+def _suspects_table(run: RunReport) -> TextTable:
+    rows = [
+        [" or ".join(map(str, each.qubits)), _significance(each.significant), _signed(each.excess, each.sigma)]
+        for each in run.blame.suspects[:_MOST_RANKED]
+    ]
+    title = "Qubits, by misreadings above the calibration"
+    return TextTable(title, ["qubit", "", "excess"], rows, list(_advice(run)), left=2)
+
+
+def _bias_table(run: RunReport, baseline: str) -> TextTable:
+    biases = run.blame.biases
+    # A logical qubit goes by its wire's name, if all the games name their wires alike.
+    wires = {program.parts[0].wires for program in run.plan.programs}
+    names = dict(enumerate(wires.pop())) if len(wires) == 1 and not run.plan.device else {}
+    rows = [
+        [
+            names.get(each.qubit, str(each.qubit)),
+            _significance(each.significant),
+            _signed(each.observed, each.sigma),
+            _signed(each.predicted),
         ]
-        headers = [
-            "qubit" if run.plan.device else "logical qubit",
-            "",
-            "lean",
-            baseline,
-        ]
-        remark = f"Raw readings of 1, above the ideal share: the {len(rows)} most surprising of {len(blame.biases)}."
-        yield TextTable("Lean towards 1 (+) or 0 (-)", headers, rows, [remark, _ERRORS], left=2)
+        for each in biases[:_MOST_RANKED]
+    ]
+    headers = ["qubit" if run.plan.device else "logical qubit", "", "lean", baseline]
+    remark = f"Raw readings of 1, above the ideal share: the {len(rows)} most surprising of {len(biases)}."
+    return TextTable("Lean towards 1 (+) or 0 (-)", headers, rows, [remark, _ERRORS], left=2)
+
+
+def _where(move: MoveBlame) -> str:
+    if not move.move:  # a kind of move, pooled over the games
+        return "all games"
+    if move.text == CLOSING_READOUT:
+        return move.game
+    return f"{move.game}, move {move.move}"
+
+
+def _significance(significant: bool) -> str:
+    return "beyond chance" if significant else "within chance"
 
 
 def batch_remarks(run: RunReport) -> Iterator[str]:
+    """What the intervals allow for, and which games the figures leave out or cannot judge."""
     yield f"Intervals: {run.uncertainty}."
     if run.result.state != "done":
         yield f"Not all of this run's shots are in; see `{Call('status', run.plan.run)}`."
@@ -166,6 +196,7 @@ def batch_remarks(run: RunReport) -> Iterator[str]:
 
 
 def across_tables(comparison: Comparison, across: Across) -> Iterator[TextTable]:
+    """The games that the runs share, and the settings in which they differ."""
     ids = [run.plan.run for run in comparison.runs]
     if across.games:
         rows = [
@@ -178,11 +209,11 @@ def across_tables(comparison: Comparison, across: Across) -> Iterator[TextTable]
         ]
         yield TextTable("Impossible shots in the shared games", ["game", *ids, "p"], rows)
     rows = [[name, *(_setting(value) for value in values)] for name, values in across.differences.items()]
-    yield TextTable("What else differed", ["", *ids], rows, ["Nothing."] * (not rows))
+    yield TextTable("What else differed", ["", *ids], rows, [] if rows else ["Nothing."])
 
 
 def _advice(run: RunReport) -> Iterator[str]:
-    blame: Blame = run.blame
+    blame = run.blame
     if any(len(suspect.qubits) > 1 for suspect in blame.suspects[:_MOST_RANKED]):
         yield f'The checks cannot tell apart qubits joined by "or". More games, or {option("verify", True)}, can.'
     if blame.unchecked_qubits:
@@ -203,5 +234,10 @@ def _signed(share: float, sigma: float | None = None) -> str:
 
 
 def _some(items: Sequence[object]) -> str:
-    more = [f"{len(items) - _MOST_NAMED:,} more"] * (len(items) > _MOST_NAMED)
-    return one_of([*items[:_MOST_NAMED], *more], "and") if items else "none"
+    """The first few items, and how many more there are."""
+    if not items:
+        return "none"
+    named = list(items[:_MOST_NAMED])
+    if len(items) > _MOST_NAMED:
+        named.append(f"{len(items) - _MOST_NAMED:,} more")
+    return one_of(named, "and")
