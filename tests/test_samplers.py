@@ -41,7 +41,7 @@ KINDS = {
     "no T1": lambda op: {"decays": [Decay(0, 0.0, 0.3)]},
     "initial states": lambda op: {"flips_before": [(0, 0.2)]} if op.gate == "x" and not op.when else {},
     "resets": lambda op: {"flip_after": 0.2} if op.gate == "reset" else {},
-    "guard bits": lambda op: {"early_misread": 0.2} if op.bit in (0, 1) else {},
+    "guard bits": lambda op: {"early_readout_error": 0.2} if op.bit in (0, 1) else {},
 }
 
 
@@ -142,13 +142,13 @@ def test_qubits_that_wait_in_a_rotated_basis_stay_sparse():
 
 def test_stim_plays_each_shot_once_however_many_branches(monkeypatch):
     played = []
-    play = stim_sampler._BranchingSampler._play
+    play = stim_sampler._BranchingSampler._simulate
 
     def counting(self, branch, frames, start, end):
         played.append(len(branch.rows) * (end - start))
         play(self, branch, frames, start, end)
 
-    monkeypatch.setattr(stim_sampler._BranchingSampler, "_play", counting)
+    monkeypatch.setattr(stim_sampler._BranchingSampler, "_simulate", counting)
     ops = [op for coin in range(6) for op in (Op("h", (coin,)), Op("measure", (coin,), bit=coin))]
     ops += [Op("x", (6,), when=((coin, 0),)) for coin in range(6)] + [Op("measure", (6,), bit=6)]
     bits = stim_sampler.sample(ops, [Noise()] * len(ops), shots=1000, rng=np.random.default_rng(1))
