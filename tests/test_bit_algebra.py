@@ -11,7 +11,7 @@ from qhw.program.affine import Affine
 from qhw.program.bits import from_words, to_words
 from qhw.program.clifford import support_of
 from qhw.program.corrections import correct, correct_word, track_pauli_frame
-from qhw.program.ops import bit_count
+from qhw.program.ops import Op, bit_count
 from tests.random_circuits import outcome_chances, random_circuit
 
 
@@ -105,9 +105,18 @@ def test_a_support_is_what_the_state_vector_gives(seed):
         assert support.chance_of_odd(mask) == pytest.approx(sum(p for w, p in expected.items() if is_odd(w & mask)))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_a_pauli_frame_gives_what_the_conditional_gates_would(seed):
-    ops = random_circuit(Random(seed), qubits=3, conditional=("x", "z"), length=24)
+    """The corrections fall between a circuit and its inverse, so that every one of them shows in the outcome."""
+    rng = Random(seed)
+    gates = [op for op in random_circuit(rng, qubits=3, length=24) if op.bit is None and op.gate != "reset"]
+    ops = [Op("h", (3,)), Op("measure", (3,), bit=3), Op("h", (3,)), Op("measure", (3,), bit=4), *gates]
+    for gate in gates[::-1]:
+        if rng.random() < 0.3:
+            ops.append(Op(rng.choice("xz"), (rng.randrange(4),), when=((rng.choice([3, 4]), 1),)))
+        ops.append(gate)
+    ops += [Op(rng.choice(["reset", "z"]), (3,)), Op("measure", (3,), bit=5), Op("x", (0,), when=((5, 1),))]
+    ops += [Op("measure", (qubit,), bit=qubit) for qubit in range(3)]
     static, corrections = track_pauli_frame(ops)
     assert not any(op.when for op in static)
     raw, corrected = outcome_chances(static), Counter()
