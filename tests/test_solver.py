@@ -151,7 +151,7 @@ def test_a_simulated_match_stops_for_a_timeout_or_ctrl_c_and_resumes_to_the_same
     for rounds in "1 round", "2 rounds":
         assert f"timeout passed after {rounds}" in cli(*terms, "--out", "games", "--timeout", 0, code=3).err
     with monkeypatch.context() as patched:
-        patched.setattr("qhw.live.decisions.Decider.drawn", press_ctrl_c)
+        patched.setattr("qhw.live.decisions.Decider.draw_shots", press_ctrl_c)
         assert "To resume: qhw match --white random" in cli(*terms, "--out", "games", code=3).err
     resumed = cli(*terms, "--out", "games", "--json").json
     assert all(resumed[key] == unbroken[key] for key in ("verdicts", "decisions", "jobs"))

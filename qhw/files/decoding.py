@@ -23,6 +23,7 @@ def read_text(path: str, *, max_bytes: int) -> str:
 
 
 def read_bytes(path: str, *, max_bytes: int) -> bytes:
+    """Read a file or standard input. Raises InputError if it is unreadable or over the limit."""
     try:
         if path == STDIN:
             data = _read_stdin(max_bytes + 1)
@@ -48,6 +49,7 @@ def _read_stdin(size: int) -> bytes:
 
 
 def decode_text(data: bytes, *, source: str) -> str:
+    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252. Raises InputError for binary data and for pasted Markdown."""
     try:
         text = _decode(data)
     except UnicodeError:
@@ -56,7 +58,8 @@ def decode_text(data: bytes, *, source: str) -> str:
         raise InputError(f"{source}: this is not a text file; save it as UTF-8")
     text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
     if stray := re.search(r"^(```|//)", text, re.MULTILINE):
-        line, what = text.count("\n", 0, stray.start()) + 1, "comment" if stray[0] == "//" else "Markdown fence"
+        line = text.count("\n", 0, stray.start()) + 1
+        what = "comment" if stray[0] == "//" else "Markdown fence"
         raise InputError(f"{source}:{line}: remove this {what}, which is neither YAML nor JSON")
     return text
 

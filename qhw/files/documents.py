@@ -28,20 +28,23 @@ _JSON_LINES = re.compile(r"\s*(#.*\n\s*)*\{.*\}[ \t]*\n\s*[{#]")
 
 
 class Node(NamedTuple):
-    """Text, nothing, a list, or a mapping as a tuple of its pairs, where a key may still stand twice."""
+    """A value and its line. A mapping is kept as a tuple of pairs, so that a key given twice can be reported."""
 
     value: str | list[Node] | tuple[tuple[Node, Node], ...] | None
     line: int
 
     def plain(self) -> Any:
+        """Convert to ordinary text, lists and dicts."""
         if isinstance(self.value, list):
             return [item.plain() for item in self.value]
         if isinstance(self.value, tuple):
             return {str(key.plain()): value.plain() for key, value in self.value}
-        return self.value and self.value.strip()
+        return None if self.value is None else self.value.strip()
 
 
 class FileError(InputError):
+    """A fault at a line of a file. Line 0 stands for the whole file."""
+
     def __init__(self, source: str, line: int, reason: str) -> None:
         super().__init__(f"{source}:{line}: {reason}" if line else f"{source}: {reason}")
 
@@ -62,7 +65,10 @@ def documents(text: str, *, source: str) -> Iterator[Node | FileError]:
 
 
 def fields(node: Node, *, source: str) -> dict[str, Node]:
-    """A mapping's values under their keys in one spelling, with YAML's `<<` merged in. Each has its key's line."""
+    """Index a mapping by its normalised keys, with YAML's `<<` merged in. Raises FileError for a repeated key.
+
+    A list or a mapping is given the line of its key, where a message about it should point.
+    """
     assert isinstance(node.value, tuple)
     merged: dict[str, Node] = {}
     found: dict[str, Node] = {}
@@ -118,22 +124,34 @@ def _parse(text: str, *, source: str, first_line: int) -> list[Node]:
         raise FileError(source, line, "not valid YAML or JSON: it holds a control character") from None
 
 
+class _OpenCollection(NamedTuple):
+    """A list or a mapping whose end the parser has not reached."""
+
+    siblings: list[Node]
+    line: int
+    anchor: str | None
+    values_before: int
+
+
 def _build(text: str, *, source: str, first_line: int) -> list[Node]:
+    """Assemble the parser's events into one tree for each document, within the limits on depth and size."""
     items: list[Node] = []
-    open_collections: list[tuple[list[Node], int, str | None, int]] = []
-    anchors: dict[str, tuple[Node, int]] = {}
+    open_collections: list[_OpenCollection] = []
+    anchors: dict[str, tuple[Node, int]] = {}  # each with the number of values that it expands to
     values = 0
     events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
     for event in events:
         kind, line = type(event), event.start_mark.line + first_line
         if kind is yaml.ScalarEvent:
             null = not event.style and event.value in _NULLS
-            items.append(Node(None if null else event.value, line + (event.style in ("|", ">"))))
+            if event.style in ("|", ">"):  # a block's text starts on the line after its marker
+                line += 1
+            items.append(Node(None if null else event.value, line))
             values += 1
             if event.anchor:
                 anchors[event.anchor] = items[-1], 1
         elif kind is yaml.SequenceStartEvent or kind is yaml.MappingStartEvent:
-            open_collections.append((items, line, event.anchor, values))
+            open_collections.append(_OpenCollection(items, line, event.anchor, values))
             items = []
             values += 1
             if len(open_collections) > limits.NESTING:

@@ -23,7 +23,7 @@ SyntaxOf = Callable[[str], MoveSyntax]
 """From the name of a game's rules to how its moves are told apart."""
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson")
 BITS_SUFFIX = ".bits.json"
-"""What `compile` writes beside a circuit, and so no game."""
+"""The ending of the file that `compile` writes beside a circuit. A folder's games do not include it."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Written:
 
 
 def read_games(sources: Iterable[Source], syntax_of: SyntaxOf) -> list[Written | InputError]:
-    """Every game in order, with a fault in the place of each one that cannot be read."""
+    """Read files, folders and dicts into games, in order. A game that cannot be read leaves a fault in its place."""
     found: list[Written | InputError] = []
     seen: set[str] = set()
     for index, source in enumerate(sources, 1):
@@ -55,7 +55,7 @@ def read_games(sources: Iterable[Source], syntax_of: SyntaxOf) -> list[Written |
                 found += _read_file(path, syntax_of)
             if len(found) > limits.GAMES:
                 raise InputError(f"{path}: with this file the batch passes the limit of {limits.GAMES:,} games")
-    return _with_distinct_names(found)
+    return _make_names_distinct(found)
 
 
 def game_text(game: Game) -> str:
@@ -99,12 +99,11 @@ def _read_file(path: str, syntax_of: SyntaxOf) -> list[Written | InputError]:
     if not 0 < len(nodes) <= limits.GAMES:
         return [FileError(source, 0, f"it holds {len(nodes):,} games; a file holds 1 to {limits.GAMES:,}")]
     stem = "stdin" if path == STDIN else Path(source).stem
-    return [
-        _game_or_fault(node, syntax_of, source=source, name=f"{stem}-{index}" if len(nodes) > 1 else stem)
-        if isinstance(node, Node)
-        else node
-        for index, node in enumerate(nodes, 1)
-    ]
+    found: list[Written | InputError] = []
+    for index, node in enumerate(nodes, 1):
+        name = f"{stem}-{index}" if len(nodes) > 1 else stem
+        found.append(_game_or_fault(node, syntax_of, source=source, name=name) if isinstance(node, Node) else node)
+    return found
 
 
 def _game_or_fault(node: Node, syntax_of: SyntaxOf, *, source: str, name: str) -> Written | InputError:
@@ -123,12 +122,10 @@ def _game(node: Node, syntax_of: SyntaxOf, *, source: str, name: str) -> Written
             near = next((key for key in keys if nearest(key, [needed])), None)
             if near and near != "name":
                 raise FileError(source, keys[near].line, f"unknown key {quoted(near)}; {suggestion(near, [needed])}")
-            hint = (
-                f"; if this is a config, give it with {option('config')}"
-                if "backend" in keys or "shots" in keys
-                else ""
-            )
-            raise FileError(source, node.line, f'the game has no "{needed}" key{hint}')
+            reason = f'the game has no "{needed}" key'
+            if "backend" in keys or "shots" in keys:
+                reason += f"; if this is a config, give it with {option('config')}"
+            raise FileError(source, node.line, reason)
     texts = {"name": name}
     for key in ("rules", "name"):
         if key in keys and (value := keys[key].plain()):
@@ -144,7 +141,8 @@ def _game(node: Node, syntax_of: SyntaxOf, *, source: str, name: str) -> Written
     return Written(game, node.line, {key: item.line for key, item in keys.items()}, tuple(line for _, line in moves))
 
 
-def _with_distinct_names(found: list[Written | InputError]) -> list[Written | InputError]:
+def _make_names_distinct(found: list[Written | InputError]) -> list[Written | InputError]:
+    """Add the source to each name that several games share, and a number if that is not enough."""
     uses = Counter(item.game.name for item in found if isinstance(item, Written))
     taken = set(uses)
     copies: Counter[str] = Counter()

@@ -73,6 +73,7 @@ def _items(nodes: Sequence[Node]) -> Iterator[tuple[str, int]]:
 
 
 def _up_to_closing_bracket(nodes: Sequence[Node]) -> list[str] | None:
+    """Return the entries up to the one that closes the first one's bracket, or None if they are no tuple."""
     pieces: list[str] = []
     depth = 0
     for text in map(_as_words, nodes):
@@ -86,7 +87,7 @@ def _up_to_closing_bracket(nodes: Sequence[Node]) -> list[str] | None:
 
 
 def _as_words(node: Node) -> str:
-    """`[cnot, 1, 5]` and `{cnot: [1, 5]}` as words. YAML reads `measure 5: W` as a mapping too."""
+    """Flatten `[cnot, 1, 5]` or `{cnot: [1, 5]}` into words. YAML parses `measure 5: W` as a mapping too."""
     if isinstance(node.value, list):
         return " ".join(_as_words(item)[: _LONGEST_ENTRY + 1] for item in node.value[: limits.TEXT_LENGTH])
     if isinstance(node.value, tuple):

@@ -15,6 +15,8 @@ class Keys(BaseModel):
 
 
 class KeyFaults(Exception):
+    """Some keys are unknown, missing or badly set. `reasons` has a message for each."""
+
     def __init__(self, reasons: Mapping[str, str]) -> None:
         super().__init__(reasons)
         self.reasons = dict(reasons)
@@ -24,7 +26,11 @@ Model = TypeVar("Model", bound=Keys)
 
 
 def validate_keys(model: type[Model], values: Mapping[str, Any], *, other_keys: tuple[str, ...] = ()) -> Model:
-    """A key with no value counts as left out. `other_keys` are offered for a misspelt one too."""
+    """Build the model from a mapping, or raise KeyFaults.
+
+    A key with no value counts as left out. `other_keys` are valid keys outside the model, which may be suggested for a
+    misspelt one.
+    """
     try:
         return model(**{k: v for k, v in values.items() if v is not None or k not in model.model_fields})
     except ValidationError as error:

@@ -18,13 +18,16 @@ _MOST_LINKS = 40
 
 
 def fresh_name(kind: str) -> str:
-    """A name in use would resume another's game, and a shell can start several in one second."""
+    """Make a name from the time and a random part. The time alone could repeat, and resume another game."""
     return f"{kind}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
 @contextmanager
 def write_atomically(path: Path) -> Iterator[Path]:
-    """A scratch path, whose content goes to `path` once it is complete. A link or a pipe is written through."""
+    """Yield a scratch path, whose content replaces `path` once the block ends without an error.
+
+    A link or a pipe is written through, not replaced. Raises InputError if the file cannot be written.
+    """
     try:
         with _copy_into(path) if is_stream(path) else _rename_onto(path) as scratch:
             yield scratch
@@ -90,5 +93,6 @@ def _copy_into(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file whole or not at all."""
     with write_atomically(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")

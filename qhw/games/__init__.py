@@ -1,47 +1,74 @@
-"""The rule sets. A new game is one new package here, and one line in `_MODULES`."""
+"""The rule sets. A new game is one new package here, and one entry in `_MODULES`."""
 
 import hashlib
 import json
 from functools import cache
 from importlib import import_module
+from typing import NamedTuple
 
 from qhw import limits
 from qhw._util.text import quoted, suggestion
 from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults
-from qhw.games.hosts import HIDDEN
+from qhw.games.hosts import HIDDEN, Host
 from qhw.games.rules import Illegal, Options, Rules
 from qhw.program.parts import Game, Program
 
+
+class _Modules(NamedTuple):
+    """Where a rule set is defined. A module is imported on first use, so a command loads only the games it needs."""
+
+    rules: str  # defines RULES
+    host: str  # defines HOST
+
+
 _MODULES = {
-    "q3t": "qhw.games.q3t.rules",
-    "qic-qac-qoe": "qhw.games.qic_qac_qoe.rules",
-    "epr": "qhw.games.epr.rules",
-    "chess": "qhw.games.chess.rules",
+    "q3t": _Modules("qhw.games.q3t.rules", "qhw.games.q3t.host"),
+    "qic-qac-qoe": _Modules("qhw.games.qic_qac_qoe.rules", "qhw.games.qic_qac_qoe.host"),
+    "epr": _Modules("qhw.games.epr.rules", "qhw.games.epr.host"),
+    "chess": _Modules("qhw.games.chess.rules", "qhw.games.chess.host"),
 }
+
+
+def _modules_of(name: str) -> _Modules:
+    if name not in _MODULES:
+        hint = "the tic-tac-toe rules are q3t and qic-qac-qoe" if "tac" in name else suggestion(name, _MODULES)
+        raise Illegal(f"unknown rules {quoted(name)}; {hint}", key="rules")
+    return _MODULES[name]
 
 
 @cache
 def rules_named(name: str) -> Rules:
-    if name not in _MODULES:
-        hint = "the tic-tac-toe rules are q3t and qic-qac-qoe" if "tac" in name else suggestion(name, _MODULES)
-        raise Illegal(f"unknown rules {quoted(name)}; {hint}", key="rules")
-    rules: Rules = import_module(_MODULES[name]).RULES
+    """Return the rule set that a game's `rules` key names. Raises Illegal for an unknown name."""
+    rules: Rules = import_module(_modules_of(name).rules).RULES
     return rules
 
 
+def host_named(name: str) -> Host:
+    """Return the host that runs live games of a rule set. Raises Illegal for an unknown name."""
+    host: Host = import_module(_modules_of(name).host).HOST
+    return host
+
+
 def syntax_of(rules: str) -> MoveSyntax:
-    """Unknown rules get the plain one, and are refused when their game is compiled."""
+    """Return how a rule set's moves are told apart in a file.
+
+    Unknown rules get the default syntax here, and are refused later, when their game is compiled.
+    """
     return rules_named(rules).syntax if rules in _MODULES else MoveSyntax()
 
 
 def compile_game(game: Game, options: Options) -> Program:
-    """Raises Illegal, or KeyFaults for the game's keys."""
+    """Compile a game into its circuits, and hash what it means.
+
+    Raises Illegal for a history that breaks the rules, and KeyFaults for a bad key.
+    """
     rules = rules_named(game.rules)
     if hidden := [key for key, value in game.settings.items() if value == HIDDEN]:
         reason = "is hidden while this game is being played; finish it with `qhw play` and this file"
         raise KeyFaults({key: f"{key}: its value {reason}" for key in hidden})
     if options.history == "ignore":
+        # The record is dropped from the circuit, but it must still be legal, and it still identifies the game.
         content = rules.compile(game, options._replace(history="steer", needs_circuit=False)).content
         try:
             parts, _, notes, warnings = rules.compile(game, options)

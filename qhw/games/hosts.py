@@ -23,32 +23,37 @@ class View(NamedTuple):
 
 
 class Host(ABC):
-    """A live game is an ordinary history, in which each outcome is recorded as soon as a shot has decided it."""
+    """Runs live games of one rule set.
+
+    A live game is an ordinary history, in which each outcome is recorded as soon as a shot has decided it.
+    """
 
     strategies: ClassVar[tuple[str, ...]] = ()  # of the computer; the first is its default
     can_play_blind: ClassVar[bool] = False
 
     def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
-        """A game's keys, from those that the user set, and which of them are hidden from the players."""
+        """Complete the keys that the user set, drawing what is random. Also return the names of the hidden keys."""
         return dict(settings), ()
 
     @abstractmethod
-    def move_help(self, game: Game) -> str: ...
+    def move_help(self, game: Game) -> str:
+        """Explain in a line how moves are written."""
 
     @abstractmethod
     def sides(self, game: Game) -> Sequence[str]:
-        """In the order of play."""
+        """Name the sides, in the order of play."""
 
     def most_decisions(self, game: Game) -> int | None:
-        """How many times a whole game can need the backend, where the rules bound that."""
+        """Return how many times a whole game can need the backend, or None if the rules set no bound."""
         return None
 
     @abstractmethod
-    def view(self, game: Game, *, hidden: Sequence[str]) -> View: ...
+    def view(self, game: Game, *, hidden: Sequence[str]) -> View:
+        """Describe the position without giving away the `hidden` keys."""
 
     @abstractmethod
-    def spelt(self, game: Game) -> str:
-        """The last move of a legal history in its usual spelling. Raises Illegal if a player may not enter it."""
+    def spell_last_move(self, game: Game) -> str:
+        """Return the last move in its usual spelling. Raises Illegal if a player may not enter it."""
 
     @abstractmethod
     def is_undecided(self, game: Game) -> bool:
@@ -56,15 +61,16 @@ class Host(ABC):
 
     @abstractmethod
     def record(self, game: Game, part: Part, shot: int) -> Game:
-        """The game with its open outcomes as one possible shot of `part` read them."""
+        """Return the game with its open outcomes filled in from one possible shot of `part`."""
 
     def validate_strategy(self, game: Game, strategy: str) -> str | None:
-        """Why the computer cannot play this game that way."""
+        """Return the reason why the computer cannot use this strategy in this game, or None if it can."""
         return None
 
     def computer_move(self, game: Game, strategy: str, rng: Random) -> str:
+        """Choose a move for the side whose turn it is."""
         raise NotImplementedError("this game has no strategies")
 
     def public(self, game: Game, *, hidden: Sequence[str]) -> Game:
-        """The game as it may be written down while it is still being played."""
+        """Return the game with its secrets masked, as it may be written down while it is still being played."""
         return replace(game, settings={key: HIDDEN if key in hidden else value for key, value in game.settings.items()})

@@ -7,6 +7,8 @@ Item = TypeVar("Item")
 
 
 class Cell(NamedTuple):
+    """One square or card of a picture."""
+
     text: str
     side: int | None = None  # 0 or 1, for its colour
     marked: bool = False  # part of a winning line
@@ -14,6 +16,8 @@ class Cell(NamedTuple):
 
 
 class Picture(NamedTuple):
+    """A grid of cells, listed from the top row down."""
+
     rows: Sequence[Sequence[Cell]]
     caption: str = ""
     row_labels: Sequence[str] = ()
@@ -22,7 +26,7 @@ class Picture(NamedTuple):
 
 
 class Sheet(NamedTuple):
-    """A table whose rows all have the same keys. A float is a share."""
+    """A table whose rows all have the same keys. A float in it is a share, and is shown as a percentage."""
 
     name: str
     rows: list[dict[str, str | int | float]]
@@ -30,4 +34,5 @@ class Sheet(NamedTuple):
 
 
 def in_rows(items: Sequence[Item], length: int) -> list[Sequence[Item]]:
+    """Cut a flat sequence into rows of the given length."""
     return [items[start : start + length] for start in range(0, len(items), length)]

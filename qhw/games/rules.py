@@ -1,4 +1,4 @@
-"""All that the rest of qhw knows of a game."""
+"""The interface of a rule set, which is all that the rest of qhw knows of a game."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,15 +17,16 @@ from qhw.games.pictures import Picture, Sheet
 from qhw.program.bits import Bits
 from qhw.program.parts import Game, Part
 
-if TYPE_CHECKING:
-    from qhw.games.hosts import Host
-
 UNFINISHED = "unfinished"
 TOO_MANY_BOARDS = f"there are more than {limits.EXACT_BOARDS:,} boards to list"
 
 
 class Illegal(Exception):
-    """Why a history is refused, at a move's place in the list (from 1) or at a key."""
+    """A history breaks the rules.
+
+    The fault is at a `move`, counted from 1, or at a `key` of the game. `further` holds other faults that were found in
+    the same pass.
+    """
 
     def __init__(self, reason: str, *, move: int = 0, key: str = "", further: Sequence[Illegal] = ()) -> None:
         super().__init__(reason)
@@ -33,12 +34,16 @@ class Illegal(Exception):
 
 
 class Options(NamedTuple):
+    """The settings of a run that change how a game is compiled."""
+
     history: str = "steer"
     feed_forward: bool = False
     needs_circuit: bool = True  # if not, the parts are for exact chances only, and the rules may leave out their gates
 
 
 class Compiled(NamedTuple):
+    """What a rule set makes of a history: one part for each circuit, and remarks for the user."""
+
     parts: tuple[Part, ...]
     content: Any  # plain JSON that is equal for games that mean the same
     notes: tuple[str, ...] = ()
@@ -46,7 +51,9 @@ class Compiled(NamedTuple):
 
 
 class Judgement(NamedTuple):
-    """For each shot: its board, its verdict's place in `Rules.verdicts`, and whether it got to the last record."""
+    """For each shot: its board, the index of its verdict in `Rules.verdicts`, and whether it `reached` the last
+    recorded move before its game ended.
+    """
 
     boards: NDArray[np.bytes_]
     verdicts: NDArray[np.intp]
@@ -55,7 +62,7 @@ class Judgement(NamedTuple):
 
 @dataclass(frozen=True)
 class Exact:
-    """Ideal chances. What cannot be listed is None, and `reason` says why."""
+    """The probabilities on a noiseless device. What is too large to list is None, and `reason` says why."""
 
     boards: Mapping[str, Fraction] | None
     verdicts: Mapping[str, Fraction] | None
@@ -63,33 +70,34 @@ class Exact:
 
 
 class Rules(ABC):
+    """A rule set: it compiles histories into circuits, and turns shots back into boards and verdicts."""
+
     name: ClassVar[str]
     verdicts: ClassVar[tuple[str, ...]]
     syntax: ClassVar[MoveSyntax] = MoveSyntax()
 
     @abstractmethod
     def compile(self, game: Game, options: Options) -> Compiled:
-        """Raises Illegal, or KeyFaults for the game's keys."""
+        """Compile a history. Raises Illegal if it breaks the rules, and KeyFaults for a bad key."""
 
     @abstractmethod
     def move_kinds(self, game: Game) -> list[str]:
-        """The kind of each written move of a legal game, in its usual spelling: "cnot" for `CX 1, 5`."""
+        """Return the kind of each written move of a legal game, in its usual spelling: "cnot" for `CX 1, 5`."""
 
     @abstractmethod
     def judge(self, part: Part, bits: Bits) -> Judgement:
-        """Boards from corrected and steered readings, and from nothing else."""
+        """Turn corrected and steered shots into boards. Every mark must come from a measured bit, never from theory."""
 
     @abstractmethod
-    def exact(self, parts: Sequence[Part]) -> Exact: ...
+    def exact(self, parts: Sequence[Part]) -> Exact:
+        """Compute the ideal probability of each board and each verdict."""
 
     @abstractmethod
-    def picture(self, part: Part, board: str) -> Picture: ...
-
-    @abstractmethod
-    def host(self) -> Host:
-        """What `qhw play` needs."""
+    def picture(self, part: Part, board: str) -> Picture:
+        """Describe one board as cells to draw."""
 
     def in_order(self, chances: Mapping[str, Fraction]) -> dict[str, Fraction]:
+        """Sort the probabilities of verdicts into the order of `verdicts`."""
         return {verdict: chances[verdict] for verdict in self.verdicts if verdict in chances}
 
     def judged_bits(self, part: Part) -> set[int]:
@@ -97,13 +105,13 @@ class Rules(ABC):
         return set(range(part.width))
 
     def overview(self, part: Part, shares: Mapping[str, float]) -> Picture | None:
-        """All the boards in one picture."""
+        """Summarise many boards, given with their shares of the shots, in one picture if the game has one."""
         return None
 
     def count(self, part: Part, bits: Bits) -> dict[str, int]:
-        """Counts over all shots that matter to this game. Those of several chunks are added up."""
+        """Count the events that this game reports on, in one chunk of shots. The caller adds up the chunks."""
         return {}
 
     def sheets(self, part: Part, counts: Mapping[str, int]) -> list[Sheet]:
-        """Those counts, as tables for the reader."""
+        """Lay out the totals from `count` as tables for the reader."""
         return []

@@ -1,4 +1,4 @@
-"""Reading the words of a move."""
+"""Splitting a move into words, and checking them."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +12,10 @@ _MOST_FAULTS = 10
 
 
 def each_move(texts: Sequence[str], read: Callable[[int, str], Move]) -> list[Move]:
-    """Read each move, given its number. A fault of spelling does not depend on another, so all are named at once."""
+    """Parse every move with `read`, which takes the move's number and text.
+
+    One misspelt move does not affect the next, so the Illegal that is raised lists several at once.
+    """
     moves, faults = [], []
     for number, text in enumerate(texts, 1):
         try:
@@ -25,18 +28,19 @@ def each_move(texts: Sequence[str], read: Callable[[int, str], Move]) -> list[Mo
 
 
 def words(move: str) -> list[str]:
-    """Words, numbers and signs, whatever the case, the spacing and the brackets between them."""
+    """Split a move into words, numbers and signs, ignoring case, spacing and brackets."""
     return re.findall(r"[^\W\d_]+|[-+]?\d+(?:\.\d+)?|[^\s,()\[\]]", re.sub(r"==|:", "=", move.casefold()))
 
 
 def choice(word: str, known: Iterable[str], *, what: str) -> str:
+    """Return the word if it is known. Otherwise raise Illegal, with a suggestion."""
     if word not in (choices := list(known)):
         raise Illegal(f"unknown {what} {quoted(word)}; {suggestion(word, choices)}")
     return word
 
 
 def numbered(word: str, *, first: int, count: int, what: str) -> int:
-    """A square or a card, counted from 0."""
+    """Parse the number of a square or a card, and return it counted from 0. Raises Illegal if it is out of range."""
     if not re.fullmatch(r"[0-9]{1,9}", word) or not 0 <= int(word) - first < count:
         raise Illegal(f"there is no {what} {quoted(word)}: {what}s count from {first} to {first + count - 1}")
     return int(word) - first

@@ -32,12 +32,14 @@ from qhw.store.store import RunRow
 
 
 class Drawn(NamedTuple):
+    """The shots that decide a game's outcomes, and how many unusable shots came before them."""
+
     shots: list[int]
     passed_over: int
 
 
 class Decider:
-    """`name` labels the runs, unless the user has given a label."""
+    """Runs the decisions of one live game or match. `name` labels the runs, unless the user has given a label."""
 
     def __init__(self, runner: Runner, series: Series, *, name: str) -> None:
         self.runner, self.series = runner, series
@@ -46,7 +48,7 @@ class Decider:
         self.config = Config.model_validate(series.config | fixed)
 
     def jobs_by_backend(self) -> dict[str, int]:
-        """There are several where `least_busy` chose, or the series was resumed on another backend."""
+        """Count the jobs on each backend. There can be several, after `least_busy` or a resume on another."""
         jobs = Counter[str]()
         for row in self._rows():
             jobs[row.backend] += row.jobs
@@ -56,7 +58,7 @@ class Decider:
         return {row.backend for row in self._rows() if row.origin == "hardware"}
 
     def seconds_spent(self) -> float:
-        """As IBM charged them or, until its billing is final, as estimated."""
+        """Add up the QPU seconds as the provider charged them or, until its billing is final, as estimated."""
         total = 0.0
         for plan in (self.runner.store.plan(row.run) for row in self._rows() if row.origin == "hardware"):
             ledger = self.runner.ledger(plan)
@@ -70,7 +72,8 @@ class Decider:
         config = self.config
         if not is_hardware(config.backend):
             return
-        provider, named = self.runner.connect(config), config.backend != LEAST_BUSY
+        provider = self.runner.connect(config)
+        named = config.backend != LEAST_BUSY
         device = provider.device(config.backend) if named else None
         each = typical_bill(shots, device, provider.limits)
         allowance = Allowance(max(config.max_qpu_seconds - self.seconds_spent(), 0), provider.quota())
@@ -84,7 +87,7 @@ class Decider:
             return allowance.shortfall([*earlier, last], least=[*map(int, earlier), least_limit(last)])
 
         # A series that is resumed may have a job to collect, which a spent budget must not stand in the way of.
-        must_fit = (jobs or 1) if whole else 1
+        must_fit = jobs if whole and jobs else 1
         if not self.series.runs and (need := shortfall(must_fit, shots)):
             fitting = bisect_right(range(1, shots), False, key=lambda fewer: bool(shortfall(must_fit, fewer)))
             way_out = f"{counted(fitting, 'shot')} a job would fit" if fitting else "no number of shots would fit"
@@ -106,29 +109,33 @@ class Decider:
             qpu_seconds_left=allowance.quota.seconds_left,
             qpu_seconds_left_approximate=allowance.quota.approximate,
             refusal=None,
-            warnings=[too_few] * (affordable < (jobs or 1)),
+            warnings=[too_few] if affordable < (jobs or 1) else [],
         )
         self.runner.watcher.approve(estimate)
 
     def run(self, number: int, games: Callable[[], Sequence[Game]], *, shots: int, retry_failed: bool) -> Plan:
-        """The collected run for a decision, by its number. One that was made before a crash is never made again."""
+        """Run decision `number` and wait for its shots. A run that was started before a crash is resumed, not repeated."""
         if number < len(self.series.runs):
             plan = self.runner.store.plan(self.series.runs[number])
         else:
-            plan = self._stored(games(), shots)
+            plan = self._start_run(games(), shots)
         budget = max(self.config.max_qpu_seconds - self.seconds_spent(), 0) if retry_failed else None
         self.runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
         return plan
 
-    def drawn(self, plan: Plan, wanted: Sequence[int]) -> list[Drawn]:
-        """For each game of a run, its first possible shots, steered onto the record."""
-        source, drawn = RunShots(plan, self.runner.store), []
+    def draw_shots(self, plan: Plan, wanted: Sequence[int]) -> list[Drawn]:
+        """For each game, take the `wanted` number of its first possible shots, steered onto the record."""
+        source = RunShots(plan, self.runner.store)
+        drawn = []
         for game, (program, count) in enumerate(zip(plan.programs, wanted, strict=True)):
-            shots, passed_over = list[int](), 0
+            shots: list[int] = []
+            passed_over = 0
             for chunk in (judge_shots(program, each, history="steer") for each in source.observed(game)):
-                if (needed := count - len(shots)) > 0:
+                needed = count - len(shots)
+                if needed > 0:
                     good = np.flatnonzero(chunk.possible & chunk.kept)[:needed]
-                    passed_over += int(good[-1] + 1 if len(good) == needed else len(chunk.bits)) - len(good)
+                    examined = int(good[-1]) + 1 if len(good) == needed else len(chunk.bits)
+                    passed_over += examined - len(good)
                     shots += to_words(chunk.bits[good])
             drawn.append(Drawn(shots, passed_over))
         return drawn
@@ -136,7 +143,8 @@ class Decider:
     def _rows(self) -> list[RunRow]:
         return [self.runner.store.row(run) for run in self.series.runs]
 
-    def _stored(self, games: Sequence[Game], shots: int) -> Plan:
+    def _start_run(self, games: Sequence[Game], shots: int) -> Plan:
+        """Plan the next decision's run within what is left of the budget, and store it with the series."""
         seed = int(np.random.SeedSequence([self.series.config["seed"], len(self.series.runs)]).generate_state(1)[0])
         spent, budget = self.seconds_spent(), self.config.max_qpu_seconds
         config = self.config.model_copy(
@@ -147,7 +155,8 @@ class Decider:
         if estimate.hardware and estimate.refusal:
             bills = [job.seconds for job in plan.jobs]
             quota = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
-            if (allowance := Allowance(config.max_qpu_seconds, quota)).quota_is_short(bills):
+            allowance = Allowance(config.max_qpu_seconds, quota)
+            if allowance.quota_is_short(bills):
                 need = allowance.shortfall(bills)
                 raise InputError(f"the run needs {need}. To go on later: {self.runner.resume_command}")
             assert self.runner.resume_command

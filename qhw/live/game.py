@@ -20,7 +20,7 @@ from qhw.files.game_files import game_text
 from qhw.files.move_lists import split_entry
 from qhw.files.validation import KeyFaults
 from qhw.files.writing import write_text
-from qhw.games import compile_game, rules_named
+from qhw.games import compile_game, host_named, rules_named
 from qhw.games.hosts import HIDDEN, View
 from qhw.games.rules import Illegal, Options
 from qhw.live.decisions import Decider
@@ -34,18 +34,21 @@ _ID_LINE = "# qhw play {}\n"
 
 
 class LiveGame:
+    """A game in progress, which is saved after every move and every decision."""
+
     def __init__(self, runner: Runner, series: Series, path: Path) -> None:
         self.runner, self.series, self.path, self.state = runner, series, path, series.state
         self.decider = Decider(runner, series, name=f"play {path.name}")
         self.game = Game(**self.state["game"] | {"moves": tuple(self.state["game"]["moves"])})
         with _as_input_error(str(path)):
-            self.host = rules_named(self.game.rules).host()
+            self.host = host_named(self.game.rules)
 
     @classmethod
     def new(cls, runner: Runner, path: Path, game: Game, config: Config, *, blind: bool) -> "LiveGame":
+        """Deal a new game, or take up a written history. Raises InputError if it cannot be played live."""
         series = Series.new(secrets.token_hex(8), config, {})
         with _as_input_error(game.source if game.moves else ""):
-            host = rules_named(game.rules).host()
+            host = host_named(game.rules)
             settings, hidden = host.deal(game.settings, Random(series.config["seed"]))
             game = replace(game, settings=settings)
             compile_game(game, Options())
@@ -68,7 +71,7 @@ class LiveGame:
 
     @classmethod
     def from_store(cls, runner: Runner, path: Path, config: Config) -> "LiveGame | None":
-        """The stored game that wrote this file, if the file is still as it was written."""
+        """Load the stored game that wrote this file. Return None if there is none, or if the file has been edited."""
         text = read_text(str(path), max_bytes=limits.FILE_BYTES)
         found = re.match(_ID_LINE.format(r"(\w+)"), text)
         series = Series.load(runner.store, found[1]) if found else None
@@ -82,7 +85,7 @@ class LiveGame:
         return None
 
     def seat(self, *, computers: Sequence[str] | None, strategy: str | None) -> None:
-        """`computers` are sides by name or number, "all" or "none". By default it has all but the first."""
+        """Give sides to the computer: by name or number, "all" or "none". By default it plays all but the first."""
         sides, strategies = list(self.host.sides(self.game)), self.host.strategies
         seats = {side: [side] for side in sides} | {str(n): [side] for n, side in enumerate(sides, 1)}
         seats |= {"all": sides, "none": []}
@@ -108,18 +111,21 @@ class LiveGame:
 
     @property
     def shots(self) -> int:
-        """One shot decides, so a config that is meant for runs must not make each decision dear."""
+        """The shots of one decision. They are capped, because one shot decides, and a config may ask for thousands."""
         return self.decider.config.shots if self.state["blind"] else min(self.decider.config.shots, DECISION_SHOTS)
 
     def most_jobs(self) -> int | None:
+        """Return how many more jobs the game can need, or None if its rules set no bound."""
         most = 1 if self.state["blind"] else self.host.most_decisions(self.game)
-        return most and max(most - self.state["used_runs"], 1)
+        if most is None:
+            return None
+        return max(most - self.state["used_runs"], 1)
 
     def view(self) -> View:
         return self.host.view(self.game, hidden=self.state["hidden"])
 
     def last_move(self) -> str:
-        """As all may know it."""
+        """Return the last move as all the players may know it."""
         return self.host.public(self.game, hidden=self.state["hidden"]).moves[-1]
 
     def computer_move(self) -> str:
@@ -127,18 +133,19 @@ class LiveGame:
         return self.host.computer_move(self.game, self.state["strategy"], rng)
 
     def play(self, move: str) -> None:
-        """Raises Illegal, and then nothing has changed."""
+        """Make a move and save the game. Raises Illegal, and then nothing has changed."""
         if len(move) > limits.TEXT_LENGTH or len(self.game.moves) == limits.MOVES:
             raise Illegal(f"a game has {limits.MOVES:,} moves at most, each of {limits.TEXT_LENGTH} characters at most")
         moves = split_entry(move, rules_named(self.game.rules).syntax)
         if len(moves) != 1:
             raise Illegal("enter one move at a time")
         longer = replace(self.game, moves=(*self.game.moves, *moves))
-        spelt = self.host.spelt(longer)  # first, so that a guessed outcome cannot probe what is hidden
+        spelt = self.host.spell_last_move(longer)  # first, so that a guessed outcome cannot probe what is hidden
         compile_game(longer, Options())
         self.save(replace(longer, moves=(*self.game.moves, spelt)))
 
     def awaits_backend(self) -> bool:
+        """Whether an outcome must be decided before play can go on. A blind game waits until its end."""
         return self.host.is_undecided(self.game) and not (self.state["blind"] and self.view().side)
 
     def decide(self, *, retry_failed: bool) -> Plan:
@@ -148,7 +155,7 @@ class LiveGame:
             plan = self.decider.run(
                 self.state["used_runs"], lambda: [self.game], shots=shots, retry_failed=retry_failed
             )
-            ((found, passed_over),) = self.decider.drawn(plan, [1])
+            ((found, passed_over),) = self.decider.draw_shots(plan, [1])
             self.state["used_runs"] += 1
             self.state["passed_over"] += passed_over
             self.save(self.host.record(self.game, plan.programs[0].parts[0], found[0]) if found else self.game)
@@ -157,24 +164,29 @@ class LiveGame:
         raise BackendError(f"every shot of {counted(_MOST_FRUITLESS_RUNS, 'job')} was impossible; try another backend")
 
     def save(self, game: Game) -> None:
-        """The store first. It knows the file's text from before and after, so a crash between the two is harmless."""
+        """Write the game to the store, and then to its file.
+
+        The store keeps the file's old text and its new one, so it still recognises the file after a crash between the
+        two.
+        """
         self.game = game
         over = not self.host.is_undecided(game) and self.view().side is None
-        text = _ID_LINE.format(self.series.id) + game_text(
-            game if over else self.host.public(game, hidden=self.state["hidden"])
-        )
-        self.state.update(game=vars(game), texts=[*(old for old in self.state["texts"] if old != text), text][-2:])
+        shown = game if over else self.host.public(game, hidden=self.state["hidden"])
+        text = _ID_LINE.format(self.series.id) + game_text(shown)
+        earlier = [old for old in self.state["texts"] if old != text]
+        self.state.update(game=vars(game), texts=[*earlier[-1:], text])
         self.series.save(self.runner.store)
         write_text(self.path, text)
 
 
 def new_game(rules: str, path: Path, settings: Mapping[str, Any]) -> Game:
+    """Make a game with no moves, named after its file."""
     return Game(keyword(rules, "-"), path_text(path.stem), path_text(path), dict(settings), ())
 
 
 @contextmanager
 def _as_input_error(source: str) -> Iterator[None]:
-    place = source and f"{source}: "
+    place = f"{source}: " if source else ""
     try:
         yield
     except Illegal as fault:

@@ -36,6 +36,8 @@ _NOTATION = read_history(Game(RULES.name, "", "", {}, ())).notation
 
 @dataclass
 class _Board:
+    """One game of a match. `measuring` is the move whose outcome it is waiting for."""
+
     position: Position
     moves: list[str] = field(default_factory=list)
     measuring: Move | None = None
@@ -47,6 +49,8 @@ class _Board:
 
 @dataclass(frozen=True)
 class MatchResult:
+    """How the games of a match ended, and what they cost."""
+
     terms: dict[str, Any]  # white, black, first and games
     jobs_by_backend: dict[str, int]
     seed: int
@@ -76,13 +80,17 @@ class MatchResult:
 
 
 class Match:
-    """A match follows from its seed and its runs' shots. So to resume, it is played again from the runs that it has."""
+    """A match between two strategies.
+
+    Its seed and its runs' shots determine it. So it resumes by playing again from the start, with the stored shots.
+    """
 
     def __init__(
         self, runner: Runner, config: Config, folder: Path, *, white: str, black: str, first: str, games: int
     ) -> None:
         self.terms: dict[str, Any] = {"white": white, "black": black, "first": first, "games": games}
-        stored = Series.load(runner.store, id_ := f"match {path_text(folder.resolve())}")
+        series_id = f"match {path_text(folder.resolve())}"
+        stored = Series.load(runner.store, series_id)
         if stored and stored.state == self.terms:
             stored.reconfigure(config)
         elif stored and stored.runs and not stored.state.get("finished"):
@@ -93,18 +101,19 @@ class Match:
         elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{option('out')}: {folder} is in use; name a new folder")
         else:
-            stored = Series.new(id_, config, dict(self.terms))
+            stored = Series.new(series_id, config, dict(self.terms))
         self.runner, self.series, self.folder = runner, stored, folder
         self.decider = Decider(runner, stored, name=f"match {folder.resolve().name}")
         self.boards = [_Board(Position.start(first=SIDES.index(first))) for _ in range(games)]
 
     def play(self, *, retry_failed: bool) -> MatchResult:
+        """Play every game to its end, and write each to the folder. Raises NotFinished on a timeout or Ctrl-C."""
         jobs = max(ROUNDS - len(self.series.runs), 1)
         self.decider.approve(jobs=jobs, shots=2 * len(self.boards) + _SPARE_SHOTS, whole=True)
         write_text(self.folder / ".qhw-match", "")  # find out now, not at the end, if the folder cannot be written
         (self.folder / ".qhw-match").unlink()
         try:
-            return self._finished(self._play_rounds(retry_failed=retry_failed))
+            return self._finish(self._play_rounds(retry_failed=retry_failed))
         except KeyboardInterrupt:
             if not Series.load(self.runner.store, self.series.id):
                 raise
@@ -121,14 +130,14 @@ class Match:
         while groups := self._groups_to_decide(rng):
             if rounds > replayed and not deadline.left:  # one new round first, so that resuming always gets further
                 raise self._stopped(f"the timeout passed after {counted(rounds, 'round')}")
-            # Room for the impossible shots, going by the rounds so far.
+            # Ask for spare shots to replace impossible ones, at the rate seen in the rounds so far.
             margin = 1.25 + 3 * tally["passed over"] / max(tally["decisions"], 1)
             shots = ceil(min(margin, 8) * max(map(len, groups.values()))) + _SPARE_SHOTS * 4**fruitless
             games = [self._game(f"round-{rounds + 1}-{n}", moves) for n, moves in enumerate(groups, 1)]
             plan = self.decider.run(rounds, games.copy, shots=shots, retry_failed=retry_failed)
-            drawn = self.decider.drawn(plan, [len(boards) for boards in groups.values()])
+            drawn = self.decider.draw_shots(plan, [len(boards) for boards in groups.values()])
             for program, boards, (found, passed_over) in zip(plan.programs, groups.values(), drawn, strict=True):
-                bit = [reading.move for reading in program.parts[0].measurements].index(len(program.game.moves))
+                bit = [measurement.move for measurement in program.parts[0].measurements].index(len(program.game.moves))
                 for board, shot in zip(boards, found, strict=False):
                     assert board.measuring
                     board.play(board.measuring._replace(outcome=shot >> bit & 1))
@@ -157,7 +166,8 @@ class Match:
     def _game(self, name: str, moves: tuple[str, ...]) -> Game:
         return Game(RULES.name, name, path_text(self.folder), {"first": self.terms["first"], "finish": False}, moves)
 
-    def _finished(self, tally: Counter[str]) -> MatchResult:
+    def _finish(self, tally: Counter[str]) -> MatchResult:
+        """Write the games' files, and mark the match as finished."""
         for number, board in enumerate(self.boards, 1):
             name = f"game-{number:0{len(str(len(self.boards)))}}"
             write_text(self.folder / f"{name}.yaml", game_text(self._game(name, tuple(board.moves))))

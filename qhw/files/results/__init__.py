@@ -22,6 +22,7 @@ _LISTED_CIRCUITS = 20
 
 
 def read_shots(path: str, request: Request) -> SavedShots:
+    """Read the requested circuit's shots from a saved result. Raises InputError if they cannot be read."""
     data = read_bytes(path, max_bytes=limits.RESULT_BYTES)
     try:
         circuits = _archived_circuits(data) if archives.is_zip(data) else _circuits(data, path)
@@ -55,6 +56,7 @@ def _archived_circuits(data: bytes) -> list[SavedCircuit]:
 
 
 def _read_chosen(circuits: list[SavedCircuit], request: Request) -> SavedShots:
+    """Pick the circuit that the request names, or the only one, and unpack it."""
     named = [circuit for circuit in circuits if request.register and circuit.key == request.register]
     if request.circuit and 1 <= request.circuit <= len(circuits):
         chosen = circuits[request.circuit - 1]

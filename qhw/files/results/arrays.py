@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from qhw import limits
-from qhw.files.results.model import Malformed, check_size
+from qhw.files.results.model import Malformed, validate_size
 from qhw.program.bits import Bits
 
 _NPY_HEADERS = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_header_2_0}
 
 
-def check_no_sweep(axes: Sequence[int]) -> None:
+def validate_no_sweep(axes: Sequence[int]) -> None:
     if prod(axes) != 1:
         raise Malformed("it holds a sweep over parameters, and a game has none")
 
@@ -32,8 +32,8 @@ def unpack_bit_array(bit_array: Mapping[str, Any]) -> Bits:
         shape, by_column, dtype = _NPY_HEADERS[np.lib.format.read_magic(file)[0]](file)
     except Exception:  # NumPy passes on whatever Python's tokenizer and parser raise
         raise Malformed("the header of its array is damaged") from None
-    check_no_sweep(shape[:-2])
-    check_size(shape[-2], width)
+    validate_no_sweep(shape[:-2])
+    validate_size(shape[-2], width)
     if dtype != np.uint8 or shape[-1] != (width + 7) // 8:
         raise Malformed("its array does not hold packed bits of the stated width")
     packed = np.frombuffer(file.read(), dtype=np.uint8).reshape(shape[-2:], order="F" if by_column else "C")
@@ -45,7 +45,7 @@ def unpack_tensor(tensor: Mapping[str, Any], *, deflated: bool) -> Bits:
     shape = [int(length) for length in tensor["shape"][:8]]
     if tensor["dtype"] != "bool":
         raise Malformed("its data are not bits; qhw reads only classified measurements")
-    check_size(prod(shape[:-1]), shape[-1])
+    validate_size(prod(shape[:-1]), shape[-1])
     packed = np.frombuffer(_inflate(tensor["data"]) if deflated else base64.b64decode(tensor["data"]), dtype=np.uint8)
     if len(packed) != (prod(shape) + 7) // 8:
         raise Malformed("its data are not bits of the stated shape")

@@ -17,6 +17,7 @@ _SPELLINGS: dict[BitOrder, str] = {
 
 
 def parse_bit_order(value: object) -> BitOrder | None:
+    """Understand the user's word for a bit order, such as "little-endian" or "braket". Raises InputError."""
     if value is None:
         return None
     spelling = re.sub(r"^(q|qubit|bit)(0|zero)(on)?(the)?|(q|qubit|bit)(0|zero)$", "Q0", keyword(str(value), ""))
@@ -30,6 +31,7 @@ def parse_bit_order(value: object) -> BitOrder | None:
 
 
 def order_note(order: BitOrder, request: Request) -> str:
+    """Tell the user which order was used for a file that does not state one."""
     if request.bit_order:
         return f"Bit order: bit 0 is on the {order} of each outcome, as {option('bit_order')} says."
     if order == "right":

@@ -1,4 +1,4 @@
-"""The role of each column of a table. Its name tells it, and failing that its cells do."""
+"""Finding the role of each column of a table, from its name or else from its cells."""
 
 import re
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ _SAMPLED = 1_000  # so many cells are enough to tell what a column is
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """One column of a table, numbered from 1. Its name is empty if there is no header."""
+
     number: int
     name: str
     cells: Sequence[str]
@@ -78,7 +80,7 @@ def assign_roles(columns: list[Column]) -> tuple[list[Column], Column | None]:
             break
     if probabilities and not counts:
         raise Malformed(PROBABILITIES)
-    # One bit beside an outcome would be its probability, so it takes two.
+    # A single column of 1.0 and 0.0 could be probabilities, so it takes two such columns to read them as bits.
     plain = [column.with_plain_bits() for column in columns]
     if len([column for column in plain if column not in columns]) > 1:
         columns = plain

@@ -19,7 +19,7 @@ EXPECTATIONS = "these are an Estimator's expectation values, not shots; run the 
 
 
 class Malformed(Exception):
-    """Why a file is refused. The file's name is added once, at the edge."""
+    """A result file is refused. `read_shots` adds the file's name to the reason."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class SavedCircuit:
 
 
 def unreadable(reason: str, place: str = "") -> SavedCircuit:
-    """A circuit that is refused only if it is chosen."""
+    """Make a stand-in for a damaged circuit, which raises Malformed only if the user chooses it."""
 
     def refuse(_: Request) -> SavedShots:
         raise Malformed(reason)
@@ -63,6 +63,7 @@ def unreadable(reason: str, place: str = "") -> SavedCircuit:
 
 
 def choose_register(registers: Mapping[str, T], request: Request) -> T:
+    """Return the requested register, or the only one. Raises Malformed if the choice is unclear."""
     if not registers:
         raise Malformed("it holds no shots")
     if not request.register and len(registers) == 1:
@@ -73,8 +74,8 @@ def choose_register(registers: Mapping[str, T], request: Request) -> T:
     return registers[request.register]
 
 
-def check_size(shots: object, width: object) -> None:
-    """Call this before setting memory aside for what a file claims to hold."""
+def validate_size(shots: object, width: object) -> None:
+    """Raise Malformed if a result is empty or too large. Call this before allocating what a file claims to hold."""
     if type(shots) is not int or type(width) is not int:
         raise Malformed("its numbers of shots and of bits must be whole numbers, without quotes or a decimal point")
     if shots < 1 or width < 1:

@@ -11,7 +11,7 @@ import numpy as np
 from qhw._util.advice import option
 from qhw._util.text import counted, keyword, one_of, quoted
 from qhw.files.results.bit_order import in_stated_order, order_note
-from qhw.files.results.model import PROBABILITIES, BitOrder, Malformed, Request, SavedShots, check_size
+from qhw.files.results.model import PROBABILITIES, BitOrder, Malformed, Request, SavedShots, validate_size
 from qhw.program.bits import Bits, from_words
 
 _HEX = re.compile(r"0x[0-9a-f]+")
@@ -25,6 +25,7 @@ class Outcome(NamedTuple):
 
 
 def is_outcome(written: object) -> bool:
+    """Whether a value is a string of bits, hex with 0x, or a sequence of bits."""
     if isinstance(written, tuple | list):
         return bool(written) and all(bit in (0, 1) for bit in written)
     if not isinstance(written, str):
@@ -34,6 +35,7 @@ def is_outcome(written: object) -> bool:
 
 
 def read_counts(counts: Mapping[Any, Any], request: Request) -> SavedShots:
+    """Expand counts into one row of bits for each shot."""
     repeats = _whole_counts(counts)
     distinct = _read_distinct(list(counts), request, shots=sum(repeats))
     return distinct._replace(bits=np.repeat(distinct.bits, repeats, axis=0))
@@ -47,7 +49,8 @@ def read_memory(memory: Sequence[Any], request: Request) -> SavedShots:
     return distinct._replace(bits=distinct.bits[row_of_shot])
 
 
-def check_memory_matches(counts: Mapping[Any, Any], memory: Sequence[Any]) -> None:
+def validate_memory(counts: Mapping[Any, Any], memory: Sequence[Any]) -> None:
+    """Raise Malformed unless the counts are the tally of the shots in `memory`."""
     tallied: Counter[int] = Counter()
     for written, count in zip(counts, _whole_counts(counts), strict=True):
         tallied[parse_outcome(written).value] += count
@@ -63,14 +66,14 @@ def check_memory_matches(counts: Mapping[Any, Any], memory: Sequence[Any]) -> No
 def bits_of_counts(counts: Mapping[Any, Any], width: int) -> Bits:
     """Counts in Qiskit's order, from a file that states their width."""
     repeats = _whole_counts(counts)
-    check_size(sum(repeats), width)
-    check_size(len(counts), width)
+    validate_size(sum(repeats), width)
+    validate_size(len(counts), width)
     return np.repeat(from_words((_fitted(written, width) for written in counts), width=width), repeats, axis=0)
 
 
 def bits_of_memory(memory: Sequence[Any], width: int) -> Bits:
     """Shots in Qiskit's order, from a file that states their width."""
-    check_size(len(memory), width)
+    validate_size(len(memory), width)
     values = {written: _fitted(written, width) for written in dict.fromkeys(memory)}
     return from_words(map(values.__getitem__, memory), width=width)
 
@@ -83,6 +86,7 @@ def _fitted(written: object, width: int) -> int:
 
 
 def parse_outcome(written: object) -> Outcome:
+    """Parse one outcome. Raises Malformed, and says so if a spreadsheet has turned it into a number."""
     if isinstance(written, tuple | list) and is_outcome(written):
         return Outcome(int("".join(str(int(bit)) for bit in written), 2), (len(written),))
     text = str(written).strip().lower()
@@ -102,6 +106,7 @@ def parse_outcome(written: object) -> Outcome:
 
 
 def are_probabilities(values: Collection[Any]) -> bool:
+    """Whether the values are fractions that add up to about 1, and so are not counts."""
     if not all(type(value) in (int, float) for value in values) or all(type(value) is int for value in values):
         return False
     return all(abs(value) < 2 for value in values) and math.isclose(sum(values), 1, abs_tol=0.02)
@@ -127,8 +132,8 @@ def _read_distinct(written: Sequence[Any], request: Request, *, shots: int) -> S
     """A row of bits for each of the outcomes, which `shots` shots share."""
     outcomes = [parse_outcome(each) for each in written]
     width = _common_width(written, outcomes, request)
-    check_size(shots, width)
-    check_size(len(outcomes), width)
+    validate_size(shots, width)
+    validate_size(len(outcomes), width)
     bits = from_words((outcome.value for outcome in outcomes), width=width)
     groupings = {outcome.groups for outcome in outcomes}
     groups = next(iter(groupings)) if len(groupings) == 1 else ()
@@ -154,7 +159,10 @@ def _common_width(written: Iterable[Any], outcomes: Sequence[Outcome], request: 
 
 
 def _choose_group(bits: Bits, widths: Sequence[int], request: Request, order: BitOrder) -> SavedShots:
-    """Qiskit prints a space between registers, and not their names. So they go by their place, from the left."""
+    """Pick one register out of outcomes that hold several.
+
+    Qiskit prints a space between registers, but not their names, so they are chosen by their place from the left.
+    """
     name = keyword(request.register or "")
     if name in ("c", "all") or (not name and len(widths) < 2):
         return SavedShots(bits)

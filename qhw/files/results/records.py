@@ -23,6 +23,7 @@ def are_records(items: Sequence[Any]) -> bool:
 
 
 def table_of_records(records: Sequence[dict[Any, Any]]) -> Table:
+    """Make a table from rows that `are_records` has accepted."""
     names = list(records[0])
     rows = [Row(number, [str(record[name]) for name in names]) for number, record in enumerate(records, 1)]
     return Table([str(name) for name in names], rows)

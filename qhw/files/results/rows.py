@@ -21,7 +21,7 @@ class Row(NamedTuple):
 
 
 def is_data(cell: str) -> bool:
-    """A failed formula is data too: it is to be reported, and not taken for a header."""
+    """Whether a cell holds a value and not a heading. A failed formula counts as a value, so that it is reported."""
     return (
         is_outcome(cell)
         or cell.lower() in ("true", "false")
@@ -50,9 +50,8 @@ def split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     for index, row in enumerate(rows):
         filled = [cell for cell in row.cells if cell]
         under_names = len([cell for cell in header if cell]) > 1 and not any(map(is_data, header))
-        if (index == 0 and _is_pandas_header(row.cells)) or not (
-            is_data(filled[0]) or (under_names and any(map(is_data, filled)))
-        ):
+        holds_data = is_data(filled[0]) or (under_names and any(map(is_data, filled)))
+        if not holds_data or (index == 0 and _is_pandas_header(row.cells)):
             header = row.cells
             continue
         if any(map(is_data, header)) and not _is_pandas_header(header):
@@ -61,8 +60,11 @@ def split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     raise Malformed('it is in none of the forms that qhw reads; counts are written {"01": 12}, or 01,12 in a CSV file')
 
 
-def check_shape(header: Sequence[str], rows: Sequence[Row]) -> None:
-    """An unquoted 1,024 spills into a further cell, and must not be read as 1."""
+def validate_shape(header: Sequence[str], rows: Sequence[Row]) -> None:
+    """Raise Malformed if a row has too many cells, and trim empty ones.
+
+    An unquoted 1,024 spills into a further cell, and must not be read as 1.
+    """
     width = len(header) if len(header) > 1 else min(len(row.cells) for row in rows[:-1] or rows)
     for row in rows:
         if any(row.cells[width:]):
@@ -82,7 +84,7 @@ def _is_pandas_header(cells: Sequence[str]) -> bool:
 
 
 def _delimiter(lines: Sequence[str]) -> str:
-    """`csv.Sniffer` would split a column of bit strings at its zeros."""
+    """Guess the delimiter. `csv.Sniffer` is no use here: it would split a column of bit strings at its zeros."""
     for delimiter in _DELIMITERS:
         if 2 * len([line for line in lines if delimiter in line.strip("|")]) > len(lines):
             return delimiter

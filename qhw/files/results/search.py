@@ -32,6 +32,7 @@ _SAMPLED = 100  # so many entries are enough to tell what a list or a mapping is
 
 
 def find_circuits(document: Any, *, file_name: str) -> list[SavedCircuit]:
+    """List the circuits whose shots a document holds. Raises Malformed, with the likely cause, if it has none."""
     search = _Search()
     search.visit(document, ())
     if search.found:
@@ -53,7 +54,10 @@ def find_circuits(document: Any, *, file_name: str) -> list[SavedCircuit]:
 
 
 class _Search:
-    """`near_misses` only look like shots. They matter when nothing else is found, because they explain the refusal."""
+    """Walks a document, and collects what holds shots.
+
+    `near_misses` only resemble shots. If nothing else is found, reading the first of them explains the refusal.
+    """
 
     def __init__(self) -> None:
         self.found: list[SavedCircuit] = []
@@ -154,7 +158,7 @@ def _spell(place: Place) -> str:
 
 
 def _mostly_outcomes(entries: Collection[Any]) -> bool:
-    """Not all of them, so that one damaged entry is reported, and does not hide the rest."""
+    """Whether most entries are outcomes. Asking for all would let one damaged entry hide the list, unreported."""
     return 2 * len([entry for entry in entries if outcomes.is_outcome(entry)]) > len(entries)
 
 
@@ -164,6 +168,7 @@ def _has_repeated_strings(entries: Collection[Any]) -> bool:
 
 
 def _is_tally(node: Mapping[Any, Any], place: Place) -> bool:
+    """Whether a mapping looks like counts, from outcomes to numbers."""
     if not node or any(isinstance(value, dict | list) for value in node.values()):
         return False
     keys = list(node)[:_SAMPLED]
@@ -186,7 +191,7 @@ def _both_hold_outcomes(counts: Mapping[Any, Any], shot: str) -> bool:
 
 
 def _read_counts_beside_memory(counts: Mapping[Any, Any], memory: list[Any], request: Request) -> SavedShots:
-    outcomes.check_memory_matches(counts, memory)
+    outcomes.validate_memory(counts, memory)
     return outcomes.read_counts(counts, request)
 
 

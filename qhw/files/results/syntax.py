@@ -29,11 +29,12 @@ def plain_punctuation(text: str) -> str:
 
 
 def is_document(text: str) -> bool:
-    """Otherwise it is a table."""
+    """Whether the text is JSON or printed Python, and not a table."""
     return "{" in text or bool(re.match(r"\s*(\w+ *[:=] *|Out ?\[\d+\]:\s*)?([\w.]+\()*\[", text))
 
 
 def parse_document(text: str) -> Any:
+    """Parse JSON or printed Python into dicts and lists. Raises Malformed."""
     try:
         document = _parse(text)
         # `json.dump(json.dumps(result))` is a common slip.
@@ -43,6 +44,7 @@ def parse_document(text: str) -> Any:
 
 
 def distinct_keys(pairs: Iterable[Sequence[Any]]) -> dict[Any, Any]:
+    """Build a dict from pairs. Raises Malformed if a key is given twice."""
     mapping = {}
     for written, value in pairs:
         key = tuple(written) if isinstance(written, list) else written

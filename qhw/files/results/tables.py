@@ -12,18 +12,21 @@ from qhw.files.results import outcomes
 from qhw.files.results.bit_order import in_stated_order
 from qhw.files.results.columns import Column, assign_roles, bit_numbers
 from qhw.files.results.model import PROBABILITIES, BitOrder, Malformed, Request, SavedShots, choose_register
-from qhw.files.results.rows import Row, check_shape, split_header, split_rows
+from qhw.files.results.rows import Row, split_header, split_rows, validate_shape
 
 _TOTAL = re.compile(r"(grand )?(total|sum)s?:?")
 
 
 @dataclass(frozen=True)
 class Table:
+    """The cells of a table, before its columns have been given roles."""
+
     header: Sequence[str]
     rows: Sequence[Row]
     delimiter: str = ","
 
     def read(self, request: Request) -> SavedShots:
+        """Unpack the shots. A last row of totals is checked against them."""
         if self._is_transposed():
             pairs = zip(self.rows[0].cells, self.rows[1].cells, strict=True)
             return Table(["outcome", "count"], [Row(self.rows[1].line, list(pair)) for pair in pairs]).read(request)
@@ -58,7 +61,7 @@ class Table:
         elif request.register == written[0].name:
             request = replace(request, register=None)
         for column in written:
-            self._check_outcomes(column, single_bits=len(written) > 1)
+            self._validate_outcomes(column, single_bits=len(written) > 1)
 
         numbers = bit_numbers(written)
         if numbers:
@@ -92,7 +95,7 @@ class Table:
             notes.append('The first row, "0,1", was read as a shot; if it is a header, rename its cells.')
         return notes
 
-    def _check_outcomes(self, column: Column, *, single_bits: bool) -> None:
+    def _validate_outcomes(self, column: Column, *, single_bits: bool) -> None:
         for cell in dict.fromkeys(column.cells):
             try:
                 if single_bits and cell not in ("0", "1"):
@@ -127,7 +130,8 @@ class Table:
 
 
 def parse_table(text: str) -> Table:
+    """Parse CSV, or text like it. Raises Malformed if the rows do not form a table."""
     rows, delimiter = split_rows(text)
     header, rows = split_header(rows)
-    check_shape(header, rows)
+    validate_shape(header, rows)
     return Table(header, rows, delimiter)

@@ -75,9 +75,9 @@ def _read_executor_item(tensors: Fields, result: Fields, request: Request) -> Sa
     bits = unpack(tensors[name])
     match result:
         case {"passthrough_data": {"post_processor": {"twirling": True}}}:
-            arrays.check_no_sweep(bits.shape[1:-2])  # the first axis runs over randomisations
+            arrays.validate_no_sweep(bits.shape[1:-2])  # the first axis runs over randomisations
         case _ if _FLIPS + name not in tensors:
-            arrays.check_no_sweep(bits.shape[:-2])
+            arrays.validate_no_sweep(bits.shape[:-2])
     if _FLIPS + name in tensors:
         bits ^= unpack(tensors[_FLIPS + name])
     return _in_qiskit_order(bits.reshape(-1, bits.shape[-1]), request)
@@ -119,7 +119,7 @@ def _read_legacy(experiment: Fields, request: Request) -> SavedShots:
     if not counts and not memory:
         raise Malformed("it holds no shots")
     if counts and memory:
-        outcomes.check_memory_matches(counts, memory)
+        outcomes.validate_memory(counts, memory)
 
     width = sum(size for _, size in sizes) if sizes else header.get("memory_slots")
     if width:

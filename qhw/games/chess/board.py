@@ -22,11 +22,15 @@ def square_number(name: str) -> int:
 
 
 def owner(piece: str) -> int | None:
-    return None if piece == EMPTY else int(piece.islower())
+    """Return the piece's side: 0 for White, 1 for Black, and None for an empty square."""
+    if piece == EMPTY:
+        return None
+    return 1 if piece.islower() else 0
 
 
 def piece_name(piece: str) -> str:
-    return f"{SIDES[piece.islower()]} {KINDS[piece.lower()]}"
+    side = "black" if piece.islower() else "white"
+    return f"{side} {KINDS[piece.lower()]}"
 
 
 def to_fen(board: Placement) -> str:
@@ -39,7 +43,10 @@ def from_fen(fen: str) -> Placement:
 
 
 def moved(board: Placement, path: Sequence[int], *, side: int, may_capture: bool) -> Placement | None:
-    """The board once a piece has gone along the path, or None. Each leg is judged on the board before the move."""
+    """Return the board after a piece has gone along the path, or None if it cannot.
+
+    Each leg is judged on the board before the move.
+    """
     piece = board[path[0]]
     if owner(piece) != side:
         return None
@@ -53,7 +60,9 @@ def moved(board: Placement, path: Sequence[int], *, side: int, may_capture: bool
 
 
 def castled(board: Placement, *, side: int, left: bool) -> Placement | None:
-    king, step = 4 + 56 * side, -1 if left else 1
+    """Return the board after castling, or None unless king and rook are at home with nothing between."""
+    king = 4 + 56 * side
+    step = -1 if left else 1
     rook = king - 4 if left else king + 3
     if board[king] + board[rook] != ("KR", "kr")[side] or not _is_clear(board, king, rook, step):
         return None

@@ -7,7 +7,11 @@ from qhw.games.chess.board import EMPTY
 
 
 class Field(NamedTuple):
-    """A bit for occupancy, if the field can be empty, and then the value's number in binary, if there are several."""
+    """The bits that encode one uncertain thing.
+
+    If it may be empty, the first bit says whether it is occupied. If it has several values, the next bits give the
+    value's index in binary. Stored runs hold a field as a list in this order: do not reorder it.
+    """
 
     name: str
     first_bit: int
@@ -21,18 +25,26 @@ class Field(NamedTuple):
 
     @property
     def width(self) -> int:
-        return self.may_be_empty + (len(self.values) - 1).bit_length()
+        index_bits = (len(self.values) - 1).bit_length()
+        return index_bits + 1 if self.may_be_empty else index_bits
 
     def labels(self) -> list[str]:
         return [self.name, *(f"{self.name} (which)" for _ in range(self.width - 1))]
 
     def write(self, value: str) -> int:
+        """Encode a value, at the field's place in a shot."""
         if value == EMPTY:
             return 0
-        return (self.values.index(value) << self.may_be_empty | self.may_be_empty) << self.first_bit
+        code = self.values.index(value)
+        if self.may_be_empty:
+            code = code << 1 | 1
+        return code << self.first_bit
 
     def read(self, word: int) -> str:
+        """Decode the field's value from a shot."""
         code = (word >> self.first_bit) % (1 << self.width)
-        if self.may_be_empty and not code & 1:
-            return EMPTY
-        return self.values[min(code >> self.may_be_empty, len(self.values) - 1)]  # noise can give a number too high
+        if self.may_be_empty:
+            if not code & 1:
+                return EMPTY
+            code >>= 1
+        return self.values[min(code, len(self.values) - 1)]  # noise can give an index that is too high

@@ -12,11 +12,14 @@ from qhw.games.rules import Illegal
 
 
 class History(NamedTuple):
+    """The moves of a legal game, and the branches that they end in."""
+
     moves: list[Move]
     branches: list[Branch]
 
 
 def read_history(texts: Sequence[str]) -> History:
+    """Parse and play the moves. Raises Illegal at the first that cannot be played."""
     moves, branches = [], [OPENING]
     for number, written in enumerate(parse_moves(texts), 1):
         try:
@@ -28,9 +31,10 @@ def read_history(texts: Sequence[str]) -> History:
 
 
 def _resolve(written: WrittenMove, boards: list[Placement], *, side: int) -> Move:
+    """Work out the squares of a written move from the boards that it is played on."""
     if isinstance(written.meaning, Move):
         move = written.meaning
-        _refuse_misreading(written.text, move, boards, side)
+        _refuse_ambiguous_spelling(written.text, move, boards, side)
     else:
         move = _only_match(written.text, written.meaning, boards, side)
     if written.promotes and not _is_promotion(move, boards, side):
@@ -38,8 +42,8 @@ def _resolve(written: WrittenMove, boards: list[Placement], *, side: int) -> Mov
     return move._replace(collapses=written.collapses)
 
 
-def _refuse_misreading(text: str, move: Move, boards: list[Placement], side: int) -> None:
-    """Two spellings mean something else to a chess player: "Qd1-d3", and "e4 e5"."""
+def _refuse_ambiguous_spelling(text: str, move: Move, boards: list[Placement], side: int) -> None:
+    """Refuse two spellings that a chess player would understand differently from qhw: "Qd1-d3" and "e4 e5"."""
     if len(move.path) != 2:
         return
     start, end = map(square_name, move.path)
@@ -69,7 +73,7 @@ def _only_match(text: str, patterns: Sequence[Pattern], boards: list[Placement],
 
 
 def _matches(pattern: Pattern, boards: list[Placement], side: int) -> list[Move]:
-    """Every move that fits on some board, since a move is one pair of squares for all the boards."""
+    """List the moves that fit the pattern on at least one board."""
     return [
         Move(pattern.verb, (start, pattern.end))
         for start in pattern.starts

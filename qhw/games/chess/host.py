@@ -8,7 +8,7 @@ from qhw._util.text import counted, percent
 from qhw.games.chess.board import EMPTY, SIDES
 from qhw.games.chess.history import read_history
 from qhw.games.chess.notation import parse_moves
-from qhw.games.chess.rules import Chess, draw_name, field_values
+from qhw.games.chess.rules import RULES, Chess, draw_name, field_values
 from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
 from qhw.games.rules import UNFINISHED, Illegal, Options
 from qhw.program.parts import Game, Part
@@ -41,7 +41,7 @@ class ChessHost(Host):
             lines.append(f"To let the backend pick the winner, run the game's file with {option('shots', 1)}.")
         return View(picture._replace(caption=""), ["The game is over on every board.", *lines], None)
 
-    def spelt(self, game: Game) -> str:
+    def spell_last_move(self, game: Game) -> str:
         if parse_moves(game.moves)[-1].collapses:
             raise Illegal(OUTCOME_IS_NOT_YOURS)
         return read_history(game.moves).moves[-1].text()
@@ -53,8 +53,11 @@ class ChessHost(Host):
         moves, branches = read_history(game.moves)
         values = field_values(part, shot)
         for number, square in sorted({draw for branch in branches for draw in branch.draws}):
-            if (piece := values.get(draw_name((number, square)), EMPTY)) != EMPTY:
-                moves[number - 1] = moves[number - 1]._replace(
-                    collapses=(*moves[number - 1].collapses, (square, piece))
-                )
+            piece = values.get(draw_name((number, square)), EMPTY)
+            if piece != EMPTY:
+                move = moves[number - 1]
+                moves[number - 1] = move._replace(collapses=(*move.collapses, (square, piece)))
         return replace(game, moves=tuple(move.text() for move in moves))
+
+
+HOST = ChessHost(RULES)

@@ -53,6 +53,8 @@ Collapses = tuple[tuple[int, str], ...]
 
 
 class Move(NamedTuple):
+    """A move with its squares known. Its fields, in this order, go into the game's content hash."""
+
     verb: str  # "move", "q", or the whole of a named move
     path: tuple[int, ...] = ()
     collapses: Collapses = ()
@@ -62,9 +64,12 @@ class Move(NamedTuple):
         return {"q": "quantum move", "castle left": "castle", "castle right": "castle"}.get(self.verb, self.verb)
 
     def text(self) -> str:
+        """Write the move in its usual spelling."""
         path = "".join(map(square_name, self.path))
-        drawn = ", ".join(f"{square_name(square)} {piece_name(piece)}" for square, piece in self.collapses)
-        return {"move": path, "q": f"q {path}"}.get(self.verb, self.verb) + (drawn and f" = {drawn}")
+        text = {"move": path, "q": f"q {path}"}.get(self.verb, self.verb)
+        if self.collapses:
+            text += " = " + ", ".join(f"{square_name(square)} {piece_name(piece)}" for square, piece in self.collapses)
+        return text
 
 
 class Pattern(NamedTuple):
@@ -78,6 +83,8 @@ class Pattern(NamedTuple):
 
 
 class WrittenMove(NamedTuple):
+    """A move as far as it can be understood without the boards."""
+
     text: str
     meaning: Move | tuple[Pattern, ...]  # a move given in full, or the ways to read the notation
     collapses: Collapses
@@ -104,6 +111,7 @@ class ChessSyntax(MoveSyntax):
 
 
 def parse_moves(texts: Sequence[str]) -> list[WrittenMove]:
+    """Parse every move. Raises Illegal for those that are misspelt."""
     return each_move(texts, lambda _, text: _parse(text))
 
 
@@ -141,6 +149,7 @@ def _move_in_full(spoken: str) -> Move | None:
 
 
 def _patterns(spoken: str) -> tuple[Pattern, ...]:
+    """List the ways to understand a move in algebraic notation. Raises Illegal if there is none."""
     quantum = _QUANTUM.match(spoken)
     verb = "q" if quantum else "move"
     body = _SEPARATORS.sub("", spoken[quantum.end() :] if quantum else spoken)
@@ -178,6 +187,7 @@ def _pattern(verb: str, piece: str, squares: str) -> Pattern | None:
 
 
 def _collapses(text: str) -> Collapses:
+    """Parse a record such as "f5 black knight, c3 white pawn"."""
     letters = {kind: letter for letter, kind in KINDS.items()}
     collapses: dict[int, str] = {}
     for entry in re.split(r"[,\s]+(?=[a-h][1-8])", text.strip(" =,")):

@@ -29,7 +29,7 @@ Weights = Mapping[int, int]
 """Each row of bits that occurs, with a whole weight."""
 
 
-class _Step(NamedTuple):
+class _RotationStep(NamedTuple):
     """A rotation of `qubit`, and then a CNOT from it to each qubit of `targets`. It splits rows in two."""
 
     qubit: int
@@ -49,6 +49,7 @@ class _Step(NamedTuple):
 
 
 def preparation(table: Mapping[int, Fraction], *, width: int) -> list[Op]:
+    """Build a circuit that gives each row of bits its probability. Raises Illegal if it needs too many gates."""
     scale = lcm(*(chance.denominator for chance in table.values()))
     weights = {row: int(chance * scale) for row, chance in table.items()}
     best = _prepare_in_order(weights, width)
@@ -66,6 +67,7 @@ def preparation(table: Mapping[int, Fraction], *, width: int) -> list[Op]:
 
 
 def _prepare_in_order(weights: Weights, width: int) -> list[Op] | None:
+    """Rotate each qubit in turn, conditioned on earlier ones. Return None if that needs too many gates."""
     ops: list[Op] = []
     copied_from = _two_ended_chains(weights, width)
     for qubit in range(width):
@@ -93,6 +95,7 @@ def _two_ended_chains(weights: Weights, width: int) -> dict[int, int]:
 
 
 def _prepare_by_merging(weights: Weights, *, most_gates: int) -> list[Op] | None:
+    """Build the circuit from its end, undoing one step at a time. Return None if it passes `most_gates` CNOTs."""
     ops: list[Op] = []
     while qubits := list(ones(reduce(or_, weights))):
         step = _last_step(weights, qubits)
@@ -105,8 +108,8 @@ def _prepare_by_merging(weights: Weights, *, most_gates: int) -> list[Op] | None
     return ops
 
 
-def _last_step(weights: Weights, qubits: list[int]) -> _Step | None:
-    """A cheap step to end the circuit on: one that brings in a whole qubit or, if those are dear, a single row."""
+def _last_step(weights: Weights, qubits: list[int]) -> _RotationStep | None:
+    """Choose a cheap last step: one that brings in a whole qubit or, if all those are costly, a single row."""
     tries = max(4, _SEARCH_EFFORT // (len(weights) * len(qubits)))
     splits = list(islice(_splits(weights), tries))
     steps = []
@@ -117,7 +120,7 @@ def _last_step(weights: Weights, qubits: list[int]) -> _Step | None:
     if len(weights) <= _FEW_ROWS and all(len(step.parents) > 2 for step in steps):
         steps += [_row_step(weights, qubits, qubit, targets) for qubit, targets in splits]
 
-    def cost_of_progress(step: _Step) -> float:
+    def cost_of_progress(step: _RotationStep) -> float:
         rows_gained = 1 - len(step.before) / len(weights)
         qubits_gained = 1 / len(qubits) if step.from_zero else 0
         return step.estimated_cost / (rows_gained + qubits_gained)
@@ -134,10 +137,10 @@ def _splits(weights: Weights) -> Iterator[tuple[int, int]]:
 
     for bits in sorted(counts, key=rank):
         for qubit in list(ones(bits))[::-1][:2]:
-            yield qubit, bits ^ 1 << qubit
+            yield qubit, bits ^ (1 << qubit)
 
 
-def _qubit_step(weights: Weights, qubits: list[int], qubit: int, targets: int) -> _Step:
+def _qubit_step(weights: Weights, qubits: list[int], qubit: int, targets: int) -> _RotationStep:
     """The step before which `qubit` is 0 in every row."""
     turned = _undo_cnots(weights, qubit, targets)
     others = ~(1 << qubit)
@@ -146,10 +149,10 @@ def _qubit_step(weights: Weights, qubits: list[int], qubit: int, targets: int) -
         before[row & others] += weight
     angles = _angles(turned, qubit, given=others)
     parents = _fewest_parents(angles, [other for other in qubits if other != qubit])
-    return _Step(qubit, targets, angles, parents, before, from_zero=True)
+    return _RotationStep(qubit, targets, angles, parents, before, from_zero=True)
 
 
-def _row_step(weights: Weights, qubits: list[int], qubit: int, targets: int) -> _Step:
+def _row_step(weights: Weights, qubits: list[int], qubit: int, targets: int) -> _RotationStep:
     """The step that splits one row in two, and turns no other."""
     before = _undo_cnots(weights, qubit, targets)
     bit = 1 << qubit
@@ -158,7 +161,7 @@ def _row_step(weights: Weights, qubits: list[int], qubit: int, targets: int) -> 
     angles[row] = _angle(before[row], before[row | bit])
     before[row] += before.pop(row | bit)
     parents = _fewest_parents(angles, [other for other in qubits if other != qubit])
-    return _Step(qubit, targets, angles, parents, before, from_zero=False)
+    return _RotationStep(qubit, targets, angles, parents, before, from_zero=False)
 
 
 def _undo_cnots(weights: Weights, control: int, targets: int) -> dict[int, int]:

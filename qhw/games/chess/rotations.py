@@ -25,6 +25,7 @@ Terms = dict[int, float]
 
 
 def cost(ops: Sequence[Op]) -> tuple[int, int]:
+    """Rank a circuit by its CNOTs, and then by all its gates."""
     return sum(op.gate == "cx" for op in ops), len(ops)
 
 
@@ -33,23 +34,33 @@ def find_parents(angles: Angles, candidates: Sequence[int]) -> list[int]:
     needed = mask_of(candidates)
     for candidate in candidates:
         seen: dict[int, float] = {}
-        without = needed ^ 1 << candidate
+        without = needed ^ (1 << candidate)
         if all(seen.setdefault(row & without, angle) == angle for row, angle in angles.items()):
             needed = without
     return list(ones(needed))
 
 
 def multiplexed_rotation(angles: Angles, parents: Sequence[int], qubit: int, *, from_zero: bool = True) -> list[Op]:
-    """`from_zero` says that the qubit is still in |0>, which leaves more circuits to choose from."""
+    """Build the cheapest circuit that rotates `qubit` by the angle that its parents select.
+
+    `from_zero` says that the qubit is still in |0>, which leaves more circuits to choose from.
+    """
     by_parents = {select(row, parents): angle for row, angle in angles.items()}
     endings = range(2 ** len(parents)) if from_zero and len(parents) <= 4 else (0,)
     return min((_rotation(by_parents, parents, qubit, ending) for ending in endings), key=cost)
 
 
 def _rotation(angles: Angles, parents: Sequence[int], qubit: int, ending: int) -> list[Op]:
-    """A multiplexed rotation. It ends flipped by the parity of `ending`, which spares the CNOTs to undo that."""
+    """Build a multiplexed rotation that leaves out its last CNOTs, from the parents in the mask `ending`.
+
+    That flips the qubit where those parents have odd parity, and the angles are chosen to make up for it.
+    """
     wanted = {row: pi - angle if (row & ending).bit_count() % 2 else angle for row, angle in angles.items()}
-    terms = (_sparse_terms if len(wanted) <= _MOST_SPARSE_ROWS else _dense_terms)(wanted, len(parents))
+    if len(wanted) <= _MOST_SPARSE_ROWS:
+        terms = _sparse_terms(wanted, len(parents))
+    else:
+        terms = _dense_terms(wanted, len(parents))
+    # Going from one mask to the next costs a CNOT for each bit that differs, so always visit the nearest.
     tour, left = [0], set(terms) - {0, ending}
     while left:
         tour.append(min(left, key=lambda mask: ((mask ^ tour[-1]).bit_count(), mask)))
@@ -57,7 +68,8 @@ def _rotation(angles: Angles, parents: Sequence[int], qubit: int, ending: int) -
     ops = []
     for before, mask in pairwise([0, *tour, ending]):
         ops += [Op("cx", (parents[index], qubit)) for index in ones(before ^ mask)]
-        if abs(angle := terms.pop(mask, 0.0)) > 1e-12:
+        angle = terms.pop(mask, 0.0)
+        if abs(angle) > 1e-12:
             ops.append(Op("ry", (qubit,), angles=(round(angle, 13),)))
     return ops
 
@@ -67,14 +79,14 @@ def _signs(rows: Sequence[int], masks: Sequence[int]) -> NDArray[np.float64]:
 
 
 def _sparse_terms(angles: Angles, parents: int) -> Terms:
-    """Orthogonal least squares: take the parity that explains most of what is left, until nothing is."""
+    """Find few terms by orthogonal least squares: keep taking the parity that explains most of the residual."""
     masks = sorted(range(2**parents), key=int.bit_count)
     signs, target = _signs(list(angles), masks), np.array(list(angles.values()))
     columns, residual, chosen = signs.copy(), target.copy(), list[int]()
     while np.abs(residual).max() > 1e-10:
         norms = np.linalg.norm(columns, axis=0)
         gains = np.where(norms > 1e-6, np.abs(residual @ columns) / np.maximum(norms, 1e-6), 0)
-        # The constant term costs no gate, and of equal gains the first has the fewest.
+        # Start with the constant term, which needs no CNOT. Among equal gains, the first mask needs the fewest.
         chosen.append(int(np.argmax(gains >= gains.max() * (1 - 1e-9))) if chosen else 0)
         axis = columns[:, chosen[-1]] / norms[chosen[-1]]
         residual -= axis * (axis @ residual)
@@ -84,5 +96,6 @@ def _sparse_terms(angles: Angles, parents: int) -> Terms:
 
 
 def _dense_terms(angles: Angles, parents: int) -> Terms:
+    """Find the terms by a Walsh-Hadamard transform."""
     spectrum = np.array(list(angles.values())) @ _signs(list(angles), range(2**parents)) / 2**parents
     return {mask: float(angle) for mask, angle in enumerate(spectrum) if abs(angle) > 1e-12}

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from qhw.games.chess.history import read_history
 from qhw.games.chess.notation import ChessSyntax, Move, parse_moves
 from qhw.games.chess.preparation import preparation
 from qhw.games.chess.superposition import Branch, Draw, branches_of
-from qhw.games.hosts import Host
 from qhw.games.pictures import Cell, Picture, Sheet, in_rows
 from qhw.games.rules import UNFINISHED, Compiled, Exact, Judgement, Options, Rules
 from qhw.program.bits import Bits, to_words
@@ -32,6 +32,8 @@ class ChessKeys(Keys):
 
 
 class Chess(Rules):
+    """Truly Quantum Chess, whose state is a set of ordinary boards with weights."""
+
     name = "chess"
     verdicts = (*SIDES, "draw", UNFINISHED)
     syntax = ChessSyntax()
@@ -105,20 +107,17 @@ class Chess(Rules):
         has_collapse = any(row["square"] not in _SQUARES for row in rows)
         return [Sheet("pieces", rows, remark if has_collapse else "")] if rows else []
 
-    def host(self) -> Host:
-        from qhw.games.chess.host import ChessHost
-
-        return ChessHost(self)
-
 
 RULES = Chess()
 
 
 def draw_name(draw: Draw) -> str:
+    """Name the field that holds an open collapse. The name is stored with the part."""
     return f"collapse on {square_name(draw[1])} at move {draw[0]}"
 
 
 def field_values(part: Part, word: int) -> dict[str, str]:
+    """Decode one shot into the value of each field."""
     return {field.name: field.read(word) for field in _fields(part)}
 
 
@@ -130,22 +129,35 @@ def _kings(board: Placement) -> str:
     return "".join(king for king in "Kk" if king in board)
 
 
+class _World(NamedTuple):
+    """One board of one branch, with its probability in the whole game."""
+
+    draws: Mapping[Draw, str]
+    board: Placement
+    result: str
+    chance: Fraction
+
+
 def _part(branches: list[Branch], moves: Sequence[Move], *, with_gates: bool) -> Part:
-    worlds = [
-        (branch, board, result, branch.chance * Fraction(weight, total))
-        for branch, total in ((branch, sum(branch.boards.values())) for branch in branches)
-        for (board, result), weight in branch.boards.items()
-    ]
-    # Causes come before their effects, which keeps each rotation's parents few.
+    """Encode each possible ending as a row of bits, and build a circuit that samples the rows."""
+    worlds = []
+    for branch in branches:
+        total = sum(branch.boards.values())
+        for (board, result), weight in branch.boards.items():
+            worlds.append(_World(branch.draws, board, result, branch.chance * Fraction(weight, total)))
+
+    # Collapses come first, and then squares in the order of play. With causes before their effects, each rotation
+    # depends on few other qubits.
     columns = {
-        draw_name(draw): [branch.draws.get(draw, EMPTY) for branch, *_ in worlds]
+        draw_name(draw): [world.draws.get(draw, EMPTY) for world in worlds]
         for draw in sorted({draw for branch in branches for draw in branch.draws})
     }
-    for square in dict.fromkeys([*(square for move in moves for square in move.path[:1] + move.path[-1:]), *range(64)]):
-        columns[square_name(square)] = [board[square] for _, board, _, _ in worlds]
-    by_kings = {_kings(board): result for _, board, result, _ in worlds}
-    if any(by_kings[_kings(board)] != result for _, board, result, _ in worlds):
-        columns[_RESULT] = [result for _, _, result, _ in worlds]
+    played = [square for move in moves if move.path for square in (move.path[0], move.path[-1])]
+    for square in dict.fromkeys([*played, *range(64)]):
+        columns[square_name(square)] = [world.board[square] for world in worlds]
+    by_kings = {_kings(world.board): world.result for world in worlds}
+    if any(by_kings[_kings(world.board)] != world.result for world in worlds):
+        columns[_RESULT] = [world.result for world in worlds]
 
     fields: list[Field] = []
     for name, values in columns.items():
@@ -153,26 +165,28 @@ def _part(branches: list[Branch], moves: Sequence[Move], *, with_gates: bool) ->
             fields.append(Field.holding(name, sum(field.width for field in fields), values))
     # Worlds that differ only in a forgotten draw share a row.
     table: dict[int, Fraction] = defaultdict(Fraction)
-    for index, (*_, chance) in enumerate(worlds):
-        table[sum(field.write(columns[field.name][index]) for field in fields)] += chance
+    for index, world in enumerate(worlds):
+        table[sum(field.write(columns[field.name][index]) for field in fields)] += world.chance
     assert sum(table.values()) == 1
-    readings = tuple(Measurement(CLOSING, label) for field in fields for label in field.labels())
-    width = len(readings)
+
+    measurements = tuple(Measurement(CLOSING, label) for field in fields for label in field.labels())
+    width = len(measurements)
     gates = preparation(table, width=width) if with_gates else []
     ops = (*gates, *(Op("measure", (bit,), CLOSING, bit) for bit in range(width)))
-    key = {"board": worlds[0][1], "fields": fields, "by_kings": _BY_KINGS | by_kings}
-    wires = tuple(reading.square for reading in readings)
-    return Part(wires, ops, readings, TableSupport(width, tuple(table), tuple(table.values())), key)
+    key = {"board": worlds[0].board, "fields": fields, "by_kings": _BY_KINGS | by_kings}
+    wires = tuple(measurement.square for measurement in measurements)
+    return Part(wires, ops, measurements, TableSupport(width, tuple(table), tuple(table.values())), key)
 
 
 def _decode(part: Part, word: int) -> tuple[Placement, str]:
+    """Decode one shot into its board and its verdict."""
     values = field_values(part, word)
     board = "".join(values.get(name, piece) for name, piece in zip(_SQUARES, part.key["board"], strict=True))
     return board, values.get(_RESULT) or part.key["by_kings"][_kings(board)]
 
 
 def _distinct(bits: Bits) -> tuple[list[int], np.ndarray, list[int]]:
-    """The different shots, which of them each shot is, and how often each came."""
+    """Return the distinct shots, the index of each shot among them, and how often each occurred."""
     keys = row_keys(bits) if bits.shape[1] else np.zeros(len(bits))
     _, first, index, repeats = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
     return to_words(bits[first]), index, repeats.tolist()

@@ -22,6 +22,8 @@ Draw = tuple[int, int]
 
 
 class Branch(NamedTuple):
+    """One way that the open collapses can fall: the piece drawn at each, and the boards that remain."""
+
     boards: Boards
     chance: Fraction
     draws: dict[Draw, str]
@@ -35,6 +37,7 @@ OPENING = Branch({(START, UNFINISHED): 1}, Fraction(1), {})
 
 
 def branches_of(moves: Sequence[Move]) -> list[Branch]:
+    """Play moves from the opening position. Raises Illegal at the first that cannot be played."""
     branches = [OPENING]
     for number, move in enumerate(moves, 1):
         try:
@@ -59,23 +62,24 @@ def unfinished_boards(branches: list[Branch]) -> list[Placement]:
 
 
 def play(branches: list[Branch], move: Move, number: int) -> list[Branch]:
+    """Return the branches after move `number` and its collapses. Raises Illegal if it cannot be played in them all."""
     if not any(branch.is_playing for branch in branches):
         raise Illegal(_OVER)
     after: list[Branch] = []
     side, played = (number - 1) % 2, []
     for branch in branches:
         if branch.is_playing:
-            boards = _played(branch, move, side=side)
+            boards = _move_boards(branch, move, side=side)
             if len(boards) > limits.CHESS_BOARDS:
                 raise Illegal(f"the game passes the limit of {limits.CHESS_BOARDS:,} boards")
-            after += _collapsed(branch._replace(boards=boards), _landings(move, side), move, number)
+            after += _collapse(branch._replace(boards=boards), _landings(move, side), move, number)
             played.append(boards)
         elif not move.collapses:
             after.append(branch)
     if not after:
         ways = (_ways_to_fall(played, square) for square, _ in move.collapses)
         raise Illegal(f"that cannot have happened: {one_of(ways, 'and')}")
-    merged = _merged(after)
+    merged = _merge(after)
     if sum(len(branch.boards) for branch in merged) > limits.CHESS_BOARDS_IN_ALL:
         raise Illegal(
             f"the open collapses pass the limit of {limits.CHESS_BOARDS_IN_ALL:,} boards; record some of them"
@@ -86,14 +90,13 @@ def play(branches: list[Branch], move: Move, number: int) -> list[Branch]:
 def _ways_to_fall(branches: list[Boards], square: int) -> str:
     held = ({board[square] for board, _ in boards} - {EMPTY} for boards in branches)
     names = sorted({f"the {piece_name(piece)}" for pieces in held if len(pieces) > 1 for piece in pieces})
-    return (
-        f"{square_name(square)} can fall to {one_of(names)}"
-        if names
-        else f"there is no collapse on {square_name(square)}"
-    )
+    if not names:
+        return f"there is no collapse on {square_name(square)}"
+    return f"{square_name(square)} can fall to {one_of(names)}"
 
 
-def _played(branch: Branch, move: Move, *, side: int) -> Boards:
+def _move_boards(branch: Branch, move: Move, *, side: int) -> Boards:
+    """Play a move on each board of a branch. Weights are doubled, so that a quantum move's halves stay whole."""
     after: Counter[tuple[Placement, str]] = Counter()
     playable = False
     for (board, result), weight in branch.boards.items():
@@ -109,17 +112,23 @@ def _played(branch: Branch, move: Move, *, side: int) -> Boards:
             after[board, result] += 2 * weight
             continue
         playable |= result == UNFINISHED
-        for way in ((new, ending if result == UNFINISHED else result), (board, result))[: 1 + (move.verb == "q")]:
-            after[way] += weight if move.verb == "q" else 2 * weight
+        new_result = ending if result == UNFINISHED else result
+        if move.verb == "q":
+            after[new, new_result] += weight
+            after[board, result] += weight
+        else:
+            after[new, new_result] += 2 * weight
     if not playable:
-        where = ", ".join(
-            f"{square_name(square)} fell to the {piece_name(p)}" for (_, square), p in branch.draws.items()
-        )
-        raise Illegal(_why_not(branch.boards, move, side) + (where and f", in the branch where {where}"))
+        reason = _why_not(branch.boards, move, side)
+        if branch.draws:
+            fell = (f"{square_name(square)} fell to the {piece_name(p)}" for (_, square), p in branch.draws.items())
+            reason += f", in the branch where {', '.join(fell)}"
+        raise Illegal(reason)
     return after
 
 
 def _why_not(boards: Boards, move: Move, side: int) -> str:
+    """Explain why no unfinished board allows a move."""
     if not move.path:
         return f"{SIDES[side]} has no unfinished board with king and rook at home and nothing between"
     start, end = move.path[0], move.path[-1]
@@ -139,7 +148,7 @@ def _landings(move: Move, side: int) -> list[int]:
     return sorted({*move.path[-1:], *(file + 56 * side for file in castling), *dict(move.collapses)})
 
 
-def _collapsed(branch: Branch, squares: list[int], move: Move, number: int) -> Iterator[Branch]:
+def _collapse(branch: Branch, squares: list[int], move: Move, number: int) -> Iterator[Branch]:
     """Draw a piece for each square in conflict. Boards where the square is empty keep their weight."""
     if not squares:
         yield branch
@@ -151,24 +160,26 @@ def _collapsed(branch: Branch, squares: list[int], move: Move, number: int) -> I
             weights[board[square]] += weight
     recorded = dict(move.collapses).get(square)
     if len(weights) < 2:
-        yield from () if recorded else _collapsed(branch, later, move, number)
+        if not recorded:  # a record of a collapse that this branch does not have rules the branch out
+            yield from _collapse(branch, later, move, number)
         return
     for piece in sorted(weights):
         if recorded in (None, piece):
             boards = {entry: weight for entry, weight in branch.boards.items() if entry[0][square] in (piece, EMPTY)}
             draws = branch.draws if recorded else branch.draws | {(number, square): piece}
             chance = branch.chance * Fraction(weights[piece], weights.total())
-            yield from _collapsed(Branch(boards, chance, draws), later, move, number)
+            yield from _collapse(Branch(boards, chance, draws), later, move, number)
 
 
-def _merged(branches: list[Branch]) -> list[Branch]:
+def _merge(branches: list[Branch]) -> list[Branch]:
     """Join branches that hold the same boards, and forget the draws that told them apart."""
     joined: dict[frozenset[tuple[tuple[Placement, str], int]], Branch] = {}
     forgotten: set[Draw] = set()
     for boards, chance, draws in branches:
         divisor = gcd(*boards.values())
         boards = {entry: weight // divisor for entry, weight in boards.items()}
-        if twin := joined.get(state := frozenset(boards.items())):
+        state = frozenset(boards.items())
+        if twin := joined.get(state):
             forgotten |= {draw for draw, _ in twin.draws.items() ^ draws.items()}
             chance += twin.chance
         joined[state] = Branch(boards, chance, draws)

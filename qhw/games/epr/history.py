@@ -27,18 +27,26 @@ class EprKeys(Keys):
 
 
 class Move(NamedTuple):
+    """One parsed move, with cards counted from 0. Its fields, in this order, go into the game's content hash."""
+
     verb: str
     cards: tuple[int, ...] = ()
     basis: str = ""
     outcome: tuple[int, ...] = ()
 
     def text(self) -> str:
-        seen = "".join(SIGNS[self.basis][value] for value in self.outcome)
-        spoken = [self.verb, *(str(card + 1) for card in self.cards), self.basis, seen and f"= {seen}"]
-        return " ".join(filter(None, spoken))
+        """Write the move in its usual spelling."""
+        spoken = [self.verb, *(str(card + 1) for card in self.cards)]
+        if self.basis:
+            spoken.append(self.basis)
+        if self.outcome:
+            spoken += ["=", "".join(SIGNS[self.basis][value] for value in self.outcome)]
+        return " ".join(spoken)
 
 
 class Played(NamedTuple):
+    """A move, with who made it and what came of it."""
+
     move: Move
     player: int
     named: tuple[int, ...] = ()  # the cards that an answer was about
@@ -64,27 +72,40 @@ class Table:
         return self.turn if self.extra is None else self.extra
 
     def content(self) -> list[Any]:
+        """Return what goes into the content hash. Stored runs are matched by it, so it must not change."""
         deal = [self.partner.get(card, kind) for card, kind in enumerate(self.cards)]
         return [self.players, deal, [played.move for played in self.log]]
 
     def play(self, move: Move) -> None:
-        if reason := self._objection(move):
+        """Make a move. Raises Illegal, and then nothing has changed."""
+        if reason := self._why_illegal(move):
             raise Illegal(reason)
-        player, named = self.mover, self.looks[0].cards if move.verb == "answer" else ()
-        named = move.cards if move.verb == "extra" else named
+        player = self.mover
+        named: tuple[int, ...] = ()
+        if move.verb == "answer":
+            named = self.looks[0].cards
+        elif move.verb == "extra":
+            named = move.cards
         right = bool(named) and self.partner.get(named[0]) == named[1]
         self.log.append(Played(move, player, named, right))
         if move.verb == "look":
             self.looks.append(move)
             return
-        if self.extra is None:
-            self.turn, self.looks = (self.turn + 1) % self.players, []
-        self.extra = player if right else self.turn if move.verb == "answer" else None
-        if right:
-            self.taken.update(named)
-            self.winner = player if self.taken == set(self.partner) else None
 
-    def _objection(self, move: Move) -> str | None:
+        if self.extra is None:  # an ordinary turn has ended
+            self.turn = (self.turn + 1) % self.players
+            self.looks = []
+        if right:
+            self.extra = player
+            self.taken.update(named)
+            if self.taken == set(self.partner):
+                self.winner = player
+        elif move.verb == "answer":
+            self.extra = self.turn
+        else:
+            self.extra = None
+
+    def _why_illegal(self, move: Move) -> str | None:
         player = f"player {self.mover + 1}"
         if self.winner is not None:
             return f"the game is over: player {self.winner + 1} took the last pair"
@@ -99,13 +120,13 @@ class Table:
         if len(self.looks) == 2:
             return f"{player} has looked twice, and must answer or pass"
         if self.looks and set(move.cards) != set(self.looks[0].cards):
-            return "a turn's second look must be at the same cards, {} and {}".format(
-                *(c + 1 for c in self.looks[0].cards)
-            )
+            first, second = self.looks[0].cards
+            return f"a turn's second look must be at the same cards, {first + 1} and {second + 1}"
         return None
 
 
 def read_table(game: Game) -> Table:
+    """Deal the cards and play the moves. Raises Illegal, or KeyFaults for a bad key."""
     keys = validate_keys(EprKeys, game.settings, other_keys=("name",))
     try:
         table = Table(keys.players, *_deal(keys.cards))
@@ -121,6 +142,7 @@ def read_table(game: Game) -> Table:
 
 
 def _deal(written: list[str]) -> tuple[list[str], dict[int, int]]:
+    """Check the written cards. Return them in their usual spelling, and the partner of each card that is in a pair."""
     if len(written) == 1:
         raise Illegal("list the cards, as in [pair a, zero, pair a, minus]; only `qhw play` deals them")
     if not 4 <= len(written) <= 8:
@@ -143,7 +165,8 @@ def _move(text: str, *, card_count: int) -> Move:
     spoken, recorded, seen = text.replace(":", "=").partition("=")
     verb, *rest = words(spoken) or [""]
     usage = {"look": "look 1 3 number", "extra": "extra 1 3", "answer": "answer", "pass": "pass"}
-    if len(rest) != usage[choice(verb, usage, what="move")].count(" ") or (recorded and verb != "look"):
+    _, *example_arguments = usage[choice(verb, usage, what="move")].split()
+    if len(rest) != len(example_arguments) or (recorded and verb != "look"):
         raise Illegal(f'{verb} is written as in "{usage[verb]}"')
     cards = tuple(numbered(word, first=1, count=card_count, what="card") for word in rest[:2])
     if len(set(cards)) < len(cards):

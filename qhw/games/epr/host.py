@@ -18,6 +18,8 @@ from qhw.program.parts import Game, Part
 
 
 class Deal(Keys):
+    """The keys of a game whose cards are drawn at random: `cards` is then a number."""
+
     players: int = Field(default=2, ge=2, le=4)
     cards: int = Field(default=6, ge=4, le=8)
     pairs: int = Field(default=2, ge=1, le=4)
@@ -53,17 +55,21 @@ class EprHost(Host):
                 [f"Player {table.winner + 1} took the last pair, and wins.", f"The cards: {deal}"],
                 None,
             )
-        lines = [f"{counted((len(table.partner) - len(table.taken)) // 2, 'pair')} left"]
-        if table.log and (last := table.log[-1]).named and (last.right or last.move.verb == "answer"):
-            lines.insert(
-                0, f"Cards {last.named[0] + 1} and {last.named[1] + 1} are {'' if last.right else 'not '}a pair."
-            )
+        lines = []
+        if table.log:
+            last = table.log[-1]
+            if last.right or last.move.verb == "answer":  # a missed extra answer is not announced
+                finding = "a pair" if last.right else "not a pair"
+                lines.append(f"Cards {last.named[0] + 1} and {last.named[1] + 1} are {finding}.")
+        pairs_left = (len(table.partner) - len(table.taken)) // 2
+        lines.append(f"{counted(pairs_left, 'pair')} left")
         if table.extra is not None:
             lines.append('An extra answer: "extra A B" or "pass". To the others, a miss looks like a pass.')
         return View(Picture([cells]), lines, f"player {table.mover + 1}", private=table.extra is not None)
 
-    def spelt(self, game: Game) -> str:
-        if (move := read_table(game).log[-1].move).outcome:
+    def spell_last_move(self, game: Game) -> str:
+        move = read_table(game).log[-1].move
+        if move.outcome:
             raise Illegal(OUTCOME_IS_NOT_YOURS)
         return move.text()
 
@@ -74,7 +80,7 @@ class EprHost(Host):
         moves = [played.move for played in read_table(game).log]
         for bit in range(0, part.width, 2):
             index = part.measurements[bit].move - 1
-            moves[index] = moves[index]._replace(outcome=(shot >> bit & 1, shot >> bit + 1 & 1))
+            moves[index] = moves[index]._replace(outcome=(shot >> bit & 1, shot >> (bit + 1) & 1))
         return replace(game, moves=tuple(move.text() for move in moves))
 
     def computer_move(self, game: Game, strategy: str, rng: Random) -> str:
@@ -85,3 +91,6 @@ class EprHost(Host):
         log = read_table(game).log
         moves = ("pass" if played.move.verb == "extra" and not played.right else played.move.text() for played in log)
         return super().public(replace(game, moves=tuple(moves)), hidden=hidden)
+
+
+HOST = EprHost()

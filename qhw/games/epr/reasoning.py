@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import combinations
-from math import prod
+from itertools import combinations, product
 from random import Random
 from typing import NamedTuple
 
@@ -13,6 +12,8 @@ Pair = frozenset[int]
 
 
 class Knowledge(NamedTuple):
+    """What one player knows. `answers` says, for each two cards that have been named, whether they were a pair."""
+
     cards: int
     pairs: int
     looks: list[Move]
@@ -22,7 +23,7 @@ class Knowledge(NamedTuple):
 
 
 def seen_by(table: Table, player: int) -> Knowledge:
-    """Every look and answer is public, but for another player's missed extra answer."""
+    """Collect what a player has seen: every look and answer, except another player's missed extra answer."""
     answers = {
         frozenset(played.named): played.right
         for played in table.log
@@ -33,19 +34,21 @@ def seen_by(table: Table, player: int) -> Knowledge:
 
 
 def pair_chances(known: Knowledge) -> dict[Pair, float]:
-    """Bayes's rule over every way to pair the cards up, for the pairs still on the table."""
+    """For each two cards on the table, compute the probability that they are a pair, by Bayes's rule over all deals."""
     taken = {card for pair, right in known.answers.items() if right for card in pair}
     chances = dict.fromkeys(map(frozenset, combinations(sorted(set(range(known.cards)) - taken), 2)), 0.0)
     total = 0.0
     for pairing in _pairings(list(range(known.cards)), known.pairs):
         if all((pair in pairing) == right for pair, right in known.answers.items()):
-            total += (likelihood := _likelihood(pairing, known))
+            likelihood = _likelihood(pairing, known)
+            total += likelihood
             for pair in chances.keys() & pairing:
                 chances[pair] += likelihood
     return {pair: chance / total for pair, chance in chances.items()}
 
 
 def choose(known: Knowledge, rng: Random) -> Move:
+    """Look at the likeliest pair, and answer if it is then at least as likely as not."""
     chances = pair_chances(known)
     best = rng.choice([pair for pair, chance in chances.items() if chance > max(chances.values()) - 1e-9])
     if known.has_extra_answer:
@@ -68,10 +71,19 @@ def _pairings(cards: Sequence[int], pairs: int) -> Iterator[set[Pair]]:
 
 
 def _likelihood(pairing: set[Pair], known: Knowledge) -> float:
-    """Of the looks, relative to fair coins. A card outside the pairs is any of the four plain ones."""
-    of_pairs = prod(2.0 * (len(set(look.outcome)) == 1) for look in known.looks if frozenset(look.cards) in pairing)
+    """Return how much likelier the looks are under this pairing than if every outcome were a fair coin."""
+    likelihood = 1.0
+    for look in known.looks:
+        if frozenset(look.cards) in pairing:
+            agreed = len(set(look.outcome)) == 1
+            likelihood *= 2 if agreed else 0
+    # A card outside the pairs is zero, one, plus or minus, each with a probability of 1/4.
     for card in set(range(known.cards)).difference(*pairing):
         shown = [(look.basis, look.outcome[look.cards.index(card)]) for look in known.looks if card in look.cards]
-        kinds = (prod(2 * (v == value) for b, v in shown if b == basis) for basis in SIGNS for value in (0, 1))
-        of_pairs *= sum(kinds) / 4
-    return of_pairs
+        total = 0
+        for own_basis, own_value in product(SIGNS, (0, 1)):
+            values = [value for basis, value in shown if basis == own_basis]
+            if all(value == own_value for value in values):
+                total += 2 ** len(values)
+        likelihood *= total / 4
+    return likelihood

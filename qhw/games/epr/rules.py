@@ -1,4 +1,4 @@
-"""The circuit of an EPR pair game, and what its looks show. Look i reads bits 2i and 2i + 1."""
+"""The circuit of an EPR pair game, and what its looks show. Look i is measured into bits 2i and 2i + 1."""
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -8,7 +8,6 @@ import numpy as np
 from qhw import limits
 from qhw.games.epr.history import SIGNS, Table, read_table
 from qhw.games.epr.sheets import look_counts, look_sheets
-from qhw.games.hosts import Host
 from qhw.games.pictures import Cell, Picture, Sheet
 from qhw.games.rules import TOO_MANY_BOARDS, UNFINISHED, Compiled, Exact, Illegal, Judgement, Options, Rules
 from qhw.program.bits import Bits, from_words
@@ -20,22 +19,24 @@ _PREPARATION = {"zero": (), "one": ("x",), "plus": ("h",), "minus": ("x", "h")}
 
 
 class Epr(Rules):
+    """A card game in which the players measure hidden qubits to find the entangled pairs."""
+
     name = "epr"
     verdicts = ("player 1", "player 2", "player 3", "player 4", UNFINISHED)
 
     def compile(self, game: Game, options: Options) -> Compiled:
         table = read_table(game)
         looks = [(number, move) for number, (move, *_) in enumerate(table.log, 1) if move.verb == "look"]
-        ops = _prepared(table, range(len(table.cards)), SETUP)
+        ops = _prepare(table, range(len(table.cards)), SETUP)
         recorded: Fixed = ()
         for index, (number, look) in enumerate(looks):
             ops += [Op("h", (card,), number) for card in look.cards if look.basis == "mark"]
             ops += [Op("measure", (card,), number, 2 * index + side) for side, card in enumerate(look.cards)]
             disturbed = sorted({*look.cards, *(table.partner.get(card, card) for card in look.cards)})
             if index < len(looks) - 1:
-                ops += [Op("reset", (card,), number) for card in disturbed] + _prepared(table, disturbed, number)
+                ops += [Op("reset", (card,), number) for card in disturbed] + _prepare(table, disturbed, number)
             if look.outcome and options.history != "ignore":
-                _check_possible(table, number)
+                _validate_outcome(table, number)
                 recorded += tuple(enumerate(look.outcome, 2 * index))
         key = {
             "verdict": UNFINISHED if table.winner is None else self.verdicts[table.winner],
@@ -48,9 +49,9 @@ class Epr(Rules):
                 for _, look in looks
             ],
         }
-        readings = tuple(Measurement(number, str(card + 1)) for number, look in looks for card in look.cards)
+        measurements = tuple(Measurement(number, str(card + 1)) for number, look in looks for card in look.cards)
         wires = tuple(f"card {card + 1}" for card in range(len(table.cards)))
-        part = Part(wires, tuple(ops), readings, support_of(ops), key, recorded=recorded)
+        part = Part(wires, tuple(ops), measurements, support_of(ops), key, recorded=recorded)
         note = "The verdict follows from the answers and the deal; only the looks are measured."
         return Compiled((part,), table.content(), (note,))
 
@@ -91,16 +92,12 @@ class Epr(Rules):
     def sheets(self, part: Part, counts: Mapping[str, int]) -> list[Sheet]:
         return look_sheets(part, counts)
 
-    def host(self) -> Host:
-        from qhw.games.epr.host import EprHost
-
-        return EprHost()
-
 
 RULES = Epr()
 
 
-def _prepared(table: Table, cards: Sequence[int], move: int) -> list[Op]:
+def _prepare(table: Table, cards: Sequence[int], move: int) -> list[Op]:
+    """Return the gates that take these cards from |0> to their starting states."""
     ops = []
     for card in cards:
         if card not in table.partner:
@@ -110,7 +107,8 @@ def _prepared(table: Table, cards: Sequence[int], move: int) -> list[Op]:
     return ops
 
 
-def _check_possible(table: Table, number: int) -> None:
+def _validate_outcome(table: Table, number: int) -> None:
+    """Raise Illegal if the deal rules out the outcome that is recorded for a look."""
     look = table.log[number - 1].move
     if table.partner.get(look.cards[0]) == look.cards[1] and len(set(look.outcome)) > 1:
         raise Illegal("that cannot have happened: the cards are a pair, and always agree", move=number)

@@ -13,10 +13,11 @@ from qhw.program.bits import Bits
 from qhw.program.parts import Part
 
 UNENTANGLED_BOUND = 1.5
-"""Unentangled cards have <ZZ> + <XX> of 1 at most, and an agreement is (1 + such a mean) / 2."""
+"""Unentangled cards have <ZZ> + <XX> <= 1. They agree in Z with probability (1 + <ZZ>) / 2, and likewise in X."""
 
 
 def look_counts(part: Part, bits: Bits) -> dict[str, int]:
+    """Count the four outcomes of each look, under keys of the form "look:outcome"."""
     counts: dict[str, int] = {}
     for index in range(len(part.key["looks"])):
         outcomes = np.bincount(2 * bits[:, 2 * index] + bits[:, 2 * index + 1], minlength=4)
@@ -25,6 +26,7 @@ def look_counts(part: Part, bits: Bits) -> dict[str, int]:
 
 
 def look_sheets(part: Part, counts: Mapping[str, int]) -> list[Sheet]:
+    """Tabulate each look's outcomes, and the entanglement witness of each true pair that was looked at."""
     looks = Sheet("looks", [], "Over all shots, impossible ones too.")
     seen: Counter[tuple[str, str]] = Counter()
     disagreed: Counter[tuple[str, str]] = Counter()
@@ -57,7 +59,10 @@ def _pair_row(
         return row | {"agreement": "needs both bases", "entangled": "not tested"}
     agreement = sum(1 - rate for rate in rates.values())
     at_least = sum(1 - wilson(disagreed[pair, basis], seen[pair, basis])[1] for basis in SIGNS)
-    finding = (
-        "yes" if at_least > UNENTANGLED_BOUND else "too few shots" if agreement > UNENTANGLED_BOUND else "not shown"
-    )
+    if at_least > UNENTANGLED_BOUND:
+        finding = "yes"
+    elif agreement > UNENTANGLED_BOUND:
+        finding = "too few shots"
+    else:
+        finding = "not shown"
     return row | {"agreement": f"{agreement:.3f}", "entangled": finding}

@@ -1,1 +1,1 @@
-"""What the two tic-tac-toe games share: their notation, their lines, and how a board follows from readings."""
+"""What the two tic-tac-toe games share: their notation, their lines, and how a shot becomes a board."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from random import Random
+from string import ascii_lowercase
 from typing import Any
 
 from qhw._util.text import one_of, percent
@@ -19,57 +20,57 @@ from qhw.program.parts import Game, Part
 
 
 class GridHost(Host):
+    """What live games of Q3T and Qic Qac Qoe share."""
+
     def __init__(self, rules: GridRules) -> None:
         self.rules = rules
 
     @abstractmethod
-    def moves(self, game: Game) -> tuple[Notation, Sequence[Move]]: ...
+    def moves(self, game: Game) -> tuple[Notation, Sequence[Move]]:
+        """Return the game's notation, and the moves that have used a turn."""
 
     def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
         return {**settings, "finish": False}, ()
 
-    def spelt(self, game: Game) -> str:
+    def spell_last_move(self, game: Game) -> str:
         notation, moves = self.moves(game)
-        if moves[-1].outcome is not None or moves[-1].guard:
-            raise Illegal(
-                "a live move takes no guard, for the earlier outcomes are known"
-                if moves[-1].guard
-                else OUTCOME_IS_NOT_YOURS
-            )
+        if moves[-1].guard:
+            raise Illegal("a live move takes no guard, for the earlier outcomes are known")
+        if moves[-1].outcome is not None:
+            raise Illegal(OUTCOME_IS_NOT_YOURS)
         return notation.text(moves[-1])
 
     def is_undecided(self, game: Game) -> bool:
-        closes = any(reading.move == CLOSING for reading in self.part(game).measurements)
+        closes = any(measurement.move == CLOSING for measurement in self.part(game).measurements)
         return any(move.is_open for move in self.moves(game)[1]) or (closes and "final" not in game.settings)
 
     def record(self, game: Game, part: Part, shot: int) -> Game:
         notation, moves = self.moves(game)
-        values = {reading[:2]: shot >> bit & 1 for bit, reading in enumerate(part.measurements)}
+        outcomes = {(each.move, each.square): shot >> bit & 1 for bit, each in enumerate(part.measurements)}
         texts = list(game.moves)
-        for move in filter(lambda move: move.is_open, moves):
-            texts[move.number - 1] = notation.text(
-                move._replace(outcome=values[move.number, notation.label(move.squares[0])])
-            )
-        closes = any(move == CLOSING for move, _ in values)
-        return replace(
-            game,
-            moves=tuple(texts),
-            settings=game.settings | {"final": self.rules.outcome(part, shot)[0]} if closes else game.settings,
-        )
+        for move in moves:
+            if move.is_open:
+                outcome = outcomes[move.number, notation.label(move.squares[0])]
+                texts[move.number - 1] = notation.text(move._replace(outcome=outcome))
+        settings = dict(game.settings)
+        if any(move == CLOSING for move, _ in outcomes):
+            settings["final"], _ = self.rules.outcome(part, shot)
+        return replace(game, moves=tuple(texts), settings=settings)
 
     def view(self, game: Game, *, hidden: Sequence[str]) -> View:
-        (notation, moves), part, undecided = self.moves(game), self.part(game), self.is_undecided(game)
+        notation, moves = self.moves(game)
+        part = self.part(game)
+        undecided = self.is_undecided(game)
         board, verdict = self.rules.outcome(part, part.on_record.offset)
         picture = self.rules.picture(part, board)
         cells = [Cell("?") if undecided and cell.side is not None else cell for row in picture.rows for cell in row]
         if verdict != UNFINISHED:
-            ending = (
-                "Every square is now read."
-                if undecided
-                else "A draw."
-                if verdict == "draw"
-                else f"{verdict.title()} wins."
-            )
+            if undecided:
+                ending = "Every square is now read."
+            elif verdict == "draw":
+                ending = "A draw."
+            else:
+                ending = f"{verdict.title()} wins."
             return View(picture._replace(rows=in_rows(cells, notation.size)), [ending], None)
         # Hidden signs show in the parities and the odds, but only once an h has been played.
         discreet = bool(hidden) and any(move.verb == "h" for move in moves)
@@ -87,34 +88,45 @@ class GridHost(Host):
         return View(picture._replace(rows=in_rows(cells, notation.size)), lines, self.sides(game)[len(moves) % 2])
 
     def part(self, game: Game, *, finish: bool = False) -> Part:
+        """Compile the game as it stands, with a closing readout if `finish`."""
         parts = self.rules.compile(replace(game, settings=game.settings | {"finish": finish}), Options()).parts
         if len(parts) > 1:
             raise Illegal("a history with guards on open outcomes cannot be played on", key="moves")
         return parts[0]
 
     def odds(self, closed: Part) -> Mapping[str, Fraction]:
+        """Return each verdict's probability for a part with a closing readout, or nothing if it is too large."""
         return self.rules.in_order(self.rules.exact([closed]).verdicts or {})
 
     def _ties(self, closed: Part, *, discreet: bool) -> tuple[dict[str, str], list[str]]:
-        """A tag for each unread square that is tied to another or is certain, and lines that explain the tags."""
+        """Find the unmeasured squares that are correlated or certain. Return a tag for each, and lines that explain.
+
+        If `discreet`, do not say whether correlated squares are alike or opposite.
+        """
         space = closed.on_record
+        # Squares are perfectly correlated when the same random bits flip them.
         groups: dict[tuple[int, ...], list[tuple[str, int]]] = defaultdict(list)
-        for bit, reading in enumerate(closed.measurements):
-            if reading.move == CLOSING:
-                groups[tuple(each >> bit & 1 for each in space.directions)].append(
-                    (reading.square, space.offset >> bit & 1)
-                )
+        for bit, measurement in enumerate(closed.measurements):
+            if measurement.move == CLOSING:
+                flipped_by = tuple(direction >> bit & 1 for direction in space.directions)
+                groups[flipped_by].append((measurement.square, space.offset >> bit & 1))
         tags: dict[str, str] = {}
         lines = []
-        if certain := groups.pop((0,) * len(space.directions), None):
-            lines.append(
-                "Certain, though not yet read: " + ", ".join(f"{s} is {self.rules.marks[v]}" for s, v in certain)
-            )
+        never_flipped = (0,) * len(space.directions)
+        if certain := groups.pop(never_flipped, None):
+            marks = ", ".join(f"{square} is {self.rules.marks[value]}" for square, value in certain)
+            lines.append(f"Certain, though not yet read: {marks}")
         for index, members in enumerate(group for group in groups.values() if len(group) > 1):
-            letter, first = chr(ord("a") + index % 26) * (index // 26 + 1), members[0][1]
-            opposite = [square for square, value in members if value != first and not discreet]
+            letter = ascii_lowercase[index % 26] * (index // 26 + 1)  # after z comes aa
+            _, first_value = members[0]
+            opposite = [square for square, value in members if value != first_value and not discreet]
             alike = [square for square, _ in members if square not in opposite]
             tags |= dict.fromkeys(alike, letter) | dict.fromkeys(opposite, f"{letter}'")
-            tie = f" opposite to {one_of(opposite, 'and')}" if opposite else " tied" if discreet else " alike"
-            lines.append(f"Entangled group {letter}: {one_of(alike, 'and')}{tie}")
+            if discreet:
+                tie = "tied"
+            elif opposite:
+                tie = f"opposite to {one_of(opposite, 'and')}"
+            else:
+                tie = "alike"
+            lines.append(f"Entangled group {letter}: {one_of(alike, 'and')} {tie}")
         return tags, lines

@@ -1,4 +1,4 @@
-"""Moves and boards as they are written."""
+"""Parsing and writing the moves and boards of both tic-tac-toe games."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from qhw.games.rules import Illegal
 from qhw.games.words import choice, each_move, numbered, words
 
 _ALIASES = {"cx": "cnot", "hadamard": "h"}
-_READS = ("measure", "teleport")
+_MEASURING_VERBS = ("measure", "teleport")
 
 
 def _board_text(value: object) -> object:
@@ -21,12 +21,16 @@ def _board_text(value: object) -> object:
 
 
 class GridKeys(Keys):
+    """The keys that both tic-tac-toe games accept."""
+
     finish: bool = True
     first_square: int = Field(default=1, ge=0, le=1)
     final: Annotated[str, BeforeValidator(_board_text)] | None = None
 
 
 class Move(NamedTuple):
+    """One parsed move. Its fields, in this order, go into the game's content hash."""
+
     number: int  # its place in the list, from 1
     verb: str
     squares: tuple[int, ...]  # from 0
@@ -35,11 +39,14 @@ class Move(NamedTuple):
 
     @property
     def is_open(self) -> bool:
-        return self.verb in _READS and self.outcome is None
+        """Whether the move measures, and leaves the outcome to each shot."""
+        return self.verb in _MEASURING_VERBS and self.outcome is None
 
 
 @dataclass(frozen=True)
 class Notation:
+    """The words and square numbers of one game."""
+
     verbs: Mapping[str, int]  # with the number of squares that each takes
     sides: tuple[str, str]  # the names of 0 and of 1
     size: int
@@ -49,19 +56,25 @@ class Notation:
         return str(square + self.first_square)
 
     def side(self, word: str) -> int:
+        """Parse an outcome, such as "white", "w" or "0", as a bit."""
         values = {spelling: v for v, name in enumerate(self.sides) for spelling in (name, name[0], str(v))}
         return values[choice(word, values, what="outcome")]
 
     def moves(self, texts: Sequence[str]) -> list[Move]:
+        """Parse every move. Raises Illegal for those that are misspelt."""
         return each_move(texts, lambda number, text: self._move(number, words(text)))
 
     def text(self, move: Move) -> str:
-        outcome = "" if move.outcome is None else f" = {self.sides[move.outcome]}"
-        guard = " and ".join(f"move {number} = {self.sides[value]}" for number, value in move.guard)
-        return " ".join([move.verb, *map(self.label, move.squares)]) + outcome + (guard and f" if {guard}")
+        """Write a move in its usual spelling."""
+        text = " ".join([move.verb, *map(self.label, move.squares)])
+        if move.outcome is not None:
+            text += f" = {self.sides[move.outcome]}"
+        if move.guard:
+            text += " if " + " and ".join(f"move {number} = {self.sides[value]}" for number, value in move.guard)
+        return text
 
     def board(self, text: str | None) -> dict[int, int]:
-        """The squares that a `final` board records."""
+        """Parse a `final` board into the squares that it records, each with its bit."""
         if text is None:
             return {}
         marks = re.sub(r"[\s/,]", "", text.casefold())
@@ -79,10 +92,10 @@ class Notation:
         end = tokens.index("if") if "if" in tokens else len(tokens)
         arguments, arity, outcome = tokens[1:end], self.verbs[verb], None
         if len(arguments) == arity + 2 and arguments[arity] == "=":
-            if verb not in _READS:
+            if verb not in _MEASURING_VERBS:
                 raise Illegal(f"{verb} reads nothing, so it has no outcome to record")
             outcome, arguments = self.side(arguments[-1]), arguments[:arity]
-        elif len(arguments) == arity + 1 and verb in _READS and arguments[-1].isalpha():
+        elif len(arguments) == arity + 1 and verb in _MEASURING_VERBS and arguments[-1].isalpha():
             outcome, arguments = self.side(arguments[-1]), arguments[:arity]
         if len(arguments) != arity:
             if any(word in self.verbs or word in _ALIASES for word in arguments):
@@ -92,7 +105,8 @@ class Notation:
         squares = tuple(map(self._square, arguments))
         if len(set(squares)) < arity:
             raise Illegal(f"{verb} needs two different squares")
-        return Move(number, verb, squares, outcome, self._guard(tokens[end + 1 :]) if end < len(tokens) else ())
+        guard = self._guard(tokens[end + 1 :]) if "if" in tokens else ()
+        return Move(number, verb, squares, outcome, guard)
 
     def _square(self, word: str) -> int:
         if word == "0" and self.first_square:

@@ -1,4 +1,4 @@
-"""Holding a history's recorded outcomes against what its circuit can read."""
+"""Checking a recorded closing board against what the circuit can measure."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,12 +9,13 @@ from qhw.program.affine import Affine
 from qhw.program.ops import Fixed
 
 
-def with_final(
+def record_final(
     recorded: Fixed, final: Mapping[int, int], *, board: Sequence[int], closing: int, space: Affine, notation: Notation
 ) -> Fixed:
-    """The record with a `final` board added. Bits from `closing` on belong to the closing readout.
+    """Add a `final` board to the recorded outcomes. Raises Illegal if that board is impossible.
 
-    A square that was read earlier joins the record only if it was still open, so that noise on it stays in view.
+    `board` gives each square's bit, and bits from `closing` on belong to the closing readout. A square that was
+    measured earlier is added only if the record does not fix it yet: steering it otherwise would hide its noise.
     """
     for square, value in sorted(final.items(), key=lambda item: board[item[0]]):
         bit, name = board[square], f"final: square {notation.label(square)}"

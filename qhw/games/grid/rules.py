@@ -1,4 +1,4 @@
-"""Judging, solving and drawing a tic-tac-toe part, from its stored layout alone."""
+"""Judging, solving and drawing a tic-tac-toe part, from its stored key alone."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,19 +18,23 @@ from qhw.program.support import AffineSupport
 
 
 class GridRules(Rules):
-    """`verdicts` are the side that is 0, the side that is 1, a draw, and unfinished."""
+    """What both tic-tac-toe games share.
+
+    A subclass lists its `verdicts` in this order: the side that is bit 0, the side that is bit 1, a draw, unfinished.
+    """
 
     @property
     def marks(self) -> str:
+        """The letters of the two sides on a board, such as "WB"."""
         return (self.verdicts[0][0] + self.verdicts[1][0]).upper()
 
     def judge(self, part: Part, bits: Bits) -> Judgement:
-        layout = BoardKey.of(part.key)
-        boards = np.zeros(len(bits), dtype=f"S{layout.size * (layout.size + 1) - 1}")
+        key = BoardKey.of(part.key)
+        boards = np.zeros(len(bits), dtype=f"S{key.size * (key.size + 1) - 1}")
         verdicts = np.full(len(bits), PLAYING)
         reached = np.zeros(len(bits), dtype=np.bool_)
-        for path in layout.paths:
-            # Of hundreds of paths, each has few of the shots.
+        for path in key.paths:
+            # Guards can make hundreds of paths, so each one looks only at its own shots.
             rows = np.flatnonzero(matches(bits, path.when))
             if not len(rows):
                 continue
@@ -38,12 +42,12 @@ class GridRules(Rules):
             playing = np.ones(len(rows), dtype=np.bool_)
             earlier: set[int] = set()
             for checkpoint in path.checkpoints:
-                verdict = _verdicts(own, layout, checkpoint, earlier)
+                verdict = _verdicts(own, key, checkpoint, earlier)
                 stopped = playing if checkpoint is path.checkpoints[-1] else playing & (verdict != PLAYING)
                 ended = rows[stopped]
-                boards[ended] = self._boards(own, layout, checkpoint)[stopped]
+                boards[ended] = self._boards(own, key, checkpoint)[stopped]
                 verdicts[ended] = verdict[stopped]
-                reached[ended] = checkpoint.move >= layout.last_record
+                reached[ended] = checkpoint.move >= key.last_record
                 playing, earlier = playing & ~stopped, set(checkpoint.bits)
         return Judgement(boards, verdicts, reached)
 
@@ -58,19 +62,20 @@ class GridRules(Rules):
         verdicts: dict[Fraction, Counter[str]] = defaultdict(Counter)
         try:
             for part in parts:
-                layout = BoardKey.of(part.key)
-                for stop in _stops(part, layout):
+                key = BoardKey.of(part.key)
+                for stop in _stops(part, key):
                     words = from_words((word for word, _, _ in stop.branches), width=part.width)
-                    texts = self._boards(words, layout, stop.checkpoint).astype(str).tolist()
+                    texts = self._boards(words, key, stop.checkpoint).astype(str).tolist()
                     by_board, by_verdict = boards[stop.unit], verdicts[stop.unit]
                     for text, (_, verdict, chance) in zip(texts, stop.branches, strict=True):
                         by_board[text] += chance
                         by_verdict[self.verdicts[verdict]] += chance
         except TooManyStates:
             return Exact(None, None, TOO_MANY_BOARDS)
-        if len(listed := _normalised(boards)) > limits.EXACT_BOARDS:
-            return Exact(None, _normalised(verdicts), TOO_MANY_BOARDS)
-        return Exact(listed, _normalised(verdicts))
+        listed = _normalise(boards)
+        if len(listed) > limits.EXACT_BOARDS:
+            return Exact(None, _normalise(verdicts), TOO_MANY_BOARDS)
+        return Exact(listed, _normalise(verdicts))
 
     def judged_bits(self, part: Part) -> set[int]:
         paths = BoardKey.of(part.key).paths
@@ -95,40 +100,42 @@ class GridRules(Rules):
         cells = [Cell("", share=float(a / b)) if b else Cell(".") for a, b in zip(first, known, strict=True)]
         return Picture(in_rows(cells, part.key["size"]), f"How often each square is {self.marks[0]}, when it is known")
 
-    def _boards(self, bits: Bits, layout: BoardKey, checkpoint: Checkpoint) -> NDArray[np.bytes_]:
+    def _boards(self, bits: Bits, key: BoardKey, checkpoint: Checkpoint) -> NDArray[np.bytes_]:
         """The board that each shot shows at a checkpoint, as text."""
-        text = np.full((len(bits), layout.size * (layout.size + 1) - 1), ord("/"), dtype=np.uint8)
+        text = np.full((len(bits), key.size * (key.size + 1) - 1), ord("/"), dtype=np.uint8)
         first, second = np.frombuffer(self.marks.encode(), dtype=np.uint8)
         for square, bit in enumerate(checkpoint.bits):
-            column = square + square // layout.size
+            column = square + square // key.size
             text[:, column] = ord(".") if bit == UNKNOWN else np.where(bits[:, bit], second, first)
         return text.view(f"S{text.shape[1]}").ravel()
 
 
-def _verdicts(bits: Bits, layout: BoardKey, checkpoint: Checkpoint, earlier: set[int]) -> NDArray[np.intp]:
+def _verdicts(bits: Bits, key: BoardKey, checkpoint: Checkpoint, earlier: set[int]) -> NDArray[np.intp]:
+    """Judge the board that each shot shows at a checkpoint."""
     first, second = np.zeros((2, len(bits)), dtype=np.intp)
-    for line in layout.line_bits(checkpoint, earlier=earlier):
+    for line in key.line_bits(checkpoint, earlier=earlier):
         marks = bits.T[line]
         first += ~marks.any(axis=0)
         second += marks.all(axis=0)
     full = UNKNOWN not in checkpoint.bits
-    table = [[layout.verdict(a, b, full=full) for b in range(second.max() + 1)] for a in range(first.max() + 1)]
+    table = [[key.verdict(a, b, full=full) for b in range(second.max() + 1)] for a in range(first.max() + 1)]
     return np.array(table)[first, second]
 
 
-def _stops(part: Part, layout: BoardKey) -> Iterator[Stop]:
-    """Where the branches that agree with the record stop, with each unit scaled to a chance of the whole game."""
+def _stops(part: Part, key: BoardKey) -> Iterator[Stop]:
+    """Yield where the branches that agree with the record end, with `unit` as a probability of the whole game."""
     assert isinstance(part.support, AffineSupport)
-    for path in layout.paths:
+    for path in key.paths:
         for case in part.support.cases:
             if space := case.space.given((*part.recorded, *part.branch, *path.when)):
                 coins = len(case.when) + len(case.space.directions) - len(space.directions)
-                for stop in walk(space, layout, path.checkpoints, most=limits.EXACT_BOARDS):
-                    if stop.checkpoint.move >= layout.last_record and stop.branches:
+                for stop in walk(space, key, path.checkpoints, most=limits.EXACT_BOARDS):
+                    if stop.checkpoint.move >= key.last_record and stop.branches:
                         yield stop._replace(unit=stop.unit / 2**coins)
 
 
-def _normalised(counts_by_unit: Mapping[Fraction, Counter[str]]) -> dict[str, Fraction]:
+def _normalise(counts_by_unit: Mapping[Fraction, Counter[str]]) -> dict[str, Fraction]:
+    """Add up counts that are in different units, and scale them to probabilities that sum to 1."""
     smallest = min(counts_by_unit)
     merged: Counter[str] = Counter()
     for unit, counts in counts_by_unit.items():

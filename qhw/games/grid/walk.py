@@ -12,11 +12,11 @@ from qhw.program.bits import mask_of
 
 
 class TooManyStates(Exception):
-    pass
+    """A history has more branches than the caller allowed."""
 
 
 class Stop(NamedTuple):
-    """The branches that stop at one checkpoint: their readings, their verdicts and their chances in `unit`s."""
+    """The branches that end at one checkpoint. Each is its bits, its verdict, and its probability in `unit`s."""
 
     checkpoint: Checkpoint
     branches: list[tuple[int, int, int]]
@@ -24,11 +24,15 @@ class Stop(NamedTuple):
 
 
 def walk(
-    space: Affine, layout: BoardKey, checkpoints: tuple[Checkpoint, ...], *, most: int, thin: Random | None = None
+    space: Affine, key: BoardKey, checkpoints: tuple[Checkpoint, ...], *, most: int, thin: Random | None = None
 ) -> Iterator[Stop]:
-    """Toss each free reading's coin only when a board first shows it, and forget a bit once no later board does.
+    """Follow every outcome in `space` through the checkpoints, and yield the branches that end at each.
 
-    Past `most` states this raises TooManyStates. With `thin` it goes on with a sample, whose chances mean nothing.
+    Two things keep the number of states small. A random bit is branched on only when a board first shows it, and a bit
+    is forgotten once no later board shows it, so that equal states merge.
+
+    Past `most` states this raises TooManyStates. Given `thin`, it goes on with a random sample instead, and the
+    probabilities are then meaningless.
     """
     shown = [[bit for bit in checkpoint.bits if bit != UNKNOWN] for checkpoint in checkpoints]
     flips = space.flips(dict.fromkeys(bit for bits in shown for bit in bits))
@@ -43,37 +47,42 @@ def walk(
             if 2 * len(states) <= most:
                 states = {word ^ side: chance // 2 for word, chance in states.items() for side in (0, flip)}
             elif thin:
-                states = {word ^ flip * thin.getrandbits(1): chance for word, chance in states.items()}
+                states = {word ^ (flip if thin.getrandbits(1) else 0): chance for word, chance in states.items()}
             else:
                 raise TooManyStates
-        masks = [mask_of(line) for line in layout.line_bits(checkpoint, earlier=earlier)]
-        needed, earlier, full = still_needed.pop(), set(bits), UNKNOWN not in checkpoint.bits
+        masks = [mask_of(line) for line in key.line_bits(checkpoint, earlier=earlier)]
+        needed = still_needed.pop()
+        earlier = set(bits)
+        full = UNKNOWN not in checkpoint.bits
         stopped = []
         going: Counter[int] = Counter()
         for word, chance in states.items():
             first = second = 0
             for mask in masks:
-                if not (seen := word & mask):
+                seen = word & mask
+                if seen == 0:
                     first += 1
                 elif seen == mask:
                     second += 1
-            verdict = layout.verdict(first, second, full=full)
+            verdict = key.verdict(first, second, full=full)
             if verdict != PLAYING or not still_needed:
                 stopped.append((word, verdict, chance))
             else:
                 going[word & needed] += chance
         yield Stop(checkpoint, stopped, unit)
-        if not (states := going):
+        if not going:
             return
+        states = going
 
 
-def last_ending(space: Affine, layout: BoardKey, checkpoints: tuple[Checkpoint, ...]) -> int | None:
-    """The move by which the game is over in every branch, or None if one is still playing after the last.
+def last_ending(space: Affine, key: BoardKey, checkpoints: tuple[Checkpoint, ...]) -> int | None:
+    """Return the move by which the game is over in every branch, or None if one is still playing after the last.
 
-    A few branches nearly always show that one is. 1,024 are all that a 3 by 3 board has, and a sample of a larger one.
+    A sample of four branches nearly always finds one that is playing, so that is tried first. 1,024 branches are all
+    that a 3 by 3 board has; on a larger board they are a sample too.
     """
     for most in (4, 1024):
-        *_, stop = walk(space, layout, checkpoints, most=most, thin=Random(0))
+        *_, stop = walk(space, key, checkpoints, most=most, thin=Random(0))
         if any(verdict == PLAYING for _, verdict, _ in stop.branches):
             return None
     return stop.checkpoint.move

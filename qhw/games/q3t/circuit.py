@@ -11,15 +11,15 @@ from qhw.program.parts import Measurement, Part
 
 
 def assemble(history: History, traces: Sequence[Trace], *, closing: Sequence[bool], last_record: int) -> Part:
-    """A device cannot read inside an `if`, so a square that any trace reads at a move is read in all of them.
+    """Build the part that plays these traces. `closing` says which of them end with a closing readout.
 
-    `closing` says which of the traces end with a closing readout.
+    A device cannot measure inside an `if`, so a square that any trace measures at a move is measured in all of them.
     """
     ops = [Op("h", (square,)) for square in history.squares]
     ops += [Op("z", (square,)) for square, sign in enumerate(history.phases) if sign == "-"]
     bits: dict[tuple[int, int], int] = {}
 
-    def read(move: int, squares: Sequence[int]) -> None:
+    def measure(move: int, squares: Sequence[int]) -> None:
         for square in dict.fromkeys(squares):
             bits[move, square] = len(bits)
             ops.append(Op("measure", (square,), move, bits[move, square]))
@@ -34,9 +34,9 @@ def assemble(history: History, traces: Sequence[Trace], *, closing: Sequence[boo
             open_clauses = [clause for clause in move.guard if merged and history.moves[clause[0] - 1].outcome is None]
             gate = "cx" if move.verb == "cnot" else move.verb
             ops.append(Op(gate, move.squares, move.number, when=outcomes(open_clauses)))
-        read(move.number, [square for step in steps for square in step.reads])
+        measure(move.number, [square for step in steps for square in step.measured])
     closed = [trace for trace, closes in zip(traces, closing, strict=True) if closes]
-    read(CLOSING, [square for square in history.squares if any(square not in trace.coloured for trace in closed)])
+    measure(CLOSING, [square for square in history.squares if any(square not in trace.coloured for trace in closed)])
 
     paths = tuple(
         Path(outcomes([*trace.when.items()]) if merged else (), _checkpoints(history, trace, bits, closes=closes))
@@ -48,7 +48,7 @@ def assemble(history: History, traces: Sequence[Trace], *, closing: Sequence[boo
         ops=tuple(ops),
         measurements=tuple(Measurement(move, history.notation.label(square)) for move, square in bits),
         support=support_of(ops),
-        key=BoardKey(history.keys.size, history.line, False, last_record, paths).key(),
+        key=BoardKey(history.keys.size, history.line, by_count=False, last_record=last_record, paths=paths).key(),
         recorded=outcomes([(move.number, move.outcome) for move in played if move.outcome is not None]),
         branch=() if merged else outcomes([*traces[0].when.items()]),
     )
@@ -57,18 +57,18 @@ def assemble(history: History, traces: Sequence[Trace], *, closing: Sequence[boo
 def _checkpoints(
     history: History, trace: Trace, bits: dict[tuple[int, int], int], *, closes: bool
 ) -> tuple[Checkpoint, ...]:
-    """Each board that a reading completes a line on, the board after the last move, and the closing one."""
-    layout = BoardKey(history.keys.size, history.line, False, 0, ())
+    """List the boards to judge: where a line fills up, after the last move, and after the closing readout."""
+    key = BoardKey(history.keys.size, history.line, by_count=False, last_record=0, paths=())
     board = [UNKNOWN for _ in history.squares]
     checkpoints = [] if trace.steps else [Checkpoint(0, tuple(board))]
     for move, step in zip(history.moves, trace.steps, strict=False):
         earlier = set(board)
         if step.played:
             board[move.squares[-1]] = UNKNOWN
-        for square in step.reads:
+        for square in step.measured:
             board[square] = bits[move.number, square]
         checkpoint = Checkpoint(move.number, tuple(board))
-        if move.number == len(trace.steps) or (step.reads and layout.line_bits(checkpoint, earlier=earlier)):
+        if move.number == len(trace.steps) or (step.measured and key.line_bits(checkpoint, earlier=earlier)):
             checkpoints.append(checkpoint)
     if closes:
         whole = (bits[CLOSING, square] if bit == UNKNOWN else bit for square, bit in enumerate(board))

@@ -34,6 +34,8 @@ class Q3TKeys(GridKeys):
 
 @dataclass(frozen=True)
 class History:
+    """A game whose keys and moves are well formed. Whether each move is legal is found later, by `traces`."""
+
     keys: Q3TKeys
     notation: Notation
     line: int
@@ -47,17 +49,20 @@ class History:
 
     @property
     def played(self) -> list[Move]:
-        """Where all outcomes are recorded: the moves that no guard skips. Only these use a turn."""
+        """The moves that no guard skips, which are those that use a turn. Every outcome must be recorded."""
         return [move for move in self.moves if all(self.moves[n - 1].outcome == value for n, value in move.guard)]
 
     def opened(self) -> "History":
+        """Return the same moves with every outcome open."""
         return replace(self, moves=tuple(move._replace(outcome=None) for move in self.moves), final={})
 
     def content(self) -> list[Any]:
+        """Return what goes into the content hash. Stored runs are matched by it, so it must not change."""
         return [self.keys.size, self.line, self.phases, self.keys.finish, self.moves, sorted(self.final.items())]
 
 
 def read_history(game: Game) -> History:
+    """Parse a game's keys and moves. Raises Illegal, or KeyFaults for a bad key."""
     keys = validate_keys(Q3TKeys, game.settings, other_keys=("name",))
     line, phases = keys.line or min(keys.size, 5), keys.phases or "+" * keys.size**2
     if line > keys.size:

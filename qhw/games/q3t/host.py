@@ -8,6 +8,7 @@ from qhw.games.grid.host import GridHost
 from qhw.games.grid.notation import Move, Notation
 from qhw.games.q3t.history import SIDES, read_history
 from qhw.games.q3t.positions import GREY, Position
+from qhw.games.q3t.rules import RULES
 from qhw.games.q3t.solution import obstacle_to_solving, position_of
 from qhw.games.q3t.strategies import STRATEGIES
 from qhw.program.parts import Game
@@ -28,8 +29,10 @@ class Q3THost(GridHost):
         return history.notation, history.played
 
     def move_help(self, game: Game) -> str:
-        hadamard = '; "h 4" is a Hadamard on any square' * read_history(game).keys.hadamard
-        return f'"measure 4" reads a grey square; "cnot 1 4" ties coloured square 4 to grey square 1{hadamard}'
+        text = '"measure 4" reads a grey square; "cnot 1 4" ties coloured square 4 to grey square 1'
+        if read_history(game).keys.hadamard:
+            text += '; "h 4" is a Hadamard on any square'
+        return text
 
     def validate_strategy(self, game: Game, strategy: str) -> str | None:
         return obstacle_to_solving(read_history(game)) if strategy == "optimal" else None
@@ -47,16 +50,22 @@ class Q3THost(GridHost):
         return history.notation.text(STRATEGIES[strategy](position, rng))
 
     def _seen(self, game: Game) -> Position:
-        """With h, groups and parities no longer describe the state. The simple strategies need only the colours."""
+        """Build a position from the colours alone, with each grey square in a group of its own.
+
+        After an h, groups and parities no longer describe the state. The simple strategies need only the colours.
+        """
         history, part = read_history(game), self.part(game)
         marks = self.rules.outcome(part, part.on_record.offset)[0].replace("/", "")
         cells = tuple(
             GREY + 2 * square if mark == "." else self.rules.marks.index(mark) for square, mark in enumerate(marks)
         )
         read = (
-            int(reading.square) - history.keys.first_square
-            for reading in part.measurements
-            if reading.move == len(game.moves)
+            int(measurement.square) - history.keys.first_square
+            for measurement in part.measurements
+            if measurement.move == len(game.moves)
         )
         side = SIDES.index(self.sides(game)[len(self.moves(game)[1]) % 2])
         return Position(history.keys.size, history.line, cells, side, tuple(read))
+
+
+HOST = Q3THost(RULES)

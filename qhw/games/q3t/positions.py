@@ -11,6 +11,8 @@ GREY = 2
 
 
 class Position(NamedTuple):
+    """The board of a game without h. Grey squares of one group are alike if their parities are equal."""
+
     size: int
     line: int
     cells: tuple[int, ...]
@@ -28,25 +30,30 @@ class Position(NamedTuple):
     @property
     def verdict(self) -> int:
         runs = [{self.cells[square] for square in line} for line in lines(self.size, self.line)]
-        return BoardKey(self.size, self.line, False, 0, ()).verdict(
-            runs.count({0}), runs.count({1}), full=not self.grey
-        )
+        key = BoardKey(self.size, self.line, by_count=False, last_record=0, paths=())
+        return key.verdict(runs.count({0}), runs.count({1}), full=not self.grey)
 
     def moves(self, *, quantum: bool = True) -> list[Move]:
+        """List the legal moves. A side that is not `quantum` only measures."""
         grey = self.grey
-        coloured = [square for square in range(len(self.cells)) if square not in grey and quantum]
-        return [Move(0, "measure", (s,)) for s in grey] + [Move(0, "cnot", (c, t)) for c in grey for t in coloured]
+        coloured = [square for square in range(len(self.cells)) if square not in grey]
+        moves = [Move(0, "measure", (square,)) for square in grey]
+        if quantum:
+            moves += [Move(0, "cnot", (control, target)) for control in grey for target in coloured]
+        return moves
 
     def after(self, moves: Iterable[Move]) -> "Position":
-        """Each measurement must have its outcome."""
+        """Return the position after these moves. Each measurement must have its outcome."""
         cells, side, read = list(self.cells), self.side, self.just_read
         for move in moves:
-            first, last, side, read = move.squares[0], move.squares[-1], 1 - side, ()
+            first, last = move.squares[0], move.squares[-1]
+            side, read = 1 - side, ()
             if move.outcome is None:
+                # A CNOT: the target joins the control's group, with its old colour added to the parity.
                 cells[last] ^= cells[first]
                 continue
             measured = cells[first]
             read = first, *(s for s, cell in enumerate(cells) if cell // 2 == measured // 2 and s != first)
-            for square in read:
+            for square in read:  # the XOR clears the group, and leaves the colour
                 cells[square] ^= measured ^ move.outcome
         return self._replace(cells=tuple(cells), side=side, just_read=read)

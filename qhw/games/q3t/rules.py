@@ -5,10 +5,9 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from qhw.games.grid.board_key import BoardKey
-from qhw.games.grid.records import with_final
+from qhw.games.grid.records import record_final
 from qhw.games.grid.rules import GridRules
 from qhw.games.grid.walk import last_ending
-from qhw.games.hosts import Host
 from qhw.games.q3t.circuit import assemble
 from qhw.games.q3t.history import SIDES, History, read_history
 from qhw.games.q3t.traces import Trace, traces
@@ -18,15 +17,20 @@ from qhw.program.parts import Game, Part
 
 
 class _Branch(NamedTuple):
+    """One way that the guards can fall, with its circuit."""
+
     trace: Trace
     part: Part
     ended_at: int | None  # the move by which every outcome has ended the game
 
     def plays(self, move: int) -> bool:
+        """Whether some outcome lets the game get as far as this move."""
         return self.ended_at is None or self.ended_at >= move
 
 
 class Q3T(GridRules):
+    """Nagy and Nagy's quantum tic-tac-toe, with the paper's extensions."""
+
     name = "q3t"
     verdicts = (*SIDES, "draw", UNFINISHED)
 
@@ -46,21 +50,17 @@ class Q3T(GridRules):
             f"The guards ran as a circuit for each branch{obstacle}. "
             "The weights of the branches come from theory, not from readings."
         )
-        return Compiled(_weighted([branch.part for branch in branches], options), written.content(), (note,))
+        return Compiled(_weigh([branch.part for branch in branches], options), written.content(), (note,))
 
     def move_kinds(self, game: Game) -> list[str]:
         return [move.verb for move in read_history(game).moves]
-
-    def host(self) -> Host:
-        from qhw.games.q3t.host import Q3THost
-
-        return Q3THost(self)
 
 
 RULES = Q3T()
 
 
 def _surviving_branches(history: History) -> list[_Branch]:
+    """Find the branches that agree with the record. Raises Illegal at the first move that is not legal in them all."""
     last_record = max((move.number for move in history.moves if move.outcome is not None), default=0)
     branches = [_branch(history, trace, last_record) for trace in traces(history)]
     faults = [branch.trace.fault for branch in branches if branch.trace.fault and branch.ended_at is None]
@@ -83,25 +83,27 @@ def _branch(history: History, trace: Trace, last_record: int) -> _Branch:
 
 
 def _ending(part: Part, *, moves: int) -> int | None:
-    layout = BoardKey.of(part.key)
-    before_closing = tuple(point for point in layout.paths[0].checkpoints if point.move <= moves)
-    return last_ending(part.on_record, layout, before_closing)
+    key = BoardKey.of(part.key)
+    before_closing = tuple(point for point in key.paths[0].checkpoints if point.move <= moves)
+    return last_ending(part.on_record, key, before_closing)
 
 
 def _ending_on_final(history: History, branches: list[_Branch]) -> list[_Branch]:
     """The branches that play to the end and can show the `final` board, with that board in their record."""
     if not history.keys.finish:
         raise Illegal('final: it records the closing readout, which "finish: false" leaves out', key="final")
-    last_move = len(history.moves) + any(branch.ended_at is None for branch in branches)
+    last_move = len(history.moves)
+    if any(branch.ended_at is None for branch in branches):
+        last_move += 1  # the closing readout
     fault = Illegal("final: with this board, the game would have ended earlier", key="final")
     found = []
     for trace, part, _ in (branch for branch in branches if branch.plays(last_move)):
         space = part.support.hull.given(part.branch)
         assert space is not None
         board = BoardKey.of(part.key).paths[0].checkpoints[-1].bits
-        closing = sum(reading.move != CLOSING for reading in part.measurements)
+        closing = sum(measurement.move != CLOSING for measurement in part.measurements)
         try:
-            recorded = with_final(
+            recorded = record_final(
                 part.recorded, history.final, board=board, closing=closing, space=space, notation=history.notation
             )
         except Illegal as refusal:
@@ -109,39 +111,49 @@ def _ending_on_final(history: History, branches: list[_Branch]) -> list[_Branch]
             continue
         part = replace(part, recorded=recorded, key=part.key | {"last_record": last_move})
         branch = _Branch(trace, part, _ending(part, moves=len(history.moves)))
-        found += [branch] * branch.plays(last_move)
+        if branch.plays(last_move):
+            found.append(branch)
     if not found:
         raise fault
     return found
 
 
 def _obstacle_to_merging(history: History, branches: list[_Branch]) -> str:
-    """Why one circuit cannot serve every branch, if it cannot."""
+    """Return why one circuit cannot serve every branch, as the end of a sentence, or "" if it can."""
     if history.final:
         return ', because "final" records a different reading in each'
     last_hadamard = max((move.number for move in history.moves if move.verb == "h"), default=0)
     boards: list[set[int]] = [set() for _ in branches]
-    # Until the last h, reading a square that is grey in some branch would change that branch's game.
+    # One circuit measures a square in every branch or in none. Where the square is grey that collapses it, which
+    # a later h would reveal.
     for index, move in enumerate(history.moves[: max(last_hadamard - 1, 0)]):
         live = [
-            (b.trace.steps[index], board) for b, board in zip(branches, boards, strict=True) if b.trace.steps[index:]
+            (branch.trace.steps[index], board)
+            for branch, board in zip(branches, boards, strict=True)
+            if index < len(branch.trace.steps)
         ]
-        read = {square for step, _ in live for square in step.reads}
+        read = {square for step, _ in live for square in step.measured}
         for step, board in live:
-            board -= {move.squares[-1]} if step.played else set()
-            board |= set(step.reads)
+            if step.played:
+                board.discard(move.squares[-1])
+            board |= set(step.measured)
             if read - board:
                 return f", because move {move.number} reads a square in only some, and a device cannot read in an `if`"
     return ""
 
 
-def _weighted(parts: list[Part], options: Options) -> tuple[Part, ...]:
-    """Share the shots by each branch's chance. Post-selection applies the record's own chance, so leave that out."""
+def _weigh(parts: list[Part], options: Options) -> tuple[Part, ...]:
+    """Give each branch its probability as its share of the shots.
+
+    Post-selection itself drops shots by the probability of the record, so in that mode the record is not counted twice.
+    """
     chances = []
     for part in parts:
         recorded = [bit for bit, _ in part.recorded]
         coins = part.support.free_bits([*recorded, *(bit for bit, _ in part.branch)])
-        chances.append(Fraction(1, 2 ** len(coins - set(recorded) if options.history == "postselect" else coins)))
+        if options.history == "postselect":
+            coins -= set(recorded)
+        chances.append(Fraction(1, 2 ** len(coins)))
     return tuple(replace(part, weight=chance / sum(chances)) for part, chance in zip(parts, chances, strict=True))
 
 

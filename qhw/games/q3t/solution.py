@@ -18,6 +18,8 @@ from qhw.program.parts import Game
 
 @dataclass(frozen=True)
 class Solution:
+    """Values under optimal play: White's probability of winning, less Black's."""
+
     value: Fraction
     to_move: str | None
     moves: dict[str, Fraction]  # the best first
@@ -40,14 +42,17 @@ class Solution:
 def solve(
     game: Game | None, *, quantum: tuple[bool, bool], first: str | None, progress: Callable[[int, int], None]
 ) -> Solution:
-    """`game` must be legal. `first` overrides the game's own key."""
+    """Solve the position after a legal game, or the empty board. `first` overrides the game's own key.
+
+    Raises InputError unless the game is plain Q3T with every outcome recorded.
+    """
     game = game or Game(RULES.name, "start", "", {}, ())
     if game.rules != RULES.name:
         raise InputError(f"{game.source}: solve is for the rules q3t, not {quoted(game.rules)}")
     history = read_history(game)
     if obstacle := obstacle_to_solving(history):
         raise InputError(f"{game.source}: {obstacle}")
-    for move in (move for move in history.moves if move.is_open):
+    if move := next((move for move in history.moves if move.is_open), None):
         written = game.moves[move.number - 1]
         recorded = history.notation.text(move._replace(outcome=0))
         raise InputError(
@@ -62,12 +67,13 @@ def solve(
 
 
 def obstacle_to_solving(history: History) -> str | None:
+    """Return why the solver does not cover this game, or None if it does."""
     if history.keys.hadamard or (history.keys.size, history.line) != (3, 3):
         return "only the plain game is solved: 3 by 3, three in a row, and no hadamard"
     return None
 
 
 def position_of(history: History, *, first: str | None = None) -> Position:
-    """Of a history without h, whose measurements are all recorded."""
+    """Return the position after a history that has no h, and whose measurements are all recorded."""
     start = Position.start(first=SIDES.index(first or history.keys.first), size=history.keys.size, line=history.line)
     return start.after(history.played)

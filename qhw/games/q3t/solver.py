@@ -31,20 +31,28 @@ _SYMMETRIES = [np.rot90(grid, turns).ravel() for grid in (_GRID, _GRID.T) for tu
 
 @cache
 def _completions(square: int, groups: int) -> int:
-    """The ways to fill the squares from this one on: with a colour, a group so far either way round, or a new one."""
-    return (
-        1 if square == 9 else (2 + 2 * groups) * _completions(square + 1, groups) + _completions(square + 1, groups + 1)
-    )
+    """Count the ways to fill the squares from this one on, given the number of groups so far."""
+    if square == 9:
+        return 1
+    # A square takes one of two colours, joins an earlier group with either parity, or starts a new group.
+    return (2 + 2 * groups) * _completions(square + 1, groups) + _completions(square + 1, groups + 1)
 
 
 def ranks(cells: Cells) -> NDArray[np.int32]:
-    """Each position's number, with no gaps, whatever its groups are called and whichever way round each is."""
+    """Number positions from 0 with no gaps.
+
+    Positions that differ only in the labels of their groups, or by flipping all the parities of a group, get one
+    number.
+    """
     groups, digits = cells >> 1, np.empty_like(cells)
     seen = np.zeros(cells.shape[1], dtype=np.uint8)
     rank = np.zeros(cells.shape[1], dtype=np.int32)
     for square in range(9):
         digit = digits[square]
-        digit[:] = new = GREY + 2 * seen
+        new = GREY + 2 * seen  # the digit of a square that starts a new group
+        digit[:] = new
+        # `a ^= (a ^ b) * mask` sets a to b where the mask holds. Solving spends most of its time in this loop, and
+        # that form has no branches.
         for earlier in range(square):
             digit ^= (digit ^ digits[earlier] ^ cells[earlier] ^ cells[square]) * (groups[earlier] == groups[square])
         digit ^= (digit ^ cells[square]) * (groups[square] == 0)
@@ -69,8 +77,10 @@ def _positions() -> tuple[Cells, NDArray[np.uint8]]:
 
 
 def _solve(quantum: tuple[bool, bool], progress: Callable[[int, int], None]) -> NDArray[np.int16]:
+    """Compute the value of every position, in 512ths: one row for each side to move, indexed by rank."""
     cells, groups = _positions()
-    layers = 10 * groups + (cells < GREY).sum(axis=0)
+    coloured = (cells < GREY).sum(axis=0)
+    layers = 10 * groups + coloured  # sorts by groups, and then by coloured squares
     values = np.zeros((2, _completions(0, 0)), dtype=np.int16)
     for layer in np.unique(layers):
         batch = np.ascontiguousarray(cells[:, layers == layer])
@@ -84,6 +94,7 @@ def _solve(quantum: tuple[bool, bool], progress: Callable[[int, int], None]) -> 
 def _layer_values(
     cells: Cells, groups: int, values: NDArray[np.int16], quantum: tuple[bool, bool]
 ) -> NDArray[np.int16]:
+    """Find the best move's value for each position of a layer, from the `values` of the layers below."""
     white, black = ((cells[np.array(lines(3, 3))] == colour).all(axis=1).any(axis=0) for colour in (0, 1))
     best = np.array([[-_WIN], [_WIN]], dtype=np.int16).repeat(cells.shape[1], axis=1)
     better = np.maximum, np.minimum
@@ -98,13 +109,17 @@ def _layer_values(
             child = cells.take(legal, axis=1)
             child[target] ^= child[control]
             replies = values[:, ranks(child)]
-            for side in (side for side in (0, 1) if quantum[side]):
-                best[side, legal] = better[side](best[side, legal], replies[1 - side])
+            for side in (0, 1):
+                if quantum[side]:
+                    best[side, legal] = better[side](best[side, legal], replies[1 - side])
     return np.where(white | black | (groups == 0), _WIN * (white.astype(np.int16) - black), best)
 
 
 class Solver:
-    """Values are White's chance of a win less Black's. A side that is not `quantum` only measures."""
+    """Looks up values: White's probability of winning, less Black's. The table is computed once, and kept in `folder`.
+
+    `quantum` says for White and for Black whether it may play CNOTs. A side that may not only measures.
+    """
 
     def __init__(self, quantum: tuple[bool, bool], *, folder: Path, progress: Callable[[int, int], None]) -> None:
         self.quantum = quantum

@@ -23,7 +23,7 @@ def _classical(position: Position, rng: Random) -> Move:
 
 
 def _entangler(position: Position, rng: Random) -> Move:
-    """The paper's: a square that has just fallen to the other side gets a second chance."""
+    """The paper's strategy: use a CNOT to turn grey again a square that has just fallen to the other side."""
     lost = [square for square in position.just_read if position.cells[square] != position.side]
     return Move(0, "cnot", (_best_grey(position), lost[0])) if lost else _classical(position, rng)
 
@@ -46,14 +46,17 @@ def _best_grey(position: Position) -> int:
 
 @cache
 def _square_order(size: int, line: int) -> list[int]:
-    """The squares on most lines first, and of those the main diagonal's: on 3 by 3 the paper's 5, 1 and 9."""
+    """Rank the squares by the lines through them, with ties going to the main diagonal.
+
+    On 3 by 3 that gives the paper's order: 5, 1, 9.
+    """
     through = Counter(square for run in lines(size, line) for square in run)
     return sorted(range(size**2), key=lambda square: (-through[square], square % (size + 1) != 0))
 
 
 @cache
 def _best_move(position: Position) -> Move:
-    """Always the first of equal moves, so that the games of a match share their histories, and so their circuits."""
+    """Take the first of equally good moves, so that the games of a match share histories, and so circuits."""
     return _solver().ranked_moves(position)[0][0]
 
 

@@ -1,4 +1,8 @@
-"""Which squares each move colours. That follows from a stabilizer tableau, and depends on outcomes only by guards."""
+"""Finding which squares each move colours, with a stabilizer tableau.
+
+Which squares have a definite colour does not depend on how earlier measurements fell, unless a guard tests them. So one
+pass serves all the outcomes.
+"""
 
 from __future__ import annotations
 
@@ -14,8 +18,10 @@ from qhw.games.rules import Illegal
 
 
 class Step(NamedTuple):
+    """What one move did. A move whose guard failed was not `played`."""
+
     played: bool
-    reads: tuple[int, ...] = ()  # the squares that gain a colour, a measured one first
+    measured: tuple[int, ...] = ()  # the squares that gain a colour, a measured one first
 
 
 @dataclass
@@ -30,11 +36,13 @@ class Trace:
     fault: Illegal | None = None
 
     def assuming(self, number: int, outcome: int) -> Trace:
+        """Return a copy in which the measurement at move `number` had this outcome."""
         when = self.when | {number: outcome}
         return Trace(self.tableau.copy(), when, [*self.steps], {*self.coloured}, {**self.changed_at})
 
 
 def traces(history: History) -> list[Trace]:
+    """Run the history once for each way that its guards can fall."""
     tableau = stim.TableauSimulator(seed=0)
     tableau.h(*history.squares)
     pending, done = [Trace(tableau)], []
@@ -48,20 +56,24 @@ def traces(history: History) -> list[Trace]:
         if any(outcome not in (None, wanted) for outcome, (_, wanted) in zip(known, move.guard, strict=True)):
             trace.steps.append(Step(played=False))
         elif None in known:
-            pending.append(trace.assuming(number := move.guard[known.index(None)][0], 1))
+            # The guard names an open measurement, so follow both of its outcomes.
+            number, _ = move.guard[known.index(None)]
+            pending.append(trace.assuming(number, 1))
             trace.when[number] = 0
             if len(pending) + len(done) >= limits.GUARD_BRANCHES:
                 raise Illegal(f"the guards pass the limit of {limits.GUARD_BRANCHES} branches", move=move.number)
-        elif reason := _objection(trace, move, history):
-            where = " and ".join(f"move {number} = {SIDES[outcome]}" for number, outcome in sorted(trace.when.items()))
-            trace.fault = Illegal(reason + (where and f", in the branch where {where}"), move=move.number)
+        elif reason := _why_illegal(trace, move, history):
+            if trace.when:
+                assumed = (f"move {number} = {SIDES[outcome]}" for number, outcome in sorted(trace.when.items()))
+                reason += f", in the branch where {' and '.join(assumed)}"
+            trace.fault = Illegal(reason, move=move.number)
         else:
             _play(trace, move, history)
         pending.append(trace)
     return done
 
 
-def _objection(trace: Trace, move: Move, history: History) -> str | None:
+def _why_illegal(trace: Trace, move: Move, history: History) -> str | None:
     def state(square: int) -> str:
         since = f"move {trace.changed_at[square]}" if square in trace.changed_at else "the start"
         verb = "had a colour" if square in trace.coloured else "been grey"
@@ -78,15 +90,16 @@ def _objection(trace: Trace, move: Move, history: History) -> str | None:
 
 
 def _play(trace: Trace, move: Move, history: History) -> None:
+    """Apply a legal move, and note the squares whose Z value it has made definite."""
     target = move.squares[-1]
     getattr(trace.tableau, move.verb)(*move.squares)
     touched = [target]
     if move.verb == "measure":
         touched += [square for square in history.squares if square != target and square not in trace.coloured]
-    reads = tuple(square for square in touched if trace.tableau.peek_z(square))
+    measured = tuple(square for square in touched if trace.tableau.peek_z(square))
     if target in trace.coloured:
         trace.coloured.remove(target)
         trace.changed_at[target] = move.number
-    trace.coloured.update(reads)
-    trace.changed_at.update(dict.fromkeys(reads, move.number))
-    trace.steps.append(Step(played=True, reads=reads))
+    trace.coloured.update(measured)
+    trace.changed_at.update(dict.fromkeys(measured, move.number))
+    trace.steps.append(Step(played=True, measured=measured))

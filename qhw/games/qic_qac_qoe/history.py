@@ -21,6 +21,8 @@ class QicQacQoeKeys(GridKeys):
 
 @dataclass(frozen=True)
 class History:
+    """A game whose keys and moves are valid. Its recorded outcomes are checked later, against its circuit."""
+
     keys: QicQacQoeKeys
     notation: Notation
     moves: tuple[Move, ...]
@@ -34,20 +36,26 @@ class History:
 
     @property
     def closes(self) -> bool:
+        """Whether the circuit ends with a closing readout."""
         return self.keys.finish or self.is_over
 
     def opened(self) -> "History":
+        """Return the same moves with every outcome open."""
         return replace(self, moves=tuple(move._replace(outcome=None) for move in self.moves), final={})
 
     def content(self) -> list[Any]:
-        return [self.closes, [move[1:] for move in self.moves], sorted(self.final.items())]
+        """Return what goes into the content hash. Stored runs are matched by it, so it must not change."""
+        # A move's number is left out, because `zh` may have been written as two entries.
+        moves = [(move.verb, move.squares, move.outcome, move.guard) for move in self.moves]
+        return [self.closes, moves, sorted(self.final.items())]
 
 
 def read_history(game: Game) -> History:
+    """Parse and check a game. Raises Illegal, or KeyFaults for a bad key."""
     keys = validate_keys(QicQacQoeKeys, game.settings, other_keys=("name",))
     notation = Notation(_VERBS, SIDES, 3, keys.first_square)
     written = notation.moves(game.moves)
-    moves = _with_pairs_joined(written)
+    moves = _join_pairs(written)
     locked: dict[int, int] = {}
     for count, move in enumerate(moves):
         if count == MOVE_LIMIT or len(locked) == 9:
@@ -55,10 +63,10 @@ def read_history(game: Game) -> History:
             raise Illegal(f"the game is over {cause}", move=move.number)
         if move.guard:
             raise Illegal("guards belong to the rules q3t", move=move.number)
-        for square in (square for square in move.squares if square in locked):
-            raise Illegal(
-                f"square {notation.label(square)} has been locked since move {locked[square]}", move=move.number
-            )
+        for square in move.squares:
+            if square in locked:
+                reason = f"square {notation.label(square)} has been locked since move {locked[square]}"
+                raise Illegal(reason, move=move.number)
         if move.verb in ("measure", "teleport"):
             locked[move.squares[0]] = move.number
     history = History(keys, notation, tuple(moves), notation.board(keys.final), locked, _warnings(keys, written))
@@ -78,14 +86,14 @@ def _warnings(keys: QicQacQoeKeys, moves: list[Move]) -> tuple[str, ...]:
     )
 
 
-def _with_pairs_joined(moves: list[Move]) -> list[Move]:
-    """The original's logs write `zh` as `sigmaz` and then `hadamard`."""
+def _join_pairs(moves: list[Move]) -> list[Move]:
+    """Join each `sigmaz` with the `hadamard` after it, which is how the original's logs write `zh`."""
     joined = []
     remaining = iter(moves)
     for move in remaining:
         if move.verb == "sigmaz":
             second = next(remaining, None)
-            if second is None or second[1:] != ("h", *move[2:]):
+            if second is None or second != move._replace(number=second.number, verb="h"):
                 raise Illegal("sigmaz is half of a move: hadamard on the same square must follow it", move=move.number)
             move = move._replace(verb="zh")
         joined.append(move)

@@ -9,6 +9,7 @@ from random import Random
 from qhw.games.grid.host import GridHost
 from qhw.games.grid.notation import Move, Notation
 from qhw.games.qic_qac_qoe.history import SIDES, read_history
+from qhw.games.qic_qac_qoe.rules import RULES
 from qhw.program.parts import Game
 
 
@@ -27,12 +28,13 @@ class QicQacQoeHost(GridHost):
         return SIDES if read_history(game).keys.first == SIDES[0] else SIDES[::-1]
 
     def most_decisions(self, game: Game) -> int:
-        return 9  # each locks a square, and a closing readout needs one still open
+        return 9  # every decision locks a square at least
 
     def computer_move(self, game: Game, strategy: str, rng: Random) -> str:
-        """`greedy` takes the best odds one move ahead, and of equal moves a measurement, which makes a mark safe."""
+        """`greedy` takes the move with the best odds. Among equal moves it measures, which makes a mark safe."""
         history = read_history(game)
         side = self.sides(game)[len(history.moves) % 2]
+        (opponent,) = set(SIDES) - {side}
         free = [square for square in range(9) if square not in history.locked]
         moves = [Move(0, verb, (square,)) for verb in ("measure", "h", "zh") for square in free]
         moves += [Move(0, verb, pair) for verb in ("cnot", "swap", "teleport") for pair in permutations(free, 2)]
@@ -41,8 +43,10 @@ class QicQacQoeHost(GridHost):
         def worth(move: Move) -> tuple[Fraction, bool]:
             after = replace(game, moves=(*game.moves, history.notation.text(move)))
             odds = self.odds(self.part(after, finish=True))
-            return sum(
-                (odds.get(s, Fraction()) * (1 if s == side else -1) for s in SIDES), Fraction()
-            ), move.verb == "measure"
+            lead = odds.get(side, Fraction()) - odds.get(opponent, Fraction())
+            return lead, move.verb == "measure"
 
         return history.notation.text(moves[0] if strategy == "random" else max(moves, key=worth))
+
+
+HOST = QicQacQoeHost(RULES)

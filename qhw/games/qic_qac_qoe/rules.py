@@ -2,9 +2,8 @@
 
 from qhw.games.grid.board_key import UNKNOWN, BoardKey, Checkpoint, Path
 from qhw.games.grid.notation import Move
-from qhw.games.grid.records import with_final
+from qhw.games.grid.records import record_final
 from qhw.games.grid.rules import GridRules
-from qhw.games.hosts import Host
 from qhw.games.qic_qac_qoe.history import SIDES, History, read_history
 from qhw.games.rules import UNFINISHED, Compiled, Illegal, Options
 from qhw.program.affine import Affine
@@ -18,6 +17,8 @@ _GATES = {"h": ("h",), "zh": ("z", "h"), "cnot": ("cx",), "swap": ("swap",)}
 
 
 class QicQacQoe(GridRules):
+    """Tic-tac-toe with gates as moves, in which the side with more lines on the full board wins."""
+
     name = "qic-qac-qoe"
     verdicts = (*SIDES, "draw", UNFINISHED)
 
@@ -25,16 +26,16 @@ class QicQacQoe(GridRules):
         written = read_history(game)
         history = written.opened() if options.history == "ignore" else written
         ops = _ops(history)
-        reads = [op for op in ops if op.bit is not None]
-        board = [UNKNOWN] * 10
-        for bit, op in enumerate(reads):
+        measured = [op for op in ops if op.bit is not None]
+        board = [UNKNOWN] * (ANCILLA + 1)  # the last bit that each qubit gave
+        for bit, op in enumerate(measured):
             board[op.qubits[0]] = bit
         support = support_of(ops)
-        recorded = with_final(
+        recorded = record_final(
             _recorded(history, board, support.hull),
             history.final,
             board=board,
-            closing=sum(op.move != CLOSING for op in reads),
+            closing=sum(op.move != CLOSING for op in measured),
             space=support.hull,
             notation=history.notation,
         )
@@ -48,9 +49,9 @@ class QicQacQoe(GridRules):
         part = Part(
             wires=tuple(wires),
             ops=sent,
-            measurements=tuple(Measurement(op.move, labels[op.qubits[0]]) for op in reads),
+            measurements=tuple(Measurement(op.move, labels[op.qubits[0]]) for op in measured),
             support=support,
-            key=BoardKey(3, 3, True, 0, (path,)).key(),
+            key=BoardKey(size=3, line=3, by_count=True, last_record=0, paths=(path,)).key(),
             corrections=corrections,
             recorded=recorded,
         )
@@ -62,11 +63,6 @@ class QicQacQoe(GridRules):
         verbs = {move.number: move.verb for move in read_history(game).moves}
         # The only entry without a move of its own is the `hadamard` that completes a `sigmaz`.
         return [verbs.get(number, "zh") for number in range(1, len(game.moves) + 1)]
-
-    def host(self) -> Host:
-        from qhw.games.qic_qac_qoe.host import QicQacQoeHost
-
-        return QicQacQoeHost(self)
 
 
 RULES = QicQacQoe()
@@ -84,11 +80,14 @@ def _ops(history: History) -> list[Op]:
             bit += 2
         else:
             ops += [Op(gate, move.squares, move.number) for gate in _GATES[move.verb]]
-    unread = [square for square in range(9) if history.closes and square not in history.locked]
-    return ops + [Op("measure", (square,), CLOSING, bit + index) for index, square in enumerate(unread)]
+    if history.closes:
+        unlocked = [square for square in range(9) if square not in history.locked]
+        ops += [Op("measure", (square,), CLOSING, bit + index) for index, square in enumerate(unlocked)]
+    return ops
 
 
 def _teleport(move: Move, bit: int) -> list[Op]:
+    """The textbook circuit. It measures the source into `bit`, and the ancilla into the next."""
     source, target = move.squares
     ops = [
         Op("reset", (target,)),
@@ -106,6 +105,7 @@ def _teleport(move: Move, bit: int) -> list[Op]:
 
 
 def _recorded(history: History, board: list[int], space: Affine) -> Fixed:
+    """Collect the recorded outcomes as bits. Raises Illegal at the first that the circuit cannot give."""
     recorded: Fixed = ()
     for move in history.moves:
         if move.outcome is not None:
