@@ -91,7 +91,10 @@ def test_a_game_keeps_to_one_budget(cli, ibm):
 def test_blind_takes_one_job_at_the_end(cli, ibm, typing):
     typing("zh 1", "h 2", *(f"measure {square}" for square in range(1, 10)))
     shown = cli(*BY_HAND, "--rules", "qic-qac-qoe", "--blind", *KINGSTON, "--shots", 50).out
-    assert "?" in shown
+    # Until the job runs, a measured square shows as "?". The ninth measurement ends the game, and starts the job.
+    rows = re.findall(r"^ (\S)  (\S)  (\S) $", shown.partition("Run 20")[0], re.MULTILINE)
+    boards = ["".join(rows[top] + rows[top + 1] + rows[top + 2]) for top in range(0, len(rows), 3)]
+    assert boards == ["123456789"] * 2 + ["?" * measured + "123456789"[measured:] for measured in range(9)]
     assert len(ibm.jobs) == 1
     (board,) = qhw.exact("g.yaml")[0].boards
     assert board.startswith("XO")

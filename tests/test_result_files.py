@@ -18,6 +18,8 @@ from qiskit_ibm_runtime.decoders.executor.decoder import AVAILABLE_DECODERS
 
 import qhw
 from qhw import limits
+from qhw._util.advice import use_spelling
+from qhw.cli.spelling import ShellSpelling
 from qhw.files.results import Request, parse_bit_order, read_shots
 from tests.test_reconcile import npy, primitive, with_array
 
@@ -43,7 +45,8 @@ def read(content, **choices):
 
 
 def refusal(content, **choices):
-    with pytest.raises(qhw.InputError) as error:
+    """The message, as a user of the command line gets it."""
+    with use_spelling(ShellSpelling()), pytest.raises(qhw.InputError) as error:
         read(content, **choices)
     return str(error.value)
 

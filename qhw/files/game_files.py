@@ -96,6 +96,8 @@ def _read_file(path: str, syntax_of: SyntaxOf) -> list[Written | InputError]:
                 nodes.append(root)
     except InputError as fault:
         return [fault]
+    if path == STDIN and not nodes:
+        return [InputError("standard input is closed, or holds 0 games; give the path of a file instead of -")]
     if not 0 < len(nodes) <= limits.GAMES:
         return [FileError(source, 0, f"it holds {len(nodes):,} games; a file holds 1 to {limits.GAMES:,}")]
     stem = "stdin" if path == STDIN else Path(source).stem
