@@ -99,6 +99,8 @@ def from_python(value: object, *, source: str, depth: int = 0) -> Node:
         return Node(tuple((child(key), child(item)) for key, item in value.items()), 0)
     if isinstance(value, list | tuple):
         return Node([child(item) for item in value], 0)
+    if isinstance(value, set | frozenset):
+        return Node([child(item) for item in sorted(value, key=str)], 0)
     return Node(None if value is None else str(value), 0)
 
 

@@ -59,16 +59,25 @@ def read_games(sources: Iterable[Source], syntax_of: SyntaxOf) -> list[Written |
 
 
 def game_text(game: Game) -> str:
-    """The game as a YAML file."""
-
-    def scalar(value: object) -> str:
-        plain = isinstance(value, str) and re.fullmatch(r"(?!null$)[a-z][\w =+-]*", value, re.IGNORECASE)
-        return str(value) if plain else json.dumps(value, ensure_ascii=False)
-
+    """Write a game as YAML that reads back as the same game."""
     keys = {"rules": game.rules, "name": game.name, **game.settings}
-    lines = [f"{key}: {scalar(value)}" for key, value in keys.items()]
-    lines += ["moves:", *(f"  - {scalar(move)}" for move in game.moves)] if game.moves else ["moves: []"]
+    lines = [f"{key}: {_yaml_value(value)}" for key, value in keys.items()]
+    lines += ["moves:", *(f"  - {_yaml_value(move)}" for move in game.moves)] if game.moves else ["moves: []"]
     return "\n".join(lines) + "\n"
+
+
+def _yaml_value(value: object) -> str:
+    if isinstance(value, str) and re.fullmatch(r"(?!null$)[a-z][\w =+-]*", value, re.IGNORECASE):
+        return value
+    return json_text(value)
+
+
+def json_text(value: object) -> str:
+    """Write JSON on one line, which is YAML too. Unprintable characters are escaped, since YAML refuses some."""
+    text = json.dumps(value, ensure_ascii=False)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
 
 
 def _paths(argument: str) -> list[str]:
@@ -138,9 +147,21 @@ def _game(node: Node, syntax_of: SyntaxOf, *, source: str, name: str) -> Written
             texts[key] = value
     rules = keyword(texts.get("rules", ""), "-")
     moves = read_moves(keys["moves"], syntax_of(rules), source=source)
+    if "tags" in keys:
+        _validate_tag_keys(keys["tags"], source=source)
     settings = {key: item.plain() for key, item in keys.items() if key not in ("rules", "name", "moves")}
     game = Game(rules, texts["name"], source, settings, tuple(text for text, _ in moves))
     return Written(game, node.line, {key: item.line for key, item in keys.items()}, tuple(line for _, line in moves))
+
+
+def _validate_tag_keys(tags: Node, *, source: str) -> None:
+    """Refuse a mapping of tags that gives a key twice, because one of the two values would be lost."""
+    seen = set()
+    for key, _ in tags.value if isinstance(tags.value, tuple) else ():
+        name = str(key.plain())
+        if name in seen:
+            raise FileError(source, key.line, f"tags: the key {quoted(name)} is given twice")
+        seen.add(name)
 
 
 def _make_names_distinct(found: list[Written | InputError]) -> list[Written | InputError]:

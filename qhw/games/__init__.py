@@ -11,8 +11,11 @@ from qhw._util.text import quoted, suggestion
 from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults
 from qhw.games.hosts import HIDDEN, Host
+from qhw.games.labels import LABEL_KEYS, author_of, tags_of
 from qhw.games.rules import Illegal, Options, Rules
 from qhw.program.parts import Game, Program
+
+__all__ = ["author_of", "compile_game", "host_named", "rules_named", "syntax_of", "tags_of"]
 
 
 class _Modules(NamedTuple):
@@ -64,7 +67,7 @@ def compile_game(game: Game, options: Options) -> Program:
     Raises Illegal for a history that breaks the rules, and KeyFaults for a bad key.
     """
     rules = rules_named(game.rules)
-    if hidden := [key for key, value in game.settings.items() if value == HIDDEN]:
+    if hidden := [key for key, value in game.settings.items() if value == HIDDEN and key not in LABEL_KEYS]:
         reason = "is hidden while this game is being played; finish it with `qhw play` and this file"
         raise KeyFaults({key: f"{key}: its value {reason}" for key in hidden})
     if options.history == "ignore":

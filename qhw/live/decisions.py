@@ -114,7 +114,7 @@ class Decider:
         self.runner.watcher.approve(estimate)
 
     def run(self, number: int, games: Callable[[], Sequence[Game]], *, shots: int, retry_failed: bool) -> Plan:
-        """Run decision `number` and wait for its shots. A run that was started before a crash is resumed, not repeated."""
+        """Run a decision and wait for its shots. A run that was started before a crash is resumed, not repeated."""
         if number < len(self.series.runs):
             plan = self.runner.store.plan(self.series.runs[number])
         else:

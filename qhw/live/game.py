@@ -31,6 +31,7 @@ from qhw.store.series import Series
 DECISION_SHOTS = 32
 _MOST_FRUITLESS_RUNS = 3
 _ID_LINE = "# qhw play {}\n"
+_HIDDEN_LINE = re.compile(rf"^(?!name:|author:|tags:)\w+: {HIDDEN}$", re.MULTILINE)
 
 
 class LiveGame:
@@ -80,7 +81,7 @@ class LiveGame:
             return cls(runner, series, path)
         if series and series.state["hidden"]:
             raise InputError(f"{path}: it was changed during a game with hidden facts; undo the change to play on")
-        if found and not series and f": {HIDDEN}\n" in text:
+        if found and not series and _HIDDEN_LINE.search(text):
             raise InputError(f"{path}: its hidden facts are in the store where it was begun; set QHW_HOME to that one")
         return None
 

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qhw.files.validation import Keys, validate_keys
+from qhw.files.validation import validate_keys
 from qhw.games.chess.board import EMPTY, SIDES, Placement, from_fen, owner, piece_name, square_name, to_fen
 from qhw.games.chess.fields import Field
 from qhw.games.chess.history import read_history
 from qhw.games.chess.notation import ChessSyntax, Move, parse_moves
 from qhw.games.chess.preparation import preparation
 from qhw.games.chess.superposition import Branch, Draw, branches_of
+from qhw.games.labels import GameKeys
 from qhw.games.pictures import Cell, Picture, Sheet, in_rows
 from qhw.games.rules import UNFINISHED, Compiled, Exact, Judgement, Options, Rules
 from qhw.program.bits import Bits, to_words
@@ -27,7 +28,7 @@ _RESULT = "result"
 _BY_KINGS = {"Kk": UNFINISHED, "K": "white", "k": "black", "": UNFINISHED}
 
 
-class ChessKeys(Keys):
+class ChessKeys(GameKeys):
     """Chess has no keys of its own."""
 
 

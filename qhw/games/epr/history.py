@@ -8,7 +8,8 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from qhw._util.text import counted, quoted
-from qhw.files.validation import Keys, validate_keys
+from qhw.files.validation import validate_keys
+from qhw.games.labels import GameKeys
 from qhw.games.rules import Illegal
 from qhw.games.words import choice, each_move, numbered, words
 from qhw.program.parts import Game
@@ -21,7 +22,7 @@ def _card_list(value: object) -> object:
     return value.split(",") if isinstance(value, str) else value
 
 
-class EprKeys(Keys):
+class EprKeys(GameKeys):
     players: int = Field(default=2, ge=2, le=4)
     cards: Annotated[list[str], BeforeValidator(_card_list)]
 

@@ -8,16 +8,17 @@ from typing import Any
 from pydantic import Field
 
 from qhw._util.text import counted
-from qhw.files.validation import Keys, validate_keys
+from qhw.files.validation import validate_keys
 from qhw.games.epr.history import SINGLES, read_table
 from qhw.games.epr.reasoning import choose, seen_by
 from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
+from qhw.games.labels import LABEL_KEYS, GameKeys
 from qhw.games.pictures import Cell, Picture
 from qhw.games.rules import Illegal
 from qhw.program.parts import Game, Part
 
 
-class Deal(Keys):
+class Deal(GameKeys):
     """The keys of a game whose cards are drawn at random: `cards` is then a number."""
 
     players: int = Field(default=2, ge=2, le=4)
@@ -37,7 +38,8 @@ class EprHost(Host):
         cards = [f"pair {letter}" for letter in "abcd"[: deal.pairs]] * 2
         cards += rng.choices(SINGLES, k=deal.cards - len(cards))
         rng.shuffle(cards)
-        return {"players": deal.players, "cards": cards}, ("cards",)
+        labels = {key: settings[key] for key in LABEL_KEYS if key in settings}
+        return {**labels, "players": deal.players, "cards": cards}, ("cards",)
 
     def move_help(self, game: Game) -> str:
         return '"look 1 3 number" or "look 1 3 mark", once or twice; then "answer" or "pass". Or "extra 1 3" if earned'

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from qhw._util.text import counted, quoted
-from qhw.files.validation import Keys
+from qhw.games.labels import GameKeys
 from qhw.games.rules import Illegal
 from qhw.games.words import choice, each_move, numbered, words
 
@@ -20,7 +20,7 @@ def _board_text(value: object) -> object:
     return "/".join(map(_board_text, value)) if isinstance(value, list) else str(value)  # type: ignore[arg-type]
 
 
-class GridKeys(Keys):
+class GridKeys(GameKeys):
     """The keys that both tic-tac-toe games accept."""
 
     finish: bool = True

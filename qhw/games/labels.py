@@ -1,0 +1,72 @@
+"""A game's `author` and `tags`. They describe the game to people, and change neither its circuit nor its hash.
+
+Both stay in `Game.settings` as they were written, and are brought into one form when they are asked for.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from qhw import limits
+from qhw.files.validation import Keys
+from qhw.program.parts import Game
+
+LABEL_KEYS = ("author", "tags")
+MOST_TAGS = 50
+
+
+def author_of(game: Game) -> str | None:
+    """Return the author of a valid game, or None if it names none. It is a user's text: escape it to show it."""
+    return _parse_author(game.settings.get("author"))
+
+
+def tags_of(game: Game) -> tuple[str, ...]:
+    """Return the tags of a valid game, each once and in the order written. A mapping's entries become "key=value"."""
+    return _parse_tags(game.settings.get("tags"))
+
+
+def _parse_author(written: object) -> str | None:
+    if isinstance(written, Mapping | list | tuple):
+        raise ValueError("must be one text; put it in quotes")
+    author = _text(written)
+    if len(author) > limits.TEXT_LENGTH:
+        raise ValueError(f"must be text of {limits.TEXT_LENGTH} characters at most")
+    return author or None
+
+
+def _parse_tags(written: object) -> tuple[str, ...]:
+    tags: list[str] = []
+    for entry in written if isinstance(written, list | tuple) else [written]:
+        if isinstance(entry, Mapping):  # which is also how YAML parses a list's entry "week: 3"
+            tags += [_join(key, value) for key, value in entry.items()]
+        else:
+            tags.append(_text(entry))
+    distinct = tuple(tag for tag in dict.fromkeys(tags) if tag)
+    if len(distinct) > MOST_TAGS:
+        raise ValueError(f"holds {len(distinct):,} tags, and a game may have {MOST_TAGS} at most")
+    if any(len(tag) > limits.TEXT_LENGTH for tag in distinct):
+        raise ValueError(f"holds a tag of more than {limits.TEXT_LENGTH} characters")
+    return distinct
+
+
+def _join(key: object, value: object) -> str:
+    return f"{_text(key)}={_text(value)}" if _text(value) else _text(key)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Mapping | list | tuple):
+        raise ValueError("must be one text, a list of texts, or a mapping of key: value, with nothing nested in them")
+    text = "" if value is None else str(value).strip()
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError("holds bytes that are not text") from None
+    return text
+
+
+class GameKeys(Keys):
+    """The keys that every game may have. Each rule set adds its own in a subclass."""
+
+    author: Annotated[str | None, BeforeValidator(_parse_author)] = None
+    tags: Annotated[tuple[str, ...], BeforeValidator(_parse_tags)] = ()
