@@ -45,6 +45,7 @@ class MemoryProvider:
     """Set the attributes below to bring about a fault; read `jobs` to see what was submitted."""
 
     title = "Acme"
+    lists_jobs = True
     instance = Instance("acme-account", "acme", "open", "free")
     limits = Limits(
         executions=10_000_000,

@@ -54,9 +54,13 @@ class Limits:
     jobs_per_minute: int
     job_overhead_seconds: float
     execution_overhead_seconds: float  # beyond the repetition delay and the circuit itself
+    circuits: int | None = None
+    is_priced: bool = True  # if not, qhw cannot tell what the provider charges, and estimates nothing
 
     def bill(self, execution_seconds: float) -> float:
         """Each job is billed in whole seconds."""
+        if not self.is_priced:
+            return 0.0
         return float(ceil(self.job_overhead_seconds + execution_seconds))
 
 
@@ -76,8 +80,11 @@ class JobStatus(NamedTuple):
     ran_too_long: bool = False  # it was stopped at its limit, and would be stopped there again
 
 
-Bill = Literal["pending", "exact", "approximate", "missing"]
-"""How well a job's charge is known. It is `missing` if the provider calls it final and gives no figure."""
+Bill = Literal["pending", "exact", "approximate", "missing", "unpriced"]
+"""How well a job's charge is known.
+
+It is `missing` if the provider calls it final and gives no figure, and `unpriced` if there is no one to ask.
+"""
 
 
 class Charge(NamedTuple):
@@ -98,6 +105,7 @@ class Submission(NamedTuple):
     tags: list[str]
     max_seconds: int
     decoupled: bool
+    seed: int = 0  # for a provider that simulates
 
 
 class Provider(Protocol):
@@ -107,6 +115,7 @@ class Provider(Protocol):
     instance: Instance
     limits: Limits
     clock: Clock
+    lists_jobs: bool  # whether it keeps jobs, and finds them by tag. If not, a lost reply is never followed by a resend
 
     def set_deadline(self, deadline: Deadline) -> None:
         """Let no later request outlast this."""

@@ -8,6 +8,8 @@ import random
 from collections import Counter
 from collections.abc import Mapping
 
+import numpy as np
+
 from qhw._util.advice import Call, Placeholder
 from qhw._util.timeouts import scaled
 from qhw.backends.provider import Provider, Refused, RequestFailed, Submission
@@ -90,9 +92,10 @@ class Sender:
         self.provider.validate(self.plan.backend, circuits)
         attempt = ledger.record_attempt(record, max_seconds=job.max_seconds, time=self.provider.clock.now())
         tags = ["qhw", ledger.run_tag, attempt.tag]
+        seed = int(np.random.SeedSequence([self.plan.seed, record.number]).generate_state(1)[0])
         try:
             job_id = self.provider.submit(
-                Submission(self.plan.backend, circuits, job.shots, tags, job.max_seconds, job.decoupled)
+                Submission(self.plan.backend, circuits, job.shots, tags, job.max_seconds, job.decoupled, seed)
             )
         except Refused as refusal:
             # Should the client have repeated the post, an earlier one may have made a job; the next listing finds it.
@@ -103,7 +106,8 @@ class Sender:
         except RequestFailed as failure:
             self._lost[record.number] += 1
             ledger.update(attempt, error=str(failure))
-            self.watcher.warn(f"{failure}; looking for the job by its tag before anything is sent again")
+            if self.provider.lists_jobs:
+                self.watcher.warn(f"{failure}; looking for the job by its tag before anything is sent again")
             return 0.0
         self.watcher.tell(f"Job {record.number + 1} of {len(self.plan.jobs)} is {job_id} on {self.plan.backend}.")
         self.back_off.reset()

@@ -79,6 +79,9 @@ class Synchronizer:
                 ledger.set_status(remote, JobStatus("cancelled", "cancelled from qhw"))
 
     def _list(self, ledger: Ledger) -> None:
+        if not self.provider.lists_jobs:
+            self._give_up_on_unconfirmed(ledger)
+            return
         try:
             if ledger.attempts:
                 self._find_by_tag(ledger)
@@ -86,11 +89,22 @@ class Synchronizer:
             if ledger.in_state("unconfirmed", "unsent"):  # jobs whose ids we hold can go on without the listing
                 raise
 
+    def _give_up_on_unconfirmed(self, ledger: Ledger) -> None:
+        """Without a listing, an attempt that got no reply may have made a job. It is recorded under its tag."""
+        for job in ledger.in_state("unconfirmed"):
+            attempt = job.attempts[-1]
+            ledger.record_remote_job(attempt, attempt.tag)
+            ledger.set_status(
+                job.remotes[-1], JobStatus("unknown", attempt.error or "qhw was stopped while sending it")
+            )
+
     def _update(self, ledger: Ledger, job: JobRecord) -> None:
         if job.run_cancelled:  # on every pass, because a provider may list a job only after the run was cancelled
             self.cancel(ledger, job)
         for remote in job.remotes:
-            if remote.status in (*LIVE, "unknown"):
+            # A provider that keeps no jobs may have lost a result since it was ready.
+            may_be_lost = remote.status == "done" and not job.collected and not self.provider.lists_jobs
+            if remote.id != remote.tag and (remote.status in (*LIVE, "unknown") or may_be_lost):
                 ledger.set_status(remote, self.provider.status(remote.id))
         self._cancel_duplicates(ledger, job)
 

@@ -62,6 +62,7 @@ def split_into_jobs(loads: Sequence[Load], config: Config, limits: Limits) -> li
 def _fewest_bins(circuits: list[int], loads: Sequence[Load], limits: Limits) -> list[list[int]]:
     """Deal the circuits out, most broadcasts first, to as few jobs as the two limits allow."""
     room = max(1, limits.executions // max(loads[index].shots for index in circuits))
+    room = min(room, limits.circuits or room)
     all_broadcasts = sum(loads[index].broadcasts for index in circuits)
     least = max(ceil(len(circuits) / room), ceil(all_broadcasts / limits.broadcasts))
     for number in count(min(least, len(circuits))):

@@ -126,7 +126,8 @@ class Ledger:
     @property
     def unbilled(self) -> list[RemoteJob]:
         """The jobs whose charge is not final."""
-        return [remote for remote in self.remotes if remote.seconds is None or remote.status == "unknown"]
+        priced = [remote for remote in self.remotes if remote.bill != "unpriced"]
+        return [remote for remote in priced if remote.seconds is None or remote.status == "unknown"]
 
     @property
     def seconds_charged(self) -> float:
@@ -136,10 +137,10 @@ class Ledger:
     @property
     def bill(self) -> Bill:
         """How well the whole charge is known, which is as well as that of the least known job."""
-        if any(
-            remote.bill == "missing" and (remote.status == "done" or remote.ran_too_long) for remote in self.remotes
-        ):
-            return "missing"
+        for remote in self.remotes:
+            has_run = remote.status == "done" or remote.ran_too_long
+            if remote.bill == "unpriced" or (remote.bill == "missing" and has_run):
+                return "missing"
         if self.unbilled:
             return "pending"
         return "approximate" if any(remote.bill == "approximate" for remote in self.remotes) else "exact"

@@ -43,6 +43,7 @@ class IbmProvider:
     title = "IBM"
     limits = IBM_LIMITS
     clock = Clock()
+    lists_jobs = True
 
     def __init__(self, *, account: str | None, instance: str | None, deadline: Deadline | None = None) -> None:
         self.call = Caller(deadline or Deadline())
@@ -86,13 +87,13 @@ class IbmProvider:
                 raise InputError(f"{name} no longer has {gate} on qubits {list(qubits)}; start a new run")
 
     def submit(self, submission: Submission) -> str:
-        name, all_ops, shots, tags, max_seconds, decoupled = submission
-        circuits = [to_qiskit(ops, qubits=self._target(name).num_qubits) for ops in all_ops]
+        name, shots = submission.device, submission.shots
+        circuits = [to_qiskit(ops, qubits=self._target(name).num_qubits) for ops in submission.circuits]
         options = {
-            "max_execution_time": max_seconds,
-            "environment": {"job_tags": tags},
+            "max_execution_time": submission.max_seconds,
+            "environment": {"job_tags": submission.tags},
             # Without `skip_reset_qubits` the Sampler pulses every qubit of the chip, used or not.
-            "dynamical_decoupling": {"enable": decoupled, "sequence_type": "XY4", "skip_reset_qubits": True},
+            "dynamical_decoupling": {"enable": submission.decoupled, "sequence_type": "XY4", "skip_reset_qubits": True},
         }
         sampler = Sampler(mode=self._backend(name), options=options)
         workarounds.never_repeat_a_post(sampler.backend())
