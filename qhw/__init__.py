@@ -7,12 +7,14 @@ from qhw.errors import BackendError, InputError, NotFinished, QhwError
 from qhw.version import __version__
 
 if TYPE_CHECKING:
-    from qhw.api import check, collect, compare, compile, estimate, exact, reconcile, run, show, submit
+    from qhw.api import certify, check, collect, compare, compile, estimate, exact, reconcile, run, show, submit
     from qhw.planning.estimate import Estimate
+    from qhw.report.certificates import Certificate
     from qhw.report.results import ExactResult, GameResult, RunResult
 
 __all__ = [
     "BackendError",
+    "Certificate",
     "Estimate",
     "ExactResult",
     "GameResult",
@@ -21,6 +23,7 @@ __all__ = [
     "QhwError",
     "RunResult",
     "__version__",
+    "certify",
     "check",
     "collect",
     "compare",

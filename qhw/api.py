@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from qhw._util.text import one_of, quoted
 from qhw.app import workflow
+from qhw.app.reporting import with_mitigation
 from qhw.config import RECONCILE_KEYS, Config, load_config
 from qhw.errors import InputError
 from qhw.execution.importing import import_run
@@ -21,7 +22,8 @@ from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
-from qhw.program.parts import Program
+from qhw.program.parts import Program, Purpose
+from qhw.report.certificates import Certificate
 from qhw.report.results import ExactResult, RunResult
 from qhw.report.run_results import exact_result, run_result
 from qhw.store.store import Store
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
 
 Games = Source | Iterable[Source]
 PathLike = str | os.PathLike[str]
+
+_PURPOSES: dict[bool, Purpose] = {False: "play", True: "certify"}
 
 
 def check(games: Games) -> list[str]:
@@ -89,12 +93,13 @@ def compile(games: Games, *, config: PathLike | None = None, **settings: Any) ->
         return {each.name: each.circuit for each in circuits}
 
 
-def estimate(games: Games, *, config: PathLike | None = None, **settings: Any) -> Estimate:
+def estimate(games: Games, *, config: PathLike | None = None, certify: bool = False, **settings: Any) -> Estimate:
     """Work out what a run would cost, and submit nothing.
 
     Args:
         games: A path, a game as a dict, or a list of those.
         config: The path of a YAML config file.
+        certify: Estimate `certify` and not `run`.
         **settings: Keys of the config, such as `backend` or `shots`. They override the file.
 
     Returns:
@@ -106,7 +111,8 @@ def estimate(games: Games, *, config: PathLike | None = None, **settings: Any) -
     """
     chosen = load_config(config, settings)
     with Store() as store:
-        return Runner(store, Watcher()).proposal(_programs(games, chosen), chosen)[1]
+        runner, purpose = Runner(store, Watcher()), _PURPOSES[bool(certify)]
+        return workflow.estimate_run(runner, _sources(games), chosen, skip_invalid=False, purpose=purpose)
 
 
 def submit(
@@ -142,7 +148,7 @@ def collect(
     retry_failed: bool = False,
     max_qpu_seconds: float | None = None,
     yes: bool = False,
-) -> RunResult:
+) -> RunResult[Any]:
     """Resume a run from wherever it stopped, and wait for its results.
 
     Args:
@@ -199,12 +205,40 @@ def run(
         return workflow.collect_run(runner, plan)
 
 
-def show(run: str, *, predicted: bool = False) -> RunResult:
+def certify(
+    games: Games,
+    *,
+    config: PathLike | None = None,
+    yes: bool = False,
+    skip_invalid: bool = False,
+    timeout: float | None = None,
+    **settings: Any,
+) -> RunResult[Certificate]:
+    """Test whether the states that games pass through are really entangled, as dice could not fake.
+
+    Args:
+        games, config, yes, skip_invalid, timeout, **settings: As for `run`.
+
+    Returns:
+        A `RunResult` whose `games` are `Certificate`s.
+
+    Raises:
+        InputError, NotFinished, BackendError: As for `run`.
+    """
+    with Store() as store:
+        runner = Runner(store, Watcher(yes=yes), timeout=_validate_seconds("timeout", timeout))
+        chosen = load_config(config, settings)
+        plan = workflow.start_run(runner, _sources(games), chosen, skip_invalid=skip_invalid, purpose="certify")
+        return workflow.collect_run(runner, plan)
+
+
+def show(run: str, *, predicted: bool = False, mitigate: bool = False) -> RunResult[Any]:
     """Judge the shots that a stored run has delivered so far. This works offline.
 
     Args:
         run: A run's id, the start of one, or "latest".
         predicted: Simulate the run's circuits with its calibration, and judge those shots instead.
+        mitigate: Undo the readout errors by the published calibration, if the run did not measure them.
 
     Returns:
         The `RunResult`. A game whose job is not in yet has no shots.
@@ -214,7 +248,7 @@ def show(run: str, *, predicted: bool = False) -> RunResult:
         BackendError: The store cannot be read.
     """
     with Store() as store:
-        return run_result(_plan(store, run), store, Watcher(), predicted=predicted)
+        return run_result(with_mitigation(_plan(store, run), mitigate), store, Watcher(), predicted=predicted)
 
 
 def reconcile(
@@ -273,11 +307,12 @@ def reconcile(
         return run_result(plan, store, Watcher())
 
 
-def compare(*runs: str) -> dict[str, Any]:
+def compare(*runs: str, mitigate: bool = False) -> dict[str, Any]:
     """Compare runs with the exact answer, their calibration's prediction, and each other. This works offline.
 
     Args:
         *runs: Runs' ids, or the start of each. By default the latest run.
+        mitigate: As for `show`.
 
     Returns:
         A dict of plain values: the JSON document of the command `qhw compare`.
@@ -289,7 +324,8 @@ def compare(*runs: str) -> dict[str, Any]:
     from qhw.report.comparison import compare_runs
 
     with Store() as store:
-        return compare_runs([_plan(store, run) for run in runs or ("latest",)], store, Watcher()).to_json()
+        plans = [with_mitigation(_plan(store, run), mitigate) for run in runs or ("latest",)]
+        return compare_runs(plans, store, Watcher()).to_json()
 
 
 def _plan(store: Store, run: object) -> Plan:

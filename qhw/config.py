@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -39,12 +40,15 @@ def _whole(value: object) -> object:
     return value
 
 
-def _pack(value: object) -> object:
-    if _word(value) == "auto":
-        return "auto"
-    if not re.fullmatch(r"[1-9]\d{0,3}", str(value).strip()):
-        raise ValueError('must be "auto" or a number of games from 1')
-    return int(str(value))
+def _auto_or_count(what: str, most: int) -> BeforeValidator:
+    def read(value: object) -> object:
+        if _word(value) == "auto":
+            return "auto"
+        if not re.fullmatch(r"[1-9]\d{0,3}", str(value).strip()) or int(str(value)) > most:
+            raise ValueError(f'must be "auto" or a number of {what} from 1 to {most:,}')
+        return int(str(value))
+
+    return BeforeValidator(read)
 
 
 def _numbers(value: object) -> object:
@@ -61,6 +65,11 @@ def _numbers(value: object) -> object:
     return sorted(set(numbers))
 
 
+def _paths(value: object) -> object:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
+
+
 Word = BeforeValidator(_word)
 Whole = BeforeValidator(_whole)
 Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
@@ -71,7 +80,7 @@ class Config(Keys):
 
     backend: Annotated[Text, Word] = Field(
         default="ideal",
-        description="ideal, a snapshot such as fake_kingston, a device such as ibm_kingston, or least_busy",
+        description="ideal, classical, a snapshot such as fake_kingston, a device such as ibm_kingston, or least_busy",
     )
     shots: Annotated[int, Whole] = Field(default=4096, ge=1, le=limits.SHOTS, description="Shots for each game")
     seed: Annotated[int, Whole] | None = Field(
@@ -84,10 +93,10 @@ class Config(Keys):
     feed_forward: bool = Field(
         default=False, description="Teleport corrections and guards as `if` blocks on the device"
     )
-    pack: Annotated[int | Literal["auto"], BeforeValidator(_pack)] = Field(
+    pack: Annotated[int | Literal["auto"], _auto_or_count("games", 9999)] = Field(
         default="auto", description="Games side by side in one device circuit: a number or auto"
     )
-    verify: bool = Field(default=False, description="Take twice each reading that no check covers")
+    verify: bool = Field(default=False, description="Take twice each measurement that no check covers")
     label: Text | None = Field(default=None, description="A few words to find the run by")
     max_qpu_seconds: float = Field(default=60, ge=0, description="Refuse a run whose estimate is higher")
     account: Text | None = Field(default=None, description="The name of a saved Qiskit account")
@@ -99,10 +108,22 @@ class Config(Keys):
         default=(), description="Physical qubits to leave out, such as 3,17,20-23"
     )
     layout_from: Text | None = Field(default=None, description="Repeat the placement of this earlier run")
-    measure_2: bool = Field(default=True, description="Use the device's short reading for a move, where it errs less")
+    measure_2: bool = Field(
+        default=True, description="Use the device's short measurement for a move, where it errs less"
+    )
     idle_noise: bool = Field(default=True, description="Simulate the decay of qubits that wait")
     dynamical_decoupling: bool = Field(default=False, description="On hardware, pulse the qubits that wait")
     scheduler: Text | None = Field(default=None, description="The address of a Dask scheduler to simulate on")
+    mitigate: bool = Field(default=False, description="Measure the readout errors in the same job, and undo them")
+    twirl: bool = Field(default=False, description="Make every measurement's errors even between 0 and 1")
+    rounds: Annotated[int | Literal["auto"], _auto_or_count("rounds", limits.ROUNDS)] = Field(
+        default=1, description="How often one execution plays its games: a number or auto"
+    )
+    calibration: Annotated[tuple[str, ...], BeforeValidator(_paths)] = Field(
+        default=(), description="A saved calibration (CSV or JSON) to simulate or to place by; may be repeated"
+    )
+    simulate: bool = Field(default=False, description="Simulate the device from its live calibration; spend nothing")
+    noise_scale: float = Field(default=1, ge=0, le=1000, description="Multiply the simulated errors by this")
 
     def seed_or_drawn(self) -> int:
         return secrets.randbelow(2**32) if self.seed is None else self.seed
@@ -117,7 +138,7 @@ def load_config(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any
     source = os.fspath(path) if path is not None else ""
     nodes = _read(source) if path is not None else {}
     given = {key: value for key, value in overrides.items() if value is not None}
-    values = {key: node.plain() for key, node in nodes.items()} | given
+    values = _beside(source, {key: node.plain() for key, node in nodes.items()}) | given
 
     def place(key: str) -> str:
         if key not in given:
@@ -134,6 +155,15 @@ def load_config(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any
             key: why.removeprefix(f"{key}: ") for key, why in faults.reasons.items() if as_flags and key in given
         }
         raise InputError("\n".join(place(key) + why for key, why in (faults.reasons | flagged).items())) from None
+
+
+def _beside(source: str, values: dict[str, Any]) -> dict[str, Any]:
+    """A file's relative paths start from its own folder."""
+    paths = values.get("calibration")
+    if not paths:
+        return values
+    folder, listed = Path(source).parent, paths if isinstance(paths, list) else [paths]
+    return values | {"calibration": [folder / path if isinstance(path, str) else path for path in listed]}
 
 
 def _read(source: str) -> dict[str, Node]:

@@ -122,3 +122,8 @@ def test_a_quota_with_fields_missing(usage, quota):
 
 def test_a_pending_charge_is_not_final():
     assert read_charge({"usage": {"status": "pending", "value": 0.1, "qpu_charge_time_seconds": 6}}).seconds is None
+
+
+def test_a_metric_that_cannot_be_seconds_is_not_taken_for_them():
+    usage = {"status": "complete", "value": 0.05, "details": [{"metric": {"id": "made-up", "value": 4096}}]}
+    assert read_charge({"usage": usage})[:2] == ("approximate", 3)

@@ -15,18 +15,19 @@ import qhw
 from tests.support import ROOT, SECOND_CHANCE
 
 FUNCTIONS = {
+    "certify": "games config yes skip_invalid timeout settings",
     "check": "games",
     "collect": "run timeout retry_failed max_qpu_seconds yes",
-    "compare": "runs",
+    "compare": "runs mitigate",
     "compile": "games config settings",
-    "estimate": "games config settings",
+    "estimate": "games config certify settings",
     "exact": "games",
     "reconcile": "game result bits register circuit bit_order config settings",
     "run": "games config yes skip_invalid timeout settings",
-    "show": "run predicted",
+    "show": "run predicted mitigate",
     "submit": "games config yes skip_invalid settings",
 }
-CLASSES = "BackendError Estimate ExactResult GameResult InputError NotFinished QhwError RunResult"
+CLASSES = "BackendError Certificate Estimate ExactResult GameResult InputError NotFinished QhwError RunResult"
 
 
 def test_the_public_names():

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from math import sqrt
 from statistics import NormalDist, stdev
 
-_Z = NormalDist().inv_cdf(0.975)
+Z_95 = NormalDist().inv_cdf(0.975)
 
 
 def wilson(hits: int, trials: int) -> tuple[float, float]:
     """Wilson's score interval, which stays sound at 0% and 100%."""
     if not trials:
         return 0.0, 1.0
-    centre = (hits + _Z**2 / 2) / (trials + _Z**2)
-    half = _Z * sqrt(hits * (trials - hits) / trials + _Z**2 / 4) / (trials + _Z**2)
+    centre = (hits + Z_95**2 / 2) / (trials + Z_95**2)
+    half = Z_95 * sqrt(hits * (trials - hits) / trials + Z_95**2 / 4) / (trials + Z_95**2)
     return (centre - half if hits else 0.0), (centre + half if hits < trials else 1.0)
 
 

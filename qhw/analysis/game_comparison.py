@@ -16,6 +16,7 @@ from qhw.analysis.summary import GameSummary
 from qhw.analysis.syndromes import Evidence
 from qhw.games import rules_named
 from qhw.games.rules import Exact
+from qhw.program.coherence import needs_coherence
 
 _FLOOR_DRAWS = 20
 
@@ -42,6 +43,7 @@ class Row:
     predicted: float | None
     observed: Share | None
     filtered: Share | None = None
+    mitigated: Share | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ class GameComparison:
     fit_to_prediction: Fit | None
     along_moves: list[MoveError]
     qubits: list[int]
+    tests_coherence: bool  # whether a device without coherence would give other shots
 
 
 def compare_game(
@@ -102,7 +105,14 @@ def compare_game(
             return Row(ideal, None, None)
         expected = Share.of(predicted.tally.by_repeat(name, among=among)) if predicted else None
         filtered = Share.of(tally.by_repeat(f"filtered {name}", among="filtered")) if among == "kept" else None
-        return Row(ideal, expected.value if expected else None, Share.of(tally.by_repeat(name, among=among)), filtered)
+        mitigated = summary.mitigation.verdicts.get(name) if summary.mitigation else None
+        return Row(
+            exact=ideal,
+            predicted=expected.value if expected else None,
+            observed=Share.of(tally.by_repeat(name, among=among)),
+            filtered=filtered,
+            mitigated=Share(*mitigated) if mitigated else None,
+        )
 
     verdicts = [name for name in summary.intervals if name != "impossible"]
     return GameComparison(
@@ -124,6 +134,7 @@ def compare_game(
         ),
         along_moves=_along_moves(seen, predicted),
         qubits=qubits,
+        tests_coherence=any(map(needs_coherence, summary.program.parts)),
     )
 
 
@@ -141,10 +152,11 @@ def _distances(
     if summary.computed or not exact.boards:
         return {}
     tables = summary.boards or {}, summary.filtered_boards or {}, _texts(predicted.boards if predicted else None)
-    chances, observed, filtered, expected = aligned(_chances(exact), *tables)
+    mended = summary.mitigation.boards if summary.mitigation else None
+    chances, observed, filtered, expected, mitigated = aligned(_chances(exact), *tables, mended or {})
     if expected.sum() > summary.kept:  # a distance depends on the number of shots, so take as many as were observed
         expected = rng.multivariate_hypergeometric(expected.astype(np.int64), summary.kept).astype(float)
-    samples = {"observed": observed, "filtered": filtered, "predicted": expected}
+    samples = {"observed": observed, "filtered": filtered, "predicted": expected, "mitigated": mitigated * summary.kept}
     return {
         n: statistics.distance(counts, chances, rng, draws=_FLOOR_DRAWS)
         for n, counts in samples.items()

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from qhw.analysis.reconcile import Tally
-from qhw.analysis.sources import RunShots
+from qhw.analysis.sources import OutOfTime, RunShots
 from qhw.games import rules_named
 from qhw.games.rules import Exact
 from qhw.program.parts import Program
@@ -17,6 +17,7 @@ LEAST_KEPT_SHOTS = 400  # which puts each chance within five points, at 95%
 class Ideal(NamedTuple):
     verdicts: Mapping[str, Fraction]  # empty if the sample is too small to tell
     shots: int | None  # the kept shots of the sample, or None if the chances are exact
+    timed_out: bool = False
 
     def chance(self, verdict: str) -> float | None:
         """None if the ideal is unknown."""
@@ -35,7 +36,10 @@ def find_ideal(source: RunShots, game: int, exact: Exact) -> Ideal:
     program = source.plan.programs[game]
     tally = Tally(program, boards=None)
     # Without noise, steering gives the same chances as post-selection, and keeps far more shots.
-    tally.extend(source.ideal(game, shots=SAMPLE_SHOTS), history="steer")
+    try:
+        tally.extend(source.ideal(game, shots=SAMPLE_SHOTS), history="steer")
+    except OutOfTime:  # the branches that were reached would be a skewed sample
+        return Ideal({}, 0, timed_out=True)
     if (kept := tally.total("kept")) < LEAST_KEPT_SHOTS:
         return Ideal({}, kept)
     counts = {verdict: tally.total(verdict) for verdict in rules_named(program.game.rules).verdicts}

@@ -120,7 +120,18 @@ def _pool_verdict(members: Sequence[ComparedGame], name: str) -> Row:
         predicted = _weighted_mean(
             [(row.exact if row.predicted is None else row.predicted, kept) for row, kept in rows]
         )
-    return Row(exact, predicted, _pool_share(members, name, among="kept"), _filtered_share(members, name))
+    observed = _pool_share(members, name, among="kept")
+    return Row(exact, predicted, observed, _filtered_share(members, name), _mitigated_share(members, name))
+
+
+def _mitigated_share(members: Sequence[ComparedGame], name: str) -> Share | None:
+    """Games share their readout circuits, and so their errors may add up. The intervals are averaged, not narrowed."""
+    games = [each.game for each in members if each.game.kept]
+    if not games or not all(any(row.mitigated for row in game.verdicts.values()) for game in games):
+        return None
+    shares = [game.verdicts[name].mitigated if name in game.verdicts else None for game in games]
+    figures = [(share.value, share.low, share.high) if share else (0.0, 0.0, 0.0) for share in shares]
+    return Share(*np.average(figures, axis=0, weights=[game.kept for game in games]).tolist())
 
 
 def _pool_share(members: Sequence[ComparedGame], name: str, *, among: str) -> Share | None:

@@ -1,6 +1,6 @@
 """One run against the exact answers and its calibration: each game, and the batch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -12,14 +12,17 @@ from qhw._util.parallel import local_map
 from qhw.analysis import ideal
 from qhw.analysis.blame import Blame, assign_blame, gather_clues
 from qhw.analysis.game_comparison import GameComparison, compare_game
+from qhw.analysis.mitigation import Mitigator, mitigator_for
 from qhw.analysis.pooling import BatchSummary, ComparedGame, mark_rejections, pool_games
 from qhw.analysis.prediction_budget import PredictionSize
+from qhw.analysis.readout_gap import CheckedGame, ReadoutComparison, compare_readout
+from qhw.analysis.rounds import RoundErrors, errors_by_round
 from qhw.analysis.sources import RunShots
 from qhw.analysis.summary import GameSummary, select_games, summarise_game
 from qhw.analysis.syndromes import Evidence
 from qhw.backends.engines import engine_for
 from qhw.devices.device import Device
-from qhw.errors import NotFinished
+from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
 from qhw.games.rules import Exact
 from qhw.planning.plan import Plan
@@ -41,6 +44,8 @@ class RunComparison:
     blame: Blame
     summaries: list[GameSummary]  # one for each of `games`
     repeats: int  # the most that any game has complete
+    readout: ReadoutComparison | None
+    rounds: RoundErrors | None
 
 
 class _Observed(NamedTuple):
@@ -52,6 +57,10 @@ class _Observed(NamedTuple):
 
 def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None = None) -> RunComparison:
     """Compare all of a run's games, or the named one. Raises `NotFinished` if none has shots yet."""
+    if plan.purpose == "certify":
+        raise InputError(
+            f"run {plan.run} was made by certify, and has no boards to compare; see `{Call('show', plan.run)}`"
+        )
     shots, calibrations, chosen = RunShots(plan, store), store.calibrations(plan.run), select_games(plan, game)
     ready = [index for index in chosen if shots.whole_repeats(index)]
     if not ready:
@@ -63,10 +72,11 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
     # Aer's threads do not survive a fork, so a batch that needs it stays in this process.
     uses_aer = any(engine_for(slot.ops, "auto") == "aer" for index in ready for slot in plan.slots_by_game[index])
     seconds_each = 0.0 if uses_aer else 0.02
+    mitigator = mitigator_for(shots)
     summaries: list[GameSummary] = []
     compared: list[ComparedGame] = []
     for start in range(0, len(ready), _SLICE):
-        observed = [_observe(shots, index) for index in ready[start : start + _SLICE]]
+        observed = [_observe(shots, index, mitigator) for index in ready[start : start + _SLICE]]
         summaries += [each.summary for each in observed]
         for each in local_map(work, observed, seconds_each=seconds_each):
             compared.append(each)
@@ -85,14 +95,23 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
         blame=found,
         summaries=summaries,
         repeats=max(len(each.sums) for each in compared),
+        readout=compare_readout(shots, calibrations, list(_checked_games(ready, compared))),
+        rounds=errors_by_round(shots, ready),
     )
 
 
-def _observe(shots: RunShots, index: int) -> _Observed:
+def _checked_games(indices: Sequence[int], compared: Sequence[ComparedGame]) -> Iterator[CheckedGame]:
+    for index, each in zip(indices, compared, strict=True):
+        row = each.game.impossible
+        if each.game.checks and each.size and row.observed and row.predicted is not None:
+            yield CheckedGame(index, each.game.shots, row.observed.value, row.predicted, each.size)
+
+
+def _observe(shots: RunShots, index: int, mitigator: Mitigator | None) -> _Observed:
     program = shots.plan.programs[index]
     evidence = Evidence.of(program, shots.observed(index), history=shots.plan.config.history)
     exact = ideal.exact_of(program)
-    return _Observed(index, summarise_game(shots, index, evidence.tally, exact), exact, evidence)
+    return _Observed(index, summarise_game(shots, index, evidence.tally, exact, mitigator=mitigator), exact, evidence)
 
 
 def _compare_with_prediction(

@@ -5,11 +5,13 @@ from math import ceil
 
 import numpy as np
 
+from qhw._util.timeouts import Deadline
 from qhw.analysis.prediction_budget import PredictionSize, size_predictions
 from qhw.analysis.reconcile import Shots
 from qhw.backends.simulation import Sampling, Simulator, seconds_for
 from qhw.devices.device import Device
 from qhw.planning.plan import Chunk, Plan
+from qhw.planning.simulating import sampling_of, simulator_for
 from qhw.program.bits import chunk_sizes
 from qhw.store.store import Store
 
@@ -17,11 +19,16 @@ _PREDICTED, _IDEAL = 1, 2
 """Streams of randomness apart from the run's own, so that a simulated run is never compared with itself."""
 
 
+class OutOfTime(Exception):
+    """The user's timeout passed before a simulation was complete."""
+
+
 class RunShots:
     """The shots of a run's games, in chunks. A game is given by its index in the plan."""
 
-    def __init__(self, plan: Plan, store: Store) -> None:
-        self.plan, self.store = plan, store
+    def __init__(self, plan: Plan, store: Store, deadline: Deadline | None = None) -> None:
+        """Past the deadline, the simulations that only add to a result stop early."""
+        self.plan, self.store, self.deadline = plan, store, deadline or Deadline()
         self.planned: int = plan.config.shots * plan.config.repeats  # for each game
         self.collected = store.collected(plan.run)
         self.jobs = {(s.game, s.part, job.repeat): n for n, job in enumerate(plan.jobs) for s in plan.slots_of(job)}
@@ -60,10 +67,10 @@ class RunShots:
             yield from self._unmeasured(game, repeat)
             for slot in self.plan.slots_by_game[game]:
                 device = calibrations.get(self.jobs[game, slot.part, repeat], self.plan.device)
-                simulator = Simulator(device, self.plan.seed, idle_noise=config.idle_noise)
+                simulator = simulator_for(self.plan, device=device)
                 for number, count in enumerate(chunk_sizes(self._scaled(slot.shots[repeat], shots))):
                     stream = _PREDICTED, game, slot.part, repeat, number
-                    task = Sampling(slot.ops, count, stream, self.plan.waits_of(slot))
+                    task = sampling_of(self.plan, slot, simulator, shots=count, stream=stream)
                     yield Shots(slot.part, repeat, simulator.sample(task))
 
     def ideal(self, game: int, *, shots: int) -> Iterator[Shots]:
@@ -77,12 +84,14 @@ class RunShots:
         shares = np.random.default_rng([seed, _IDEAL, game]).multinomial(shots, [float(c / total) for c in chances])
         simulator = Simulator(None, seed)
         for index, (part, share) in enumerate(zip(parts, shares.tolist(), strict=True)):
-            if share:
-                yield Shots(index, 0, simulator.sample(Sampling(part.ops, share, (_IDEAL, game, index))))
+            for piece in simulator.split(Sampling(part.ops, share, (_IDEAL, game, index))):
+                if not self.deadline.left:
+                    raise OutOfTime
+                yield Shots(index, 0, simulator.sample(piece.task))
 
     def _prediction_timer(self, game: int) -> Callable[[int], float]:
         """A function from the shots of a game's prediction to the seconds that it takes."""
-        simulator = Simulator(self.plan.device, 0, idle_noise=self.plan.config.idle_noise)
+        simulator = simulator_for(self.plan)
         costs = [(slot, simulator.cost(slot.ops, self.plan.waits_of(slot))) for slot in self.plan.slots_by_game[game]]
         return lambda shots: sum(
             seconds_for(cost, self._scaled(planned, shots)) for slot, cost in costs for planned in slot.shots

@@ -38,7 +38,7 @@ def distance(counts: Vector, chances: Vector, rng: np.random.Generator, *, draws
         return float(variation.mean()), float((overlap**2).mean())
 
     possible = chances[chances > 0]
-    perfect = rng.multinomial(int(counts.sum()), possible, draws).astype(float)
+    perfect = rng.multinomial(round(counts.sum()), possible, draws).astype(float)
     return Distance(*scores(counts, chances), *scores(perfect, possible))
 
 

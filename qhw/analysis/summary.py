@@ -10,6 +10,7 @@ from qhw._util.intervals import across_repeats
 from qhw._util.text import quoted, suggestion
 from qhw.analysis.bias import StuckBits, beyond_prediction, describe_stuck, find_biased_bits
 from qhw.analysis.ideal import Ideal, find_ideal
+from qhw.analysis.mitigation import Mitigation, Mitigator
 from qhw.analysis.reconcile import Tally
 from qhw.analysis.sources import RunShots
 from qhw.errors import InputError
@@ -41,6 +42,7 @@ class GameSummary:
     computed: bool
     own_counts: Counter[str]  # what the rule set counts for its own tables
     stuck: StuckBits | None
+    mitigation: Mitigation | None
 
 
 def select_games(plan: Plan, name: str | None) -> list[int]:
@@ -68,7 +70,13 @@ def _validate_rules(plan: Plan, game: Game) -> None:
 
 
 def summarise_game(
-    shots: RunShots, index: int, tally: Tally, exact: Exact, *, is_prediction: bool = False
+    shots: RunShots,
+    index: int,
+    tally: Tally,
+    exact: Exact,
+    *,
+    is_prediction: bool = False,
+    mitigator: Mitigator | None = None,
 ) -> GameSummary:
     """Sum up the tally of the plan's game at `index`. A prediction is not searched for stuck qubits."""
     program = tally.program
@@ -98,6 +106,7 @@ def summarise_game(
         computed=not shots.plan.slots_by_game[index],
         own_counts=tally.counts,
         stuck=None if is_prediction else _find_stuck_bits(shots, index, tally),
+        mitigation=mitigator.mitigate(index) if mitigator and tally.total("shots") else None,
     )
 
 
@@ -112,7 +121,11 @@ def _find_stuck_bits(shots: RunShots, index: int, tally: Tally) -> StuckBits | N
     if biased and plan.device:
         if plan.origin == "simulated":  # its shots were drawn from the calibration
             return None
-        if size := shots.size_predictions([index], wanted=_BIAS_PREDICTION_SHOTS)[index].shots:
+        if (
+            size := shots.size_predictions([index], wanted=_BIAS_PREDICTION_SHOTS)[index].shots
+            if shots.deadline.left
+            else 0
+        ):
             chunks = shots.predicted(index, calibrations=shots.store.calibrations(plan.run), shots=size)
             biased = beyond_prediction(biased, Tally.of(tally.program, chunks, history=plan.config.history))
     return describe_stuck(tally, biased)

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from qiskit import QuantumCircuit
 
-from qhw.backends.registry import SNAPSHOT_LIMITS
 from qhw.config import Config
 from qhw.execution.runner import Runner
+from qhw.planning.placement import place_on_device
 from qhw.planning.plan import Slot
-from qhw.planning.planner import new_plan, place_on_device, renaming_notes, validate_routing
+from qhw.planning.planner import new_plan, renaming_notes, validate_routing
 from qhw.program.bits import ones
 from qhw.program.circuits import REGISTER, to_qiskit
 from qhw.program.ops import CLOSING, Op
@@ -28,16 +28,17 @@ class CompiledCircuit(NamedTuple):
 
 def compile_circuits(programs: Sequence[Program], config: Config, runner: Runner) -> Iterator[CompiledCircuit]:
     """Yield each game's logical circuits or, if the backend is a device, those that it would run unpacked."""
-    device = runner.device(programs, config)
+    calibrations = runner.calibrations(programs, config)
+    device = calibrations.current if calibrations else None
     plan = new_plan(programs, config)
     slots = [Slot(g, p, (1,), part.ops) for g, each in enumerate(plan.programs) for p, part in enumerate(each.parts)]
     placed: dict[tuple[int, int], Slot] = {}
-    if device:
+    if calibrations:
         alone, earlier = config.model_copy(update={"pack": 1}), runner.earlier_plan(config)
         measured = [slot for slot in slots if plan.programs[slot.game].parts[slot.part].width]
-        circuits = place_on_device(plan, measured, alone, device, earlier=earlier)
+        circuits = place_on_device(plan, measured, alone, calibrations, earlier=earlier)
         placed = {(slot.game, slot.part): slot for circuit in circuits for slot in circuit}
-        validate_routing(plan, placed.values(), device, SNAPSHOT_LIMITS)
+        validate_routing(plan, placed.values(), calibrations.current)
     for slot in (placed.get((slot.game, slot.part), slot) for slot in slots):
         program = plan.programs[slot.game]
         name = program.game.name

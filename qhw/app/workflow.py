@@ -1,8 +1,13 @@
 """The steps that the command line and the Python functions share."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from qhw._util.advice import option
+from qhw._util.parallel import local_map
+from qhw._util.timeouts import Deadline
 from qhw.app.loading import load
 from qhw.config import Config
 from qhw.errors import InputError, QhwError
@@ -10,8 +15,10 @@ from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
 from qhw.games.rules import Options
+from qhw.planning import passes
+from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
-from qhw.program.parts import Program
+from qhw.program.parts import Program, Purpose
 from qhw.report.results import RunResult
 from qhw.report.run_results import run_result
 
@@ -29,13 +36,41 @@ def load_programs(
     return programs
 
 
-def start_run(runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool) -> Plan:
+def plan_games(
+    runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool, purpose: Purpose = "play"
+) -> tuple[Plan, Estimate]:
+    """Plan a run that plays the games, or that certifies their states. Nothing is stored."""
+    programs = load_programs(sources, config, runner.watcher, skip_invalid=skip_invalid)
+    if purpose == "certify":
+        programs = list(local_map(partial(passes.certify, config=config), programs, seconds_each=0.005))
+    return runner.proposal(programs, config)
+
+
+def estimate_run(
+    runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool, purpose: Purpose = "play"
+) -> Estimate:
+    """The estimate of a run and, if it has one round, of what more rounds would save."""
+    plan, estimate = plan_games(runner, sources, config, skip_invalid=skip_invalid, purpose=purpose)
+    if config.rounds != 1 or not plan.device or not plan.jobs:
+        return estimate
+    # The plan's programs have been through their passes already.
+    auto = config.model_copy(update={"rounds": "auto", "verify": False, "backend": plan.backend})
+    _, cheaper = runner.plan(plan.programs, auto)
+    if cheaper.qpu_seconds >= estimate.qpu_seconds:
+        return estimate
+    return replace(estimate, with_rounds={"rounds": cheaper.rounds, "qpu_seconds": cheaper.qpu_seconds})
+
+
+def start_run(
+    runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool, purpose: Purpose = "play"
+) -> Plan:
     """Plan a run, get approval for any QPU time that it needs, and store it."""
-    plan, estimate = runner.proposal(load_programs(sources, config, runner.watcher, skip_invalid=skip_invalid), config)
-    return runner.start(plan, estimate)
+    return runner.start(*plan_games(runner, sources, config, skip_invalid=skip_invalid, purpose=purpose))
 
 
-def collect_run(runner: Runner, plan: Plan, *, retry_failed: bool = False, budget: float | None = None) -> RunResult:
+def collect_run(
+    runner: Runner, plan: Plan, *, retry_failed: bool = False, budget: float | None = None
+) -> RunResult[Any]:
     """Finish a run and judge its shots. If it cannot be finished now, the error's `result` has what has arrived."""
     if budget is not None and not retry_failed:
         raise InputError(f"max_qpu_seconds is here the budget of a retry, so it needs {option('retry_failed', True)}")
@@ -43,9 +78,14 @@ def collect_run(runner: Runner, plan: Plan, *, retry_failed: bool = False, budge
         runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
     except QhwError as error:
         try:
-            error.result = run_result(plan, runner.store, runner.watcher)
+            error.result = _result_in_time(runner, plan)
         except QhwError:
             raise error from None
         raise
     with runner.resumable(plan):
-        return run_result(plan, runner.store, runner.watcher)
+        return _result_in_time(runner, plan)
+
+
+def _result_in_time(runner: Runner, plan: Plan) -> RunResult[Any]:
+    """Stored shots are always judged. A sampled ideal gets what is left of the timeout, or a second."""
+    return run_result(plan, runner.store, runner.watcher, deadline=Deadline(max(runner.last_deadline.left, 1)))

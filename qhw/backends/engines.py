@@ -4,16 +4,14 @@ The times were fitted on one core of a server. They read no clock, because they 
 many a prediction takes, and a seed must give the same counts however busy the machine is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import inf
 from typing import Literal, NamedTuple
 
 from qhw import limits
 from qhw.backends import sparse_sampler
-from qhw.backends.noise import Noise, noise_of
-from qhw.devices.device import Device
-from qhw.devices.timing import Waits
+from qhw.backends.noise import Noise
 from qhw.program.clifford import is_clifford, is_feedback
 from qhw.program.ops import Op, bit_count, connected_groups, used_qubits, widest_group
 
@@ -51,11 +49,11 @@ def aer_method(ops: Sequence[Op], noise: Sequence[Noise]) -> Literal["automatic"
     return "automatic"
 
 
-def cost_of(ops: Sequence[Op], device: Device | None, engine: str, *, idle: bool, waits: Waits | None = None) -> Cost:
+def cost_of(ops: Sequence[Op], engine: str, find_noise: Callable[[], Sequence[Noise]]) -> Cost:
     """Estimate an engine's time for a circuit. It is infinite if the circuit is too wide for that engine."""
     if engine == "stim":
         return _stim_cost(ops)
-    noise = noise_of(ops, device, idle=idle, waits=waits)
+    noise = find_noise()
     group_cost = _aer_cost if engine == "aer" else _sparse_cost
     costs = [Cost(0.0, 1e-8)]
     for group in connected_groups(ops, through_bits=True):

@@ -12,6 +12,8 @@ from qhw.program.bits import Bits
 from qhw.program.clifford import is_feedback
 from qhw.program.ops import Op, used_qubits
 
+_MANY_T2 = 100.0
+
 
 class Decay(NamedTuple):
     """How long one of an op's qubits idles afterwards, in units of its T1 and of its T2."""
@@ -38,11 +40,18 @@ class Noise(NamedTuple):
     flip_after: float = 0.0  # the chance of an X on a qubit that has been reset
 
 
-def noise_of(ops: Sequence[Op], device: Device | None, *, idle: bool, waits: Waits | None = None) -> list[Noise]:
+def noise_of(
+    ops: Sequence[Op],
+    device: Device | None,
+    *,
+    idle: bool,
+    waits: Waits | None = None,
+    start_errors: Sequence[tuple[int, float]] = (),
+) -> list[Noise]:
     """The noise of each op, which is none without a device.
 
     `waits` gives the idle times of a circuit that shares the chip with others' `if` blocks. By default it is timed
-    alone.
+    alone. `start_errors` are qubits with a further chance of starting in |1>.
     """
     if device is None:
         return [Noise()] * len(ops)
@@ -51,18 +60,39 @@ def noise_of(ops: Sequence[Op], device: Device | None, *, idle: bool, waits: Wai
     elif waits is None:
         waits = schedule(ops, device).waits
     depended_on = {bit for op in ops for bit, _ in op.when}
-    unused = {qubit for qubit in used_qubits(ops) if device.qubits[qubit].init_error}
+    starts_wrong = {qubit: device.qubits[qubit].init_error for qubit in used_qubits(ops)}
+    for qubit, error in start_errors:
+        starts_wrong[qubit] = min(max(starts_wrong[qubit], error), 0.5)
+    unused = {qubit for qubit, error in starts_wrong.items() if error}
     noises = []
     for op, op_waits in zip(ops, waits, strict=True):
         noise = _noise(op, device, op_waits)
         if op.bit in depended_on:
             noise = Noise(decays=noise.decays, early_readout_error=sum(noise.readout_errors) / 2)
         if not unused.isdisjoint(op.qubits):
-            flips = [(index, device.qubits[q].init_error) for index, q in enumerate(op.qubits) if q in unused]
+            flips = [(index, starts_wrong[q]) for index, q in enumerate(op.qubits) if q in unused]
             noise = noise._replace(flips_before=flips)
             unused.difference_update(op.qubits)
         noises.append(noise)
     return noises
+
+
+def dephasing_noise(ops: Sequence[Op]) -> list[Noise]:
+    """The noise of a classical device: after every gate its qubits keep their values, and lose all coherence."""
+    return [
+        Noise(decays=[Decay(operand, 0.0, _MANY_T2) for operand in range(len(op.qubits))])
+        if op.bit is None
+        else Noise()
+        for op in ops
+    ]
+
+
+def readout_errors_of(op: Op, device: Device) -> tuple[float, float]:
+    """The chances that a measurement gets a 0 wrong, and a 1. IBM publishes one error for both of `measure_2`."""
+    if op.gate == "measure":
+        return device.qubits[op.qubits[0]].readout_errors
+    error = min(device.gate(op).error, 0.5)
+    return error, error
 
 
 def apply_readout_errors(bits: Bits, ops: Sequence[Op], noise: Sequence[Noise], rng: np.random.Generator) -> None:
@@ -88,10 +118,8 @@ def _noise(op: Op, device: Device, waits: Sequence[tuple[int, float]]) -> Noise:
             t1 = device.qubits[qubit].t1_seconds or inf
             t2 = min(device.qubits[qubit].t2_seconds or inf, 2 * t1)
             decays.append(Decay(op.qubits.index(qubit), seconds / t1, seconds / t2))
-    if op.gate == "measure":
-        return Noise(0.0, device.qubits[op.qubits[0]].readout_errors, decays)
-    if op.bit is not None:  # IBM publishes one error for `measure_2`, for 0 and 1 alike
-        return Noise(0.0, (min(error, 0.5),) * 2, decays)
+    if op.bit is not None:
+        return Noise(0.0, readout_errors_of(op, device), decays)
     if op.gate == "reset":
         return Noise(decays=decays, flip_after=min(error, 0.5))
     # A calibration gives the average infidelity, which is d / (d + 1) of the chance of a Pauli error.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from qhw._util.timeouts import Deadline
 from qhw.backends.ibm.billing import IBM_LIMITS
 from qhw.backends.provider import Instance, Provider
+from qhw.config import Config
 
 LEAST_BUSY = "least_busy"
 
@@ -39,8 +40,8 @@ def provider_for(backend: str) -> ProviderKind | None:
     return next((kind for kind in PROVIDERS.values() if kind.serves(backend)), None)
 
 
-def is_hardware(backend: str) -> bool:
-    return provider_for(backend) is not None
+def is_hardware(config: Config) -> bool:
+    return provider_for(config.backend) is not None and not config.simulate
 
 
 def log_in(typed: str, *, account: str | None, instance: str | None) -> tuple[str, list[Instance], str | None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from math import ceil, isinf
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from qhw import limits
 from qhw._util.parallel import cluster_map, local_map
 from qhw.backends.engines import Cost, cost_of, engine_for
-from qhw.backends.noise import apply_readout_errors, noise_of
+from qhw.backends.noise import Noise, apply_readout_errors, dephasing_noise, noise_of
 from qhw.devices.device import Device
 from qhw.devices.timing import Waits
 from qhw.errors import BackendError
@@ -31,6 +32,7 @@ class Sampling(NamedTuple):
     stream: tuple[int, ...]  # tells this chunk's randomness from that of every other
     waits: Waits | None = None  # where other games' `if` blocks add to its own
     start: int = 0  # how many shots of the chunk come before these
+    start_errors: tuple[tuple[int, float], ...] = ()  # qubits that a reset between rounds may leave in |1>
 
 
 class Piece(NamedTuple):
@@ -56,7 +58,7 @@ def validate_for_simulator(ops: Sequence[Op], wanted: str) -> str | None:
 
 def simulation_seconds(ops: Sequence[Op], device: Device | None, shots: int, *, engine: str = "auto") -> float:
     """Roughly how long one core takes over the shots: the same on every machine, and infinite if they cannot be had."""
-    return seconds_for(cost_of(ops, device, engine_for(ops, engine), idle=True), shots)
+    return seconds_for(Simulator(device, 0, engine).cost(ops), shots)
 
 
 def seconds_for(cost: Cost, shots: int) -> float:
@@ -80,9 +82,16 @@ class Simulator:
     seed: int
     engine: str = "auto"
     idle_noise: bool = True
+    dephased: bool = False  # without a device: lose all coherence after every gate
 
     def cost(self, ops: Sequence[Op], waits: Waits | None = None) -> Cost:
-        return cost_of(ops, self.device, engine_for(ops, self.engine), idle=self.idle_noise, waits=waits)
+        task = Sampling(tuple(ops), 0, (), waits)
+        return cost_of(ops, engine_for(ops, self.engine), partial(self.noise, task))
+
+    def noise(self, task: Sampling) -> list[Noise]:
+        if self.dephased:
+            return dephasing_noise(task.ops)
+        return noise_of(task.ops, self.device, idle=self.idle_noise, waits=task.waits, start_errors=task.start_errors)
 
     def split(self, task: Sampling) -> Iterator[Piece]:
         """Cut a task into pieces. Their size depends on the circuit alone, so a resumed run is cut the same way."""
@@ -115,7 +124,7 @@ class Simulator:
         task = piece.task
         # A seed is under 2**64, so no two pieces of a chunk share their entropy.
         rng = np.random.default_rng(np.random.SeedSequence(self.seed + (task.start << 64), spawn_key=task.stream))
-        noise = noise_of(task.ops, self.device, idle=self.idle_noise, waits=task.waits)
+        noise = self.noise(task)
         sampler = import_module(f"qhw.backends.{piece.engine}_sampler")  # Aer is imported only if it is needed
         bits: Bits = sampler.sample(task.ops, noise, shots=task.shots, rng=rng)
         apply_readout_errors(bits, task.ops, noise, rng)

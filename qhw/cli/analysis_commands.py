@@ -6,22 +6,24 @@ from typing import Annotated, Literal
 import typer
 
 from qhw._util.text import counted
-from qhw.cli.options import Json, OneGame, Run, Runs
+from qhw.cli.options import Json, Mitigate, OneGame, Run, Runs
 from qhw.cli.terminal import print_json, show
-from qhw.files.writing import descriptor_of, is_stream
+from qhw.files.writing import descriptor_of
 
 
-def compare(runs: Runs, game: OneGame = None, as_json: Json = False) -> None:
+def compare(runs: Runs, game: OneGame = None, mitigate: Mitigate = False, as_json: Json = False) -> None:
     """Compare runs with the ideal, the prediction and each other.
 
     The prediction is a simulation of a run's own circuits, with the calibration that it was planned on.
     """
+    from qhw.app.reporting import with_mitigation
     from qhw.cli.comparison_view import show_comparison
     from qhw.cli.watching import running
     from qhw.report.comparison import compare_runs
 
     with running() as runner:
-        comparison = compare_runs([runner.store.plan(run) for run in runs], runner.store, runner.watcher, game=game)
+        plans = [with_mitigation(runner.store.plan(run), mitigate) for run in runs]
+        comparison = compare_runs(plans, runner.store, runner.watcher, game=game)
     if as_json:
         print_json(comparison.to_json())
     else:
@@ -36,34 +38,36 @@ def report(
     plot_format: Annotated[
         Literal["png", "svg"], typer.Option(case_sensitive=False, help="The format of the saved plots")
     ] = "png",
+    mitigate: Mitigate = False,
 ) -> None:
     """Write a comparison as one HTML page that works offline."""
+    from qhw.app.reporting import with_mitigation, write_report
     from qhw.cli.watching import running
-    from qhw.errors import InputError
-    from qhw.report.comparison import compare_runs
-    from qhw.report.page import save_plots, write_page
 
-    if out.suffix.lower() not in (".html", ".htm") and not is_stream(out):
-        raise InputError(f"--out: {out} must end in .html; for pictures, add --plots DIR")
     with running() as runner:
-        comparison = compare_runs([runner.store.plan(run) for run in runs], runner.store, runner.watcher, game=game)
-    write_page(comparison, out)
+        plans = [with_mitigation(runner.store.plan(run), mitigate) for run in runs]
+        saved = write_report(plans, runner.store, runner.watcher, out, game=game, plots=plots, plot_format=plot_format)
     _confirm(f"Wrote {out}", out)
     if plots:
-        _confirm(f"Wrote {counted(save_plots(comparison, plots, plot_format), 'plot')} in {plots}", out)
+        _confirm(f"Wrote {counted(saved, 'plot')} in {plots}", out)
 
 
 def export(
     run: Run,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .jsonl file; /dev/stdout gets CSV")],
-    per: Annotated[Literal["game", "board", "shot"], typer.Option(help="What a row is", case_sensitive=False)] = "game",
+    per: Annotated[
+        Literal["game", "board", "shot", "state"],
+        typer.Option(help="What a row is; a state is one of certify's", case_sensitive=False),
+    ] = "game",
+    mitigate: Mitigate = False,
 ) -> None:
     """Write a run as a table, in CSV or JSON Lines."""
+    from qhw.app.reporting import with_mitigation
     from qhw.cli.watching import running
     from qhw.report.export import export as write_table
 
     with running() as runner:
-        plan = runner.store.plan(run)
+        plan = with_mitigation(runner.store.plan(run), mitigate)
         rows = write_table(plan, runner.store, runner.watcher, out, per=per)
         state = runner.ledger(plan).state
         if state != "done":

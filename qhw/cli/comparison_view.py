@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from qhw._util.text import counted
 from qhw.cli.terminal import show, table
 from qhw.report.comparison import Comparison
+from qhw.report.device_tables import device_tables
 from qhw.report.phrases import origin_phrase
 from qhw.report.tables import TextTable, across_tables, batch_remarks, blame_tables, figure_tables, games_table
+
+_MOST_QUBITS = 24
 
 
 def show_comparison(comparison: Comparison) -> None:
@@ -19,7 +22,7 @@ def show_comparison(comparison: Comparison) -> None:
         else:
             show(f"{counted(len(run.games), 'game')}; for one in full, add --game NAME")
             _show_tables([games_table(run), *figure_tables(run.batch)])
-        _show_tables(blame_tables(run))
+        _show_tables([*blame_tables(run), *device_tables(run, most_qubits=_MOST_QUBITS)])
         show("", *batch_remarks(run), style="dim")
         show("", run.sentence, style="bold")
         if comparison.across:

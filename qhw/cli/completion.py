@@ -10,7 +10,7 @@ def backend_names() -> list[str]:
     from qhw.backends.registry import LEAST_BUSY
     from qhw.devices.snapshots import snapshot_names
 
-    return ["ideal", LEAST_BUSY, *snapshot_names()]
+    return ["ideal", "classical", LEAST_BUSY, *snapshot_names()]
 
 
 def run_ids() -> list[str]:

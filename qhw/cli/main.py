@@ -52,6 +52,7 @@ _add_commands(
 _add_commands(
     "Run and play, on a simulator or a device",
     run=run_commands.run,
+    certify=run_commands.certify,
     play=play_command.play,
 )
 _add_commands(

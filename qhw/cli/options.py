@@ -38,6 +38,9 @@ Timeout = Annotated[
 ]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Send the jobs that failed again, and pay again")]
 OneGame = Annotated[str | None, typer.Option("--game", metavar="NAME", help="Show only this game")]
+Mitigate = Annotated[
+    bool, typer.Option("--mitigate", help="Undo readout errors by the published calibration, if none were measured")
+]
 Account = Annotated[
     str | None, typer.Option(metavar="NAME", help="Use this saved Qiskit account", rich_help_panel=ADVANCED)
 ]
@@ -53,8 +56,10 @@ _METAVARS = {
     "label": "TEXT",
     "layout_from": "RUN",
     "max_qpu_seconds": "N",
+    "noise_scale": "X",
     "pack": "N",
     "repeats": "N",
+    "rounds": "N",
     "scheduler": "ADDRESS",
     "seed": "N",
     "shots": "N",
@@ -141,6 +146,8 @@ def _flag(key: str) -> Any:
     if field.annotation is bool:
         return Annotated[bool | None, typer.Option(f"--{name}/--no-{name}", **shown)]
     metavar = _METAVARS.get(key, "VALUE")
+    if key == "calibration":
+        return Annotated[list[str] | None, typer.Option(f"--{name}", metavar="FILE", **shown)]
     return Annotated[
         str | None, typer.Option(f"--{name}", metavar=metavar, autocompletion=_COMPLETIONS.get(key), **shown)
     ]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from qhw.games.hosts import View
     from qhw.live.game import LiveGame
 
-NOT_FOR_LIVE_GAMES = ("history", "repeats", "layout_from")
+NOT_FOR_LIVE_GAMES = ("history", "mitigate", "repeats", "layout_from")
 
 
 @configured(but=NOT_FOR_LIVE_GAMES)
@@ -101,10 +101,10 @@ def _introduce(live: LiveGame) -> None:
     config, jobs = live.decider.config, live.most_jobs()
     if live.view().side is None and not live.awaits_backend():
         return
-    if not is_hardware(config.backend):
-        live.runner.device([], config)  # an unknown backend should be refused before the first move
+    if not is_hardware(config):
+        live.runner.calibrations([], config)  # an unknown backend should be refused before the first move
     show(
-        f"{live.game.rules} on {config.backend}{'' if is_hardware(config.backend) else ' (simulated)'}",
+        f"{live.game.rules} on {config.backend}{'' if is_hardware(config) else ' (simulated)'}",
         style="bold",
     )
     waits = f"up to {counted(jobs, 'job')}" if jobs else "a job for each outcome"
@@ -112,7 +112,7 @@ def _introduce(live: LiveGame) -> None:
         show("Blind: nothing is read until the end, and then one job runs the whole game.")
     else:
         show(f"It may take {waits}. Each replays the history, and the first possible shot of {live.shots} decides.")
-    if is_hardware(config.backend):
+    if is_hardware(config):
         show("Each job waits in the queue. You may stop at any time, and resume later.")
         live.decider.approve(jobs=jobs, shots=live.shots, whole=False)
     show(f"The game is saved in {live.path} after every move.", style="dim")

@@ -32,21 +32,51 @@ def run(
 
 
 @configured()
-def estimate(games: Games, config: Config, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
+def certify(
+    games: Games,
+    config: Config,
+    as_json: Json = False,
+    yes: Yes = False,
+    timeout: Timeout = None,
+    skip_invalid: SkipInvalid = False,
+) -> None:
+    """Test that a game's states are really entangled."""
+    from qhw.app import workflow
+    from qhw.cli.run_view import show_run
+    from qhw.cli.watching import running
+
+    with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
+        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid, purpose="certify")
+        show_run(workflow.collect_run(runner, plan), as_json=as_json)
+
+
+@configured()
+def estimate(
+    games: Games,
+    config: Config,
+    certify: Annotated[bool, typer.Option("--certify", help="Estimate `qhw certify`, and not `qhw run`")] = False,
+    as_json: Json = False,
+    skip_invalid: SkipInvalid = False,
+) -> None:
     """Estimate a run's jobs, QPU time and errors; submit nothing."""
-    from qhw.app.workflow import load_programs
-    from qhw.backends.registry import is_hardware
+    from qhw.app.workflow import estimate_run
     from qhw.cli.watching import estimate_lines, running
+    from qhw.planning.simulating import CLASSICAL, IDEAL
 
     with running() as runner:
-        _, found = runner.proposal(load_programs(games, config, runner.watcher, skip_invalid=skip_invalid), config)
+        found = estimate_run(runner, games, config, skip_invalid=skip_invalid, purpose="certify" if certify else "play")
     if as_json:
         print_json(found.to_json())
-    elif config.backend == "ideal":
-        show("The ideal simulator costs nothing. For a device's figures, offline, add --backend fake_kingston.")
+    elif found.backend in (IDEAL, CLASSICAL):
+        show(f"The {found.backend} simulator costs nothing. For a device's figures, add --backend fake_kingston.")
     else:
         show(*estimate_lines(found))
-        if not is_hardware(config.backend):
+        if saving := found.with_rounds:
+            show(
+                f"Rounds    with --rounds auto, {saving['rounds']} rounds: about {saving['qpu_seconds']:g} s. "
+                "Rounds have not been tried on a device"
+            )
+        if not found.hardware and found.jobs:
             show("Simulating is free; this is what the device would charge.", style="dim")
     for warning in found.warnings:
         runner.watcher.warn(warning)

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from itertools import islice
 from textwrap import fill
+from typing import Any
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from qhw._util.text import counted, one_of, percent, printable, quoted
+from qhw.cli.certificate_view import show_certificates
 from qhw.cli.pictures import board_pictures, how_many_fit
 from qhw.cli.terminal import complain, console, print_json, show, table
 from qhw.games import rules_named
@@ -20,14 +22,16 @@ _BAR_WIDTH = 16
 _WIDE_TERMINAL = 140
 
 
-def show_run(result: RunResult, *, as_json: bool) -> None:
+def show_run(result: RunResult[Any], *, as_json: bool) -> None:
     """Print a run's results, a few games in full or a batch as one table, and then its warnings."""
     if as_json:
         print_json(result.to_json())
     else:
         show(f"Run {result.run}: {origin_phrase(result)}", style="bold")
         show(*result.notes, style="dim")
-        if len(result.games) <= _MOST_IN_FULL:
+        if result.purpose == "certify":
+            show_certificates(result.games, run=result.run)
+        elif len(result.games) <= _MOST_IN_FULL:
             for game in result.games:
                 show("", *_game(game, result))
         else:
@@ -77,6 +81,8 @@ def _labels(game: GameResult) -> dict[str, str]:
     labels = {}
     for board, count in likeliest:
         labels[board] = f" {percent(count / game.kept)}"
+        if game.mitigated and game.mitigated.boards and not game.computed:
+            labels[board] += f"\n mitigated\n {percent(game.mitigated.boards.get(board, 0))}"
         if board not in possible:
             labels[board] += "\n impossible"
     return labels
@@ -85,21 +91,28 @@ def _labels(game: GameResult) -> dict[str, str]:
 def _verdicts(game: GameResult) -> RenderableType:
     filtered = sum(game.filtered.verdicts.values())
     shows_filtered = 0 < filtered < game.kept
+    mitigated = game.mitigated.verdicts if game.mitigated and not game.computed else {}
+    bar_width = _BAR_WIDTH // 4 if mitigated else _BAR_WIDTH  # so that the table still fits in 80 columns
     rows = []
     for verdict in (name for name in game.intervals if name != "impossible"):
         share, ideal = game.verdicts.get(verdict, 0) / game.kept, game.ideal.get(verdict, 0)
         fraction = f" = {ideal}" if ideal.denominator > 1 and len(str(ideal)) < 12 and not game.ideal_is_sampled else ""
-        row: list[str | Text] = [verdict, Text("█" * round(share * _BAR_WIDTH), "cyan"), percent(share)]
+        row: list[str | Text] = [verdict, Text("█" * round(share * bar_width), "cyan"), percent(share)]
         row += [
             "" if game.computed else span(*game.intervals[verdict]),
             ideal_text(game.ideal_chance(verdict)) + fraction,
         ]
         if shows_filtered:
             row.append(percent(game.filtered.verdicts.get(verdict, 0) / filtered))
+        if mitigated:
+            chance = mitigated.get(verdict)
+            row.append(f"{percent(chance.value)} ({span(chance.low, chance.high)})" if chance else "")
         rows.append(row)
     headers = ["verdict", "", "share", "95% interval", "ideal, sampled" if game.ideal_is_sampled else "exact"]
     if shows_filtered:
         headers.append("filtered")
+    if mitigated:
+        headers.append("mitigated")
     return table(headers, rows, left=2)
 
 
@@ -112,8 +125,9 @@ def _impossible(game: GameResult) -> RenderableType:
 
 def _batch(result: RunResult) -> list[RenderableType]:
     games = result.games
+    ideal = "ideal" if any(game.ideal_is_sampled for game in games) else "exact"
     items: list[RenderableType] = [
-        table(["game", "verdicts (exact)", "kept", "steered", "impossible"], map(_row, games), left=2)
+        table(["game", f"verdicts ({ideal})", "kept", "steered", "impossible"], map(_row, games), left=2)
     ]
     checked = [game for game in games if game.checks and game.shots]
     if checked:
@@ -131,6 +145,7 @@ def _row(game: GameResult) -> Sequence[str | Text]:
     sampled = "sampled " if game.ideal_is_sampled and game.ideal else ""
     verdicts = [
         f"{name} {percent(game.verdicts.get(name, 0) / game.kept)} ({sampled}{ideal_text(game.ideal_chance(name))})"
+        + _mitigated_text(game, name)
         for name in rules_named(game.rules).verdicts
         if name in game.intervals and game.kept
     ]
@@ -139,3 +154,9 @@ def _row(game: GameResult) -> Sequence[str | Text]:
     if console().width < _WIDE_TERMINAL:  # break lines between verdicts, not within one
         return game.name, Text("\n".join(verdicts)), f"{game.kept:,}", str(game.steered), Text(fill(impossible, 12))
     return game.name, ", ".join(verdicts), f"{game.kept:,}", str(game.steered), impossible
+
+
+def _mitigated_text(game: GameResult, verdict: str) -> str:
+    if game.computed or not game.mitigated or verdict not in game.mitigated.verdicts:
+        return ""
+    return f" mitigated {percent(game.mitigated.verdicts[verdict].value)}"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qhw._util.text import counted
-from qhw.cli.options import Account, Json, OneGame, Run
+from qhw.cli.options import Account, Json, Mitigate, OneGame, Run
 from qhw.cli.terminal import print_json, show, table
 from qhw.errors import BackendError, NotFinished
 
@@ -72,16 +72,19 @@ def show_stored(
     predicted: Annotated[
         bool, typer.Option("--predicted", help="Show a simulation of its circuits, with its calibration")
     ] = False,
+    mitigate: Mitigate = False,
     as_json: Json = False,
 ) -> None:
     """Show a stored run's results."""
+    from qhw.app.reporting import with_mitigation
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
     from qhw.report.run_results import run_result
     from qhw.store.ledger import STOPPED
 
     with running() as runner:
-        result = run_result(runner.store.plan(run), runner.store, runner.watcher, game=game, predicted=predicted)
+        plan = with_mitigation(runner.store.plan(run), mitigate)
+        result = run_result(plan, runner.store, runner.watcher, game=game, predicted=predicted)
     show_run(result, as_json=as_json)
     states = {each.state for each in result.games} - {"done", "predicted"}
     if states - set(STOPPED):

@@ -30,10 +30,10 @@ def snapshot_document(name: str, kind: str) -> dict[str, Any]:
     if name not in _folders():
         if f"fake_{name}" in _folders():
             hint = f'did you mean "fake_{name}", which is simulated, or the device "ibm_{name}"?'
-        elif near := nearest(name, ["ideal", "least_busy", "ibm_kingston", *_folders()]):
+        elif near := nearest(name, ["ideal", "classical", "least_busy", "ibm_kingston", *_folders()]):
             hint = f'did you mean "{near}"?'
         else:
-            hint = "expected ideal, least_busy, fake_NAME or ibm_NAME"
+            hint = "expected ideal, classical, least_busy, fake_NAME or ibm_NAME"
         raise InputError(f"backend: unknown backend {quoted(name)}; {hint}")
     document: dict[str, Any] = json.loads(next(_folders()[name].glob(f"{kind}_*.json")).read_bytes())
     return document

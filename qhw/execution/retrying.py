@@ -8,7 +8,7 @@ from qhw._util.advice import option
 from qhw.backends.provider import Limits
 from qhw.planning.budget import Allowance, least_limit, with_time_limits
 from qhw.planning.estimate import Estimate, estimate_of
-from qhw.planning.jobs import bill_for, load_of
+from qhw.planning.jobs import bill_for, loads_of
 from qhw.planning.plan import Job, Plan
 from qhw.store.ledger import STOPPED, JobRecord, Ledger
 
@@ -72,11 +72,10 @@ def _limits_exceed_budget(plan: Plan) -> bool:
 
 def _estimate_again(plan: Plan, records: Sequence[JobRecord], limits: Limits) -> tuple[list[Job], list[int]]:
     """Each job with its bill as it would be estimated today, and the lowest time limit that it may be sent with."""
-    assert plan.device
     jobs, least = [], []
     for record in records:
         job = plan.jobs[record.number]
-        bill = bill_for([load_of(plan.circuits[index], plan.device) for index in job.circuits], limits)
+        bill = bill_for(loads_of(plan, job), limits)
         lowest = least_limit(bill)
         # A job that was stopped at its limit would be stopped there again, and paid for again.
         limit_of = {attempt.tag: attempt.max_seconds or job.max_seconds for attempt in record.attempts}

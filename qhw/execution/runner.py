@@ -12,8 +12,6 @@ from qhw._util.timeouts import Deadline
 from qhw.backends.provider import Provider
 from qhw.backends.registry import LEAST_BUSY, PROVIDERS, SNAPSHOT_LIMITS, ProviderKind, provider_for
 from qhw.config import Config
-from qhw.devices.device import Device
-from qhw.devices.snapshots import snapshot
 from qhw.errors import InputError, NotFinished, QhwError
 from qhw.execution.device_run import DeviceRun
 from qhw.execution.endings import raise_unless_finished, resume_line
@@ -22,6 +20,7 @@ from qhw.execution.retrying import plan_retry
 from qhw.execution.simulated_run import simulate
 from qhw.execution.watcher import Watcher
 from qhw.planning.budget import Allowance
+from qhw.planning.calibrations import Calibrations, live_calibrations, offline_calibrations
 from qhw.planning.device_choice import plan_on_hardware
 from qhw.planning.estimate import Estimate, estimate_of, slow_simulation_warnings
 from qhw.planning.plan import Plan
@@ -44,6 +43,7 @@ class Runner:
         self.resume_command: Call | None = None  # where the run is only a step of something larger
         self._connections: dict[str, Provider] = {}
         self._deadline: Deadline | None = None
+        self.last_deadline = Deadline()  # that of the latest `advance`, for the work that follows it
 
     def one_deadline(self) -> Deadline:
         """Count the timeout from now for all the runs to come, and not afresh for each."""
@@ -54,7 +54,7 @@ class Runner:
         """Place the programs and split them into jobs. Nothing is stored or sent."""
         earlier, kind = self.earlier_plan(config), provider_for(config.backend)
         if kind is None:
-            plan = plan_run(programs, config, self.device(programs, config), SNAPSHOT_LIMITS, earlier=earlier)
+            plan = plan_run(programs, config, offline_calibrations(config), SNAPSHOT_LIMITS, earlier=earlier)
         elif any(part.width for program in programs for part in program.parts):
             return plan_on_hardware(programs, config, self.connect(config), provider_name=kind.name, earlier=earlier)
         else:
@@ -68,13 +68,12 @@ class Runner:
             estimate = replace(estimate, warnings=[*estimate.warnings, *find_clashes(plan, estimate, self.store)])
         return plan, estimate
 
-    def device(self, programs: Sequence[Program], config: Config) -> Device | None:
-        """The device that the programs would be placed on, or None for the ideal simulator."""
-        if config.backend == LEAST_BUSY:
-            return self.plan(programs, config)[0].device
-        if provider_for(config.backend):
-            return self.connect(config).device(config.backend)
-        return None if config.backend == "ideal" else snapshot(config.backend)
+    def calibrations(self, programs: Sequence[Program], config: Config) -> Calibrations | None:
+        """Those of the device that the programs would be placed on, or None for a simulator that has none."""
+        if not provider_for(config.backend):
+            return offline_calibrations(config)
+        name = self.plan(programs, config)[0].backend if config.backend == LEAST_BUSY else config.backend
+        return None if name == LEAST_BUSY else live_calibrations(self.connect(config), name, config)
 
     def earlier_plan(self, config: Config) -> Plan | None:
         """The stored plan that `layout_from` names, if it is set."""
@@ -103,7 +102,7 @@ class Runner:
         `budget` is for the jobs that are sent again, in place of the run's own `max_qpu_seconds`.
         """
         with self.resumable(plan):
-            deadline = self._deadline or Deadline(self.timeout)
+            deadline = self.last_deadline = self._deadline or Deadline(self.timeout)
             if plan.origin != "hardware":
                 if retry_failed:
                     self.store.set_cancelled(plan.run, False)

@@ -16,7 +16,8 @@ from qhw.backends.provider import Provider, Refused, RequestFailed, Submission
 from qhw.errors import BackendError, InputError
 from qhw.execution.retrying import limit_unsent_jobs
 from qhw.execution.watcher import Watcher
-from qhw.planning.plan import Job, Plan, merge_slots
+from qhw.planning.plan import Job, Plan
+from qhw.planning.sent_circuits import circuits_to_send
 from qhw.store.ledger import JobRecord, Ledger
 
 _MOST_LOST_ATTEMPTS = 2
@@ -88,7 +89,7 @@ class Sender:
             self.watcher.warn(
                 f"job {record.number + 1} has not shown up in {self.provider.title}'s listing, so it is sent again"
             )
-        circuits = [merge_slots(self.plan.circuits[index]) for index in job.circuits]
+        circuits = circuits_to_send(self.plan, job)
         self.provider.validate(self.plan.backend, circuits)
         attempt = ledger.record_attempt(record, max_seconds=job.max_seconds, time=self.provider.clock.now())
         tags = ["qhw", ledger.run_tag, attempt.tag]

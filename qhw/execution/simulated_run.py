@@ -12,6 +12,7 @@ from qhw.backends.simulation import Piece, Sampling, Simulator
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Chunk, Plan
+from qhw.planning.simulating import sampling_of, simulator_for
 from qhw.program.bits import chunk_sizes
 from qhw.program.ops import bit_count
 from qhw.store.growing_chunks import GrowingChunks
@@ -38,11 +39,11 @@ def engine_wanted(plan: Plan) -> str:
 
 def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> None:
     """Simulate until the run is done, cancelled or out of time."""
-    simulator = Simulator(plan.device, plan.seed, engine_wanted(plan), plan.config.idle_noise)
+    simulator = simulator_for(plan, engine=engine_wanted(plan), noise_scale=plan.config.noise_scale)
     with store.run_locked(plan.run, deadline):
         chunks, collected = GrowingChunks(store, plan.run), store.collected(plan.run)
         shots_due = {job: 0 for job in range(len(plan.jobs)) if job not in collected}
-        due = [each for job in shots_due for each in _due_in(plan, job, chunks)]
+        due = [each for job in shots_due for each in _due_in(plan, job, chunks, simulator)]
         for each in due:
             shots_due[each.job] += each.task.shots
         for job, shots in shots_due.items():
@@ -66,14 +67,15 @@ def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> 
             chunks.save()
 
 
-def _due_in(plan: Plan, number: int, chunks: GrowingChunks) -> Iterator[_Due]:
+def _due_in(plan: Plan, number: int, chunks: GrowingChunks, simulator: Simulator) -> Iterator[_Due]:
     """A job's missing shots. The slots of a packed circuit share no qubit or bit, so each is simulated alone."""
     job = plan.jobs[number]
     for slot in plan.slots_of(job):
         for index, shots in enumerate(chunk_sizes(slot.shots[job.repeat])):
             chunk = Chunk(slot.game, slot.part, job.repeat, index)
             if (stored := chunks.stored_shots(chunk)) < shots:
-                yield _Due(number, chunk, Sampling(slot.ops, shots - stored, tuple(chunk), plan.waits_of(slot), stored))
+                task = sampling_of(plan, slot, simulator, shots=shots - stored, stream=tuple(chunk))
+                yield _Due(number, chunk, task._replace(start=stored))
 
 
 def _simulate_pieces(

@@ -9,8 +9,8 @@ from qhw.backends.provider import JobStatus, Provider, RequestFailed
 from qhw.errors import BackendError
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Chunk, Plan
+from qhw.planning.sent_circuits import sent_widths, split_shots
 from qhw.program.bits import pack
-from qhw.program.ops import bit_count
 from qhw.store.ledger import LIVE, JobRecord, Ledger, RemoteJob
 from qhw.store.store import Store
 
@@ -147,16 +147,6 @@ class Synchronizer:
     def _chunks(self, number: int, job_id: str) -> Iterator[tuple[Chunk, int, bytes]]:
         """Fetch a job's shots, and cut each packed circuit's bits back into those of its slots."""
         job = self.plan.jobs[number]
-        circuits = [self.plan.circuits[index] for index in job.circuits]
-        widths = [[bit_count(slot.ops) for slot in circuit] for circuit in circuits]
-        results = self.provider.shots(job_id, shots=job.shots, widths=[sum(each) for each in widths])
-        for circuit, slot_widths, chunks in zip(circuits, widths, results, strict=True):
-            for index, bits in enumerate(chunks):
-                start = 0
-                for slot, width in zip(circuit, slot_widths, strict=True):
-                    yield (
-                        Chunk(slot.game, slot.part, job.repeat, index),
-                        len(bits),
-                        pack(bits[:, start : start + width]),
-                    )
-                    start += width
+        results = self.provider.shots(job_id, shots=job.shots, widths=sent_widths(self.plan, job))
+        for chunk, bits in split_shots(self.plan, job, results):
+            yield chunk, len(bits), pack(bits)

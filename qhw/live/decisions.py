@@ -44,7 +44,7 @@ class Decider:
     def __init__(self, runner: Runner, series: Series, *, name: str) -> None:
         self.runner, self.series = runner, series
         label = series.config.get("label") or printable(name)[: limits.TEXT_LENGTH]
-        fixed = {"history": "steer", "repeats": 1, "layout_from": None, "label": label}
+        fixed = {"history": "steer", "repeats": 1, "layout_from": None, "mitigate": False, "label": label}
         self.config = Config.model_validate(series.config | fixed)
 
     def jobs_by_backend(self) -> dict[str, int]:
@@ -70,7 +70,7 @@ class Decider:
     def approve(self, *, jobs: int | None, shots: int, whole: bool) -> None:
         """Ask once for all the jobs to come. With `whole`, a new series is refused unless they all fit the budget."""
         config = self.config
-        if not is_hardware(config.backend):
+        if not is_hardware(config):
             return
         provider = self.runner.connect(config)
         named = config.backend != LEAST_BUSY

@@ -7,6 +7,7 @@ from qhw.backends.provider import Provider
 from qhw.backends.registry import LEAST_BUSY
 from qhw.config import Config
 from qhw.errors import InputError
+from qhw.planning.calibrations import live_calibrations
 from qhw.planning.estimate import Estimate, estimate_of
 from qhw.planning.plan import Plan
 from qhw.planning.planner import plan_run
@@ -19,10 +20,12 @@ def plan_on_hardware(
     quota = provider.quota()
 
     def on(name: str, queue: int | None) -> tuple[Plan, Estimate]:
-        plan = plan_run(
-            programs, config, provider.device(name), provider.limits, earlier=earlier, provider=provider_name
-        )
-        plan = replace(plan, instance=provider.instance._asdict())
+        calibrations = live_calibrations(provider, name, config)
+        if config.simulate:
+            plan = plan_run(programs, config, calibrations, provider.limits, earlier=earlier)
+        else:
+            plan = plan_run(programs, config, calibrations, provider.limits, earlier=earlier, provider=provider_name)
+            plan = replace(plan, instance=provider.instance._asdict())
         return plan, estimate_of(plan, provider.limits, queue=queue, quota=quota)
 
     if config.backend != LEAST_BUSY:

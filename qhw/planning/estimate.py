@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from math import ceil
 from typing import Any
 
 from qhw._util.advice import option
@@ -10,8 +11,8 @@ from qhw._util.text import counted, one_of, percent, quoted
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.simulation import simulation_seconds
 from qhw.planning.budget import Allowance, least_limit
-from qhw.planning.jobs import load_of, split_into_jobs
-from qhw.planning.plan import Job, Plan
+from qhw.planning.jobs import bill_for, loads_of
+from qhw.planning.plan import READOUT, Job, Plan
 
 _MOST_NAMED = 5
 _DROWNED = 0.5
@@ -20,7 +21,23 @@ _SLOW_SIMULATION_SECONDS = 60
 
 @dataclass(frozen=True)
 class Estimate:
-    """For a snapshot, `qpu_seconds` is what its device would charge; simulating it is free."""
+    """What a run would cost. For a snapshot it is what its device would charge, though simulating it is free.
+
+    Attributes:
+        backend: The device or simulator, with `least_busy` resolved.
+        hardware: Whether the run would spend QPU time.
+        jobs, circuits: How many would be sent.
+        shots: For each game, in each repeat.
+        qpu_seconds: The estimated bill.
+        fault_chances: For each game, the chance that anything errs in a shot. `expected_error` is their mean.
+        instance, queue: The instance that would pay, and the jobs that wait for the device.
+        qpu_seconds_left: The instance's quota, or None if that is unknown.
+        qpu_seconds_left_approximate: Whether the quota was converted from IBM's resource units.
+        refusal: Why a run on hardware would be refused, if it would.
+        warnings: What the user should know before the run.
+        rounds: How often one execution would play its games.
+        with_rounds: For a run of one round, the `rounds` and `qpu_seconds` of `rounds: auto`, if that costs less.
+    """
 
     backend: str
     hardware: bool
@@ -28,13 +45,15 @@ class Estimate:
     circuits: int
     shots: int
     qpu_seconds: float
-    fault_chances: Mapping[str, float]  # for each game: that any gate or reading errs in a shot
+    fault_chances: Mapping[str, float]
     instance: Mapping[str, str] | None
     queue: int | None
     qpu_seconds_left: float | None
-    refusal: str | None  # why a run on hardware would be refused
+    refusal: str | None
     warnings: Sequence[str]
-    qpu_seconds_left_approximate: bool = False  # converted from IBM's resource units
+    qpu_seconds_left_approximate: bool = False
+    rounds: int = 1
+    with_rounds: Mapping[str, float] | None = None
 
     @property
     def expected_error(self) -> float:
@@ -60,7 +79,7 @@ def estimate_of(
         backend=plan.backend,
         hardware=plan.origin == "hardware",
         jobs=len(chosen),
-        circuits=sum(len(job.circuits) for job in chosen) if plan.device else len(plan.circuits),
+        circuits=sum(len(job.circuits) * plan.variants for job in chosen) if plan.device else len(plan.circuits),
         shots=plan.config.shots,
         qpu_seconds=sum((job.seconds for job in chosen), 0.0),
         fault_chances=faults,
@@ -70,6 +89,7 @@ def estimate_of(
         refusal=_refusal(plan, limits, Allowance(plan.config.max_qpu_seconds, quota)),
         warnings=[*_warnings(plan, faults, quota), *slow_simulation_warnings(plan)],
         qpu_seconds_left_approximate=quota.approximate,
+        rounds=plan.rounds,
     )
 
 
@@ -78,7 +98,7 @@ def _warnings(plan: Plan, faults: Mapping[str, float], quota: Quota) -> Iterator
         if fault > _DROWNED:
             yield f"{quoted(name)}: {percent(fault)} of its shots would have a fault, so noise would drown the result"
     if plan.device and plan.config.dynamical_decoupling:
-        plain = sorted({slot.game for job in plan.jobs if not job.decoupled for slot in plan.slots_of(job)})
+        plain = sorted({slot.game for job in plan.jobs if not job.decoupled for slot in plan.slots_of(job)} - {READOUT})
         if plain:
             names = [quoted(plan.programs[game].game.name) for game in plain]
             games = one_of(names, "and") if len(names) <= _MOST_NAMED else counted(len(names), "game")
@@ -90,7 +110,7 @@ def _warnings(plan: Plan, faults: Mapping[str, float], quota: Quota) -> Iterator
 def slow_simulation_warnings(plan: Plan) -> list[str]:
     if plan.origin != "simulated":
         return []
-    slots, engine = (slot for circuit in plan.circuits for slot in circuit), plan.config.simulator
+    slots, engine = plan.slots, plan.config.simulator
     seconds = sum(simulation_seconds(slot.ops, plan.device, sum(slot.shots), engine=engine) for slot in slots)
     if seconds <= _SLOW_SIMULATION_SECONDS:
         return []
@@ -105,17 +125,18 @@ def _refusal(plan: Plan, limits: Limits, allowance: Allowance) -> str | None:
     if plan.device is None or not (need := allowance.shortfall(bills)):
         return None
     config = plan.config
-    loads = [load_of(circuit, plan.device) for circuit in plan.circuits]
+    first_repeat = [job for job in plan.jobs if job.repeat == 0]
+    loads = [loads_of(plan, job) for job in first_repeat]
 
     def is_too_many(shots: int) -> bool:
-        jobs = split_into_jobs([load._replace(shots=shots) for load in loads], config, limits)
-        return not allowance.covers([job.seconds for job in jobs])
+        executions = ceil(shots / (plan.rounds * plan.variants))
+        return not allowance.covers([bill_for(each, limits, executions=executions) for each in loads] * config.repeats)
 
     shots = bisect_right(range(1, min(config.shots, limits.executions) + 1), False, key=is_too_many)
     ways_out = [
         f"{counted(shots, 'shot')} would fit: {option('shots', shots)}" if shots else "no number of shots would fit"
     ]
-    one_repeat = [job.seconds for job in plan.jobs if job.repeat == 0]
+    one_repeat = [job.seconds for job in first_repeat]
     if repeats := max(n for n in range(config.repeats) if allowance.covers(one_repeat * n)):
         ways_out.append(f"{counted(repeats, 'repeat')} would fit: {option('repeats', repeats)}")
     if not allowance.quota_is_short(bills):

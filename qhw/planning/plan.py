@@ -1,6 +1,6 @@
 """All that is decided about a run before anything is sent. `store/codec.py` says how it is stored."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import exp
@@ -8,9 +8,12 @@ from typing import Literal, NamedTuple
 
 from qhw.config import Config
 from qhw.devices.device import Device
-from qhw.devices.timing import Waits, crowding_cost, has_conditions, merge, waits_side_by_side
+from qhw.devices.timing import Waits, crowding_cost, has_conditions, waits_side_by_side
 from qhw.program.ops import Op
-from qhw.program.parts import Program
+from qhw.program.parts import Program, Purpose
+
+READOUT = -1
+"""The `game` of a slot that measures readout errors. Its `part` is its circuit's place in the plan."""
 
 Origin = Literal["simulated", "hardware", "imported"]
 
@@ -23,6 +26,8 @@ class Slot:
     part: int
     shots: tuple[int, ...]  # in each repeat
     ops: tuple[Op, ...]
+    rounds: int = 1  # how often one execution plays it
+    between_rounds: tuple[Op, ...] = ()
 
 
 Circuit = tuple[Slot, ...]
@@ -32,7 +37,7 @@ Circuit = tuple[Slot, ...]
 class Job:
     circuits: tuple[int, ...]
     repeat: int
-    shots: int
+    shots: int  # executions of each circuit that is sent
     seconds: float = 0.0  # the estimated bill
     max_seconds: int = 0
     decoupled: bool = False
@@ -62,6 +67,7 @@ class Plan:
     instance: dict[str, str] | None = None
     notes: tuple[str, ...] = ()
     provider: str | None = None  # its name in the registry, for a run on hardware
+    variants: int = 1  # in how many twirled variants each circuit is sent
     may_use_sparse: bool = False  # a plan stored without it began on Aer, and stays there
 
     @property
@@ -73,10 +79,23 @@ class Plan:
     def seconds(self) -> float:
         return sum(job.seconds for job in self.jobs)
 
+    @property
+    def purpose(self) -> Purpose:
+        return self.programs[0].purpose
+
+    @property
+    def rounds(self) -> int:
+        return self.circuits[0][0].rounds if self.circuits else 1
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        """Those of the games, without any that measure readout errors."""
+        return [slot for circuit in self.circuits for slot in circuit if slot.game != READOUT]
+
     @cached_property
     def slots_by_game(self) -> list[list[Slot]]:
         slots: list[list[Slot]] = [[] for _ in self.programs]
-        for slot in (slot for circuit in self.circuits for slot in circuit):
+        for slot in self.slots:
             slots[slot.game].append(slot)
         return slots
 
@@ -96,6 +115,13 @@ class Plan:
         """The slot's waits, if its neighbours' `if` blocks make them longer than they are alone."""
         return self._shared_waits.get((slot.game, slot.part))
 
+    def reset_errors(self, slot: Slot, device: Device | None = None) -> tuple[tuple[int, float], ...]:
+        """Each qubit that is reset between rounds, with the share of all shots in which that leaves it in |1>."""
+        device = device or self.device
+        resets = [op for op in slot.between_rounds if op.gate == "reset"]
+        later_rounds = 1 - 1 / slot.rounds
+        return tuple((op.qubits[0], device.gate(op).error * later_rounds) for op in resets if device)
+
     def fault_chance(self, game: int) -> float | None:
         """The chance that anything errs in a shot, from the calibration. Of decay, it counts what packing adds."""
         if self.device is None:
@@ -105,6 +131,8 @@ class Plan:
         chance = 0.0
         for slot in slots:
             success = 1 - self.device.fault_chance(slot.ops)
+            for _, flip in self.reset_errors(slot):
+                success *= 1 - flip
             if waits := self.waits_of(slot):
                 success *= exp(-crowding_cost(slot.ops, waits, self.device))
             chance += (1 - success) * sum(slot.shots) / total
@@ -118,8 +146,3 @@ class Plan:
                 waits = waits_side_by_side([slot.ops for slot in circuit], self.device)
                 shared |= {(slot.game, slot.part): each for slot, each in zip(circuit, waits, strict=True)}
         return shared
-
-
-def merge_slots(circuit: Sequence[Slot]) -> list[Op]:
-    """The slots side by side, as the one circuit that is sent."""
-    return merge([slot.ops for slot in circuit])

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from qhw.program.affine import Affine
 from qhw.program.bits import mask_of, ones
 from qhw.program.corrections import Corrections
 from qhw.program.ops import Fixed, Op
 from qhw.program.support import Support
+
+Purpose = Literal["play", "certify"]
+"""Whether a program's parts play its game, or test the states that the game passes through."""
 
 
 class Measurement(NamedTuple):
@@ -76,6 +79,7 @@ class Program:
     parts: tuple[Part, ...]
     notes: tuple[str, ...] = ()  # what a reader of the results should know about how the game was compiled
     warnings: tuple[str, ...] = ()  # where the file may not mean what its writer meant
+    purpose: Purpose = "play"
 
 
 def add_repeat_measurements(part: Part) -> Part:

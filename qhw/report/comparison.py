@@ -1,6 +1,6 @@
 """A comparison as it is shown: the numbers of the analysis, each run's result, and the closing sentences."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Plan
 from qhw.report.comparison_json import encode
 from qhw.report.conclusions import run_conclusion, side_by_side_conclusion, uncertainty_phrase
-from qhw.report.results import RunResult
+from qhw.report.results import GameResult, RunResult
 from qhw.report.run_results import assemble_run_result, game_result
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
@@ -26,6 +26,8 @@ _SETTINGS = (
     "feed_forward",
     "measure_2",
     "idle_noise",
+    "twirl",
+    "noise_scale",
 )
 
 
@@ -48,7 +50,9 @@ class RunReport(RunComparison):
             "sentence": self.sentence,
             "batch": encode(self.batch),
             "blame": encode(self.blame),
-            "games": [encode(game) | {"warnings": list(result.warnings)} for game, result in games],
+            "readout": encode(self.readout),
+            "rounds": encode(self.rounds),
+            "games": [encode(game) | _from_result(result) for game, result in games],
         }
 
 
@@ -88,6 +92,10 @@ def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game:
     return Comparison(runs, Across(shared.games, differences, side_by_side_conclusion(shared, differences)))
 
 
+def _from_result(result: GameResult) -> dict[str, Any]:
+    return {"warnings": list(result.warnings), "mitigated": result.mitigated.to_json() if result.mitigated else None}
+
+
 def _report_run(run: RunComparison, store: Store) -> RunReport:
     plan = run.plan
     games = [game_result(summary, history=plan.config.history) for summary in run.summaries]
@@ -102,9 +110,8 @@ def _find_differences(runs: Sequence[RunComparison], shared: SideBySide) -> dict
         "backend": [run.plan.backend for run in runs],
         "day": [run.plan.created[:10] for run in runs],
         "calibration": [run.calibration.calibrated if run.calibration else None for run in runs],
-        "games in a circuit": [
-            max((len({slot.game for slot in each}) for each in run.plan.circuits), default=0) for run in runs
-        ],
+        "games in a circuit": [_most_side_by_side(run.plan, shared.contents) for run in runs],
+        "rounds": [run.plan.rounds for run in runs],
         **{key: [getattr(run.plan.config, key) for run in runs] for key in _SETTINGS},
         "dynamical_decoupling": [
             _decoupling(run.plan, shared.contents or {game.content for game in run.games}) for run in runs
@@ -116,6 +123,13 @@ def _find_differences(runs: Sequence[RunComparison], shared: SideBySide) -> dict
             sorted({qubit for game in shared.games for qubit in game.qubits[run]}) for run in range(len(runs))
         ]
     return differences
+
+
+def _most_side_by_side(plan: Plan, contents: Collection[str]) -> int:
+    """The most games in a circuit that holds one of these, or in any circuit if none is given."""
+    wanted = {n for n, program in enumerate(plan.programs) if not contents or program.content in contents}
+    in_each = ({slot.game for slot in circuit} for circuit in plan.circuits)
+    return max((len(games) for games in in_each if games & wanted), default=0)
 
 
 def _decoupling(plan: Plan, contents: Container[str]) -> bool | str:

@@ -6,6 +6,8 @@ from qhw.analysis.blame import Blame, MoveBlame, QubitBias, Suspect
 from qhw.analysis.game_comparison import Fit, GameComparison, MoveError, Row, Share
 from qhw.analysis.pooling import BatchSummary
 from qhw.analysis.prediction_budget import PredictionSize
+from qhw.analysis.readout_gap import Gap, QubitReadout, ReadoutComparison
+from qhw.analysis.rounds import RoundErrors
 from qhw.analysis.side_by_side import SharedGame
 from qhw.analysis.statistics import Distance
 from qhw.report.phrases import TEST_NAMES
@@ -16,12 +18,15 @@ _KEYS: dict[type, str] = {
     Blame: "suspects avoid_qubits unchecked_qubits moves kinds_of_move leans",
     Distance: "total_variation fidelity perfect_total_variation perfect_fidelity",
     GameComparison: "name rules content shots kept checks computed exact_is_sampled ideal_shots impossible verdicts "
-    "distances fit_to_exact fit_to_prediction along_moves qubits",
+    "distances fit_to_exact fit_to_prediction along_moves qubits tests_coherence",
     QubitBias: "qubit observed predicted sigma significant",
     MoveBlame: "game move text observed predicted excess shots",
     MoveError: "move observed predicted",
     PredictionSize: "shots wanted",
-    Row: "exact predicted observed filtered",
+    Row: "exact predicted observed filtered mitigated",
+    Gap: "observed from_published from_measured explained",
+    QubitReadout: "qubit gate measured published shots",
+    ReadoutComparison: "qubits gap",
     Share: "value low high",
     SharedGame: "names impossible total_variation qubits p_value",
     Suspect: "qubits excess sigma significant",
@@ -33,6 +38,9 @@ def encode(value: Any) -> Any:
     """Turn a result of the analysis into plain dicts and lists, with floats rounded to six significant digits."""
     if isinstance(value, Fit):
         return {"p_value": encode(value.p_value), "worst": TEST_NAMES[value.worst], "rejected": value.rejected}
+    if isinstance(value, RoundErrors):
+        figures = {key: encode(getattr(value, key)) for key in ("first_tested", "p_value", "rises", "borne")}
+        return {"impossible": [encode(Share(*each)) for each in value.impossible], **figures}
     if type(value) in _KEYS:
         return {key: encode(getattr(value, _FIELD_OF_KEY.get(key, key))) for key in _KEYS[type(value)].split()}
     if isinstance(value, dict):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from qhw._util.advice import Call, Placeholder
 from qhw._util.text import counted, percent
 from qhw.analysis.blame import QubitBias
 from qhw.analysis.game_comparison import Fit
@@ -32,7 +33,23 @@ def run_conclusion(run: RunComparison) -> str:
         finding = _finding_against_ideal(batch, fit)
     else:
         finding = _finding_against_prediction(batch, fit)
-    return f"{_subject(run.plan)} {finding}."
+    sentence = f"{_subject(run.plan)} {finding}."
+    return sentence if fit.rejected else sentence + _coherence_caveat(run)
+
+
+def _coherence_caveat(run: RunComparison) -> str:
+    """Shots that fit must not pass for proof of a quantum device, where coin flips would have fitted too."""
+    measured = [game for game in run.games if not game.computed]
+    blind = sum(not game.tests_coherence for game in measured)
+    if not blind:
+        return ""
+    which = f"{blind} of these {len(measured)} games"
+    if blind == len(measured):
+        which = "this game" if blind == 1 else "these games"
+    return (
+        f" But a classical device, with no coherence at all, would give the same shots for {which}; "
+        f"to tell the two apart, use `{Call('certify', Placeholder('GAMES'))}`."
+    )
 
 
 def side_by_side_conclusion(runs: SideBySide, differences: Collection[str]) -> str:

@@ -2,9 +2,10 @@
 
 from qhw import limits
 from qhw._util.advice import option
-from qhw._util.text import counted, percent
+from qhw._util.text import counted, one_of, percent
 from qhw.analysis import ideal
 from qhw.analysis.bias import StuckBits
+from qhw.analysis.mitigation import Mitigation
 from qhw.analysis.prediction_budget import PredictionSize
 from qhw.analysis.summary import GameSummary
 
@@ -17,8 +18,32 @@ def game_notes(game: GameSummary) -> list[str]:
             f"More than {limits.LISTED_BOARDS:,} different boards came up, so they are not listed; "
             "export has each shot."
         )
-    if game.ideal.shots is not None:
+    if game.ideal.timed_out:
+        notes.append("The timeout passed before the ideal was sampled. Showing the run again gives it.")
+    elif game.ideal.shots is not None:
         notes.append(describe_sample(game.ideal.shots))
+    if game.mitigation and not game.computed:
+        notes += mitigation_notes(game.mitigation)
+    return notes
+
+
+def mitigation_notes(mitigation: Mitigation) -> list[str]:
+    """Where the readout errors came from, and what was left unmended."""
+    if mitigation.source == "none":
+        return ["This simulator has no readout errors, so mitigation changes nothing."]
+    if mitigation.source == "measured":
+        notes = ["Mitigated with the readout errors that the same job measured."]
+    else:
+        notes = ["Mitigated from the published calibration, not from measured errors; the intervals take it on trust."]
+    notes.append("Mitigation cannot mend gate errors, or bits that an `if` acted on.")
+    if mitigation.bits_in_conditions:
+        notes.append(f"Left as measured: {counted(mitigation.bits_in_conditions, 'bit')} that an `if` acted on.")
+    if mitigation.hopeless_qubits:
+        notes.append(
+            f"Left as measured: qubits that err too often to mend ({one_of(mitigation.hopeless_qubits, 'and')})."
+        )
+    if not mitigation.verdicts:
+        notes.append("There are no mitigated figures: too few shots were kept for the errors of so many bits.")
     return notes
 
 

@@ -13,10 +13,12 @@ from markupsafe import Markup
 
 from qhw._util.parallel import local_map
 from qhw._util.text import file_stems, printable
+from qhw.analysis.readout import has_readout_circuits
 from qhw.files.game_files import game_text
 from qhw.files.writing import write_atomically, write_text
 from qhw.report import tables
 from qhw.report.comparison import Comparison, RunReport
+from qhw.report.device_tables import device_tables
 from qhw.report.figures import game_figures, run_figures
 from qhw.report.phrases import history_phrases, origin_phrase, sheet_cell
 
@@ -33,7 +35,7 @@ def write_page(comparison: Comparison, path: Path) -> None:
             "sentence": comparison.across.sentence,
             "tables": list(tables.across_tables(comparison, comparison.across)),
         }
-    write_text(path, _templates().get_template("page.html").render(runs=runs, across=across))
+    write_text(path, templates().get_template("page.html").render(runs=runs, across=across))
 
 
 def save_plots(comparison: Comparison, folder: Path, form: str) -> int:
@@ -60,7 +62,7 @@ def save_plots(comparison: Comparison, folder: Path, form: str) -> int:
 
 
 @cache
-def _templates() -> Environment:
+def templates() -> Environment:
     def visible(value: object) -> object:
         return "\n".join(map(printable, value.split("\n"))) if type(value) is str else value
 
@@ -83,6 +85,7 @@ def _run_context(run: RunReport, *, compress: bool) -> dict[str, Any]:
         "scheduler": None,
         "account": None,
         "instance": None,
+        "mitigate": has_readout_circuits(plan),
     }
     return {
         "id": plan.run,
@@ -95,7 +98,11 @@ def _run_context(run: RunReport, *, compress: bool) -> dict[str, Any]:
         "remarks": [*tables.batch_remarks(run), *plan.notes],
         "summary": tables.games_table(run) if is_batch else None,
         "figures": run_figures(run) if is_batch else [],
-        "tables": [*(tables.figure_tables(run.batch) if is_batch else ()), *tables.blame_tables(run)],
+        "tables": [
+            *(tables.figure_tables(run.batch) if is_batch else ()),
+            *tables.blame_tables(run),
+            *device_tables(run),
+        ],
         "games": list(local_map(partial(_game_html, run, compress), range(len(run.games)), seconds_each=0.004)),
         "compressed": compress,
         "can_repeat": plan.origin != "imported",
@@ -118,7 +125,7 @@ def _game_html(run: RunReport, compress: bool, index: int) -> Markup:
     game_tables = [*sheets, *tables.figure_tables(game)]
     notes = [note for note in result.notes if not any(note in table.remarks for table in game_tables)]
     html = (
-        _templates()
+        templates()
         .get_template("game.html")
         .render(
             game=game,

@@ -1,14 +1,17 @@
 """Wording that the terminal and the report share."""
 
 from collections.abc import Container, Mapping
+from typing import Any
 
 from qhw._util.text import counted, percent
+from qhw.planning.simulating import CLASSICAL, IDEAL
 from qhw.report.results import GameResult, RunResult
 
 NO_CHECK = "cannot show an error"
 COMPUTED = "computed, not measured"
 # What the text and the JSON call each test that `Fit.worst` can name.
 TEST_NAMES = {"impossible": "impossible shots", "boards": "boards", "verdicts": "verdicts", "bias": "lean"}
+_MODELS = {IDEAL: "no noise", CLASSICAL: "all coherence lost after every gate"}
 _SIMULATORS = {"stim": "Stim", "aer": "Aer", "sparse": "sparse state vectors"}
 
 
@@ -31,9 +34,12 @@ def charge_phrase(seconds: float | None, bill: str) -> str:
     return f"{seconds:g} s of QPU time charged"
 
 
-def origin_phrase(result: RunResult) -> str:
+def origin_phrase(result: RunResult[Any]) -> str:
     """Where the shots came from, in words that cannot pass a simulation off as hardware."""
-    if result.games and all(game.computed for game in result.games):
+    if result.purpose == "certify":
+        if all(game.reason and game.state == "done" for game in result.games):
+            return "nothing was run"
+    elif result.games and all(game.computed for game in result.games):
         return COMPUTED
     if result.origin == "hardware":
         if result.qpu_seconds == 0:
@@ -41,7 +47,7 @@ def origin_phrase(result: RunResult) -> str:
         return f"on {result.backend}, {charge_phrase(result.qpu_seconds, result.bill)}"
     if result.origin == "imported":
         return "shots imported from a file"
-    model = "no noise" if result.backend == "ideal" else f"the noise of {result.backend}"
+    model = _MODELS.get(result.backend, f"the noise of {result.backend}")
     if result.origin == "predicted":
         return f"PREDICTED, not measured: its circuits simulated with {model}"
     simulators = " and ".join(_SIMULATORS.get(name, name) for name in (result.simulator or "").split(" and "))

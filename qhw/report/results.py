@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from qhw.games.pictures import Sheet
 from qhw.program.parts import Program
+from qhw.report.certificates import Certificate
 
 Interval = tuple[float, float]
 
@@ -52,6 +55,35 @@ class Counts:
 
 
 @dataclass(frozen=True)
+class Chance:
+    """An estimated chance, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Mitigated:
+    """A game's outcomes with its readout errors undone.
+
+    `source` says where those errors came from: "measured" in the same job, "published" in the calibration, or "none"
+    for a simulator that has none. `boards` are chances, and are None if there are too many to list.
+    """
+
+    source: str
+    boards: Mapping[str, float] | None = field(repr=False)
+    verdicts: Mapping[str, Chance]
+
+    def to_json(self) -> dict[str, Any]:
+        boards = (
+            None if self.boards is None else {board: float(f"{chance:.9g}") for board, chance in self.boards.items()}
+        )
+        verdicts = {name: {key: round(x, 6) for key, x in vars(each).items()} for name, each in self.verdicts.items()}
+        return {"source": self.source, "boards": boards, "verdicts": verdicts}
+
+
+@dataclass(frozen=True)
 class GameResult:
     """What one game's shots showed. The counts in `boards` and in `verdicts` each add up to `kept`.
 
@@ -76,6 +108,7 @@ class GameResult:
         notes: Sentences on how to read the result.
         warnings: Sentences on what went wrong, such as a qubit that looks stuck.
         ideal_shots: The number of noiseless shots behind a sampled `ideal`, or None if it is exact.
+        mitigated: The `boards` and `verdicts` as chances with the readout errors undone, if that was asked for.
     """
 
     name: str
@@ -99,6 +132,7 @@ class GameResult:
     _sheets: Sequence[Sheet] = field(repr=False)
     _program: Program = field(repr=False)
     ideal_shots: int | None = field(default=None, repr=False)
+    mitigated: Mitigated | None = field(default=None, repr=False)
 
     def ideal_chance(self, verdict: str) -> float | None:
         """The chance of `verdict` on a perfect device, or None if it is unknown."""
@@ -116,14 +150,18 @@ class GameResult:
             "filtered": {"boards": _plain(self.filtered.boards), "verdicts": _plain(self.filtered.verdicts)},
             "intervals": {name: [round(end, 6) for end in ends] for name, ends in self.intervals.items()},
             "ideal": ideal,
+            "mitigated": self.mitigated.to_json() if self.mitigated else None,
             "tables": {sheet.name: sheet.rows for sheet in self._sheets},
             "notes": list(self.notes),
             "warnings": list(self.warnings),
         }
 
 
+Game = TypeVar("Game", GameResult, Certificate, default=GameResult)
+
+
 @dataclass(frozen=True)
-class RunResult:
+class RunResult(Generic[Game]):
     """A run, with the result of each of its games.
 
     Attributes:
@@ -138,8 +176,9 @@ class RunResult:
         repeats: How many times each game was run, in separate jobs.
         qpu_seconds: The QPU time charged so far, or None if a job has run and the provider gives no figure for it.
         notes: Sentences about the run as a whole.
-        games: A `GameResult` for each game, in the order given.
+        games: A `GameResult` for each game, in the order given. For a run of `certify`, a `Certificate`.
         bill: How sure `qpu_seconds` is: "exact", "pending", "approximate" or "missing".
+        purpose: "play", or "certify" for a run that tested its games' states.
     """
 
     run: str
@@ -153,8 +192,9 @@ class RunResult:
     repeats: int
     qpu_seconds: float | None
     notes: Sequence[str] = field(repr=False)
-    games: Sequence[GameResult]
+    games: Sequence[Game]
     bill: str = field(default="exact", repr=False)
+    purpose: str = field(default="play", repr=False)
 
     def to_json(self) -> dict[str, Any]:
         """The result as `--json` prints it, in plain dicts and lists."""

@@ -1,13 +1,16 @@
 """Building the public results: the numbers of the analysis, with their notes and warnings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from qhw._util.advice import Call
 from qhw._util.frozen import Frozen
+from qhw._util.timeouts import Deadline
 from qhw.analysis import ideal
-from qhw.analysis.prediction_budget import PredictionSize
-from qhw.analysis.reconcile import Tally
+from qhw.analysis.certificates import level_for
+from qhw.analysis.mitigation import Mitigator, mitigator_for
+from qhw.analysis.reconcile import Shots, Tally
 from qhw.analysis.sources import RunShots
 from qhw.analysis.summary import GameSummary, select_games, summarise_game
 from qhw.backends.engines import engine_for
@@ -17,8 +20,9 @@ from qhw.execution.watcher import Watcher
 from qhw.games import rules_named
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
+from qhw.report.certificates import Certificate, certify_game
 from qhw.report.notes import describe_cut_prediction, game_notes, game_warnings
-from qhw.report.results import Counts, ExactResult, GameResult, RunResult
+from qhw.report.results import Chance, Counts, ExactResult, Game, GameResult, Mitigated, RunResult
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
 
@@ -32,34 +36,53 @@ def exact_result(program: Program) -> ExactResult:
 
 
 def run_result(
-    plan: Plan, store: Store, watcher: Watcher, *, game: str | None = None, predicted: bool = False
-) -> RunResult:
+    plan: Plan,
+    store: Store,
+    watcher: Watcher,
+    *,
+    game: str | None = None,
+    predicted: bool = False,
+    deadline: Deadline | None = None,
+) -> RunResult[Any]:
     """Judge a run's stored shots, or with `predicted` a simulation of its circuits. `game` picks one by name."""
     if predicted and plan.origin == "imported":
         raise InputError(f"run {plan.run} came from a file, so there is no calibration to predict it from")
-    shots, ledger = RunShots(plan, store), Ledger(store, plan.run, jobs=len(plan.jobs))
-    games, chosen = [], select_games(plan, game)
+    shots, ledger = RunShots(plan, store, deadline), Ledger(store, plan.run, jobs=len(plan.jobs))
+    chosen = select_games(plan, game)
     sizes = shots.size_predictions(chosen, wanted=shots.planned) if predicted else {}
+    is_certify = plan.purpose == "certify"
+    level, mitigator = (level_for(plan), None) if is_certify else (0.0, mitigator_for(shots))
+    games: list[Any] = []
     for done, index in enumerate(chosen, 1):
         if predicted:
-            games.append(_predicted_result(shots, index, sizes[index]))
+            chunks, state = shots.predicted(index, calibrations={}, shots=sizes[index].shots), "predicted"
         else:
-            games.append(_observed_result(shots, index, ledger))
+            chunks, state = shots.observed(index), _state_of(shots, index, ledger)
+        result: GameResult | Certificate
+        if is_certify:
+            result = certify_game(plan.programs[index], chunks, level=level, state=state)
+        else:
+            result = _judge_game(shots, index, chunks, state, None if predicted else mitigator)
+        if predicted and sizes[index].is_cut:
+            result = replace(result, warnings=(describe_cut_prediction(sizes[index]), *result.warnings))
+        games.append(result)
         watcher.progress("reconciling", done, len(chosen))
     return assemble_run_result(plan, ledger, games, predicted=predicted)
 
 
 def assemble_run_result(
-    plan: Plan, ledger: Ledger, games: Sequence[GameResult], *, predicted: bool = False
-) -> RunResult:
+    plan: Plan, ledger: Ledger, games: Sequence[Game], *, predicted: bool = False
+) -> RunResult[Game]:
     """Put the facts of the run around the results of its games."""
     engines: set[str] = set()
     if predicted or plan.origin == "simulated":
         wanted = "auto" if predicted else engine_wanted(plan)
         engines = {engine_for(slot.ops, wanted) for circuit in plan.circuits for slot in circuit}
     notes = list(plan.notes)
+    if plan.purpose == "certify" and plan.config.mitigate:
+        notes.append("A certificate is never mitigated, for its bound would then be void.")
     if ledger.unbilled and not predicted:
-        notes.append(f"IBM's bill is not final; to update it: {Call('status', plan.run)}")
+        notes.append(f"The bill is not final; to update it: {Call('status', plan.run)}")
     return RunResult(
         run=plan.run,
         backend=plan.backend,
@@ -72,6 +95,7 @@ def assemble_run_result(
         repeats=plan.config.repeats,
         qpu_seconds=ledger.qpu_seconds,
         bill=ledger.bill,
+        purpose=plan.purpose,
         notes=tuple(notes),
         games=tuple(games),
     )
@@ -103,22 +127,29 @@ def game_result(summary: GameSummary, *, history: str, state: str = "done") -> G
         _sheets=rules.sheets(program.parts[0], summary.own_counts) if summary.own_counts else (),
         _program=program,
         ideal_shots=summary.ideal.shots,
+        mitigated=_mitigated(summary),
     )
 
 
-def _observed_result(shots: RunShots, index: int, ledger: Ledger) -> GameResult:
+def _judge_game(
+    shots: RunShots, index: int, chunks: Iterable[Shots], state: str, mitigator: Mitigator | None
+) -> GameResult:
     program, history = shots.plan.programs[index], shots.plan.config.history
-    tally = Tally.of(program, shots.observed(index), history=history)
+    tally, exact = Tally.of(program, chunks, history=history), ideal.exact_of(program)
+    summary = summarise_game(shots, index, tally, exact, is_prediction=state == "predicted", mitigator=mitigator)
+    return game_result(summary, history=history, state=state)
+
+
+def _state_of(shots: RunShots, index: int, ledger: Ledger) -> str:
     unfinished = {ledger.jobs[job].state for job in shots.jobs_of(index)} - {"collected"}
-    summary = summarise_game(shots, index, tally, ideal.exact_of(program))
-    return game_result(summary, history=history, state=min(unfinished) if unfinished else "done")
+    return min(unfinished, default="done")
 
 
-def _predicted_result(shots: RunShots, index: int, size: PredictionSize) -> GameResult:
-    program, history = shots.plan.programs[index], shots.plan.config.history
-    tally = Tally.of(program, shots.predicted(index, calibrations={}, shots=size.shots), history=history)
-    summary = summarise_game(shots, index, tally, ideal.exact_of(program), is_prediction=True)
-    result = game_result(summary, history=history, state="predicted")
-    if size.is_cut:
-        return replace(result, warnings=(describe_cut_prediction(size), *result.warnings))
-    return result
+def _mitigated(summary: GameSummary) -> Mitigated | None:
+    if not (found := summary.mitigation):
+        return None
+    # A verdict that cannot happen and was never seen is left out, as it is from the counts.
+    listed = {
+        name: Chance(*each) for name, each in found.verdicts.items() if name in summary.intervals or each[0] > 1e-12
+    }
+    return Mitigated(found.source, None if found.boards is None else Frozen(found.boards), Frozen(listed))

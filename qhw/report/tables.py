@@ -9,7 +9,7 @@ from qhw.analysis.blame import CLOSING_READOUT, MoveBlame
 from qhw.analysis.game_comparison import Fit, GameComparison, Row, Share
 from qhw.analysis.pooling import BatchSummary
 from qhw.report.comparison import Across, Comparison, RunReport
-from qhw.report.notes import describe_cut_prediction, describe_sample
+from qhw.report.notes import describe_cut_prediction, describe_sample, mitigation_notes
 from qhw.report.phrases import COMPUTED, NO_CHECK, TEST_NAMES, ideal_text, span
 
 _MOST_RANKED = 5
@@ -50,7 +50,8 @@ def figure_tables(of: GameComparison | BatchSummary) -> Iterator[TextTable]:
     yield _shots_table(of)
     if of.distances:
         yield _distances_table(of)
-    fits = {"exact": of.fit_to_exact, "predicted": of.fit_to_prediction}
+    is_sampled = isinstance(of, GameComparison) and of.exact_is_sampled
+    fits = {"ideal, sampled" if is_sampled else "exact": of.fit_to_exact, "predicted": of.fit_to_prediction}
     rows = [[name, finding(fit), p_text(fit.p_value)] for name, fit in fits.items() if fit]
     if rows:
         yield TextTable("Goodness of fit", ["against", "finding", "p"], rows, left=2)
@@ -72,7 +73,12 @@ def _shots_table(of: GameComparison | BatchSummary) -> TextTable:
         has_checks = of.impossible.observed is not None
     impossible = row("impossible", of.impossible) if has_checks else ["impossible", "", "", NO_CHECK, ""]
     rows = [impossible, *(row(name, each) for name, each in of.verdicts.items())]
-    return TextTable("Shots", ["", exact, "predicted", "observed (95% interval)", "filtered"], rows, remarks)
+    headers = ["", exact, "predicted", "observed (95% interval)", "filtered"]
+    if any(each.mitigated for each in of.verdicts.values()):
+        headers.append("mitigated")
+        for cells, each in zip(rows, (of.impossible, *of.verdicts.values()), strict=True):
+            cells.append(share_text(each.mitigated))
+    return TextTable("Shots", headers, rows, remarks)
 
 
 def _distances_table(of: GameComparison | BatchSummary) -> TextTable:
@@ -177,6 +183,10 @@ def _significance(significant: bool) -> str:
 def batch_remarks(run: RunReport) -> Iterator[str]:
     """What the intervals allow for, and which games the figures leave out or cannot judge."""
     yield f"Intervals: {run.uncertainty}."
+    mitigations = (each.mitigation for each in run.summaries if not each.computed)
+    yield from dict.fromkeys(note for each in mitigations if each for note in mitigation_notes(each))
+    if run.plan.config.dynamical_decoupling:
+        yield _decoupling_remark(run)
     if run.result.state != "done":
         yield f"Not all of this run's shots are in; see `{Call('status', run.plan.run)}`."
     if names := run.batch.unchecked:
@@ -193,6 +203,17 @@ def batch_remarks(run: RunReport) -> Iterator[str]:
     if cut and len(run.games) > 1:
         alone = option("game", Placeholder("NAME"))
         yield f"A game that is compared alone, with {alone}, gets more time for its prediction."
+
+
+def _decoupling_remark(run: RunReport) -> str:
+    """What ran, which may not be what the config asked for."""
+    shown = {game.name for game in run.games if not game.computed}
+    plain = [
+        p.game.name for n, p in enumerate(run.plan.programs) if p.game.name in shown and not run.plan.is_decoupled(n)
+    ]
+    if not plain:
+        return "These circuits ran with dynamical decoupling."
+    return f"Dynamical decoupling was asked for, but these ran without it: {_some(plain)}."
 
 
 def across_tables(comparison: Comparison, across: Across) -> Iterator[TextTable]:

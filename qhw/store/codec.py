@@ -34,6 +34,7 @@ def encode_plan(plan: Plan) -> Json:
         "device": encode_device(plan.device) if plan.device else None,
         "instance": plan.instance,
         "notes": plan.notes,
+        "variants": plan.variants,
         "may_use_sparse": plan.may_use_sparse,
     }
 
@@ -53,6 +54,7 @@ def decode_plan(stored: Json) -> Plan:
         device=decode_device(stored["device"]) if stored["device"] else None,
         instance=stored["instance"],
         notes=tuple(stored["notes"]),
+        variants=stored.get("variants", 1),
         may_use_sparse=stored.get("may_use_sparse", False),
     )
 
@@ -122,11 +124,25 @@ def _decode_job(stored: Json) -> Job:
 
 
 def _encode_slot(slot: Slot) -> Json:
-    return {"game": slot.game, "part": slot.part, "shots": slot.shots, "ops": _encode_ops(slot.ops)}
+    return {
+        "game": slot.game,
+        "part": slot.part,
+        "shots": slot.shots,
+        "ops": _encode_ops(slot.ops),
+        "rounds": slot.rounds,
+        "between_rounds": _encode_ops(slot.between_rounds),
+    }
 
 
 def _decode_slot(stored: Json) -> Slot:
-    return Slot(stored["game"], stored["part"], tuple(stored["shots"]), _decode_ops(stored["ops"]))
+    return Slot(
+        game=stored["game"],
+        part=stored["part"],
+        shots=tuple(stored["shots"]),
+        ops=_decode_ops(stored["ops"]),
+        rounds=stored.get("rounds", 1),
+        between_rounds=_decode_ops(stored.get("between_rounds", ())),
+    )
 
 
 def _encode_program(program: Program) -> Json:
@@ -136,6 +152,7 @@ def _encode_program(program: Program) -> Json:
         "parts": [_encode_part(part) for part in program.parts],
         "notes": program.notes,
         "warnings": program.warnings,
+        "purpose": program.purpose,
     }
 
 
@@ -146,6 +163,7 @@ def _decode_program(stored: Json) -> Program:
         parts=tuple(map(_decode_part, stored["parts"])),
         notes=tuple(stored["notes"]),
         warnings=tuple(stored.get("warnings", ())),
+        purpose=stored.get("purpose", "play"),
     )
 
 

@@ -56,13 +56,15 @@ def _billed_seconds(usage: Mapping[str, Any]) -> tuple[Bill, float | None]:
         return "pending", None
     if (seconds := _number(usage.get("qpu_charge_time_seconds"))) is not None:
         return "exact", seconds
-    # Each metric has a unit of its own, and no name. A job with only one has the QPU's, which is in seconds.
+    units = _number(usage.get("value"))
+    converted = None if units is None else round(units * _SECONDS_PER_RESOURCE_UNIT, 1)
+    # Each metric has a unit of its own, and no name. A job's only metric is taken for the QPU's seconds, unless the
+    # resource units are far from that.
     details = usage.get("details") or []
-    if len(details) == 1 and (seconds := _number((details[0].get("metric") or {}).get("value"))) is not None:
+    seconds = _number((details[0].get("metric") or {}).get("value")) if len(details) == 1 else None
+    if seconds is not None and (converted is None or converted / 4 <= seconds <= converted * 4):
         return "exact", seconds
-    if (units := _number(usage.get("value"))) is not None:
-        return "approximate", round(units * _SECONDS_PER_RESOURCE_UNIT, 1)
-    return "missing", None
+    return ("missing", None) if converted is None else ("approximate", converted)
 
 
 def _number(value: object) -> float | None:

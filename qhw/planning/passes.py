@@ -1,0 +1,30 @@
+"""Circuit passes, which turn a game's parts into the parts that are run. They come before placement."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from qhw.config import Config
+from qhw.games import compile_game
+from qhw.games.rules import Options
+from qhw.program.parts import Program, add_repeat_measurements
+from qhw.program.support import AffineSupport
+from qhw.program.witnesses import make_witnesses
+
+Pass = Callable[[Program], Program]
+
+
+def passes_for(config: Config) -> list[Pass]:
+    return [verify] if config.verify else []
+
+
+def verify(program: Program) -> Program:
+    return replace(program, parts=tuple(map(add_repeat_measurements, program.parts)))
+
+
+def certify(program: Program, config: Config) -> Program:
+    """Guards in `if` blocks lead to different states in one circuit, so each branch is tested in its own."""
+    if not any(isinstance(part.support, AffineSupport) and len(part.support.cases) > 1 for part in program.parts):
+        return make_witnesses(program)
+    branches = make_witnesses(compile_game(program.game, Options(config.history, feed_forward=False)))
+    note = "Each branch of its guards was tested in circuits of its own, without `if` blocks."
+    return replace(branches, notes=(*branches.notes, note))

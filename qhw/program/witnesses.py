@@ -1,0 +1,93 @@
+"""The circuit pass of `certify`: from a game's circuit to circuits that test the states it passes through.
+
+Each runs the history up to a move, turns one group's qubits into a basis of its stabilizers, and measures them.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from qhw.program.clifford import support_of
+from qhw.program.ops import CLOSING, Op, compact, connected_groups, used_qubits
+from qhw.program.parts import Measurement, Part, Program
+from qhw.program.stabilizers import choose_bases, find_groups
+from qhw.program.support import AffineSupport
+
+_INTO_Z_BASIS = {"X": ("h",), "Y": ("sdg", "h"), "Z": ()}
+
+
+class Witness(NamedTuple):
+    """What one circuit tests. It is stored as its part's `key`."""
+
+    state: int  # counts the game's states from 0; a state's circuits share it
+    move: int  # the one that would measure the state, or CLOSING
+    branch: int | None  # from 1, where guards make several circuits
+    wires: Sequence[str]  # such as "square 5"
+    basis: str  # X, Y or Z for each wire
+    checks: Sequence[Sequence[int]]  # for each stabilizer: a mask of bits, and the parity that they must have
+
+    def to_key(self) -> dict[str, Any]:
+        return self._asdict()
+
+    @classmethod
+    def of(cls, part: Part) -> "Witness":
+        return cls(**part.key)
+
+
+class _State(NamedTuple):
+    move: int
+    history: tuple[Op, ...]
+    qubits: tuple[int, ...]
+
+
+def make_witnesses(program: Program) -> Program:
+    """The program that certifies a game. If the game has nothing to test it has no parts, and a note says why."""
+    if not all(isinstance(part.support, AffineSupport) for part in program.parts):
+        return _untestable(program, "its circuit only loads computed weights, and passes through no state of the game")
+    parts: list[Part] = []
+    seen: set[_State] = set()  # the branches of a guarded game share their early states
+    for branch, part in enumerate(program.parts, 1):
+        for state, bases in _states_of(part):
+            if state not in seen:
+                about = Witness(len(seen), state.move, branch if len(program.parts) > 1 else None, (), "", ())
+                parts += [_witness_part(part, state, about._replace(basis=basis)) for basis in bases]
+                seen.add(state)
+    if not parts:
+        return _untestable(program, "it measures nothing that is in a superposition")
+    return replace(program, parts=tuple(parts), notes=(), purpose="certify")
+
+
+def _untestable(program: Program, reason: str) -> Program:
+    return replace(program, parts=(), notes=(reason,), purpose="certify")
+
+
+def _states_of(part: Part) -> Iterator[tuple[_State, list[str]]]:
+    """Each group in superposition that a move measures some of, as it is before that move, and its bases."""
+    for move in dict.fromkeys(op.move for op in part.ops if op.bit is not None):
+        start = next(position for position, op in enumerate(part.ops) if op.move == move)
+        measured = {op.qubits[0] for op in part.ops if op.move == move and op.bit is not None}
+        earlier = part.ops[:start]
+        # Qubits that no gate or condition joins to the group cannot change it, so they are left out.
+        for positions in connected_groups(earlier, through_bits=True):
+            history = tuple(earlier[position] for position in positions)
+            if measured.isdisjoint(used_qubits(history)):
+                continue
+            for group in find_groups(history):
+                if group.is_in_superposition and not measured.isdisjoint(group.qubits):
+                    yield _State(move, history, group.qubits), choose_bases(group)
+
+
+def _witness_part(game: Part, state: _State, about: Witness) -> Part:
+    ops = list(state.history)
+    for offset, (qubit, basis) in enumerate(zip(state.qubits, about.basis, strict=True)):
+        ops += [Op(gate, (qubit,), CLOSING) for gate in _INTO_Z_BASIS[basis]]
+        ops.append(Op("measure", (qubit,), CLOSING, game.width + offset))
+    wires = tuple(game.wires[qubit] for qubit in used_qubits(ops))
+    ops, _ = compact(ops)
+    support = support_of(ops)
+    space, first_new_bit = support.hull, support.hull.width - len(state.qubits)
+    # A check on the group's own bits is a stabilizer. Any earlier bits in it give that stabilizer's sign.
+    checks = [(check, space.parity(check) or 0) for check in space.checks if check >> first_new_bit]
+    about = about._replace(wires=[game.wires[qubit] for qubit in state.qubits], checks=checks)
+    measurements = (Measurement(op.move, wires[op.qubits[0]].split()[-1]) for op in ops if op.bit is not None)
+    return Part(wires, tuple(ops), tuple(measurements), support, about.to_key())
