@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,11 @@ def game_text(game: Game) -> str:
     lines = [f"{key}: {_yaml_value(value)}" for key, value in keys.items()]
     lines += ["moves:", *(f"  - {_yaml_value(move)}" for move in game.moves)] if game.moves else ["moves: []"]
     return "\n".join(lines) + "\n"
+
+
+def game_document(game: Game) -> dict[str, Any]:
+    """Return a game as the dict that a file of JSON would hold."""
+    return {"rules": game.rules, "name": game.name, **deepcopy(game.settings), "moves": list(game.moves)}
 
 
 def _yaml_value(value: object) -> str:

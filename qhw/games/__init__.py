@@ -12,10 +12,11 @@ from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults
 from qhw.games.hosts import HIDDEN, Host
 from qhw.games.labels import LABEL_KEYS, author_of, tags_of
+from qhw.games.playouts import Playout
 from qhw.games.rules import Illegal, Options, Rules
 from qhw.program.parts import Game, Program
 
-__all__ = ["author_of", "compile_game", "host_named", "rules_named", "syntax_of", "tags_of"]
+__all__ = ["author_of", "compile_game", "host_named", "playout_named", "rules_named", "syntax_of", "tags_of"]
 
 
 class _Modules(NamedTuple):
@@ -23,13 +24,16 @@ class _Modules(NamedTuple):
 
     rules: str  # defines RULES
     host: str  # defines HOST
+    playout: str | None = None  # defines PLAYOUT, if games of these rules can be generated
 
 
 _MODULES = {
-    "q3t": _Modules("qhw.games.q3t.rules", "qhw.games.q3t.host"),
-    "qic-qac-qoe": _Modules("qhw.games.qic_qac_qoe.rules", "qhw.games.qic_qac_qoe.host"),
-    "epr": _Modules("qhw.games.epr.rules", "qhw.games.epr.host"),
-    "chess": _Modules("qhw.games.chess.rules", "qhw.games.chess.host"),
+    "q3t": _Modules("qhw.games.q3t.rules", "qhw.games.q3t.host", "qhw.games.q3t.playout"),
+    "qic-qac-qoe": _Modules(
+        "qhw.games.qic_qac_qoe.rules", "qhw.games.qic_qac_qoe.host", "qhw.games.qic_qac_qoe.playout"
+    ),
+    "epr": _Modules("qhw.games.epr.rules", "qhw.games.epr.host", "qhw.games.epr.playout"),
+    "chess": _Modules("qhw.games.chess.rules", "qhw.games.chess.host", "qhw.games.chess.playout"),
 }
 
 
@@ -51,6 +55,15 @@ def host_named(name: str) -> Host:
     """Return the host that runs live games of a rule set. Raises Illegal for an unknown name."""
     host: Host = import_module(_modules_of(name).host).HOST
     return host
+
+
+def playout_named(name: str) -> type[Playout]:
+    """Return the class that plays random games of a rule set. Raises Illegal if there is none."""
+    module = _modules_of(name).playout
+    if module is None:
+        raise Illegal(f"games of {name} cannot be generated", key="rules")
+    playout: type[Playout] = import_module(module).PLAYOUT
+    return playout
 
 
 def syntax_of(rules: str) -> MoveSyntax:

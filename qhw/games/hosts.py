@@ -30,6 +30,7 @@ class Host(ABC):
 
     strategies: ClassVar[tuple[str, ...]] = ()  # of the computer; the first is its default
     can_play_blind: ClassVar[bool] = False
+    live_keys: ClassVar[Mapping[str, Any]] = {}  # what every live game sets, whatever the user asked for
 
     def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
         """Complete the keys that the user set, drawing what is random. Also return the names of the hidden keys."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple
@@ -12,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw import limits
+from qhw.errors import InputError
 from qhw.files.move_lists import MoveSyntax
+from qhw.files.validation import KeyFaults
 from qhw.games.pictures import Picture, Sheet
 from qhw.program.bits import Bits
 from qhw.program.parts import Game, Part
@@ -31,6 +34,18 @@ class Illegal(Exception):
     def __init__(self, reason: str, *, move: int = 0, key: str = "", further: Sequence[Illegal] = ()) -> None:
         super().__init__(reason)
         self.reason, self.move, self.key, self.further = reason, move, key, further
+
+
+@contextmanager
+def as_input_error(source: str = "") -> Iterator[None]:
+    """Turn Illegal and KeyFaults into InputError, for a game that has no lines to point at."""
+    place = f"{source}: " if source else ""
+    try:
+        yield
+    except Illegal as fault:
+        raise InputError(place + fault.reason) from None
+    except KeyFaults as faults:
+        raise InputError("\n".join(place + reason for reason in faults.reasons.values())) from None
 
 
 class Options(NamedTuple):
@@ -83,6 +98,14 @@ class Rules(ABC):
     @abstractmethod
     def move_kinds(self, game: Game) -> list[str]:
         """Return the kind of each written move of a legal game, in its usual spelling: "cnot" for `CX 1, 5`."""
+
+    @abstractmethod
+    def legal_moves(self, game: Game) -> list[str]:
+        """List the moves that may come next, in their usual spelling, with no outcome and no guard.
+
+        A move is listed if it is legal in every branch that is still playing, so a game that is over has none. The
+        list must not depend on anything that is hidden from the players. Raises as `compile` does.
+        """
 
     @abstractmethod
     def judge(self, part: Part, bits: Bits) -> Judgement:

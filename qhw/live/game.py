@@ -2,8 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -18,11 +17,10 @@ from qhw.execution.runner import Runner
 from qhw.files.decoding import read_text
 from qhw.files.game_files import game_text
 from qhw.files.move_lists import split_entry
-from qhw.files.validation import KeyFaults
 from qhw.files.writing import write_text
 from qhw.games import compile_game, host_named, rules_named
 from qhw.games.hosts import HIDDEN, View
-from qhw.games.rules import Illegal, Options
+from qhw.games.rules import Illegal, Options, as_input_error
 from qhw.live.decisions import Decider
 from qhw.planning.plan import Plan
 from qhw.program.parts import Game
@@ -41,17 +39,17 @@ class LiveGame:
         self.runner, self.series, self.path, self.state = runner, series, path, series.state
         self.decider = Decider(runner, series, name=f"play {path.name}")
         self.game = Game(**self.state["game"] | {"moves": tuple(self.state["game"]["moves"])})
-        with _as_input_error(str(path)):
+        with as_input_error(str(path)):
             self.host = host_named(self.game.rules)
 
     @classmethod
     def new(cls, runner: Runner, path: Path, game: Game, config: Config, *, blind: bool) -> "LiveGame":
         """Deal a new game, or take up a written history. Raises InputError if it cannot be played live."""
         series = Series.new(secrets.token_hex(8), config, {})
-        with _as_input_error(game.source if game.moves else ""):
+        with as_input_error(game.source if game.moves else ""):
             host = host_named(game.rules)
             settings, hidden = host.deal(game.settings, Random(series.config["seed"]))
-            game = replace(game, settings=settings)
+            game = replace(game, settings={**settings, **host.live_keys})
             compile_game(game, Options())
             host.view(game, hidden=hidden)
         if blind and not host.can_play_blind:
@@ -183,14 +181,3 @@ class LiveGame:
 def new_game(rules: str, path: Path, settings: Mapping[str, Any]) -> Game:
     """Make a game with no moves, named after its file."""
     return Game(keyword(rules, "-"), path_text(path.stem), path_text(path), dict(settings), ())
-
-
-@contextmanager
-def _as_input_error(source: str) -> Iterator[None]:
-    place = f"{source}: " if source else ""
-    try:
-        yield
-    except Illegal as fault:
-        raise InputError(place + fault.reason) from None
-    except KeyFaults as faults:
-        raise InputError("\n".join(place + reason for reason in faults.reasons.values())) from None

@@ -1,7 +1,8 @@
 """One ordinary board, and how pieces move on it. There is no check, mate or en passant."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 
 Placement = str
@@ -67,6 +68,33 @@ def castled(board: Placement, *, side: int, left: bool) -> Placement | None:
     if board[king] + board[rook] != ("KR", "kr")[side] or not _is_clear(board, king, rook, step):
         return None
     return _with(board, {king: EMPTY, rook: EMPTY, king + 2 * step: board[king], king + step: board[rook]})
+
+
+def paths_from(board: Placement, start: int, *, quantum: bool) -> Iterator[tuple[int, ...]]:
+    """Yield each path that the piece on `start` can take. A quantum move has one or two legs, and captures nothing."""
+    piece = board[start]
+
+    def ends_of_leg(square: int) -> list[int]:
+        ends = (end for end in _squares_in_range(piece, square) if _reaches(board, piece, square, end))
+        if quantum:
+            return [end for end in ends if board[end] == EMPTY]
+        return [end for end in ends if owner(board[end]) != owner(piece)]
+
+    for end in ends_of_leg(start):
+        yield start, end
+        if quantum:
+            yield from ((start, end, further) for further in ends_of_leg(end))
+
+
+@cache
+def _squares_in_range(piece: str, start: int) -> list[int]:
+    """List the squares that a piece could move to, or capture on, if nothing stood in its way."""
+    empty = EMPTY * 64
+    return [
+        end
+        for end in range(64)
+        if _reaches(empty, piece, start, end) or _reaches(_with(empty, {end: piece.swapcase()}), piece, start, end)
+    ]
 
 
 def _reaches(board: Placement, piece: str, start: int, end: int) -> bool:

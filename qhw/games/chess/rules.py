@@ -11,6 +11,7 @@ from qhw.files.validation import validate_keys
 from qhw.games.chess.board import EMPTY, SIDES, Placement, from_fen, owner, piece_name, square_name, to_fen
 from qhw.games.chess.fields import Field
 from qhw.games.chess.history import read_history
+from qhw.games.chess.legal_moves import legal_moves
 from qhw.games.chess.notation import ChessSyntax, Move, parse_moves
 from qhw.games.chess.preparation import preparation
 from qhw.games.chess.superposition import Branch, Draw, branches_of
@@ -53,6 +54,12 @@ class Chess(Rules):
         # Only algebraic notation needs the boards. A stored "Qd1-d3" ran as a quantum move, and is not judged again.
         moves = in_full if len(in_full) == len(game.moves) else read_history(game.moves).moves
         return [move.kind for move in moves]
+
+    def legal_moves(self, game: Game) -> list[str]:
+        """The limit on gates is not checked here, because a game beyond it is legal, and only cannot be run."""
+        validate_keys(ChessKeys, game.settings, other_keys=("name",))
+        moves, branches = read_history(game.moves)
+        return [move.text() for move in legal_moves(branches, len(moves) + 1)]
 
     def judge(self, part: Part, bits: Bits) -> Judgement:
         words, index, _ = _distinct(bits)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import permutations
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
@@ -16,6 +17,8 @@ from qhw.program.parts import Game
 
 SINGLES = ("zero", "one", "plus", "minus")
 SIGNS = {"number": "01", "mark": "+-"}
+EIGENSTATES = {"number": ("zero", "one"), "mark": ("plus", "minus")}
+"""For each basis, the card that always shows its first sign, and the card that always shows its second."""
 
 
 def _card_list(value: object) -> object:
@@ -105,6 +108,16 @@ class Table:
             self.extra = self.turn
         else:
             self.extra = None
+
+    def legal_moves(self) -> list[Move]:
+        """List the moves that may come next. They depend on the cards taken and the turn, and never on the deal."""
+        pairs = list(permutations(range(len(self.cards)), 2))
+        moves = [Move("look", pair, basis) for pair in pairs for basis in SIGNS]
+        moves += [*(Move("extra", pair) for pair in pairs), Move("answer"), Move("pass")]
+        return [move for move in moves if self.allows(move)]
+
+    def allows(self, move: Move) -> bool:
+        return self._why_illegal(move) is None
 
     def _why_illegal(self, move: Move) -> str | None:
         player = f"player {self.mover + 1}"

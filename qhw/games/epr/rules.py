@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from qhw import limits
-from qhw.games.epr.history import SIGNS, Table, read_table
+from qhw.games.epr.history import EIGENSTATES, SIGNS, Table, read_table
 from qhw.games.epr.sheets import look_counts, look_sheets
 from qhw.games.pictures import Cell, Picture, Sheet
 from qhw.games.rules import TOO_MANY_BOARDS, UNFINISHED, Compiled, Exact, Illegal, Judgement, Options, Rules
@@ -57,6 +57,13 @@ class Epr(Rules):
 
     def move_kinds(self, game: Game) -> list[str]:
         return [played.move.verb for played in read_table(game).log]
+
+    def legal_moves(self, game: Game) -> list[str]:
+        table = read_table(game)
+        for number, played in enumerate(table.log, 1):
+            if played.move.outcome:
+                _validate_outcome(table, number)
+        return [move.text() for move in table.legal_moves()]
 
     def judge(self, part: Part, bits: Bits) -> Judgement:
         looks = part.key["looks"]
@@ -112,7 +119,7 @@ def _validate_outcome(table: Table, number: int) -> None:
     look = table.log[number - 1].move
     if table.partner.get(look.cards[0]) == look.cards[1] and len(set(look.outcome)) > 1:
         raise Illegal("that cannot have happened: the cards are a pair, and always agree", move=number)
-    certain = ("zero", "one") if look.basis == "number" else ("plus", "minus")
+    certain = EIGENSTATES[look.basis]
     for card, value in zip(look.cards, look.outcome, strict=True):
         if table.cards[card] == certain[1 - value]:
             raise Illegal(f"that cannot have happened: card {card + 1} is {table.cards[card]}", move=number)

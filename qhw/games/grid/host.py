@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from random import Random
 from string import ascii_lowercase
-from typing import Any
+from typing import Any, ClassVar
 
 from qhw._util.text import one_of, percent
 from qhw.games.grid.notation import Move, Notation
@@ -22,15 +21,14 @@ from qhw.program.parts import Game, Part
 class GridHost(Host):
     """What live games of Q3T and Qic Qac Qoe share."""
 
+    live_keys: ClassVar[Mapping[str, Any]] = {"finish": False}
+
     def __init__(self, rules: GridRules) -> None:
         self.rules = rules
 
     @abstractmethod
     def moves(self, game: Game) -> tuple[Notation, Sequence[Move]]:
         """Return the game's notation, and the moves that have used a turn."""
-
-    def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
-        return {**settings, "finish": False}, ()
 
     def spell_last_move(self, game: Game) -> str:
         notation, moves = self.moves(game)

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 from typing import NamedTuple
 
 from qhw.games.grid.board_key import BoardKey
+from qhw.games.grid.notation import Move
 from qhw.games.grid.records import record_final
 from qhw.games.grid.rules import GridRules
 from qhw.games.grid.walk import last_ending
@@ -54,6 +56,19 @@ class Q3T(GridRules):
 
     def move_kinds(self, game: Game) -> list[str]:
         return [move.verb for move in read_history(game).moves]
+
+    def legal_moves(self, game: Game) -> list[str]:
+        history = read_history(game)
+        playing = [branch.trace for branch in _surviving_branches(history) if branch.ended_at is None]
+        if not playing or history.final:
+            return []
+        grey = [square for square in history.squares if all(square not in trace.coloured for trace in playing)]
+        coloured = [square for square in history.squares if all(square in trace.coloured for trace in playing)]
+        moves = [Move(0, "measure", (square,)) for square in grey]
+        moves += [Move(0, "cnot", pair) for pair in product(grey, coloured)]
+        if history.keys.hadamard:
+            moves += [Move(0, "h", (square,)) for square in history.squares]
+        return [history.notation.text(move) for move in moves]
 
 
 RULES = Q3T()

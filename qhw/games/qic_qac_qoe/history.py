@@ -12,7 +12,8 @@ from qhw.program.parts import Game
 
 SIDES = ("o", "x")
 MOVE_LIMIT = 20
-_VERBS = {"measure": 1, "h": 1, "zh": 1, "cnot": 2, "swap": 2, "teleport": 2, "sigmaz": 1}
+VERBS = {"measure": 1, "h": 1, "zh": 1, "cnot": 2, "swap": 2, "teleport": 2}
+"""Each move, with the number of squares that it takes."""
 
 
 class QicQacQoeKeys(GridKeys):
@@ -53,7 +54,7 @@ class History:
 def read_history(game: Game) -> History:
     """Parse and check a game. Raises Illegal, or KeyFaults for a bad key."""
     keys = validate_keys(QicQacQoeKeys, game.settings, other_keys=("name",))
-    notation = Notation(_VERBS, SIDES, 3, keys.first_square)
+    notation = Notation(VERBS | {"sigmaz": 1}, SIDES, 3, keys.first_square)
     written = notation.moves(game.moves)
     moves = _join_pairs(written)
     locked: dict[int, int] = {}

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import permutations
 from random import Random
 
 from qhw.games.grid.host import GridHost
@@ -35,18 +34,16 @@ class QicQacQoeHost(GridHost):
         history = read_history(game)
         side = self.sides(game)[len(history.moves) % 2]
         (opponent,) = set(SIDES) - {side}
-        free = [square for square in range(9) if square not in history.locked]
-        moves = [Move(0, verb, (square,)) for verb in ("measure", "h", "zh") for square in free]
-        moves += [Move(0, verb, pair) for verb in ("cnot", "swap", "teleport") for pair in permutations(free, 2)]
+        moves = self.rules.legal_moves(game)
         rng.shuffle(moves)
 
-        def worth(move: Move) -> tuple[Fraction, bool]:
-            after = replace(game, moves=(*game.moves, history.notation.text(move)))
+        def worth(move: str) -> tuple[Fraction, bool]:
+            after = replace(game, moves=(*game.moves, move))
             odds = self.odds(self.part(after, finish=True))
             lead = odds.get(side, Fraction()) - odds.get(opponent, Fraction())
-            return lead, move.verb == "measure"
+            return lead, move.startswith("measure")
 
-        return history.notation.text(moves[0] if strategy == "random" else max(moves, key=worth))
+        return moves[0] if strategy == "random" else max(moves, key=worth)
 
 
 HOST = QicQacQoeHost(RULES)

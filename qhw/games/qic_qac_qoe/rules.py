@@ -1,15 +1,17 @@
 """The circuit of a Qic Qac Qoe history."""
 
+from itertools import permutations
+
 from qhw.games.grid.board_key import UNKNOWN, BoardKey, Checkpoint, Path
 from qhw.games.grid.notation import Move
 from qhw.games.grid.records import record_final
 from qhw.games.grid.rules import GridRules
-from qhw.games.qic_qac_qoe.history import SIDES, History, read_history
+from qhw.games.qic_qac_qoe.history import SIDES, VERBS, History, read_history
 from qhw.games.rules import UNFINISHED, Compiled, Illegal, Options
 from qhw.program.affine import Affine
 from qhw.program.clifford import support_of
 from qhw.program.corrections import track_pauli_frame
-from qhw.program.ops import CLOSING, Fixed, Op
+from qhw.program.ops import CLOSING, Fixed, Op, bit_count
 from qhw.program.parts import Game, Measurement, Part
 
 ANCILLA = 9
@@ -64,26 +66,36 @@ class QicQacQoe(GridRules):
         # The only entry without a move of its own is the `hadamard` that completes a `sigmaz`.
         return [verbs.get(number, "zh") for number in range(1, len(game.moves) + 1)]
 
+    def legal_moves(self, game: Game) -> list[str]:
+        self.compile(game, Options())  # only the circuit can tell whether the record is possible
+        history = read_history(game)
+        if history.is_over or history.final:
+            return []
+        free = [square for square in range(9) if square not in history.locked]
+        moves = (Move(0, verb, squares) for verb, count in VERBS.items() for squares in permutations(free, count))
+        return [history.notation.text(move) for move in moves]
+
 
 RULES = QicQacQoe()
 
 
 def _ops(history: History) -> list[Op]:
     ops = [Op("h", (square,)) for square in range(9)]
-    bit = 0
     for move in history.moves:
-        if move.verb == "measure":
-            ops.append(Op("measure", move.squares, move.number, bit))
-            bit += 1
-        elif move.verb == "teleport":
-            ops += _teleport(move, bit)
-            bit += 2
-        else:
-            ops += [Op(gate, move.squares, move.number) for gate in _GATES[move.verb]]
+        ops += ops_of_move(move, bit=bit_count(ops))
     if history.closes:
         unlocked = [square for square in range(9) if square not in history.locked]
-        ops += [Op("measure", (square,), CLOSING, bit + index) for index, square in enumerate(unlocked)]
+        ops += [Op("measure", (square,), CLOSING, bit) for bit, square in enumerate(unlocked, bit_count(ops))]
     return ops
+
+
+def ops_of_move(move: Move, *, bit: int) -> list[Op]:
+    """Return a move's gates and measurements. The outcome that locks a square goes into `bit`."""
+    if move.verb == "measure":
+        return [Op("measure", move.squares, move.number, bit)]
+    if move.verb == "teleport":
+        return _teleport(move, bit)
+    return [Op(gate, move.squares, move.number) for gate in _GATES[move.verb]]
 
 
 def _teleport(move: Move, bit: int) -> list[Op]:
