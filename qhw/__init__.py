@@ -7,7 +7,20 @@ from qhw.errors import BackendError, InputError, NotFinished, QhwError
 from qhw.version import __version__
 
 if TYPE_CHECKING:
-    from qhw.api import certify, check, collect, compare, compile, estimate, exact, reconcile, run, show, submit
+    from qhw.api import (
+        certify,
+        check,
+        collect,
+        compare,
+        compile,
+        estimate,
+        exact,
+        generate,
+        reconcile,
+        run,
+        show,
+        submit,
+    )
     from qhw.planning.estimate import Estimate
     from qhw.report.certificates import Certificate
     from qhw.report.results import ExactResult, GameResult, RunResult
@@ -30,6 +43,7 @@ __all__ = [
     "compile",
     "estimate",
     "exact",
+    "generate",
     "reconcile",
     "run",
     "show",

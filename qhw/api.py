@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qhw._util.text import one_of, quoted
@@ -19,7 +20,7 @@ from qhw.errors import InputError
 from qhw.execution.importing import import_run
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
-from qhw.files.game_files import Source
+from qhw.files.game_files import Source, game_document
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program, Purpose
@@ -35,6 +36,61 @@ Games = Source | Iterable[Source]
 PathLike = str | os.PathLike[str]
 
 _PURPOSES: dict[bool, Purpose] = {False: "play", True: "certify"}
+
+
+def generate(
+    rules: str = "q3t",
+    games: int = 100,
+    moves: int | str | tuple[int, int] | range = "4-12",
+    seed: int | None = None,
+    *,
+    entangled: int | str | tuple[int, int] | range | None = None,
+    checked: bool = False,
+    outcomes: str = "recorded",
+    keys: Mapping[str, Any] | None = None,
+    author: str | None = None,
+    tags: str | list[str] | Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
+) -> list[dict[str, Any]]:
+    """Make random legal games, all different.
+
+    Args:
+        rules: "q3t", "qic-qac-qoe", "epr" or "chess".
+        games: How many games to make.
+        moves: The number of moves in each game, or a range with both ends included, such as "4-12" or (4, 12).
+        seed: The same seed gives the same games. By default one is drawn; it is part of each game's name.
+        entangled: The size of each game's largest entangled group, or a range.
+        checked: Keep only games that can show an error.
+        outcomes: "recorded" writes down how each measurement fell, and "open" leaves it to each shot.
+        keys: Keys for every game, such as `{"size": 4}`.
+        author: The author of every game.
+        tags: Tags for every game.
+        out: A .yaml, .json or .jsonl file to write the games to as well.
+
+    Returns:
+        The games as dicts, which `run` and the other functions take.
+
+    Raises:
+        InputError: The request is invalid, or cannot be met. Nothing is written.
+    """
+    from qhw.app.generating import generate_games
+
+    if not isinstance(out, str | os.PathLike | None):
+        raise InputError(f"out is the path of a file, not {type(out).__name__}")
+    generated = generate_games(
+        rules,
+        games,
+        moves,
+        seed,
+        entangled=entangled,
+        checked=checked,
+        outcomes=outcomes,
+        keys=keys,
+        author=author,
+        tags=tags,
+        out=None if out is None else Path(out),
+    )
+    return [game_document(game) for game in generated.games]
 
 
 def check(games: Games) -> list[str]:

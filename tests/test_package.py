@@ -22,6 +22,7 @@ FUNCTIONS = {
     "compile": "games config settings",
     "estimate": "games config certify settings",
     "exact": "games",
+    "generate": "rules games moves seed entangled checked outcomes keys author tags out",
     "reconcile": "game result bits register circuit bit_order config settings",
     "run": "games config yes skip_invalid timeout settings",
     "show": "run predicted mitigate",

@@ -10,6 +10,7 @@ from qhw._util.advice import use_spelling
 from qhw.cli import (
     analysis_commands,
     game_commands,
+    generate_command,
     play_command,
     run_commands,
     setup_commands,
@@ -45,6 +46,7 @@ def _add_commands(heading: str, **commands: Callable[..., None]) -> None:
 _add_commands(
     "Write and inspect games",
     init=setup_commands.init,
+    generate=generate_command.generate,
     check=game_commands.check,
     exact=game_commands.exact,
     compile=game_commands.compile_games,
