@@ -119,7 +119,14 @@ def test_the_circuits_are_estimated_and_measure_as_the_games_do(cli, ibm):
 
 def test_mitigated_figures_stand_beside_the_raw_ones_everywhere(cli, ibm, write):
     ibm.decay_error = 0.2
-    shown = cli("run", write(q3t("measure 1", "measure 2", "measure 3", finish=False)), *SMALL_DEVICE, "--mitigate", "--shots", 2000).out
+    shown = cli(
+        "run",
+        write(q3t("measure 1", "measure 2", "measure 3", finish=False)),
+        *SMALL_DEVICE,
+        "--mitigate",
+        "--shots",
+        2000,
+    ).out
     assert "mitigated" in shown
     assert "gate errors" in shown
     (game,) = cli("show", "latest", "--json").json["games"]
