@@ -120,7 +120,20 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["comparing", "hardware", "importing", "limits", "playing", "python", "running", "store"]
+    "name",
+    [
+        "certifying",
+        "mitigating",
+        "rounds",
+        "comparing",
+        "hardware",
+        "importing",
+        "limits",
+        "playing",
+        "python",
+        "running",
+        "store",
+    ],
 )
 def test_a_page_of_the_manual(follow, name):
     page = DOCS / f"{name}.md"
