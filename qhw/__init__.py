@@ -7,23 +7,7 @@ from qhw.errors import BackendError, InputError, NotFinished, QhwError
 from qhw.version import __version__
 
 if TYPE_CHECKING:
-    from qhw.api import (
-        certify,
-        check,
-        collect,
-        compare,
-        compile,
-        estimate,
-        exact,
-        generate,
-        reconcile,
-        run,
-        show,
-        submit,
-    )
-    from qhw.planning.estimate import Estimate
-    from qhw.report.certificates import Certificate
-    from qhw.report.results import ExactResult, GameResult, RunResult
+    from qhw.api import *
 
 __all__ = [
     "BackendError",
@@ -55,7 +39,7 @@ def __getattr__(name: str) -> object:
     # On first use, so that `qhw --help` does not wait for NumPy.
     if name not in __all__:
         raise AttributeError(f"module 'qhw' has no attribute {name!r}")
-    return getattr(import_module("qhw.report.results" if name.endswith("Result") else "qhw.api"), name)
+    return getattr(import_module("qhw.api"), name)
 
 
 def __dir__() -> list[str]:

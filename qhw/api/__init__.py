@@ -1,0 +1,12 @@
+"""The command line's commands as Python functions.
+
+A game is the path of a game file or of a folder of them, or a dict with the keys of a game file. Every key of a config
+file may be given as a keyword, such as `backend="fake_kingston"` or `shots=1000`, which overrides the file.
+"""
+
+from qhw.api.games import check, compile, exact, generate
+from qhw.api.running import certify, collect, estimate, reconcile, run, submit
+from qhw.api.stored import compare, show
+from qhw.planning.estimate import Estimate
+from qhw.report.certificates import Certificate
+from qhw.report.results import ExactResult, GameResult, RunResult

@@ -1,0 +1,43 @@
+"""Checking the arguments that the public functions share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+
+from qhw._util.text import quoted
+from qhw.app import workflow
+from qhw.config import Config
+from qhw.errors import InputError
+from qhw.execution.watcher import Watcher
+from qhw.files.game_files import Source
+from qhw.planning.plan import Plan
+from qhw.program.parts import Program
+from qhw.store.store import Store
+
+Games = Source | Iterable[Source]
+PathLike = str | os.PathLike[str]
+
+
+def plan_named(store: Store, run: object) -> Plan:
+    if not isinstance(run, str):
+        raise InputError(f'a run is named by its id, such as `result.run`, or by "latest", not by {type(run).__name__}')
+    return store.plan(run)
+
+
+def validate_seconds(name: str, value: float | None) -> float | None:
+    if value is not None and not (isinstance(value, int | float) and value >= 0):
+        raise InputError(f"{name}: {quoted(value)} must be a number of seconds from 0")
+    return value
+
+
+def game_sources(games: Games) -> list[Source]:
+    sources = list(games) if isinstance(games, Iterable) and not isinstance(games, str | Mapping) else [games]
+    for source in sources:
+        if not isinstance(source, str | os.PathLike | Mapping):
+            raise InputError(f"a game is a path or a dict, not {type(source).__name__}")
+    return sources
+
+
+def game_programs(games: Games, config: Config) -> list[Program]:
+    return workflow.load_programs(game_sources(games), config, Watcher(), skip_invalid=False)

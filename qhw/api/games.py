@@ -1,0 +1,133 @@
+"""Functions that make games or look at them, and run nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qhw.api.arguments import Games, PathLike, game_programs, game_sources
+from qhw.app import workflow
+from qhw.config import Config, load_config
+from qhw.errors import InputError
+from qhw.execution.runner import Runner
+from qhw.execution.watcher import Watcher
+from qhw.files.game_files import game_document
+from qhw.report.results import ExactResult
+from qhw.report.run_results import exact_result
+from qhw.store.store import Store
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+
+def generate(
+    rules: str = "q3t",
+    games: int = 100,
+    moves: int | str | tuple[int, int] | range = "4-12",
+    seed: int | None = None,
+    *,
+    entangled: int | str | tuple[int, int] | range | None = None,
+    checked: bool = False,
+    outcomes: str = "recorded",
+    keys: Mapping[str, Any] | None = None,
+    author: str | None = None,
+    tags: str | list[str] | Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
+) -> list[dict[str, Any]]:
+    """Make random legal games, all different.
+
+    Args:
+        rules: "q3t", "qic-qac-qoe", "epr" or "chess".
+        games: How many games to make.
+        moves: The number of moves in each game, or a range with both ends included, such as "4-12" or (4, 12).
+        seed: The same seed gives the same games. By default one is drawn; it is part of each game's name.
+        entangled: The size of each game's largest entangled group, or a range.
+        checked: Keep only games that can show an error.
+        outcomes: "recorded" writes down how each measurement fell, and "open" leaves it to each shot.
+        keys: Keys for every game, such as `{"size": 4}`.
+        author: The author of every game.
+        tags: Tags for every game.
+        out: A .yaml, .json or .jsonl file to write the games to as well.
+
+    Returns:
+        The games as dicts, which `run` and the other functions take.
+
+    Raises:
+        InputError: The request is invalid, or cannot be met. Nothing is written.
+    """
+    from qhw.app.generating import generate_games
+
+    if not isinstance(out, str | os.PathLike | None):
+        raise InputError(f"out is the path of a file, not {type(out).__name__}")
+    generated = generate_games(
+        rules,
+        games,
+        moves,
+        seed,
+        entangled=entangled,
+        checked=checked,
+        outcomes=outcomes,
+        keys=keys,
+        author=author,
+        tags=tags,
+        out=None if out is None else Path(out),
+    )
+    return [game_document(game) for game in generated.games]
+
+
+def check(games: Games) -> list[str]:
+    """Validate games, without running them.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+
+    Returns:
+        The games' names, in order.
+
+    Raises:
+        InputError: A game is invalid. The message lists every fault, with its file and line.
+    """
+    return [program.game.name for program in game_programs(games, Config())]
+
+
+def exact(games: Games) -> list[ExactResult]:
+    """Compute each game's chances on a perfect device, as fractions.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+
+    Returns:
+        One `ExactResult` for each game. Where a game is too large to compute, its `reason` says so.
+
+    Raises:
+        InputError: A game is invalid.
+    """
+    programs = workflow.load_programs(game_sources(games), Config(), Watcher(), skip_invalid=False, needs_circuit=False)
+    return [exact_result(program) for program in programs]
+
+
+def compile(games: Games, *, config: PathLike | None = None, **settings: Any) -> dict[str, QuantumCircuit]:
+    """Build each game's Qiskit circuit.
+
+    This is the logical circuit or, with a snapshot or a device as `backend`, the one that it would run.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+        config: The path of a YAML config file.
+        **settings: Keys of the config, such as `backend` or `shots`. They override the file.
+
+    Returns:
+        The circuits by name. A game with several branches has one for each, named "NAME-branch-1" and so on.
+
+    Raises:
+        InputError: A game or a setting is invalid, or a game does not fit the device.
+        BackendError: The device could not be reached.
+    """
+    from qhw.app.compiling import compile_circuits
+
+    chosen = load_config(config, settings)
+    with Store() as store:
+        circuits = compile_circuits(game_programs(games, chosen), chosen, Runner(store, Watcher()))
+        return {each.name: each.circuit for each in circuits}

@@ -1,0 +1,226 @@
+"""Functions that start a run, or resume one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+from qhw._util.text import one_of, quoted
+from qhw.api.arguments import Games, PathLike, game_programs, game_sources, plan_named, validate_seconds
+from qhw.app import workflow
+from qhw.config import RECONCILE_KEYS, load_config
+from qhw.errors import InputError
+from qhw.execution.importing import import_run
+from qhw.execution.runner import Runner
+from qhw.execution.watcher import Watcher
+from qhw.files.game_files import Source
+from qhw.planning.estimate import Estimate
+from qhw.program.parts import Purpose
+from qhw.report.certificates import Certificate
+from qhw.report.results import RunResult
+from qhw.report.run_results import run_result
+from qhw.store.store import Store
+
+_PURPOSES: dict[bool, Purpose] = {False: "play", True: "certify"}
+
+
+def estimate(games: Games, *, config: PathLike | None = None, certify: bool = False, **settings: Any) -> Estimate:
+    """Work out what a run would cost, and submit nothing.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+        config: The path of a YAML config file.
+        certify: Estimate `certify` and not `run`.
+        **settings: Keys of the config, such as `backend` or `shots`. They override the file.
+
+    Returns:
+        An `Estimate` of the jobs, the QPU time and the expected error, with any reason for refusing the run.
+
+    Raises:
+        InputError: A game or a setting is invalid.
+        BackendError: The device could not be reached.
+    """
+    chosen = load_config(config, settings)
+    with Store() as store:
+        runner, purpose = Runner(store, Watcher()), _PURPOSES[bool(certify)]
+        return workflow.estimate_run(runner, game_sources(games), chosen, skip_invalid=False, purpose=purpose)
+
+
+def submit(
+    games: Games, *, config: PathLike | None = None, yes: bool = False, skip_invalid: bool = False, **settings: Any
+) -> str:
+    """Store a run and submit it, without waiting for a device.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+        config: The path of a YAML config file.
+        yes: Agree to spend QPU time. A run on hardware is refused without it.
+        skip_invalid: Warn about invalid games and go on with the rest.
+        **settings: Keys of the config, such as `backend` or `shots`. They override the file.
+
+    Returns:
+        The run's id, for `collect`.
+
+    Raises:
+        InputError: A game or a setting is invalid, or the run is refused. Nothing was submitted.
+        BackendError: The connection or the disk failed. If the run was stored, `collect` resumes it.
+    """
+    with Store() as store:
+        runner = Runner(store, Watcher(yes=yes))
+        plan = workflow.start_run(runner, game_sources(games), load_config(config, settings), skip_invalid=skip_invalid)
+        runner.advance(plan, wait=False)
+        return plan.run
+
+
+def collect(
+    run: str,
+    *,
+    timeout: float | None = None,
+    retry_failed: bool = False,
+    max_qpu_seconds: float | None = None,
+    yes: bool = False,
+) -> RunResult[Any]:
+    """Resume a run from wherever it stopped, and wait for its results.
+
+    Args:
+        run: A run's id, the start of one, or "latest".
+        timeout: How many seconds to wait. By default there is no limit.
+        retry_failed: Submit the jobs that failed again, which costs QPU time again.
+        max_qpu_seconds: The budget of that retry. By default it is the run's own.
+        yes: Agree to spend QPU time on that retry.
+
+    Returns:
+        The `RunResult`.
+
+    Raises:
+        InputError: No stored run matches, an argument is invalid, or the retry is refused.
+        NotFinished: The timeout passed. The jobs keep running, and `collect` resumes the run.
+        BackendError: A job, the connection or the disk failed. The error's `result` has the shots that arrived.
+    """
+    with Store() as store:
+        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+        budget = validate_seconds("max_qpu_seconds", max_qpu_seconds)
+        return workflow.collect_run(runner, plan_named(store, run), retry_failed=retry_failed, budget=budget)
+
+
+def run(
+    games: Games,
+    *,
+    config: PathLike | None = None,
+    yes: bool = False,
+    skip_invalid: bool = False,
+    timeout: float | None = None,
+    **settings: Any,
+) -> RunResult:
+    """Run games and wait for their results. This is `submit` followed by `collect`.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+        config: The path of a YAML config file.
+        yes: Agree to spend QPU time. A run on hardware is refused without it.
+        skip_invalid: Warn about invalid games and go on with the rest.
+        timeout: How many seconds to wait. By default there is no limit.
+        **settings: Keys of the config, such as `backend` or `shots`. They override the file.
+
+    Returns:
+        The `RunResult`, whose `run` is the id under which it is stored.
+
+    Raises:
+        InputError: A game or a setting is invalid, or the run is refused. Nothing was submitted.
+        NotFinished: The timeout passed. The jobs keep running, and `collect` resumes the run.
+        BackendError: A job, the connection or the disk failed. The error's `result` has the shots that arrived.
+    """
+    with Store() as store:
+        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+        plan = workflow.start_run(runner, game_sources(games), load_config(config, settings), skip_invalid=skip_invalid)
+        return workflow.collect_run(runner, plan)
+
+
+def certify(
+    games: Games,
+    *,
+    config: PathLike | None = None,
+    yes: bool = False,
+    skip_invalid: bool = False,
+    timeout: float | None = None,
+    **settings: Any,
+) -> RunResult[Certificate]:
+    """Test whether the states that games pass through are really entangled, as dice could not fake.
+
+    Args:
+        games: A path, a game as a dict, or a list of those.
+        config: The path of a YAML config file.
+        yes: Agree to spend QPU time. A run on hardware is refused without it.
+        skip_invalid: Warn about invalid games and go on with the rest.
+        timeout: How many seconds to wait. By default there is no limit.
+        **settings: Keys of the config, such as `backend` or `shots`. They override the file.
+
+    Returns:
+        A `RunResult` whose `games` are `Certificate`s.
+
+    Raises:
+        InputError, NotFinished, BackendError: As for `run`.
+    """
+    with Store() as store:
+        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+        chosen = load_config(config, settings)
+        plan = workflow.start_run(runner, game_sources(games), chosen, skip_invalid=skip_invalid, purpose="certify")
+        return workflow.collect_run(runner, plan)
+
+
+def reconcile(
+    game: Source,
+    result: PathLike,
+    *,
+    bits: str | Iterable[int | str] | None = None,
+    register: str | None = None,
+    circuit: int | None = None,
+    bit_order: str | None = None,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> RunResult:
+    """Judge shots that were taken elsewhere, and store them as a run.
+
+    Args:
+        game: The path of a file with one game, or a game as a dict.
+        result: The path of a file of counts or shots: JSON, text, CSV or a download from IBM.
+        bits: The square that each bit last measured, from bit 0, if the circuit was not qhw's own.
+        register: The classical register to read, if the file has several.
+        circuit: The circuit to read, counting from 1, if the file has several.
+        bit_order: Where bit 0 stands in a written outcome: "right", as Qiskit prints it, or "left".
+        config: The path of a YAML config file.
+        **settings: `history`, `feed_forward`, `verify` or `label`. They override the file.
+
+    Returns:
+        The `RunResult` of the new run.
+
+    Raises:
+        InputError: The game, the file or an argument is invalid, or the shots do not fit the game.
+        BackendError: The store cannot be written.
+    """
+    unused = settings.keys() - RECONCILE_KEYS
+    if unused:
+        raise InputError(
+            f"reconcile runs nothing, so it takes no {min(unused)}; it takes {one_of(RECONCILE_KEYS, 'and')}"
+        )
+    chosen = load_config(config, settings)
+    listed = bits if isinstance(bits, str | None) else ",".join(map(str, bits))
+    if not isinstance(result, str | os.PathLike):
+        raise InputError(f"result is the path of a file, not {type(result).__name__}; save it as JSON first")
+    if circuit is not None and not isinstance(circuit, Integral):
+        raise InputError(f"circuit: {quoted(circuit)} must be a whole number, counting from 1")
+    with Store() as store:
+        programs = game_programs(game, chosen)
+        plan = import_run(
+            store,
+            programs,
+            os.fspath(result),
+            chosen,
+            listed=listed,
+            register=None if register is None else str(register),
+            circuit=circuit,
+            bit_order=bit_order,
+        )
+        return run_result(plan, store, Watcher())
