@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from qhw._util.text import counted
-from qhw.cli.options import Json, Mitigate, OneGame, Run, Runs
+from qhw.cli.options import Json, Mitigate, OneGame, Runs
 from qhw.cli.terminal import print_json, show
 from qhw.files.writing import descriptor_of
 
@@ -53,21 +53,29 @@ def report(
 
 
 def export(
-    run: Run,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .jsonl file; /dev/stdout gets CSV")],
+    runs: Runs,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .jsonl or .qhw file; /dev/stdout gets CSV")],
     per: Annotated[
         Literal["game", "board", "shot", "state"],
         typer.Option(help="What a row is; a state is one of certify's", case_sensitive=False),
     ] = "game",
     mitigate: Mitigate = False,
 ) -> None:
-    """Write a run as a table, in CSV or JSON Lines."""
+    """Write a run as a table, or runs as a .qhw file for a colleague."""
+    from qhw.app.handing_over import BUNDLE_SUFFIX, export_runs
     from qhw.app.reporting import with_mitigation
     from qhw.cli.watching import running
+    from qhw.errors import InputError
     from qhw.report.export import export as write_table
 
     with running() as runner:
-        plan = with_mitigation(runner.store.plan(run), mitigate)
+        plans = [runner.store.plan(run) for run in runs]
+        if out.suffix.lower() == BUNDLE_SUFFIX:
+            _confirm(f"Wrote {counted(export_runs(runner.store, plans, out), 'run')} to {out}", out)
+            return
+        if len(plans) > 1:
+            raise InputError("a table holds one run; several go in a .qhw file")
+        plan = with_mitigation(plans[0], mitigate)
         rows = write_table(plan, runner.store, runner.watcher, out, per=per)
         state = runner.ledger(plan).state
         if state != "done":

@@ -11,6 +11,7 @@ from qhw.cli import (
     analysis_commands,
     game_commands,
     generate_command,
+    handover_commands,
     play_command,
     run_commands,
     setup_commands,
@@ -75,6 +76,11 @@ _add_commands(
     report=analysis_commands.report,
     export=analysis_commands.export,
     reconcile=run_commands.reconcile,
+)
+_add_commands(
+    "Take in and remove runs",
+    **{"import": handover_commands.import_runs},
+    delete=handover_commands.delete,
 )
 _add_commands(
     "Explore strategy in quantum tic-tac-toe (Q3T)",

@@ -130,7 +130,9 @@ def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
             figures.append(f"{ledger.execution_seconds:.2f} s executed")
         figures.append(charge_phrase(ledger.qpu_seconds, ledger.bill))
         show(f"Instance {plan.instance['name']}: {', '.join(figures)}")
-    if ledger.state in ("failed", "cancelled"):
+    if ledger.is_received:
+        show("It was imported from a .qhw file, so it has no jobs to follow here.", style="dim")
+    elif ledger.state in ("failed", "cancelled"):
         show(f"Next: qhw collect {plan.run} --retry-failed", style="dim")
     elif ledger.state != "done":
         show(f"Next: qhw collect {plan.run}", style="dim")

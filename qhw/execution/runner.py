@@ -101,6 +101,10 @@ class Runner:
 
         `budget` is for the jobs that are sent again, in place of the run's own `max_qpu_seconds`.
         """
+        if self.store.is_received(plan.run):
+            if self.ledger(plan).state != "done":
+                raise InputError(f"run {plan.run} was imported without all its shots, and only its owner can finish it")
+            return
         with self.resumable(plan):
             deadline = self.last_deadline = self._deadline or Deadline(self.timeout)
             if plan.origin != "hardware":
@@ -120,6 +124,8 @@ class Runner:
     def refresh(self, plan: Plan) -> Ledger:
         """The run's records, updated from the provider unless they are final. A failure to ask is only a warning."""
         ledger = self.ledger(plan)
+        if ledger.is_received:
+            return ledger
         in_doubt = any(attempt.state in ("sending", "absent") for attempt in ledger.attempts.values())
         if ledger.attempts and (ledger.unbilled or in_doubt or not all(self.store.collected(plan.run).values())):
             try:
@@ -131,6 +137,8 @@ class Runner:
     def cancel(self, plan: Plan) -> Ledger:
         """Mark the run as cancelled, so that nothing more is sent, and cancel its live jobs."""
         ledger = self.ledger(plan)
+        if ledger.is_received:
+            return ledger
         if ledger.state != "done":
             self.store.set_cancelled(plan.run, True)
             if ledger.attempts:

@@ -99,6 +99,7 @@ class Ledger:
     def __init__(self, store: Store, run: str, *, jobs: int) -> None:
         self.run, self._query = run, store.database.query
         collected, cancelled = store.collected(run), store.is_cancelled(run)
+        self.is_received = store.is_received(run)
         self.jobs = [JobRecord(number, number in collected, cancelled) for number in range(jobs)]
         # Jobs are read before attempts, so that a reader without the lock never finds a job with no attempt.
         remotes = self._query(

@@ -25,6 +25,7 @@ FORMAT_1 = (
 )
 
 FORMAT_2 = (
+    "ALTER TABLE runs ADD COLUMN received INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE attempts ADD COLUMN max_seconds INTEGER",
     "ALTER TABLE remote_jobs ADD COLUMN bill TEXT NOT NULL DEFAULT 'pending'",
     "ALTER TABLE remote_jobs ADD COLUMN execution_seconds REAL",

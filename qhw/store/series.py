@@ -29,6 +29,16 @@ class Series:
         stored = json.loads(rows[0][0])
         return cls(stored["id"], stored["config"], stored["state"], stored["runs"])
 
+    @classmethod
+    def using(cls, store: Store, run: str) -> list["Series"]:
+        """The series that a run belongs to."""
+        rows = store.database.query("SELECT id FROM live_games WHERE instr(state, ?)", run)
+        found = (cls.load(store, id_) for (id_,) in rows)
+        return [series for series in found if series and run in series.runs]
+
+    def delete(self, store: Store) -> None:
+        store.database.query("DELETE FROM live_games WHERE id = ?", self.id)
+
     def save(self, store: Store) -> None:
         stored = {"id": self.id, "config": self.config, "state": self.state, "runs": self.runs}
         store.database.query("INSERT OR REPLACE INTO live_games (id, state) VALUES (?, ?)", self.id, json.dumps(stored))

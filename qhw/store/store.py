@@ -68,13 +68,30 @@ class Store:
         day = datetime.fromisoformat(plan.created)
         while True:
             named = replace(plan, run=f"{day:%Y%m%d}-{secrets.token_hex(3)}")
-            if self.database.changes(
-                "INSERT INTO runs (id, created, origin, backend, label, games, jobs, plan) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
-                *(named.run, plan.created, plan.origin, plan.backend, plan.config.label),
-                *(len(plan.programs), len(plan.jobs), _compress(codec.encode_plan(named))),
-            ):
+            if self._insert(named, received=False):
                 return named
+
+    def add_received(self, plan: Plan) -> bool:
+        """Store a plan from another store under its own id. Returns False, and stores nothing, if that is taken."""
+        return self._insert(plan, received=True)
+
+    def _insert(self, plan: Plan, *, received: bool) -> bool:
+        return bool(
+            self.database.changes(
+                "INSERT INTO runs (id, created, origin, backend, label, games, jobs, received, plan) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+                *(plan.run, plan.created, plan.origin, plan.backend, plan.config.label),
+                *(len(plan.programs), len(plan.jobs), received, _compress(codec.encode_plan(plan))),
+            )
+        )
+
+    def delete(self, run: str) -> None:
+        """Remove every record of a run."""
+        with self.transaction():
+            self.database.query("DELETE FROM remote_jobs WHERE tag IN (SELECT tag FROM attempts WHERE run = ?)", run)
+            for table in "attempts", "collected", "shots":
+                self.database.query(f"DELETE FROM {table} WHERE run = ?", run)
+            self.database.query("DELETE FROM runs WHERE id = ?", run)
 
     def runs(self, *, most: int = -1) -> list[RunRow]:
         """List the runs, newest first."""
@@ -100,7 +117,17 @@ class Store:
         return self._decode(codec.decode_plan, blob, what="plan")
 
     def is_cancelled(self, run: str) -> bool:
-        return bool(self.database.query("SELECT cancelled FROM runs WHERE id = ?", run)[0][0])
+        return self._flag(run, "cancelled")
+
+    def is_received(self, run: str) -> bool:
+        """Whether the run came from another store. Such a run must never reach a provider or a simulator."""
+        return self._flag(run, "received")
+
+    def _flag(self, run: str, column: str) -> bool:
+        rows = self.database.query(f"SELECT {column} FROM runs WHERE id = ?", run)
+        if not rows:
+            raise InputError(f"run {run} has been deleted")
+        return bool(rows[0][0])
 
     def set_cancelled(self, run: str, cancelled: bool) -> None:
         self.database.query("UPDATE runs SET cancelled = ? WHERE id = ?", cancelled, run)
@@ -126,6 +153,7 @@ class Store:
             ((count, blob),) = self.database.query(f"SELECT count, bits FROM shots WHERE {where}", run, *chunk)
             return unpack(zlib.decompress(blob), shots=count, width=width)
         except (zlib.error, ValueError, TypeError):
+            self._flag(run, "id")  # raises if another process has deleted the run, which is no damage
             raise self.database.damaged(f"the shots of run {run} are unreadable") from None
 
     def collected(self, run: str) -> dict[int, bool]:

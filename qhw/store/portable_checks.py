@@ -1,0 +1,169 @@
+"""Checking that a run from a stranger's file has the types and the shape of one that qhw stored."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, TypeAdapter, ValidationError
+
+from qhw import limits
+from qhw._util.text import quoted
+from qhw.backends.provider import Bill
+from qhw.devices.device import Device
+from qhw.errors import InputError
+from qhw.planning.plan import READOUT, Plan
+from qhw.program.bits import CHUNK_SHOTS
+from qhw.program.ops import Op, bit_count
+from qhw.store import codec
+from qhw.store.portable import PortableRun
+
+_STRICT = ConfigDict(strict=True, allow_inf_nan=False, revalidate_instances="always", hide_input_in_errors=True)
+_RUN_ID = re.compile(r"[0-9]{8}-[0-9a-f]{6}")
+
+
+class _RemoteJob(BaseModel):
+    model_config = _STRICT
+
+    id: str = Field(max_length=limits.TEXT_LENGTH)
+    status: Literal["done", "failed", "cancelled", "unknown"]
+    duplicate: bool
+    seconds: NonNegativeFloat | None
+    created: str | None
+    started: str | None
+    finished: str | None
+    bill: Bill
+    execution_seconds: NonNegativeFloat | None
+    ran_too_long: bool
+
+
+class _Attempt(BaseModel):
+    model_config = _STRICT
+
+    time: float
+    state: Literal["sending", "accepted", "refused", "absent"]
+    max_seconds: NonNegativeInt | None
+    jobs: list[_RemoteJob]
+
+
+class _Job(BaseModel):
+    model_config = _STRICT
+
+    collected: float | None = Field(ge=0, le=2**34)  # a time before the year 2500
+    calibration: codec.Json | None
+    attempts: list[_Attempt]
+
+
+class _Record(BaseModel):
+    model_config = _STRICT
+
+    plan: codec.Json
+    cancelled: bool
+    jobs: list[_Job]
+    chunks: list[list[int]]
+
+
+def validate_run(run: PortableRun) -> None:
+    """Raise InputError for the first fault. What only a game's rules can judge, such as a part's `key`, is left."""
+    try:
+        record = _Record.model_validate(run.record)
+        plan = codec.decode_plan(record.plan)
+        devices = [codec.decode_device(job.calibration) for job in record.jobs if job.calibration]
+        # The codec trusts its input, so what it built is held against the classes' own annotations.
+        TypeAdapter(tuple[Plan, list[Device]], config=_STRICT).validate_python((plan, devices))
+        datetime.fromisoformat(plan.created)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{quoted('.'.join(map(str, fault['loc'])))} is invalid: {fault['msg']}") from None
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
+        raise InputError("its plan is malformed") from None
+    for faults in _plan_faults(plan), _device_faults(plan, devices), _shot_faults(plan, record, len(run.shots)):
+        if fault_found := next(faults, None):
+            raise InputError(fault_found)
+
+
+def _plan_faults(plan: Plan) -> Iterator[str]:
+    if not _RUN_ID.fullmatch(plan.run):
+        yield f"{quoted(plan.run)} is not a run's id"
+    if plan.config.seed is None:
+        yield "it has no seed"
+    if not 1 <= len(plan.programs) <= limits.GAMES:
+        yield f"it must have 1 to {limits.GAMES:,} games"
+    if len({program.game.name for program in plan.programs}) < len(plan.programs):
+        yield "two of its games have one name"
+    for program in plan.programs:
+        if not program.parts or len(program.game.moves) > limits.MOVES:
+            yield f"game {quoted(program.game.name)} has no circuit, or too many moves"
+        for part in program.parts:
+            if not _is_circuit(part.ops, qubits=len(part.wires), bits=part.width) or not 0 <= part.weight <= 1:
+                yield f"game {quoted(program.game.name)} has a malformed circuit"
+    if not all(plan.circuits) or not 1 <= plan.variants <= limits.SHOTS:
+        yield "a circuit is empty, or has no variant"
+    for slot in (slot for circuit in plan.circuits for slot in circuit):
+        if len(slot.shots) != plan.config.repeats or min(slot.shots) < 0 or not 1 <= slot.rounds <= limits.ROUNDS:
+            yield "a circuit's shots do not fit its settings"
+        if slot.game == READOUT:
+            if not plan.device or not _is_circuit(slot.ops, qubits=len(plan.device.qubits), bits=bit_count(slot.ops)):
+                yield "a circuit that measures readout errors does not fit its device"
+            continue
+        if slot.game not in range(len(plan.programs)) or slot.part not in range(len(plan.programs[slot.game].parts)):
+            yield "a circuit belongs to none of its games"
+        part = plan.programs[slot.game].parts[slot.part]
+        if not _is_circuit(slot.ops, qubits=len(plan.device.qubits if plan.device else part.wires), bits=part.width):
+            yield "a circuit does not fit its game or its device"
+        if max(slot.shots) > plan.config.shots:
+            yield "a circuit's shots do not fit its settings"
+    sent = Counter((circuit, job.repeat) for job in plan.jobs for circuit in job.circuits)
+    if len(sent) != len(plan.circuits) * plan.config.repeats or not all(
+        times == 1 and circuit in range(len(plan.circuits)) and repeat in range(plan.config.repeats)
+        for (circuit, repeat), times in sent.items()
+    ):
+        yield "its jobs do not hold each circuit once in each repeat"
+
+
+def _is_circuit(ops: Sequence[Op], *, qubits: int, bits: int) -> bool:
+    """Whether the ops stay on their qubits, measure each bit once, and read no bit before it is measured."""
+    measured: set[int] = set()
+    for op in ops:
+        if len(op.qubits) not in (1, 2) or not all(0 <= qubit < qubits for qubit in op.qubits):
+            return False
+        if op.bit in measured or not all(bit in measured and value in (0, 1) for bit, value in op.when):
+            return False
+        if op.bit is not None:
+            measured.add(op.bit)
+    return measured == set(range(bits))
+
+
+def _device_faults(plan: Plan, calibrations: list[Device]) -> Iterator[str]:
+    for device in filter(None, [plan.device, *calibrations]):
+        chances = [gate.error for gate in device.gates]
+        chances += [chance for qubit in device.qubits for chance in (*qubit.readout_errors, qubit.init_error)]
+        seconds = [device.rep_delay_seconds, *(gate.seconds for gate in device.gates)]
+        seconds += [time or 0 for qubit in device.qubits for time in (qubit.t1_seconds, qubit.t2_seconds)]
+        if not all(0 <= chance <= 1 for chance in chances) or min(seconds) < 0:
+            yield "a calibration has an impossible figure"
+        if not all(0 <= qubit < len(device.qubits) for gate in device.gates for qubit in gate.qubits):
+            yield "a calibration has a gate on a qubit that it lacks"
+
+
+def _shot_faults(plan: Plan, record: _Record, size: int) -> Iterator[str]:
+    """Every shot that a collected job should have must be there, or the store would later look damaged."""
+    if len(record.jobs) != len(plan.jobs):
+        yield "its jobs' records do not fit its plan"
+    if any(len(chunk) != 6 or min(chunk[1:]) < 0 for chunk in record.chunks):
+        yield "the list of its shots is malformed"
+    if sum(chunk[-1] for chunk in record.chunks) != size:
+        yield "its shots do not fit their list"
+    listed = {tuple(key): (shots, chunk_size) for *key, shots, chunk_size in record.chunks}
+    if len(listed) < len(record.chunks):
+        yield "some of its shots are listed twice"
+    for job, stored in zip(plan.jobs, record.jobs, strict=True):
+        if stored.collected is None:
+            continue
+        for slot in plan.slots_of(job):
+            shot_size = (bit_count(slot.ops) + 7) // 8
+            for number, start in enumerate(range(0, slot.shots[job.repeat], CHUNK_SHOTS)):
+                shots, chunk_size = listed.get((slot.game, slot.part, job.repeat, number), (0, 0))
+                if shots < min(slot.shots[job.repeat] - start, CHUNK_SHOTS) or chunk_size != shots * shot_size:
+                    yield "some of its shots are missing"
