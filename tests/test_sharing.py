@@ -205,7 +205,7 @@ def bundle(cli, acme, move_to):
         ("plan.config.repeats", 2, "do not fit its settings"),
         ("plan.programs.0.game.rules", "go", "unknown rules"),
         ("plan.programs.0.parts.0.key", {}, "do not fit together"),
-        ("plan.circuits.0.0.game", -1, "none of its games"),
+        ("plan.circuits.0.0.game", -2, "none of its games"),
         ("plan.circuits.0.0.ops.0.1", [999], "does not fit its game"),
         ("plan.jobs.0.circuits", [0, 0], "each circuit once"),
         ("plan.device.gates.0.2", -1, "impossible figure"),

@@ -87,9 +87,8 @@ def _stop(child: "subprocess.Popen[bytes]") -> None:
 
 def find_fault(data: bytes, folder: Path, watcher: Watcher) -> str | None:
     """Import the bundle into the store under QHW_HOME, and use each run. Scratch files go in `folder`."""
-    from qhw.report.comparison import compare_runs
+    from qhw.app.reporting import write_report
     from qhw.report.export import export
-    from qhw.report.page import write_page
 
     place = ""
     try:
@@ -100,11 +99,8 @@ def find_fault(data: bytes, folder: Path, watcher: Watcher) -> str | None:
                 plan = store.plan(put_in(store, run)[0])
                 if Ledger(store, plan.run, jobs=len(plan.jobs)).awaited(collecting=True):
                     raise InputError("it is not finished")
-                comparison = compare_runs([plan], store, watcher)
-                json.dumps(comparison.to_json())
-                watcher.progress("drawing", 0, 1)
-                write_page(comparison, folder / "page.html")
-                export(plan, store, watcher, folder / "table.csv", per="state" if plan.purpose == "certify" else "game")
+                write_report([plan], store, watcher, folder / "page.html", game=None, plots=None, plot_format="svg")
+                export(plan, store, watcher, folder / "games.csv", per="game")
                 place = ""
     except QhwError as error:
         return f"{place}{error}"
