@@ -54,5 +54,3 @@ def delete(run: str, *, yes: bool = False) -> str:
         plan = plan_named(store, run)
         delete_run(Runner(store, Watcher()), plan, confirm=confirm)
         return plan.run
-
-
