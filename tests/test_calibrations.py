@@ -112,7 +112,7 @@ def test_dead_qubits_and_couplers_are_left_out_of_placement(write):
     device = load(write(csv_text(rows), DOWNLOAD))
     chip = Chip(device)
     assert set(Chip(TODAY).usable) - set(chip.usable) == {5, 9}
-    assert (chip.neighbours[0], chip.neighbours[1]) == ([], [2])
+    assert chip.topology.neighbours[:2] == ((), (2,))
     assert not any(chip.uses_measure_2)
     assert device.gate(Op("measure", (5,))).error == 1
 

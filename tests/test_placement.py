@@ -7,8 +7,10 @@ from qiskit_ibm_runtime import fake_provider
 
 import qhw
 from qhw.compiler.checking import validate_answer, validate_for_device
+from qhw.compiler.chip import Chip
+from qhw.compiler.placing import place
 from qhw.devices.snapshots import snapshot, snapshot_names
-from qhw.program.ops import CLOSING, used_qubits
+from qhw.program.ops import CLOSING, Op, used_qubits
 from qhw.store.store import Store
 from tests.support import ALL_NINE, AUTHORS_SAMPLE, CIRCUITS, SECOND_CHANCE, benchmark_games, q3t, qqq
 
@@ -96,6 +98,35 @@ def test_a_game_alone_errs_less_and_less_still_with_measure_2():
     ]
     assert errors[0] < 0.085
     assert errors[0] < 0.9 * errors[1]
+
+
+def logical_circuits(count):
+    return [part.ops for program in planned(benchmark_games(count), backend="ideal").programs for part in program.parts]
+
+
+def test_a_frugal_auto_takes_more_circuits_and_errs_less():
+    device, circuits = snapshot("fake_kingston"), logical_circuits(100)
+    usual, frugal = (place(circuits, Chip(device), "auto", frugal=flag) for flag in (False, True))
+    usual_faults, frugal_faults = (
+        mean(device.fault_chance(ops) for together in placed for ops in together) for placed in (usual, frugal)
+    )
+    assert 1.3 * len(usual) <= len(frugal) <= 2.2 * len(usual)
+    assert frugal_faults < 0.87 * usual_faults
+
+
+@pytest.mark.parametrize("lifetime", ["t1_seconds", "t2_seconds"])
+def test_a_wire_that_waits_shuns_a_qubit_that_decays_and_one_that_does_not_wait_is_indifferent(lifetime):
+    def qubits_of_bit_0(ops, device):
+        ((placed,),) = place([ops], Chip(device), 1)
+        return next(op.qubits for op in placed if op.bit == 0)
+
+    waits = [Op("h", (0,)), Op("cx", (0, 1)), *(Op("measure", (1,), 1, bit=bit) for bit in (1, 2, 3))]
+    waits.append(Op("measure", (0,), CLOSING, bit=0))
+    for ops, should_move in (waits, True), ([waits[0], waits[-1]], False):
+        device = snapshot("fake_kingston")
+        (best,) = qubits_of_bit_0(ops, device)
+        qubits = [each._replace(**{lifetime: 5e-6}) if n == best else each for n, each in enumerate(device.qubits)]
+        assert (qubits_of_bit_0(ops, replace(device, qubits=tuple(qubits))) != (best,)) == should_move
 
 
 def test_pack_is_a_number_of_games():

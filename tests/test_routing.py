@@ -3,16 +3,24 @@
 from math import pi
 from random import Random
 
+import numpy as np
 import pytest
+import rustworkx as rx
 from qiskit.quantum_info import Operator
 
+from qhw.compiler import routing
 from qhw.compiler.chip import Chip
-from qhw.compiler.layouts import layouts_of, routed_ops
+from qhw.compiler.groups import routed_ops, split_into_groups
 from qhw.compiler.native import to_native_gates
 from qhw.compiler.placing import place
+from qhw.compiler.routing import find_routes
+from qhw.compiler.topology import Embedder, canonical_shape
+from qhw.compiler.usage import count_usage
+from qhw.devices.derived import scale_noise
 from qhw.devices.snapshots import snapshot
+from qhw.devices.timing import schedule
 from qhw.program.circuits import to_qiskit
-from qhw.program.ops import Op, used_qubits
+from qhw.program.ops import CLOSING, Op, used_qubits
 from tests.random_circuits import outcome_chances, random_circuit
 
 # Heavy hex with cz, a square lattice, one-way ecr, a mix of cx and ecr, and u gates.
@@ -26,38 +34,103 @@ def random_cnots(rng, wires):
     return [Op("cx", tuple(pair)) for pair in rng.sample(pairs, len(pairs))]
 
 
+def measured(ops):
+    return [*ops, *(Op("measure", (wire,), CLOSING, bit=bit) for bit, wire in enumerate(used_qubits(ops)))]
+
+
+def graph_of(edges):
+    graph = rx.PyGraph()
+    graph.extend_from_edge_list(list(edges))
+    return graph
+
+
+def random_shape(rng, nodes):
+    return tuple(rng.randrange(node) for node in range(1, nodes))
+
+
 @pytest.mark.parametrize("name", ["fake_kingston", "fake_miami"])
-def test_every_layout_computes_the_same_parities_on_coupled_qubits(name):
+def test_every_route_computes_the_same_parities_on_coupled_qubits(name):
     chip, rng = Chip(snapshot(name)), Random(1)
-    for wires in [*range(2, 11)] * 3:
-        cnots = random_cnots(rng, wires)
-        probes = [Op("measure", (wire,), bit=wire) for wire in range(wires)]
+    for wires in [*range(2, 16)] * 2:
+        (group,) = split_into_groups(measured(random_cnots(rng, wires)))
         expected = [{wire} for wire in range(wires)]  # the inputs whose XOR each wire holds
-        for op in cnots:
-            expected[op.qubits[1]] ^= expected[op.qubits[0]]
-        layouts = layouts_of(cnots + probes, chip)
-        assert layouts
-        for layout in layouts:
-            held, found, gates = {qubit: {wire} for wire, qubit in enumerate(layout.route.starts)}, [], 0
-            for _, qubits, _ in routed_ops(cnots + probes, layout.route):
-                if len(qubits) == 2:
-                    assert qubits in chip.device.couplers
-                    held[qubits[1]] = held[qubits[1]] ^ held[qubits[0]]
+        for control, target, _ in group.pattern:
+            expected[target] ^= expected[control]
+        routes = find_routes(group.pattern, chip.topology)
+        assert routes
+        for route in routes:
+            held, found, gates = {node: {wire} for wire, node in enumerate(route.starts)}, {}, 0
+            for index, nodes, _ in routed_ops(group.ops, route):
+                if len(nodes) == 2:
+                    assert route.shape[max(nodes) - 1] == min(nodes)
+                    assert route.home[nodes[0]] in chip.topology.neighbours[route.home[nodes[1]]]
+                    held[nodes[1]] = held[nodes[1]] ^ held[nodes[0]]
                     gates += 1
                 else:
-                    found.append(held[qubits[0]])
-            assert found == expected
-            assert gates == layout.route.gates == sum(layout.uses.edges)
-            assert sorted(held) == sorted(layout.home)
+                    found[group.ops[index].qubits[0]] = held[nodes[0]]
+            assert found == dict(enumerate(expected))
+            assert gates == route.gates == sum(count_usage(group.ops, route, chip.durations).couplers)
+            assert len(set(route.home)) == wires
 
 
 def test_a_chain_needs_no_swap_and_a_triangle_one_gate_more():
     def fewest_gates(*pairs):
-        layouts = layouts_of([Op("cx", pair) for pair in pairs], Chip(snapshot("fake_kingston")))
-        return min(layout.route.gates for layout in layouts)
+        (group,) = split_into_groups(measured([Op("cx", pair) for pair in pairs]))
+        return min(route.gates for route in find_routes(group.pattern, Chip(snapshot("fake_kingston")).topology))
 
     assert fewest_gates((0, 1), (2, 1), (2, 3), (4, 3), (0, 1)) == 5
     assert fewest_gates((0, 1), (1, 2), (0, 2)) == 4
+
+
+def test_two_trees_have_one_shape_exactly_if_they_are_isomorphic():
+    rng = Random(4)
+    trees = [random_shape(rng, 7) for _ in range(40)]
+    graphs = [graph_of(enumerate(tree, 1)) for tree in trees]
+    for tree, graph in zip(trees, graphs, strict=True):
+        shape, old = canonical_shape(tree)
+        assert all(graph.has_edge(old[child], old[parent]) for child, parent in enumerate(shape, 1))
+        assert [canonical_shape(other)[0] == shape for other in trees] == [rx.is_isomorphic(graph, g) for g in graphs]
+
+
+def test_the_embeddings_are_those_that_vf2_finds():
+    topology, rng = Chip(snapshot("fake_hanoi")).topology, Random(5)
+    chip = graph_of((a, b) for a, others in enumerate(topology.neighbours) for b in others if a < b)
+    embedder = Embedder(topology, rank=np.zeros(len(topology.neighbours)))
+    for shape in (random_shape(rng, nodes) for nodes in [*range(2, 9)] * 3):
+        mappings = rx.vf2_mapping(chip, graph_of(enumerate(shape, 1)), subgraph=True, induced=False)
+        assert sorted(embedder.embeddings(shape).tolist()) == sorted(sorted(m, key=m.__getitem__) for m in mappings)
+
+
+def test_a_pattern_is_routed_once_whatever_its_squares_and_the_calibration(monkeypatch):
+    searched = []
+    monkeypatch.setattr(routing, "find_routes", lambda p, topology: searched.append(p) or find_routes(p, topology))
+    routing._known_routes.cache_clear()
+    triangle = [Op("cx", pair) for pair in ((0, 1), (1, 2), (0, 2))]
+    renamed = [Op("h", (3,)), *(Op("cx", pair) for pair in ((8, 3), (3, 5), (8, 5)))]
+    device = snapshot("fake_kingston")
+    first = place([measured(triangle), measured(renamed)], Chip(device), 1)
+    place([measured(renamed)], Chip(scale_noise(device, 0.9)), 1)
+    assert place([measured(triangle), measured(renamed)], Chip(device), 1) == first
+    assert len(searched) == 1
+    place([measured(triangle)], Chip(device, avoid=[40]), 1)
+    assert len(searched) == 2
+
+
+def test_the_estimate_of_idle_time_is_near_the_schedule():
+    chip, rng = Chip(snapshot("fake_kingston"), measure_2=False), Random(6)
+    for _ in range(10):
+        ops = random_cnots(rng, 5)
+        for bit in range(3):
+            ops.insert(rng.randrange(len(ops)), Op("measure", (rng.randrange(5),), 1, bit=5 + bit))
+        (group,) = split_into_groups(measured(ops))
+        route = find_routes(group.pattern, chip.topology)[0]
+        on_chip = [
+            group.ops[index]._replace(qubits=tuple(route.home[node] for node in nodes))
+            for index, nodes, _ in routed_ops(group.ops, route)
+        ]
+        waits = [wait for each in schedule(to_native_gates(on_chip, chip.device), chip.device).waits for wait in each]
+        expected = [sum(seconds for qubit, seconds in waits if qubit == home) for home in route.home]
+        assert count_usage(group.ops, route, chip.durations).idle == pytest.approx(expected, rel=0.1, abs=4e-7)
 
 
 @pytest.mark.parametrize("name", DEVICES)

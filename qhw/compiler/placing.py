@@ -5,19 +5,23 @@ from functools import partial
 from operator import itemgetter
 from typing import Literal
 
-from qhw._util.parallel import local_map
 from qhw.compiler.chip import Chip
-from qhw.compiler.layouts import groups_of, routed_ops
+from qhw.compiler.groups import routed_ops, split_into_groups
 from qhw.compiler.native import to_native_gates
 from qhw.compiler.packing import Placement, pack_circuits
 from qhw.devices.timing import crowding_cost, has_conditions, waits_side_by_side
 from qhw.program.ops import CLOSING, Op
 
 
-def place(circuits: Sequence[Sequence[Op]], chip: Chip, pack: int | Literal["auto"]) -> list[list[tuple[Op, ...]]]:
-    """The circuits in order, on physical qubits, in lists that share the chip. Raises DoesNotFit."""
-    groups = list(local_map(partial(groups_of, chip=chip), circuits, seconds_each=0.003))
-    device_circuits = pack_circuits(groups, chip, pack, partial(_crowding, chip=chip))
+def place(
+    circuits: Sequence[Sequence[Op]], chip: Chip, pack: int | Literal["auto"], *, frugal: bool = False
+) -> list[list[tuple[Op, ...]]]:
+    """The circuits in order, on physical qubits, in lists that share the chip. Raises DoesNotFit.
+
+    `frugal` is for when executions are cheap. It makes `auto` keep to the better qubits, and so take more circuits.
+    """
+    groups = [split_into_groups(ops) for ops in circuits]
+    device_circuits = pack_circuits(groups, chip, pack, partial(_crowding, chip=chip), frugal=frugal)
     return [[_placed(each, chip) for each in together] for together in device_circuits]
 
 
@@ -34,11 +38,10 @@ def _crowding(placements: Sequence[Placement], chip: Chip) -> list[float]:
 def _placed(placement: Placement, chip: Chip) -> tuple[Op, ...]:
     """The circuit on its physical qubits, in native gates."""
     ops: list[tuple[int, Op]] = []
-    for group, layout, site_qubits, _ in placement:
-        physical = dict(zip(layout.home, site_qubits, strict=True))
-        for index, qubits, is_swap in routed_ops(group.ops, layout.route):
+    for group, route, physical, _ in placement:
+        for index, nodes, is_swap in routed_ops(group.ops, route):
             gate, _, move, bit, angles, when = group.ops[index]
-            qubits = tuple(map(physical.__getitem__, qubits))
+            qubits = tuple([physical[node] for node in nodes])
             if bit is not None and move != CLOSING and chip.uses_measure_2[qubits[0]]:
                 gate = "measure_2"
             ops.append((group.positions[index], Op(gate, qubits, move, bit, angles, () if is_swap else when)))

@@ -1,96 +1,89 @@
-"""Every place on the chip where a layout fits, and what it would cost there."""
+"""Every place on the chip where a routed group fits, and what it would cost there."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qhw.compiler.chip import Chip
-from qhw.compiler.layouts import Group, Layout, Shape
+from qhw.compiler.chip import Chip, Floats
+from qhw.compiler.groups import Group
+from qhw.compiler.routing import Route
+from qhw.compiler.topology import Embedder, Shape
+from qhw.compiler.usage import Usage, count_usage
 
-_MOST_PER_ROOT = 64
-_MOST_CACHED_SHAPES = 512
+_MOST_CACHED_SHAPES = 256
 
 Mask = NDArray[np.uint64]
 """A set of qubits, 64 to a word."""
 
 
 class Site(NamedTuple):
-    """A group in one layout, on particular physical qubits."""
+    """A group on one of its routes, on particular physical qubits."""
 
     group: Group
-    layout: Layout
-    qubits: tuple[int, ...]
-    cost: float
+    route: Route
+    qubits: tuple[int, ...]  # of each of the route's nodes
+    cost: float  # of its gates, measurements and initial states. Decay is left out, as it is of a stated fault chance
 
 
 class _Embeddings(NamedTuple):
-    qubits: NDArray[np.intp]  # a row for each embedding
-    costs: NDArray[np.float64]  # of one use, in the order of `Layout.uses`
-    masks: Mask  # a column for each embedding
-    init_costs: NDArray[np.float64]
+    """The places where one shape fits. In the last three arrays, each place is a column."""
+
+    qubits: NDArray[np.intp]  # a row for each place
+    prices: Floats  # a row for each figure of a `Usage`, laid end to end
+    start_costs: Floats
+    masks: Mask
 
 
 class EmbeddingCache:
-    """The embeddings of each shape, which many games share."""
+    """The priced embeddings of each shape, which many games share."""
 
     def __init__(self, chip: Chip) -> None:
         self.chip = chip
-        self._known: dict[Shape, _Embeddings] = {}
-        widest = max(map(len, chip.neighbours))
-        self._neighbours = np.array([row + [-1] * (widest - len(row)) for row in chip.neighbours], dtype=np.intp)
-        self._words = len(chip.neighbours) // 64 + 1
+        self._embedder = Embedder(chip.topology, rank=chip.costs.mid_circuit + chip.costs.terminal + chip.costs.pulses)
+        self._words = len(chip.device.qubits) // 64 + 1
+        self._priced = lru_cache(_MOST_CACHED_SHAPES)(
+            lambda shape: self._price(shape, self._embedder.embeddings(shape))
+        )
 
     def empty_mask(self) -> Mask:
         return np.zeros(self._words, dtype=np.uint64)
 
-    def embeddings(self, layout: Layout) -> _Embeddings:
-        """The ways to map the layout's tree onto working qubits and couplers."""
-        if layout.shape not in self._known:
-            if len(self._known) >= _MOST_CACHED_SHAPES:
-                del self._known[next(iter(self._known))]
-            self._known[layout.shape] = self._price(layout.shape, self._enumerate(layout.shape))
-        found = self._known[layout.shape]
-        # Thinning can lose every embedding of a large shape, but never the one that it was routed on.
-        return found if len(found.qubits) else self._price(layout.shape, np.array([layout.home]))
-
-    def _enumerate(self, shape: Shape) -> NDArray[np.intp]:
-        """Extend every embedding a node at a time. Where there are too many, keep the cheapest from each root."""
-        rows = np.array(self.chip.usable, dtype=np.intp)[:, None]
-        for parent in shape:
-            choices = self._neighbours[rows[:, parent]]
-            row, column = np.nonzero((choices >= 0) & (choices[:, :, None] != rows[:, None, :]).all(axis=2))
-            rows = np.column_stack([rows[row], choices[row, column]])
-            if len(rows) > _MOST_PER_ROOT * len(self.chip.usable):
-                rows = rows[np.lexsort((self.chip.qubit_costs.sum(axis=0)[rows].sum(axis=1), rows[:, 0]))]
-                rows = rows[np.arange(len(rows)) - np.searchsorted(rows[:, 0], rows[:, 0]) < _MOST_PER_ROOT]
-        return rows
+    def embeddings(self, route: Route) -> _Embeddings:
+        """The ways to map the route's tree onto working qubits and couplers."""
+        found = self._priced(route.shape)
+        # Thinning can lose every embedding of a large shape, but the route knows of one.
+        return found if len(found.qubits) else self._price(route.shape, np.array([route.home]))
 
     def _price(self, shape: Shape, rows: NDArray[np.intp]) -> _Embeddings:
-        edges = self.chip.coupler_costs[rows[:, list(shape)], rows[:, 1:]]
-        costs = np.hstack([*(costs[rows] for costs in self.chip.qubit_costs), edges])
-        bits = np.uint64(1) << (rows % 64).astype(np.uint64)
-        masks = np.array([(bits * (rows // 64 == word)).sum(axis=1) for word in range(self._words)])
-        return _Embeddings(rows, costs, masks, self.chip.init_costs[rows].sum(axis=1))
+        costs, qubits = self.chip.costs, rows.T
+        parents = qubits[[0, *shape]]  # node 0 stands in for its own parent, at no cost
+        by_qubit = costs.mid_circuit, costs.terminal, costs.pulses, costs.idle
+        prices = np.vstack([*(each[qubits] for each in by_qubit), costs.couplers[parents, qubits]])
+        bits = np.uint64(1) << (qubits % 64).astype(np.uint64)
+        masks = np.array([bits.sum(axis=0, where=qubits // 64 == word) for word in range(self._words)])
+        return _Embeddings(rows, np.ascontiguousarray(prices), costs.start[qubits].sum(axis=0), masks)
 
 
 class Sites:
-    """All the sites of one group, over all its layouts."""
+    """All the sites of one group, over all its routes. They are ranked by their faults and their decay together."""
 
-    def __init__(self, group: Group, embedding_cache: EmbeddingCache) -> None:
-        self.group, layouts = group, group.layouts
-        self._embeddings = [embedding_cache.embeddings(layout) for layout in layouts]
-        # einsum, because BLAS would start threads for so small a product, and round differently on each machine.
-        costs = [
-            found.init_costs + np.einsum("ij,j", found.costs, np.concatenate(layout.uses))
-            for found, layout in zip(self._embeddings, layouts, strict=True)
-        ]
+    def __init__(self, group: Group, routes: Sequence[Route], embedding_cache: EmbeddingCache) -> None:
+        self.group, self._routes, self._chip = group, routes, embedding_cache.chip
+        self._usages = [count_usage(group.ops, route, self._chip.durations) for route in routes]
+        self._embeddings = [embedding_cache.embeddings(route) for route in routes]
+        costs = [_total_costs(found, usage) for found, usage in zip(self._embeddings, self._usages, strict=True)]
         self._starts = np.cumsum([0, *map(len, costs)])
         self.costs = np.concatenate(costs)
         self.masks = np.concatenate([found.masks for found in self._embeddings], axis=1)
+        self.qubit_count = len(routes[0].home)
+        self.measurements = sum(self._usages[0].mid_circuit) + sum(self._usages[0].terminal)
 
     def best(self, taken: Mask) -> int | None:
-        """The cheapest site that is clear of the qubits taken."""
+        """The index of the cheapest site that is clear of the qubits taken."""
         clash = self.masks[0] & taken[0]
         for word in range(1, len(taken)):
             clash |= self.masks[word] & taken[word]
@@ -99,5 +92,12 @@ class Sites:
 
     def site(self, index: int) -> Site:
         which = int(np.searchsorted(self._starts, index, side="right")) - 1
-        qubits = self._embeddings[which].qubits[index - self._starts[which]]
-        return Site(self.group, self.group.layouts[which], tuple(qubits.tolist()), float(self.costs[index]))
+        qubits, usage = self._embeddings[which].qubits[index - self._starts[which]], self._usages[which]
+        decay = (self._chip.costs.idle[qubits] * usage.idle).sum()
+        return Site(self.group, self._routes[which], tuple(qubits.tolist()), float(self.costs[index] - decay))
+
+
+def _total_costs(found: _Embeddings, usage: Usage) -> Floats:
+    # einsum, because BLAS would start threads for so small a product, and round differently on each machine.
+    costs: Floats = found.start_costs + np.einsum("i,ij", list(chain.from_iterable(usage)), found.prices)
+    return costs
