@@ -1,0 +1,68 @@
+"""Worker processes that start afresh, for notebooks, servers, macOS and Windows.
+
+They are loky's, which unlike the standard library's never import the user's script, so it needs no `__main__` guard.
+"""
+
+import os
+import pickle
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any
+
+from loky import ProcessPoolExecutor
+from loky.backend.reduction import dumps
+
+from qhw._util import advice
+from qhw._util.forked_pool import Submit, signal_blocked
+
+# The state of a worker.
+_work: Callable[[Any], Any]
+_settings = ExitStack()
+
+
+def pickle_work(work: Callable[[Any], Any]) -> bytes | None:
+    """The work as it is sent to each worker, or None if it holds what cannot be sent, such as an open database."""
+    try:
+        return bytes(dumps(work))
+    except (TypeError, pickle.PicklingError):
+        return None
+
+
+@contextmanager
+def spawned_pool(pickled_work: bytes, tasks: Sequence[Any], *, workers: int) -> Iterator[Submit]:
+    """A pool for one map, so that stopping it disturbs no other thread's."""
+    lifeline, held_end = Pipe(duplex=False)
+    pool = ProcessPoolExecutor(workers, initializer=_start, initargs=(pickled_work, advice._spelling, lifeline))
+    is_finished = False
+    try:
+        with signal_blocked(signal.SIGINT):  # or a Ctrl-C would reach a worker that is still starting
+            pool.submit(int)  # the first task starts every worker
+        yield lambda numbers: pool.submit(_work_on, [tasks[number] for number in numbers])
+        is_finished = True
+    finally:
+        pool.shutdown(kill_workers=not is_finished)
+        lifeline.close()
+        held_end.close()
+
+
+def _start(pickled_work: bytes, spelling: advice.Spelling, lifeline: Connection) -> None:
+    global _work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+    _work = pickle.loads(pickled_work)
+    _settings.enter_context(advice.use_spelling(spelling))
+    threading.Thread(target=_leave_with_parent, args=(lifeline,), daemon=True).start()
+
+
+def _leave_with_parent(lifeline: Connection) -> None:
+    """Nothing is ever sent, so this returns only when the parent is gone."""
+    with suppress(EOFError, OSError):
+        lifeline.recv_bytes()
+    os._exit(1)
+
+
+def _work_on(tasks: Sequence[Any]) -> list[Any]:
+    return list(map(_work, tasks))

@@ -1,0 +1,109 @@
+"""All cores are used where a fork is unsafe too: in a program with threads, such as a notebook, and off Linux."""
+
+import os
+import signal
+import subprocess
+import sys
+from textwrap import dedent
+
+import psutil
+import pytest
+
+from tests.support import ROOT
+
+# A thread rules out a fork. There is no `__main__` guard.
+PREAMBLE = """
+import multiprocessing, os, signal, threading, time
+from qhw._util import parallel
+from qhw._util.parallel import local_map
+print("started", flush=True)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
+os.sched_getaffinity = lambda _: {0, 1}
+"""
+needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="it signals a process group")
+
+
+@pytest.fixture
+def start(write):
+    processes = []
+
+    def start_script(script):
+        command = [sys.executable, write(PREAMBLE + dedent(script), "script.py")]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        environment = os.environ | {"PYTHONPATH": str(ROOT)}
+        processes.append(subprocess.Popen(command, text=True, env=environment, start_new_session=True, **pipes))
+        return processes[-1]
+
+    yield start_script
+    for process in processes:
+        process.kill()
+
+
+def test_workers_keep_the_order_the_spelling_and_errors_and_start_none_of_their_own(start):
+    script = """
+        from qhw import BackendError, InputError
+        from qhw._util.advice import option, use_spelling
+        from qhw.cli.spelling import ShellSpelling
+        def work(number):
+            if number == 4:
+                raise InputError(option("dry_run"))
+            return number, os.getpid(), set(local_map(lambda _: os.getpid(), range(4), seconds_each=9))
+        try:
+            with use_spelling(ShellSpelling()):
+                for number, pid, nested in local_map(work, range(5), seconds_each=9):
+                    print(number, pid != os.getpid(), nested == {pid})
+        except InputError as error:
+            print(error)
+        print(set(local_map(lambda _: os.getpid(), range(4), seconds_each=0.1)) == {os.getpid()})
+        lock = threading.Lock()  # it cannot be pickled
+        print(set(local_map(lambda _: lock and os.getpid(), range(4), seconds_each=9)) == {os.getpid()})
+        try:
+            list(local_map(os._exit, [1, 1], seconds_each=9))
+        except BackendError as error:
+            print(error)
+    """
+    out, err = start(script).communicate(timeout=100)
+    in_order = [f"{number} True True" for number in range(4)]
+    killed = "a worker process was killed, perhaps for want of memory"
+    assert out.splitlines() == ["started", *in_order, "--dry-run", "True", "True", killed], err
+
+
+@needs_posix
+@pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
+def test_busy_workers_end_with_their_parent(start, stop):
+    script = """
+        try:
+            for _ in local_map(time.sleep, [0, 600, 600, 600], seconds_each=9):
+                print(*(child.pid for child in multiprocessing.active_children()), flush=True)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    process = start(script)
+    process.stdout.readline()
+    workers = [psutil.Process(int(pid)) for pid in process.stdout.readline().split()]
+    assert len(workers) == 2
+    if stop == "kill":
+        process.kill()
+    else:
+        os.killpg(process.pid, signal.SIGINT)
+    output = process.communicate(timeout=100)  # the workers hold the pipes too, so this waits for them
+    assert stop == "kill" or output == ("interrupted\n", "")
+
+
+def test_every_stage_gives_the_same_in_spawned_workers(start):
+    script = """
+        import qhw
+        from qhw.compiler import routing
+        from tests.support import benchmark_games
+        def outcome():
+            routing._known_routes.cache_clear()
+            result = qhw.run(benchmark_games(3), backend="fake_kingston", shots=50, seed=1)
+            return [game.boards for game in result.games]
+        alone = outcome()
+        parallel._WORTH_A_FORK_SECONDS = parallel._WORTH_A_SPAWN_SECONDS = 1e-9
+        print(outcome() == alone)
+    """
+    process = start(script)
+    out, err = process.communicate(timeout=200)
+    assert (process.returncode, out.splitlines()[:2]) == (0, ["started", "True"]), err
