@@ -119,3 +119,14 @@ def test_compare_finds_errors_that_grow_by_the_round(cli, ibm, first_bad_round, 
     assert said in cli("compare", "latest").out
     cli("report", "latest", "--out", "r.html")
     assert said in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize("rounds", [16, "auto"])
+def test_with_rounds_packing_keeps_to_better_qubits(rounds):
+    def estimate(**settings):
+        return qhw.estimate(benchmark_games()[:30], backend="fake_kingston", shots=50_000, **settings)
+
+    dense, frugal = estimate(rounds=3), estimate(rounds=rounds)
+    assert frugal.circuits > dense.circuits
+    assert frugal.expected_error < 0.95 * dense.expected_error
+    assert frugal.qpu_seconds < dense.qpu_seconds

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 from qhw._util.text import counted
 from qhw.compiler.checking import validate_for_device
@@ -24,8 +25,15 @@ _MISSING = {
 
 
 def place_on_device(
-    plan: Plan, slots: list[Slot], config: Config, calibrations: Calibrations, *, earlier: Plan | None
+    plan: Plan,
+    slots: list[Slot],
+    config: Config,
+    calibrations: Calibrations,
+    *,
+    earlier: Plan | None,
+    frugal: bool = False,
 ) -> list[Circuit]:
+    """`frugal` keeps `pack: auto` to the better qubits, at the price of more circuits."""
     device = calibrations.current
     refuse(
         plan, ((slot, f"{device.name} {_MISSING[feature]}") for slot in slots for feature in device.lacks(slot.ops)[:1])
@@ -37,17 +45,18 @@ def place_on_device(
     if earlier:
         return _place_as_before(plan, slots, config, device, earlier)
     chip = Chip(calibrations.for_placement, avoid=config.avoid_qubits, measure_2=config.measure_2)
+    place_slots = partial(_place_slots, plan, config=config, chip=chip, frugal=frugal)
     if not config.dynamical_decoupling:
-        return _place_slots(plan, slots, config, chip)
+        return place_slots(slots)
     # IBM refuses decoupling for a circuit with an `if`, so a game with one must not share a circuit with the others.
     static = [slot for slot in slots if not has_conditions(slot.ops)]
     dynamic = [slot for slot in slots if has_conditions(slot.ops)]
-    return _place_slots(plan, static, config, chip) + _place_slots(plan, dynamic, config, chip)
+    return place_slots(static) + place_slots(dynamic)
 
 
-def _place_slots(plan: Plan, slots: list[Slot], config: Config, chip: Chip) -> list[Circuit]:
+def _place_slots(plan: Plan, slots: list[Slot], *, config: Config, chip: Chip, frugal: bool) -> list[Circuit]:
     try:
-        placed = place([slot.ops for slot in slots], chip, config.pack)
+        placed = place([slot.ops for slot in slots], chip, config.pack, frugal=frugal)
     except DoesNotFit as misfit:
         room = f"{counted(len(chip.usable), 'usable qubit')} of {chip.device.name}"
         if chip.largest_piece < len(chip.usable):

@@ -27,6 +27,7 @@ from qhw.program.ops import bit_count, broadcasts
 from qhw.program.parts import Program
 from qhw.version import __version__
 
+_FRUGAL_ROUNDS = 4
 _LIBRARIES = ("numpy", "stim", "qiskit", "qiskit-aer", "qiskit-ibm-runtime")
 
 
@@ -71,13 +72,30 @@ def plan_run(
         )
     device = calibrations.current
     plan = replace(plan, backend=device.name, device=device)
-    circuits = place_on_device(plan, slots, config, calibrations, earlier=earlier)
-    plan = schedule_jobs(replace(plan, circuits=tuple(circuits)), limits)
+    plan = _place_and_schedule(plan, slots, calibrations, limits, earlier=earlier)
     plan = replace(plan, notes=(*_notes_on_calibrations(config, calibrations), *_notes_on_device(plan)))
     _validate_broadcasts(plan, limits)
     if provider:
         return _validate_for_hardware(plan, device, limits)
     return _validate_for_simulator(plan, config)
+
+
+def _place_and_schedule(
+    plan: Plan, slots: list[Slot], calibrations: Calibrations, limits: Limits, *, earlier: Plan | None
+) -> Plan:
+    """Rounds make executions cheap, and part of that gain is spent on better qubits."""
+    config = plan.config
+
+    def scheduled(*, frugal: bool) -> Plan:
+        circuits = place_on_device(plan, slots, config, calibrations, earlier=earlier, frugal=frugal)
+        return schedule_jobs(replace(plan, circuits=tuple(circuits)), limits)
+
+    if config.rounds != "auto":
+        return scheduled(frugal=min(config.rounds, config.shots) >= _FRUGAL_ROUNDS)
+    dense = scheduled(frugal=False)
+    if dense.rounds >= _FRUGAL_ROUNDS and config.pack == "auto" and not earlier:
+        return scheduled(frugal=True)
+    return dense
 
 
 def validate_routing(plan: Plan, slots: Iterable[Slot], device: Device) -> None:
