@@ -92,7 +92,8 @@ def _verdicts(game: GameResult) -> RenderableType:
     filtered = sum(game.filtered.verdicts.values())
     shows_filtered = 0 < filtered < game.kept
     mitigated = game.mitigated.verdicts if game.mitigated and not game.computed else {}
-    bar_width = _BAR_WIDTH // 4 if mitigated else _BAR_WIDTH  # so that the table still fits in 80 columns
+    bar_width = _BAR_WIDTH // 4 if mitigated else _BAR_WIDTH
+    before_interval = "\n" if console().width < _WIDE_TERMINAL else " "  # so that the table fits in 80 columns
     rows = []
     for verdict in (name for name in game.intervals if name != "impossible"):
         share, ideal = game.verdicts.get(verdict, 0) / game.kept, game.ideal.get(verdict, 0)
@@ -106,7 +107,9 @@ def _verdicts(game: GameResult) -> RenderableType:
             row.append(percent(game.filtered.verdicts.get(verdict, 0) / filtered))
         if mitigated:
             chance = mitigated.get(verdict)
-            row.append(f"{percent(chance.value)} ({span(chance.low, chance.high)})" if chance else "")
+            row.append(
+                Text(f"{percent(chance.value)}{before_interval}({span(chance.low, chance.high)})" if chance else "")
+            )
         rows.append(row)
     headers = ["verdict", "", "share", "95% interval", "ideal, sampled" if game.ideal_is_sampled else "exact"]
     if shows_filtered:
