@@ -129,9 +129,11 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
         "hardware",
         "importing",
         "limits",
+        "other-backends",
         "playing",
         "python",
         "running",
+        "sharing",
         "store",
     ],
 )

@@ -17,7 +17,7 @@ from tests.support import ROOT, SECOND_CHANCE
 FUNCTIONS = {
     "certify": "games config yes skip_invalid timeout settings",
     "check": "games",
-    "collect": "run timeout retry_failed max_qpu_seconds yes",
+    "collect": "run timeout retry_failed max_qpu_seconds yes backend",
     "compare": "runs mitigate",
     "compile": "games config settings",
     "delete": "run yes",

@@ -119,7 +119,7 @@ def _find_stuck_bits(shots: RunShots, index: int, tally: Tally) -> StuckBits | N
     """A bias that the calibration predicts is no fault. Predicting is slow, so it waits until a bias is seen."""
     plan, biased = shots.plan, find_biased_bits(tally)
     if biased and plan.device:
-        if plan.origin == "simulated":  # its shots were drawn from the calibration
+        if plan.origin == "simulated" and not plan.provider:  # its shots were drawn from the calibration
             return None
         if (
             size := shots.size_predictions([index], wanted=_BIAS_PREDICTION_SHOTS)[index].shots

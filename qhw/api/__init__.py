@@ -2,6 +2,7 @@
 
 A game is the path of a game file or of a folder of them, or a dict with the keys of a game file. Every key of a config
 file may be given as a keyword, such as `backend="fake_kingston"` or `shots=1000`, which overrides the file.
+`backend` may also be any Qiskit `BackendV2`.
 """
 
 from qhw.api.games import check, compile, exact, generate

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from qhw._util.text import quoted
 from qhw.app import workflow
-from qhw.config import Config
+from qhw.backends.qiskit_backend.handles import make_handle
+from qhw.config import Config, load_config
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
@@ -17,6 +19,14 @@ from qhw.store.store import Store
 
 Games = Source | Iterable[Source]
 PathLike = str | os.PathLike[str]
+
+
+def config_from(path: PathLike | None, settings: Mapping[str, Any]) -> Config:
+    """Load a config whose `backend` may be a Qiskit object. The caller must hold `settings` while it uses it."""
+    backend = settings.get("backend")
+    if not isinstance(backend, str | None):
+        settings = {**settings, "backend": make_handle(backend)}
+    return load_config(path, settings)
 
 
 def plan_named(store: Store, run: object) -> Plan:

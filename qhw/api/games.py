@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qhw.api.arguments import Games, PathLike, game_programs, game_sources
+from qhw.api.arguments import Games, PathLike, config_from, game_programs, game_sources
 from qhw.app import workflow
-from qhw.config import Config, load_config
+from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
@@ -127,7 +127,7 @@ def compile(games: Games, *, config: PathLike | None = None, **settings: Any) ->
     """
     from qhw.app.compiling import compile_circuits
 
-    chosen = load_config(config, settings)
+    chosen = config_from(config, settings)
     with Store() as store:
         circuits = compile_circuits(game_programs(games, chosen), chosen, Runner(store, Watcher()))
         return {each.name: each.circuit for each in circuits}

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qhw._util.text import one_of, quoted
-from qhw.api.arguments import Games, PathLike, game_programs, game_sources, plan_named, validate_seconds
+from qhw.api.arguments import Games, PathLike, config_from, game_programs, game_sources, plan_named, validate_seconds
 from qhw.app import workflow
-from qhw.config import RECONCILE_KEYS, load_config
+from qhw.config import RECONCILE_KEYS
 from qhw.errors import InputError
 from qhw.execution.importing import import_run
 from qhw.execution.runner import Runner
@@ -22,6 +22,9 @@ from qhw.report.certificates import Certificate
 from qhw.report.results import RunResult
 from qhw.report.run_results import run_result
 from qhw.store.store import Store
+
+if TYPE_CHECKING:
+    from qiskit.providers import BackendV2
 
 _PURPOSES: dict[bool, Purpose] = {False: "play", True: "certify"}
 
@@ -42,7 +45,7 @@ def estimate(games: Games, *, config: PathLike | None = None, certify: bool = Fa
         InputError: A game or a setting is invalid.
         BackendError: The device could not be reached.
     """
-    chosen = load_config(config, settings)
+    chosen = config_from(config, settings)
     with Store() as store:
         runner, purpose = Runner(store, Watcher()), _PURPOSES[bool(certify)]
         return workflow.estimate_run(runner, game_sources(games), chosen, skip_invalid=False, purpose=purpose)
@@ -69,7 +72,7 @@ def submit(
     """
     with Store() as store:
         runner = Runner(store, Watcher(yes=yes))
-        plan = workflow.start_run(runner, game_sources(games), load_config(config, settings), skip_invalid=skip_invalid)
+        plan = workflow.start_run(runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid)
         runner.advance(plan, wait=False)
         return plan.run
 
@@ -81,6 +84,7 @@ def collect(
     retry_failed: bool = False,
     max_qpu_seconds: float | None = None,
     yes: bool = False,
+    backend: BackendV2 | None = None,
 ) -> RunResult[Any]:
     """Resume a run from wherever it stopped, and wait for its results.
 
@@ -90,6 +94,7 @@ def collect(
         retry_failed: Submit the jobs that failed again, which costs QPU time again.
         max_qpu_seconds: The budget of that retry. By default it is the run's own.
         yes: Agree to spend QPU time on that retry.
+        backend: For a run on a Qiskit backend, that backend, if this process no longer holds the one that was used.
 
     Returns:
         The `RunResult`.
@@ -102,7 +107,10 @@ def collect(
     with Store() as store:
         runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
         budget = validate_seconds("max_qpu_seconds", max_qpu_seconds)
-        return workflow.collect_run(runner, plan_named(store, run), retry_failed=retry_failed, budget=budget)
+        plan = plan_named(store, run)
+        if backend is not None:
+            runner.use_backend(plan, backend)
+        return workflow.collect_run(runner, plan, retry_failed=retry_failed, budget=budget)
 
 
 def run(
@@ -134,7 +142,7 @@ def run(
     """
     with Store() as store:
         runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
-        plan = workflow.start_run(runner, game_sources(games), load_config(config, settings), skip_invalid=skip_invalid)
+        plan = workflow.start_run(runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid)
         return workflow.collect_run(runner, plan)
 
 
@@ -165,7 +173,7 @@ def certify(
     """
     with Store() as store:
         runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
-        chosen = load_config(config, settings)
+        chosen = config_from(config, settings)
         plan = workflow.start_run(runner, game_sources(games), chosen, skip_invalid=skip_invalid, purpose="certify")
         return workflow.collect_run(runner, plan)
 
@@ -205,7 +213,7 @@ def reconcile(
         raise InputError(
             f"reconcile runs nothing, so it takes no {min(unused)}; it takes {one_of(RECONCILE_KEYS, 'and')}"
         )
-    chosen = load_config(config, settings)
+    chosen = config_from(config, settings)
     listed = bits if isinstance(bits, str | None) else ",".join(map(str, bits))
     if not isinstance(result, str | os.PathLike):
         raise InputError(f"result is the path of a file, not {type(result).__name__}; save it as JSON first")

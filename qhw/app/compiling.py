@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from qiskit import QuantumCircuit
 
+from qhw.backends.qiskit_backend.handles import is_qiskit_backend
 from qhw.config import Config
 from qhw.execution.runner import Runner
 from qhw.planning.placement import place_on_device
@@ -45,7 +46,10 @@ def compile_circuits(programs: Sequence[Program], config: Config, runner: Runner
         if len(program.parts) > 1:
             name += f"-branch-{slot.part + 1}"
         wires = [f"qubit {qubit}" for qubit in range(len(device.qubits))] if device else program.parts[slot.part].wires
-        circuit = to_qiskit(slot.ops, qubits=len(wires))
+        if is_qiskit_backend(config.backend):
+            circuit = runner.qiskit_provider(config).to_qiskit(slot.ops)
+        else:
+            circuit = to_qiskit(slot.ops, qubits=len(wires))
         circuit.name = name
         notes = list(program.notes)
         if device:

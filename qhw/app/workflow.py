@@ -51,7 +51,7 @@ def estimate_run(
 ) -> Estimate:
     """The estimate of a run and, if it has one round, of what more rounds would save."""
     plan, estimate = plan_games(runner, sources, config, skip_invalid=skip_invalid, purpose=purpose)
-    if config.rounds != 1 or not plan.device or not plan.jobs:
+    if config.rounds != 1 or not plan.seconds:
         return estimate
     # The plan's programs have been through their passes already.
     auto = config.model_copy(update={"rounds": "auto", "verify": False, "backend": plan.backend})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from qhw._util.timeouts import Deadline
 from qhw.backends.ibm.billing import IBM_LIMITS
 from qhw.backends.provider import Instance, Provider
+from qhw.backends.qiskit_backend.handles import is_qiskit_backend
 from qhw.config import Config
 
 LEAST_BUSY = "least_busy"
@@ -32,7 +33,17 @@ def _connect_to_ibm(account: str | None, instance: str | None, deadline: Deadlin
 
 IBM = ProviderKind("ibm", "IBM", lambda backend: backend == LEAST_BUSY or backend.startswith("ibm_"), _connect_to_ibm)
 
-PROVIDERS = {IBM.name: IBM}
+
+def _connect_to_qiskit(account: str | None, token: str | None, deadline: Deadline) -> Provider:
+    from qhw.backends.qiskit_backend.service import QiskitProvider
+
+    return QiskitProvider(token)
+
+
+QISKIT = ProviderKind("qiskit", "the Qiskit backend", is_qiskit_backend, _connect_to_qiskit)
+"""A user's own `BackendV2`. Its instance is the token that stands for the object."""
+
+PROVIDERS = {kind.name: kind for kind in (IBM, QISKIT)}
 
 
 def provider_for(backend: str) -> ProviderKind | None:

@@ -37,7 +37,14 @@ def runs(
         print_json({"format": 1, "runs": listed})
     elif rows:
         lines = (
-            (row.run, row.backend, ledger.state, row.label or "", f"{row.games:,}", _bill_cell(ledger))
+            (
+                row.run,
+                _backend_cell(row.backend, row.origin),
+                ledger.state,
+                row.label or "",
+                f"{row.games:,}",
+                _bill_cell(ledger),
+            )
             for row, ledger in pairs
         )
         show(table(["run", "backend", "state", "label", "games", "billed"], lines, left=4))
@@ -119,10 +126,15 @@ def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
     if as_json:
         print_json(status_document(plan, ledger))
         return
+    from qhw.backends.qiskit_backend.handles import is_qiskit_backend
     from qhw.report.phrases import charge_phrase
 
-    show(f"Run {plan.run} on {plan.backend}, {counted(len(plan.programs), 'game')}: {ledger.state}", style="bold")
-    if plan.instance:
+    where = f"simulated on {plan.backend}" if plan.provider and plan.origin == "simulated" else f"on {plan.backend}"
+    show(f"Run {plan.run} {where}, {counted(len(plan.programs), 'game')}: {ledger.state}", style="bold")
+    if is_qiskit_backend(plan.backend) and plan.instance:
+        sent = (row[:4] for record, job in zip(ledger.jobs, plan.jobs, strict=True) for row in _job_rows(record, job))
+        show(table(["job", "id", "state", "reason"], sent, left=4))
+    elif plan.instance:
         rows = (row for record, job in zip(ledger.jobs, plan.jobs, strict=True) for row in _job_rows(record, job))
         show(table(["job", "IBM's id", "state", "reason", "estimated", "executed", "billed"], rows, left=4))
         figures = [f"{plan.seconds:.4g} s estimated"]
@@ -149,6 +161,13 @@ def _job_rows(record: JobRecord, job: Job) -> Iterator[list[str]]:
     if not record.current:
         error = record.attempts[-1].error if record.attempts else None
         yield [number, "", record.state, error or "", estimated, "", ""]
+
+
+def _backend_cell(backend: str, origin: str) -> str:
+    """The name of a Qiskit backend does not tell whether it is a simulator."""
+    from qhw.backends.qiskit_backend.handles import is_qiskit_backend
+
+    return f"{backend} (simulated)" if is_qiskit_backend(backend) and origin == "simulated" else backend
 
 
 def _bill_cell(ledger: Ledger) -> str:

@@ -20,7 +20,7 @@ def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, comma
     """Raise NotFinished if any job is still under way, or else BackendError if any has stopped without a result."""
     if ledger.awaited(collecting=collecting):
         states = Counter(job.state for job in ledger.jobs)
-        how = f"is still {ledger.state}" if plan.origin == "hardware" else "is not simulated in full"
+        how = f"is still {ledger.state}" if plan.provider else "is not simulated in full"
         message = f"run {plan.run} {how} after the timeout"
         if len(states) > 1:
             message += f"; of its jobs, {one_of((f'{count} {state}' for state, count in states.items()), 'and')}"

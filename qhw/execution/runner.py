@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 from qhw._util.advice import Call
 from qhw._util.parallel import dask_client
 from qhw._util.timeouts import Deadline
 from qhw.backends.provider import Provider
-from qhw.backends.registry import LEAST_BUSY, PROVIDERS, SNAPSHOT_LIMITS, ProviderKind, provider_for
+from qhw.backends.qiskit_backend.handles import rebind, token_in
+from qhw.backends.registry import LEAST_BUSY, PROVIDERS, QISKIT, SNAPSHOT_LIMITS, ProviderKind, provider_for
 from qhw.config import Config
 from qhw.errors import InputError, NotFinished, QhwError
 from qhw.execution.device_run import DeviceRun
@@ -28,6 +30,9 @@ from qhw.planning.planner import new_plan, plan_run
 from qhw.program.parts import Program
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
+
+if TYPE_CHECKING:
+    from qhw.backends.qiskit_backend.service import QiskitProvider
 
 
 class Runner:
@@ -55,6 +60,10 @@ class Runner:
         earlier, kind = self.earlier_plan(config), provider_for(config.backend)
         if kind is None:
             plan = plan_run(programs, config, offline_calibrations(config), SNAPSHOT_LIMITS, earlier=earlier)
+        elif kind is QISKIT:
+            from qhw.planning.other_backends import plan_on_qiskit_backend
+
+            return plan_on_qiskit_backend(programs, config, self.qiskit_provider(config), earlier=earlier)
         elif any(part.width for program in programs for part in program.parts):
             return plan_on_hardware(programs, config, self.connect(config), provider_name=kind.name, earlier=earlier)
         else:
@@ -85,12 +94,12 @@ class Runner:
     def start(self, plan: Plan, estimate: Estimate, *, approved: bool = False) -> Plan:
         """Ask the user if the run costs anything, then store it, which gives it its id. Nothing is sent yet."""
         self.store.runs(most=1)  # a store that cannot be used should stop us before the user is asked
-        if plan.origin == "hardware":
+        if plan.provider:
             self._approve(estimate, ask=not approved)
         elif plan.config.scheduler:
             dask_client(plan.config.scheduler).close()
         plan = self.store.add(plan)
-        if plan.origin == "hardware":
+        if plan.provider:
             self.watcher.tell(f"Run {plan.run} is stored.")
         for warning in slow_simulation_warnings(plan):
             self.watcher.warn(warning)
@@ -107,7 +116,7 @@ class Runner:
             return
         with self.resumable(plan):
             deadline = self.last_deadline = self._deadline or Deadline(self.timeout)
-            if plan.origin != "hardware":
+            if not plan.provider:
                 if retry_failed:
                     self.store.set_cancelled(plan.run, False)
                 if self.ledger(plan).state == "unsent":
@@ -164,7 +173,20 @@ class Runner:
         """Sign in to the provider of a config's backend, which must be hardware."""
         kind = provider_for(config.backend)
         assert kind
+        if kind is QISKIT:
+            return self.qiskit_provider(config)
         return self._connect(kind, account=config.account, instance=config.instance, deadline=Deadline())
+
+    def qiskit_provider(self, config: Config) -> QiskitProvider:
+        """The provider of a config whose backend is a Qiskit object."""
+        token = token_in(config.backend) or ""
+        return cast("QiskitProvider", self._connect(QISKIT, account=None, instance=token, deadline=Deadline()))
+
+    def use_backend(self, plan: Plan, backend: object) -> None:
+        """Follow and send a stored run's jobs through this Qiskit backend, in place of the one it was made with."""
+        if plan.provider != QISKIT.name or not plan.instance:
+            raise InputError(f"backend: run {plan.run} was not made here with a Qiskit backend, so it takes none")
+        rebind(plan.instance["crn"], backend, name=plan.backend)
 
     def _connect(
         self, kind: ProviderKind, *, account: str | None, instance: str | None, deadline: Deadline
@@ -205,7 +227,7 @@ class Runner:
         try:
             yield
         except KeyboardInterrupt:
-            going_on = "; jobs already sent go on running" if plan.origin == "hardware" else ""
+            going_on = "; jobs already sent go on running" if plan.provider else ""
             raise NotFinished(f"interrupted{going_on}\n{resume}") from None
         except QhwError as error:
             error.args = (f"{error}\n{resume}",)

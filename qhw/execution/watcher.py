@@ -2,6 +2,8 @@
 
 import logging
 
+from qhw._util.text import counted
+from qhw.backends.qiskit_backend.handles import is_qiskit_backend
 from qhw.errors import InputError
 from qhw.planning.estimate import Estimate
 
@@ -25,8 +27,10 @@ class Watcher:
 
     def approve(self, estimate: Estimate) -> None:
         """Return only if the user agrees to spend the time."""
-        if not self.yes:
-            raise InputError(
-                f"this would spend about {estimate.qpu_seconds:g} s of QPU time on {estimate.backend}; "
-                "pass yes=True to agree"
-            )
+        if self.yes:
+            return
+        if is_qiskit_backend(estimate.backend):
+            cost = f"send {counted(estimate.jobs, 'job')} to {estimate.backend}, and qhw cannot tell what that costs"
+        else:
+            cost = f"spend about {estimate.qpu_seconds:g} s of QPU time on {estimate.backend}"
+        raise InputError(f"this would {cost}; pass yes=True to agree")

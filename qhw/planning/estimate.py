@@ -108,7 +108,7 @@ def _warnings(plan: Plan, faults: Mapping[str, float], quota: Quota) -> Iterator
 
 
 def slow_simulation_warnings(plan: Plan) -> list[str]:
-    if plan.origin != "simulated":
+    if plan.origin != "simulated" or plan.provider:
         return []
     slots, engine = plan.slots, plan.config.simulator
     seconds = sum(simulation_seconds(slot.ops, plan.device, sum(slot.shots), engine=engine) for slot in slots)

@@ -50,6 +50,8 @@ def origin_phrase(result: RunResult[Any]) -> str:
     model = _MODELS.get(result.backend, f"the noise of {result.backend}")
     if result.origin == "predicted":
         return f"PREDICTED, not measured: its circuits simulated with {model}"
+    if result.simulator == result.backend:  # a simulator of the user's own
+        return f"simulated on {result.backend}, seed {result.seed}"
     simulators = " and ".join(_SIMULATORS.get(name, name) for name in (result.simulator or "").split(" and "))
     return f"simulated on {simulators} with {model}, seed {result.seed}"
 

@@ -75,13 +75,15 @@ def assemble_run_result(
 ) -> RunResult[Game]:
     """Put the facts of the run around the results of its games."""
     engines: set[str] = set()
-    if predicted or plan.origin == "simulated":
+    if plan.origin == "simulated" and plan.provider and not predicted:
+        engines = {plan.backend}
+    elif predicted or plan.origin == "simulated":
         wanted = "auto" if predicted else engine_wanted(plan)
         engines = {engine_for(slot.ops, wanted) for circuit in plan.circuits for slot in circuit}
     notes = list(plan.notes)
     if plan.purpose == "certify" and plan.config.mitigate:
         notes.append("A certificate is never mitigated, for its bound would then be void.")
-    if ledger.unbilled and not predicted:
+    if ledger.unbilled and plan.seconds and not predicted:
         notes.append(f"The bill is not final; to update it: {Call('status', plan.run)}")
     return RunResult(
         run=plan.run,

@@ -1,0 +1,1 @@
+"""A user's own Qiskit `BackendV2` as a provider. Only `handles` can be imported without importing Qiskit."""
