@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 import qhw
-from qhw.games.chess.board import START, moved, piece_name, square_name, to_fen
+from qhw.games.chess.board import START, moved, owner, piece_name, square_name, to_fen
 from tests.support import assert_fits, chess
 
 SIDES = "white", "black"
@@ -26,14 +26,19 @@ def after_move(boards, path, side, quantum):
     return +after if playable else None
 
 
+def contested_squares(boards):
+    return [square for square, pieces in enumerate(zip(*boards, strict=True)) if len(set(pieces)) > 1]
+
+
 def collapses(boards):
     """Each way that the conflicts can fall: its chance, its boards, and how it is recorded."""
-    for square in range(64):
+    for square in contested_squares([board for board, _ in boards]):
         pieces = Counter()
         for (board, _), weight in boards.items():
-            pieces[board[square]] += weight * (board[square] != ".")
-        if len(+pieces) > 1:
-            for piece, weight in (+pieces).items():
+            if board[square] != ".":
+                pieces[board[square]] += weight
+        if len(pieces) > 1:
+            for piece, weight in pieces.items():
                 left = {entry: each for entry, each in boards.items() if entry[0][square] in (piece, ".")}
                 for chance, rest, record in collapses(left):
                     yield (
@@ -42,7 +47,8 @@ def collapses(boards):
                         [f"{square_name(square)} {piece_name(piece)}", *record],
                     )
             return
-    yield 1, {entry: weight / sum(boards.values()) for entry, weight in boards.items()}, []
+    total = sum(boards.values())
+    yield 1, {entry: weight / total for entry, weight in boards.items()}, []
 
 
 def random_game(rng):
@@ -51,10 +57,13 @@ def random_game(rng):
     while len(moves) < 12 and sum(len(boards) for _, boards in branches) < 40:
         side, quantum = len(moves) % 2, rng.random() < 0.5
         every = [board for _, boards in branches for board, _ in boards]
-        contested = [square for square in range(64) if len({board[square] for board in every}) > 1]
-        for attempt in range(3000):
-            end = rng.choice(contested if contested and attempt < 1500 else range(64))
-            path = [rng.randrange(64), *[rng.randrange(64)] * (quantum and attempt % 2), end]
+        contested = contested_squares(every)
+        own = [[square for square in range(64) if owner(board[square]) == side] for board in every]
+        for attempt in range(750):
+            end = rng.choice(contested if contested and attempt < 375 else range(64))
+            path = [rng.choice(own[attempt % len(every)]), end]
+            if quantum and attempt % 2:
+                path.insert(1, rng.randrange(64))
             if moved(every[attempt % len(every)], path, side=side, may_capture=not quantum):
                 played = [after_move(boards, path, side, quantum) for _, boards in branches]
                 if all(played):
@@ -68,7 +77,8 @@ def random_game(rng):
         ]
         record = rng.choice(ways)[2] if rng.random() < 0.25 else ""
         branches = [(chance, rest) for chance, rest, fell in ways if record in ("", fell)]
-        moves.append("q " * quantum + "".join(map(square_name, path)) + (record and f" = {record}"))
+        move = ("q " if quantum else "") + "".join(map(square_name, path))
+        moves.append(f"{move} = {record}" if record else move)
     boards, verdicts, total = Counter(), Counter(), sum(chance for chance, _ in branches)
     for chance, weights in branches:
         for (board, result), weight in weights.items():
@@ -78,9 +88,8 @@ def random_game(rng):
 
 
 def test_random_games_agree_with_the_reference():
-    for seed in range(150):
-        game, boards, verdicts = random_game(Random(seed))
-        (exact,) = qhw.exact(game)
+    cases = [random_game(Random(seed)) for seed in range(150)]
+    for (game, boards, verdicts), exact in zip(cases, qhw.exact([game for game, _, _ in cases]), strict=True):
         assert (exact.boards, exact.verdicts) == (boards, verdicts), game
 
 

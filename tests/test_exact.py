@@ -1,8 +1,10 @@
 from fractions import Fraction
+from functools import cache
+from math import isclose
+from random import Random
+from typing import ClassVar, NamedTuple
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import qhw
 from tests.reference import Reference
@@ -26,17 +28,38 @@ def test_illegal_cases_are_refused_at_their_move(case):
         qhw.exact(case["game"])
 
 
-@st.composite
-def histories(draw):
-    """A legal game, the reference that has played it, and a move that would be illegal next, if one came up."""
-    rng = draw(st.randoms(use_true_random=True))
+class History(NamedTuple):
+    game: dict
+    boards: dict
+    verdicts: dict
+    illegal: str | None  # a move that would be illegal next, if one came up
+
+
+class QuickReference(Reference):
+    """Judges each set of marks once for all games of the same rules."""
+
+    judged: ClassVar = {}
+
+    def _verdict(self, marks):
+        key = self.is_q3t, tuple(marks)
+        if key not in self.judged:
+            self.judged[key] = super()._verdict(marks)
+        return self.judged[key]
+
+
+@cache
+def random_history(seed):
+    """A legal game, with the chances that the state vector gives it."""
+    rng = Random(seed)
     rules = rng.choice(["q3t", "q3t", "qic-qac-qoe"])
     game = {"rules": rules, "finish": rng.random() < 0.5, "moves": []}
     verbs = ["measure", "h", "zh", "cnot", "cnot", "swap", "teleport"]
     if rules == "q3t":
         game |= {"hadamard": rng.random() < 0.5, "phases": "".join(rng.choices("+-", k=9))}
-        verbs = ["measure", "measure", "cnot", "cnot", "cnot", *["h"] * game["hadamard"]]
-    reference, measurements, illegal = Reference(rules, game.get("phases", "+" * 9)), [], None
+        verbs = ["measure", "measure", "cnot", "cnot", "cnot"]
+        if game["hadamard"]:
+            verbs.append("h")
+    reference, measurements, illegal = QuickReference(rules, game.get("phases", "+" * 9)), [], None
     squares_in_play = rng.choice([range(9), (0, 1, 2, 4, 8)])  # few squares make lines, and so early endings
     for _ in range(rng.randrange(40)):
         if len(reference.branches) > 24 or len(game["moves"]) == 14:
@@ -50,43 +73,51 @@ def histories(draw):
             if guarded
         }
         text = " ".join([verb, *(str(square + 1) for square in squares)])
-        text += " if " * bool(guard) + " and ".join(f"move {move} = {value}" for move, value in guard.items())
+        if guard:
+            text += " if " + " and ".join(f"move {move} = {value}" for move, value in guard.items())
         if not reference.is_legal(verb, squares, guard):
             illegal = text
             continue
         reference.play(verb, squares, guard)
-        measurements += [reference.moves] * (verb == "measure")
+        if verb == "measure":
+            measurements.append(reference.moves)
         if verb in ("measure", "teleport") and rng.random() < 0.4:
             reference.record(value := rng.choice(reference.possible_outcomes()))
             text += f" = {value}"
         game["moves"].append(text)
         illegal = None
-    return game, reference, illegal
+    return History(game, *reference.answer(game["finish"]), illegal)
 
 
-@settings(max_examples=200)
-@given(histories())
-def test_random_histories_agree_with_the_state_vector(history):
-    game, reference, illegal = history
-    boards, verdicts = reference.answer(game["finish"])
-    (exact,) = qhw.exact(game)
-    assert {board: float(chance) for board, chance in exact.boards.items()} == pytest.approx(boards)
-    assert {verdict: float(chance) for verdict, chance in exact.verdicts.items()} == pytest.approx(verdicts)
-    if illegal:
-        with pytest.raises(qhw.InputError, match=f"move {len(game['moves']) + 1}, "):
-            qhw.check(game | {"moves": [*game["moves"], illegal]})
+def assert_close(exact, expected, game):
+    assert exact.keys() == expected.keys(), game
+    assert all(isclose(chance, expected[name], rel_tol=1e-6) for name, chance in exact.items()), game
 
 
-@settings(max_examples=150)
-@given(histories(), st.booleans(), st.sampled_from(["steer", "postselect"]))
-def test_random_histories_run_as_the_state_vector_says(history, feed_forward, mode):
-    game, reference, _ = history
-    boards, verdicts = reference.answer(game["finish"])
-    (result,) = qhw.run(game, seed=1, shots=8192, feed_forward=feed_forward, history=mode, verify=True).games
-    assert result.impossible == 0
-    assert_fits(result.boards, boards)
-    assert {verdict: float(chance) for verdict, chance in result.ideal.items()} == pytest.approx(verdicts)
-    qhw.compile(game, backend="fake_kingston", feed_forward=feed_forward)  # which holds the routing against the answer
+def test_random_histories_agree_with_the_state_vector():
+    histories = [random_history(seed) for seed in range(200)]
+    results = qhw.exact([history.game for history in histories])
+    for (game, boards, verdicts, illegal), exact in zip(histories, results, strict=True):
+        assert_close(exact.boards, boards, game)
+        assert_close(exact.verdicts, verdicts, game)
+        if illegal:
+            with pytest.raises(qhw.InputError, match=f"move {len(game['moves']) + 1}, "):
+                qhw.check(game | {"moves": [*game["moves"], illegal]})
+
+
+@pytest.mark.parametrize(
+    ("first_seed", "feed_forward", "mode"),
+    [(0, False, "steer"), (1, False, "postselect"), (2, True, "steer"), (3, True, "postselect")],
+)
+def test_random_histories_run_as_the_state_vector_says(first_seed, feed_forward, mode):
+    histories = [random_history(seed) for seed in range(first_seed, 150, 4)]
+    games = [history.game for history in histories]
+    run = qhw.run(games, seed=1, shots=8192, feed_forward=feed_forward, history=mode, verify=True)
+    for (game, boards, verdicts, _), result in zip(histories, run.games, strict=True):
+        assert result.impossible == 0, game
+        assert_fits(result.boards, boards, game)
+        assert_close(result.ideal, verdicts, game)
+    qhw.compile(games, backend="fake_kingston", feed_forward=feed_forward)  # which holds the routing against the answer
 
 
 def test_equal_states_merge():

@@ -1,9 +1,8 @@
 """The solver against a plain search that shares no code with it, and the strategies in matches."""
 
 from fractions import Fraction
-from functools import cache, reduce
+from functools import cache
 from math import sqrt
-from operator import and_, or_
 from pathlib import Path
 from random import Random
 
@@ -16,12 +15,15 @@ pytestmark = [pytest.mark.xdist_group("solver"), pytest.mark.usefixtures("solved
 
 LINES = (0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)
 
+# Here a position is the set of full boards that it can still become. A board is a number below 512, with a bit for each
+# square, and a set of boards is a mask of 512 bits.
+EVERY_BOARD = 2**512 - 1
+BLACK_ON = [sum(1 << board for board in range(512) if board >> square & 1) for square in range(9)]
 
-# Here a position is the set of full boards, as bit strings, that it can still become.
+
 @cache
 def colours(boards):
-    always, ever = reduce(and_, boards), reduce(or_, boards)
-    return [None if (always ^ ever) >> square & 1 else always >> square & 1 for square in range(9)]
+    return [{0: 0, boards: 1}.get(boards & black) for black in BLACK_ON]
 
 
 @cache
@@ -36,11 +38,15 @@ def score(boards):
 def moves(boards, *, quantum):
     """Each move, with its equally likely results. Of squares that agree on every board, the first stands for all."""
     marks = colours(boards)
-    alike = {tuple(b >> square & 1 for b in boards): square for square in range(8, -1, -1) if marks[square] is None}
-    for grey in alike.values():
-        yield f"measure {grey + 1}", [frozenset(b for b in boards if b >> grey & 1 == coin) for coin in (0, 1)]
-        for target in (square for square in range(9) if marks[square] is not None and quantum):
-            yield f"cnot {grey + 1} {target + 1}", [frozenset(b ^ (b >> grey & 1) << target for b in boards)]
+    alike = {boards & BLACK_ON[square]: square for square in range(8, -1, -1) if marks[square] is None}
+    coloured = [square for square in range(9) if marks[square] is not None and quantum]
+    for black, grey in alike.items():
+        white = boards ^ black
+        yield f"measure {grey + 1}", [white, black]
+        for target in coloured:
+            # Flipping the target changes a board's number by 2**target, which shifts the mask by as much.
+            flipped = black >> 2**target if marks[target] else black << 2**target
+            yield f"cnot {grey + 1} {target + 1}", [white | flipped]
 
 
 @cache
@@ -59,9 +65,9 @@ def move_values(boards, side, powers):
 
 def late_position(rng, *, groups):
     while True:
-        boards, history = frozenset(range(512)), []
+        boards, history = EVERY_BOARD, []
         while score(boards) is None:
-            if len(boards) == 2**groups:
+            if boards.bit_count() == 2**groups:
                 return boards, history
             verb = rng.choice(["measure", "measure", "measure", "cnot"])
             legal = list(moves(boards, quantum=True))
@@ -87,10 +93,11 @@ def test_the_solver_agrees_with_a_plain_search_on_late_positions(cli, write, whi
 
 def test_the_whole_classical_game_agrees_with_the_plain_search(cli):
     found = cli("solve", "--white", "classical", "--black", "classical", "--json").json["value"]
-    assert found == str(Fraction(value(frozenset(range(512)), 0, (False, False)))) == "3/256"
+    assert found == str(Fraction(value(EVERY_BOARD, 0, (False, False)))) == "3/256"
 
 
-def test_optimal_against_itself_scores_the_value(cli):
+def test_optimal_against_itself_scores_the_value(cli, monkeypatch):
+    monkeypatch.setattr("qhw.live.match.Match._write_games", lambda _: None)  # the 40 games below test the files
     solved = Fraction(cli("solve", "--json").json["value"])
     assert (solved, cli("solve", "--first", "black", "--json").json["value"]) == (Fraction(-41, 256), "-5/512")
     match = cli("match", "--white", "optimal", "--black", "optimal", "--games", 20_000, "--seed", 1, "--json").json

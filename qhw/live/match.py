@@ -166,11 +166,14 @@ class Match:
     def _game(self, name: str, moves: tuple[str, ...]) -> Game:
         return Game(RULES.name, name, path_text(self.folder), {"first": self.terms["first"], "finish": False}, moves)
 
-    def _finish(self, tally: Counter[str]) -> MatchResult:
-        """Write the games' files, and mark the match as finished."""
+    def _write_games(self) -> None:
         for number, board in enumerate(self.boards, 1):
             name = f"game-{number:0{len(str(len(self.boards)))}}"
             write_text(self.folder / f"{name}.yaml", game_text(self._game(name, tuple(board.moves))))
+
+    def _finish(self, tally: Counter[str]) -> MatchResult:
+        """Write the games' files, and mark the match as finished."""
+        self._write_games()
         verdicts = Counter(RULES.verdicts[board.position.verdict] for board in self.boards)
         result = MatchResult(
             terms=self.terms,

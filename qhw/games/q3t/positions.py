@@ -1,6 +1,7 @@
 """A position of plain Q3T: its colours, and its entangled groups with their parities."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from qhw.games.grid.board_key import BoardKey, lines
@@ -29,9 +30,7 @@ class Position(NamedTuple):
 
     @property
     def verdict(self) -> int:
-        runs = [{self.cells[square] for square in line} for line in lines(self.size, self.line)]
-        key = BoardKey(self.size, self.line, by_count=False, last_record=0, paths=())
-        return key.verdict(runs.count({0}), runs.count({1}), full=not self.grey)
+        return _judge(self.size, self.line, self.cells)
 
     def moves(self, *, quantum: bool = True) -> list[Move]:
         """List the legal moves. A side that is not `quantum` only measures."""
@@ -57,3 +56,10 @@ class Position(NamedTuple):
             for square in read:  # the XOR clears the group, and leaves the colour
                 cells[square] ^= measured ^ move.outcome
         return self._replace(cells=tuple(cells), side=side, just_read=read)
+
+
+@lru_cache(maxsize=2**14)  # the games of a match pass through the same positions again and again
+def _judge(size: int, line: int, cells: tuple[int, ...]) -> int:
+    runs = [{cells[square] for square in run} for run in lines(size, line)]
+    key = BoardKey(size, line, by_count=False, last_record=0, paths=())
+    return key.verdict(runs.count({0}), runs.count({1}), full=max(cells) < GREY)

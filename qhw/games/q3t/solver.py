@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache
+from itertools import permutations
 from pathlib import Path
 from zipfile import BadZipFile
 from zlib import error as zlib_error
@@ -61,6 +62,7 @@ def ranks(cells: Cells) -> NDArray[np.int32]:
     return rank
 
 
+@cache
 def _positions() -> tuple[Cells, NDArray[np.uint8]]:
     """One position of each class under the board's symmetries, and its number of groups."""
     cells, groups = np.zeros((0, 1), dtype=np.uint8), np.zeros(1, dtype=np.uint8)
@@ -103,15 +105,14 @@ def _layer_values(
         mean = np.add(*(values[:, ranks(outcome)] for outcome in outcomes)) // 2
         for side in (0, 1):
             best[side] = better[side](best[side], mean[1 - side])
-    for control in range(9):
-        for target in range(9):
-            legal = np.flatnonzero((cells[control] >= GREY) & (cells[target] < GREY))
-            child = cells.take(legal, axis=1)
-            child[target] ^= child[control]
-            replies = values[:, ranks(child)]
-            for side in (0, 1):
-                if quantum[side]:
-                    best[side, legal] = better[side](best[side, legal], replies[1 - side])
+    quantum_sides = [side for side in (0, 1) if quantum[side]]
+    for control, target in permutations(range(9), 2) if quantum_sides else ():
+        legal = np.flatnonzero((cells[control] >= GREY) & (cells[target] < GREY))
+        child = cells.take(legal, axis=1)
+        child[target] ^= child[control]
+        replies = values[:, ranks(child)]
+        for side in quantum_sides:
+            best[side, legal] = better[side](best[side, legal], replies[1 - side])
     return np.where(white | black | (groups == 0), _WIN * (white.astype(np.int16) - black), best)
 
 
