@@ -9,9 +9,25 @@ from random import Random
 import pytest
 
 import qhw
+from qhw.games.q3t.solver import Solver
 from tests.support import SMALL_DEVICE, q3t
 
 pytestmark = [pytest.mark.xdist_group("solver"), pytest.mark.usefixtures("solved")]
+
+SOLVERS = {}
+
+
+@pytest.fixture(autouse=True)
+def _load_each_table_once(monkeypatch):
+    """`solve` would read its table from the disk for each position. The optimal strategy still does read it."""
+
+    def solver(quantum, **keywords):
+        if quantum not in SOLVERS:
+            SOLVERS[quantum] = Solver(quantum, **keywords)
+        return SOLVERS[quantum]
+
+    monkeypatch.setattr("qhw.games.q3t.solution.Solver", solver)
+
 
 LINES = (0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)
 
@@ -19,14 +35,19 @@ LINES = (0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4,
 # square, and a set of boards is a mask of 512 bits.
 EVERY_BOARD = 2**512 - 1
 BLACK_ON = [sum(1 << board for board in range(512) if board >> square & 1) for square in range(9)]
+CNOTS = [[f"cnot {control} {target}" for target in range(1, 10)] for control in range(1, 10)]
 
 
-@cache
 def colours(boards):
-    return [{0: 0, boards: 1}.get(boards & black) for black in BLACK_ON]
+    marks = [None] * 9
+    for square, black in enumerate(BLACK_ON):
+        if boards & black == boards:
+            marks[square] = 1
+        elif not boards & black:
+            marks[square] = 0
+    return marks
 
 
-@cache
 def score(boards):
     """None while the game goes on."""
     marks = colours(boards)
@@ -46,21 +67,26 @@ def moves(boards, *, quantum):
         for target in coloured:
             # Flipping the target changes a board's number by 2**target, which shifts the mask by as much.
             flipped = black >> 2**target if marks[target] else black << 2**target
-            yield f"cnot {grey + 1} {target + 1}", [white | flipped]
+            yield CNOTS[grey][target], [white | flipped]
 
 
 @cache
-def value(boards, side, powers):
+def value(packed, side, powers):
+    """The mask comes as bytes, because as numbers these sparse masks have colliding hashes."""
+    boards = int.from_bytes(packed)
     if (ended := score(boards)) is not None:
         return ended  # halving whole numbers nine times is exact in floating point
     return (max, min)[side](move_values(boards, side, powers).values())
 
 
 def move_values(boards, side, powers):
-    return {
-        move: sum(value(result, 1 - side, powers) for result in results) / len(results)
-        for move, results in moves(boards, quantum=powers[side])
-    }
+    values = {}
+    for move, results in moves(boards, quantum=powers[side]):
+        total = 0
+        for result in results:
+            total += value(result.to_bytes(64), 1 - side, powers)
+        values[move] = total / len(results)
+    return values
 
 
 def late_position(rng, *, groups):
@@ -88,12 +114,12 @@ def test_the_solver_agrees_with_a_plain_search_on_late_positions(cli, write, whi
         searched = {move: str(Fraction(worth)) for move, worth in move_values(boards, side, powers).items()}
         assert searched
         assert searched.items() <= found["moves"].items()
-        assert found["value"] == str(Fraction(value(boards, side, powers)))
+        assert found["value"] == str(Fraction(value(boards.to_bytes(64), side, powers)))
 
 
 def test_the_whole_classical_game_agrees_with_the_plain_search(cli):
     found = cli("solve", "--white", "classical", "--black", "classical", "--json").json["value"]
-    assert found == str(Fraction(value(EVERY_BOARD, 0, (False, False)))) == "3/256"
+    assert found == str(Fraction(value(EVERY_BOARD.to_bytes(64), 0, (False, False)))) == "3/256"
 
 
 def test_optimal_against_itself_scores_the_value(cli, monkeypatch):

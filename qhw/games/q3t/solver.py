@@ -10,7 +10,7 @@ from fractions import Fraction
 from functools import cache
 from itertools import permutations
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from zlib import error as zlib_error
 
 import numpy as np
@@ -45,21 +45,28 @@ def ranks(cells: Cells) -> NDArray[np.int32]:
     Positions that differ only in the labels of their groups, or by flipping all the parities of a group, get one
     number.
     """
-    groups, digits = cells >> 1, np.empty_like(cells)
+    groups = cells >> 1
+    relabel = np.empty_like(cells)  # what to XOR into each cell, so that groups are labelled in order of appearance
     seen = np.zeros(cells.shape[1], dtype=np.uint8)
     rank = np.zeros(cells.shape[1], dtype=np.int32)
     for square in range(9):
-        digit = digits[square]
         new = GREY + 2 * seen  # the digit of a square that starts a new group
-        digit[:] = new
-        # `a ^= (a ^ b) * mask` sets a to b where the mask holds. Solving spends most of its time in this loop, and
-        # that form has no branches.
+        change = relabel[square]
+        change[:] = (cells[square] ^ new) * _as_bytes(groups[square] != 0)
+        # A square of an earlier group is relabelled as that one was. `a ^= (a ^ b) * mask` sets a to b where the mask
+        # holds. Solving spends most of its time in this loop, and that form has no branches.
         for earlier in range(square):
-            digit ^= (digit ^ digits[earlier] ^ cells[earlier] ^ cells[square]) * (groups[earlier] == groups[square])
-        digit ^= (digit ^ cells[square]) * (groups[square] == 0)
-        rank += np.array([_completions(square + 1, count) for count in range(square + 1)], dtype=np.int32)[seen] * digit
-        seen += digit == new
+            change ^= (change ^ relabel[earlier]) * _as_bytes(groups[earlier] == groups[square])
+        digit = cells[square] ^ change
+        place_values = np.array([_completions(square + 1, count) for count in range(square + 1)], dtype=np.int32)
+        rank += place_values.take(seen) * digit
+        seen += _as_bytes(digit == new)
     return rank
+
+
+def _as_bytes(mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """View a mask as zeros and ones, which spares NumPy a conversion in each operation."""
+    return mask.view(np.uint8)
 
 
 @cache
@@ -102,7 +109,7 @@ def _layer_values(
     better = np.maximum, np.minimum
     for group in range(1, groups + 1):
         outcomes = (np.where(cells >> 1 == group, (cells ^ coin) & 1, cells) for coin in (0, 1))
-        mean = np.add(*(values[:, ranks(outcome)] for outcome in outcomes)) // 2
+        mean = np.add(*(values.take(ranks(outcome), axis=1) for outcome in outcomes)) // 2
         for side in (0, 1):
             best[side] = better[side](best[side], mean[1 - side])
     quantum_sides = [side for side in (0, 1) if quantum[side]]
@@ -110,10 +117,16 @@ def _layer_values(
         legal = np.flatnonzero((cells[control] >= GREY) & (cells[target] < GREY))
         child = cells.take(legal, axis=1)
         child[target] ^= child[control]
-        replies = values[:, ranks(child)]
+        replies = values.take(ranks(child), axis=1)
         for side in quantum_sides:
             best[side, legal] = better[side](best[side, legal], replies[1 - side])
     return np.where(white | black | (groups == 0), _WIN * (white.astype(np.int16) - black), best)
+
+
+def _save_values(path: Path, values: NDArray[np.int16]) -> None:
+    """Write an .npz file. `np.savez_compressed` has no fast setting, and would take nearly as long as solving."""
+    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive, archive.open("values.npy", "w") as member:
+        np.lib.format.write_array(member, values)
 
 
 class Solver:
@@ -131,7 +144,7 @@ class Solver:
         except (OSError, ValueError, KeyError, EOFError, BadZipFile, zlib_error):
             self._values = _solve(quantum, progress)
             with suppress(InputError), write_atomically(path) as scratch:  # without a cache it is only slower
-                np.savez_compressed(scratch, values=self._values)
+                _save_values(scratch, self._values)
 
     def value(self, position: Position) -> Fraction:
         return Fraction(self._look_up([position])[0], _WIN)
