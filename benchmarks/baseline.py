@@ -7,15 +7,18 @@ from typing import Any
 
 from qiskit import QuantumCircuit, generate_preset_pass_manager
 from qiskit.circuit import Clbit
-from qiskit.transpiler import Target
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.transpiler import InstructionProperties, Target
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
 from qiskit_ibm_runtime.fake_provider import FakeKingston
 
+from qhw.devices.device import Device
+
 
 def plain_circuit(game: dict[str, Any]) -> QuantumCircuit:
-    """The history, and then a reading of every square that is not yet classical."""
+    """The history, and then a measurement of every square that is not yet classical."""
     moves = [move.split(" = ")[0].split() for move in game["moves"]]
     circuit = QuantumCircuit(9 + any(move[0] == "teleport" for move in moves), 2 * len(moves) + 9)
     circuit.h(range(9))
@@ -76,9 +79,20 @@ def aer_seconds_a_shot(circuit: QuantumCircuit, *, shots: int) -> float:
     return (time.perf_counter() - start) / shots
 
 
-def level_3(circuits: Sequence[QuantumCircuit]) -> list[QuantumCircuit]:
-    passes = generate_preset_pass_manager(3, FakeKingston(), seed_transpiler=1)
+def level_3(circuits: Sequence[QuantumCircuit], target: Target | None = None) -> list[QuantumCircuit]:
+    """Qiskit's best placement, on Kingston's snapshot unless a target is given."""
+    device = {"backend": FakeKingston()} if target is None else {"target": target}
+    passes = generate_preset_pass_manager(3, seed_transpiler=1, **device)
     return [passes.run(circuit) for circuit in circuits]
+
+
+def target_of(device: Device) -> Target:
+    """A calibration as Qiskit's transpiler takes it."""
+    target, standard = Target(num_qubits=len(device.qubits)), get_standard_gate_name_mapping()
+    for name in sorted({gate.name for gate in device.gates} & standard.keys()):
+        gates = (gate for gate in device.gates if gate.name == name)
+        target.add_instruction(standard[name], {g.qubits: InstructionProperties(g.seconds, g.error) for g in gates})
+    return target
 
 
 def fault_chances(circuits: Sequence[QuantumCircuit]) -> list[float]:

@@ -34,12 +34,17 @@ def schedule(ops: Sequence[Op], device: Device) -> Schedule:
         if condition:
             barrier = max([barrier, *next_use.values()])
         for op in block:
-            end = max(barrier, *(next_use.get(qubit, 0.0) for qubit in op.qubits))
-            used_later = [qubit for qubit in op.qubits if qubit in next_use]
-            waits.append([(qubit, end - next_use[qubit]) for qubit in used_later if end > next_use[qubit]])
-            start = end + device.gate(op).seconds
+            end = barrier
             for qubit in op.qubits:
+                if next_use.get(qubit, 0.0) > end:
+                    end = next_use[qubit]
+            start = end + device.gate(op).seconds
+            op_waits = []
+            for qubit in op.qubits:
+                if qubit in next_use and next_use[qubit] < end:
+                    op_waits.append((qubit, end - next_use[qubit]))
                 next_use[qubit] = start
+            waits.append(op_waits)
         if condition:
             barrier = max(next_use.values()) + FEED_FORWARD_SECONDS
     return Schedule(max([barrier, *next_use.values()]), waits[::-1])

@@ -1,0 +1,69 @@
+"""The time and memory of whole commands."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import qhw
+from benchmarks import baseline
+from benchmarks.lines import DEVICE, SHOTS, Games, Line
+from benchmarks.processes import Cost, command_cost
+
+
+def batches(games: Games, scratch: Path) -> Iterator[Line]:
+    small = median(_run(games, scratch / f"small-{attempt}").seconds for attempt in range(3))
+    ours, theirs = small / len(games), baseline.trimmed_aer_seconds(games[:20], shots=SHOTS)
+    yield Line(
+        f"Time a game, in {len(games)} games of {SHOTS:,} shots",
+        f"{theirs:.2f} s",
+        f"{1000 * ours:.1f} ms, {theirs / ours:.0f} times faster",
+        "250 times",
+        theirs / ours >= 250,
+    )
+
+    def describe(cost: Cost) -> str:
+        return f"{cost.seconds:.1f} s, {cost.seconds / small:.1f} times; {cost.megabytes:.0f} MB"
+
+    repeated = _run(games * 10, scratch / "repeated")
+    met = repeated.seconds <= 6 * small and repeated.megabytes <= 580
+    yield Line("The same games ten times over", f"{small:.1f} s", describe(repeated), "6 times; 580 MB", met)
+    # Repeated games share their routes, which flatters the row above.
+    fresh = [
+        *qhw.generate("q3t", 5 * len(games), "12-24", seed=1),
+        *qhw.generate("qic-qac-qoe", 5 * len(games), 20, seed=1, outcomes="open"),
+    ]
+    yield Line(f"{len(fresh):,} different games", f"{small:.1f} s", describe(_run(fresh, scratch / "different")))
+
+
+def large_tasks(games: Games, scratch: Path) -> Iterator[Line]:
+    deep = _run(games[1:2], scratch / "deep", shots=10**7)
+    figures = f"{deep.seconds:.1f} s, {deep.megabytes:.0f} MB"
+    yield Line("One game, 10 million shots", "", figures, "1 GB", deep.megabytes < 1000)
+
+    _run(games * 5, scratch / "report")
+    page = scratch / "report.html"
+    seconds = command_cost("report", "latest", "--out", page, home=scratch / "report").seconds
+    size = page.stat().st_size / 1e6
+    met = seconds < 60 and size < 20
+    yield Line(f"A report of {5 * len(games):,} games", "", f"{seconds:.0f} s, {size:.1f} MB", "60 s; 20 MB", met)
+
+    solved = command_cost("solve", home=scratch / "solve")
+    met = solved.seconds <= 120 and solved.megabytes <= 2000
+    yield Line("`qhw solve`, first use", "", f"{solved.seconds:.0f} s, {solved.megabytes:.0f} MB", "120 s; 2 GB", met)
+
+
+def wide_chess(scratch: Path) -> Iterator[Line]:
+    file = Path(__file__).with_name("wide-chess.json")
+    (circuit,) = qhw.compile(file, backend=DEVICE).values()
+    theirs = SHOTS * baseline.aer_seconds_a_shot(circuit, shots=8)
+    ours = command_cost("run", file, "--backend", DEVICE, "--seed", 1, "--shots", SHOTS, home=scratch / "chess").seconds
+    measure = f"Noisy chess on 19 entangled qubits, {SHOTS:,} shots"
+    yield Line(measure, f"{theirs:,.0f} s", f"{ours:.1f} s, {theirs / ours:,.0f} times faster", "60 s", ours <= 60)
+
+
+def _run(games: Games, home: Path, *, shots: int = SHOTS) -> Cost:
+    """Simulate the games in a new process, with a new store."""
+    file = home.with_suffix(".jsonl")
+    file.write_text("".join(json.dumps(game | {"name": f"game-{n}"}) + "\n" for n, game in enumerate(games)))
+    return command_cost("run", file, "--backend", DEVICE, "--seed", 1, "--shots", shots, home=home)
