@@ -19,6 +19,7 @@ __all__ = [
     "NotFinished",
     "QhwError",
     "RunResult",
+    "StudyResult",
     "__version__",
     "certify",
     "check",
@@ -33,6 +34,7 @@ __all__ = [
     "reconcile",
     "run",
     "show",
+    "study",
     "submit",
 ]
 

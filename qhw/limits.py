@@ -17,6 +17,7 @@ CHESS_GATES = 4_000
 STATE_VECTOR_QUBITS = 20
 SHOTS = 100_000_000
 REPEATS = 100
+ARMS = 64
 ROUNDS = 256
 RESULT_BYTES = 64 * 2**20
 RESULT_BITS = 200_000_000  # shots times bits, once a saved result is unpacked

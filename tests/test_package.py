@@ -28,9 +28,12 @@ FUNCTIONS = {
     "reconcile": "game result bits register circuit bit_order config settings",
     "run": "games config yes skip_invalid timeout settings",
     "show": "run predicted mitigate",
+    "study": "study estimate yes retry_failed skip_invalid timeout settings",
     "submit": "games config yes skip_invalid settings",
 }
-CLASSES = "BackendError Certificate Estimate ExactResult GameResult InputError NotFinished QhwError RunResult"
+CLASSES = (
+    "BackendError Certificate Estimate ExactResult GameResult InputError NotFinished QhwError RunResult StudyResult"
+)
 
 
 def test_the_public_names():

@@ -9,6 +9,8 @@ from qhw.api.games import check, compile, exact, generate
 from qhw.api.running import certify, collect, estimate, reconcile, run, submit
 from qhw.api.sharing import delete, import_runs
 from qhw.api.stored import compare, show
+from qhw.api.studies import study
 from qhw.planning.estimate import Estimate
 from qhw.report.certificates import Certificate
 from qhw.report.results import ExactResult, GameResult, RunResult
+from qhw.report.study import StudyResult

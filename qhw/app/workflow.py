@@ -12,6 +12,7 @@ from qhw.app.loading import load
 from qhw.config import Config
 from qhw.errors import InputError, QhwError
 from qhw.execution.runner import Runner
+from qhw.execution.study_run import finish_study
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
 from qhw.games.rules import Options
@@ -21,6 +22,7 @@ from qhw.planning.plan import Plan
 from qhw.program.parts import Program, Purpose
 from qhw.report.results import RunResult
 from qhw.report.run_results import run_result
+from qhw.store.studies import load_arms
 
 
 def load_programs(
@@ -75,7 +77,10 @@ def collect_run(
     if budget is not None and not retry_failed:
         raise InputError(f"max_qpu_seconds is here the budget of a retry, so it needs {option('retry_failed', True)}")
     try:
-        runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
+        if plan.study and not runner.store.is_received(plan.run):  # a study's arms resume together
+            finish_study(runner, load_arms(runner.store, plan.arm.study), retry_failed=retry_failed, budget=budget)
+        else:
+            runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
     except QhwError as error:
         try:
             error.result = _result_in_time(runner, plan)

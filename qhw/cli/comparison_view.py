@@ -18,22 +18,22 @@ def show_comparison(comparison: Comparison) -> None:
         show(f"Run {run.plan.run}: {origin_phrase(run.result)}", style="bold underline")
         if len(run.games) == 1:
             show(run.games[0].name)
-            _show_tables(figure_tables(run.games[0]))
+            show_tables(figure_tables(run.games[0]))
         else:
             show(f"{counted(len(run.games), 'game')}; for one in full, add --game NAME")
-            _show_tables([games_table(run), *figure_tables(run.batch)])
-        _show_tables([*blame_tables(run), *device_tables(run, most_qubits=_MOST_QUBITS)])
+            show_tables([games_table(run), *figure_tables(run.batch)])
+        show_tables([*blame_tables(run), *device_tables(run, most_qubits=_MOST_QUBITS)])
         show("", *batch_remarks(run), style="dim")
         show("", run.sentence, style="bold")
         if comparison.across:
             show("")
     if comparison.across:
         show("The runs side by side", style="bold underline")
-        _show_tables(across_tables(comparison, comparison.across))
+        show_tables(across_tables(comparison, comparison.across))
         show("", comparison.across.sentence, style="bold")
 
 
-def _show_tables(tables: Iterable[TextTable]) -> None:
+def show_tables(tables: Iterable[TextTable]) -> None:
     for each in tables:
         show("", each.title, style="bold")
         if each.rows:

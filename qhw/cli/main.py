@@ -17,6 +17,7 @@ from qhw.cli import (
     setup_commands,
     store_commands,
     strategy_commands,
+    study_command,
 )
 from qhw.cli.help import SectionedGroup
 from qhw.cli.options import SWITCHES, Command
@@ -56,6 +57,7 @@ _add_commands(
     "Run and play, on a simulator or a device",
     run=run_commands.run,
     certify=run_commands.certify,
+    study=study_command.study,
     play=play_command.play,
 )
 _add_commands(

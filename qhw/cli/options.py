@@ -123,16 +123,32 @@ def configured(*keys: str, but: tuple[str, ...] = ()) -> Callable[[Callable[...,
             overrides = {key: arguments.pop(key) for key in keys}
             command(config=load_config(config_file, overrides, as_flags=True), **arguments)
 
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != "config"]
-        added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-            for name, annotation in flags.items()
-        ]
-        with_config.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-        with_config.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
-        return with_config
+        return _replace_parameter(with_config, "config", flags)
 
     return decorate
+
+
+def with_setting_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each config key. It receives their values unchecked, as its parameter `settings`."""
+
+    @wraps(command)
+    def with_settings(**arguments: Any) -> None:
+        settings = {key: arguments.pop(key) for key in Config.model_fields}
+        command(settings=settings, **arguments)
+
+    return _replace_parameter(with_settings, "settings", {key: _flag(key) for key in Config.model_fields})
+
+
+def _replace_parameter(command: Callable[..., None], name: str, flags: dict[str, Any]) -> Callable[..., None]:
+    """Make Typer see these flags in place of one of the command's parameters."""
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
+    added = [
+        inspect.Parameter(flag, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for flag, annotation in flags.items()
+    ]
+    command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+    return command
 
 
 def _flag(key: str) -> Any:

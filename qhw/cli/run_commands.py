@@ -120,11 +120,19 @@ def collect(
     yes: Yes = False,
     account: Account = None,
 ) -> None:
-    """Wait for a run, or resume it, and show its results."""
+    """Wait for a run or a study, or resume it, and show its results."""
     from qhw.app import workflow
+    from qhw.app.studies import collect_study
     from qhw.cli.run_view import show_run
+    from qhw.cli.study_command import show_partial_study, show_study
     from qhw.cli.watching import running
+    from qhw.store.studies import load_arms, names_a_study
 
+    if names_a_study(run):
+        with running(yes=yes, timeout=timeout, account=account) as runner, show_partial_study(as_json=as_json):
+            arms = load_arms(runner.store, run)
+            show_study(collect_study(runner, arms, retry_failed=retry_failed, budget=max_qpu_seconds), as_json=as_json)
+        return
     with running(yes=yes, timeout=timeout, account=account) as runner, _show_partial_results(as_json=as_json):
         result = workflow.collect_run(runner, runner.store.plan(run), retry_failed=retry_failed, budget=max_qpu_seconds)
         show_run(result, as_json=as_json)

@@ -25,12 +25,16 @@ def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, comma
         if len(states) > 1:
             message += f"; of its jobs, {one_of((f'{count} {state}' for state, count in states.items()), 'and')}"
         raise NotFinished(f"{message}\n{resume_line(command)}")
-    if stopped := ledger.in_state(*STOPPED):
-        lines = [_describe_stop(job, of=len(plan.jobs)) for job in stopped]
+    if lines := describe_stops(ledger):
         if ledger.in_state("unknown"):
             lines.append(f"To ask again later, at no cost: {command}")
         lines.append(f"To send again only what failed: {command.with_options(retry_failed=True)}")
         raise BackendError("\n".join(lines))
+
+
+def describe_stops(ledger: Ledger) -> list[str]:
+    """A line for each job that has stopped without a result."""
+    return [_describe_stop(job, of=len(ledger.jobs)) for job in ledger.in_state(*STOPPED)]
 
 
 def _describe_stop(job: JobRecord, *, of: int) -> str:

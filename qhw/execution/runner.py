@@ -55,9 +55,16 @@ class Runner:
         self._deadline = Deadline(self.timeout)
         return self._deadline
 
-    def plan(self, programs: Sequence[Program], config: Config) -> tuple[Plan, Estimate]:
-        """Place the programs and split them into jobs. Nothing is stored or sent."""
-        earlier, kind = self.earlier_plan(config), provider_for(config.backend)
+    def start_deadline(self) -> Deadline:
+        """The deadline for the work that starts now."""
+        self.last_deadline = self._deadline or Deadline(self.timeout)
+        return self.last_deadline
+
+    def plan(
+        self, programs: Sequence[Program], config: Config, *, earlier: Plan | None = None
+    ) -> tuple[Plan, Estimate]:
+        """Place the programs and split them into jobs. Nothing is stored or sent. `earlier` acts as `layout_from`."""
+        earlier, kind = earlier or self.earlier_plan(config), provider_for(config.backend)
         if kind is None:
             plan = plan_run(programs, config, offline_calibrations(config), SNAPSHOT_LIMITS, earlier=earlier)
         elif kind is QISKIT:
@@ -95,7 +102,7 @@ class Runner:
         """Ask the user if the run costs anything, then store it, which gives it its id. Nothing is sent yet."""
         self.store.runs(most=1)  # a store that cannot be used should stop us before the user is asked
         if plan.provider:
-            self._approve(estimate, ask=not approved)
+            self.approve(estimate, ask=not approved)
         elif plan.config.scheduler:
             dask_client(plan.config.scheduler).close()
         plan = self.store.add(plan)
@@ -115,7 +122,7 @@ class Runner:
                 raise InputError(f"run {plan.run} was imported without all its shots, and only its owner can finish it")
             return
         with self.resumable(plan):
-            deadline = self.last_deadline = self._deadline or Deadline(self.timeout)
+            deadline = self.start_deadline()
             if not plan.provider:
                 if retry_failed:
                     self.store.set_cancelled(plan.run, False)
@@ -124,7 +131,7 @@ class Runner:
             elif self.ledger(plan).state == "done":
                 self.refresh(plan)
             else:
-                run = self._device_run(plan, deadline)
+                run = self.device_run(plan, deadline)
                 if retry_failed:
                     self._allow_retries(run, deadline, plan.config.max_qpu_seconds if budget is None else budget)
                 run.advance(deadline, wait=wait)
@@ -138,7 +145,7 @@ class Runner:
         in_doubt = any(attempt.state in ("sending", "absent") for attempt in ledger.attempts.values())
         if ledger.attempts and (ledger.unbilled or in_doubt or not all(self.store.collected(plan.run).values())):
             try:
-                return self._device_run(plan, Deadline(self.timeout)).refresh(Deadline(5))
+                self.device_run(plan, Deadline(self.timeout)).refresh(Deadline(5))
             except QhwError as error:
                 self.watcher.warn(f"{error}; showing what was last stored")
         return self.ledger(plan)
@@ -150,9 +157,11 @@ class Runner:
             return ledger
         if ledger.state != "done":
             self.store.set_cancelled(plan.run, True)
-            if ledger.attempts:
+            if self.store.carrier_id(plan.run):
+                self.watcher.tell(f"Run {plan.run} shares its jobs, so other arms on {plan.backend} are cancelled too.")
+            if self.ledger(self.store.sender_of(plan)).attempts:
                 try:
-                    self._device_run(plan, Deadline()).advance(Deadline(), wait=False)
+                    self.device_run(plan, Deadline()).advance(Deadline(), wait=False)
                 except QhwError as error:
                     error.args = (f"{error}\nIts jobs may still run. To try again: {Call('cancel', plan.run)}",)
                     raise
@@ -197,14 +206,16 @@ class Runner:
         provider.set_deadline(deadline)
         return provider
 
-    def _approve(self, estimate: Estimate, *, ask: bool = True) -> None:
+    def approve(self, estimate: Estimate, *, ask: bool = True) -> None:
+        """Return only if the estimate is within the budget and, with `ask`, the user agrees to it."""
         if estimate.refusal:
             raise InputError(estimate.refusal)
         if ask:
             self.watcher.approve(estimate)
 
-    def _device_run(self, plan: Plan, deadline: Deadline) -> DeviceRun:
+    def device_run(self, plan: Plan, deadline: Deadline) -> DeviceRun:
         """Connect to the run's own instance. Another would list none of its jobs, as if nothing had been sent."""
+        plan = self.store.sender_of(plan)
         assert plan.instance
         assert plan.provider
         kind = PROVIDERS[plan.provider]
@@ -216,7 +227,7 @@ class Runner:
         queue = run.provider.queue(run.plan.backend)
         if retry := plan_retry(run.plan, ledger, run.provider.limits, allowance, queue=queue):
             jobs, estimate = retry
-            self._approve(estimate)
+            self.approve(estimate)
             run.allow_retries(ledger, jobs)
         self.store.set_cancelled(run.plan.run, False)
 

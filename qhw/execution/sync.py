@@ -13,6 +13,7 @@ from qhw.planning.sent_circuits import sent_widths, split_shots
 from qhw.program.bits import pack
 from qhw.store.ledger import LIVE, JobRecord, Ledger, RemoteJob
 from qhw.store.store import Store
+from qhw.store.studies import deliver_shots
 
 _GRACE_SECONDS = 15.0
 """How long an attempt must stay out of the provider's listing before it counts as never having arrived."""
@@ -117,7 +118,10 @@ class Synchronizer:
                 raise
             self.unreadable[job.number] = str(failure)
             return
-        self.store.add_shots(self.plan.run, chunks, completing=job.number)
+        if self.plan.carries:
+            deliver_shots(self.store, self.plan, chunks, job=job.number)
+        else:
+            self.store.add_shots(self.plan.run, chunks, completing=job.number)
         job.collected = True
 
     def _find_by_tag(self, ledger: Ledger) -> None:

@@ -1,9 +1,10 @@
 """All that is decided about a run before anything is sent. `store/codec.py` says how it is stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import exp
+from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from qhw.config import Config
@@ -16,6 +17,12 @@ READOUT = -1
 """The `game` of a slot that measures readout errors. Its `part` is its circuit's place in the plan."""
 
 Origin = Literal["simulated", "hardware", "imported"]
+
+STUDY_PREFIX = "study-"
+"""How a study's id starts, which tells it from a run's."""
+
+Setting = str | bool | int | float | None
+"""A setting's value as a name or a table shows it."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,7 @@ class Job:
     seconds: float = 0.0  # the estimated bill
     max_seconds: int = 0
     decoupled: bool = False
+    shared: int | None = None  # in a study: arms' jobs with the same number here go to the device as one
 
 
 class Chunk(NamedTuple):
@@ -50,6 +58,51 @@ class Chunk(NamedTuple):
     part: int
     repeat: int
     number: int
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A run's place in a study."""
+
+    study: str  # the study's id; empty until the store gives it
+    number: int
+    arms: int  # how many the study has
+    settings: dict[str, Setting]  # those that the study varies
+    fingerprint: str  # equal for studies with the same games and settings
+
+    @property
+    def name(self) -> str:
+        return name_arm(self.settings)
+
+
+class Cargo(NamedTuple):
+    """An arm within its carrier, and how many of the carrier's games and circuits are that arm's."""
+
+    run: str
+    games: int
+    circuits: int
+
+
+def name_arm(settings: Mapping[str, Setting]) -> str:
+    """Such as "backend=fake_fez, verify=true"."""
+    return ", ".join(f"{key}={setting_text(value)}" for key, value in settings.items())
+
+
+def setting_text(value: Setting) -> str:
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return value if isinstance(value, str) else str(value).lower()
+
+
+def setting_of(config: Config, key: str) -> Setting:
+    """A list becomes text, and a path becomes its file's name, so that no folder's name leaves the machine."""
+    value = getattr(config, key)
+    if key == "calibration":
+        value = tuple(PurePath(path).name for path in value)
+    if isinstance(value, tuple):
+        return " ".join(map(str, value)) or None
+    assert isinstance(value, Setting)
+    return value
 
 
 @dataclass(frozen=True)
@@ -69,6 +122,13 @@ class Plan:
     provider: str | None = None  # its name in the registry, for a run on hardware
     variants: int = 1  # in how many twirled variants each circuit is sent
     may_use_sparse: bool = False  # a plan stored without it began on Aer, and stays there
+    study: Arm | None = None
+    carries: tuple[Cargo, ...] = ()  # only for a carrier; see `shared_jobs.py`
+
+    @property
+    def arm(self) -> Arm:
+        assert self.study, "only a study's runs are arms"
+        return self.study
 
     @property
     def seed(self) -> int:

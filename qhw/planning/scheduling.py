@@ -54,24 +54,31 @@ def _with_jobs(plan: Plan, limits: Limits) -> Plan:
         most = limits.broadcasts // max(_most_broadcasts(plan), 1)
         plan = replace(plan, variants=count_variants((bit_count(slot.ops) for slot in plan.slots), most=most))
     loads = [load_of(circuit, device, variants=plan.variants) for circuit in plan.circuits]
-    if config.mitigate and plan.purpose == "play" and loads:
-        copies = min(plan.rounds, ceil(_READOUT_SHOTS / (loads[0].executions * plan.variants)))
+    if copies := readout_copies(plan):
         jobs = split_into_jobs(loads, config, limits, reserved=4 * copies)
-        plan, jobs = _add_readout_circuits(plan, jobs, limits, copies=copies)
+        plan, jobs = add_readout_circuits(plan, jobs, limits)
     else:
         jobs = split_into_jobs(loads, config, limits)
     jobs = with_time_limits(repeat_jobs(jobs, config.repeats), limits, budget=config.max_qpu_seconds)
     return replace(plan, jobs=tuple(jobs))
 
 
-def _add_readout_circuits(plan: Plan, jobs: list[Job], limits: Limits, *, copies: int) -> tuple[Plan, list[Job]]:
+def readout_copies(plan: Plan) -> int:
+    """How often a job holds each circuit that measures readout errors. Without `mitigate` it has none."""
+    if not (plan.config.mitigate and plan.purpose == "play" and plan.circuits):
+        return 0
+    executions = ceil(max(max(slot.shots) for slot in plan.circuits[0]) / (plan.rounds * plan.variants))
+    return min(plan.rounds, ceil(_READOUT_SHOTS / (executions * plan.variants)))
+
+
+def add_readout_circuits(plan: Plan, jobs: list[Job], limits: Limits) -> tuple[Plan, list[Job]]:
     """Each job measures its own qubits, because readout errors drift from one job to the next."""
     assert plan.device
     circuits: list[Circuit] = list(plan.circuits)
     extended = []
     for job in jobs:
         first, shots = len(circuits), (job.shots * plan.variants,) * plan.config.repeats
-        for ops in readout_circuits(plan.slots_of(job), plan.device) * copies:
+        for ops in readout_circuits(plan.slots_of(job), plan.device) * readout_copies(plan):
             circuits.append((Slot(READOUT, len(circuits), shots, ops),))
         extended.append(replace(job, circuits=(*job.circuits, *range(first, len(circuits)))))
     plan = replace(plan, circuits=tuple(circuits))

@@ -1,7 +1,6 @@
 """A comparison as tables of text, which the terminal and the report both show."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from qhw._util.advice import Call, Placeholder, option
 from qhw._util.text import counted, one_of, percent
@@ -11,18 +10,11 @@ from qhw.analysis.pooling import BatchSummary
 from qhw.report.comparison import Across, Comparison, RunReport
 from qhw.report.notes import describe_cut_prediction, describe_sample, mitigation_notes
 from qhw.report.phrases import COMPUTED, NO_CHECK, TEST_NAMES, ideal_text, span
+from qhw.report.text_table import TextTable as TextTable
 
 _MOST_RANKED = 5
 _MOST_NAMED = 12
 _ERRORS = '± is two standard errors. With so many qubits to suspect, "beyond chance" takes five.'
-
-
-class TextTable(NamedTuple):
-    title: str
-    headers: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    remarks: Sequence[str] = ()
-    left: int = 1  # how many columns are text, not figures
 
 
 def share_text(share: Share | None) -> str:

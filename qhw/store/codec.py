@@ -10,7 +10,7 @@ from typing import Any
 
 from qhw.config import Config
 from qhw.devices.device import Device, Gate, Qubit
-from qhw.planning.plan import Job, Plan, Slot
+from qhw.planning.plan import Arm, Cargo, Job, Plan, Slot
 from qhw.program.affine import Affine
 from qhw.program.ops import Op
 from qhw.program.parts import Game, Measurement, Part, Program
@@ -36,6 +36,8 @@ def encode_plan(plan: Plan) -> Json:
         "notes": plan.notes,
         "variants": plan.variants,
         "may_use_sparse": plan.may_use_sparse,
+        "study": _encode_arm(plan.study) if plan.study else None,
+        "carries": [[cargo.run, cargo.games, cargo.circuits] for cargo in plan.carries],
     }
 
 
@@ -56,6 +58,8 @@ def decode_plan(stored: Json) -> Plan:
         notes=tuple(stored["notes"]),
         variants=stored.get("variants", 1),
         may_use_sparse=stored.get("may_use_sparse", False),
+        study=_decode_arm(stored["study"]) if stored.get("study") else None,
+        carries=tuple(Cargo(run, games, circuits) for run, games, circuits in stored.get("carries", ())),
     )
 
 
@@ -101,6 +105,20 @@ def _decode_qubit(
     return Qubit(t1, t2, (errors[0], errors[1]), (position[0], position[1]) if position else None, init_error)
 
 
+def _encode_arm(arm: Arm) -> Json:
+    return {
+        "id": arm.study,
+        "arm": arm.number,
+        "arms": arm.arms,
+        "settings": arm.settings,
+        "fingerprint": arm.fingerprint,
+    }
+
+
+def _decode_arm(stored: Json) -> Arm:
+    return Arm(stored["id"], stored["arm"], stored["arms"], stored["settings"], stored["fingerprint"])
+
+
 def _encode_job(job: Job) -> Json:
     return {
         "circuits": job.circuits,
@@ -109,6 +127,7 @@ def _encode_job(job: Job) -> Json:
         "seconds": job.seconds,
         "max_seconds": job.max_seconds,
         "decoupled": job.decoupled,
+        "shared": job.shared,
     }
 
 
@@ -120,6 +139,7 @@ def _decode_job(stored: Json) -> Job:
         seconds=stored["seconds"],
         max_seconds=stored["max_seconds"],
         decoupled=stored["decoupled"],
+        shared=stored.get("shared"),
     )
 
 

@@ -1,7 +1,7 @@
 """The attempts to submit a run's jobs, the jobs that the provider made of them, and the state that follows."""
 
 import secrets
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from qhw.backends.provider import Bill, JobStatus
@@ -93,26 +93,52 @@ class JobRecord:
         return {"job": self.number + 1, "state": self.state, "id": id_, "reason": reason, "attempts": attempts}
 
 
+def _take_share(
+    attempts: list[Attempt], remotes: list[RemoteJob], shared: list[tuple[int, int, float]]
+) -> tuple[list[Attempt], list[RemoteJob]]:
+    """An arm's part of its carrier's records. `shared` has a job's number in each of the two, and the arm's share."""
+    own_numbers = {carrier_job: job for carrier_job, job, _ in shared}
+    shares = {job: share for _, job, share in shared}
+    own = {each.tag: replace(each, job=own_numbers[each.job]) for each in attempts if each.job in own_numbers}
+    remotes = [remote for remote in remotes if remote.tag in own]
+    for remote in remotes:
+        share = shares[own[remote.tag].job]
+        if remote.seconds is not None:
+            remote.seconds *= share
+        if remote.execution_seconds is not None:
+            remote.execution_seconds *= share
+    return list(own.values()), remotes
+
+
 class Ledger:
-    """A run's records as they stand now. Read them afresh whenever the run's lock has been released."""
+    """A run's records as they stand now. Read them afresh whenever the run's lock has been released.
+
+    A study's arm on hardware has no records of its own. It shows those of its carrier, with its share of each bill,
+    and they are changed only through the carrier's ledger.
+    """
 
     def __init__(self, store: Store, run: str, *, jobs: int) -> None:
         self.run, self._query = run, store.database.query
         collected, cancelled = store.collected(run), store.is_cancelled(run)
         self.is_received = store.is_received(run)
         self.jobs = [JobRecord(number, number in collected, cancelled) for number in range(jobs)]
+        shared = self._query("SELECT carrier_job, job, share FROM shared_jobs WHERE run = ?", run)
+        sender = store.carrier_id(run) or run
         # Jobs are read before attempts, so that a reader without the lock never finds a job with no attempt.
         remotes = self._query(
             f"SELECT {', '.join(_REMOTE_JOB_COLUMNS)} FROM remote_jobs "
             "WHERE tag IN (SELECT tag FROM attempts WHERE run = ?) ORDER BY rowid",
-            run,
+            sender,
         )
-        rows = self._query(f"SELECT {', '.join(_ATTEMPT_COLUMNS)} FROM attempts WHERE run = ? ORDER BY rowid", run)
+        rows = self._query(f"SELECT {', '.join(_ATTEMPT_COLUMNS)} FROM attempts WHERE run = ? ORDER BY rowid", sender)
         attempts = [Attempt(*row) for row in rows]
+        remote_jobs = [RemoteJob(*row) for row in remotes]
+        if shared:
+            attempts, remote_jobs = _take_share(attempts, remote_jobs, shared)
         self.attempts = {attempt.tag: attempt for attempt in attempts}
         for attempt in self.attempts.values():
             self.jobs[attempt.job].attempts.append(attempt)
-        for remote in (RemoteJob(*row) for row in remotes):
+        for remote in remote_jobs:
             remote.duplicate, remote.ran_too_long = bool(remote.duplicate), bool(remote.ran_too_long)
             self.jobs[self.attempts[remote.tag].job].remotes.append(remote)
 

@@ -35,6 +35,11 @@ FORMAT_2 = (
     "UPDATE remote_jobs SET seconds = NULL WHERE seconds = 0 AND (status = 'done' OR ran_too_long)",
     "UPDATE remote_jobs SET bill = 'exact' WHERE seconds IS NOT NULL",
     "CREATE INDEX remote_jobs_by_tag ON remote_jobs (tag)",
+    "ALTER TABLE runs ADD COLUMN study TEXT",
+    """CREATE TABLE shared_jobs (
+        run TEXT NOT NULL REFERENCES runs, job INTEGER NOT NULL, carrier TEXT NOT NULL REFERENCES runs,
+        carrier_job INTEGER NOT NULL, share REAL NOT NULL, PRIMARY KEY (run, job))""",
+    "CREATE INDEX shared_jobs_by_carrier ON shared_jobs (carrier)",
 )
 
 STEPS = (FORMAT_1, FORMAT_2)

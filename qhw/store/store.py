@@ -21,7 +21,7 @@ from qhw._util.text import one_of, printable, quoted
 from qhw._util.timeouts import Deadline
 from qhw.devices.device import Device
 from qhw.errors import InputError, NotFinished
-from qhw.planning.plan import Chunk, Plan
+from qhw.planning.plan import STUDY_PREFIX, Chunk, Plan
 from qhw.program.bits import Bits, unpack
 from qhw.store import codec
 from qhw.store.database import Database, StoreFailed
@@ -42,6 +42,7 @@ class RunRow(NamedTuple):
 
 
 _SELECT_ROWS = "SELECT id, created, origin, backend, label, games, jobs FROM runs"
+_NOT_A_CARRIER = "id NOT IN (SELECT carrier FROM shared_jobs)"  # users see its arms instead
 
 
 class Store:
@@ -78,16 +79,21 @@ class Store:
     def _insert(self, plan: Plan, *, received: bool) -> bool:
         return bool(
             self.database.changes(
-                "INSERT INTO runs (id, created, origin, backend, label, games, jobs, received, plan) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+                "INSERT INTO runs (id, created, origin, backend, label, games, jobs, received, study, plan) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
                 *(plan.run, plan.created, plan.origin, plan.backend, plan.config.label),
-                *(len(plan.programs), len(plan.jobs), received, _compress(codec.encode_plan(plan))),
+                *(len(plan.programs), len(plan.jobs), received, plan.study.study if plan.study else None),
+                _compress(codec.encode_plan(plan)),
             )
         )
 
     def delete(self, run: str) -> None:
-        """Remove every record of a run."""
+        """Remove every record of a run. A carrier goes with the last of its arms."""
         with self.transaction():
+            carrier = self.carrier_id(run)
+            self.database.query("DELETE FROM shared_jobs WHERE run = ?", run)
+            if carrier and not self.database.query("SELECT 1 FROM shared_jobs WHERE carrier = ?", carrier):
+                self.delete(carrier)
             self.database.query("DELETE FROM remote_jobs WHERE tag IN (SELECT tag FROM attempts WHERE run = ?)", run)
             for table in "attempts", "collected", "shots":
                 self.database.query(f"DELETE FROM {table} WHERE run = ?", run)
@@ -95,7 +101,8 @@ class Store:
 
     def runs(self, *, most: int = -1) -> list[RunRow]:
         """List the runs, newest first."""
-        return [RunRow(*row) for row in self.database.query(f"{_SELECT_ROWS} ORDER BY rowid DESC LIMIT ?", most)]
+        query = f"{_SELECT_ROWS} WHERE {_NOT_A_CARRIER} ORDER BY rowid DESC LIMIT ?"
+        return [RunRow(*row) for row in self.database.query(query, most)]
 
     def row(self, run: str) -> RunRow:
         return RunRow(*self.database.query(f"{_SELECT_ROWS} WHERE id = ?", run)[0])
@@ -103,17 +110,33 @@ class Store:
     def plan(self, reference: str) -> Plan:
         """Load a plan. `reference` is an id, the start of one, or "latest"."""
         wanted = reference.strip().casefold()
+        if wanted.startswith(STUDY_PREFIX):
+            arms = Call("study", printable(wanted))
+            raise InputError(f"{quoted(reference)} names a study, and this takes one run; `{arms}` lists its runs")
         if wanted == "latest":
             found = [row.run for row in self.runs(most=1)]
         else:  # as a range, which the index serves, and in which no character is special
-            query = "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY rowid DESC"
+            query = f"SELECT id FROM runs WHERE id >= ? AND id < ? AND {_NOT_A_CARRIER} ORDER BY rowid DESC"
             prefix = printable(wanted)
             found = [run for (run,) in self.database.query(query, prefix, prefix + "~")] if wanted else []
         if not found:
             raise InputError(f"no stored run matches {quoted(reference)}; `{Call('runs')}` lists them")
         if len(found) > 1:
             raise InputError(f"{quoted(reference)} starts {len(found)} runs' ids, such as {one_of(found[:3], 'and')}")
-        ((blob,),) = self.database.query("SELECT plan FROM runs WHERE id = ?", found[0])
+        return self._load(found[0])
+
+    def carrier_id(self, run: str) -> str | None:
+        """For a study's arm on hardware, the run that holds its jobs."""
+        rows = self.database.query("SELECT carrier FROM shared_jobs WHERE run = ? LIMIT 1", run)
+        return rows[0][0] if rows else None
+
+    def sender_of(self, plan: Plan) -> Plan:
+        """The plan whose jobs have to be run for this one: its carrier if it has one, and otherwise itself."""
+        carrier = self.carrier_id(plan.run)
+        return self._load(carrier) if carrier else plan
+
+    def _load(self, run: str) -> Plan:
+        ((blob,),) = self.database.query("SELECT plan FROM runs WHERE id = ?", run)
         return self._decode(codec.decode_plan, blob, what="plan")
 
     def is_cancelled(self, run: str) -> bool:
@@ -130,7 +153,12 @@ class Store:
         return bool(rows[0][0])
 
     def set_cancelled(self, run: str, cancelled: bool) -> None:
-        self.database.query("UPDATE runs SET cancelled = ? WHERE id = ?", cancelled, run)
+        """Arms that share their jobs are cancelled, or taken up again, together."""
+        sender = self.carrier_id(run) or run
+        self.database.query(
+            "UPDATE runs SET cancelled = ? WHERE id = ? OR id IN (SELECT run FROM shared_jobs WHERE carrier = ?)",
+            *(cancelled, sender, sender),
+        )
 
     def add_shots(self, run: str, chunks: Iterable[tuple[Chunk, int, bytes]], *, completing: int | None) -> None:
         """Store chunks with their shot counts, and mark a job as collected: all of that, or none of it."""
@@ -161,11 +189,11 @@ class Store:
         return dict(self.database.query("SELECT job, calibration IS NOT NULL FROM collected WHERE run = ?", run))
 
     def set_calibration(self, run: str, job: int, device: Device) -> None:
+        """That of a carrier's job is also that of its arms' parts."""
         self.database.query(
-            "UPDATE collected SET calibration = ? WHERE run = ? AND job = ?",
-            _compress(codec.encode_device(device)),
-            run,
-            job,
+            "UPDATE collected SET calibration = ? WHERE (run = ? AND job = ?) "
+            "OR (run, job) IN (SELECT run, job FROM shared_jobs WHERE carrier = ? AND carrier_job = ?)",
+            *(_compress(codec.encode_device(device)), run, job, run, job),
         )
 
     def calibrations(self, run: str) -> dict[int, Device]:

@@ -1,0 +1,157 @@
+"""Planning all of a study's arms, with one estimate and one budget. Nothing is stored or sent."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from math import inf
+from typing import NamedTuple
+
+from qhw._util.advice import option
+from qhw._util.text import one_of
+from qhw.backends.provider import Limits, Quota
+from qhw.backends.registry import LEAST_BUSY, SNAPSHOT_LIMITS
+from qhw.config import Config
+from qhw.errors import InputError
+from qhw.execution.runner import Runner
+from qhw.planning.budget import Allowance, least_limit, with_time_limits
+from qhw.planning.estimate import Estimate
+from qhw.planning.plan import Arm, Plan
+from qhw.planning.same_qubits import adapt_placement, placement_key, placement_order
+from qhw.planning.shared_jobs import group_by_carrier, share_jobs
+from qhw.program.parts import Program
+
+_MOST_WARNINGS = 3  # for each arm, which may have one for every game
+
+
+class ArmRequest(NamedTuple):
+    """An arm as the study's file asks for it."""
+
+    arm: Arm
+    programs: Sequence[Program]
+    config: Config
+
+
+class StudyPlan(NamedTuple):
+    arms: list[Plan]
+    carriers: list[Plan]  # these hold the jobs of the arms that run on hardware
+    estimate: Estimate  # of the hardware; or if there is none, of what the simulated devices would charge
+
+
+def plan_study(runner: Runner, requests: Sequence[ArmRequest], *, price_simulations: bool = False) -> StudyPlan:
+    """Place the arms, and share out their jobs. Pricing simulated arms takes time, so it has to be asked for."""
+    arms, estimates = _place_arms(runner, requests)
+    on_hardware = [arm for arm in arms if arm.origin == "hardware" and arm.jobs]
+    priced = on_hardware
+    if price_simulations and not on_hardware:
+        priced = [arm for arm in arms if arm.device and arm.jobs]
+    carriers: list[Plan] = []
+    for group in group_by_carrier(priced):
+        first_number = sum(len(carrier.jobs) for carrier in carriers)
+        sharing = share_jobs(group, _limits_of(runner, group[0]), first_number=first_number)
+        carriers.append(sharing.carrier)
+        if on_hardware:
+            for arm in sharing.arms:
+                arms[arm.arm.number] = arm
+
+    budget = requests[0].config.max_qpu_seconds
+    counted = [estimates[arm.arm.number] for arm in priced or arms]
+    estimate = replace(
+        add_estimates(counted),
+        jobs=sum(len(carrier.jobs) for carrier in carriers),
+        circuits=sum(len(job.circuits) * carrier.variants for carrier in carriers for job in carrier.jobs),
+        qpu_seconds=sum((carrier.seconds for carrier in carriers), 0.0),
+        fault_chances={arm.arm.name: estimates[arm.arm.number].expected_error for arm in priced},
+        refusal=_refusal(carriers, counted, budget),
+        warnings=list(_warnings(arms, estimates)),
+    )
+    return StudyPlan(arms, _limit_times(runner, carriers, budget) if on_hardware else [], estimate)
+
+
+def add_estimates(estimates: Sequence[Estimate]) -> Estimate:
+    """One estimate for work that is to be agreed to as a whole."""
+    queues = [each.queue for each in estimates if each.queue is not None]
+    return replace(
+        estimates[0],
+        backend=one_of(dict.fromkeys(each.backend for each in estimates), "and"),
+        jobs=sum(each.jobs for each in estimates),
+        circuits=sum(each.circuits for each in estimates),
+        shots=max(each.shots for each in estimates),
+        qpu_seconds=sum(each.qpu_seconds for each in estimates),
+        queue=max(queues, default=None),
+        refusal=next((each.refusal for each in estimates if each.refusal), None),
+        warnings=[warning for each in estimates for warning in each.warnings],
+    )
+
+
+def _place_arms(runner: Runner, requests: Sequence[ArmRequest]) -> tuple[list[Plan], list[Estimate]]:
+    planned: dict[int, tuple[Plan, Estimate]] = {}
+    placements: dict[Hashable, list[Plan]] = defaultdict(list)
+    least_busy = LEAST_BUSY  # chosen once, or the arms might land on different devices
+    for arm, programs, config in sorted(requests, key=lambda request: placement_order(request.config)):
+        runner.watcher.progress("placing arms", len(planned), len(requests))
+        wants_least_busy = config.backend == LEAST_BUSY
+        if wants_least_busy:
+            config = config.model_copy(update={"backend": least_busy})
+        found = _place_like_another(runner, programs, config, placements[placement_key(config)])
+        if found is None:
+            try:
+                found = runner.plan(programs, config)
+            except InputError as error:
+                raise InputError(f"arm {arm.name}: {error}") from None
+            if wants_least_busy:
+                least_busy = found[0].backend
+                config = config.model_copy(update={"backend": least_busy})
+            if found[0].device and not config.layout_from:
+                placements[placement_key(config)].append(found[0])
+        planned[arm.number] = replace(found[0], study=arm), found[1]
+    runner.watcher.progress("placing arms", len(requests), len(requests))
+    in_order = [planned[number] for number in sorted(planned)]
+    return [plan for plan, _ in in_order], [estimate for _, estimate in in_order]
+
+
+def _place_like_another(
+    runner: Runner, programs: Sequence[Program], config: Config, placements: Sequence[Plan]
+) -> tuple[Plan, Estimate] | None:
+    for placed in placements:
+        with suppress(InputError):  # the circuits differ, or a qubit does not work in this arm's calibration
+            return runner.plan(programs, config, earlier=adapt_placement(placed, config))
+    return None
+
+
+def _limits_of(runner: Runner, plan: Plan) -> Limits:
+    return runner.connect(plan.config).limits if plan.origin == "hardware" else SNAPSHOT_LIMITS
+
+
+def _limit_times(runner: Runner, carriers: Sequence[Plan], budget: float) -> list[Plan]:
+    """Share the budget between the carriers by what they need, and each one's part between its jobs."""
+    needs = [sum(least_limit(job.seconds) for job in carrier.jobs) for carrier in carriers]
+    limited = []
+    for carrier, need in zip(carriers, needs, strict=True):
+        limits = _limits_of(runner, carrier)
+        if any(least_limit(job.seconds) > limits.job_seconds for job in carrier.jobs):
+            raise InputError(f"a job would pass the time that {carrier.backend} allows; take fewer shots or games")
+        jobs = with_time_limits(carrier.jobs, limits, budget=budget * need / max(sum(needs), 1))
+        limited.append(replace(carrier, jobs=tuple(jobs)))
+    return limited
+
+
+def _refusal(carriers: Sequence[Plan], estimates: Sequence[Estimate], budget: float) -> str | None:
+    for estimate in estimates:
+        own = [job.seconds for carrier in carriers if carrier.instance == estimate.instance for job in carrier.jobs]
+        quota = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
+        if need := Allowance(inf, quota).shortfall(own):
+            return f"the study needs {need}; take fewer shots, games or arms"
+    bills = [job.seconds for carrier in carriers for job in carrier.jobs]
+    if need := Allowance(budget, Quota()).shortfall(bills):
+        enough = option("max_qpu_seconds", sum(map(least_limit, bills)))
+        return f"the study needs {need}; take fewer shots, games or arms, or allow it as it is: {enough}"
+    return None
+
+
+def _warnings(arms: Sequence[Plan], estimates: Sequence[Estimate]) -> Iterator[str]:
+    for arm, estimate in zip(arms, estimates, strict=True):
+        for warning in estimate.warnings[:_MOST_WARNINGS]:
+            yield f"arm {arm.arm.name}: {warning}"
+        if len(estimate.warnings) > _MOST_WARNINGS:
+            yield f"arm {arm.arm.name}: and {len(estimate.warnings) - _MOST_WARNINGS} more warnings"

@@ -1,0 +1,92 @@
+"""Studies in the store: runs that name the same study, and the carriers whose jobs they share."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from qhw._util.advice import Call
+from qhw._util.text import one_of, quoted
+from qhw.errors import InputError
+from qhw.planning.plan import STUDY_PREFIX, Cargo, Chunk, Plan
+from qhw.planning.shared_jobs import locate_chunk
+from qhw.store.store import RunRow, Store
+
+
+def add_study(store: Store, arms: Sequence[Plan], carriers: Sequence[Plan]) -> list[Plan]:
+    """Store the arms and their carriers, all or none. Returns the arms with their ids and the study's."""
+    with store.transaction():
+        taken = list_studies(store)
+        while (study := _draw_id(arms[0])) in taken:
+            pass
+        stored = [store.add(replace(arm, study=replace(arm.arm, study=study))) for arm in arms]
+        for carrier in carriers:
+            _add_carrier(store, carrier, stored)
+    return stored
+
+
+def list_studies(store: Store) -> dict[str, list[RunRow]]:
+    """Each study's runs, by its id. The newest study comes first."""
+    studies = defaultdict(list)
+    for study, run in store.database.query("SELECT study, id FROM runs WHERE study NOT NULL ORDER BY rowid DESC"):
+        studies[study].append(store.row(run))
+    return dict(studies)
+
+
+def names_a_study(reference: str) -> bool:
+    return reference.strip().casefold().startswith(STUDY_PREFIX)
+
+
+def load_arms(store: Store, reference: str) -> list[Plan]:
+    """A study's arms in order, given its id or the start of that. Of two imported copies, the later counts."""
+    studies = list_studies(store)
+    found = [study for study in studies if study.startswith(reference.strip().casefold())]
+    if not found:
+        raise InputError(f"no stored study matches {quoted(reference)}; `{Call('runs')}` lists them")
+    if len(found) > 1:
+        raise InputError(f"{quoted(reference)} starts {len(found)} studies' ids, such as {one_of(found[:3], 'and')}")
+    plans = [store.plan(row.run) for row in reversed(studies[found[0]])]
+    by_number = {plan.arm.number: plan for plan in plans}
+    return [by_number[number] for number in sorted(by_number)]
+
+
+def load_plans(store: Store, references: Iterable[str]) -> list[Plan]:
+    """The runs that are named. A study's id stands for all its arms."""
+    plans = []
+    for reference in references:
+        plans += load_arms(store, reference) if names_a_study(reference) else [store.plan(reference)]
+    return plans
+
+
+def deliver_shots(store: Store, carrier: Plan, chunks: Iterable[tuple[Chunk, int, bytes]], *, job: int) -> None:
+    """Store the shots of a carrier's job as those of its arms, and mark the job as collected in all of them."""
+    by_run = defaultdict(list)
+    for chunk, count, packed in chunks:
+        run, own_chunk = locate_chunk(carrier, chunk)
+        by_run[run].append((own_chunk, count, packed))
+    with store.transaction():
+        query = "SELECT run, job FROM shared_jobs WHERE carrier = ? AND carrier_job = ?"
+        for run, own_job in store.database.query(query, carrier.run, job):
+            store.add_shots(run, by_run[run], completing=own_job)
+        store.add_shots(carrier.run, (), completing=job)
+
+
+def _draw_id(arm: Plan) -> str:
+    return f"{STUDY_PREFIX}{datetime.fromisoformat(arm.created):%Y%m%d}-{secrets.token_hex(3)}"
+
+
+def _add_carrier(store: Store, carrier: Plan, arms: Sequence[Plan]) -> None:
+    numbers = {job.shared: number for number, job in enumerate(carrier.jobs)}
+    carried = [arm for arm in arms if any(job.shared in numbers for job in arm.jobs)]
+    cargo = tuple(Cargo(arm.run, len(arm.programs), len(arm.circuits)) for arm in carried)
+    carrier = store.add(replace(carrier, carries=cargo))
+    for arm in carried:
+        for own_number, job in enumerate(arm.jobs):
+            whole = carrier.jobs[numbers[job.shared]]
+            # A provider that names no price gives no estimate, and then the arms pay by their circuits.
+            share = job.seconds / whole.seconds if whole.seconds else len(job.circuits) / len(whole.circuits)
+            store.database.query(
+                "INSERT INTO shared_jobs (run, job, carrier, carrier_job, share) VALUES (?, ?, ?, ?, ?)",
+                *(arm.run, own_number, carrier.run, numbers[job.shared], share),
+            )
