@@ -41,7 +41,7 @@ class StudyPlan(NamedTuple):
 def plan_study(runner: Runner, requests: Sequence[ArmRequest], *, price_simulations: bool = False) -> StudyPlan:
     """Place the arms, and share out their jobs. Pricing simulated arms takes time, so it has to be asked for."""
     arms, estimates = _place_arms(runner, requests)
-    on_hardware = [arm for arm in arms if arm.origin == "hardware" and arm.jobs]
+    on_hardware = [arm for arm in arms if arm.provider and arm.jobs]
     priced = on_hardware
     if price_simulations and not on_hardware:
         priced = [arm for arm in arms if arm.device and arm.jobs]
@@ -120,7 +120,7 @@ def _place_like_another(
 
 
 def _limits_of(runner: Runner, plan: Plan) -> Limits:
-    return runner.connect(plan.config).limits if plan.origin == "hardware" else SNAPSHOT_LIMITS
+    return runner.connect(plan.config).limits if plan.provider else SNAPSHOT_LIMITS
 
 
 def _limit_times(runner: Runner, carriers: Sequence[Plan], budget: float) -> list[Plan]:

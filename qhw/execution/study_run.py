@@ -79,7 +79,7 @@ def _advance(runner: Runner, senders: Sequence[Plan], retry_failed: bool, budget
             runner.refresh(plan)  # its bill may have come in
         else:
             unfinished.append(plan)
-    runs = [runner.device_run(plan, deadline) for plan in unfinished if plan.origin == "hardware"]
+    runs = [runner.device_run(plan, deadline) for plan in unfinished if plan.provider]
     if retry_failed:
         _allow_retries(runner, runs, deadline, budget)
         for plan in unfinished:
@@ -98,7 +98,7 @@ def _advance(runner: Runner, senders: Sequence[Plan], retry_failed: bool, budget
         advance(run, wait=False)
     worked = False
     for plan in unfinished:
-        if plan.origin != "hardware" and runner.ledger(plan).state == "unsent" and (deadline.left or not worked):
+        if not plan.provider and runner.ledger(plan).state == "unsent" and (deadline.left or not worked):
             simulate(plan, runner.store, runner.watcher, deadline)
             worked = True
     for run in runs:

@@ -36,7 +36,7 @@ def group_by_carrier(arms: Sequence[Plan]) -> list[list[Plan]]:
     """The arms that one carrier can hold: those on one device, whose circuits go in as many twirled variants."""
     groups = defaultdict(list)
     for arm in arms:
-        groups[arm.provider, arm.backend, arm.variants].append(arm)
+        groups[arm.provider, (arm.instance or {}).get("crn"), arm.backend, arm.variants].append(arm)
     return list(groups.values())
 
 

@@ -57,7 +57,7 @@ def save_figure(figure: "Figure", path: Path) -> None:
 
 
 def _draw_panel(axes: "Axes", title: str, shares: Sequence[Share | None], origins: Sequence[str]) -> None:
-    from matplotlib.ticker import MaxNLocator, PercentFormatter
+    from matplotlib.ticker import MaxNLocator
 
     for origin, (colour, marker) in _STYLES.items():
         if rows := {row: share for row, share in enumerate(shares) if share and origins[row] == origin}:
@@ -68,8 +68,8 @@ def _draw_panel(axes: "Axes", title: str, shares: Sequence[Share | None], origin
             axes.errorbar(values, list(rows), xerr=[below, above], label=f"{origin}, 95% interval", **style)
     axes.set_title(title, fontsize=10)
     axes.set_xlim(0, 1.08 * max((share.high for share in shares if share), default=1))
-    axes.xaxis.set_major_locator(MaxNLocator(4))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.grid(color="#e3e3e3")
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right"]].set_visible(False)
