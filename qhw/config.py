@@ -130,6 +130,7 @@ class Config(Keys):
 
 
 RECONCILE_KEYS = ("history", "feed_forward", "verify", "label")
+NOT_FOR_LIVE_GAMES = ("history", "mitigate", "repeats", "layout_from")
 
 
 def load_config(path: str | os.PathLike[str] | None, overrides: Mapping[str, Any], *, as_flags: bool = False) -> Config:

@@ -143,17 +143,18 @@ def test_a_page_of_the_manual(follow, name):
     follow(page)
 
 
-def test_the_game_that_a_contributor_adds(follow, monkeypatch):
+def test_the_game_that_a_contributor_adds(follow, cli, monkeypatch):
     page = DOCS / "contributing.md"
     (source,) = (block.text for block in blocks(page) if block.mark == "file: qhw/games/coins/rules.py")
     module = ModuleType("coins")
     exec(source, vars(module))
     monkeypatch.setitem(sys.modules, "coins", module)
-    monkeypatch.setitem(games._MODULES, "coins", games._Modules("coins", "no host"))
+    monkeypatch.setitem(games._MODULES, "coins", games._Modules("coins"))
     try:
         follow(page)
         (game,) = qhw.run("three-coins.yaml", backend="ibm_hanoi", yes=True, shots=400).games
         assert (len(game.boards), game.impossible) == (8, 0)
+        assert "games of coins cannot be played live" in cli("play", "--rules", "coins", code=2).err
     finally:
         games.rules_named.cache_clear()
 

@@ -32,7 +32,8 @@ FUNCTIONS = {
     "submit": "games config yes skip_invalid settings",
 }
 CLASSES = (
-    "BackendError Certificate Estimate ExactResult GameResult InputError NotFinished QhwError RunResult StudyResult"
+    "BackendError Certificate Estimate ExactResult Game GameResult GameView InputError NotFinished QhwError RunResult "
+    "StudyResult"
 )
 
 

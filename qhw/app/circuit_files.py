@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, qasm3, qpy
+from qiskit import QuantumCircuit, qasm3, qpy
 from qiskit.circuit.classical import types
 
 from qhw._util.advice import option
@@ -15,8 +14,8 @@ from qhw.app.compiling import CompiledCircuit
 from qhw.errors import InputError
 from qhw.files.game_files import BITS_SUFFIX
 from qhw.files.writing import write_atomically, write_text
-from qhw.program.circuits import REGISTER, append
-from qhw.program.ops import CLOSING, SETUP, used_qubits
+from qhw.program.circuits import labelled_circuit
+from qhw.program.ops import used_qubits
 
 _EXTENSIONS = {"qasm": "qasm", "qpy": "qpy", "text": "txt", "png": "png"}
 _MOST_DRAWN_OPS = 1_500
@@ -61,20 +60,10 @@ def _write(compiled: CompiledCircuit, path: Path, form: str) -> None:
 
 
 def _for_drawing(compiled: CompiledCircuit) -> QuantumCircuit:
-    """Name the wires, and put a barrier before each move, or Qiskit would draw late moves before early ones."""
     qubits = used_qubits(compiled.ops) if compiled.legend["device"] else range(len(compiled.wires))
-    circuit = QuantumCircuit(*(QuantumRegister(1, compiled.wires[qubit]) for qubit in qubits))
-    if compiled.circuit.num_clbits:
-        circuit.add_register(ClassicalRegister(compiled.circuit.num_clbits, REGISTER))
     # Qiskit draws `measure_2` as a box over every wire down to its bit, so draw a plain `measure` instead.
-    drawn = (
-        op._replace(gate=op.gate.removesuffix("_2"), qubits=tuple(map(qubits.index, op.qubits))) for op in compiled.ops
-    )
-    for move, ops in groupby(drawn, key=lambda op: op.move):
-        if move != SETUP:
-            circuit.barrier(label="end" if move == CLOSING else f"move {move}")
-        append(circuit, ops)
-    return circuit
+    ops = [op._replace(gate=op.gate.removesuffix("_2")) for op in compiled.ops]
+    return labelled_circuit(ops, {qubit: compiled.wires[qubit] for qubit in qubits})
 
 
 def _legend_text(legend: dict[str, Any]) -> str:

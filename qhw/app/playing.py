@@ -6,7 +6,9 @@ from qhw.app.workflow import load_programs
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
+from qhw.execution.watcher import Watcher
 from qhw.live.game import LiveGame
+from qhw.program.parts import Game
 
 
 def resume_game(runner: Runner, path: Path, config: Config, *, blind: bool) -> LiveGame:
@@ -17,9 +19,21 @@ def resume_game(runner: Runner, path: Path, config: Config, *, blind: bool) -> L
     """
     if live := LiveGame.from_store(runner, path, config):
         return live
-    program, *others = load_programs([path], Config(), runner.watcher, skip_invalid=False)
-    if others:
-        raise InputError(f"{path}: play takes a file with one game")
+    game = read_one_game(path, runner.watcher)
     if (copy := path.with_name(f"{path.stem}-played.yaml")).exists():
         raise InputError(f"{path} is played on in a copy, and {copy} exists; resume that one, or move it away")
-    return LiveGame.new(runner, copy, program.game, config, blind=blind)
+    return LiveGame.new(runner, copy, game, config, blind=blind)
+
+
+def copy_game(runner: Runner, path: Path, config: Config) -> LiveGame:
+    """Take up the game in a file as `resume_game` does, but as a copy that has no file."""
+    if live := LiveGame.from_store(runner, path, config):
+        return live.fork(None)
+    return LiveGame.new(runner, None, read_one_game(path, runner.watcher), config, blind=False)
+
+
+def read_one_game(path: Path, watcher: Watcher) -> Game:
+    program, *others = load_programs([path], Config(), watcher, skip_invalid=False)
+    if others:
+        raise InputError(f"{path}: play takes a file with one game")
+    return program.game

@@ -14,15 +14,13 @@ from qhw._util.advice import Call
 from qhw._util.text import counted, keyword, quoted
 from qhw.cli.options import RetryFailed, Timeout, Yes, configured
 from qhw.cli.terminal import show
-from qhw.config import Config
+from qhw.config import NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError, NotFinished
 from qhw.files.writing import fresh_name
 
 if TYPE_CHECKING:
     from qhw.games.hosts import View
     from qhw.live.game import LiveGame
-
-NOT_FOR_LIVE_GAMES = ("history", "mitigate", "repeats", "layout_from")
 
 
 @configured(but=NOT_FOR_LIVE_GAMES)

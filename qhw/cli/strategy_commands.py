@@ -10,9 +10,8 @@ from qhw import limits
 from qhw._util.advice import Call
 from qhw._util.text import counted, one_of, percent
 from qhw.cli.options import Json, RetryFailed, Timeout, Yes, configured
-from qhw.cli.play_command import NOT_FOR_LIVE_GAMES
 from qhw.cli.terminal import print_json, progress_bar, show, table
-from qhw.config import Config
+from qhw.config import NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError
 from qhw.files.writing import fresh_name
 

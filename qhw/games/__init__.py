@@ -23,7 +23,7 @@ class _Modules(NamedTuple):
     """Where a rule set is defined. A module is imported on first use, so a command loads only the games it needs."""
 
     rules: str  # defines RULES
-    host: str  # defines HOST
+    host: str | None = None  # defines HOST, if these rules can be played live
     playout: str | None = None  # defines PLAYOUT, if games of these rules can be generated
 
 
@@ -52,8 +52,11 @@ def rules_named(name: str) -> Rules:
 
 
 def host_named(name: str) -> Host:
-    """Return the host that runs live games of a rule set. Raises Illegal for an unknown name."""
-    host: Host = import_module(_modules_of(name).host).HOST
+    """Return the host that runs live games of a rule set. Raises Illegal if there is none."""
+    module = _modules_of(name).host
+    if module is None:
+        raise Illegal(f"games of {name} cannot be played live; write the moves in a file, and run that", key="rules")
+    host: Host = import_module(module).HOST
     return host
 
 

@@ -1,6 +1,6 @@
-"""A game's `author` and `tags`. They describe the game to people, and change neither its circuit nor its hash.
+"""A game's `author`, `tags` and `undone`. They describe it to people, and change neither its circuit nor its hash.
 
-Both stay in `Game.settings` as they were written, and are brought into one form when they are asked for.
+They stay in `Game.settings` as they were written, and are brought into one form when they are asked for.
 """
 
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from qhw import limits
 from qhw.files.validation import Keys
 from qhw.program.parts import Game
 
-LABEL_KEYS = ("author", "tags")
+LABEL_KEYS = ("author", "tags", "undone")
 MOST_TAGS = 50
 
 
@@ -24,6 +24,18 @@ def author_of(game: Game) -> str | None:
 def tags_of(game: Game) -> tuple[str, ...]:
     """Return the tags of a valid game, each once and in the order written. A mapping's entries become "key=value"."""
     return _parse_tags(game.settings.get("tags"))
+
+
+def undone_of(game: Game) -> tuple[str, ...]:
+    """Return the moves of a valid game that were taken back after they had shown an outcome or a secret."""
+    return _parse_undone(game.settings.get("undone"))
+
+
+def _parse_undone(written: object) -> tuple[str, ...]:
+    entries = written if isinstance(written, list | tuple) else [written]
+    if any(isinstance(entry, Mapping | list | tuple) for entry in entries):
+        raise ValueError("must be a list of texts; put each in quotes")
+    return tuple(text for text in map(_text, entries) if text)
 
 
 def _parse_author(written: object) -> str | None:
@@ -70,3 +82,4 @@ class GameKeys(Keys):
 
     author: Annotated[str | None, BeforeValidator(_parse_author)] = None
     tags: Annotated[tuple[str, ...], BeforeValidator(_parse_tags)] = ()
+    undone: Annotated[tuple[str, ...], BeforeValidator(_parse_undone)] = ()

@@ -1,5 +1,6 @@
 """One live game. The store holds the whole of it; its file holds what the players may know."""
 
+import copy
 import re
 import secrets
 from collections.abc import Mapping, Sequence
@@ -16,12 +17,12 @@ from qhw.errors import BackendError, InputError
 from qhw.execution.runner import Runner
 from qhw.files.decoding import read_text
 from qhw.files.game_files import game_text
-from qhw.files.move_lists import split_entry
 from qhw.files.writing import write_text
-from qhw.games import compile_game, host_named, rules_named
+from qhw.games import compile_game, host_named
 from qhw.games.hosts import HIDDEN, View
 from qhw.games.rules import Illegal, Options, as_input_error
 from qhw.live.decisions import Decider
+from qhw.live.moves import add_move, take_back
 from qhw.planning.plan import Plan
 from qhw.program.parts import Game
 from qhw.store.series import Series
@@ -33,17 +34,17 @@ _HIDDEN_LINE = re.compile(rf"^(?!name:|author:|tags:)\w+: {HIDDEN}$", re.MULTILI
 
 
 class LiveGame:
-    """A game in progress, which is saved after every move and every decision."""
+    """A game in progress, which is saved after every move and every decision. A file is optional."""
 
-    def __init__(self, runner: Runner, series: Series, path: Path) -> None:
+    def __init__(self, runner: Runner, series: Series, path: Path | None) -> None:
         self.runner, self.series, self.path, self.state = runner, series, path, series.state
-        self.decider = Decider(runner, series, name=f"play {path.name}")
         self.game = Game(**self.state["game"] | {"moves": tuple(self.state["game"]["moves"])})
+        self.decider = Decider(runner, series, name=f"play {path.name if path else self.game.name}")
         with as_input_error(str(path)):
             self.host = host_named(self.game.rules)
 
     @classmethod
-    def new(cls, runner: Runner, path: Path, game: Game, config: Config, *, blind: bool) -> "LiveGame":
+    def new(cls, runner: Runner, path: Path | None, game: Game, config: Config, *, blind: bool) -> "LiveGame":
         """Deal a new game, or take up a written history. Raises InputError if it cannot be played live."""
         series = Series.new(secrets.token_hex(8), config, {})
         with as_input_error(game.source if game.moves else ""):
@@ -131,17 +132,21 @@ class LiveGame:
         rng = Random(f"{self.series.config['seed']}:{len(self.game.moves)}")
         return self.host.computer_move(self.game, self.state["strategy"], rng)
 
-    def play(self, move: str) -> None:
-        """Make a move and save the game. Raises Illegal, and then nothing has changed."""
-        if len(move) > limits.TEXT_LENGTH or len(self.game.moves) == limits.MOVES:
-            raise Illegal(f"a game has {limits.MOVES:,} moves at most, each of {limits.TEXT_LENGTH} characters at most")
-        moves = split_entry(move, rules_named(self.game.rules).syntax)
-        if len(moves) != 1:
-            raise Illegal("enter one move at a time")
-        longer = replace(self.game, moves=(*self.game.moves, *moves))
-        spelt = self.host.spell_last_move(longer)  # first, so that a guessed outcome cannot probe what is hidden
-        compile_game(longer, Options())
-        self.save(replace(longer, moves=(*self.game.moves, spelt)))
+    def play(self, move: str, *, agreed: bool = False) -> None:
+        """Make a move and save the game. Raises Illegal as `add_move` does, and then nothing has changed."""
+        self.save(add_move(self.game, move, agreed=agreed))
+
+    def undo(self) -> None:
+        """Take back the last move and save the game. Raises Illegal as `take_back` does."""
+        if self.awaits_backend():  # a job may be out, and its shots must decide this move and no other
+            raise Illegal("the last move cannot be undone until its outcome has been decided")
+        self.save(take_back(self.game, hidden=self.state["hidden"]))
+
+    def fork(self, path: Path | None) -> "LiveGame":
+        """Return a copy that goes its own way. It keeps the runs so far, and so their bill and any job that is out."""
+        series = replace(copy.deepcopy(self.series), id=secrets.token_hex(8))
+        series.state["texts"] = []
+        return LiveGame(self.runner, series, path)
 
     def awaits_backend(self) -> bool:
         """Whether an outcome must be decided before play can go on. A blind game waits until its end."""
@@ -175,7 +180,8 @@ class LiveGame:
         earlier = [old for old in self.state["texts"] if old != text]
         self.state.update(game=vars(game), texts=[*earlier[-1:], text])
         self.series.save(self.runner.store)
-        write_text(self.path, text)
+        if self.path:
+            write_text(self.path, text)
 
 
 def new_game(rules: str, path: Path, settings: Mapping[str, Any]) -> Game:

@@ -1,16 +1,16 @@
 """Ops as Qiskit circuits. Importing this module imports Qiskit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import groupby
 from typing import Any
 
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
-from qiskit.circuit import Instruction
+from qiskit.circuit import Gate, Instruction
 from qiskit.circuit.classical import expr
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
-from qhw.program.ops import Fixed, Op, bit_count
+from qhw.program.ops import CLOSING, SETUP, Fixed, Op, bit_count
 
 REGISTER = "c"
 _STANDARD = get_standard_gate_name_mapping()
@@ -20,6 +20,8 @@ def instruction(op: Op) -> Instruction:
     """The op's Qiskit instruction, without its qubits and its condition."""
     if op.gate == "measure_2":
         return Instruction(op.gate, 1, 1, [])
+    if op.gate.endswith("?"):  # a box in place of gates that the players may not see
+        return Gate(op.gate, len(op.qubits), [])
     standard = _STANDARD[op.gate]
     return standard.base_class(*op.angles) if op.angles else standard
 
@@ -38,6 +40,19 @@ def to_qiskit(ops: Sequence[Op], *, qubits: int) -> QuantumCircuit:
     if width := bit_count(ops):
         circuit.add_register(ClassicalRegister(width, REGISTER))
     append(circuit, ops)
+    return circuit
+
+
+def labelled_circuit(ops: Sequence[Op], wires: Mapping[int, str]) -> QuantumCircuit:
+    """A circuit to draw, on named wires. A barrier precedes each move, or Qiskit would draw late moves too early."""
+    circuit = QuantumCircuit(*(QuantumRegister(1, name) for name in wires.values()))
+    if width := bit_count(ops):
+        circuit.add_register(ClassicalRegister(width, REGISTER))
+    row = {qubit: index for index, qubit in enumerate(wires)}
+    for move, group in groupby(ops, key=lambda op: op.move):
+        if move != SETUP:
+            circuit.barrier(label="end" if move == CLOSING else f"move {move}")
+        append(circuit, (op._replace(qubits=tuple(row[qubit] for qubit in op.qubits)) for op in group))
     return circuit
 
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from qhw.files.validation import validate_keys
 from qhw.games.chess.board import EMPTY, SIDES, Placement, from_fen, owner, piece_name, square_name, to_fen
+from qhw.games.chess.ending import ChessKeys, keep_verdict
 from qhw.games.chess.fields import Field
 from qhw.games.chess.history import read_history
 from qhw.games.chess.legal_moves import legal_moves
 from qhw.games.chess.notation import ChessSyntax, Move, parse_moves
 from qhw.games.chess.preparation import preparation
 from qhw.games.chess.superposition import Branch, Draw, branches_of
-from qhw.games.labels import GameKeys
 from qhw.games.pictures import Cell, Picture, Sheet, in_rows
 from qhw.games.rules import UNFINISHED, Compiled, Exact, Judgement, Options, Rules
 from qhw.program.bits import Bits, to_words
@@ -29,10 +29,6 @@ _RESULT = "result"
 _BY_KINGS = {"Kk": UNFINISHED, "K": "white", "k": "black", "": UNFINISHED}
 
 
-class ChessKeys(GameKeys):
-    """Chess has no keys of its own."""
-
-
 class Chess(Rules):
     """Truly Quantum Chess, whose state is a set of ordinary boards with weights."""
 
@@ -41,13 +37,16 @@ class Chess(Rules):
     syntax = ChessSyntax()
 
     def compile(self, game: Game, options: Options) -> Compiled:
-        validate_keys(ChessKeys, game.settings, other_keys=("name",))
+        keys = validate_keys(ChessKeys, game.settings, other_keys=("name",))
         written, branches = read_history(game.moves)
         if options.history == "ignore":
             branches = branches_of([move._replace(collapses=()) for move in written])
+        else:
+            branches = keep_verdict(branches, keys.verdict)
         part = _part(branches, written, with_gates=options.needs_circuit)
         note = "The weights of the boards were compiled in as rotations, so there is nothing to steer."
-        return Compiled((part,), written, (note,) if part.width else ())
+        content = [*written, keys.verdict] if keys.verdict else written
+        return Compiled((part,), content, (note,) if part.width else ())
 
     def move_kinds(self, game: Game) -> list[str]:
         in_full = [written.meaning for written in parse_moves(game.moves) if isinstance(written.meaning, Move)]

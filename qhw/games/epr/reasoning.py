@@ -6,7 +6,7 @@ from itertools import combinations, product
 from random import Random
 from typing import NamedTuple
 
-from qhw.games.epr.history import SIGNS, Move, Table
+from qhw.games.epr.history import EIGENSTATES, SIGNS, SINGLES, Move, Table
 
 Pair = frozenset[int]
 
@@ -22,14 +22,14 @@ class Knowledge(NamedTuple):
     has_extra_answer: bool
 
 
-def seen_by(table: Table, player: int) -> Knowledge:
-    """Collect what a player has seen: every look and answer, except another player's missed extra answer."""
+def seen_by(table: Table, player: int | None) -> Knowledge:
+    """Collect what a player or an onlooker has seen: every look and answer, except another's missed extra answer."""
     answers = {
         frozenset(played.named): played.right
         for played in table.log
         if played.named and (played.right or played.move.verb == "answer" or played.player == player)
     }
-    looks = [played.move for played in table.log if played.move.verb == "look"]
+    looks = [played.move for played in table.log if played.move.outcome]
     return Knowledge(len(table.cards), len(table.partner) // 2, looks, answers, table.looks, table.extra is not None)
 
 
@@ -45,6 +45,25 @@ def pair_chances(known: Knowledge) -> dict[Pair, float]:
             for pair in chances.keys() & pairing:
                 chances[pair] += likelihood
     return {pair: chance / total for pair, chance in chances.items()}
+
+
+def first_possible_deal(known: Knowledge) -> list[str]:
+    """Make up a deal that agrees with all that has been seen."""
+    pairing = next(
+        pairing
+        for pairing in _pairings(list(range(known.cards)), known.pairs)
+        if all((pair in pairing) == right for pair, right in known.answers.items()) and _likelihood(pairing, known)
+    )
+    paired = {card: f"pair {'abcd'[index]}" for index, pair in enumerate(sorted(map(sorted, pairing))) for card in pair}
+    ruled_out = {
+        (card, EIGENSTATES[look.basis][1 - value])
+        for look in known.looks
+        for card, value in zip(look.cards, look.outcome, strict=True)
+    }
+    return [
+        paired.get(card) or next(kind for kind in SINGLES if (card, kind) not in ruled_out)
+        for card in range(known.cards)
+    ]
 
 
 def choose(known: Knowledge, rng: Random) -> Move:

@@ -27,14 +27,14 @@ class Epr(Rules):
     def compile(self, game: Game, options: Options) -> Compiled:
         table = read_table(game)
         looks = [(number, move) for number, (move, *_) in enumerate(table.log, 1) if move.verb == "look"]
-        ops = _prepare(table, range(len(table.cards)), SETUP)
+        ops = prepare_cards(table, range(len(table.cards)), SETUP)
         recorded: Fixed = ()
         for index, (number, look) in enumerate(looks):
             ops += [Op("h", (card,), number) for card in look.cards if look.basis == "mark"]
             ops += [Op("measure", (card,), number, 2 * index + side) for side, card in enumerate(look.cards)]
             disturbed = sorted({*look.cards, *(table.partner.get(card, card) for card in look.cards)})
             if index < len(looks) - 1:
-                ops += [Op("reset", (card,), number) for card in disturbed] + _prepare(table, disturbed, number)
+                ops += [Op("reset", (card,), number) for card in disturbed] + prepare_cards(table, disturbed, number)
             if look.outcome and options.history != "ignore":
                 _validate_outcome(table, number)
                 recorded += tuple(enumerate(look.outcome, 2 * index))
@@ -103,7 +103,7 @@ class Epr(Rules):
 RULES = Epr()
 
 
-def _prepare(table: Table, cards: Sequence[int], move: int) -> list[Op]:
+def prepare_cards(table: Table, cards: Sequence[int], move: int) -> list[Op]:
     """Return the gates that take these cards from |0> to their starting states."""
     ops = []
     for card in cards:

@@ -1,5 +1,6 @@
 """Playing either tic-tac-toe game live."""
 
+import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ from qhw.games.grid.rules import GridRules
 from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
 from qhw.games.pictures import Cell, in_rows
 from qhw.games.rules import UNFINISHED, Illegal, Options
+from qhw.games.states import State, name_groups, observer_of
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Game, Part
 
@@ -21,10 +23,10 @@ from qhw.program.parts import Game, Part
 class GridHost(Host):
     """What live games of Q3T and Qic Qac Qoe share."""
 
+    rules: GridRules
     live_keys: ClassVar[Mapping[str, Any]] = {"finish": False}
-
-    def __init__(self, rules: GridRules) -> None:
-        self.rules = rules
+    ending_keys = ("final",)
+    move_pattern = r"(measure|cnot|h|zh|swap|teleport|sigmaz)\b"
 
     @abstractmethod
     def moves(self, game: Game) -> tuple[Notation, Sequence[Move]]:
@@ -55,8 +57,12 @@ class GridHost(Host):
             settings["final"], _ = self.rules.outcome(part, shot)
         return replace(game, moves=tuple(texts), settings=settings)
 
-    def view(self, game: Game, *, hidden: Sequence[str]) -> View:
-        notation, moves = self.moves(game)
+    def before_last_move(self, game: Game) -> Game:
+        earlier = super().before_last_move(game)
+        return replace(earlier, settings={**earlier.settings, **self.live_keys})
+
+    def view(self, game: Game, *, hidden: Sequence[str], aids: bool = True) -> View:
+        notation, _ = self.moves(game)
         part = self.part(game)
         undecided = self.is_undecided(game)
         board, verdict = self.rules.outcome(part, part.on_record.offset)
@@ -70,33 +76,79 @@ class GridHost(Host):
             else:
                 ending = f"{verdict.title()} wins."
             return View(picture._replace(rows=in_rows(cells, notation.size)), [ending], None)
-        # Hidden signs show in the parities and the odds, but only once an h has been played.
-        discreet = bool(hidden) and any(move.verb == "h" for move in moves)
-        closed = self.part(game, finish=True)
-        tags, lines = self._ties(closed, discreet=discreet)
+        tags, lines = self._aids(game, hidden) if aids else ({}, [])
         for square, label in enumerate(map(notation.label, range(len(cells)))):
             if cells[square].text == ".":
                 cells[square] = Cell(label + tags.get(label, ""))
-        if discreet:
-            lines.append("The odds, and whether tied squares are alike, would betray the hidden phases.")
-        elif odds := self.odds(closed):
-            lines.append(
-                "If all were read now: " + ", ".join(f"{name} {percent(float(p))}" for name, p in odds.items())
-            )
-        return View(picture._replace(rows=in_rows(cells, notation.size)), lines, self.sides(game)[len(moves) % 2])
+        return View(picture._replace(rows=in_rows(cells, notation.size)), lines, self.next_side(game))
+
+    def next_side(self, game: Game) -> str:
+        """Name the side that would move next, whether or not the game is over."""
+        return self.sides(game)[len(self.moves(game)[1]) % 2]
+
+    def board(self, game: Game) -> str:
+        part = self.part(game)
+        board, _ = self.rules.outcome(part, part.on_record.offset)
+        return re.sub(f"[{self.rules.marks}]", "?", board) if self.is_undecided(game) else board
+
+    def verdict(self, game: Game) -> str:
+        part = self.part(game)
+        return UNFINISHED if self.is_undecided(game) else self.rules.outcome(part, part.on_record.offset)[1]
+
+    def odds(self, game: Game, *, hidden: Sequence[str]) -> Mapping[str, Fraction] | None:
+        if self._parities_are_secret(game, hidden):
+            return None
+        return self._odds_of(self.part(game, finish=True))
+
+    def state(self, game: Game, *, hidden: Sequence[str]) -> State:
+        notation, _ = self.moves(game)
+        ops, _ = self.circuit(game, hidden=hidden)
+        names = [notation.label(square) for square in range(notation.size**2)]
+        groups = name_groups(observer_of(self.part(game), ops).groups(), names, letters=self.rules.marks)
+        if all(group.possible_states == 1 for group in groups):
+            return State(groups)
+        if hidden:
+            cause = "the phases are hidden"
+        elif self.is_undecided(game):
+            cause = "an outcome is not known yet"
+        else:
+            cause = "a teleport's reset threw away an entangled square"
+        return State(groups, notes=(f"Where several states are given, they are equally likely, because {cause}.",))
 
     def part(self, game: Game, *, finish: bool = False) -> Part:
-        """Compile the game as it stands, with a closing readout if `finish`."""
-        parts = self.rules.compile(replace(game, settings=game.settings | {"finish": finish}), Options()).parts
+        """Compile the game as it stands, with a closing readout if `finish`, or if the game records one."""
+        settings = game.settings | {"finish": finish or bool(game.settings.get("final"))}
+        parts = self.rules.compile(replace(game, settings=settings), Options()).parts
         if len(parts) > 1:
             raise Illegal("a history with guards on open outcomes cannot be played on", key="moves")
         return parts[0]
 
-    def odds(self, closed: Part) -> Mapping[str, Fraction]:
-        """Return each verdict's probability for a part with a closing readout, or nothing if it is too large."""
-        return self.rules.in_order(self.rules.exact([closed]).verdicts or {})
+    def _odds_of(self, closed: Part) -> Mapping[str, Fraction] | None:
+        verdicts = self.rules.exact([closed]).verdicts
+        return self.rules.in_order(verdicts) if verdicts else None
 
-    def _ties(self, closed: Part, *, discreet: bool) -> tuple[dict[str, str], list[str]]:
+    def _parities_are_secret(self, game: Game, hidden: Sequence[str]) -> bool:
+        """Hidden signs show in the parities and the odds, but only once an h has been played."""
+        return bool(hidden) and any(move.verb == "h" for move in self.moves(game)[1])
+
+    def _aids(self, game: Game, hidden: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+        """Return a tag for each square that is tied to another, and lines on the groups and the odds."""
+        discreet = self._parities_are_secret(game, hidden)
+        closed = self.part(game, finish=True)
+        # A square that is entangled with nothing may still be correlated, and colours alone miss some entanglement.
+        entangled = [group.members for group in self.state(game, hidden=hidden).groups if group.entangled]
+        tags, lines = self._ties(closed, {square for members in entangled for square in members}, discreet=discreet)
+        for members in entangled:
+            if len({tags.get(square, square).rstrip("'") for square in members}) > 1:
+                lines.append(f"Entangled in a way that no two colours show in full: {one_of(members, 'and')}")
+        if discreet:
+            lines.append("The odds, and whether tied squares are alike, would betray the hidden phases.")
+        elif odds := self._odds_of(closed):
+            chances = (f"{name} {percent(float(chance))}" for name, chance in odds.items())
+            lines.append(f"If all were read now: {', '.join(chances)}")
+        return tags, lines
+
+    def _ties(self, closed: Part, entangled: set[str], *, discreet: bool) -> tuple[dict[str, str], list[str]]:
         """Find the unmeasured squares that are correlated or certain. Return a tag for each, and lines that explain.
 
         If `discreet`, do not say whether correlated squares are alike or opposite.
@@ -126,5 +178,6 @@ class GridHost(Host):
                 tie = f"opposite to {one_of(opposite, 'and')}"
             else:
                 tie = "alike"
-            lines.append(f"Entangled group {letter}: {one_of(alike, 'and')} {tie}")
+            kind = "Entangled" if entangled.issuperset(alike) else "Correlated"
+            lines.append(f"{kind} group {letter}: {one_of(alike, 'and')} {tie}")
         return tags, lines

@@ -1,16 +1,21 @@
 """Playing Q3T live."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from random import Random
 from typing import Any
 
 from qhw.games.grid.host import GridHost
 from qhw.games.grid.notation import Move, Notation
+from qhw.games.q3t.explaining import explain_last_move, rules_help
 from qhw.games.q3t.history import SIDES, read_history
 from qhw.games.q3t.positions import GREY, Position
 from qhw.games.q3t.rules import RULES
 from qhw.games.q3t.solution import obstacle_to_solving, position_of
 from qhw.games.q3t.strategies import STRATEGIES
+from qhw.games.states import observer_of
+from qhw.program.kets import MAYBE_Z
+from qhw.program.ops import SETUP, Op
 from qhw.program.parts import Game
 
 
@@ -29,10 +34,41 @@ class Q3THost(GridHost):
         return history.notation, history.played
 
     def move_help(self, game: Game) -> str:
-        text = '"measure 4" reads a grey square; "cnot 1 4" ties coloured square 4 to grey square 1'
+        text = '"measure S" reads grey square S; "cnot C T" ties coloured square T to grey square C'
         if read_history(game).keys.hadamard:
-            text += '; "h 4" is a Hadamard on any square'
+            text += '; "h S" is a Hadamard on any square'
         return text
+
+    def rules_help(self, game: Game) -> list[str]:
+        return rules_help(read_history(game))
+
+    def explain_last_move(self, game: Game, *, hidden: Sequence[str]) -> str:
+        if self.is_undecided(game):
+            return f"The backend has yet to decide how {game.moves[-1]} falls."
+        return explain_last_move(read_history(game), self.part(game))
+
+    def last_move_tells(self, game: Game, *, hidden: Sequence[str]) -> bool:
+        """An h that gives a square a colour shows something of the hidden phases."""
+        history = read_history(game)
+        coloured = any(measurement.move == len(game.moves) for measurement in self.part(game).measurements)
+        return history.moves[-1].outcome is not None or bool(history.final) or (bool(hidden) and coloured)
+
+    def circuit(self, game: Game, *, hidden: Sequence[str]) -> tuple[Sequence[Op], Sequence[str]]:
+        ops, wires = super().circuit(game, hidden=hidden)
+        if not hidden:
+            return ops, wires
+        setup = [Op(gate, (square,)) for gate in ("h", MAYBE_Z) for square in range(len(wires))]
+        return [*setup, *(op for op in ops if op.move != SETUP)], wires
+
+    def disguise(self, game: Game, *, hidden: Sequence[str], seat: str | None) -> Game:
+        if not hidden:
+            return game
+        ops, _ = self.circuit(game, hidden=hidden)
+        flipped = observer_of(self.part(game), ops).guess_z_gates()
+        return replace(game, settings=game.settings | {"phases": "".join("-" if flip else "+" for flip in flipped)})
+
+    def hint_strategy(self, game: Game) -> str:
+        return self.strategies[0] if self.validate_strategy(game, "optimal") else "optimal"
 
     def validate_strategy(self, game: Game, strategy: str) -> str | None:
         return obstacle_to_solving(read_history(game)) if strategy == "optimal" else None
@@ -64,7 +100,7 @@ class Q3THost(GridHost):
             for measurement in part.measurements
             if measurement.move == len(game.moves)
         )
-        side = SIDES.index(self.sides(game)[len(self.moves(game)[1]) % 2])
+        side = SIDES.index(self.next_side(game))
         return Position(history.keys.size, history.line, cells, side, tuple(read))
 
 

@@ -7,8 +7,11 @@ from random import Random
 
 from qhw.games.grid.host import GridHost
 from qhw.games.grid.notation import Move, Notation
+from qhw.games.qic_qac_qoe.explaining import RULES_HELP, explain_move
 from qhw.games.qic_qac_qoe.history import SIDES, read_history
 from qhw.games.qic_qac_qoe.rules import RULES
+from qhw.games.rules import Options
+from qhw.program.ops import Op
 from qhw.program.parts import Game
 
 
@@ -21,7 +24,33 @@ class QicQacQoeHost(GridHost):
         return history.notation, history.moves
 
     def move_help(self, game: Game) -> str:
-        return '"measure 5", "h 5" (+ to O), "zh 5" (+ to X), "cnot 1 5", "swap 1 5" or "teleport 1 5"'
+        return '"measure S", "h S" (+ to O), "zh S" (+ to X), "cnot C T", "swap A B" or "teleport FROM TO"'
+
+    def rules_help(self, game: Game) -> list[str]:
+        return list(RULES_HELP)
+
+    def explain_last_move(self, game: Game, *, hidden: Sequence[str]) -> str:
+        history = read_history(game)
+        if history.is_over and len(history.locked) < 9:  # the closing readout has left no state to speak of
+            return f"The last move was {history.notation.text(history.moves[-1])}, and then every square was read."
+        unread = replace(game, settings={key: value for key, value in game.settings.items() if key != "final"})
+        before, after = (self.state(each, hidden=hidden) for each in (self.before_last_move(game), unread))
+        return explain_move(history.moves[-1], history.notation, before, after)
+
+    def before_last_move(self, game: Game) -> Game:
+        """The original's logs write `zh` as two entries."""
+        last = read_history(game).moves[-1]
+        return super().before_last_move(replace(game, moves=game.moves[: last.number]))
+
+    def last_move_tells(self, game: Game, *, hidden: Sequence[str]) -> bool:
+        history = read_history(game)
+        return history.moves[-1].outcome is not None or bool(history.final)
+
+    def circuit(self, game: Game, *, hidden: Sequence[str]) -> tuple[Sequence[Op], Sequence[str]]:
+        """A teleport's corrections are shown as gates, as in a textbook."""
+        settings = game.settings | {"finish": bool(game.settings.get("final"))}
+        (part,) = self.rules.compile(replace(game, settings=settings), Options(feed_forward=True)).parts
+        return part.ops, part.wires
 
     def sides(self, game: Game) -> Sequence[str]:
         return SIDES if read_history(game).keys.first == SIDES[0] else SIDES[::-1]
@@ -31,15 +60,14 @@ class QicQacQoeHost(GridHost):
 
     def computer_move(self, game: Game, strategy: str, rng: Random) -> str:
         """`greedy` takes the move with the best odds. Among equal moves it measures, which makes a mark safe."""
-        history = read_history(game)
-        side = self.sides(game)[len(history.moves) % 2]
+        side = self.next_side(game)
         (opponent,) = set(SIDES) - {side}
         moves = self.rules.legal_moves(game)
         rng.shuffle(moves)
 
         def worth(move: str) -> tuple[Fraction, bool]:
             after = replace(game, moves=(*game.moves, move))
-            odds = self.odds(self.part(after, finish=True))
+            odds = self.odds(after, hidden=()) or {}
             lead = odds.get(side, Fraction()) - odds.get(opponent, Fraction())
             return lead, move.startswith("measure")
 

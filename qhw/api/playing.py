@@ -1,0 +1,260 @@
+"""`qhw.Game`: a live game held in a variable."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from typing import Any, Self
+
+from qhw._util.advice import Call, Placeholder
+from qhw._util.text import keyword, quoted
+from qhw.api.arguments import PathLike, validate_seconds
+from qhw.app.playing import copy_game
+from qhw.backends.registry import is_hardware
+from qhw.config import NOT_FOR_LIVE_GAMES, Config, load_config
+from qhw.errors import InputError, NotFinished
+from qhw.execution.runner import Runner
+from qhw.execution.watcher import Watcher
+from qhw.games.rules import Illegal
+from qhw.live.game import LiveGame, new_game
+from qhw.live.moves import NeedsConsent, add_move
+from qhw.live.view import GameView, picture_of
+from qhw.report.position_page import position_html
+from qhw.store.store import Store
+
+
+class Game(GameView):
+    """A game to play move by move, in which the backend decides every outcome. It shows what every player may see.
+
+    Args:
+        rules: "q3t", "qic-qac-qoe", "epr" or "chess".
+        moves: A history to start from, written as in a game file. The backend decides any open outcome.
+        name: The name that the game has in its file.
+        config: The path of a YAML config file.
+        yes: Agree to spend QPU time, up to `max_qpu_seconds` for the whole game. Hardware is refused without it.
+        timeout: How many seconds to wait for each outcome. By default there is no limit.
+        **settings: Keys of the game, such as `size=5` or `players=3`, and keys of the config, such as `backend`.
+
+    Raises:
+        InputError: The rules, a move or a setting is invalid, or hardware is refused.
+    """
+
+    def __init__(
+        self,
+        rules: str = "q3t",
+        *,
+        moves: Sequence[str] = (),
+        name: str = "game",
+        config: PathLike | None = None,
+        yes: bool = False,
+        timeout: float | None = None,
+        **settings: Any,
+    ) -> None:
+        if not isinstance(rules, str) or not isinstance(name, str):
+            raise InputError('the rules and the name are texts, such as "q3t"; to open a file, use Game.load')
+        if not isinstance(moves, list | tuple) or not all(isinstance(move, str) for move in moves):
+            raise InputError('moves is a list of texts, such as ["measure 5 = white"]')
+        keys = {keyword(key): _plain(key, value) for key, value in settings.items() if key not in Config.model_fields}
+        chosen = _config(config, {key: value for key, value in settings.items() if key in Config.model_fields})
+        game = replace(new_game(rules, Path("game"), keys), name=name, source="moves", moves=tuple(moves))
+        with self._start(yes, timeout) as runner:
+            live = LiveGame.new(runner, None, game, chosen, blind=False)
+            self._hold(live)
+            self._approve(live)
+        self.decide()
+
+    @classmethod
+    def load(
+        cls,
+        path: PathLike,
+        *,
+        config: PathLike | None = None,
+        yes: bool = False,
+        timeout: float | None = None,
+        **settings: Any,
+    ) -> Self:
+        """Open a game that `save` or `qhw play` wrote, or any file with one game. The file is left as it is.
+
+        Nothing is sent. If an outcome is still open, `decide` or the next `play` asks the backend for it.
+
+        Args:
+            path: The game's file.
+            config, yes, timeout: As for a new game.
+            **settings: Keys of the config. They override those that the game was saved with.
+
+        Raises:
+            InputError: The file or a setting is invalid.
+        """
+        game = cls.__new__(cls)
+        with game._start(yes, timeout) as runner:
+            game._hold(copy_game(runner, _path(path), _config(config, settings)))
+        return game
+
+    def play(self, move: str, *, agreed: bool = False) -> str:
+        """Make a move for the side whose turn it is, and wait for the backend to decide how it falls.
+
+        Args:
+            move: A move without its outcome, such as "measure 5".
+            agreed: The other side agrees to this move. Chess's "tie" needs it.
+
+        Returns:
+            The move as its player saw it, such as "measure 5 = white".
+
+        Raises:
+            InputError: The move is illegal or hardware is refused, and nothing has changed. Or the budget is spent.
+            NotFinished: The timeout passed. The move stands, and `decide` goes on waiting for the same job.
+            BackendError: A job or the connection failed. The move stands, and `decide` tries again.
+        """
+        if not isinstance(move, str):
+            raise InputError(f'a move is a text, such as "measure 5", not {type(move).__name__}')
+        self.decide()
+        with self._open() as live:
+            try:
+                longer = add_move(live.game, move, agreed=agreed is True)
+            except NeedsConsent as fault:
+                raise InputError(f"{fault.reason}; pass agreed=True if you have it") from None
+            except Illegal as fault:
+                raise InputError(f"{quoted(move)} is not legal: {fault.reason}") from None
+            self._approve(live)
+            live.save(longer)
+        self.decide()
+        return self._whole.moves[-1]
+
+    def decide(self, *, retry_failed: bool = False) -> None:
+        """Wait for any outcome that is still open, as after a timeout. A job that was sent is never sent again.
+
+        Args:
+            retry_failed: Submit a job that failed again, which costs QPU time again.
+
+        Raises:
+            InputError, NotFinished, BackendError: As for `play`.
+        """
+        if not self._waiting:
+            return
+        with self._open() as live:
+            self._approve(live)
+            try:
+                live.decide(retry_failed=retry_failed)
+            except KeyboardInterrupt:
+                raise NotFinished("The outcome is still open. To go on: game.decide()") from None
+
+    def undo(self) -> str:
+        """Take back the last move, and return it. If it had shown an outcome or a secret, `undone` records it.
+
+        Raises:
+            InputError: There is no move, its outcome is still open, or the game has ended and shown its secrets.
+        """
+        last = self.moves[-1:]
+        with self._open() as live:
+            try:
+                live.undo()
+            except Illegal as fault:
+                raise InputError(fault.reason) from None
+        return last[0]
+
+    def view(self, seat: str | int | None = None) -> GameView:
+        """Return the position as one side sees it, by default the side to move. Later moves do not change it.
+
+        Raises:
+            InputError: `seat` is neither a side's name nor its number from 1.
+        """
+        side = self.to_move if seat is None else str(seat)
+        return GameView(self._whole, hidden=self._secrets, seat=side, waiting=self._waiting)
+
+    def hint(self, strategy: str | None = None, rng: Random | None = None) -> str:
+        """Suggest a legal move from what the side to move has seen. The arguments are those of `GameView.hint`."""
+        return self.view().hint(strategy, rng)
+
+    def save(self, path: PathLike) -> None:
+        """Write the game as it stands to a YAML file, which `load` and `qhw play` can resume.
+
+        What is hidden stays in the store, and the file says "hidden" in its place.
+
+        Raises:
+            InputError: The name does not end in .yaml, or the file cannot be written.
+        """
+        file = _path(path)
+        if file.suffix.lower() not in (".yaml", ".yml"):
+            raise InputError(f"{file}: a live game is saved as YAML, so the name must end in .yaml")
+        with self._open() as live, live.runner.store.claimed(file):
+            live.fork(file).save(live.game)
+
+    def __copy__(self) -> Self:
+        """A copy goes its own way, so it needs an entry of its own in the store."""
+        twin = type(self).__new__(type(self))
+        with self._open() as live, twin._start(self._runner.watcher.yes, self._runner.timeout):
+            twin._hold(live.fork(None))
+        return twin
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
+
+    def _repr_html_(self) -> str:
+        return position_html(picture_of(self), self.state, title=self._whole.name, moves=self.moves)
+
+    @contextmanager
+    def _start(self, yes: bool, timeout: float | None) -> Iterator[Runner]:
+        with Store() as store:
+            self._runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+            self._runner.resume_command = _Decide("decide")
+            self._approved = False
+            yield self._runner
+
+    @contextmanager
+    def _open(self) -> Iterator[LiveGame]:
+        """The store is open only during a call, so a game needs no closing. The runner keeps its connection to IBM."""
+        with Store() as self._runner.store:
+            live = LiveGame(self._runner, self._series, None)
+            try:
+                yield live
+            finally:
+                self._hold(live)
+
+    def _hold(self, live: LiveGame) -> None:
+        self._series, self._whole, self._secrets = live.series, live.game, tuple(live.state["hidden"])
+        super().__init__(live.game, hidden=self._secrets, waiting=live.awaits_backend())
+
+    def _approve(self, live: LiveGame) -> None:
+        """Check the backend once, before the first move."""
+        if self._approved:
+            return
+        if is_hardware(live.decider.config):
+            live.decider.approve(jobs=live.most_jobs(), shots=live.shots, whole=False)
+        else:
+            live.runner.calibrations([], live.decider.config)
+        self._approved = True
+
+
+class _Decide(Call):
+    """How to go on after a wait, for the messages that say so."""
+
+    def with_options(self, **options: object) -> Call:
+        return Call("Game.load", Placeholder("SAVED_FILE"), yes=True, **options)
+
+    def __str__(self) -> str:
+        return "game.decide()"
+
+
+def _config(path: PathLike | None, settings: dict[str, Any]) -> Config:
+    if unused := settings.keys() & set(NOT_FOR_LIVE_GAMES):
+        raise InputError(f"{min(unused)} is not a setting of a live game")
+    return load_config(path, settings)
+
+
+def _plain(key: str, value: object) -> object:
+    """A game's keys are stored as JSON."""
+    try:
+        return json.loads(json.dumps(value))
+    except (TypeError, ValueError):
+        raise InputError(f"{key}: must be a text, a number, True, False or a list of those") from None
+
+
+def _path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a game's file is named by its path, not by {type(path).__name__}")
+    return Path(path)

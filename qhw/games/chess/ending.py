@@ -1,0 +1,40 @@
+"""The `verdict` key: how the draw fell between boards with different results, at the end of a chess game."""
+
+from fractions import Fraction
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from qhw._util.text import one_of
+from qhw.games.chess.superposition import Branch, normalise
+from qhw.games.labels import GameKeys
+from qhw.games.rules import UNFINISHED, Illegal
+
+
+class ChessKeys(GameKeys):
+    verdict: Annotated[Literal["white", "black", "draw"], BeforeValidator(lambda v: str(v).casefold())] | None = None
+
+
+def results_of(branches: list[Branch]) -> set[str]:
+    return {result for branch in branches for _, result in branch.boards}
+
+
+def keep_verdict(branches: list[Branch], verdict: str | None) -> list[Branch]:
+    """Keep the boards that ended with the recorded verdict, if there is one. Raises Illegal if it cannot be so."""
+    if verdict is None:
+        return branches
+    results = results_of(branches)
+    if UNFINISHED in results:
+        raise Illegal("verdict: it is drawn once every board has ended, and some are still playing", key="verdict")
+    if verdict not in results:
+        raise Illegal(
+            f"verdict: that cannot have happened, for it can only be {one_of(sorted(results))}", key="verdict"
+        )
+    kept = []
+    for branch in branches:
+        if boards := {
+            (board, result): weight for (board, result), weight in branch.boards.items() if result == verdict
+        }:
+            share = Fraction(sum(boards.values()), sum(branch.boards.values()))
+            kept.append(branch._replace(boards=boards, chance=branch.chance * share))
+    return normalise(kept)

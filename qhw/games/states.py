@@ -1,0 +1,116 @@
+"""The quantum state of a live game, as plain data and as text."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from math import isqrt
+
+from qhw._util.frozen import Frozen
+from qhw._util.text import one_of
+from qhw.games.pictures import Picture
+from qhw.games.rules import UNFINISHED
+from qhw.program.kets import KnownGroup, Observer
+from qhw.program.ops import Op
+from qhw.program.parts import Part
+
+
+@dataclass(frozen=True)
+class Group:
+    """Squares or cards whose state is independent of all the others', and does not split in two.
+
+    Attributes:
+        members: Their names, in the order of the letters in a ket.
+        entangled: Whether any of them are entangled. Otherwise there is one, or they are only correlated.
+        possible_states: 1, or how many equally likely states the group could be in, for all that the players know.
+        kets: For each of those states, the amplitude of each term. It is empty if there would be too much to read.
+        stabilizers: Generators of the state, such as "+ZZ". The sign is "±" where the players do not know it.
+    """
+
+    members: tuple[str, ...]
+    entangled: bool
+    possible_states: int
+    kets: tuple[Mapping[str, float], ...]
+    stabilizers: tuple[str, ...]
+
+    def __str__(self) -> str:
+        if self.kets:
+            return " or ".join(map(_ket_text, self.kets))
+        which = "the state" if self.possible_states == 1 else f"one of {self.possible_states:,} states"
+        return f"{which} with the stabilizers {', '.join(self.stabilizers)}"
+
+
+@dataclass(frozen=True)
+class WeightedBoard:
+    """One of the ordinary boards that a chess position is made of."""
+
+    board: str
+    weight: Fraction
+    verdict: str
+    picture: Picture = field(repr=False, compare=False)
+
+    @property
+    def label(self) -> str:
+        """The weight, and the result if there is one."""
+        if self.verdict == UNFINISHED:
+            return str(self.weight)
+        return f"{self.weight}, drawn" if self.verdict == "draw" else f"{self.weight}, won by {self.verdict}"
+
+
+@dataclass(frozen=True)
+class State:
+    """A game's state on a perfect device, as far as the players may know it. `str` writes it out.
+
+    Attributes:
+        groups: The state of the qubits, group by group. Chess has none.
+        boards: For chess, the separate boards, the heaviest first.
+        notes: Sentences on what is left out, and why.
+    """
+
+    groups: tuple[Group, ...] = ()
+    boards: tuple[WeightedBoard, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        lines = [f"{' '.join(group.members)}: {group}" for group in self.groups if len(group.members) > 1]
+        alone: dict[str, list[str]] = defaultdict(list)
+        for group in self.groups:
+            if len(group.members) == 1:
+                alone[str(group)] += group.members
+        for ket, members in alone.items():
+            names = members[0] if len(members) == 1 else f"each of {one_of(members, 'and')}"
+            lines.append(f"{names}: {ket}")
+        lines += [f"{board.board}  {board.label}" for board in self.boards]
+        return "\n".join([*lines, *self.notes])
+
+
+def observer_of(part: Part, ops: Sequence[Op]) -> Observer:
+    """Follow ops that make the measurements of `part`, knowing each outcome that its record settles."""
+    space = part.on_record
+    known = {bit: value for bit in range(part.width) if (value := space.parity(1 << bit)) is not None}
+    return Observer(ops, known, qubits=len(part.wires))
+
+
+def name_groups(groups: Sequence[KnownGroup], names: Sequence[str], *, letters: str = "01") -> tuple[Group, ...]:
+    """Put the game's names on the qubits, and its letters on 0 and 1. A qubit without a name is an idle ancilla."""
+    spelling = str.maketrans("01", letters)
+    return tuple(
+        Group(
+            tuple(names[qubit] for qubit in group.qubits),
+            group.entangled,
+            group.possible_states,
+            tuple(Frozen({bits.translate(spelling): value for bits, value in ket.items()}) for ket in group.kets),
+            tuple(group.stabilizers),
+        )
+        for group in groups
+        if max(group.qubits) < len(names)
+    )
+
+
+def _ket_text(ket: Mapping[str, float]) -> str:
+    """All the terms of a stabilizer state are equal in size, and the first is positive."""
+    terms = " ".join(f"{'+' if amplitude > 0 else '-'} |{term}⟩" for term, amplitude in ket.items()).removeprefix("+ ")
+    if len(ket) == 1:
+        return terms
+    root = isqrt(len(ket))
+    return f"({terms})/{root}" if root**2 == len(ket) else f"({terms})/√{len(ket)}"
