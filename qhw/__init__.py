@@ -1,6 +1,8 @@
 """Run quantum games on IBM quantum computers. The names in `__all__` are public; everything else is private."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from qhw.errors import BackendError, InputError, NotFinished, QhwError
@@ -12,17 +14,22 @@ if TYPE_CHECKING:
 __all__ = [
     "BackendError",
     "Certificate",
+    "ComparisonResult",
     "Estimate",
     "ExactResult",
     "Game",
     "GameResult",
     "GameView",
     "InputError",
+    "MatchResult",
     "NotFinished",
     "QhwError",
     "RunResult",
+    "Solution",
     "StudyResult",
     "__version__",
+    "backends",
+    "cancel",
     "certify",
     "check",
     "collect",
@@ -31,11 +38,18 @@ __all__ = [
     "delete",
     "estimate",
     "exact",
+    "export",
     "generate",
     "import_runs",
+    "init",
+    "match",
     "reconcile",
+    "report",
     "run",
+    "runs",
     "show",
+    "solve",
+    "status",
     "study",
     "submit",
 ]
@@ -50,3 +64,14 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+class _Package(ModuleType):
+    """`backends` and `report` are functions, and also private subpackages. Importing those must not hide these."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not (name in __all__ and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

@@ -4,6 +4,7 @@ import os
 import socket
 import tempfile
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
@@ -150,7 +151,7 @@ def ibm(monkeypatch, _quick_client):
     server.jobs_per_minute = 100
     for name, value in (server.env() | {"QHW_PATIENCE": "0.02"}).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("qhw.backends.ibm.service.IbmProvider.clock", server.clock)
+    monkeypatch.setattr(import_module("qhw.backends.ibm.service").IbmProvider, "clock", server.clock)
     monkeypatch.setattr("urllib3.util.Retry.get_backoff_time", lambda _: 0)
     yield server
     server.stop()

@@ -15,6 +15,15 @@ import qhw
 from tests.support import ROOT, SECOND_CHANCE
 
 FUNCTIONS = {
+    "backends": "snapshots config account instance",
+    "cancel": "run account",
+    "export": "runs out per mitigate",
+    "init": "folder",
+    "match": "white black games first out config yes timeout retry_failed settings",
+    "report": "runs out game plots plot_format mitigate",
+    "runs": "label",
+    "solve": "game white black first",
+    "status": "run account",
     "certify": "games config yes skip_invalid timeout settings",
     "check": "games",
     "collect": "run timeout retry_failed max_qpu_seconds yes backend",
@@ -31,10 +40,8 @@ FUNCTIONS = {
     "study": "study estimate yes retry_failed skip_invalid timeout settings",
     "submit": "games config yes skip_invalid settings",
 }
-CLASSES = (
-    "BackendError Certificate Estimate ExactResult Game GameResult GameView InputError NotFinished QhwError RunResult "
-    "StudyResult"
-)
+CLASSES = """BackendError Certificate ComparisonResult Estimate ExactResult Game GameResult GameView InputError
+    MatchResult NotFinished QhwError RunResult Solution StudyResult"""
 
 
 def test_the_public_names():
@@ -75,7 +82,13 @@ def test_results_are_read_only_and_travel():
         (lambda: qhw.run(SECOND_CHANCE, config={"shots": 5}), "give settings as keywords"),
         (lambda: qhw.run(SECOND_CHANCE, timeout="soon"), "a number of seconds"),
         (lambda: qhw.show(qhw.run(SECOND_CHANCE)), "result.run"),
-        (lambda: qhw.reconcile(SECOND_CHANCE, {"01": 5}), "the path of a file"),
+        (lambda: qhw.reconcile(SECOND_CHANCE, object()), "a path, a dict of counts or a Qiskit result"),
+        (lambda: qhw.match("random", "best"), "must be .*optimal"),
+        (lambda: qhw.match("random", "random", games=0), "a whole number from 1"),
+        (lambda: qhw.match("random", "random", shots=5), "takes no shots"),
+        (lambda: qhw.solve(white="lucky"), "must be .*classical"),
+        (lambda: qhw.solve([SECOND_CHANCE]), "one game"),
+        (lambda: qhw.export(out=5), "out is a path"),
     ],
 )
 def test_a_wrong_argument_is_an_input_error(call, said):

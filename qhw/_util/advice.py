@@ -5,11 +5,12 @@ default they come out as Python, and the command line puts its own spelling in p
 """
 
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
-_SHELL_ONLY = {"cancel", "login", "match", "play", "runs", "status"}
+_SHELL_ONLY = {"login", "play", "serve"}
 
 
 class Placeholder(str):
@@ -68,6 +69,8 @@ def use_spelling(spelling: Spelling) -> Iterator[None]:
 
 
 def _literal(value: object) -> str:
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if isinstance(value, str) and not isinstance(value, Placeholder):
         return json.dumps(value, ensure_ascii=False)
     return str(value)

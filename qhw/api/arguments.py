@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
-from qhw._util.text import quoted
+from qhw._util.text import one_of, quoted
 from qhw.app import workflow
 from qhw.backends.qiskit_backend.handles import make_handle
 from qhw.config import Config, load_config
@@ -51,3 +52,22 @@ def game_sources(games: Games) -> list[Source]:
 
 def game_programs(games: Games, config: Config) -> list[Program]:
     return workflow.load_programs(game_sources(games), config, Watcher(), skip_invalid=False)
+
+
+def validate_path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{name} is a path, not {type(value).__name__}")
+    return Path(value)
+
+
+def validate_choice(name: str, value: object, choices: Collection[str]) -> str:
+    """The choice in its usual spelling. As on the command line, its case does not matter."""
+    if not isinstance(value, str) or value.casefold() not in choices:
+        raise InputError(f"{name}: {quoted(value)} must be {one_of(map(quoted, choices))}")
+    return value.casefold()
+
+
+def validate_text(name: str, value: object) -> str | None:
+    if not isinstance(value, str | None):
+        raise InputError(f"{name} is text, not {type(value).__name__}")
+    return value

@@ -14,7 +14,7 @@ from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import game_document
-from qhw.report.results import ExactResult
+from qhw.report.results import ExactResults
 from qhw.report.run_results import exact_result
 from qhw.store.store import Store
 
@@ -92,20 +92,20 @@ def check(games: Games) -> list[str]:
     return [program.game.name for program in game_programs(games, Config())]
 
 
-def exact(games: Games) -> list[ExactResult]:
+def exact(games: Games) -> ExactResults:
     """Compute each game's chances on a perfect device, as fractions.
 
     Args:
         games: A path, a game as a dict, or a list of those.
 
     Returns:
-        One `ExactResult` for each game. Where a game is too large to compute, its `reason` says so.
+        A list of an `ExactResult` for each game. Where a game is too large to compute, its `reason` says so.
 
     Raises:
         InputError: A game is invalid.
     """
     programs = workflow.load_programs(game_sources(games), Config(), Watcher(), skip_invalid=False, needs_circuit=False)
-    return [exact_result(program) for program in programs]
+    return ExactResults(map(exact_result, programs))
 
 
 def compile(games: Games, *, config: PathLike | None = None, **settings: Any) -> dict[str, QuantumCircuit]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -15,7 +14,6 @@ from qhw.errors import InputError
 from qhw.execution.importing import import_run
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
-from qhw.files.game_files import Source
 from qhw.planning.estimate import Estimate
 from qhw.program.parts import Purpose
 from qhw.report.certificates import Certificate
@@ -179,8 +177,8 @@ def certify(
 
 
 def reconcile(
-    game: Source,
-    result: PathLike,
+    game: Games,
+    result: object,
     *,
     bits: str | Iterable[int | str] | None = None,
     register: str | None = None,
@@ -192,8 +190,10 @@ def reconcile(
     """Judge shots that were taken elsewhere, and store them as a run.
 
     Args:
-        game: The path of a file with one game, or a game as a dict.
-        result: The path of a file of counts or shots: JSON, text, CSV or a download from IBM.
+        game: A path, a game as a dict, or a list of those.
+        result: A dict of counts, a Qiskit result, or the path of a file: JSON, text, CSV or a download from IBM.
+            For several games it has a circuit for each, in order or under the game's name; or it is a folder or a
+            list of files that are named after the games.
         bits: The square that each bit last measured, from bit 0, if the circuit was not qhw's own.
         register: The classical register to read, if the file has several.
         circuit: The circuit to read, counting from 1, if the file has several.
@@ -205,7 +205,8 @@ def reconcile(
         The `RunResult` of the new run.
 
     Raises:
-        InputError: The game, the file or an argument is invalid, or the shots do not fit the game.
+        InputError: The game, the file or an argument is invalid, or the shots do not fit the games. The message
+            names every mismatch, and nothing was stored.
         BackendError: The store cannot be written.
     """
     unused = settings.keys() - RECONCILE_KEYS
@@ -215,8 +216,6 @@ def reconcile(
         )
     chosen = config_from(config, settings)
     listed = bits if isinstance(bits, str | None) else ",".join(map(str, bits))
-    if not isinstance(result, str | os.PathLike):
-        raise InputError(f"result is the path of a file, not {type(result).__name__}; save it as JSON first")
     if circuit is not None and not isinstance(circuit, Integral):
         raise InputError(f"circuit: {quoted(circuit)} must be a whole number, counting from 1")
     with Store() as store:
@@ -224,7 +223,7 @@ def reconcile(
         plan = import_run(
             store,
             programs,
-            os.fspath(result),
+            result,
             chosen,
             listed=listed,
             register=None if register is None else str(register),

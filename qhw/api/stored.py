@@ -2,14 +2,72 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
-from qhw.api.arguments import plan_named
-from qhw.app.reporting import with_mitigation
+from qhw.api.arguments import PathLike, plan_named, validate_choice, validate_path, validate_text
+from qhw.app.reporting import with_mitigation, write_report
+from qhw.app.stored_runs import list_runs, status_document
+from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
+from qhw.report.documents import ComparisonResult, Listing
 from qhw.report.results import RunResult
 from qhw.report.run_results import run_result
 from qhw.store.store import Store
+
+
+def runs(label: str | None = None) -> Listing:
+    """List the stored runs, the newest first. This works offline.
+
+    Args:
+        label: List only the runs whose label contains this.
+
+    Returns:
+        A list with a dict for each run: its id as `run`, and its `backend`, `state`, `label` and so on.
+
+    Raises:
+        BackendError: The store cannot be read.
+    """
+    with Store() as store:
+        return Listing(list_runs(store, validate_text("label", label)))
+
+
+def status(run: str = "latest", *, account: str | None = None) -> dict[str, Any]:
+    """Ask for the state and the cost of a run's jobs. This submits nothing.
+
+    Args:
+        run: A run's id, the start of one, or "latest".
+        account: The saved account to ask with. By default it is the run's own.
+
+    Returns:
+        The JSON document of the command `qhw status`, with the run's `state` and its `jobs`.
+
+    Raises:
+        InputError: No stored run matches.
+        BackendError: The provider could not be reached.
+    """
+    with Store() as store:
+        plan, runner = plan_named(store, run), Runner(store, Watcher(), account=validate_text("account", account))
+        return status_document(plan, runner.refresh(plan))
+
+
+def cancel(run: str, *, account: str | None = None) -> dict[str, Any]:
+    """Cancel a run's unfinished jobs. Those that have finished can still be collected.
+
+    Args:
+        run: A run's id, the start of one, or "latest".
+        account: The saved account to cancel with. By default it is the run's own.
+
+    Returns:
+        The run's state afterwards, as `status` gives it.
+
+    Raises:
+        InputError: No stored run matches.
+        BackendError: The provider could not be reached.
+    """
+    with Store() as store:
+        plan, runner = plan_named(store, run), Runner(store, Watcher(), account=validate_text("account", account))
+        return status_document(plan, runner.cancel(plan))
 
 
 def show(run: str, *, predicted: bool = False, mitigate: bool = False) -> RunResult[Any]:
@@ -31,7 +89,7 @@ def show(run: str, *, predicted: bool = False, mitigate: bool = False) -> RunRes
         return run_result(with_mitigation(plan_named(store, run), mitigate), store, Watcher(), predicted=predicted)
 
 
-def compare(*runs: str, mitigate: bool = False) -> dict[str, Any]:
+def compare(*runs: str, mitigate: bool = False) -> ComparisonResult:
     """Compare runs with the exact answer, their calibration's prediction, and each other. This works offline.
 
     Args:
@@ -39,7 +97,7 @@ def compare(*runs: str, mitigate: bool = False) -> dict[str, Any]:
         mitigate: As for `show`.
 
     Returns:
-        A dict of plain values: the JSON document of the command `qhw compare`.
+        A dict of plain values: the JSON document of the command `qhw compare`. It also has `to_pandas` and `plot`.
 
     Raises:
         InputError: No stored run matches, or the runs cannot be compared.
@@ -49,4 +107,63 @@ def compare(*runs: str, mitigate: bool = False) -> dict[str, Any]:
 
     with Store() as store:
         plans = [with_mitigation(plan_named(store, run), mitigate) for run in runs or ("latest",)]
-        return compare_runs(plans, store, Watcher()).to_json()
+        return ComparisonResult(compare_runs(plans, store, Watcher()).to_json())
+
+
+def report(
+    *runs: str,
+    out: PathLike,
+    game: str | None = None,
+    plots: PathLike | None = None,
+    plot_format: str = "png",
+    mitigate: bool = False,
+) -> Path:
+    """Write a comparison of runs as one HTML page. This works offline.
+
+    Args:
+        *runs: Runs' ids, or the start of each. By default the latest run.
+        out: The .html file to write.
+        game: The name of the one game to report on. By default there is a section for each.
+        plots: A folder in which to save the plots as well.
+        plot_format: The format of those plots.
+        mitigate: As for `show`.
+
+    Returns:
+        The path of the page.
+
+    Raises:
+        InputError: No stored run matches, an argument is invalid, or the runs cannot be compared.
+        BackendError: The store cannot be read, or the page cannot be written.
+    """
+    page, folder = validate_path("out", out), None if plots is None else validate_path("plots", plots)
+    form = validate_choice("plot_format", plot_format, ("png", "svg"))
+    with Store() as store:
+        plans = [with_mitigation(plan_named(store, run), mitigate) for run in runs or ("latest",)]
+        write_report(plans, store, Watcher(), page, game=validate_text("game", game), plots=folder, plot_format=form)
+    return page
+
+
+def export(*runs: str, out: PathLike, per: str = "game", mitigate: bool = False) -> Path:
+    """Write a run as a table, or runs as a .qhw file for a colleague's `import_runs`. This works offline.
+
+    Args:
+        *runs: Runs' ids, or the start of each. A table holds one run. By default it is the latest.
+        out: The .csv, .jsonl or .qhw file to write.
+        per: What a row is: a "game", "board", "shot" or "repeat", or a "state" of a run of `certify`.
+        mitigate: As for `show`.
+
+    Returns:
+        The path of the file.
+
+    Raises:
+        InputError: No stored run matches, or an argument is invalid.
+        NotFinished: The shots are not in yet.
+        BackendError: The store cannot be read, or the file cannot be written.
+    """
+    from qhw.app.exporting import export_to
+
+    path = validate_path("out", out)
+    with Store() as store:
+        plans = [plan_named(store, run) for run in runs or ("latest",)]
+        export_to(path, plans, store, Watcher(), per=per, mitigate=mitigate)
+    return path

@@ -56,31 +56,19 @@ def export(
     runs: Runs,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .jsonl or .qhw file; /dev/stdout gets CSV")],
     per: Annotated[
-        Literal["game", "board", "shot", "state"],
+        Literal["game", "board", "shot", "repeat", "state"],
         typer.Option(help="What a row is; a state is one of certify's", case_sensitive=False),
     ] = "game",
     mitigate: Mitigate = False,
 ) -> None:
     """Write a run as a table, or runs as a .qhw file for a colleague."""
-    from qhw.app.handing_over import BUNDLE_SUFFIX, export_runs
-    from qhw.app.reporting import with_mitigation
+    from qhw.app.exporting import export_to
     from qhw.cli.watching import running
-    from qhw.errors import InputError
-    from qhw.report.export import export as write_table
 
     with running() as runner:
         plans = [runner.store.plan(run) for run in runs]
-        if out.suffix.lower() == BUNDLE_SUFFIX:
-            _confirm(f"Wrote {counted(export_runs(runner.store, plans, out), 'run')} to {out}", out)
-            return
-        if len(plans) > 1:
-            raise InputError("a table holds one run; several go in a .qhw file")
-        plan = with_mitigation(plans[0], mitigate)
-        rows = write_table(plan, runner.store, runner.watcher, out, per=per)
-        state = runner.ledger(plan).state
-        if state != "done":
-            runner.watcher.warn(f"not all the shots are in, for the run is {state}; to go on: qhw collect {plan.run}")
-    _confirm(f"Wrote {counted(rows, 'row')} to {out}", out)
+        written = export_to(out, plans, runner.store, runner.watcher, per=per, mitigate=mitigate)
+    _confirm(f"Wrote {written} to {out}", out)
 
 
 def _confirm(message: str, out: Path) -> None:

@@ -6,6 +6,7 @@ from itertools import islice
 from qhw._util.text import percent
 from qhw.cli.pictures import board_pictures, how_many_fit
 from qhw.cli.terminal import show, table
+from qhw.report.labels import with_labels
 from qhw.report.results import ExactResult
 
 
@@ -26,9 +27,10 @@ def show_exact(result: ExactResult) -> None:
 
 def show_exact_batch(results: Iterable[ExactResult]) -> None:
     """Print a table with one row for each game."""
-    rows = []
+    results, rows = list(results), []
     for result in results:
         verdicts = ", ".join(f"{name} {chance}" for name, chance in (result.verdicts or {}).items())
         boards = f"{len(result.boards):,}" if result.boards else "too many"
         rows.append((result.name, verdicts or "`qhw run` samples them", boards))
-    show(table(["game", "verdicts", "boards"], rows, left=2))
+    headers, labelled, left = with_labels(["game", "verdicts", "boards"], rows, results, left=2)
+    show(table(headers, labelled, left=left))

@@ -95,7 +95,7 @@ def submit(
 ) -> None:
     """Submit a run, and return without waiting for its results."""
     from qhw.app import workflow
-    from qhw.cli.store_commands import status_document
+    from qhw.app.stored_runs import status_document
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner:
@@ -140,8 +140,13 @@ def collect(
 
 @configured(*RECONCILE_KEYS)
 def reconcile(
-    game: Annotated[str, typer.Argument(help="A file with one game")],
-    result: Annotated[str, typer.Argument(help="Counts or shots as JSON, text or CSV, or a download from IBM")],
+    game: Annotated[str, typer.Argument(help="A file or a folder of games")],
+    result: Annotated[
+        list[str],
+        typer.Argument(
+            help="Counts or shots, or a download from IBM; for several games, also a folder or files by name"
+        ),
+    ],
     config: Config,
     bits: Annotated[
         str | None, typer.Option(metavar="1,5,9", help="The square that each bit last measured, from bit 0")

@@ -13,6 +13,7 @@ from qhw.cli.certificate_view import show_certificates
 from qhw.cli.pictures import board_pictures, how_many_fit
 from qhw.cli.terminal import complain, console, print_json, show, table
 from qhw.games import rules_named
+from qhw.report.labels import with_labels
 from qhw.report.phrases import COMPUTED, NO_CHECK, history_phrases, ideal_text, origin_phrase, sheet_cell, span
 from qhw.report.results import GameResult, RunResult
 
@@ -129,9 +130,9 @@ def _impossible(game: GameResult) -> RenderableType:
 def _batch(result: RunResult) -> list[RenderableType]:
     games = result.games
     ideal = "ideal" if any(game.ideal_is_sampled for game in games) else "exact"
-    items: list[RenderableType] = [
-        table(["game", f"verdicts ({ideal})", "kept", "steered", "impossible"], map(_row, games), left=2)
-    ]
+    headers = ["game", f"verdicts ({ideal})", "kept", "steered", "impossible"]
+    headers, rows, left = with_labels(headers, [_row(game) for game in games], games, left=2)
+    items: list[RenderableType] = [table(headers, rows, left=left)]
     checked = [game for game in games if game.checks and game.shots]
     if checked:
         share = sum(game.impossible for game in checked) / sum(game.shots for game in checked)

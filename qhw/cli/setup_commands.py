@@ -17,15 +17,10 @@ from qhw.errors import InputError
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write")] = Path()) -> None:
     """Write example games and configs. No file is overwritten."""
-    from qhw._util.paths import examples_folder
-    from qhw.files.writing import write_text
+    from qhw.app.examples import write_examples
 
-    root = examples_folder()
-    examples = [path for name in ("circuits", "configs") for path in sorted((root / name).rglob("*.yaml"))]
-    new = [path for path in examples if not os.path.lexists(folder / path.relative_to(root))]
-    for path in new:
-        write_text(folder / path.relative_to(root), path.read_text(encoding="utf-8"))
-    kept = f", and left {len(examples) - len(new)} that were there already" if len(new) < len(examples) else ""
+    new, old = write_examples(folder)
+    kept = f", and left {len(old)} that were there already" if old else ""
     show(f"Wrote {counted(len(new), 'file')} in {folder / 'circuits'} and {folder / 'configs'}{kept}.")
     complain(
         f"Try: qhw run {folder / 'circuits/second-chance.yaml'} --config {folder / 'configs/noisy.yaml'}", style=""

@@ -22,30 +22,24 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List the stored runs, the newest first."""
-    from qhw.store.ledger import Ledger
+    from qhw.app.stored_runs import list_runs
     from qhw.store.store import Store
 
     with Store() as store:
-        rows = [row for row in store.runs() if (label or "").casefold() in (row.label or "").casefold()]
-        ledgers = [Ledger(store, row.run, jobs=row.jobs) for row in rows]
-    pairs = list(zip(rows, ledgers, strict=True))
+        rows = list_runs(store, label)
     if as_json:
-        listed = [
-            row._asdict() | {"state": ledger.state, "qpu_seconds": ledger.qpu_seconds, "bill": ledger.bill}
-            for row, ledger in pairs
-        ]
-        print_json({"format": 1, "runs": listed})
+        print_json({"format": 1, "runs": rows})
     elif rows:
         lines = (
             (
-                row.run,
-                _backend_cell(row.backend, row.origin),
-                ledger.state,
-                row.label or "",
-                f"{row.games:,}",
-                _bill_cell(ledger),
+                row["run"],
+                _backend_cell(row["backend"], row["origin"]),
+                row["state"],
+                row["label"] or "",
+                f"{row['games']:,}",
+                _bill_cell(row),
             )
-            for row, ledger in pairs
+            for row in rows
         )
         show(table(["run", "backend", "state", "label", "games", "billed"], lines, left=4))
     else:
@@ -102,27 +96,9 @@ def show_stored(
         raise BackendError(f"some jobs did not deliver; for the reasons: qhw status {result.run}")
 
 
-def status_document(plan: Plan, ledger: Ledger) -> dict[str, Any]:
-    """The JSON document that `status`, `submit` and `cancel` print."""
-    facts = {key: getattr(plan, key) for key in ("run", "created", "backend", "origin", "instance", "versions")}
-    jobs = [
-        record.to_json() | {"estimated_seconds": job.seconds}
-        for record, job in zip(ledger.jobs, plan.jobs, strict=True)
-    ]
-    return {
-        "format": 1,
-        **facts,
-        "config": plan.config.model_dump(mode="json"),
-        "state": ledger.state,
-        "qpu_seconds": ledger.qpu_seconds,
-        "bill": ledger.bill,
-        "estimated_seconds": plan.seconds,
-        "execution_seconds": ledger.execution_seconds,
-        "jobs": jobs,
-    }
-
-
 def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
+    from qhw.app.stored_runs import status_document
+
     if as_json:
         print_json(status_document(plan, ledger))
         return
@@ -170,10 +146,10 @@ def _backend_cell(backend: str, origin: str) -> str:
     return f"{backend} (simulated)" if is_qiskit_backend(backend) and origin == "simulated" else backend
 
 
-def _bill_cell(ledger: Ledger) -> str:
-    if ledger.bill == "pending" and not ledger.qpu_seconds:
+def _bill_cell(run: dict[str, Any]) -> str:
+    if run["bill"] == "pending" and not run["qpu_seconds"]:
         return "pending"
-    return _seconds_cell(ledger.qpu_seconds, ledger.bill)
+    return _seconds_cell(run["qpu_seconds"], run["bill"])
 
 
 def _seconds_cell(seconds: float | None, bill: str) -> str:

@@ -1,19 +1,15 @@
 """Commands about Q3T strategy."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from qhw import limits
-from qhw._util.advice import Call
 from qhw._util.text import counted, one_of, percent
 from qhw.cli.options import Json, RetryFailed, Timeout, Yes, configured
-from qhw.cli.terminal import print_json, progress_bar, show, table
+from qhw.cli.terminal import print_json, show, table
 from qhw.config import NOT_FOR_LIVE_GAMES, Config
-from qhw.errors import InputError
-from qhw.files.writing import fresh_name
 
 Strategy = Annotated[
     Literal["random", "classical", "entangler", "optimal"],
@@ -43,15 +39,13 @@ def match(
     retry_failed: RetryFailed = False,
 ) -> None:
     """Play many games of Q3T between two strategies."""
+    from qhw.app.strategy import play_match
     from qhw.cli.watching import running
-    from qhw.live.match import Match
     from qhw.report.phrases import decided_on, span
 
-    folder = out or Path(fresh_name("match"))
-    with running(yes=yes, timeout=timeout) as runner, runner.store.claimed(folder):
-        runner.resume_command = Call("match", white=white, black=black, games=games, first=first, out=folder)
-        result = Match(runner, config, folder, white=white, black=black, first=first, games=games).play(
-            retry_failed=retry_failed
+    with running(yes=yes, timeout=timeout) as runner:
+        result = play_match(
+            runner, config, white=white, black=black, games=games, first=first, out=out, retry_failed=retry_failed
         )
     if as_json:
         print_json(result.to_json())
@@ -65,7 +59,7 @@ def match(
     show(table(["winner", "games", "share", "95% interval"], rows), "")
     cost = f", {result.qpu_seconds:g} s of QPU time" if result.qpu_seconds else ""
     show(f"{counted(result.decisions, 'measurement')} decided in {counted(result.jobs, 'job')}{cost}.")
-    show(f"{counted(result.passed_over, 'impossible shot')} passed over. The games are in {folder}.")
+    show(f"{counted(result.passed_over, 'impossible shot')} passed over. The games are in {result.folder}.")
 
 
 def solve(
@@ -80,19 +74,10 @@ def solve(
     as_json: Json = False,
 ) -> None:
     """Give Q3T's exact value under best play, and the best moves."""
-    from qhw.app.loading import load
-    from qhw.games.q3t import solution
-    from qhw.games.rules import Options
+    from qhw.app.strategy import solve_position
+    from qhw.cli.watching import TerminalWatcher
 
-    programs = load([game], Options()).accepted(skip_invalid=False) if game else []
-    if len(programs) > 1:
-        raise InputError(f"{game}: solve takes one game, and this holds {len(programs)}")
-    found = solution.solve(
-        programs[0].game if programs else None,
-        quantum=(white == "quantum", black == "quantum"),
-        first=first,
-        progress=partial(progress_bar().update, "solving, once"),
-    )
+    found = solve_position(game or None, TerminalWatcher(), white=white, black=black, first=first)
     if as_json:
         print_json(found.to_json() | {"white": white, "black": black})
         return

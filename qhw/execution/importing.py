@@ -1,17 +1,18 @@
 """Storing shots that were taken elsewhere as a run like any other."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from qhw import limits
 from qhw._util.advice import option
-from qhw._util.text import counted, one_of, printable, quoted
+from qhw._util.text import counted, one_of, quoted
 from qhw.config import Config
 from qhw.errors import InputError
-from qhw.files.decoding import STDIN
-from qhw.files.results import Request, parse_bit_order, read_shots
+from qhw.files.results import Request, parse_bit_order
+from qhw.files.results.matching import Match, match_results
 from qhw.games import rules_named
 from qhw.planning.plan import Chunk, Job, Plan, Slot
 from qhw.planning.planner import new_plan
@@ -21,11 +22,21 @@ from qhw.program.parts import Part, Program
 from qhw.program.support import AffineSupport, Case
 from qhw.store.store import Store
 
+_MOST_NAMED = 3
+
+
+class _Imported(NamedTuple):
+    """One game's shots, with the program that judges them."""
+
+    program: Program
+    bits: Bits
+    notes: list[str]
+
 
 def import_run(
     store: Store,
     programs: Sequence[Program],
-    path: str,
+    result: object,
     config: Config,
     *,
     listed: str | None,
@@ -33,17 +44,48 @@ def import_run(
     circuit: int | None,
     bit_order: str | None,
 ) -> Plan:
-    """Store the shots in a result file as a run of one game.
+    """Store games' shots as one run. Raises InputError with every mismatch, and then stores nothing.
 
-    `listed` names the square of each bit, for a result that did not come from qhw's own circuit.
+    `result` is a file, a folder, a list of files or a Python object. `listed` names the square of each bit, for a
+    result that did not come from qhw's own circuit.
     """
     squares = None
     if listed is not None:
         squares = listed.casefold().replace(",", " ").split() or [""]  # an empty list is refused as an unknown square
-    if len(programs) > 1:
-        raise InputError(f"{programs[0].game.source}: a result belongs to one game, and {len(programs)} were given")
     plan = new_plan(programs, config.model_copy(update={"repeats": 1, "verify": config.verify and not squares}))
-    (program,) = plan.programs
+    request = Request(0, circuit, register, parse_bit_order(bit_order))
+    matches, faults, notes = match_results([each.game.name for each in plan.programs], result, circuit=circuit)
+    games, total_bits = [], 0
+    for index, match in sorted(matches.items()):
+        try:
+            games.append(_read_game(plan.programs[index], match, request, squares))
+            total_bits += games[-1].bits.size
+        except InputError as fault:
+            name = quoted(plan.programs[index].game.name)
+            faults.append(str(fault) if len(programs) == 1 or name in str(fault) else f"{name}: {fault}")
+        if total_bits > limits.RESULT_BITS:
+            raise InputError(f"the results pass the limit of {limits.RESULT_BITS:,} bits in all; import fewer at once")
+    if faults:
+        raise InputError("\n".join(faults))
+
+    most_shots = max(len(game.bits) for game in games)
+    plan = replace(
+        plan,
+        origin="imported",
+        backend="imported",
+        config=plan.config.model_copy(update={"shots": most_shots}),
+        programs=tuple(game.program for game in games),
+        circuits=tuple((Slot(n, 0, (len(game.bits),), game.program.parts[0].ops),) for n, game in enumerate(games)),
+        jobs=(Job(tuple(range(len(games))), 0, most_shots),),
+        notes=(*notes, *_merge_notes(games)),
+    )
+    with store.transaction():
+        plan = store.add(plan)
+        store.add_shots(plan.run, _chunks(games), completing=0)
+    return plan
+
+
+def _read_game(program: Program, match: Match, request: Request, squares: Sequence[str] | None) -> _Imported:
     part, name = program.parts[0], quoted(program.game.name)
     if len(program.parts) > 1:
         raise InputError(
@@ -52,38 +94,42 @@ def import_run(
         )
     if not part.width:
         raise InputError(f"{name} reads no qubit, so there is nothing to reconcile")
-    request = Request(len(squares or part.measurements), circuit, register, parse_bit_order(bit_order))
-    bits, choices = read_shots(path, request)
-    source = "standard input" if path == STDIN else printable(os.fsencode(path).decode(errors="replace"))
-    notes = [f"The shots come from {source}; qhw cannot tell what measured them.", *choices]
+    bits, choices = match.read(replace(request, width=len(squares or part.measurements)))
+    notes = list(choices)
     if squares:
         if bits.shape[1] > len(squares):
             notes.append(f"Each shot has {bits.shape[1]:,} bits, and those after bit {len(squares) - 1} were ignored.")
-        part, bits = _expand_square_bits(program, squares, bits, path)
+        part, bits = _expand_square_bits(program, squares, bits, match.source)
         program = replace(program, parts=(part,), notes=())
         if part.recorded:
             notes.append("The recorded outcomes are taken as given.")
     elif bits.shape[1] != part.width:
         raise InputError(
-            f"{path}: its shots have {counted(bits.shape[1], 'bit')}, and the circuit of {name} has {part.width}. "
-            "Give the settings that it was compiled with or, for another circuit, "
+            f"{match.source}: its shots have {counted(bits.shape[1], 'bit')}, and the circuit of {name} has "
+            f"{part.width}. Give the settings that it was compiled with or, for another circuit, "
             f"name the squares with {option('bits')}"
         )
-    plan = replace(
-        plan,
-        origin="imported",
-        backend="imported",
-        config=plan.config.model_copy(update={"shots": len(bits)}),
-        programs=(program,),
-        circuits=((Slot(0, 0, (len(bits),), part.ops),),),
-        jobs=(Job((0,), 0, len(bits)),),
-        notes=tuple(notes),
-    )
-    pieces = (bits[start : start + CHUNK_SHOTS] for start in range(0, len(bits), CHUNK_SHOTS))
-    with store.transaction():
-        plan = store.add(plan)
-        store.add_shots(plan.run, ((Chunk(0, 0, 0, n), len(p), pack(p)) for n, p in enumerate(pieces)), completing=0)
-    return plan
+    return _Imported(program, bits, notes)
+
+
+def _merge_notes(games: Sequence[_Imported]) -> Iterator[str]:
+    """Each note once. One that does not hold for all the games says for which it does."""
+    names_by_note: dict[str, list[str]] = {}
+    for game in games:
+        for note in dict.fromkeys(game.notes):
+            names_by_note.setdefault(note, []).append(quoted(game.program.game.name))
+    for note, names in names_by_note.items():
+        if len(names) == len(games):
+            yield note
+        else:
+            yield f"{one_of(names, 'and') if len(names) <= _MOST_NAMED else counted(len(names), 'game')}: {note}"
+
+
+def _chunks(games: Sequence[_Imported]) -> Iterator[tuple[Chunk, int, bytes]]:
+    for index, game in enumerate(games):
+        for number, start in enumerate(range(0, len(game.bits), CHUNK_SHOTS)):
+            piece = game.bits[start : start + CHUNK_SHOTS]
+            yield Chunk(index, 0, 0, number), len(piece), pack(piece)
 
 
 def _expand_square_bits(program: Program, squares: Sequence[str], given: Bits, path: str) -> tuple[Part, Bits]:

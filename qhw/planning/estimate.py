@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from math import ceil
 from typing import Any
 
+from qhw._util import markup
 from qhw._util.advice import option
 from qhw._util.text import counted, one_of, percent, quoted
 from qhw.backends.provider import Limits, Quota
@@ -45,12 +46,12 @@ class Estimate:
     circuits: int
     shots: int
     qpu_seconds: float
-    fault_chances: Mapping[str, float]
+    fault_chances: Mapping[str, float] = field(repr=False)
     instance: Mapping[str, str] | None
     queue: int | None
     qpu_seconds_left: float | None
     refusal: str | None
-    warnings: Sequence[str]
+    warnings: Sequence[str] = field(repr=False)
     qpu_seconds_left_approximate: bool = False
     rounds: int = 1
     with_rounds: Mapping[str, float] | None = None
@@ -61,6 +62,26 @@ class Estimate:
 
     def to_json(self) -> dict[str, Any]:
         return {"format": 1, **asdict(self), "expected_error": self.expected_error}
+
+    def _repr_html_(self) -> str:
+        figures = {
+            "games": f"{len(self.fault_chances):,}",
+            "jobs": f"{self.jobs:,}",
+            "circuits": f"{self.circuits:,}",
+            "shots a game": f"{self.shots:,}",
+            "QPU time": f"{self.qpu_seconds:g} s",
+            "shots with a fault": percent(self.expected_error),
+        }
+        if self.qpu_seconds_left is not None:
+            figures["QPU time left"] = str(Quota(self.qpu_seconds_left, self.qpu_seconds_left_approximate))
+        if self.queue is not None:
+            figures["jobs waiting"] = f"{self.queue:,}"
+        sentences = [f"Warning: {warning}" for warning in self.warnings]
+        if self.refusal:
+            sentences.insert(0, f"A run on the device would be refused: {self.refusal}")
+        where = f"on {self.backend}" if self.hardware else f"for {self.backend}, which is free to simulate"
+        table = markup.table(list(figures), [list(figures.values())], left=0)
+        return markup.card("Estimate", where, table, markup.paragraphs(sentences))
 
 
 def estimate_of(

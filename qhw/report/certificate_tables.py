@@ -5,6 +5,7 @@ from typing import Any
 
 from qhw._util.text import counted
 from qhw.report.certificates import Certificate, round_down, when
+from qhw.report.labels import with_labels
 from qhw.report.tables import TextTable
 
 _ANSWERS = {True: "yes", False: "no", None: "not tested"}
@@ -24,7 +25,8 @@ def summary_table(certificates: Sequence[Certificate]) -> TextTable:
     remarks = [f"Certified: {sum(bool(each.certified) for each in tested)} of {counted(len(tested), 'game')} tested."]
     remarks += dict.fromkeys(f"Not tested: {each.reason}." for each in certificates if each.reason)
     headers = ["game", "certified", "states passed", "largest group", "least fidelity"]
-    return TextTable("Games", headers, rows, remarks, left=2)
+    headers, rows, left = with_labels(headers, rows, certificates, left=2)
+    return TextTable("Games", headers, rows, remarks, left=left)
 
 
 def states_table(certificate: Certificate) -> TextTable:

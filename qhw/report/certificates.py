@@ -1,15 +1,22 @@
 """The result of `certify`: what each game's states were shown to be, in figures and in words."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import floor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qhw._util.text import counted, one_of
 from qhw.analysis.certificates import Bound, StateTest, bound_fidelities
 from qhw.analysis.reconcile import Shots
+from qhw.games.labels import author_of, tags_of
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Program
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 ASSUMPTIONS = (
     "The test trusts the device's one-qubit gates and measurements, and counts every shot, unfiltered and unmitigated. "
@@ -63,7 +70,7 @@ class Certificate:
     """What `certify` found for one game.
 
     Attributes:
-        name, rules, source: As in a `GameResult`.
+        name, rules, source, author, tags: As in a `GameResult`.
         state: "done", "predicted", or the state of a job whose shots are not in yet.
         certified: Whether all its states are. None if there is nothing to test or there are no shots yet.
         reason: Why `certified` is None.
@@ -83,11 +90,31 @@ class Certificate:
     states: Sequence[CertifiedState] = field(repr=False)
     notes: Sequence[str] = field(repr=False)
     warnings: Sequence[str] = field(default=(), repr=False)
+    author: str | None = field(default=None, repr=False)
+    tags: Sequence[str] = field(default=(), repr=False)
+
+    def to_pandas(self) -> DataFrame:
+        """A table with a row for each state."""
+        from qhw.report.certificate_tables import state_rows
+        from qhw.report.tidy import game_frame
+
+        return game_frame(self, state_rows(self))
+
+    def plot(self) -> Figure:
+        """Each state's fidelity bound with its confidence limit, as a Matplotlib figure."""
+        from qhw.report.result_plots import plot_certificate
+
+        return plot_certificate(self)
+
+    def _repr_html_(self) -> str:
+        from qhw.report.result_html import certificate_html
+
+        return certificate_html(self)
 
     def to_json(self) -> dict[str, Any]:
         """The certificate as `--json` prints it, in plain dicts and lists."""
         lists = {"states": [each.to_json() for each in self.states], "notes": list(self.notes)}
-        return vars(self) | lists | {"warnings": list(self.warnings)}
+        return vars(self) | lists | {"warnings": list(self.warnings), "tags": list(self.tags)}
 
 
 def certify_game(program: Program, chunks: Iterable[Shots], *, level: float, state: str) -> Certificate:
@@ -110,6 +137,8 @@ def certify_game(program: Program, chunks: Iterable[Shots], *, level: float, sta
         shots=min((each.shots for each in states), default=0),
         states=tuple(states),
         notes=notes,
+        author=author_of(game),
+        tags=tags_of(game),
     )
 
 

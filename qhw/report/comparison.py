@@ -11,6 +11,7 @@ from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Plan
 from qhw.report.comparison_json import encode
 from qhw.report.conclusions import run_conclusion, side_by_side_conclusion, uncertainty_phrase
+from qhw.report.labels import labels_json
 from qhw.report.results import GameResult, RunResult
 from qhw.report.run_results import assemble_run_result, game_result
 from qhw.store.ledger import Ledger
@@ -93,7 +94,8 @@ def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game:
 
 
 def _from_result(result: GameResult) -> dict[str, Any]:
-    return {"warnings": list(result.warnings), "mitigated": result.mitigated.to_json() if result.mitigated else None}
+    mitigated = result.mitigated.to_json() if result.mitigated else None
+    return {"warnings": list(result.warnings), "mitigated": mitigated, **labels_json(result)}
 
 
 def _report_run(run: RunComparison, store: Store) -> RunReport:

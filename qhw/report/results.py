@@ -1,17 +1,62 @@
-"""What a run found, read-only, and as the JSON that `--json` prints."""
+"""What a run found, read-only, and as the JSON that `--json` prints.
+
+The methods that draw or tabulate a result import their modules late, since those build on this one.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, Generic
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
+from qhw._util.frozen import Frozen, Value
+from qhw._util.text import counted, percent
+from qhw.errors import InputError
+from qhw.games.labels import author_of, tags_of
 from qhw.games.pictures import Sheet
+from qhw.planning.plan import Plan
 from qhw.program.parts import Program
 from qhw.report.certificates import Certificate
+from qhw.report.labels import labels_json
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 Interval = tuple[float, float]
+
+_MOST_BOARDS_PRINTED = 8
+
+
+class Boards(Frozen[Value]):
+    """The counts or chances of a game's boards: a read-only dict that a notebook shows as pictures."""
+
+    _program: Program | None = None
+
+    @classmethod
+    def of(cls, program: Program, boards: Mapping[str, Value] | None) -> Boards[Value] | None:
+        if boards is None:
+            return None
+        drawable = cls(boards)
+        drawable._program = program
+        return drawable
+
+    def __reduce__(self) -> Any:
+        return type(self), (dict(self),), vars(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        shown = repr(dict(islice(self.items(), _MOST_BOARDS_PRINTED)))
+        hidden = len(self) - _MOST_BOARDS_PRINTED
+        printer.text(f"{shown} and {hidden:,} more" if hidden > 0 else shown)
+
+    def _repr_html_(self) -> str | None:
+        from qhw.report.result_html import boards_html
+
+        return boards_html(self._program, self) if self._program else None
 
 
 @dataclass(frozen=True)
@@ -33,6 +78,31 @@ class ExactResult:
     reason: str | None
     _program: Program = field(repr=False)
 
+    @property
+    def author(self) -> str | None:
+        """The game's author, if it names one."""
+        return author_of(self._program.game)
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """The game's tags."""
+        return tags_of(self._program.game)
+
+    def to_pandas(self, per: str = "board") -> DataFrame:
+        """A table of the exact chances, with a row for each "board" or "verdict"."""
+        return ExactResults([self]).to_pandas(per)
+
+    def plot(self) -> Figure:
+        """The verdicts' chances as a Matplotlib figure."""
+        from qhw.report.result_plots import plot_exact
+
+        return plot_exact(self)
+
+    def _repr_html_(self) -> str:
+        from qhw.report.result_html import exact_html
+
+        return exact_html(self)
+
     def to_json(self) -> dict[str, Any]:
         """The result as `--json` prints it, in plain dicts and lists."""
         document: dict[str, Any] = {
@@ -40,10 +110,31 @@ class ExactResult:
             "rules": self.rules,
             "boards": _texts(self.boards),
             "verdicts": _texts(self.verdicts),
+            **labels_json(self),
         }
         if self.reason:
             document["reason"] = self.reason
         return document
+
+
+class ExactResults(list[ExactResult]):
+    """A list with an `ExactResult` for each game."""
+
+    def to_pandas(self, per: str = "verdict") -> DataFrame:
+        """A table of the exact chances, with a row for each "verdict" or "board" of each game."""
+        from qhw.report.tidy import exact_frame
+
+        return exact_frame(self, per=per)
+
+    def __repr__(self) -> str:
+        if len(self) <= 3:
+            return super().__repr__()
+        return f"[{self[0]!r}, and {len(self) - 1:,} more]"
+
+    def _repr_html_(self) -> str:
+        from qhw.report.result_html import exact_batch_html
+
+        return exact_batch_html(self)
 
 
 @dataclass(frozen=True)
@@ -134,6 +225,50 @@ class GameResult:
     ideal_shots: int | None = field(default=None, repr=False)
     mitigated: Mitigated | None = field(default=None, repr=False)
 
+    @property
+    def author(self) -> str | None:
+        """The game's author, if it names one."""
+        return author_of(self._program.game)
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """The game's tags."""
+        return tags_of(self._program.game)
+
+    @property
+    def impossible_share(self) -> Chance | None:
+        """The share of the shots that are impossible, or None if the game has no check or no shots."""
+        if not self.checks or not self.shots:
+            return None
+        return Chance(self.impossible / self.shots, *self.intervals["impossible"])
+
+    @property
+    def verdict_shares(self) -> dict[str, Chance]:
+        """Each verdict's share of the kept shots. A computed game's intervals have no width."""
+        shares = {}
+        for verdict, interval in self.intervals.items():
+            if verdict != "impossible" and self.kept:
+                share = self.verdicts.get(verdict, 0) / self.kept
+                shares[verdict] = Chance(share, share, share) if self.computed else Chance(share, *interval)
+        return shares
+
+    def to_pandas(self) -> DataFrame:
+        """A table with a row for each board. The run's own `to_pandas` adds the settings and the circuit."""
+        from qhw.report.tidy import boards_frame
+
+        return boards_frame(self)
+
+    def plot(self) -> Figure:
+        """The verdicts with their 95% intervals, beside the ideal, as a Matplotlib figure."""
+        from qhw.report.result_plots import plot_game
+
+        return plot_game(self)
+
+    def _repr_html_(self) -> str:
+        from qhw.report.result_html import game_html
+
+        return game_html(self)
+
     def ideal_chance(self, verdict: str) -> float | None:
         """The chance of `verdict` on a perfect device, or None if it is unknown."""
         return float(self.ideal.get(verdict, 0)) if self.ideal else None
@@ -154,7 +289,17 @@ class GameResult:
             "tables": {sheet.name: sheet.rows for sheet in self._sheets},
             "notes": list(self.notes),
             "warnings": list(self.warnings),
+            **labels_json(self),
         }
+
+
+class Games(tuple[Any, ...]):
+    """A run's games: a tuple that prints briefly however many they are."""
+
+    def __repr__(self) -> str:
+        if len(self) <= 3:
+            return super().__repr__()
+        return f"({self[0]!r}, and {len(self) - 1:,} more)"
 
 
 Game = TypeVar("Game", GameResult, Certificate, default=GameResult)
@@ -195,10 +340,46 @@ class RunResult(Generic[Game]):
     games: Sequence[Game]
     bill: str = field(default="exact", repr=False)
     purpose: str = field(default="play", repr=False)
+    _plan: Plan | None = field(default=None, repr=False, compare=False)
+
+    def to_pandas(self, per: str = "game") -> DataFrame:
+        """A tidy table with the columns of `export`: the figures, the settings and the size of each circuit.
+
+        A row is a "game", "board", "shot" or "repeat"; or for a run of `certify`, a "game", "state" or "shot".
+        Shots and repeats are read from the store.
+        """
+        from qhw.report.tidy import run_frame
+
+        if self._plan is None:
+            raise InputError(f'this result does not hold its run\'s settings; use qhw.show("{self.run}").to_pandas()')
+        return run_frame(self._plan, self, per=per)
+
+    def plot(self) -> Figure:
+        """A Matplotlib figure with error bars: of one game's verdicts or states, or of each game of a batch."""
+        from qhw.report.result_plots import plot_run
+
+        return plot_run(self)
+
+    def __repr__(self) -> str:
+        words = [counted(len(self.games), "game"), f"{self.origin} ({self.backend})", self.state]
+        checked = [game for game in self.games if isinstance(game, GameResult) and game.impossible_share]
+        if checked:
+            share = sum(game.impossible for game in checked) / sum(game.shots for game in checked)
+            words.append(f"{percent(share)} of the checked shots impossible")
+        if self.purpose == "certify":
+            passed = [game for game in self.games if isinstance(game, Certificate) and game.certified]
+            words.append(f"{len(passed):,} certified")
+        return f"<RunResult {self.run}: {', '.join(words)}>"
+
+    def _repr_html_(self) -> str:
+        from qhw.report.result_html import run_html
+
+        return run_html(self)
 
     def to_json(self) -> dict[str, Any]:
         """The result as `--json` prints it, in plain dicts and lists."""
-        return {"format": 1, **vars(self), "notes": list(self.notes), "games": [game.to_json() for game in self.games]}
+        public = {name: value for name, value in vars(self).items() if name != "_plan"}
+        return {"format": 1, **public, "notes": list(self.notes), "games": [game.to_json() for game in self.games]}
 
 
 def _plain(counts: Mapping[str, int] | None) -> dict[str, int] | None:

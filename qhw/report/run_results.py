@@ -22,7 +22,7 @@ from qhw.planning.plan import Plan
 from qhw.program.parts import Program
 from qhw.report.certificates import Certificate, certify_game
 from qhw.report.notes import describe_cut_prediction, game_notes, game_warnings
-from qhw.report.results import Chance, Counts, ExactResult, Game, GameResult, Mitigated, RunResult
+from qhw.report.results import Boards, Chance, Counts, ExactResult, Game, GameResult, Games, Mitigated, RunResult
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
 
@@ -31,7 +31,7 @@ def exact_result(program: Program) -> ExactResult:
     """Work out a game's chances on a perfect device."""
     exact = ideal.exact_of(program)
     verdicts = None if exact.verdicts is None else Frozen(rules_named(program.game.rules).in_order(exact.verdicts))
-    boards = None if exact.boards is None else Frozen(exact.boards)
+    boards = Boards.of(program, exact.boards)
     return ExactResult(program.game.name, program.game.rules, boards, verdicts, exact.reason, program)
 
 
@@ -99,7 +99,8 @@ def assemble_run_result(
         bill=ledger.bill,
         purpose=plan.purpose,
         notes=tuple(notes),
-        games=tuple(games),
+        games=Games(games),
+        _plan=plan,
     )
 
 
@@ -117,9 +118,9 @@ def game_result(summary: GameSummary, *, history: str, state: str = "done") -> G
         steered=summary.random_records if history == "steer" else 0,
         impossible=summary.impossible,
         kept=summary.kept,
-        boards=summary.boards,
+        boards=Boards.of(program, summary.boards),
         verdicts=summary.verdicts,
-        filtered=Counts(summary.filtered_boards, summary.filtered_verdicts),
+        filtered=Counts(Boards.of(program, summary.filtered_boards), summary.filtered_verdicts),
         intervals=summary.intervals,
         ideal=Frozen(summary.ideal.verdicts),
         ideal_is_sampled=summary.ideal_is_sampled,

@@ -8,6 +8,7 @@ from qhw.analysis.blame import CLOSING_READOUT, MoveBlame
 from qhw.analysis.game_comparison import Fit, GameComparison, Row, Share
 from qhw.analysis.pooling import BatchSummary
 from qhw.report.comparison import Across, Comparison, RunReport
+from qhw.report.labels import with_labels
 from qhw.report.notes import describe_cut_prediction, describe_sample, mitigation_notes
 from qhw.report.phrases import COMPUTED, NO_CHECK, TEST_NAMES, ideal_text, span
 from qhw.report.text_table import TextTable as TextTable
@@ -107,7 +108,9 @@ def games_table(run: RunReport) -> TextTable:
             ]
         )
     against = "fit to prediction" if run.plan.device else "fit to exact"
-    return TextTable("Games", ["game", against, "impossible", "predicted", "distance", "if perfect"], rows, left=2)
+    headers = ["game", against, "impossible", "predicted", "distance", "if perfect"]
+    headers, rows, left = with_labels(headers, rows, run.result.games, left=2)
+    return TextTable("Games", headers, rows, left=left)
 
 
 def _impossible_text(game: GameComparison) -> str:

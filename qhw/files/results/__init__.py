@@ -2,31 +2,72 @@
 
 A file is parsed as a document (`syntax`) or as a table (`rows`, `columns`, `tables`), after any unzipping (`archives`).
 A document is searched for circuits (`search`, `vendors`, `records`). Only the circuit and the register that are asked
-for are unpacked (`outcomes`, `arrays`).
+for are unpacked (`outcomes`, `arrays`). A Python object becomes a document (`objects`), and a batch of games
+is paired with its circuits (`matching`).
 """
 
-from dataclasses import replace
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 from qhw import limits
 from qhw._util.advice import option
 from qhw._util.text import counted, printable, quoted
 from qhw.errors import InputError
-from qhw.files.decoding import decode_text, read_bytes
-from qhw.files.results import archives, search, syntax, tables
+from qhw.files.decoding import STDIN, decode_text, read_bytes
+from qhw.files.results import archives, objects, search, syntax, tables
 from qhw.files.results.bit_order import parse_bit_order
 from qhw.files.results.model import Malformed, Request, SavedCircuit, SavedShots, unreadable
 
-__all__ = ["Request", "SavedShots", "parse_bit_order", "read_shots"]
+__all__ = ["Request", "SavedResult", "SavedShots", "open_result", "parse_bit_order", "read_shots"]
 
 _LISTED_CIRCUITS = 20
 
 
+@dataclass(frozen=True)
+class SavedResult:
+    """The circuits of one file or object. `source` names it in an error, and `description` in a note."""
+
+    source: str
+    description: str
+    circuits: list[SavedCircuit]
+
+    def read(self, request: Request) -> SavedShots:
+        """Unpack the circuit that the request names, or the only one. Raises InputError."""
+        with _refusing(self.source):
+            return _read_chosen(self.circuits, request)
+
+    def read_circuit(self, index: int, request: Request) -> SavedShots:
+        """Unpack one circuit of a batch. Raises InputError."""
+        with _refusing(f"{self.source}, circuit {index + 1}"):
+            return self.circuits[index].read(request)
+
+
+def open_result(result: object) -> SavedResult:
+    """Find the circuits in a file, given its path, or in counts or a Qiskit result. Raises InputError."""
+    if not isinstance(result, str | os.PathLike):
+        with _refusing("result"):
+            circuits = search.find_circuits(objects.as_document(result), file_name="result")
+        return SavedResult("result", "a Python object", circuits)
+    path = os.fspath(result)
+    data = read_bytes(path, max_bytes=limits.RESULT_BYTES)
+    with _refusing(path):
+        circuits = _archived_circuits(data) if archives.is_zip(data) else _circuits(data, path)
+    description = "standard input" if path == STDIN else printable(os.fsencode(path).decode(errors="replace"))
+    return SavedResult(path, description, circuits)
+
+
 def read_shots(path: str, request: Request) -> SavedShots:
     """Read the requested circuit's shots from a saved result. Raises InputError if they cannot be read."""
-    data = read_bytes(path, max_bytes=limits.RESULT_BYTES)
+    return open_result(path).read(request)
+
+
+@contextmanager
+def _refusing(path: str) -> Iterator[None]:
+    """Turn any fault of a result into an InputError that names it."""
     try:
-        circuits = _archived_circuits(data) if archives.is_zip(data) else _circuits(data, path)
-        return _read_chosen(circuits, request)
+        yield
     except Malformed as fault:
         raise InputError(f"{path}: {fault}") from None
     except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
@@ -40,7 +81,7 @@ def _circuits(data: bytes, name: str) -> list[SavedCircuit]:
         raise Malformed("it is empty")
     if syntax.is_document(text):
         return search.find_circuits(syntax.parse_document(text), file_name=name)
-    return [SavedCircuit("", tables.parse_table(text).read)]
+    return tables.parse_table(text).circuits()
 
 
 def _archived_circuits(data: bytes) -> list[SavedCircuit]:

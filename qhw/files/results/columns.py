@@ -14,6 +14,10 @@ OUTCOME_NAME = re.compile(r"\b(outcomes?|bit ?strings?|bits|states?|keys?|result
 _COUNTS = (re.compile(r"\b(counts?|occurrences?|hits)\b"), re.compile(r"\b(freq(uency)?|shots)\b|^n$"))
 _PROBABILITY = re.compile(r"prob|quasi|percent|share|fraction|%|^p$")
 _INDEX = re.compile(r"(shot|row|trial)( ?(id|no|number|index))?|index|id|#|unnamed: 0")
+_CIRCUIT_NAME = re.compile(
+    r"(circuit|circ|run|job|pub|game|experiment|exp|trial|repeat|repetition|batch|set|backend|device)"
+    r"( ?(id|name|no|num|number|index|idx|label|#))?"
+)
 _BIT_NAME = re.compile(r"^(q|c|(qu|cl)?bit|meas|wire) ?\[?\d+\]?$")
 _SPELLED_BIT = re.compile(r"[01]\.0+(e\+00)?|true|false", re.IGNORECASE)
 _SAMPLED = 1_000  # so many cells are enough to tell what a column is
@@ -52,6 +56,9 @@ class Column:
             return self
         bits = {cell: "1" if cell[0] in "1tT" else "0" for cell in spellings}
         return replace(self, cells=[bits[cell] for cell in self.cells])
+
+    def names_circuits(self) -> bool:
+        return bool(_CIRCUIT_NAME.fullmatch(keyword(self.name, " ")))
 
     def numbers_the_rows(self) -> bool:
         if _INDEX.fullmatch(keyword(self.name, " ")):

@@ -51,6 +51,7 @@ class SavedCircuit:
     key: str | None = None  # the last key of `place`
     plain: bool = False  # outcomes alone, with no names of registers
     preferred: bool = False  # read without asking, though the file holds others
+    name: str | None = None  # from a key such as "name" beside its shots
 
 
 def unreadable(reason: str, place: str = "") -> SavedCircuit:

@@ -5,7 +5,7 @@ from typing import Any
 
 from qhw._util.text import keyword
 from qhw.files.results import outcomes
-from qhw.files.results.columns import OUTCOME_NAME
+from qhw.files.results.columns import OUTCOME_NAME, Column
 from qhw.files.results.rows import Row
 from qhw.files.results.tables import Table
 
@@ -46,7 +46,13 @@ def table_of_columns(fields: dict[Any, Any]) -> Table | None:
             for other, cells in columns.items()
             if len(cells) == len(written) and all(type(cell) in (int, float) for cell in cells)
         }
-        if beside and len(set(written)) == len(written):
+        naming = {
+            other: cells
+            for other, cells in columns.items()
+            if other != name and len(cells) == len(written) and Column(0, other, ()).names_circuits()
+        }
+        if naming or (beside and len(set(written)) == len(written)):
+            beside |= naming
             rows = enumerate(zip(written, *beside.values(), strict=True), 1)
             return Table([name, *beside], [Row(number, list(map(str, cells))) for number, cells in rows])
     return None

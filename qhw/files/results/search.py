@@ -21,6 +21,7 @@ from qhw.files.results.model import (
     unreadable,
 )
 from qhw.files.results.syntax import distinct_keys
+from qhw.files.results.tables import Table
 from qhw.files.results.vendors import FAILED, vendor_circuits
 
 Place = tuple[str | int, ...]
@@ -80,7 +81,7 @@ class _Search:
         elif "__type__" in node and "__value__" in node:  # `RuntimeEncoder` wraps each object so
             self.visit(node["__value__"], place)
         elif table := records.table_of_columns(node):
-            self._add(table.read, place)
+            self._add_table(table, place)
         elif "counts" not in node and _is_tally(node, place):
             self._add_tally(node, place)
         else:
@@ -103,6 +104,9 @@ class _Search:
                 self.found[index] = replace(circuit, read=unreadable(FAILED).read)
             elif circuit.plain:
                 self.found[index] = replace(circuit, read=partial(_read_with_remarks, circuit, node))
+        names = [node[key] for key in ("game", "circuit", "name") if isinstance(node.get(key), str)]
+        if names and len(self.found) == start + 1:
+            self.found[start] = replace(self.found[start], name=names[0])
 
     def _add_tally(self, tally: dict[Any, Any], place: Place) -> None:
         read = partial(outcomes.read_counts, tally)
@@ -129,7 +133,7 @@ class _Search:
             if is_named:
                 self.near_misses.append(SavedCircuit(_spell(place), partial(outcomes.read_memory, node)))
         elif records.are_records(sample):
-            self._add(lambda request: records.table_of_records(node).read(request), place)
+            self._add_records(node, place)
         else:
             is_batch = not place and all(isinstance(item, dict) for item in node)
             has_any = False
@@ -142,6 +146,16 @@ class _Search:
                     self._add(partial(outcomes.read_counts, item), (index,))
             if is_batch and not has_any:
                 self.found.clear()
+
+    def _add_records(self, rows: list[Any], place: Place) -> None:
+        try:
+            self._add_table(records.table_of_records(rows), place)
+        except (KeyError, TypeError):  # a damaged row is reported only if this table is the one chosen
+            self._add(lambda request: records.table_of_records(rows).read(request), place)
+
+    def _add_table(self, table: Table, place: Place) -> None:
+        for circuit in table.circuits():
+            self._add(circuit.read, (*place, circuit.place) if circuit.place else place)
 
     def _add(self, read: Reader, place: Place) -> None:
         self.found.append(

@@ -14,6 +14,7 @@ _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\xa0\u202f", "''\"\"  ", "
 _WORDS = {"true": True, "false": False, "null": None, "nan": float("nan"), "NaN": float("nan")}
 _WRAPPERS = re.compile(r"Counter|Counts|OrderedDict|defaultdict|dict(_items)?|array|tensor|str_|(u?int|float)\d*")
 _OPENING = r"(?:[\w.]{1,40}\(){0,3}[\[{]"
+_ARRAY_TOKEN = re.compile(r"""\s+|'[^'\n]*'|"[^"\n]*"|[\w.]+|.""")
 _LABEL = re.compile(rf"^(?:Out ?\[\d+\]:|[^\W\d][^\n{{}}\[\]'\"]{{0,200}}?[:= ]) ?(?={_OPENING})", re.MULTILINE)
 
 
@@ -86,12 +87,30 @@ def _parse_printed(text: str) -> Any:
     if titles:
         text = "\n" * titles[0].count("\n") + text[titles.end() :].lstrip()
     text = re.sub(r"<class '\w+'>, |\\.", "", _LABEL.sub("", text))
+    if "," not in text:
+        text = _add_commas(text)
     values = []
     for statement in ast.parse(text).body:
         if not isinstance(statement, ast.Expr):
             raise Malformed(f"line {statement.lineno}: this is code, and not a result")
         values.append(_literal(statement.value))
     return values[0] if len(values) == 1 else values
+
+
+def _add_commas(text: str) -> str:
+    """NumPy prints an array with no commas, as in [[0 1] [1 1]] or ['01' '11']."""
+    pieces, depth, follows_item = [], 0, False
+    for token in _ARRAY_TOKEN.findall(text):
+        if token.isspace():
+            pieces.append(token)
+            continue
+        starts_item = token == "[" or token[0] in "'\"." or token[0].isalnum()
+        if depth and follows_item and starts_item:
+            pieces.append(",")
+        pieces.append(token)
+        depth += {"[": 1, "]": -1}.get(token, 0)
+        follows_item = token == "]" or (starts_item and token != "[")
+    return "".join(pieces)
 
 
 def _literal(node: ast.expr) -> Any:

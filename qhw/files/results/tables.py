@@ -7,11 +7,20 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
+from qhw import limits
 from qhw._util.text import keyword, quoted
 from qhw.files.results import outcomes
 from qhw.files.results.bit_order import in_stated_order
 from qhw.files.results.columns import Column, assign_roles, bit_numbers
-from qhw.files.results.model import PROBABILITIES, BitOrder, Malformed, Request, SavedShots, choose_register
+from qhw.files.results.model import (
+    PROBABILITIES,
+    BitOrder,
+    Malformed,
+    Request,
+    SavedCircuit,
+    SavedShots,
+    choose_register,
+)
 from qhw.files.results.rows import Row, split_header, split_rows, validate_shape
 
 _TOTAL = re.compile(r"(grand )?(total|sum)s?:?")
@@ -25,13 +34,57 @@ class Table:
     rows: Sequence[Row]
     delimiter: str = ","
 
+    def circuits(self) -> list[SavedCircuit]:
+        """One circuit, or one for each value of columns such as "circuit" or "run", in order of appearance."""
+        if not any(Column(0, name, ()).names_circuits() for name in self.header):
+            return [SavedCircuit("", self.read)]
+        naming = [column for column in self._columns if column.names_circuits()]
+        others = [column for column in self._columns if column not in naming]
+        if not any(column.holds_outcomes() for column in others):
+            return [SavedCircuit("", self.read)]
+        header = [column.name for column in others]
+        rows = [Row(row.line, [column.cells[n] for column in others]) for n, row in enumerate(self.rows)]
+        groups = self._group_rows(naming, rows)
+        if len(groups) == 1 or self._numbers_single_shots(naming, others):
+            return [SavedCircuit("", Table(header, self._with_total(rows), self.delimiter).read)]
+        if len(groups) > limits.GAMES:
+            raise Malformed(f"it holds more than the limit of {limits.GAMES:,} circuits")
+        return [SavedCircuit(name, Table(header, own, self.delimiter).read) for name, own in groups.items()]
+
+    def _group_rows(self, naming: Sequence[Column], rows: Sequence[Row]) -> dict[str, list[Row]]:
+        """The rows by their circuit's name. An empty cell continues the one above, as a merged cell does."""
+        if self._ends_in_total():
+            rows = rows[:-1]
+        filled = [_fill_down(column.cells[: len(rows)]) for column in naming]
+        varying = [cells for cells in filled if len(set(cells)) > 1]
+        groups: dict[str, list[Row]] = {}
+        for number, row in enumerate(rows):
+            groups.setdefault(", ".join(cells[number] for cells in varying), []).append(row)
+        return groups
+
+    def _numbers_single_shots(self, naming: Sequence[Column], others: Sequence[Column]) -> bool:
+        """In `run,outcome` with the runs 1, 2, 3 and no counts, each "run" is one shot of the same circuit."""
+        varying = [column.cells for column in naming if len(set(column.cells)) > 1]
+        if len(varying) != 1 or len(set(varying[0])) < len(self.rows) or not all(map(str.isdecimal, varying[0])):
+            return False
+        return assign_roles(list(others))[1] is None
+
+    def _with_total(self, rows: list[Row]) -> list[Row]:
+        """The word "total" may have stood in a column that has been taken out."""
+        if not self._ends_in_total():
+            return rows
+        return [*rows[:-1], Row(rows[-1].line, ["total", *rows[-1].cells])]
+
+    def _ends_in_total(self) -> bool:
+        return len(self.rows) > 1 and any(_TOTAL.fullmatch(keyword(cell, " ")) for cell in self.rows[-1].cells)
+
     def read(self, request: Request) -> SavedShots:
         """Unpack the shots. A last row of totals is checked against them."""
         if self._is_transposed():
             pairs = zip(self.rows[0].cells, self.rows[1].cells, strict=True)
             return Table(["outcome", "count"], [Row(self.rows[1].line, list(pair)) for pair in pairs]).read(request)
         *above, last = self.rows
-        if above and any(_TOTAL.fullmatch(keyword(cell, " ")) for cell in last.cells):
+        if self._ends_in_total():
             shots = replace(self, rows=above).read(request)
             stated = {re.sub(r"\.0+$|\D", "", cell) for cell in last.cells} - {""}
             if stated and str(len(shots.bits)) not in stated:
@@ -127,6 +180,13 @@ class Table:
             except ValueError:
                 raise Malformed(f"line {row.line}: the count {quoted(cell)} must be a whole number of shots") from None
         return tally
+
+
+def _fill_down(cells: Sequence[str]) -> list[str]:
+    filled: list[str] = []
+    for cell in cells:
+        filled.append(filled[-1] if filled and not cell else cell)
+    return filled
 
 
 def parse_table(text: str) -> Table:

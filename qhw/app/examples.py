@@ -1,0 +1,21 @@
+"""Copying the example games and configs to where the user can edit them."""
+
+import os
+from pathlib import Path
+
+from qhw._util.paths import examples_folder
+from qhw.files.writing import write_text
+
+
+def write_examples(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Write the examples into a folder. Returns the files that were written, and those that were there already."""
+    root = examples_folder()
+    written, kept = [], []
+    for example in (path for name in ("circuits", "configs") for path in sorted((root / name).rglob("*.yaml"))):
+        target = folder / example.relative_to(root)
+        if os.path.lexists(target):
+            kept.append(target)
+        else:
+            write_text(target, example.read_text(encoding="utf-8"))
+            written.append(target)
+    return written, kept
