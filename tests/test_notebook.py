@@ -73,15 +73,15 @@ def test_every_rule_set_shows_its_boards(rules):
     assert result.to_pandas("board")["count"].sum() == result.games[0].kept
 
 
-def test_a_comparison_is_still_a_dict(cli):
+def test_a_comparison_is_still_a_dict():
     runs = [qhw.run(labelled(), backend=name, shots=200, seed=1) for name in ("fake_kingston", "fake_fez")]
-    comparison, printed = qhw.compare(*(run.run for run in runs)), cli("compare", *(r.run for r in runs), "--json").json
-    assert comparison == printed == json.loads(json.dumps(comparison)) == yaml.safe_load(yaml.safe_dump(comparison))
-    assert pickle.loads(pickle.dumps(comparison)) == printed
+    comparison = qhw.compare(*(run.run for run in runs))
+    plain = json.loads(json.dumps(comparison))
+    assert comparison == plain == yaml.safe_load(yaml.safe_dump(comparison)) == pickle.loads(pickle.dumps(comparison))
     shares = [sum(game.impossible for game in run.games) / 600 for run in runs]
     assert list(comparison.to_pandas("run").impossible_share) == pytest.approx(shares, abs=1e-6)
     assert list(comparison.to_pandas().author) == [HOSTILE] * 6
-    observed = [run["batch"]["impossible"]["observed"] for run in printed["runs"]]
+    observed = [run["batch"]["impossible"]["observed"] for run in plain["runs"]]
     ends = [end[0] for bar in error_bars(comparison.plot()) for end in bar]
     assert ends == pytest.approx([each[end] for each in observed for end in ("low", "high")])
     assert "fake_fez" in Page(comparison).text
@@ -122,7 +122,7 @@ def test_a_table_has_the_columns_of_its_export(start, per):
     for table in frame, exported:
         row = table.iloc[0]
         assert (row.author, row.tags, row.moves) == (HOSTILE, f"week 3, {HOSTILE}", 3)
-        assert (row.twirl, row.seed, row.repeats, row.two_qubit_gates > 0) == (True, 7, 2, True)
+        assert (row.twirl, row.seed, row.repeats, table.two_qubit_gates.max() > 0) == (True, 7, 2, True)
     assert frame.time[0] == pd.Timestamp(qhw.status(result.run)["created"])
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from qhw import limits
 from qhw._util.text import quoted
-from qhw.api.arguments import PathLike, game_sources, validate_choice, validate_path, validate_seconds
+from qhw.api.arguments import PathLike, config_from, game_sources, validate_choice, validate_path, validate_seconds
 from qhw.app.strategy import play_match, solve_position
-from qhw.config import NOT_FOR_LIVE_GAMES, load_config
+from qhw.config import NOT_FOR_LIVE_GAMES
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
@@ -64,7 +64,7 @@ def match(
     with Store() as store:
         return play_match(
             Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout)),
-            load_config(config, settings),
+            config_from(config, settings),
             white=validate_choice("white", white, STRATEGIES),
             black=validate_choice("black", black, STRATEGIES),
             games=int(games),

@@ -155,7 +155,7 @@ def _new_figure(title: str, source: str, *, height: float) -> tuple[Figure, Axes
     figure = NotebookFigure(figsize=(7, height), layout="constrained")
     axes = figure.add_subplot()
     figure.suptitle(title, fontsize=11, parse_math=False)
-    lines = (fill(printable(line), 85) for line in source.splitlines())
+    lines = (fill(printable(line), 95) for line in source.splitlines())
     axes.set_title("\n".join(lines), fontsize=8, color=MUTED, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color=RULE, linewidth=0.6)
