@@ -11,7 +11,7 @@ import pytest
 
 from qhw.config import Config
 from qhw.devices.device import Device, Gate, Qubit
-from qhw.planning.plan import Job, Plan, Slot
+from qhw.planning.plan import Arm, Cargo, Job, Plan, Slot
 from qhw.program.affine import Affine
 from qhw.program.ops import Op
 from qhw.program.parts import Game, Measurement, Part, Program
@@ -47,10 +47,11 @@ PLAN = Plan(
             parts=(PART, replace(PART, support=TableSupport(2, (1, 2), (Fraction(1, 4), Fraction(3, 4))))),
             notes=("a note",),
             warnings=("a warning",),
+            purpose="certify",
         ),
     ),
-    circuits=((Slot(0, 1, (10, 20), (OP,)),),),
-    jobs=(Job((0,), 1, 20, seconds=3.0, max_seconds=4, decoupled=True),),
+    circuits=((Slot(0, 1, (10, 20), (OP,), rounds=2, between_rounds=(OP,)),),),
+    jobs=(Job((0,), 1, 20, seconds=3.0, max_seconds=4, decoupled=True, shared=5),),
     device=Device(
         name="acme_one",
         calibrated="2030-01-01",
@@ -63,6 +64,9 @@ PLAN = Plan(
     notes=("another note",),
     provider="acme",
     may_use_sparse=True,
+    variants=4,
+    study=Arm("study-20300102-abcdef", 1, 2, {"verify": True}, "def"),
+    carries=(Cargo("20300102-000000", 1, 2),),
 )
 
 
@@ -91,7 +95,7 @@ def fields_left_at_their_defaults(value):
 def test_the_example_sets_every_field():
     """If this fails for a new field, add the field to the codec, and give it a value in PLAN."""
     assert fields_left_at_their_defaults(PLAN) == set()
-    plain = replace(PLAN, notes=(), circuits=((Slot(0, 0, (1,), (OP._replace(when=()),)),),))
+    plain = replace(PLAN, notes=(), circuits=((replace(PLAN.circuits[0][0], ops=(OP._replace(when=()),)),),))
     assert fields_left_at_their_defaults(plain) == {"Plan.notes", "Op.when"}
 
 

@@ -90,6 +90,21 @@ def test_runs_of_every_origin_compare_alike_in_another_store(cli, ibm, write, mo
     assert requests == []
 
 
+def test_a_study_whose_arms_shared_a_job_travels(cli, acme, write, move_to, tmp_path):
+    settings = {"backend": "acme_one", "shots": 20}
+    study = write({"games": [str(SECOND_CHANCE)], "settings": settings, "vary": {"verify": [False, True]}}, "s.yaml")
+    runs = [arm["run"] for arm in cli("study", study, "--yes", "--json").json["arms"]]
+    with Store() as store:
+        study_id = store.plan("latest").arm.study
+    compared = cli("compare", *runs, "--json").json
+    assert "Wrote 2 runs" in cli("export", *runs, "--out", "a.qhw").out
+    move_to("colleague")
+    assert find_fault(Path("a.qhw").read_bytes(), tmp_path, Watcher()) is None
+    assert cli("compare", *runs, "--json").json == compared
+    assert {arm["run"] for arm in cli("study", study_id, "--json").json["arms"]} == set(runs)
+    assert len(acme.jobs) == 1
+
+
 def test_a_certificate_travels(cli, move_to, tmp_path):
     certified = cli("certify", SECOND_CHANCE, "--backend", "fake_hanoi", "--shots", 50, "--json").json
     cli("export", "latest", "--out", "a.qhw")
@@ -201,6 +216,8 @@ def bundle(cli, acme, move_to):
         ("plan.origin", "magic", "origin"),
         ("plan.created", "yesterday", "malformed"),
         ("plan.notes", [7], "notes"),
+        ("plan.carries", [["20300102-000000", 1, 1]], "jobs of other runs"),
+        ("plan.study", {"id": "x", "arm": 0, "arms": 1, "settings": {}, "fingerprint": ""}, "its study"),
         ("plan.config.seed", None, "no seed"),
         ("plan.config.repeats", 2, "do not fit its settings"),
         ("plan.programs.0.game.rules", "go", "unknown rules"),

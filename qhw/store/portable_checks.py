@@ -13,7 +13,7 @@ from qhw._util.text import quoted
 from qhw.backends.provider import Bill
 from qhw.devices.device import Device
 from qhw.errors import InputError
-from qhw.planning.plan import READOUT, Plan
+from qhw.planning.plan import READOUT, STUDY_PREFIX, Plan
 from qhw.program.bits import CHUNK_SHOTS
 from qhw.program.ops import Op, bit_count
 from qhw.store import codec
@@ -86,6 +86,12 @@ def validate_run(run: PortableRun) -> None:
 def _plan_faults(plan: Plan) -> Iterator[str]:
     if not _RUN_ID.fullmatch(plan.run):
         yield f"{quoted(plan.run)} is not a run's id"
+    if plan.carries:
+        yield "it holds the jobs of other runs"
+    if arm := plan.study:
+        has_id = arm.study.startswith(STUDY_PREFIX) and _RUN_ID.fullmatch(arm.study.removeprefix(STUDY_PREFIX))
+        if not has_id or not 0 <= arm.number <= arm.arms <= limits.BUNDLE_RUNS:
+            yield "its place in its study is malformed"
     if plan.config.seed is None:
         yield "it has no seed"
     if not 1 <= len(plan.programs) <= limits.GAMES:
