@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple
@@ -9,9 +10,9 @@ from typing import NamedTuple
 from qhw import limits
 from qhw._util.text import quoted, suggestion
 from qhw.files.move_lists import MoveSyntax
-from qhw.files.validation import KeyFaults
+from qhw.files.validation import KeyFaults, validate_keys
 from qhw.games.hosts import HIDDEN, Host
-from qhw.games.labels import LABEL_KEYS, author_of, tags_of
+from qhw.games.labels import LABEL_KEYS, GameKeys, author_of, tags_of
 from qhw.games.playouts import Playout
 from qhw.games.rules import Illegal, Options, Rules
 from qhw.program.parts import Game, Program
@@ -83,19 +84,22 @@ def compile_game(game: Game, options: Options) -> Program:
     Raises Illegal for a history that breaks the rules, and KeyFaults for a bad key.
     """
     rules = rules_named(game.rules)
-    if hidden := [key for key, value in game.settings.items() if value == HIDDEN and key not in LABEL_KEYS]:
+    # The author and tags are checked here and kept from the rules, so that every rule set accepts them.
+    validate_keys(GameKeys, {key: value for key, value in game.settings.items() if key in LABEL_KEYS})
+    bare = replace(game, settings={key: value for key, value in game.settings.items() if key not in LABEL_KEYS})
+    if hidden := [key for key, value in bare.settings.items() if value == HIDDEN]:
         reason = "is hidden while this game is being played; finish it with `qhw play` and this file"
         raise KeyFaults({key: f"{key}: its value {reason}" for key in hidden})
     if options.history == "ignore":
         # The record is dropped from the circuit, but it must still be legal, and it still identifies the game.
-        content = rules.compile(game, options._replace(history="steer", needs_circuit=False)).content
+        content = rules.compile(bare, options._replace(history="steer", needs_circuit=False)).content
         try:
-            parts, _, notes, warnings = rules.compile(game, options)
+            parts, _, notes, warnings = rules.compile(bare, options)
         except Illegal as fault:
             reason = f"with every outcome open, as history: ignore asks, {fault.reason}"
             raise Illegal(reason, move=fault.move, key=fault.key) from None
     else:
-        parts, content, notes, warnings = rules.compile(game, options)
+        parts, content, notes, warnings = rules.compile(bare, options)
     if max(part.width for part in parts) > limits.READINGS:
         raise Illegal(f"the game takes more than the limit of {limits.READINGS:,} readings", key="moves")
     digest = hashlib.sha256(json.dumps([game.rules, content]).encode()).hexdigest()[:20]

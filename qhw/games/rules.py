@@ -99,13 +99,13 @@ class Rules(ABC):
     def move_kinds(self, game: Game) -> list[str]:
         """Return the kind of each written move of a legal game, in its usual spelling: "cnot" for `CX 1, 5`."""
 
-    @abstractmethod
     def legal_moves(self, game: Game) -> list[str]:
         """List the moves that may come next, in their usual spelling, with no outcome and no guard.
 
         A move is listed if it is legal in every branch that is still playing, so a game that is over has none. The
         list must not depend on anything that is hidden from the players. Raises as `compile` does.
         """
+        raise Illegal(f"the rules {self.name} do not list their legal moves", key="rules")
 
     @abstractmethod
     def judge(self, part: Part, bits: Bits) -> Judgement:
