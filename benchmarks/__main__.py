@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import drift, faults, speed
+from benchmarks import drift, faults, mitigation, rounds, speed
 from benchmarks.lines import Games, Line
 from qhw import QhwError
 
@@ -20,6 +20,8 @@ def sections(games: Games, scratch: Path, calibrations: Path | None) -> dict[str
         "chess": lambda: speed.wide_chess(scratch),
         "faults": lambda: faults.placed_alone(games),
         "packing": lambda: faults.packed(games),
+        "rounds": lambda: rounds.clean_shots(games),
+        "mitigation": mitigation.distance_removed,
         "drift": lambda: drift.on_later_days(games, calibrations),
         "combining": lambda: drift.ways_to_combine(games, calibrations),
     }
