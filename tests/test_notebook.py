@@ -5,14 +5,16 @@ import pickle
 import re
 from html.parser import HTMLParser
 
+import nbformat
 import pandas as pd
 import pytest
 import yaml
 from IPython.lib.pretty import pretty
+from nbclient import NotebookClient
 
 import qhw
 from qhw.cli.main import app
-from tests.support import ALL_NINE, SECOND_CHANCE, q3t
+from tests.support import ALL_NINE, ROOT, SECOND_CHANCE, q3t
 
 HOSTILE = "<img src=x onerror=alert(1)> $\\frac{$ &amp;"
 PAIR = ("measure 5 = white", "cnot 1 5", "measure 1")
@@ -179,3 +181,21 @@ def test_a_queued_run_is_shown_and_cancelled(acme):
     assert "no shots" in Page(qhw.show(run)).text
     assert list(qhw.show(run).to_pandas().shots) == [0]
     assert qhw.cancel(run)["state"] == qhw.status(run)["state"] == "cancelled"
+
+
+def test_a_studys_table_has_the_labels_and_the_circuits():
+    study = qhw.study({"games": labelled(2), "settings": {"shots": 20}, "vary": {"backend": ["ideal", "fake_fez"]}})
+    table = study.to_pandas("game")
+    assert list(table.author) == [HOSTILE] * 4
+    assert table.set_index("backend").duration_seconds.notna().to_dict() == {"ideal": False, "fake_fez": True}
+
+
+def test_the_example_notebook_runs(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    notebook = nbformat.read(ROOT / "docs/which-device.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert [output for output in outputs if output.output_type == "stream"] == []
+    shown = [(set(output.data) - {"text/plain"}).pop() for output in outputs]
+    assert shown == [*["text/html"] * 4, "image/png", "text/html", "image/png"]
+    assert (tmp_path / "which-device.pdf").read_bytes().startswith(b"%PDF")

@@ -23,7 +23,7 @@ _NAME_COLUMNS = 44
 
 def plot_ranking(ranking: Ranking) -> "Figure":
     """A row for each arm, the best on top: its impossible shots, and its fitted errors if it has them."""
-    from matplotlib.figure import Figure
+    from qhw.report.result_plots import NotebookFigure
 
     standings = ranking.standings
     panels = {f"Impossible shots, {counted(ranking.games, 'game')}": [each.impossible for each in standings]}
@@ -32,7 +32,7 @@ def plot_ranking(ranking: Ranking) -> "Figure":
             panels[title] = [each.rates[position] for each in standings]
     names = [fill(printable(each.entrant.name), _NAME_COLUMNS) for each in standings]
     row_inches = 0.16 + 0.16 * max(name.count("\n") + 1 for name in names)
-    figure = Figure(figsize=(3.4 + 2.5 * len(panels), 1.3 + row_inches * len(names)), layout="constrained")
+    figure = NotebookFigure(figsize=(3.4 + 2.5 * len(panels), 1.3 + row_inches * len(names)), layout="constrained")
     all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     origins = [origin_text(each.entrant.plan) for each in standings]
     for axes, (title, shares) in zip(all_axes, panels.items(), strict=True):

@@ -293,7 +293,7 @@ class GameResult:
         }
 
 
-class Games(tuple[Any, ...]):
+class GameResults(tuple[Any, ...]):
     """A run's games: a tuple that prints briefly however many they are."""
 
     def __repr__(self) -> str:

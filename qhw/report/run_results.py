@@ -22,7 +22,7 @@ from qhw.planning.plan import Plan
 from qhw.program.parts import Program
 from qhw.report.certificates import Certificate, certify_game
 from qhw.report.notes import describe_cut_prediction, game_notes, game_warnings
-from qhw.report.results import Boards, Chance, Counts, ExactResult, Game, GameResult, Games, Mitigated, RunResult
+from qhw.report.results import Boards, Chance, Counts, ExactResult, Game, GameResult, GameResults, Mitigated, RunResult
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
 
@@ -99,7 +99,7 @@ def assemble_run_result(
         bill=ledger.bill,
         purpose=plan.purpose,
         notes=tuple(notes),
-        games=Games(games),
+        games=GameResults(games),
         _plan=plan,
     )
 

@@ -15,6 +15,7 @@ from qhw.report.phrases import charge_phrase
 from qhw.report.ranking import name_runs, ranking_conclusion, ranking_json, ranking_notes, share_with_interval
 from qhw.report.ranking_plot import plot_ranking
 from qhw.report.ranking_tables import ranking_tables
+from qhw.report.run_facts import fact_columns
 from qhw.report.text_table import TextTable
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
@@ -59,8 +60,10 @@ class StudyResult:
         """A tidy table with a row for each "arm", each "effect", or each "game" in each arm."""
         from pandas import DataFrame
 
+        from qhw.report.tidy import data_frame
+
         if per == "game":
-            return DataFrame(self._game_rows())
+            return data_frame(self._game_rows())
         if per not in ("arm", "effect"):
             raise InputError('per: must be "arm", "effect" or "game"')
         return DataFrame(map(_flatten, self.to_json()[f"{per}s"]))
@@ -96,13 +99,15 @@ class StudyResult:
     def _game_rows(self) -> Iterator[dict[str, Any]]:
         for standing in self._ranking.standings:
             name, settings, plan = standing.entrant
+            places = {program.game.name: index for index, program in enumerate(plan.programs)}
             for game, errors in standing.games.items():
-                yield {"arm": name, **settings, "run": plan.run, "origin": plan.origin, "game": game} | {
+                row = {"arm": name, **settings, "run": plan.run, "origin": plan.origin, "game": game} | {
                     "shots_taken": errors.shots,
                     "impossible": errors.share,
                     "checked_measurements": errors.measurements,
                     "two_qubit_gates": errors.two_qubit_gates,
                 }
+                yield row | {key: value for key, value in fact_columns(plan, places[game]).items() if key not in row}
 
 
 def study_result(arms: Sequence[Plan], store: Store, watcher: Watcher) -> StudyResult:
