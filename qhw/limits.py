@@ -5,6 +5,7 @@ FILE_VALUES = 300_000  # in one YAML or JSON text, with aliases expanded
 NESTING = 16
 TEXT_LENGTH = 200  # a name, a label or a move
 GAMES = 50_000
+TAGS = 50
 MOVES = 1_000
 READINGS = 4_096
 BOARD_SIZE = 12

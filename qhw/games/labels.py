@@ -13,7 +13,6 @@ from qhw.files.validation import Keys
 from qhw.program.parts import Game
 
 LABEL_KEYS = ("author", "tags", "undone")
-MOST_TAGS = 50
 
 
 def author_of(game: Game) -> str | None:
@@ -55,8 +54,8 @@ def _parse_tags(written: object) -> tuple[str, ...]:
         else:
             tags.append(_text(entry))
     distinct = tuple(tag for tag in dict.fromkeys(tags) if tag)
-    if len(distinct) > MOST_TAGS:
-        raise ValueError(f"holds {len(distinct):,} tags, and a game may have {MOST_TAGS} at most")
+    if len(distinct) > limits.TAGS:
+        raise ValueError(f"holds {len(distinct):,} tags, and a game may have {limits.TAGS} at most")
     if any(len(tag) > limits.TEXT_LENGTH for tag in distinct):
         raise ValueError(f"holds a tag of more than {limits.TEXT_LENGTH} characters")
     return distinct
