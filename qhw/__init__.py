@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BackendError",
+    "BankStatement",
     "Certificate",
     "ComparisonResult",
     "Estimate",
@@ -30,6 +31,7 @@ __all__ = [
     "__version__",
     "backends",
     "cancel",
+    "bank",
     "certify",
     "check",
     "collect",

@@ -24,6 +24,7 @@ FUNCTIONS = {
     "runs": "label",
     "solve": "game white black first",
     "status": "run account",
+    "bank": "rules games keys config yes timeout retry_failed settings",
     "certify": "games config yes skip_invalid timeout settings",
     "check": "games",
     "collect": "run timeout retry_failed max_qpu_seconds yes backend",
@@ -40,8 +41,8 @@ FUNCTIONS = {
     "study": "study estimate yes retry_failed skip_invalid timeout settings",
     "submit": "games config yes skip_invalid settings",
 }
-CLASSES = """BackendError Certificate ComparisonResult Estimate ExactResult Game GameResult GameView InputError
-    MatchResult NotFinished QhwError RunResult Solution StudyResult"""
+CLASSES = """BackendError BankStatement Certificate ComparisonResult Estimate ExactResult Game GameResult GameView
+    InputError MatchResult NotFinished QhwError RunResult Solution StudyResult"""
 
 
 def test_the_public_names():

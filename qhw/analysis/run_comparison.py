@@ -17,7 +17,7 @@ from qhw.analysis.pooling import BatchSummary, ComparedGame, mark_rejections, po
 from qhw.analysis.prediction_budget import PredictionSize
 from qhw.analysis.readout_gap import CheckedGame, ReadoutComparison, compare_readout
 from qhw.analysis.rounds import RoundErrors, errors_by_round
-from qhw.analysis.sources import RunShots
+from qhw.analysis.sources import RunShots, validate_not_banked
 from qhw.analysis.summary import GameSummary, select_games, summarise_game
 from qhw.analysis.syndromes import Evidence
 from qhw.backends.engines import engine_for
@@ -57,6 +57,7 @@ class _Observed(NamedTuple):
 
 def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None = None) -> RunComparison:
     """Compare all of a run's games, or the named one. Raises `NotFinished` if none has shots yet."""
+    validate_not_banked(plan)
     if plan.purpose == "certify":
         raise InputError(
             f"run {plan.run} was made by certify, and has no boards to compare; see `{Call('show', plan.run)}`"

@@ -5,11 +5,13 @@ from math import ceil
 
 import numpy as np
 
+from qhw._util.advice import Call
 from qhw._util.timeouts import Deadline
 from qhw.analysis.prediction_budget import PredictionSize, size_predictions
 from qhw.analysis.reconcile import Shots
 from qhw.backends.simulation import Sampling, Simulator, seconds_for
 from qhw.devices.device import Device
+from qhw.errors import InputError
 from qhw.planning.plan import Chunk, Plan
 from qhw.planning.simulating import sampling_of, simulator_for
 from qhw.program.bits import chunk_sizes
@@ -21,6 +23,12 @@ _PREDICTED, _IDEAL = 1, 2
 
 class OutOfTime(Exception):
     """The user's timeout passed before a simulation was complete."""
+
+
+def validate_not_banked(plan: Plan) -> None:
+    """Whoever saw the bank's shots would know the outcomes of games to come."""
+    if plan.purpose == "bank":
+        raise InputError(f"run {plan.run} filled the bank, so its shots are not shown; see `{Call('bank')}`")
 
 
 class RunShots:

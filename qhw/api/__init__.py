@@ -5,6 +5,7 @@ file may be given as a keyword, such as `backend="fake_kingston"` or `shots=1000
 `backend` may also be any Qiskit `BackendV2`.
 """
 
+from qhw.api.banking import bank
 from qhw.api.games import check, compile, exact, generate
 from qhw.api.playing import Game
 from qhw.api.running import certify, collect, estimate, reconcile, run, submit
@@ -16,6 +17,7 @@ from qhw.api.studies import study
 from qhw.games.q3t.solution import Solution
 from qhw.live.match import MatchResult
 from qhw.live.view import GameView
+from qhw.app.banking import BankStatement
 from qhw.planning.estimate import Estimate
 from qhw.report.certificates import Certificate
 from qhw.report.documents import ComparisonResult

@@ -9,6 +9,7 @@ import typer
 from qhw._util.advice import use_spelling
 from qhw.cli import (
     analysis_commands,
+    bank_command,
     game_commands,
     generate_command,
     handover_commands,
@@ -59,6 +60,7 @@ _add_commands(
     certify=run_commands.certify,
     study=study_command.study,
     play=play_command.play,
+    bank=bank_command.bank,
 )
 _add_commands(
     "Work with IBM's devices",

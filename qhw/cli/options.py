@@ -36,6 +36,9 @@ Timeout = Annotated[
         min=0, metavar="SECONDS", help="Stop waiting after this long; the jobs keep running", rich_help_panel=ADVANCED
     ),
 ]
+UseBank = Annotated[
+    bool | None, typer.Option("--bank/--no-bank", help="Decide each outcome at once, from a shot that `qhw bank` took")
+]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Send the jobs that failed again, and pay again")]
 OneGame = Annotated[str | None, typer.Option("--game", metavar="NAME", help="Show only this game")]
 Mitigate = Annotated[

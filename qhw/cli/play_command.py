@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from qhw._util.advice import Call
-from qhw._util.text import counted, keyword, quoted
-from qhw.cli.options import RetryFailed, Timeout, Yes, configured
+from qhw._util.text import keyword, quoted
+from qhw.cli.options import RetryFailed, Timeout, UseBank, Yes, configured
 from qhw.cli.terminal import show
 from qhw.config import NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError, NotFinished
@@ -44,6 +44,7 @@ def play(
         typer.Option("--set", metavar="KEY=VALUE", help="A key of the game, such as first=black or players=3"),
     ] = None,
     blind: Annotated[bool, typer.Option("--blind", help="Play Qic Qac Qoe unseen, with one job at the end")] = False,
+    bank: UseBank = None,
     yes: Yes = False,
     timeout: Timeout = None,
     retry_failed: RetryFailed = False,
@@ -69,6 +70,8 @@ def play(
                 runner, path, new_game(rules or "q3t", path, _parse_game_keys(keys or [])), config, blind=blind
             )
         runner.resume_command = Call("play", live.path)
+        if bank is not None:
+            live.use_bank(bank)
         live.seat(computers=computer, strategy=keyword(strategy) if strategy else None)
         with runner.store.locked(f"game {live.series.id}", Deadline(0)):  # a copy of the file is the same game
             _introduce(live)
@@ -94,25 +97,11 @@ def _parse_game_keys(pairs: list[str]) -> dict[str, object]:
 
 
 def _introduce(live: LiveGame) -> None:
-    from qhw.backends.registry import is_hardware
+    from qhw.cli.live_view import announce_backend
 
-    config, jobs = live.decider.config, live.most_jobs()
     if live.view().side is None and not live.awaits_backend():
         return
-    if not is_hardware(config):
-        live.runner.calibrations([], config)  # an unknown backend should be refused before the first move
-    show(
-        f"{live.game.rules} on {config.backend}{'' if is_hardware(config) else ' (simulated)'}",
-        style="bold",
-    )
-    waits = f"up to {counted(jobs, 'job')}" if jobs else "a job for each outcome"
-    if live.state["blind"]:
-        show("Blind: nothing is read until the end, and then one job runs the whole game.")
-    else:
-        show(f"It may take {waits}. Each replays the history, and the first possible shot of {live.shots} decides.")
-    if is_hardware(config):
-        show("Each job waits in the queue. You may stop at any time, and resume later.")
-        live.decider.approve(jobs=jobs, shots=live.shots, whole=False)
+    announce_backend(live)
     show(f"The game is saved in {live.path} after every move.", style="dim")
     so_far = live.host.public(live.game, hidden=live.state["hidden"]).moves
     if so_far:
@@ -121,12 +110,12 @@ def _introduce(live: LiveGame) -> None:
 
 
 def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
+    from qhw.cli.live_view import let_backend_decide, offer_whole_history, show_costs
     from qhw.cli.pictures import draw_picture
-    from qhw.report.phrases import decided_on
 
     while True:
         if live.awaits_backend():
-            _let_backend_decide(live, retry_failed=retry_failed)
+            let_backend_decide(live, retry_failed=retry_failed)
         view = live.view()
         show("", draw_picture(view.picture), *view.lines)
         if view.side is None:
@@ -136,30 +125,8 @@ def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
         else:
             live.play(live.computer_move())
             show(f"{view.side} (computer): {live.last_move()}", style="bold")
-    jobs, seconds = live.decider.jobs_by_backend(), live.decider.seconds_spent()
-    work = f"{counted(sum(jobs.values()), 'job')} {decided_on(jobs, hardware=live.decider.hardware_backends())}".strip()
-    cost = f", {seconds:.1f} s of QPU time" if seconds else ""
-    passed = counted(live.state["passed_over"], "impossible shot")
-    show(f"{work}{cost}, {passed} passed over. The game is in {live.path}.", style="dim")
-
-
-def _let_backend_decide(live: LiveGame, *, retry_failed: bool) -> None:
-    from qhw.cli.run_view import show_run
-    from qhw.report.run_results import run_result
-
-    passed_before, moves_before = live.state["passed_over"], live.game.moves
-    plan = live.decide(retry_failed=retry_failed)
-    if live.state["blind"]:
-        show_run(run_result(plan, live.runner.store, live.runner.watcher), as_json=False)
-        outcome = "its first possible shot is your game"
-    elif live.game.moves == moves_before:
-        outcome = "the closing readout"
-    else:
-        outcome = live.last_move()
-    passed_over = live.state["passed_over"] - passed_before
-    if passed_over:
-        outcome += f" ({counted(passed_over, 'impossible shot')} passed over)"
-    show(f"{plan.backend} decides: {outcome}")
+    show_costs(live)
+    offer_whole_history(live)
 
 
 def _ask(live: LiveGame, view: View) -> None:

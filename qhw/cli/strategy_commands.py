@@ -7,7 +7,7 @@ import typer
 
 from qhw import limits
 from qhw._util.text import counted, one_of, percent
-from qhw.cli.options import Json, RetryFailed, Timeout, Yes, configured
+from qhw.cli.options import Json, RetryFailed, Timeout, UseBank, Yes, configured
 from qhw.cli.terminal import print_json, show, table
 from qhw.config import NOT_FOR_LIVE_GAMES, Config
 
@@ -33,6 +33,7 @@ def match(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For the games' files; by default a new folder")
     ] = None,
+    bank: UseBank = None,
     as_json: Json = False,
     yes: Yes = False,
     timeout: Timeout = None,
@@ -40,18 +41,21 @@ def match(
 ) -> None:
     """Play many games of Q3T between two strategies."""
     from qhw.app.strategy import play_match
+    from qhw.cli.live_view import banked_phrase
     from qhw.cli.watching import running
     from qhw.report.phrases import decided_on, span
 
     with running(yes=yes, timeout=timeout) as runner:
         result = play_match(
-            runner, config, white=white, black=black, games=games, first=first, out=out, retry_failed=retry_failed
+            runner, config, white=white, black=black, games=games, first=first, out=out, bank=bool(bank), retry_failed=retry_failed
         )
     if as_json:
         print_json(result.to_json())
         return
     where = decided_on(result.jobs_by_backend, hardware=result.hardware_backends)
-    if not result.qpu_seconds:
+    if result.banked:
+        where = f"{banked_phrase(result.banked)}; jobs {where}" if where else banked_phrase(result.banked)
+    elif not result.qpu_seconds:
         where += f", seed {result.seed}"
     show(f"{counted(games, 'game')}, {first} first, {where}", style="bold")
     names = {"white": f"white ({white})", "black": f"black ({black})", "draw": "draw"}

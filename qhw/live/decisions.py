@@ -1,172 +1,213 @@
-"""Letting a backend decide outcomes: one stored run for each decision, and one QPU budget for them all."""
+"""The engine of live play. Games say what they need decided, and a decider answers many of them at once.
 
-from bisect import bisect_right
-from collections import Counter
-from collections.abc import Callable, Sequence
+A decision is stored in the same transaction that marks its shots as used. So no shot serves twice, and a game that
+asks again after a crash gets the outcome that was drawn for it.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from qhw import limits
-from qhw._util.advice import Placeholder
 from qhw._util.parallel import local_map
-from qhw._util.text import counted, printable
+from qhw._util.text import printable
 from qhw.analysis.reconcile import judge_shots
 from qhw.analysis.sources import RunShots
-from qhw.backends.provider import Quota
-from qhw.backends.registry import LEAST_BUSY, is_hardware
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
-from qhw.games import compile_game
+from qhw.games import compile_game, host_named
 from qhw.games.rules import Options
-from qhw.planning.budget import Allowance, least_limit
+from qhw.live.bank import FIXED_SETTINGS, Bank, deposit_collected, settings_of_bank
+from qhw.live.forecast import CLASS_SIZE, forecast
+from qhw.live.needs import Decision, Need, Provenance, history_key, open_bits
+from qhw.live.spending import Spending
+from qhw.live.state_circuits import State
+from qhw.live.states import Recipe, find_recipe
 from qhw.planning.estimate import Estimate
-from qhw.planning.jobs import typical_bill
 from qhw.planning.plan import Plan
 from qhw.program.bits import to_words
-from qhw.program.parts import Game
+from qhw.store.bank import load_decision, save_decision
 from qhw.store.series import Series
-from qhw.store.store import RunRow
 
-
-class Drawn(NamedTuple):
-    """The shots that decide a game's outcomes, and how many unusable shots came before them."""
-
-    shots: list[int]
-    passed_over: int
+_MOST_TOP_UPS = 3  # for one call, if other tables take the new shots first or all of them are impossible
 
 
 class Decider:
-    """Runs the decisions of one live game or match. `name` labels the runs, unless the user has given a label."""
+    """Decides the outcomes of live games, from the bank or with one job for all that are waiting.
 
-    def __init__(self, runner: Runner, series: Series, *, name: str) -> None:
-        self.runner, self.series = runner, series
+    The `series` holds the config, the budget and the runs. It may be one game's own, or be shared by many. `name`
+    labels the runs, unless the user has given a label. With `bank`, a series that names no backend takes the bank's.
+    """
+
+    def __init__(self, runner: Runner, series: Series, *, name: str, bank: bool = False) -> None:
+        self.runner, self.store, self.series = runner, runner.store, series
+        if bank and "backend" not in series.config:
+            series.config = settings_of_bank(self.store) | series.config
         label = series.config.get("label") or printable(name)[: limits.TEXT_LENGTH]
-        fixed = {"history": "steer", "repeats": 1, "layout_from": None, "mitigate": False, "label": label}
-        self.config = Config.model_validate(series.config | fixed)
+        self.config = Config.model_validate(series.config | FIXED_SETTINGS | {"label": label})
+        self.spending = Spending(runner, series, self.config)
+        self.bank = Bank(runner, self.config) if bank else None
+        self.decisions_made = 0  # by this object, so not those that it found in the store
+        self._recipes: dict[str, Recipe | None] = {}
 
-    def jobs_by_backend(self) -> dict[str, int]:
-        """Count the jobs on each backend. There can be several, after `least_busy` or a resume on another."""
-        jobs = Counter[str]()
-        for row in self._rows():
-            jobs[row.backend] += row.jobs
-        return dict(jobs)
+    def decide_at_once(self, needs: Sequence[Need]) -> list[Decision | None]:
+        """Answer the needs that were decided before, or that the bank can serve now. This never waits or spends."""
+        self._recipes.clear()
+        self._draw_from_bank(self._undecided(needs))
+        return [self._decision_of(need) for need in needs]
 
-    def hardware_backends(self) -> set[str]:
-        return {row.backend for row in self._rows() if row.origin == "hardware"}
+    def decide(self, needs: Sequence[Need], *, retry_failed: bool = False, shots: int | None = None) -> list[Decision]:
+        """Answer every need, and wait for a job if some need one. Pass all that are waiting, so that they share it.
 
-    def seconds_spent(self) -> float:
-        """Add up the QPU seconds as the provider charged them or, until its billing is final, as estimated."""
-        total = 0.0
-        for plan in (self.runner.store.plan(row.run) for row in self._rows() if row.origin == "hardware"):
-            ledger = self.runner.ledger(plan)
-            total += ledger.seconds_charged
-            if ledger.unbilled:
-                total += plan.seconds
-        return total
+        A job that was started before a crash is resumed, not repeated. `shots` overrides the number for a job that
+        replays the games' histories.
+        """
+        self._recipes.clear()
+        top_ups = 0
+        while waiting := self._undecided(needs):
+            if plan := self._unspent_run(waiting):
+                self.spending.finish(plan, retry_failed=retry_failed)
+                self.draw_shots(plan, waiting)
+            elif self._draw_from_bank(waiting):
+                continue
+            elif top_ups < _MOST_TOP_UPS and (bankable := [need for need in waiting if self._recipe(need)]):
+                self._top_up(bankable, retry_failed=retry_failed)
+                top_ups += 1
+            else:
+                self._start_replay(waiting, shots)
+        return [decision for decision in map(self._decision_of, needs) if decision]
 
-    def approve(self, *, jobs: int | None, shots: int, whole: bool) -> None:
-        """Ask once for all the jobs to come. With `whole`, a new series is refused unless they all fit the budget."""
-        config = self.config
-        if not is_hardware(config):
-            return
-        provider = self.runner.connect(config)
-        named = config.backend != LEAST_BUSY
-        device = provider.device(config.backend) if named else None
-        each = typical_bill(shots, device, provider.limits)
-        allowance = Allowance(max(config.max_qpu_seconds - self.seconds_spent(), 0), provider.quota())
+    def draw_shots(self, plan: Plan, needs: Sequence[Need]) -> None:
+        """Decide the needs whose histories a run has replayed. Those with one history take a possible shot each."""
+        by_history = _by_history(needs)
+        decided: list[tuple[Need, Decision]] = []
+        for index, program in enumerate(plan.programs):
+            if askers := by_history.get(history_key(program.game)):
+                decided += zip(askers, self._decisions_from(plan, index, askers), strict=False)
+        with self.store.transaction():
+            for need, decision in decided:
+                if not self._decision_of(need):  # another decider may have served it from the bank meanwhile
+                    self._save(need, decision)
+            self.series.spent.append(plan.run)
+            self.series.save(self.store)
 
-        def bills(count: int, shots: int) -> list[float]:
-            return [typical_bill(shots, device, provider.limits)] * count
+    def _decisions_from(self, plan: Plan, index: int, needs: Sequence[Need]) -> Iterator[Decision]:
+        """One decision for each possible shot of a replayed game, steered onto its record, and then empty ones."""
+        program = plan.programs[index]
+        part, host = program.parts[0], host_named(program.game.rules)
+        sources = []
+        for slot in plan.slots_by_game[index]:
+            sources.append(Provenance.of_slot(plan, self.runner.ledger(plan), slot, open_bits(part)))
+        askers, start, next_unseen = iter(needs), 0, 0
+        for shots in RunShots(plan, self.store).observed(index):
+            chunk = judge_shots(program, shots, history="steer")
+            good = np.flatnonzero(chunk.possible & chunk.kept)[: len(needs)]
+            for place, word, need in zip((start + good).tolist(), to_words(chunk.bits[good]), askers, strict=False):
+                used = tuple(source._replace(shot=place) for source in sources)
+                yield Decision(host.record(need.game, part, word), used, place - next_unseen)
+                next_unseen = place + 1
+            start += len(chunk.bits)
+        for _ in askers:
+            yield Decision(None, (), start - next_unseen)
+            next_unseen = start
 
-        def shortfall(count: int, shots: int) -> str | None:
-            # The jobs go one at a time, so the slack that one did not use serves the next.
-            *earlier, last = bills(count, shots)
-            return allowance.shortfall([*earlier, last], least=[*map(int, earlier), least_limit(last)])
+    def _unspent_run(self, needs: Sequence[Need]) -> Plan | None:
+        """Find a stored run that replays one of these histories, and has decided nothing yet."""
+        histories = {need.history for need in needs}
+        for run in self.series.runs:
+            if run not in self.series.spent:
+                plan = self.store.plan(run)
+                if any(history_key(program.game) in histories for program in plan.programs):
+                    return plan
+        return None
 
-        # A series that is resumed may have a job to collect, which a spent budget must not stand in the way of.
-        must_fit = jobs if whole and jobs else 1
-        if not self.series.runs and (need := shortfall(must_fit, shots)):
-            fitting = bisect_right(range(1, shots), False, key=lambda fewer: bool(shortfall(must_fit, fewer)))
-            way_out = f"{counted(fitting, 'shot')} a job would fit" if fitting else "no number of shots would fit"
-            raise InputError(f"{counted(must_fit, 'job')} of {counted(shots, 'shot')} would take {need}; {way_out}")
-        affordable = max(int((allowance.budget - least_limit(each)) // each) + 1, 0)
-        if allowance.quota.seconds_left is not None:
-            affordable = min(affordable, int(allowance.quota.seconds_left // each))
-        too_few = f"the QPU time left covers only {counted(affordable, 'job')}; resuming with more goes on from there"
-        estimate = Estimate(
-            backend=config.backend,
-            hardware=True,
-            jobs=jobs or affordable,
-            circuits=0,
-            shots=shots,
-            qpu_seconds=min(each * jobs, allowance.budget) if jobs else allowance.budget,
-            fault_chances={},
-            instance=provider.instance._asdict(),
-            queue=provider.queue(config.backend) if named else None,
-            qpu_seconds_left=allowance.quota.seconds_left,
-            qpu_seconds_left_approximate=allowance.quota.approximate,
-            refusal=None,
-            warnings=[too_few] if affordable < (jobs or 1) else [],
-        )
-        self.runner.watcher.approve(estimate)
-
-    def run(self, number: int, games: Callable[[], Sequence[Game]], *, shots: int, retry_failed: bool) -> Plan:
-        """Run a decision and wait for its shots. A run that was started before a crash is resumed, not repeated."""
-        if number < len(self.series.runs):
-            plan = self.runner.store.plan(self.series.runs[number])
-        else:
-            plan = self._start_run(games(), shots)
-        budget = max(self.config.max_qpu_seconds - self.seconds_spent(), 0) if retry_failed else None
-        self.runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
-        return plan
-
-    def draw_shots(self, plan: Plan, wanted: Sequence[int]) -> list[Drawn]:
-        """For each game, take the `wanted` number of its first possible shots, steered onto the record."""
-        source = RunShots(plan, self.runner.store)
-        drawn = []
-        for game, (program, count) in enumerate(zip(plan.programs, wanted, strict=True)):
-            shots: list[int] = []
-            passed_over = 0
-            for chunk in (judge_shots(program, each, history="steer") for each in source.observed(game)):
-                needed = count - len(shots)
-                if needed > 0:
-                    good = np.flatnonzero(chunk.possible & chunk.kept)[:needed]
-                    examined = int(good[-1]) + 1 if len(good) == needed else len(chunk.bits)
-                    passed_over += examined - len(good)
-                    shots += to_words(chunk.bits[good])
-            drawn.append(Drawn(shots, passed_over))
-        return drawn
-
-    def _rows(self) -> list[RunRow]:
-        return [self.runner.store.row(run) for run in self.series.runs]
-
-    def _start_run(self, games: Sequence[Game], shots: int) -> Plan:
-        """Plan the next decision's run within what is left of the budget, and store it with the series."""
+    def _start_replay(self, needs: Sequence[Need], shots: int | None) -> None:
+        """Store one run that replays the history of every need."""
+        groups = list(_by_history(needs).values())
+        shots = shots or max(need.shots + 2 * (len(group) - 1) for group in groups for need in group)
         seed = int(np.random.SeedSequence([self.series.config["seed"], len(self.series.runs)]).generate_state(1)[0])
-        spent, budget = self.seconds_spent(), self.config.max_qpu_seconds
-        config = self.config.model_copy(
-            update={"shots": shots, "seed": seed, "max_qpu_seconds": max(budget - spent, 0)}
-        )
+        budget = self.spending.seconds_left()
+        config = self.config.model_copy(update={"shots": shots, "seed": seed, "max_qpu_seconds": budget})
         compiled = partial(compile_game, options=Options("steer", config.feed_forward))
-        plan, estimate = self.runner.plan(list(local_map(compiled, games, seconds_each=0.001)), config)
-        if estimate.hardware and estimate.refusal:
-            bills = [job.seconds for job in plan.jobs]
-            quota = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
-            allowance = Allowance(config.max_qpu_seconds, quota)
-            if allowance.quota_is_short(bills):
-                need = allowance.shortfall(bills)
-                raise InputError(f"the run needs {need}. To go on later: {self.runner.resume_command}")
-            assert self.runner.resume_command
-            resume = self.runner.resume_command.with_options(max_qpu_seconds=Placeholder("SECONDS"))
-            raise InputError(
-                f"the next job needs {sum(map(least_limit, bills))} s with its slack, and {spent:g} s of {budget:g} s "
-                f"are spent. To go on: {resume}"
-            )
-        with self.runner.store.transaction():
-            plan = self.runner.start(plan, estimate, approved=True)
+        programs = list(local_map(compiled, [group[0].game for group in groups], seconds_each=0.001))
+        self._start(*self.runner.plan(programs, config))
+
+    def _start(self, plan: Plan, estimate: Estimate) -> Plan:
+        self.spending.authorise(plan, estimate)
+        with self.store.transaction():
+            if self.bank and plan.purpose == "bank":
+                plan = self.bank.start(plan, estimate)
+                self.series.spent.append(plan.run)
+            else:
+                plan = self.runner.start(plan, estimate, approved=True)
             self.series.runs.append(plan.run)
-            self.series.save(self.runner.store)
+            self.series.save(self.store)
         return plan
+
+    def _draw_from_bank(self, needs: Sequence[Need]) -> bool:
+        """Decide the needs that the bank has shots for. Return whether there were any."""
+        if not self.bank:
+            return False
+        deposit_collected(self.store)
+        recipes = [(need, recipe) for need in needs if (recipe := self._recipe(need))]  # before the store is locked
+        made_before = self.decisions_made
+        with self.bank.teller() as teller:
+            for need, recipe in recipes:
+                if not self._decision_of(need) and (drawn := teller.withdraw(recipe.states)):
+                    game = replace(recipe.record(drawn.shots), name=need.game.name, source=need.game.source)
+                    self._save(need, Decision(game, drawn.sources, drawn.passed_over))
+            if self.decisions_made > made_before and not Series.load(self.store, self.series.id):
+                self.series.save(self.store)  # a match that has no run yet must still keep its seed
+        return self.decisions_made > made_before
+
+    def _top_up(self, needs: Sequence[Need], *, retry_failed: bool) -> None:
+        """Wait for a job that brings the states which the bank lacks: one that is on its way, or else a new one."""
+        assert self.bank
+        wanted = Counter(state for need in needs if (recipe := self._recipe(need)) for state in recipe.states)
+        with self.bank.ordering():
+            deposit_collected(self.store)
+            lacking = self.bank.lacking(wanted)
+            if not lacking:
+                return
+            plan = self.bank.on_its_way(lacking, even_if_stopped=self.series.runs)
+            plan = plan or self._start(*self._plan_top_up(needs, lacking))
+        self.spending.finish(plan, retry_failed=retry_failed)
+
+    def _plan_top_up(self, needs: Sequence[Need], lacking: dict[State, int]) -> tuple[Plan, Estimate]:
+        """Stock the bank for more games of this kind too, unless only the states that are lacking fit the budget."""
+        assert self.bank
+        game, budget = needs[0].game, self.spending.seconds_left()
+        ahead = Counter(self.bank.lacking(forecast(game, games=max(len(needs), CLASS_SIZE))))
+        with suppress(InputError):  # a state that no game has met yet may not fit on the device
+            plan, estimate = self.bank.plan(ahead | Counter(lacking), rules=game.rules, budget=budget)
+            if not estimate.refusal and len(plan.jobs) == 1:
+                return plan, estimate
+        return self.bank.plan(lacking, rules=game.rules, budget=budget)
+
+    def _recipe(self, need: Need) -> Recipe | None:
+        if self.bank and need.history not in self._recipes:
+            self._recipes[need.history] = find_recipe(need.game)
+        return self._recipes.get(need.history)
+
+    def _undecided(self, needs: Sequence[Need]) -> list[Need]:
+        return [need for need in needs if not load_decision(self.store, need.asker, need.key)]
+
+    def _decision_of(self, need: Need) -> Decision | None:
+        stored = load_decision(self.store, need.asker, need.key)
+        return Decision.from_json(stored, need) if stored else None
+
+    def _save(self, need: Need, decision: Decision) -> None:
+        save_decision(self.store, need.asker, need.key, decision.to_json(need))
+        self.decisions_made += 1
+
+
+def _by_history(needs: Sequence[Need]) -> dict[str, list[Need]]:
+    groups = defaultdict(list)
+    for need in needs:
+        groups[need.history].append(need)
+    return groups

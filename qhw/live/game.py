@@ -23,11 +23,11 @@ from qhw.games.hosts import HIDDEN, View
 from qhw.games.rules import Illegal, Options, as_input_error
 from qhw.live.decisions import Decider
 from qhw.live.moves import add_move, take_back
-from qhw.planning.plan import Plan
+from qhw.live.needs import DECISION_SHOTS, Decision, Need
+from qhw.live.outcomes import Outcome, bank_comments
 from qhw.program.parts import Game
 from qhw.store.series import Series
 
-DECISION_SHOTS = 32
 _MOST_FRUITLESS_RUNS = 3
 _ID_LINE = "# qhw play {}\n"
 _HIDDEN_LINE = re.compile(rf"^(?!name:|author:|tags:)\w+: {HIDDEN}$", re.MULTILINE)
@@ -38,8 +38,9 @@ class LiveGame:
 
     def __init__(self, runner: Runner, series: Series, path: Path | None) -> None:
         self.runner, self.series, self.path, self.state = runner, series, path, series.state
+        self._fruitless = 0  # the jobs in a row that gave no possible shot
         self.game = Game(**self.state["game"] | {"moves": tuple(self.state["game"]["moves"])})
-        self.decider = Decider(runner, series, name=f"play {path.name if path else self.game.name}")
+        self.decider = self._own_decider()
         with as_input_error(str(path)):
             self.host = host_named(self.game.rules)
 
@@ -105,6 +106,28 @@ class LiveGame:
         if strategy and (objection := self.host.validate_strategy(self.game, strategy)):
             raise InputError(f"{option('strategy', strategy)}: {objection}")
 
+    def use_bank(self, bank: bool) -> None:
+        """Take the outcomes from the bank, or stop doing so. The game keeps this choice when it is resumed."""
+        if bank and self.state["blind"]:
+            raise InputError(f"{option('bank')}: a blind game is one circuit, and takes one job at its end")
+        self.state["bank"] = bank
+        self.decider = self._own_decider()
+
+    def _own_decider(self) -> Decider:
+        name = f"play {self.path.name if self.path else self.game.name}"
+        return Decider(self.runner, self.series, name=name, bank=self.state.get("bank", False))
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        """Each decision so far, with where its shots came from. Mind `has_secrets` before showing one to a player."""
+        return [Outcome.from_json(stored) for stored in self.state.get("outcomes", ())]
+
+    def is_over(self) -> bool:
+        return not self.host.is_undecided(self.game) and self.view().side is None
+
+    def has_secrets(self) -> bool:
+        return bool(self.state["hidden"]) and not self.is_over()
+
     @property
     def people(self) -> list[str]:
         return [side for side in self.host.sides(self.game) if side not in self.state["computers"]]
@@ -140,7 +163,9 @@ class LiveGame:
         """Take back the last move and save the game. Raises Illegal as `take_back` does."""
         if self.awaits_backend():  # a job may be out, and its shots must decide this move and no other
             raise Illegal("the last move cannot be undone until its outcome has been decided")
-        self.save(take_back(self.game, hidden=self.state["hidden"]))
+        earlier = take_back(self.game, hidden=self.state["hidden"])
+        self.state["outcomes"] = [each.to_json() for each in self.outcomes if each.move <= len(earlier.moves)]
+        self.save(earlier)
 
     def fork(self, path: Path | None) -> "LiveGame":
         """Return a copy that goes its own way. It keeps the runs so far, and so their bill and any job that is out."""
@@ -152,20 +177,36 @@ class LiveGame:
         """Whether an outcome must be decided before play can go on. A blind game waits until its end."""
         return self.host.is_undecided(self.game) and not (self.state["blind"] and self.view().side)
 
-    def decide(self, *, retry_failed: bool) -> Plan:
-        """Record the open outcomes from the first possible shot."""
-        for attempt in range(_MOST_FRUITLESS_RUNS):
-            shots = min(self.shots * 8**attempt, max(self.shots, 4096))
-            plan = self.decider.run(
-                self.state["used_runs"], lambda: [self.game], shots=shots, retry_failed=retry_failed
+    def need(self) -> Need:
+        """Say what must be decided, for any decider to answer. Call it only while the game `awaits_backend`."""
+        shots = min(self.shots * 8**self._fruitless, max(self.shots, 4096))
+        return Need(self.series.id, str(self.state["used_runs"]), self.game, shots)
+
+    def accept(self, decision: Decision) -> Outcome | None:
+        """Record the answer to `need`, and save the game. Return None if it had no possible shot, so ask again."""
+        self.state["used_runs"] += 1  # so named in stored games, though a banked decision takes no run
+        self.state["passed_over"] += decision.passed_over
+        if decision.game is None:
+            self._fruitless += 1
+            self.save(self.game)
+            if self._fruitless < _MOST_FRUITLESS_RUNS:
+                return None
+            self._fruitless = 0
+            raise BackendError(
+                f"every shot of {counted(_MOST_FRUITLESS_RUNS, 'job')} was impossible; try another backend"
             )
-            ((found, passed_over),) = self.decider.draw_shots(plan, [1])
-            self.state["used_runs"] += 1
-            self.state["passed_over"] += passed_over
-            self.save(self.host.record(self.game, plan.programs[0].parts[0], found[0]) if found else self.game)
-            if found:
-                return plan
-        raise BackendError(f"every shot of {counted(_MOST_FRUITLESS_RUNS, 'job')} was impossible; try another backend")
+        self._fruitless = 0
+        outcome = Outcome(len(self.game.moves), decision.sources, decision.passed_over)
+        self.state.setdefault("outcomes", []).append(outcome.to_json())
+        self.save(decision.game)
+        return outcome
+
+    def decide(self, *, retry_failed: bool) -> Outcome:
+        """Wait for the game's own decider to answer its need."""
+        while True:
+            (decision,) = self.decider.decide([self.need()], retry_failed=retry_failed)
+            if outcome := self.accept(decision):
+                return outcome
 
     def save(self, game: Game) -> None:
         """Write the game to the store, and then to its file.
@@ -174,9 +215,10 @@ class LiveGame:
         two.
         """
         self.game = game
-        over = not self.host.is_undecided(game) and self.view().side is None
+        over = self.is_over()
         shown = game if over else self.host.public(game, hidden=self.state["hidden"])
         text = _ID_LINE.format(self.series.id) + game_text(shown)
+        text += bank_comments(self.outcomes, discreet=bool(self.state["hidden"]) and not over)
         earlier = [old for old in self.state["texts"] if old != text]
         self.state.update(game=vars(game), texts=[*earlier[-1:], text])
         self.series.save(self.runner.store)

@@ -111,7 +111,7 @@ def _slots(plan: Plan, game: int, config: Config) -> list[Slot]:
     """Parts share a game's shots by a draw, not by rounding, so that the counts scatter as those of one circuit do."""
     parts = plan.programs[game].parts
     shares = [[config.shots] * config.repeats]
-    if plan.purpose == "certify":  # its parts are separate tests, and not branches of one game
+    if plan.purpose != "play":  # its parts are separate circuits, and not branches of one game
         shares *= len(parts)
     elif len(parts) > 1:
         rng = np.random.default_rng([plan.seed, game])

@@ -10,8 +10,8 @@ from qhw.program.corrections import Corrections
 from qhw.program.ops import Fixed, Op
 from qhw.program.support import Support
 
-Purpose = Literal["play", "certify"]
-"""Whether a program's parts play its game, or test the states that the game passes through."""
+Purpose = Literal["play", "certify", "bank"]
+"""Whether a program's parts play its game, test the states that the game passes through, or fill the bank."""
 
 
 class Measurement(NamedTuple):

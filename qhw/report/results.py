@@ -323,7 +323,7 @@ class RunResult(Generic[Game]):
         notes: Sentences about the run as a whole.
         games: A `GameResult` for each game, in the order given. For a run of `certify`, a `Certificate`.
         bill: How sure `qpu_seconds` is: "exact", "pending", "approximate" or "missing".
-        purpose: "play", or "certify" for a run that tested its games' states.
+        purpose: "play", "certify" for a run that tested its games' states, or "bank" for one that has no games.
     """
 
     run: str

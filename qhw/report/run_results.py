@@ -48,6 +48,8 @@ def run_result(
     if predicted and plan.origin == "imported":
         raise InputError(f"run {plan.run} came from a file, so there is no calibration to predict it from")
     shots, ledger = RunShots(plan, store, deadline), Ledger(store, plan.run, jobs=len(plan.jobs))
+    if plan.purpose == "bank":
+        return assemble_run_result(plan, ledger, [])
     chosen = select_games(plan, game)
     sizes = shots.size_predictions(chosen, wanted=shots.planned) if predicted else {}
     is_certify = plan.purpose == "certify"
@@ -83,6 +85,8 @@ def assemble_run_result(
     notes = list(plan.notes)
     if plan.purpose == "certify" and plan.config.mitigate:
         notes.append("A certificate is never mitigated, for its bound would then be void.")
+    if plan.purpose == "bank":
+        notes.append(f"This run is for the bank, so its shots are not shown. For what is left of them: {Call('bank')}")
     if ledger.unbilled and plan.seconds and not predicted:
         notes.append(f"The bill is not final; to update it: {Call('status', plan.run)}")
     return RunResult(

@@ -40,6 +40,13 @@ FORMAT_2 = (
         run TEXT NOT NULL REFERENCES runs, job INTEGER NOT NULL, carrier TEXT NOT NULL REFERENCES runs,
         carrier_job INTEGER NOT NULL, share REAL NOT NULL, PRIMARY KEY (run, job))""",
     "CREATE INDEX shared_jobs_by_carrier ON shared_jobs (carrier)",
+    """CREATE TABLE bank (
+        run TEXT NOT NULL REFERENCES runs, part INTEGER NOT NULL, pool TEXT NOT NULL, rules TEXT NOT NULL,
+        state TEXT NOT NULL, size INTEGER NOT NULL DEFAULT 0, used INTEGER NOT NULL DEFAULT 0,
+        remaining INTEGER NOT NULL DEFAULT 0, source TEXT, shots BLOB, PRIMARY KEY (run, part))""",
+    "CREATE INDEX bank_by_state ON bank (state)",
+    """CREATE TABLE decisions (
+        series TEXT NOT NULL, need TEXT NOT NULL, decision TEXT NOT NULL, PRIMARY KEY (series, need))""",
 )
 
 STEPS = (FORMAT_1, FORMAT_2)

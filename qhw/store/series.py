@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from qhw.config import Config
+from qhw.store.bank import forget_decisions
 from qhw.store.store import Store
 
 
@@ -16,6 +17,7 @@ class Series:
     config: dict[str, Any]  # only the keys that the user has set, and the seed
     state: dict[str, Any]
     runs: list[str] = field(default_factory=list)
+    spent: list[str] = field(default_factory=list)  # those of the runs that can decide nothing more
 
     @classmethod
     def new(cls, id_: str, config: Config, state: dict[str, Any]) -> "Series":
@@ -27,7 +29,9 @@ class Series:
         if not rows:
             return None
         stored = json.loads(rows[0][0])
-        return cls(stored["id"], stored["config"], stored["state"], stored["runs"])
+        # In format 1 a live game counted its spent runs, and a match drew from all of its runs again on resuming.
+        spent = stored.get("spent", stored["runs"][: stored["state"].get("used_runs", 0)])
+        return cls(stored["id"], stored["config"], stored["state"], stored["runs"], spent)
 
     @classmethod
     def using(cls, store: Store, run: str) -> list["Series"]:
@@ -38,9 +42,10 @@ class Series:
 
     def delete(self, store: Store) -> None:
         store.database.query("DELETE FROM live_games WHERE id = ?", self.id)
+        forget_decisions(store, self.id)
 
     def save(self, store: Store) -> None:
-        stored = {"id": self.id, "config": self.config, "state": self.state, "runs": self.runs}
+        stored = {"id": self.id, "config": self.config, "state": self.state, "runs": self.runs, "spent": self.spent}
         store.database.query("INSERT OR REPLACE INTO live_games (id, state) VALUES (?, ?)", self.id, json.dumps(stored))
 
     def reconfigure(self, config: Config) -> None:

@@ -95,7 +95,7 @@ class Store:
             if carrier and not self.database.query("SELECT 1 FROM shared_jobs WHERE carrier = ?", carrier):
                 self.delete(carrier)
             self.database.query("DELETE FROM remote_jobs WHERE tag IN (SELECT tag FROM attempts WHERE run = ?)", run)
-            for table in "attempts", "collected", "shots":
+            for table in "attempts", "collected", "shots", "bank":
                 self.database.query(f"DELETE FROM {table} WHERE run = ?", run)
             self.database.query("DELETE FROM runs WHERE id = ?", run)
 

@@ -1,0 +1,86 @@
+"""Which states some games will meet, and how often: from the rules where they say, and otherwise from random play."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from itertools import combinations_with_replacement
+from math import ceil
+from random import Random
+
+from qhw.games import host_named, playout_named
+from qhw.live.state_circuits import State, circuit_for, weighted_state
+from qhw.live.states import find_recipe, standardise
+from qhw.program.parts import Game
+
+CLASS_SIZE = 15
+"""The games that the bank is filled for, unless it is told otherwise."""
+
+_MOST_QUBITS = 12  # of a state that is worth taking beforehand
+_MOST_MOVES = 60  # of one sampled game
+_SAMPLED_MOVES = 3_000
+_GAMES_WITHOUT_NEWS = 12  # sampling ends once so many games in a row have met no new state
+_MARGIN = 1.5
+_SPARE_SHOTS = 8
+
+
+def forecast(game: Game, *, games: int) -> dict[State, int]:
+    """How many possible shots of each state should serve so many games that begin as this one does."""
+    rates = _known_rates(game)
+    for state, rate in _sampled_rates(replace(game, moves=())).items():
+        if len(circuit_for(state).wires) <= _MOST_QUBITS:
+            rates[state] = max(rates.get(state, 0), _MARGIN * rate)
+    return {state: ceil(games * rate) + _SPARE_SHOTS for state, rate in rates.items()}
+
+
+def ghz_state(qubits: int, *, measured: int) -> State:
+    pairs = ("I" * place + "ZZ" + "I" * (qubits - place - 2) for place in range(qubits - 1))
+    return standardise(("X" * qubits, *pairs), tuple(qubit < measured for qubit in range(qubits)))[0]
+
+
+def _known_rates(game: Game) -> dict[State, float]:
+    """States that random play might miss and people will not, each with its uses in one game."""
+    if game.rules == "q3t":
+        squares = int(game.settings.get("size", 3)) ** 2
+        return {ghz_state(size, measured=size): squares / size**2 for size in range(1, min(squares, _MOST_QUBITS) + 1)}
+    if game.rules == "epr":  # whatever the deal: a coin, a certain card, half of a pair, and a whole pair
+        certain, _ = standardise(("Z",), (True,))
+        return dict.fromkeys([ghz_state(1, measured=1), certain, ghz_state(2, measured=1), ghz_state(2, measured=2)], 8)
+    if game.rules == "chess":  # a quantum move halves a board's weight
+        splits: list[tuple[int, ...]] = [(2, 1), (5, 1), *((16 - share, share) for share in range(1, 9))]
+        splits += [shares for shares in combinations_with_replacement(range(6, 0, -1), 3) if sum(shares) == 8]
+        return {weighted_state([Fraction(share, sum(shares)) for share in shares]): 1 for shares in splits}
+    return {}
+
+
+def _sampled_rates(start: Game) -> dict[State, float]:
+    """The seed is fixed, so a bank that has been filled for some games is found to be full when it is asked again."""
+    rng, uses = Random(0), Counter[State]()
+    games = moves = last_news = 0
+    while moves < _SAMPLED_MOVES and games - last_news < _GAMES_WITHOUT_NEWS:
+        game, known = _random_game(start, rng), len(uses)
+        for waiting in _moments_of_decision(game):
+            if recipe := find_recipe(waiting):
+                uses.update(recipe.states)
+        games, moves = games + 1, moves + len(game.moves)
+        if len(uses) > known:
+            last_news = games
+    return {state: count / games for state, count in uses.items()}
+
+
+def _random_game(start: Game, rng: Random) -> Game:
+    playout = playout_named(start.rules)(start, rng, record=True)
+    moves: list[str] = []
+    while len(moves) < _MOST_MOVES and (move := playout.play_move(entangle=False)):
+        moves.append(move)
+    return replace(start, moves=tuple(moves))
+
+
+def _moments_of_decision(game: Game) -> Iterator[Game]:
+    """The game as it stood each time that it waited for an outcome, a closing readout included."""
+    for number, move in enumerate(game.moves):
+        entered, recorded, _ = move.partition(" = ")
+        if recorded:
+            yield replace(game, moves=(*game.moves[:number], entered))
+    if host_named(game.rules).is_undecided(game):
+        yield game

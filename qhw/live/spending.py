@@ -1,0 +1,124 @@
+"""The runs of one live game, match or server, and the one QPU budget that they share."""
+
+from bisect import bisect_right
+from collections import Counter
+
+from qhw._util.advice import Placeholder
+from qhw._util.text import counted
+from qhw.backends.provider import Quota
+from qhw.backends.registry import LEAST_BUSY, is_hardware
+from qhw.config import Config
+from qhw.errors import InputError
+from qhw.execution.runner import Runner
+from qhw.planning.budget import Allowance, least_limit
+from qhw.planning.estimate import Estimate
+from qhw.planning.jobs import typical_bill
+from qhw.planning.plan import Plan
+from qhw.store.series import Series
+from qhw.store.store import RunRow
+
+
+class Spending:
+    """Keeps the runs of a series within its `max_qpu_seconds`, and sees that the user has agreed to each."""
+
+    def __init__(self, runner: Runner, series: Series, config: Config) -> None:
+        self.runner, self.series, self.config = runner, series, config
+        self.approved = False
+
+    def jobs_by_backend(self) -> dict[str, int]:
+        """Count the jobs on each backend. There can be several, after `least_busy` or a resume on another."""
+        jobs = Counter[str]()
+        for row in self._rows():
+            jobs[row.backend] += row.jobs
+        return dict(jobs)
+
+    def hardware_backends(self) -> set[str]:
+        return {row.backend for row in self._rows() if row.origin == "hardware"}
+
+    def seconds_spent(self) -> float:
+        """Add up the QPU seconds as the provider charged them or, until its billing is final, as estimated."""
+        total = 0.0
+        for plan in (self.runner.store.plan(row.run) for row in self._rows() if row.origin == "hardware"):
+            ledger = self.runner.ledger(plan)
+            total += ledger.seconds_charged
+            if ledger.unbilled:
+                total += plan.seconds
+        return total
+
+    def seconds_left(self) -> float:
+        return max(self.config.max_qpu_seconds - self.seconds_spent(), 0)
+
+    def approve(self, *, jobs: int | None, shots: int, whole: bool) -> None:
+        """Ask once for all the jobs to come. With `whole`, a new series is refused unless they all fit the budget."""
+        config = self.config
+        if not is_hardware(config):
+            return
+        provider = self.runner.connect(config)
+        named = config.backend != LEAST_BUSY
+        device = provider.device(config.backend) if named else None
+        each = typical_bill(shots, device, provider.limits)
+        allowance = Allowance(self.seconds_left(), provider.quota())
+
+        def bills(count: int, shots: int) -> list[float]:
+            return [typical_bill(shots, device, provider.limits)] * count
+
+        def shortfall(count: int, shots: int) -> str | None:
+            # The jobs go one at a time, so the slack that one did not use serves the next.
+            *earlier, last = bills(count, shots)
+            return allowance.shortfall([*earlier, last], least=[*map(int, earlier), least_limit(last)])
+
+        # A series that is resumed may have a job to collect, which a spent budget must not stand in the way of.
+        must_fit = jobs if whole and jobs else 1
+        if not self.series.runs and (need := shortfall(must_fit, shots)):
+            fitting = bisect_right(range(1, shots), False, key=lambda fewer: bool(shortfall(must_fit, fewer)))
+            way_out = f"{counted(fitting, 'shot')} a job would fit" if fitting else "no number of shots would fit"
+            raise InputError(f"{counted(must_fit, 'job')} of {counted(shots, 'shot')} would take {need}; {way_out}")
+        affordable = max(int((allowance.budget - least_limit(each)) // each) + 1, 0)
+        if allowance.quota.seconds_left is not None:
+            affordable = min(affordable, int(allowance.quota.seconds_left // each))
+        too_few = f"the QPU time left covers only {counted(affordable, 'job')}; resuming with more goes on from there"
+        estimate = Estimate(
+            backend=config.backend,
+            hardware=True,
+            jobs=jobs or affordable,
+            circuits=0,
+            shots=shots,
+            qpu_seconds=min(each * jobs, allowance.budget) if jobs else allowance.budget,
+            fault_chances={},
+            instance=provider.instance._asdict(),
+            queue=provider.queue(config.backend) if named else None,
+            qpu_seconds_left=allowance.quota.seconds_left,
+            qpu_seconds_left_approximate=allowance.quota.approximate,
+            refusal=None,
+            warnings=[too_few] if affordable < (jobs or 1) else [],
+        )
+        self.runner.watcher.approve(estimate)
+        self.approved = True
+
+    def authorise(self, plan: Plan, estimate: Estimate) -> None:
+        """Refuse a run that passes the budget or the quota. Ask about it, unless all the jobs were approved at once."""
+        if not estimate.hardware:
+            return
+        if estimate.refusal:
+            bills = [job.seconds for job in plan.jobs]
+            quota = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
+            allowance, resume = Allowance(self.seconds_left(), quota), self.runner.resume_command
+            if allowance.quota_is_short(bills):
+                reason, advice = f"the run needs {allowance.shortfall(bills)}", f". To go on later: {resume}"
+            else:
+                reason = (
+                    f"the next job needs {sum(map(least_limit, bills))} s with its slack, and "
+                    f"{self.seconds_spent():g} s of {self.config.max_qpu_seconds:g} s are spent"
+                )
+                advice = f". To go on: {resume.with_options(max_qpu_seconds=Placeholder('SECONDS'))}" if resume else ""
+            raise InputError(reason + advice if resume else reason)
+        if not self.approved:
+            self.runner.watcher.approve(estimate)
+
+    def finish(self, plan: Plan, *, retry_failed: bool) -> None:
+        """Send a stored run if that is still to do, and wait for its shots."""
+        budget = self.seconds_left() if retry_failed else None
+        self.runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
+
+    def _rows(self) -> list[RunRow]:
+        return [self.runner.store.row(run) for run in self.series.runs]

@@ -1,0 +1,98 @@
+"""The names of the bank's states, and a short circuit that prepares and measures each."""
+
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
+from typing import NewType
+
+import stim
+
+from qhw.games.chess.preparation import preparation
+from qhw.program.clifford import support_of
+from qhw.program.ops import CLOSING, Op
+from qhw.program.parts import Measurement, Part
+from qhw.program.support import Support, TableSupport
+
+State = NewType("State", str)
+"""Such as "stabilizers XX ZZ, measure 2" or "weights 3/4 1/4". The store keeps these names."""
+
+_UP_TO_A_PAULI = {"H": ("h",), "S": ("sdg",), "X": (), "Y": (), "Z": ()}
+
+
+def stabilizer_state(generators: Sequence[str], *, measured: int) -> State:
+    """The state with these stabilizers, up to their signs, of which the first qubits are measured."""
+    return State(f"stabilizers {' '.join(generators).replace('_', 'I')}, measure {measured}")
+
+
+def weighted_state(chances: Sequence[Fraction]) -> State:
+    """The state in which the numbers 0, 1, 2 and so on are measured with these chances."""
+    return State(f"weights {' '.join(map(str, chances))}")
+
+
+@lru_cache(maxsize=4096)
+def circuit_for(state: State) -> Part:
+    """Build the part that prepares a state and measures it. Qubit i is measured into bit i."""
+    definition, _, count = state.partition(", measure ")
+    kind, *terms = definition.split()
+    support: Support
+    if kind == "weights":
+        qubits = max((len(terms) - 1).bit_length(), 1)
+        table = dict(enumerate(map(Fraction, terms)))
+        ops = [*preparation(table, width=qubits), *_measure(qubits)]
+        support = TableSupport(qubits, tuple(table), tuple(table.values()))
+    else:
+        qubits = len(terms)
+        ops = [*_prepare(terms), *_measure(int(count))]
+        support = support_of(ops)
+    measurements = tuple(Measurement(CLOSING, str(op.bit)) for op in ops if op.bit is not None)
+    return Part(tuple(f"qubit {qubit}" for qubit in range(qubits)), tuple(ops), measurements, support, {"state": state})
+
+
+def _measure(qubits: int) -> list[Op]:
+    return [Op("measure", (qubit,), CLOSING, qubit) for qubit in range(qubits)]
+
+
+def _prepare(generators: Sequence[str]) -> list[Op]:
+    """Every stabilizer state is a graph state turned by one-qubit gates.
+
+    A vertex's leaves are copied from one another, and not all from it. So a GHZ state is a chain of CNOTs, which fits
+    a device without swaps.
+    """
+    edges: list[tuple[int, int]] = []
+    turns: list[Op] = []
+    tableau = stim.Tableau.from_stabilizers([stim.PauliString(text) for text in generators])
+    for instruction in tableau.to_circuit("graph_state"):
+        if instruction.name == "CZ":
+            edges += [(a.value, b.value) for a, b in instruction.target_groups()]
+        elif instruction.name not in ("RX", "TICK"):
+            gates = _UP_TO_A_PAULI[instruction.name]
+            turns += [Op(gate, (target.value,)) for target in instruction.targets_copy() for gate in gates]
+
+    degree = Counter(vertex for edge in edges for vertex in edge)
+    hub_of: dict[int, int] = {}
+    for a, b in edges:
+        if degree[b] == 1:
+            hub_of[b] = a
+        elif degree[a] == 1:
+            hub_of[a] = b
+    ops = [Op("h", (qubit,)) for qubit in range(len(generators)) if qubit not in hub_of]
+    for a, b in edges:
+        if a not in hub_of and b not in hub_of:
+            ops += [Op("h", (b,)), Op("cx", (a, b)), Op("h", (b,))]
+    end_of_chain: dict[int, int] = {}
+    for leaf, hub in hub_of.items():
+        ops.append(Op("cx", (end_of_chain.get(hub, hub), leaf)))
+        end_of_chain[hub] = leaf
+    return _cancel_hadamards([*ops, *(Op("h", (leaf,)) for leaf in hub_of), *turns])
+
+
+def _cancel_hadamards(ops: Sequence[Op]) -> list[Op]:
+    kept: list[Op] = []
+    for op in ops:
+        on_its_qubit = [position for position, earlier in enumerate(kept) if op.qubits[0] in earlier.qubits]
+        if op.gate == "h" and on_its_qubit and kept[on_its_qubit[-1]] == op:
+            del kept[on_its_qubit[-1]]
+        else:
+            kept.append(op)
+    return kept
