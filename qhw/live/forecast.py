@@ -43,9 +43,9 @@ def _known_rates(game: Game) -> dict[State, float]:
     if game.rules == "q3t":
         squares = int(game.settings.get("size", 3)) ** 2
         return {ghz_state(size, measured=size): squares / size**2 for size in range(1, min(squares, _MOST_QUBITS) + 1)}
-    if game.rules == "epr":  # whatever the deal: a coin, a certain card, half of a pair, and a whole pair
-        certain, _ = standardise(("Z",), (True,))
-        return dict.fromkeys([ghz_state(1, measured=1), certain, ghz_state(2, measured=1), ghz_state(2, measured=2)], 8)
+    if game.rules == "epr":  # whatever the deal: a coin, a whole pair, half of one in either basis, and a certain card
+        others = standardise(("XZ", "ZX"), (True, False))[0], standardise(("Z",), (True,))[0]
+        return dict.fromkeys([ghz_state(1, measured=1), ghz_state(2, measured=2), ghz_state(2, measured=1), *others], 8)
     if game.rules == "chess":  # a quantum move halves a board's weight
         splits: list[tuple[int, ...]] = [(2, 1), (5, 1), *((16 - share, share) for share in range(1, 9))]
         splits += [shares for shares in combinations_with_replacement(range(6, 0, -1), 3) if sum(shares) == 8]
