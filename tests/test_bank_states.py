@@ -66,7 +66,9 @@ def by_bank(game):
     return endings
 
 
-@pytest.mark.parametrize(("start", "games"), [("q3t", 4), ("hadamards", 4), ("qic-qac-qoe", 8), ("epr", 1), ("chess", 2)])
+@pytest.mark.parametrize(
+    ("start", "games"), [("q3t", 4), ("hadamards", 4), ("qic-qac-qoe", 8), ("epr", 1), ("chess", 2)]
+)
 def test_the_bank_gives_every_ending_exactly_the_chance_that_the_whole_history_does(start, games):
     met = moments(STARTS[start], games)
     assert len(met) >= 5

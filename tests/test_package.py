@@ -19,7 +19,7 @@ FUNCTIONS = {
     "cancel": "run account",
     "export": "runs out per mitigate",
     "init": "folder",
-    "match": "white black games first out config yes timeout retry_failed settings",
+    "match": "white black games first out bank config yes timeout retry_failed settings",
     "report": "runs out game plots plot_format mitigate",
     "runs": "label",
     "solve": "game white black first",

@@ -14,10 +14,10 @@ from qhw.api.sharing import delete, import_runs
 from qhw.api.stored import cancel, compare, export, report, runs, show, status
 from qhw.api.strategy import match, solve
 from qhw.api.studies import study
+from qhw.app.banking import BankStatement
 from qhw.games.q3t.solution import Solution
 from qhw.live.match import MatchResult
 from qhw.live.view import GameView
-from qhw.app.banking import BankStatement
 from qhw.planning.estimate import Estimate
 from qhw.report.certificates import Certificate
 from qhw.report.documents import ComparisonResult

@@ -224,7 +224,7 @@ class Game(GameView):
         if self._approved:
             return
         if is_hardware(live.decider.config):
-            live.decider.approve(jobs=live.most_jobs(), shots=live.shots, whole=False)
+            live.decider.spending.approve(jobs=live.most_jobs(), shots=live.shots, whole=False)
         else:
             live.runner.calibrations([], live.decider.config)
         self._approved = True

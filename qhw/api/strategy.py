@@ -28,6 +28,7 @@ def match(
     games: int = 100,
     first: str = "white",
     out: PathLike | None = None,
+    bank: bool = False,
     config: PathLike | None = None,
     yes: bool = False,
     timeout: float | None = None,
@@ -42,6 +43,7 @@ def match(
         games: How many games to play.
         first: The side that opens, "white" or "black".
         out: The folder for the games' files. By default it is a new one.
+        bank: Take the outcomes from shots that `qhw.bank` took beforehand.
         config: The path of a YAML config file.
         yes: Agree to spend QPU time. A match on hardware is refused without it.
         timeout: How many seconds to wait. By default there is no limit.
@@ -70,6 +72,7 @@ def match(
             games=int(games),
             first=validate_choice("first", first, SIDES),
             out=None if out is None else validate_path("out", out),
+            bank=bool(bank),
             retry_failed=retry_failed,
         )
 

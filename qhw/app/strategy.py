@@ -26,12 +26,15 @@ def play_match(
     first: str,
     out: Path | None,
     retry_failed: bool,
+    bank: bool = False,
 ) -> MatchResult:
     """Play or resume the match whose games go to the folder `out`, by default a new one."""
     folder = out or Path(fresh_name("match"))
     with runner.store.claimed(folder):
         runner.resume_command = Call("match", white=white, black=black, games=games, first=first, out=folder)
-        match = Match(runner, config, folder, white=white, black=black, first=first, games=games)
+        if bank:
+            runner.resume_command = runner.resume_command.with_options(bank=True)
+        match = Match(runner, config, folder, white=white, black=black, first=first, games=games, bank=bank)
         return match.play(retry_failed=retry_failed)
 
 

@@ -47,7 +47,15 @@ def match(
 
     with running(yes=yes, timeout=timeout) as runner:
         result = play_match(
-            runner, config, white=white, black=black, games=games, first=first, out=out, bank=bool(bank), retry_failed=retry_failed
+            runner,
+            config,
+            white=white,
+            black=black,
+            games=games,
+            first=first,
+            out=out,
+            bank=bool(bank),
+            retry_failed=retry_failed,
         )
     if as_json:
         print_json(result.to_json())
