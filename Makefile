@@ -17,11 +17,16 @@ install: .venv/installed
 test: install
 	$(BIN)/python -m pytest --numprocesses 3 --dist loadgroup
 
-lint: install
+node_modules/.installed: package.json
+	npm install --no-package-lock --no-audit --no-fund --ignore-scripts
+	@touch $@
+
+lint: install node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 bench: install
 	$(BIN)/python -m benchmarks

@@ -154,7 +154,7 @@ def test_a_paid_game_that_cannot_be_simulated_is_compared_without_a_prediction(c
     assert [game["impossible"]["predicted"] is None for game in run["games"]] == [True, False]
     assert run["batch"]["impossible"]["predicted"] is None
     assert "wide-chess: Not predicted" in cli("compare", "latest").out
-    assert "misreadings above the calibration" not in cli("compare", "latest", "--game", "wide-chess").out
+    assert "readout error above the calibration" not in cli("compare", "latest", "--game", "wide-chess").out
     cli("report", "latest", "--out", "report.html")
     assert "Not predicted" in Path("report.html").read_text(encoding="utf-8")
     shown = cli("show", "latest", "--predicted")

@@ -1,9 +1,11 @@
 """The counts and intervals that sum up one game's shots."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from qhw._util.frozen import Frozen
 from qhw._util.intervals import across_repeats
@@ -46,17 +48,42 @@ class GameSummary:
 
 
 def select_games(plan: Plan, name: str | None) -> list[int]:
-    """The games to judge, by their places in the plan: the named one, or else all."""
+    """The games to judge, by their places in the plan: the one of that name, those of that file, or else all."""
     names = [program.game.name for program in plan.programs]
-    if name is not None and name not in names:
-        message, hint = f"run {plan.run} has no game {quoted(name)}", suggestion(name, names)
-        if len(hint) < 200:
-            message += f"; {hint}"
-        raise InputError(message)
-    chosen = list(range(len(names))) if name is None else [names.index(name)]
+    if name is None:
+        chosen = list(range(len(names)))
+    elif name in names:
+        chosen = [names.index(name)]
+    else:
+        chosen = _games_from_file(plan, name)
+        if not chosen:
+            message, hint = f"run {plan.run} has no game {quoted(name)}", suggestion(name, names)
+            if len(hint) < 200:
+                message += f"; {hint}"
+            raise InputError(message)
     for index in chosen:
         _validate_rules(plan, plan.programs[index].game)
     return chosen
+
+
+def _games_from_file(plan: Plan, path: str) -> list[int]:
+    """The games that were read from `path`, which need not exist any more."""
+    if "\0" in path:
+        return []
+    sources = [program.game.source for program in plan.programs]
+    wanted = os.path.realpath(path)
+    matching = {source for source in set(sources) if os.path.realpath(source) == wanted}
+    if not matching:
+        # The run may have been made in another folder, and then one path is the end of the other.
+        matching = {source for source in set(sources) if _ends_alike(source, path)}
+        if len(matching) > 1:
+            raise InputError(f"run {plan.run} has several files like {quoted(path)}: {', '.join(sorted(matching)[:5])}")
+    return [index for index, source in enumerate(sources) if source in matching]
+
+
+def _ends_alike(first: str, second: str) -> bool:
+    shorter, longer = sorted((PurePath(first).parts, PurePath(second).parts), key=len)
+    return bool(shorter) and longer[-len(shorter) :] == shorter
 
 
 def _validate_rules(plan: Plan, game: Game) -> None:

@@ -26,22 +26,52 @@ def write_report(
     plans: Sequence[Plan],
     store: Store,
     watcher: Watcher,
-    out: Path,
+    out: Path | None,
     *,
     game: str | None,
     plots: Path | None,
     plot_format: str,
+    plot_kinds: Sequence[str] = (),
+    each_game: Path | None = None,
 ) -> int:
-    """Write the page, and the plots if a folder is given. Returns the number of plots."""
-    from qhw.report.certificate_page import write_certificate_page
-    from qhw.report.comparison import compare_runs
-    from qhw.report.page import save_plots, write_page
+    """Write the page to `out`, a page for each game in `each_game`, and the plots in `plots`, for those given.
 
-    if out.suffix.lower() not in (".html", ".htm") and not is_stream(out):
-        raise InputError(f"{option('out')}: {out} must end in .html; for pictures, add {option('plots')}")
+    `plot_kinds` chooses among the plots, and by default all are saved. Returns the number of plots.
+    """
+    from qhw.report.certificate_page import write_certificate_page, write_certificate_pages
+    from qhw.report.comparison import compare_runs
+    from qhw.report.page import write_game_pages, write_page
+    from qhw.report.saved_plots import certificate_plots, comparison_plots, parse_kinds, save_plots
+
+    _validate_outputs(out, plots, each_game, chooses_plots=bool(plot_kinds))
+    kinds = parse_kinds(plot_kinds)
+
+    def folder_of(plan: Plan, folder: Path) -> Path:
+        return folder / plan.run if len(plans) > 1 else folder
+
     if all(plan.purpose == "certify" for plan in plans):
-        write_certificate_page([(plan, run_result(plan, store, watcher, game=game)) for plan in plans], out)
-        return 0
-    comparison = compare_runs(plans, store, watcher, game=game)
-    write_page(comparison, out)
-    return save_plots(comparison, plots, plot_format) if plots else 0
+        certified = [(plan, run_result(plan, store, watcher, game=game)) for plan in plans]
+        if out:
+            write_certificate_page(certified, out)
+        if each_game:
+            for plan, result in certified:
+                write_certificate_pages(plan, result, folder_of(plan, each_game))
+        chosen = certificate_plots(certified, kinds)
+    else:
+        comparison = compare_runs(plans, store, watcher, game=game)
+        if out:
+            write_page(comparison, out)
+        if each_game:
+            for run in comparison.runs:
+                write_game_pages(run, folder_of(run.plan, each_game))
+        chosen = comparison_plots(comparison, kinds)
+    return save_plots(chosen, plots, plot_format) if plots else 0
+
+
+def _validate_outputs(out: Path | None, plots: Path | None, each_game: Path | None, *, chooses_plots: bool) -> None:
+    if not (out or plots or each_game):
+        raise InputError(f"there is nothing to write; give {option('out')}, {option('each_game')} or {option('plots')}")
+    if out and out.suffix.lower() not in (".html", ".htm") and not is_stream(out):
+        raise InputError(f"{option('out')}: {out} must end in .html; for pictures, add {option('plots')}")
+    if chooses_plots and not plots:
+        raise InputError(f"{option('plot')} chooses the plots to save, so it needs a folder; add {option('plots')}")

@@ -32,11 +32,22 @@ def compare(runs: Runs, game: OneGame = None, mitigate: Mitigate = False, as_jso
 
 def report(
     runs: Runs,
-    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="The page to write")] = None,
     game: OneGame = None,
-    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Also save every plot in this folder")] = None,
+    each_game: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a page for each game in this folder")
+    ] = None,
+    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the plots in this folder")] = None,
+    plot: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KINDS",
+            help="Save only these plots: runs, batch, rounds, readout, verdicts, moves, board, squares, chip, circuit "
+            "or fidelity",
+        ),
+    ] = None,
     plot_format: Annotated[
-        Literal["png", "svg"], typer.Option(case_sensitive=False, help="The format of the saved plots")
+        Literal["png", "svg", "pdf"], typer.Option(case_sensitive=False, help="The format of the saved plots")
     ] = "png",
     mitigate: Mitigate = False,
 ) -> None:
@@ -46,8 +57,21 @@ def report(
 
     with running() as runner:
         plans = [with_mitigation(runner.store.plan(run), mitigate) for run in runs]
-        saved = write_report(plans, runner.store, runner.watcher, out, game=game, plots=plots, plot_format=plot_format)
-    _confirm(f"Wrote {out}", out)
+        saved = write_report(
+            plans,
+            runner.store,
+            runner.watcher,
+            out,
+            game=game,
+            plots=plots,
+            plot_format=plot_format,
+            plot_kinds=plot or (),
+            each_game=each_game,
+        )
+    if out:
+        _confirm(f"Wrote {out}", out)
+    if each_game:
+        _confirm(f"Wrote a page for each game in {each_game}", out)
     if plots:
         _confirm(f"Wrote {counted(saved, 'plot')} in {plots}", out)
 
@@ -71,6 +95,6 @@ def export(
     _confirm(f"Wrote {written} to {out}", out)
 
 
-def _confirm(message: str, out: Path) -> None:
+def _confirm(message: str, out: Path | None) -> None:
     """With `--out /dev/stdout`, the message must stay out of the data."""
-    show(message, errors=descriptor_of(out) == 1)
+    show(message, errors=out is not None and descriptor_of(out) == 1)

@@ -1,42 +1,64 @@
 """The report of `certify` runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from qhw._util.text import file_stems
 from qhw.files.writing import write_text
+from qhw.games import author_of, tags_of
 from qhw.planning.plan import Plan
+from qhw.program.parts import Game
+from qhw.report.bar_charts import fidelity_chart
 from qhw.report.certificate_tables import states_table, summary_table
 from qhw.report.certificates import Certificate, assumptions, entangled_sentences, headline, lone_sentences
-from qhw.report.page import templates
-from qhw.report.phrases import origin_phrase
+from qhw.report.opening import Opening
+from qhw.report.page import render, run_heading, write_games_if_large
+from qhw.report.recipe import Recipe, recipe_for
 from qhw.report.results import RunResult
 
 
 def write_certificate_page(runs: Sequence[tuple[Plan, RunResult[Certificate]]], path: Path) -> None:
-    page = templates().get_template("certificates.html")
-    write_text(path, page.render(runs=[_run_context(plan, result) for plan, result in runs]))
+    """Write the runs' certificates as one HTML file."""
+    contexts = [_run_context(plan, result, recipe_for(plan)) for plan, result in runs]
+    title = ", ".join(plan.run for plan, _ in runs)
+    write_text(path, render("certificates.html", title=title, runs=contexts, games_beside=False))
 
 
-def _run_context(plan: Plan, result: RunResult[Certificate]) -> dict[str, Any]:
-    games = [
-        {
-            "name": each.name,
-            "rules": each.rules,
-            "headline": headline(each),
-            "sentences": [*entangled_sentences(each), *lone_sentences(each)],
-            "notes": each.notes,
-            "table": states_table(each),
-        }
-        for each in result.games
-    ]
-    return {
-        "id": plan.run,
-        "label": plan.config.label,
-        "origin": origin_phrase(result),
-        "is_hardware": plan.origin == "hardware",
-        "created": plan.created,
+def write_certificate_pages(plan: Plan, result: RunResult[Certificate], folder: Path) -> None:
+    """Write a page for each of the run's games."""
+    recipe = recipe_for(plan)
+    games_beside = write_games_if_large(recipe, folder, pages=len(result.games))
+    for stem, game in zip(file_stems(game.name for game in result.games), result.games, strict=True):
+        context = _run_context(plan, replace(result, games=[game]), recipe)
+        html = render("certificates.html", title=f"{game.name}, {plan.run}", runs=[context], games_beside=games_beside)
+        write_text(folder / f"{stem}.html", html)
+
+
+def _run_context(plan: Plan, result: RunResult[Certificate], recipe: Recipe | None) -> dict[str, Any]:
+    written = {program.game.name: program.game for program in plan.programs}
+    stems = file_stems(game.name for game in result.games)
+    games = [_game_context(each, written[each.name], stem) for each, stem in zip(result.games, stems, strict=True)]
+    return run_heading(plan, result) | {
         "summary": summary_table(result.games) if len(games) > 1 else None,
         "games": games,
         "remarks": [*assumptions(result.games), *result.notes],
+        "recipe": recipe,
+    }
+
+
+def _game_context(certificate: Certificate, game: Game, stem: str) -> dict[str, Any]:
+    return {
+        "name": game.name,
+        "stem": stem,
+        "about": game.rules,
+        "author": author_of(game),
+        "tags": tags_of(game),
+        "moves": game.moves,
+        "opening": Opening(headline(certificate), [*entangled_sentences(certificate), *lone_sentences(certificate)]),
+        "warnings": certificate.warnings,
+        "notes": certificate.notes,
+        "chart": fidelity_chart(certificate.states) if certificate.states else None,
+        "table": states_table(certificate),
     }

@@ -1,19 +1,25 @@
-"""A plot as a list of shapes, which becomes SVG or PNG.
+"""A plot as a list of shapes, which becomes SVG, PNG or PDF.
 
-Matplotlib takes tens of milliseconds a figure, and a report can hold thousands. So it only rasterises, on request.
+Matplotlib takes tens of milliseconds a figure, and a report can hold thousands. So it draws only those to be saved.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from textwrap import wrap
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from markupsafe import Markup, escape
 
 from qhw._util.text import printable
+from qhw.files.writing import write_atomically, write_text
 
-INK, MUTED, RULE, PAPER = "#1d2433", "#667085", "#d9dee7", "#ffffff"
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+INK, MUTED, RULE, PAPER = "#1d2433", "#5b6577", "#d9dee7", "#ffffff"
 OBSERVED, PREDICTED, ALARM = "#2f6fde", "#e08a1e", "#c8372d"
+SMALL = 12  # the size of a label, which a phone can still show
 
 Point = tuple[float, float]
 
@@ -67,15 +73,21 @@ class Drawing:
     height: float
     shapes: list[Shape] = field(default_factory=list)
     top: float = 0  # the y of its upper edge
+    note: str = ""  # how to read it
+    strips: list["Drawing"] = field(default_factory=list)  # the same in pieces, if it is too wide for paper
 
     def add(self, *shapes: Shape) -> None:
         self.shapes += shapes
 
     def captioned(self, source: str) -> "Drawing":
         """A plot that leaves its page must still say what it shows, and whether that was simulated."""
-        labels = Label(8, -32, self.title, 13, INK, "start"), Label(8, -14, source, 10, MUTED, "start")
-        width = max(self.width, *(16 + 0.6 * label.size * len(label.text) for label in labels))
-        return replace(self, width=width, height=self.height + 46, shapes=[*self.shapes, *labels], top=-46)
+        lines = [(self.title, 13, INK), *((line, 10, MUTED) for line in wrap(source, 70))]
+        top = -14 - 16 * len(lines)
+        labels = [
+            Label(8, top + 14 + 16 * row, text, size, colour, "start") for row, (text, size, colour) in enumerate(lines)
+        ]
+        width = max(self.width, *(16 + text_width(label.text, label.size) for label in labels))
+        return replace(self, width=width, height=self.height - top, shapes=[*self.shapes, *labels], top=top)
 
     def svg(self) -> Markup:
         size = (
@@ -86,7 +98,15 @@ class Drawing:
         shapes = map(_element, [Box(0, self.top, self.width, self.height, PAPER), *self.shapes])
         return Markup(head + "".join(shapes) + "</svg>")
 
-    def save_png(self, path: Path) -> None:
+    def save(self, path: Path, form: str) -> None:
+        """Write the drawing as "svg", "png" or "pdf"."""
+        if form == "svg":
+            write_text(path, self.svg())
+        else:
+            with write_atomically(path) as scratch:
+                self.to_figure().savefig(scratch, format=form)
+
+    def to_figure(self) -> "Figure":
         from matplotlib import patches
         from matplotlib.collections import LineCollection
         from matplotlib.figure import Figure
@@ -106,7 +126,16 @@ class Drawing:
                     side = {"start": "left", "middle": "center", "end": "right"}[anchor]
                     label = axes.text(x, y, printable(text), size=size, color=colour, ha=side, va="center")
                     label.set(parse_math=False, zorder=order, rotation=90 if turned else 0)
-        figure.savefig(path, format="png")
+        return figure
+
+
+def text_width(text: str, size: float = SMALL) -> float:
+    """About how wide a label is, in the widest of the usual fonts."""
+    return 0.58 * size * len(text)
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def blend(low: str, high: str, share: float) -> str:

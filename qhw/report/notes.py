@@ -76,7 +76,7 @@ def describe_cut_prediction(size: PredictionSize) -> str:
 
 def _stuck_warning(stuck: StuckBits) -> str:
     return (
-        f"{stuck.biased} of {stuck.random} random readings lean: {stuck.wire} gave {stuck.value} in "
+        f"{stuck.biased} of {stuck.random} random measurements are biased: {stuck.wire} gave {stuck.value} in "
         f"{percent(stuck.observed)} of the shots, where {percent(stuck.ideal)} is ideal. "
         f"The device may be stuck at {stuck.value}; checks can miss that"
     )
@@ -91,6 +91,6 @@ def _nothing_kept_warning(game: GameSummary, history: str) -> str:
             f"Use {option('history', 'steer')}, which loses none that way, or take more shots"
         )
     return (
-        f"no shot was kept: in all {counted(shots, 'shot')}, a reading went against the record or the game ended "
-        f"before it. Take more shots, or use {option('history', 'ignore')} to see what was read"
+        f"no shot was kept: in all {counted(shots, 'shot')}, a measurement went against the record or the game "
+        f"ended before it. Take more shots, or use {option('history', 'ignore')} to see what was measured"
     )

@@ -1,6 +1,6 @@
 """Wording that the terminal and the report share."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from qhw._util.text import counted, percent
@@ -9,7 +9,7 @@ from qhw.report.results import GameResult, RunResult
 
 NO_CHECK = "cannot show an error"
 COMPUTED = "computed, not measured"
-# What the text and the JSON call each test that `Fit.worst` can name.
+# What the JSON calls each test that `Fit.worst` can name.
 TEST_NAMES = {"impossible": "impossible shots", "boards": "boards", "verdicts": "verdicts", "bias": "lean"}
 _MODELS = {IDEAL: "no noise", CLASSICAL: "all coherence lost after every gate"}
 _SIMULATORS = {"stim": "Stim", "aer": "Aer", "sparse": "sparse state vectors"}
@@ -56,6 +56,15 @@ def origin_phrase(result: RunResult[Any]) -> str:
     return f"simulated on {simulators} with {model}, seed {result.seed}"
 
 
+def origins_phrase(results: Sequence[RunResult[Any]]) -> str:
+    """Which of several runs were simulated, and which were not."""
+    words = {"hardware": "on hardware", "imported": "imported from a file"}
+    runs: dict[str, list[str]] = {}
+    for result in results:
+        runs.setdefault(words.get(result.origin, result.origin), []).append(result.run)
+    return "; ".join(f"{origin}: {', '.join(ids)}" for origin, ids in runs.items())
+
+
 def history_phrases(game: GameResult, history: str) -> list[str]:
     """What the treatment of recorded outcomes did to this game's shots."""
     if history == "steer":
@@ -64,7 +73,7 @@ def history_phrases(game: GameResult, history: str) -> list[str]:
             outcomes = counted(game.steered, "recorded outcome")
             phrases.append(f"Steered: {outcomes}, matching the record by construction.")
         if game.kept < game.shots:
-            why = "the game ended before the last recorded move, or a reading went against the record"
+            why = "the game ended before the last recorded move, or a measurement went against the record"
             phrases.append(f"Not kept: {counted(game.shots - game.kept, 'shot')}, in which {why}.")
         return phrases
     if history == "postselect" and any(part.recorded for part in game._program.parts):

@@ -10,7 +10,7 @@ from qhw.analysis.pooling import BatchSummary
 from qhw.report.comparison import Across, Comparison, RunReport
 from qhw.report.labels import with_labels
 from qhw.report.notes import describe_cut_prediction, describe_sample, mitigation_notes
-from qhw.report.phrases import COMPUTED, NO_CHECK, TEST_NAMES, ideal_text, span
+from qhw.report.phrases import COMPUTED, NO_CHECK, ideal_text, span
 from qhw.report.text_table import TextTable as TextTable
 
 _MOST_RANKED = 5
@@ -34,13 +34,19 @@ def p_text(p_value: float | None) -> str:
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
-def figure_tables(of: GameComparison | BatchSummary) -> Iterator[TextTable]:
-    """The shares, distances and fits of one game or of a batch."""
+def figure_tables(of: GameComparison | BatchSummary, *, errors_apart: bool = False) -> Iterator[TextTable]:
+    """The shares, distances and fits of a game or a batch. `errors_apart` gives impossible shots their own table."""
     if isinstance(of, GameComparison) and of.computed:
         rows = [[name, ideal_text(each.exact)] for name, each in of.verdicts.items()]
         yield TextTable(COMPUTED.capitalize(), ["", "exact"], rows)
         return
-    yield _shots_table(of)
+    shots = _shots_table(of)
+    if errors_apart:
+        impossible, *verdicts = shots.rows
+        yield shots._replace(title="Verdicts, as shares of the kept shots", rows=verdicts)
+        yield TextTable("Errors, as a share of all shots", shots.headers[:4], [impossible[:4]])
+    else:
+        yield shots
     if of.distances:
         yield _distances_table(of)
     is_sampled = isinstance(of, GameComparison) and of.exact_is_sampled
@@ -89,7 +95,9 @@ def _distances_table(of: GameComparison | BatchSummary) -> TextTable:
 def finding(fit: Fit | None) -> str:
     if fit is None:
         return ""
-    return f"rejected: {TEST_NAMES[fit.worst]}" if fit.rejected else "fits"
+    if not fit.rejected:
+        return "fits"
+    return "rejected: impossible shots" if fit.worst == "impossible" else f"rejected: {fit.worst}"
 
 
 def games_table(run: RunReport) -> TextTable:
@@ -140,15 +148,20 @@ def _suspects_table(run: RunReport) -> TextTable:
         [" or ".join(map(str, each.qubits)), _significance(each.significant), _signed(each.excess, each.sigma)]
         for each in run.blame.suspects[:_MOST_RANKED]
     ]
-    title = "Qubits, by misreadings above the calibration"
+    title = "Qubits, by readout error above the calibration"
     return TextTable(title, ["qubit", "", "excess"], rows, list(_advice(run)), left=2)
 
 
-def _bias_table(run: RunReport, baseline: str) -> TextTable:
-    biases = run.blame.biases
-    # A logical qubit goes by its wire's name, if all the games name their wires alike.
+def qubit_names(run: RunReport) -> dict[int, str]:
+    """A logical qubit goes by its wire's name, if all the games name their wires alike."""
+    if run.plan.device:
+        return {}
     wires = {program.parts[0].wires for program in run.plan.programs}
-    names = dict(enumerate(wires.pop())) if len(wires) == 1 and not run.plan.device else {}
+    return dict(enumerate(wires.pop())) if len(wires) == 1 else {}
+
+
+def _bias_table(run: RunReport, baseline: str) -> TextTable:
+    biases, names = run.blame.biases, qubit_names(run)
     rows = [
         [
             names.get(each.qubit, str(each.qubit)),
@@ -158,9 +171,9 @@ def _bias_table(run: RunReport, baseline: str) -> TextTable:
         ]
         for each in biases[:_MOST_RANKED]
     ]
-    headers = ["qubit" if run.plan.device else "logical qubit", "", "lean", baseline]
-    remark = f"Raw readings of 1, above the ideal share: the {len(rows)} most surprising of {len(biases)}."
-    return TextTable("Lean towards 1 (+) or 0 (-)", headers, rows, [remark, _ERRORS], left=2)
+    headers = ["qubit" if run.plan.device else "logical qubit", "", "bias", baseline]
+    remark = f"Raw measurements of 1, above the ideal share: the {len(rows)} most surprising of {len(biases)}."
+    return TextTable("Bias towards 1 (+) or 0 (-)", headers, rows, [remark, _ERRORS], left=2)
 
 
 def _where(move: MoveBlame) -> str:

@@ -1,0 +1,100 @@
+"""Diagrams of logical circuits."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from qhw.program.ops import CLOSING, Op, used_qubits
+from qhw.report.drawing import INK, MUTED, OBSERVED, PAPER, PREDICTED, SMALL, Box, Dot, Drawing, Label, Lines, text_width
+
+_MOST_OPS = 600
+_COLUMN, _ROW = 30, 28
+_PAPER_WIDTH = 690
+_GATE_NAMES = {"measure": "M", "reset": "|0>", "ry": "Ry"}
+_NOTE = (
+    "Time runs from left to right, and the numbers on top are the moves. A lettered box is a gate, M is a measurement "
+    "and |0> a reset. A dot joined to a plus is a CNOT, and two joined crosses are a swap."
+)
+
+
+class _Placed(NamedTuple):
+    op: Op
+    column: int
+    starts_move: bool
+
+
+def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title: str) -> Drawing:
+    """A circuit diagram, in which each move starts a new column under its number. A long one also comes in strips."""
+    if len(ops) > _MOST_OPS:
+        ops, title = ops[:_MOST_OPS], f"{title}, its first {_MOST_OPS} operations"
+    wires = {qubit: names[qubit] for qubit in used_qubits(ops)}
+    placed = _place(ops, list(wires))
+    columns = range(1 + max(each.column for each in placed))
+    circuit = _draw_columns(placed, wires, columns, name=name, title=title)
+    circuit.note = _NOTE
+    per_strip = int((_PAPER_WIDTH - _margin(wires)) // _COLUMN)
+    if len(columns) > per_strip:
+        circuit.strips = [
+            _draw_columns(placed, wires, columns[start : start + per_strip], name=name, title=title)
+            for start in columns[::per_strip]
+        ]
+    return circuit
+
+
+def _place(ops: Sequence[Op], qubits: Sequence[int]) -> list[_Placed]:
+    """Put each operation in the first column of its move where all the wires that it crosses are free."""
+    placed = []
+    first_free: dict[int, int] = defaultdict(int)
+    move = move_column = 0
+    for op in ops:
+        starts_move = op.move != move
+        if starts_move:
+            move, move_column = op.move, max(first_free.values(), default=0)
+        crossed = [qubit for qubit in qubits if min(op.qubits) <= qubit <= max(op.qubits)]
+        awaited = qubits if op.when else crossed  # an `if` may depend on any measurement so far
+        column = max(move_column, *(first_free[qubit] for qubit in awaited))
+        first_free.update(dict.fromkeys(crossed, column + 1))
+        placed.append(_Placed(op, column, starts_move))
+    return placed
+
+
+def _margin(wires: Mapping[int, str]) -> float:
+    return 28 + max(map(text_width, wires.values()))
+
+
+def _draw_columns(
+    placed: Sequence[_Placed], wires: Mapping[int, str], columns: range, *, name: str, title: str
+) -> Drawing:
+    left = _margin(wires)
+    y = {qubit: 40.0 + _ROW * row for row, qubit in enumerate(wires)}
+    circuit = Drawing(name, title, left + _COLUMN * len(columns), 28 + _ROW * len(wires))
+    circuit.add(Lines([[(left - 20, level), (circuit.width - 8, level)] for level in y.values()], "#b6bfcd"))
+    circuit.add(*(Label(left - 26, y[qubit], text, SMALL, MUTED, "end") for qubit, text in wires.items()))
+    for op, column, starts_move in placed:
+        if column in columns:
+            x = left + _COLUMN * (column - columns.start)
+            if starts_move:
+                circuit.add(Label(x, 12, "end" if op.move == CLOSING else str(op.move), SMALL, MUTED))
+            _draw_gate(circuit, op, x, [y[qubit] for qubit in op.qubits])
+    return circuit
+
+
+def _draw_gate(circuit: Drawing, op: Op, x: float, ys: list[float]) -> None:
+    colour = PREDICTED if op.when else OBSERVED
+    if len(ys) == 1:
+        fill = colour
+        if op.bit is not None:
+            fill = INK
+        elif op.gate == "reset":
+            fill = MUTED
+        circuit.add(
+            Box(x - 11, ys[0] - 11, 22, 22, fill, radius=4),
+            Label(x, ys[0], _GATE_NAMES.get(op.gate, op.gate.upper()), 11, PAPER),
+        )
+        return
+    circuit.add(Lines([[(x, ys[0]), (x, ys[1])]], colour, 1.5))
+    if op.gate == "swap":
+        circuit.add(Lines([[(x - 5, y - tilt), (x + 5, y + tilt)] for y in ys for tilt in (5, -5)], colour, 2))
+    else:
+        plus = Lines([[(x - 5, ys[1]), (x + 5, ys[1])], [(x, ys[1] - 5), (x, ys[1] + 5)]], PAPER, 1.5)
+        circuit.add(Dot(x, ys[0], 4, colour), Dot(x, ys[1], 9, colour), plus)

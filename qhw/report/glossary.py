@@ -1,0 +1,76 @@
+"""The terms that a page uses, each explained beside the first table or chart that has it."""
+
+import re
+from typing import NamedTuple
+
+from qhw.report.drawing import Drawing, Label
+from qhw.report.tables import TextTable
+
+
+class Term(NamedTuple):
+    name: str
+    pattern: str  # how it appears in a text
+    meaning: str
+
+
+_TERMS = [
+    Term("Shot", "shots?", "one play of the whole game, from fresh qubits to a final board."),
+    Term("Check", "checks?", "a parity of measured bits that always has the same value on a perfect device."),
+    Term("Impossible", "impossible", "a shot that fails a check, which only an error can cause."),
+    Term("Kept", "kept", "the shots that agree with the outcomes that the game's file records."),
+    Term("Steered", "steered", "a shot that fell the other way was relabelled, by a symmetry, to match the record."),
+    Term("Post-selected", "post-selected", "the shots that went against the record were dropped."),
+    Term("Verdict", "verdicts?", "how a shot ends: a win, a draw, or unfinished."),
+    Term("Observed", "observed", "counted in this run's shots, errors and all."),
+    Term("Exact", "exact", "what a perfect device gives, worked out from theory."),
+    Term("Ideal", "ideal", "as on a perfect device, with no noise."),
+    Term("Calibration", "calibration|calibrated|published", "the error rates that the device's maker published."),
+    Term("Predicted", "predicted|prediction", "from simulating the same circuits with the calibration's errors."),
+    Term("95% interval", "95% intervals?", "a range that holds the true value in 95 runs out of 100."),
+    Term("Filtered", "filtered", "counted again without the impossible shots."),
+    Term("Mitigated", "mitigated", "estimated with the readout errors undone. Errors in gates remain."),
+    Term("Readout error", "readout errors?", "a 0 measured as 1, or a 1 measured as 0."),
+    Term("Closing readout", "closing readout", "the measurement, after the last move, of all that is still open."),
+    Term("Bias", "bias", "how far a qubit's share of 1s lies from the ideal share."),
+    Term("Beyond chance", "(beyond|within) chance", "too large to be the luck of the shots; within chance is not."),
+    Term("Excess", "excess", "what was observed, less what was expected."),
+    Term("Distance", "total variation|distance", "total variation, the share of shots that would have to change their board to match theory. 0 is a perfect match."),
+    Term("Hellinger fidelity", "hellinger fidelity", "how much two distributions overlap. 1 is a perfect match."),
+    Term("If perfect", "if perfect", "what a noiseless device would score with as many shots."),
+    Term("Fit", "fits?|rejected", "a test of whether luck explains the difference. If not, the fit is rejected."),
+    Term("p", "p", "the chance that luck alone gives a difference this large. Under 0.05, luck is a poor explanation."),
+    Term("Round", "rounds?", "one of several plays in a row on the same qubits, without a rest between them."),
+    Term("Logical circuit", "logical circuit", "the game's gates, before they are fitted to a chip."),
+    Term("Fidelity", "(?<!hellinger )fidelity", "the chance that the device's state would pass for the ideal one."),
+    Term("Certified", "certified", "the fidelity is surely above 1/2, which takes entanglement or, for one qubit, coherence."),
+    Term("Confidence limit", "confidence limit|at least", "the least that the fidelity can be, allowing for luck."),
+    Term("Group", "group", "squares or cards that share one quantum state."),
+    Term("CHSH", "chsh", "a score of a pair's correlations. No classical pair passes 2; a quantum pair can reach 2.83."),
+]  # fmt: skip
+_ANY_TERM = re.compile(r"\b(?:" + "|".join(f"(?P<t{n}>{term.pattern})" for n, term in enumerate(_TERMS)) + r")\b")
+
+
+class Glossary:
+    """Remembers which terms one view of a page has explained, so that none is explained twice."""
+
+    def __init__(self) -> None:
+        self._explained: set[str | None] = set()
+
+    def introduce(self, *texts: str) -> list[Term]:
+        """Return the terms of these texts that are still unexplained, and those that their meanings use."""
+        terms = []
+        for found in _ANY_TERM.finditer("\n".join(texts).lower()):
+            if found.lastgroup and found.lastgroup not in self._explained:
+                self._explained.add(found.lastgroup)
+                terms.append(_TERMS[int(found.lastgroup[1:])])
+        if terms:
+            terms += self.introduce(*(term.meaning for term in terms))
+        return terms
+
+    def introduce_table(self, table: TextTable) -> list[Term]:
+        words = {cell: None for row in table.rows[:12] for cell in row[: table.left]}
+        return self.introduce(table.title, *table.headers, *words, *table.remarks)
+
+    def introduce_drawing(self, drawing: Drawing) -> list[Term]:
+        labels = (shape.text for shape in drawing.shapes if isinstance(shape, Label) and len(shape.text) > 4)
+        return self.introduce(drawing.title, drawing.note, *labels)
