@@ -1,20 +1,16 @@
-"""The page in a real browser, the saved plots, and the exported tables."""
+"""What the report says, its saved plots, and the exported tables. test_report_in_browser.py opens the page."""
 
 import csv
-import json
-import os
 import re
-import shutil
-import signal
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
-import pexpect
+import pypdfium2
 import pytest
 
 import qhw
-from tests.support import ALL_NINE, SECOND_CHANCE, benchmark_games, chess, epr, q3t
+from tests.support import ALL_NINE, AUTHORS_SAMPLE, SECOND_CHANCE, chess, epr, q3t
 
 NAMES = [
     "<script>window.owned = 1</script>",
@@ -31,85 +27,126 @@ def named_run(*others):
     return qhw.run([*games, *others], backend="fake_kingston", shots=200, seed=1, label=NAMES[0])
 
 
-@pytest.fixture
-def browse(tmp_path):
-    """Run the body of an async function in a page, and give what it returns."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-
-    def run(page, script):
-        probe = f"""<script>
-            const errors = [];
-            addEventListener("error", (event) => errors.push(event.message));
-            addEventListener("unhandledrejection", (event) => errors.push(String(event.reason)));
-            const all = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
-            const until = async (test) => {{ while (!test()) await new Response(new Blob(["."])).text(); }};
-            addEventListener("load", async () => {{
-                const found = await (async () => {{ {script} }})().catch((error) => errors.push(String(error)));
-                console.log("FOUND" + JSON.stringify([found, errors, window.owned ?? null]) + "END");
-            }});
-        </script>"""
-        (tmp_path / "probed.html").write_text(Path(page).read_text().replace("</body>", probe))
-        flags = "--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr"
-        offline = "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"
-        arguments = [
-            chromium,
-            *flags,
-            *offline,
-            f"--user-data-dir={tmp_path / 'profile'}",
-            (tmp_path / "probed.html").as_uri(),
-        ]
-        browser = pexpect.spawn(arguments[0], arguments[1:], encoding="utf-8", timeout=120)
-        try:
-            browser.expect(r"FOUND(.*)END")
-        finally:
-            os.killpg(browser.pid, signal.SIGKILL)
-        found, errors, owned = json.loads(browser.match[1])
-        assert (errors, owned) == ([], None)
-        return found
-
-    return run
+PAIR = q3t("measure 5", "cnot 1 5", "measure 1", name="pair")
 
 
-def test_one_game_has_every_picture_and_saves_them_with_their_origin(cli, browse):
-    qhw.run(ALL_NINE, backend="fake_kingston", seed=1)
+def opening_of(path="r.html"):
+    found = re.search(r'class="opening">(.*?)<dl', Path(path).read_text(), re.DOTALL)
+    return " ".join(re.sub(r"<.*?>", " ", found[1]).split())
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in Path(folder).rglob("*.*")}
+
+
+@pytest.mark.parametrize(
+    ("game", "start"),
+    [
+        (ALL_NINE, "This game is too close to call: "),
+        (PAIR, "The game is probably not over yet: 100.0% of the shots"),
+        (chess("e2e4"), "The game is not over yet. Nothing in this game is left to chance"),
+        (
+            q3t(
+                "measure 1 = black", "measure 4 = white", "measure 2 = black", "measure 5 = white", "measure 3 = black"
+            ),
+            "Black probably wins: 100.0% of the shots end that way, against 100.0% on a perfect device.",
+        ),
+    ],
+)
+def test_the_page_opens_on_who_wins(cli, game, start):
+    qhw.run(game, shots=400, seed=1)
     cli("report", "latest", "--out", "r.html")
-    assert not re.search(r"(src|href)=.(?!#)|url\(|@import", Path("r.html").read_text())
-    figures, text, (svg, png) = browse(
-        "r.html",
-        """const saved = [];
-        HTMLAnchorElement.prototype.click = function () { saved.push(this.href); };
-        for (const button of document.querySelector("figure").querySelectorAll("button")) button.click();
-        await until(() => saved.length === 2);
-        return [all("figure").map((f) => f.dataset.name), document.body.innerText,
-                [decodeURIComponent(saved[0]), saved[1].slice(0, 30)]];""",
-    )
-    assert {"verdicts", "moves", "board-1", "squares", "chip", "circuit-1"} <= set(figures)
-    assert "seed: 1" in text
-    assert "all-nine-entangled: simulated on Stim" in svg
-    assert png.startswith("data:image/png;base64,iVBOR")
+    assert opening_of().startswith(start)
 
 
-def test_a_batch_sorts_and_opens_its_games_and_names_stay_text(cli, browse):
-    named_run(*benchmark_games(20))
+def test_the_opening_gives_the_errors_and_not_a_simulation_against_its_own_calibration(cli):
+    game = qhw.run(ALL_NINE, backend="fake_kingston", shots=500, seed=1).games[0]
     cli("report", "latest", "--out", "r.html")
-    names, shares, headings = browse(
-        "r.html",
-        """const links = all(".sortable a").slice(0, 5), headings = [];
-        const names = links.map((link) => link.textContent);
-        all(".sortable th button")[2].click();
-        const shares = all(".sortable tbody tr").map((row) => parseFloat(row.cells[2].textContent));
-        for (const link of links) {
-            link.click();
-            await until(() => document.querySelector(link.hash + " h3"));
-            headings.push(...all("h3").map((heading) => heading.firstChild.textContent.trim()));
-        }
-        return [names, shares, headings];""",
-    )
-    assert names == headings == SHOWN
-    known = [share for share in shares if share is not None]
-    assert shares == sorted(known, reverse=True) + [None] * (25 - len(known))
-    assert len(set(known)) > 5
+    assert f"The simulated device erred in {game.impossible / 500:.1%} of the shots" in opening_of()
+    assert "calibration" not in opening_of()
+
+
+def test_a_classical_device_is_called_ideal_only_with_the_caveat(cli):
+    qhw.run([PAIR, ALL_NINE], backend="classical", shots=200, seed=1)
+    cli("report", "latest", "--out", "r.html", "--each-game", "pages")
+    assert "is ideal, to within chance. But a classical device" in opening_of()
+    assert "A classical device, with no coherence at all" in opening_of("pages/pair.html")
+
+
+def test_the_opening_names_every_qubit_that_is_beyond_chance(cli):
+    run = qhw.run(ALL_NINE, backend="fake_kingston", noise_scale=8, shots=4000, seed=1).run
+    suspects = qhw.compare(run)["runs"][0]["blame"]["suspects"]
+    cli("report", "latest", "--out", "r.html")
+    named = re.search(r"above the calibration, beyond chance, on (.*?\))\.", opening_of())[1]
+    assert set(map(int, re.findall(r"(?:qubit|or) (\d+)", named))) == {
+        qubit for each in suspects if each["significant"] for qubit in each["qubits"]
+    }
+
+
+def test_each_game_gets_a_page_of_its_own_inside_the_folder(cli, monkeypatch):
+    games = [PAIR | {"name": "../up", "author": "<b>Class 4B", "tags": ["week 2"]}, q3t("measure 5", name="lone")]
+    run = qhw.run(games, shots=50, seed=1).run
+    cli("report", "latest", "--each-game", "pages")
+    assert files_in("pages") == {"_up.html", "lone.html"}
+    page = Path("pages/_up.html").read_text()
+    assert "By &lt;b&gt;Class 4B" in page
+    assert '<span class="tag">week 2' in page
+    assert page.count("<article") == 1
+    assert "week 2" in cli("compare", "latest").out
+    monkeypatch.setattr("qhw.report.page._MOST_COPIED_CHARACTERS", 10)
+    cli("report", "latest", "--each-game", "large")
+    assert "name: lone" in Path(f"large/games-{run}.yaml").read_text()
+    assert "name: lone" not in Path("large/_up.html").read_text()
+
+
+def test_game_takes_a_path(cli, write, monkeypatch, tmp_path):
+    write([PAIR, PAIR | {"name": "again"}], "a/game.yaml")
+    write(q3t("measure 5", name="lone"), "b/game.yaml")
+    cli("run", "a", "b", "--shots", 20)
+
+    def chosen(path):
+        return [game["name"] for game in cli("show", "latest", "--game", path, "--json").json["games"]]
+
+    assert chosen("./b/game.yaml") == chosen(tmp_path / "b/game.yaml") == ["lone"]
+    assert chosen("a/game.yaml") == ["pair", "again"]
+    assert "several files" in cli("compare", "latest", "--game", "game.yaml", code=2).err
+    assert "has no game" in cli("compare", "latest", "--game", "c/game.yaml", code=2).err
+    monkeypatch.chdir("a")
+    assert chosen("../b/game.yaml") == ["lone"]
+
+
+def test_plots_can_be_chosen_and_compare_runs(cli):
+    first, second = (qhw.run([PAIR, ALL_NINE], backend="fake_kingston", shots=100, seed=seed).run for seed in (1, 2))
+    cli("report", first, second, "--plots", "two", "--plot", "runs", "--plot-format", "pdf")
+    assert files_in("two") == {"runs.impossible.pdf", "runs.games.pdf"}
+    text = pypdfium2.PdfDocument("two/runs.impossible.pdf")[0].get_textpage().get_text_range()
+    assert f"simulated: {first}, {second}" in text
+    cli("report", first, "--plots", "some", "--plot", "moves,Chip", "--game", "pair", "--plot-format", "svg")
+    assert files_in("some") == {"pair-moves.svg", "pair-chip.svg"}
+    cli("report", first, "--plots", "all", "--plot-format", "svg")
+    of_game = {f"pair-{kind}.svg" for kind in ("verdicts", "moves", "board-1", "squares", "chip", "circuit-1")}
+    assert files_in("all") >= of_game | {"batch.verdicts.svg", "batch.games.svg", "batch.chip.svg"}
+
+
+def test_a_certificate_has_its_plot_and_its_own_page(cli):
+    qhw.certify([PAIR, AUTHORS_SAMPLE], shots=100, seed=1)
+    cli("report", "latest", "--plots", "plots", "--plot-format", "svg", "--each-game", "pages")
+    assert "1/2, the mark to pass" in Path("plots/pair-fidelity.svg").read_text()
+    assert opening_of("pages/pair.html").startswith("Certified")
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ([], "nothing to write"),
+        (["--plots", "p", "--plot", "verdict"], "verdicts"),
+        (["--out", "r.html", "--plot", "runs"], "needs a folder"),
+    ],
+)
+def test_a_report_that_cannot_be_what_was_meant_writes_nothing(cli, flags, said):
+    qhw.run(PAIR, shots=10)
+    assert said in cli("report", "latest", *flags, code=2).err
+    assert [path.name for path in Path().iterdir()] == ["qhw-home"]
 
 
 def test_names_stay_text_in_the_terminal_and_in_saved_plots(cli):

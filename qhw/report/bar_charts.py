@@ -16,7 +16,7 @@ _MOST_STATES = 16
 
 
 def verdict_chart(verdicts: Mapping[str, Row], impossible: Row | None, *, exact_name: str) -> Drawing:
-    """A bar for each verdict. Impossible shots cut across the verdicts, so they get a panel and a scale of their own."""
+    """A bar for each verdict. Impossible shots cut across the verdicts, so they get a panel of their own."""
     chart = Drawing("verdicts", f"Verdicts against {exact_name}, with 95% intervals", WIDTH, 0)
     if verdicts:
         _append_panel(chart, verdicts, _OBSERVED_BAR)
@@ -63,7 +63,10 @@ def fidelity_chart(states: Sequence[CertifiedState]) -> Drawing:
         entries.append(Entry("box", _OBSERVED_BAR, "certified"))
     if not all(state.certified for state in states):
         entries.append(Entry("box", _ERROR_BAR, "not certified"))
-    entries += [Entry("tick", ALARM, "1/2, the mark to pass"), Entry("interval", _WHISKER, "down to its confidence limit")]
+    entries += [
+        Entry("tick", ALARM, "1/2, the mark to pass"),
+        Entry("interval", _WHISKER, "down to its confidence limit"),
+    ]
     append_key(chart, entries)
     return chart
 

@@ -27,11 +27,12 @@ def moves_chart(points: Sequence[MoveError], *, moves: int) -> Drawing:
     predicted = [point.predicted for point in points if point.predicted is not None]
     if len(predicted) == len(points):
         series[Entry("line", PREDICTED, "predicted")] = predicted
+    # The prediction is drawn first and wider, so that it shows where the two agree.
     for entry, shares in reversed(series.items()):
         steps = [(x(0), y(0))]
         for point, share in zip(points, shares, strict=True):
             steps += [(x(point.move), steps[-1][1]), (x(point.move), y(share))]
-        chart.add(Lines([[*steps, (RIGHT, steps[-1][1])]], entry.colour, 2))
+        chart.add(Lines([[*steps, (RIGHT, steps[-1][1])]], entry.colour, 4 if entry.colour == PREDICTED else 2))
     append_key(chart, series)
     return chart
 

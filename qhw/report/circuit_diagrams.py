@@ -5,7 +5,20 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from qhw.program.ops import CLOSING, Op, used_qubits
-from qhw.report.drawing import INK, MUTED, OBSERVED, PAPER, PREDICTED, SMALL, Box, Dot, Drawing, Label, Lines, text_width
+from qhw.report.drawing import (
+    INK,
+    MUTED,
+    OBSERVED,
+    PAPER,
+    PREDICTED,
+    SMALL,
+    Box,
+    Dot,
+    Drawing,
+    Label,
+    Lines,
+    text_width,
+)
 
 _MOST_OPS = 600
 _COLUMN, _ROW = 30, 28

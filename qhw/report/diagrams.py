@@ -111,7 +111,7 @@ def _draw_cell(board: Drawing, cell: Cell, x: float, y: float, side: float) -> N
 
 
 def chip_drawing(device: Device, ops: Sequence[Op], *, suspects: Collection[int]) -> Drawing:
-    """The device's coupling map around the used qubits, which are coloured by readout error and the `suspects` ringed."""
+    """The coupling map around the used qubits, which are coloured by readout error. The `suspects` are ringed."""
     errors: dict[int, list[float]] = {qubit: [] for qubit in used_qubits(ops)}
     for op in (op for op in ops if op.bit is not None):
         errors[op.qubits[0]].append(device.gate(op).error)

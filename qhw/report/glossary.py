@@ -1,6 +1,7 @@
 """The terms that a page uses, each explained beside the first table or chart that has it."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from qhw.report.drawing import Drawing, Label
@@ -15,7 +16,7 @@ class Term(NamedTuple):
 
 _TERMS = [
     Term("Shot", "shots?", "one play of the whole game, from fresh qubits to a final board."),
-    Term("Check", "checks?", "a parity of measured bits that always has the same value on a perfect device."),
+    Term("Check", "checks?", "a rule that the results obey on a perfect device, as when two entangled qubits agree."),
     Term("Impossible", "impossible", "a shot that fails a check, which only an error can cause."),
     Term("Kept", "kept", "the shots that agree with the outcomes that the game's file records."),
     Term("Steered", "steered", "a shot that fell the other way was relabelled, by a symmetry, to match the record."),
@@ -32,9 +33,17 @@ _TERMS = [
     Term("Readout error", "readout errors?", "a 0 measured as 1, or a 1 measured as 0."),
     Term("Closing readout", "closing readout", "the measurement, after the last move, of all that is still open."),
     Term("Bias", "bias", "how far a qubit's share of 1s lies from the ideal share."),
-    Term("Beyond chance", "(beyond|within) chance", "too large to be the luck of the shots; within chance is not."),
+    Term(
+        "Beyond chance",
+        "(beyond|within) chance",
+        "too large to be the luck of the shots. Within chance, luck could explain it.",
+    ),
     Term("Excess", "excess", "what was observed, less what was expected."),
-    Term("Distance", "total variation|distance", "total variation, the share of shots that would have to change their board to match theory. 0 is a perfect match."),
+    Term(
+        "Distance",
+        "total variation|distance",
+        "total variation, the share of shots whose board must change to match theory.",
+    ),
     Term("Hellinger fidelity", "hellinger fidelity", "how much two distributions overlap. 1 is a perfect match."),
     Term("If perfect", "if perfect", "what a noiseless device would score with as many shots."),
     Term("Fit", "fits?|rejected", "a test of whether luck explains the difference. If not, the fit is rejected."),
@@ -42,11 +51,15 @@ _TERMS = [
     Term("Round", "rounds?", "one of several plays in a row on the same qubits, without a rest between them."),
     Term("Logical circuit", "logical circuit", "the game's gates, before they are fitted to a chip."),
     Term("Fidelity", "(?<!hellinger )fidelity", "the chance that the device's state would pass for the ideal one."),
-    Term("Certified", "certified", "the fidelity is surely above 1/2, which takes entanglement or, for one qubit, coherence."),
+    Term("Certified", "certified", "the fidelity passed 1/2, which takes entanglement or, for one qubit, coherence."),
     Term("Confidence limit", "confidence limit|at least", "the least that the fidelity can be, allowing for luck."),
     Term("Group", "group", "squares or cards that share one quantum state."),
-    Term("CHSH", "chsh", "a score of a pair's correlations. No classical pair passes 2; a quantum pair can reach 2.83."),
-]  # fmt: skip
+    Term(
+        "CHSH",
+        "chsh",
+        "a score of a pair's correlations. No classical pair passes 2, and a quantum one can reach 2.83.",
+    ),
+]
 _ANY_TERM = re.compile(r"\b(?:" + "|".join(f"(?P<t{n}>{term.pattern})" for n, term in enumerate(_TERMS)) + r")\b")
 
 
@@ -71,6 +84,9 @@ class Glossary:
         words = {cell: None for row in table.rows[:12] for cell in row[: table.left]}
         return self.introduce(table.title, *table.headers, *words, *table.remarks)
 
-    def introduce_drawing(self, drawing: Drawing) -> list[Term]:
-        labels = (shape.text for shape in drawing.shapes if isinstance(shape, Label) and len(shape.text) > 4)
-        return self.introduce(drawing.title, drawing.note, *labels)
+    def introduce_drawings(self, drawings: Iterable[Drawing]) -> list[Term]:
+        texts = []
+        for drawing in drawings:
+            texts += [drawing.title, drawing.note]
+            texts += [shape.text for shape in drawing.shapes if isinstance(shape, Label)]
+        return self.introduce(*dict.fromkeys(texts))

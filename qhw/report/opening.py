@@ -75,8 +75,9 @@ def _winner_sentence(game: GameComparison) -> str:
     if verdict == UNKNOWN:
         return "No shot was kept, so this run cannot say who wins."
     if verdict == TOO_CLOSE:
-        shares = [f"{name} {percent(_share(game.verdicts[name]))}" for name in _rank_verdicts(game)[:3]]
-        return f"This game is too close to call: {one_of(shares, 'and')}."
+        shares = {name: _share(game.verdicts[name]) for name in _rank_verdicts(game)}
+        leaders = [f"{name} {percent(share)}" for name, share in shares.items() if share >= max(shares.values()) / 4]
+        return f"This game is too close to call: {one_of(leaders, 'and')}."
     row = game.verdicts[verdict]
     claim = _claim(verdict, _share(row), is_certain=game.computed and row.exact == 1)
     if game.computed:

@@ -118,14 +118,15 @@ def _run_context(run: RunReport, *, compress: bool) -> dict[str, Any]:
     }
     stems = file_stems(game.name for game in run.games)
     if len(run.games) == 1:
-        return context | {"only_game": _game_context(run, stems, 0)}
+        game = _game_context(run, stems, 0)
+        return context | {"only_game": game, "remarks": [each for each in remarks if each not in game["notes"]]}
     games = local_map(partial(_game_html, run, stems, compress), range(len(stems)), seconds_each=0.004)
     return context | {
         "only_game": None,
         "summary": _games_table(run),
         "moves": [result._program.game.moves for result in run.result.games],
         "figures": run_figures(run),
-        "tables": list(tables.figure_tables(run.batch, errors_apart=True)),
+        "tables": list(tables.figure_tables(run.batch, on_page=True)),
         "games": list(games),
         "compressed": compress,
     }
@@ -151,7 +152,7 @@ def _game_context(run: RunReport, stems: Sequence[str], index: int) -> dict[str,
         )
         for sheet in result._sheets
     ]
-    game_tables = [*sheets, *tables.figure_tables(game, errors_apart=True)]
+    game_tables = [*sheets, *tables.figure_tables(game, on_page=True)]
     notes = [note for note in result.notes if not any(note in table.remarks for table in game_tables)]
     shots = "computed, not measured" if game.computed else f"{game.shots:,} shots, {game.kept:,} kept"
     return {

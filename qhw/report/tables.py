@@ -34,21 +34,22 @@ def p_text(p_value: float | None) -> str:
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
-def figure_tables(of: GameComparison | BatchSummary, *, errors_apart: bool = False) -> Iterator[TextTable]:
-    """The shares, distances and fits of a game or a batch. `errors_apart` gives impossible shots their own table."""
+def figure_tables(of: GameComparison | BatchSummary, *, on_page: bool = False) -> Iterator[TextTable]:
+    """The shares, distances and fits of a game or a batch. On a page, impossible shots have their own table."""
     if isinstance(of, GameComparison) and of.computed:
         rows = [[name, ideal_text(each.exact)] for name, each in of.verdicts.items()]
         yield TextTable(COMPUTED.capitalize(), ["", "exact"], rows)
         return
     shots = _shots_table(of)
-    if errors_apart:
+    if on_page:
         impossible, *verdicts = shots.rows
         yield shots._replace(title="Verdicts, as shares of the kept shots", rows=verdicts)
         yield TextTable("Errors, as a share of all shots", shots.headers[:4], [impossible[:4]])
     else:
         yield shots
     if of.distances:
-        yield _distances_table(of)
+        distances = _distances_table(of)
+        yield distances._replace(remarks=()) if on_page else distances  # the page's glossary says the same
     is_sampled = isinstance(of, GameComparison) and of.exact_is_sampled
     fits = {"ideal, sampled" if is_sampled else "exact": of.fit_to_exact, "predicted": of.fit_to_prediction}
     rows = [[name, finding(fit), p_text(fit.p_value)] for name, fit in fits.items() if fit]
