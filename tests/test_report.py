@@ -43,18 +43,20 @@ def files_in(folder):
     ("game", "start"),
     [
         (ALL_NINE, "This game is too close to call: "),
-        (PAIR, "The game is probably not over yet: 100.0% of the shots"),
+        (SECOND_CHANCE, "The game is not over yet."),
+        ([SECOND_CHANCE, ALL_NINE], "The likeliest outcomes: no winner yet (1 game) and too close to call (1 game)."),
+        (AUTHORS_SAMPLE, "O is likeliest to win: "),
         (chess("e2e4"), "The game is not over yet. Nothing in this game is left to chance"),
         (
             q3t(
                 "measure 1 = black", "measure 4 = white", "measure 2 = black", "measure 5 = white", "measure 3 = black"
             ),
-            "Black probably wins: 100.0% of the shots end that way, against 100.0% on a perfect device.",
+            "Black wins.",
         ),
     ],
 )
 def test_the_page_opens_on_who_wins(cli, game, start):
-    qhw.run(game, shots=400, seed=1)
+    qhw.run(game, shots=2000, seed=1)
     cli("report", "latest", "--out", "r.html")
     assert opening_of().startswith(start)
 

@@ -52,7 +52,7 @@ def fidelity_chart(states: Sequence[CertifiedState]) -> Drawing:
         states = sorted(states, key=lambda state: state.fidelity.low)[:_MOST_STATES]
     x = _scale_to(1)
     for state in states:
-        name = f"{when(state).removeprefix('the ')}: {', '.join(map(str, state.squares))}"
+        name = f"{when(state).removeprefix('the ')}, group {', '.join(map(str, state.squares))}"
         _append_heading(chart, name, f"≥ {round_down(state.fidelity.low)}")
         value, low = max(state.fidelity.value, 0), max(state.fidelity.low, 0)
         level = _append_bar(chart, x, Share(value, low, value), _OBSERVED_BAR if state.certified else _ERROR_BAR)

@@ -63,10 +63,18 @@ def board_drawing(picture: Picture, *, name: str, title: str) -> Drawing:
 
 
 def board_key_drawing(pictures: Sequence[Picture], players: Sequence[str]) -> Drawing | None:
-    """The key to some boards of marks, or None for chess pieces and cards, which stand for themselves."""
-    cells = [cell for picture in pictures if not picture.row_labels for row in picture.rows for cell in row]
-    if not cells:
+    """The key to some boards of one game, if there are any."""
+    if not pictures:
         return None
+    key = Drawing("key", "The key to the boards", WIDTH, 0)
+    if pictures[0].chequered:
+        append_key(key, [Entry("dot", PAPER, "white's pieces", INK), Entry("dot", INK, "black's pieces")])
+        return key
+    if pictures[0].row_labels:
+        key.add(Label(2, 12, "Each row is a look, at the cards numbered on its left.", SMALL, MUTED, "start"))
+        key.height = 24
+        return key
+    cells = [cell for picture in pictures for row in picture.rows for cell in row]
     entries = []
     for side in (0, 1):
         own = [cell for cell in cells if cell.side == side]
@@ -76,7 +84,6 @@ def board_key_drawing(pictures: Sequence[Picture], players: Sequence[str]) -> Dr
             entries.append(Entry("box", _WINNING[side], f"in a line of {players[side]}"))
     if any(cell.side is None for cell in cells):
         entries.append(_UNMEASURED)
-    key = Drawing("key", "The key to the boards", WIDTH, 0)
     append_key(key, entries)
     return key
 

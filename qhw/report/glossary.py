@@ -15,6 +15,7 @@ class Term(NamedTuple):
 
 
 _TERMS = [
+    Term("Shot noise", "shot noise", "the luck in a limited number of shots, which even a perfect device has."),
     Term("Shot", "shots?", "one play of the whole game, from fresh qubits to a final board."),
     Term("Check", "checks?", "a rule that the results obey on a perfect device, as when two entangled qubits agree."),
     Term("Impossible", "impossible", "a shot that fails a check, which only an error can cause."),
@@ -53,6 +54,7 @@ _TERMS = [
     Term("Fidelity", "(?<!hellinger )fidelity", "the chance that the device's state would pass for the ideal one."),
     Term("Certified", "certified", "the fidelity passed 1/2, which takes entanglement or, for one qubit, coherence."),
     Term("Confidence limit", "confidence limit|at least", "the least that the fidelity can be, allowing for luck."),
+    Term("Coherence", "coherence|coherent", "what sets a superposition apart from a coin that was tossed and hidden."),
     Term("Group", "group", "squares or cards that share one quantum state."),
     Term(
         "CHSH",

@@ -79,8 +79,9 @@ def _winner_sentence(game: GameComparison) -> str:
         leaders = [f"{name} {percent(share)}" for name, share in shares.items() if share >= max(shares.values()) / 4]
         return f"This game is too close to call: {one_of(leaders, 'and')}."
     row = game.verdicts[verdict]
-    claim = _claim(verdict, _share(row), is_certain=game.computed and row.exact == 1)
-    if game.computed:
+    is_certain = _share(row) == row.exact == 1 and not game.exact_is_sampled
+    claim = _claim(verdict, _share(row), is_certain=is_certain)
+    if game.computed or is_certain:
         return f"{claim}."
     sentence = f"{claim}: {percent(_share(row))} of the shots end that way"
     if row.exact is not None:
@@ -104,16 +105,13 @@ def _claim(verdict: str, share: float, *, is_certain: bool) -> str:
 
 
 def _winners_sentence(games: Sequence[GameComparison]) -> str:
-    wording = {
-        _DRAW: "a draw in {}",
-        UNFINISHED: "no winner yet in {}",
-        TOO_CLOSE: "too close to call in {}",
-        UNKNOWN: "unknown in {}",
-    }
+    no_winner = {_DRAW: "a draw", UNFINISHED: "no winner yet", TOO_CLOSE: TOO_CLOSE, UNKNOWN: UNKNOWN}
     counts = Counter(map(likeliest_verdict, games))
-    winners_first = sorted(counts, key=lambda verdict: (verdict in wording, -counts[verdict]))
-    phrases = [wording.get(name, f"a win for {name} in {{}}").format(f"{counts[name]:,}") for name in winners_first]
-    return f"Of {len(games):,} games, the likeliest outcome is {one_of(phrases, 'and')}."
+    phrases = []
+    for verdict in sorted(counts, key=lambda verdict: (verdict in no_winner, -counts[verdict])):
+        outcome = no_winner.get(verdict, f"{verdict.capitalize()} wins")
+        phrases.append(f"{outcome} ({counted(counts[verdict], 'game')})")
+    return f"The likeliest outcomes: {one_of(phrases, 'and')}."
 
 
 def _game_errors(plan: Plan, game: GameComparison) -> str:
