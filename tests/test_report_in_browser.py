@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import qhw
-from tests.support import ALL_NINE, CIRCUITS, SECOND_CHANCE, benchmark_games, q3t
+from tests.support import ALL_NINE, CIRCUITS, SECOND_CHANCE, benchmark_games, epr, q3t
 from tests.test_report import PAIR, SHOWN, named_run
 
 pytestmark = pytest.mark.xdist_group("report in browser")
@@ -139,21 +139,21 @@ def test_print_keeps_every_row_and_its_moves(cli, browse):
     qhw.run(games, shots=10, seed=1)
     cli("report", "latest", "--out", "r.html")
     text = "".join(printed(browse("r.html")))
-    assert re.findall(r"game-\d{3}", text) == [game["name"] for game in games]
-    assert text.count("measure 9") == 22
+    assert re.findall(r"game-\d{3}", text.partition("Verdicts against")[0]) == [game["name"] for game in games]
+    assert text.partition("Verdicts against")[0].count("measure 9") == 22
     assert "seed: 1" in text
     assert "SVG" not in text
 
 
 def test_print_wraps_a_long_circuit_and_keeps_plots_whole(cli, browse):
-    moves = ["measure 5", *["cnot 1 5"] * 61]
-    qhw.run(q3t(*moves, name="long"), shots=50, seed=1)
+    moves = ["look 1 3 number", "look 1 3 mark"] * 15
+    qhw.run(epr(*moves, name="long"), shots=50, seed=1)
     cli("report", "latest", "--out", "r.html")
     page = browse("r.html")
     sheets = printed(page)
-    assert "62. cnot 1 5" in " ".join("".join(sheets).split())
+    assert "30. look 1 3 mark" in " ".join("".join(sheets).split())
     circuit = "".join(sheets).partition("The logical circuit")[2].partition("Time runs")[0]
-    assert set(map(str, range(1, 63))) <= set(circuit.split())
+    assert set(map(str, range(1, 31))) <= set(circuit.split())
     chart = next(sheet for sheet in sheets if "Verdicts against" in sheet)
     assert "no verdict of their own" in " ".join(chart.split())
 
@@ -168,7 +168,8 @@ def test_a_phone_shows_its_buttons_and_can_read_every_label(cli, browse):
         width, smallest_label, faintest_button = page.evaluate(
             """() => {
                 const shown = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
-                const size = (text) => text.getAttribute("font-size") * text.getScreenCTM().a;
+                const size = (text) => text.getAttribute("font-size") *
+                    Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b);
                 return [
                     document.documentElement.scrollWidth,
                     Math.min(...shown("svg text").map(size)),
