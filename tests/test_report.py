@@ -10,6 +10,7 @@ import pypdfium2
 import pytest
 
 import qhw
+from qhw.report import page as report_page
 from tests.support import ALL_NINE, AUTHORS_SAMPLE, SECOND_CHANCE, chess, epr, q3t
 
 NAMES = [
@@ -95,7 +96,7 @@ def test_each_game_gets_a_page_of_its_own_inside_the_folder(cli, monkeypatch):
     assert '<span class="tag">week 2' in page
     assert page.count("<article") == 1
     assert "week 2" in cli("compare", "latest").out
-    monkeypatch.setattr("qhw.report.page._MOST_COPIED_CHARACTERS", 10)
+    monkeypatch.setattr(report_page, "_MOST_COPIED_CHARACTERS", 10)
     cli("report", "latest", "--each-game", "large")
     assert "name: lone" in Path(f"large/games-{run}.yaml").read_text()
     assert "name: lone" not in Path("large/_up.html").read_text()

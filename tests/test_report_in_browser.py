@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import qhw
-from tests.support import ALL_NINE, CIRCUITS, SECOND_CHANCE, benchmark_games, epr, q3t
+from tests.support import ALL_NINE, CIRCUITS, SECOND_CHANCE, benchmark_games, q3t, qqq
 from tests.test_report import PAIR, SHOWN, named_run
 
 pytestmark = pytest.mark.xdist_group("report in browser")
@@ -146,12 +146,12 @@ def test_print_keeps_every_row_and_its_moves(cli, browse):
 
 
 def test_print_wraps_a_long_circuit_and_keeps_plots_whole(cli, browse):
-    moves = ["look 1 3 number", "look 1 3 mark"] * 15
-    qhw.run(epr(*moves, name="long"), shots=50, seed=1)
+    moves = ["h 3", "cnot 3 4"] * 15
+    qhw.run(qqq(*moves, name="long"), shots=50, seed=1)
     cli("report", "latest", "--out", "r.html")
     page = browse("r.html")
     sheets = printed(page)
-    assert "30. look 1 3 mark" in " ".join("".join(sheets).split())
+    assert "30. cnot 3 4" in " ".join("".join(sheets).split())
     circuit = "".join(sheets).partition("The logical circuit")[2].partition("Time runs")[0]
     assert set(map(str, range(1, 31))) <= set(circuit.split())
     chart = next(sheet for sheet in sheets if "Verdicts against" in sheet)
@@ -178,7 +178,7 @@ def test_a_phone_shows_its_buttons_and_can_read_every_label(cli, browse):
             }"""
         )
         assert (width, faintest_button) == (390, 1)
-        assert 11 <= smallest_label < 14
+        assert 11 <= round(smallest_label, 1) < 14
 
     check(browse("certificate.html", **PHONE))
     page = browse("r.html", **PHONE)
