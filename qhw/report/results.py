@@ -361,7 +361,8 @@ class RunResult(Generic[Game]):
         return plot_run(self)
 
     def __repr__(self) -> str:
-        words = [counted(len(self.games), "game"), f"{self.origin} ({self.backend})", self.state]
+        origin = self.origin if self.origin == "imported" else f"{self.origin} ({self.backend})"
+        words = [counted(len(self.games), "game"), origin, self.state]
         checked = [game for game in self.games if isinstance(game, GameResult) and game.impossible_share]
         if checked:
             share = sum(game.impossible for game in checked) / sum(game.shots for game in checked)
