@@ -4,6 +4,7 @@ import json
 import pickle
 import re
 from html.parser import HTMLParser
+from pathlib import Path
 
 import nbformat
 import pandas as pd
@@ -169,6 +170,8 @@ def test_the_functions_give_what_their_commands_print(cli, solved):
     assert qhw.status(run) == cli("status", run, "--json").json
     assert qhw.backends(snapshots=True) == cli("backends", "--snapshots", "--json").json
     assert run in qhw.report(out="page.html").read_text()
+    qhw.report(each_game="pages", plots="plots", plot="verdicts", plot_format="pdf")
+    assert [[path.suffix for path in Path(name).iterdir()] for name in ("pages", "plots")] == [[".html"], [".pdf"]]
     assert qhw.import_runs(qhw.export(run, out="run.qhw")) == [run]
     assert qhw.solve(white="classical").to_json().items() <= cli("solve", "--white", "classical", "--json").json.items()
     printed = cli("match", "--white", "random", "--black", "classical", "--games", 6, "--seed", 1, "--json").json

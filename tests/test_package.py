@@ -20,7 +20,7 @@ FUNCTIONS = {
     "export": "runs out per mitigate",
     "init": "folder",
     "match": "white black games first out bank config yes timeout retry_failed settings",
-    "report": "runs out game plots plot_format mitigate",
+    "report": "runs out game each_game plots plot plot_format mitigate",
     "runs": "label",
     "solve": "game white black first",
     "status": "run account",

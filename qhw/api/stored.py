@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -112,34 +113,47 @@ def compare(*runs: str, mitigate: bool = False) -> ComparisonResult:
 
 def report(
     *runs: str,
-    out: PathLike,
+    out: PathLike | None = None,
     game: str | None = None,
+    each_game: PathLike | None = None,
     plots: PathLike | None = None,
+    plot: str | Iterable[str] = (),
     plot_format: str = "png",
     mitigate: bool = False,
-) -> Path:
-    """Write a comparison of runs as one HTML page. This works offline.
+) -> Path | None:
+    """Write a comparison of runs as one HTML page, a page for each game, or plots. This works offline.
 
     Args:
         *runs: Runs' ids, or the start of each. By default the latest run.
         out: The .html file to write.
-        game: The name of the one game to report on. By default there is a section for each.
-        plots: A folder in which to save the plots as well.
-        plot_format: The format of those plots.
+        game: The name of the one game to report on. By default all are reported.
+        each_game: A folder in which to write a page for each game.
+        plots: A folder in which to save the plots.
+        plot: The kinds of plot to save, such as "verdicts". By default all are saved.
+        plot_format: The format of those plots: "png", "svg" or "pdf".
         mitigate: As for `show`.
 
     Returns:
-        The path of the page.
+        The path of the page `out`, or None if only folders were written.
 
     Raises:
         InputError: No stored run matches, an argument is invalid, or the runs cannot be compared.
-        BackendError: The store cannot be read, or the page cannot be written.
+        BackendError: The store cannot be read, or a file cannot be written.
     """
-    page, folder = validate_path("out", out), None if plots is None else validate_path("plots", plots)
-    form = validate_choice("plot_format", plot_format, ("png", "svg"))
+    page = None if out is None else validate_path("out", out)
+    kinds = plot if isinstance(plot, Iterable) and not isinstance(plot, str) else [plot]
     with Store() as store:
-        plans = [with_mitigation(plan_named(store, run), mitigate) for run in runs or ("latest",)]
-        write_report(plans, store, Watcher(), page, game=validate_text("game", game), plots=folder, plot_format=form)
+        write_report(
+            [with_mitigation(plan_named(store, run), mitigate) for run in runs or ("latest",)],
+            store,
+            Watcher(),
+            page,
+            game=validate_text("game", game),
+            each_game=None if each_game is None else validate_path("each_game", each_game),
+            plots=None if plots is None else validate_path("plots", plots),
+            plot_kinds=[str(kind) for kind in kinds],
+            plot_format=validate_choice("plot_format", plot_format, ("png", "svg", "pdf")),
+        )
     return page
 
 
