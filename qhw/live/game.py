@@ -97,7 +97,9 @@ class LiveGame:
                 )
         if computers:
             self.state["computers"] = [side for each in computers for side in seats[keyword(each, " ")]]
-        self.state.setdefault("computers", sides[1:] if strategies else [])
+        elif strategy and not self.host.seats_computer and not self.state.get("computers"):
+            self.state["computers"] = sides[1:]
+        self.state.setdefault("computers", sides[1:] if strategies and self.host.seats_computer else [])
         if not strategies and (self.state["computers"] or strategy):
             raise InputError(f"{self.game.rules} has no computer player")
         if strategy and strategy not in strategies:

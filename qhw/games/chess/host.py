@@ -14,6 +14,7 @@ from qhw.games.chess.explaining import RULES_HELP, explain_last_move
 from qhw.games.chess.history import read_history
 from qhw.games.chess.notation import parse_moves
 from qhw.games.chess.rules import RULES, Chess, draw_name, field_values
+from qhw.games.chess.strategies import STRATEGIES
 from qhw.games.chess.superposition import Branch
 from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
 from qhw.games.rules import UNFINISHED, Illegal, Options
@@ -26,6 +27,8 @@ _PAWNS = {"p": 1, "n": 3, "b": 3, "r": 5, "q": 9, "k": 0}
 
 class ChessHost(Host):
     rules: Chess
+    strategies = tuple(STRATEGIES)
+    seats_computer = False
     ending_keys = ("verdict",)
     offers = ("tie",)
     move_pattern = r"(q )?[a-h][1-8][a-h][1-8]|[KQRBN][a-h][1-8]|castle"
@@ -120,9 +123,8 @@ class ChessHost(Host):
     def last_move_tells(self, game: Game, *, hidden: Sequence[str]) -> bool:
         return bool(parse_moves(game.moves)[-1].collapses) or "verdict" in game.settings
 
-    def idle_move(self, game: Game, rng: Random) -> str:
-        moves = [move for move in self.rules.legal_moves(game) if move not in self.offers]
-        return rng.choice([move for move in moves if move != "capitulate"] or moves)
+    def computer_move(self, game: Game, strategy: str, rng: Random) -> str:
+        return STRATEGIES[strategy](_branches(game), len(game.moves) + 1, rng).text()
 
     def computer_accepts(self, game: Game, offer: str) -> bool:
         """It takes a draw if it is behind in material, on the boards that a draw would end."""

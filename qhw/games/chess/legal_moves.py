@@ -21,7 +21,7 @@ def legal_moves(branches: list[Branch], number: int) -> list[Move]:
     # Trying each move is slow, and needless for few boards. A move at most doubles them, and its collapses at most
     # double those again, or four times for castling: each square is contested by the piece that lands and one other.
     if sum(len(branch.boards) for branch in branches) > limits.CHESS_BOARDS // 8:
-        moves = [move for move in moves if _keeps_within_limits(branches, move, number)]
+        moves = [move for move in moves if can_play(branches, move, number)]
     return moves
 
 
@@ -38,7 +38,7 @@ def castling_moves(board: Placement, side: int) -> list[Move]:
     return [Move(f"castle {wing}") for wing in ("left", "right") if castled(board, side=side, left=wing == "left")]
 
 
-def _keeps_within_limits(branches: list[Branch], move: Move, number: int) -> bool:
+def can_play(branches: list[Branch], move: Move, number: int) -> bool:
     try:
         play(branches, move, number)
     except Illegal:
