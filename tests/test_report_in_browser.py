@@ -146,14 +146,15 @@ def test_print_keeps_every_row_and_its_moves(cli, browse):
 
 
 def test_print_wraps_a_long_circuit_and_keeps_plots_whole(cli, browse):
-    moves = ["h 3", "cnot 3 4"] * 15
+    moves = ["h 3", "cnot 3 4"] * 10
     qhw.run(qqq(*moves, name="long"), shots=50, seed=1)
     cli("report", "latest", "--out", "r.html")
     page = browse("r.html")
     sheets = printed(page)
-    assert "30. cnot 3 4" in " ".join("".join(sheets).split())
+    assert "20. cnot 3 4" in " ".join("".join(sheets).split())
     circuit = "".join(sheets).partition("The logical circuit")[2].partition("Time runs")[0]
-    assert set(map(str, range(1, 31))) <= set(circuit.split())
+    assert set(map(str, range(1, 21))) <= set(circuit.split())
+    assert circuit.count("square 3") > 1  # each strip names its wires
     chart = next(sheet for sheet in sheets if "Verdicts against" in sheet)
     assert "no verdict of their own" in " ".join(chart.split())
 
