@@ -7,14 +7,15 @@ from typing import Any
 
 from qiskit import QuantumCircuit, generate_preset_pass_manager
 from qiskit.circuit import Clbit
-from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import InstructionProperties, Target
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
+from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.fake_provider import FakeKingston
 
 from qhw.devices.device import Device
+from qhw.program.ops import Op
 
 
 def plain_circuit(game: dict[str, Any]) -> QuantumCircuit:
@@ -87,11 +88,14 @@ def level_3(circuits: Sequence[QuantumCircuit], target: Target | None = None) ->
 
 
 def target_of(device: Device) -> Target:
-    """A calibration as Qiskit's transpiler takes it."""
-    target, standard = Target(num_qubits=len(device.qubits)), get_standard_gate_name_mapping()
-    for name in sorted({gate.name for gate in device.gates} & standard.keys()):
-        gates = (gate for gate in device.gates if gate.name == name)
-        target.add_instruction(standard[name], {g.qubits: InstructionProperties(g.seconds, g.error) for g in gates})
+    """The target of the device's snapshot in IBM's client, with the figures of this calibration."""
+    name = f"Fake{device.name.removeprefix('fake_').title()}"
+    target: Target = (getattr(fake_provider, name, None) or getattr(fake_provider, f"{name}V2"))().target
+    for gate_name in target.operation_names:
+        if gate_name in ("id", "sx", "x", "cx", "cz", "ecr", "measure", "measure_2"):
+            for qubits in list(target[gate_name]):
+                gate = device.gate(Op("sx" if gate_name == "id" else gate_name, qubits))  # IBM gives these one error
+                target.update_instruction_properties(gate_name, qubits, InstructionProperties(gate.seconds, gate.error))
     return target
 
 
