@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +23,7 @@ from qhw.execution.watcher import Watcher
 from qhw.games.rules import Illegal
 from qhw.live.game import LiveGame, new_game
 from qhw.live.moves import NeedsConsent, add_move
+from qhw.live.needs import describe_sources
 from qhw.live.view import GameView, picture_of
 from qhw.report.position_page import position_html
 from qhw.store.store import Store
@@ -35,6 +36,7 @@ class Game(GameView):
         rules: "q3t", "qic-qac-qoe", "epr" or "chess".
         moves: A history to start from, written as in a game file. The backend decides any open outcome.
         name: The name that the game has in its file.
+        bank: Take the outcomes from the bank, as `qhw play --bank` does.
         config: The path of a YAML config file.
         yes: Agree to spend QPU time, up to `max_qpu_seconds` for the whole game. Hardware is refused without it.
         timeout: How many seconds to wait for each outcome. By default there is no limit.
@@ -50,6 +52,7 @@ class Game(GameView):
         *,
         moves: Sequence[str] = (),
         name: str = "game",
+        bank: bool = False,
         config: PathLike | None = None,
         yes: bool = False,
         timeout: float | None = None,
@@ -64,6 +67,7 @@ class Game(GameView):
         game = replace(new_game(rules, Path("game"), keys), name=name, source="moves", moves=tuple(moves))
         with self._start(yes, timeout) as runner:
             live = LiveGame.new(runner, None, game, chosen, blind=False)
+            live.use_bank(bool(bank))
             self._hold(live)
             self._approve(live)
         self.decide()
@@ -94,6 +98,11 @@ class Game(GameView):
         with game._start(yes, timeout) as runner:
             game._hold(copy_game(runner, _path(path), _config(config, settings)))
         return game
+
+    @property
+    def origins(self) -> Mapping[int, str]:
+        """Where each outcome came from, by the number of its move: simulated, a job, or the bank."""
+        return dict(self._origins)
 
     def play(self, move: str, *, agreed: bool = False) -> str:
         """Make a move for the side whose turn it is, and wait for the backend to decide how it falls.
@@ -217,16 +226,18 @@ class Game(GameView):
 
     def _hold(self, live: LiveGame) -> None:
         self._series, self._whole, self._secrets = live.series, live.game, tuple(live.state["hidden"])
+        discreet = live.has_secrets()
+        self._origins = {each.move: describe_sources(each.sources, discreet=discreet) for each in live.outcomes}
         super().__init__(live.game, hidden=self._secrets, waiting=live.awaits_backend())
 
     def _approve(self, live: LiveGame) -> None:
         """Check the backend once, before the first move."""
         if self._approved:
             return
-        if is_hardware(live.decider.config):
-            live.decider.spending.approve(jobs=live.most_jobs(), shots=live.shots, whole=False)
-        else:
+        if not is_hardware(live.decider.config):
             live.runner.calibrations([], live.decider.config)
+        elif not live.decider.bank:  # a banked game asks only if it has to top the bank up
+            live.decider.spending.approve(jobs=live.most_jobs(), shots=live.shots, whole=False)
         self._approved = True
 
 

@@ -1,6 +1,7 @@
 """Exact chances in the terminal."""
 
 from collections.abc import Iterable
+from fractions import Fraction
 from itertools import islice
 
 from qhw._util.text import percent
@@ -19,10 +20,16 @@ def show_exact(result: ExactResult) -> None:
     if not result.boards:
         show(f"No exact boards: {result.reason}. `qhw run` samples the game.", "")
         return
+    if squares := result.expected_squares:
+        show("Expected squares: " + ", ".join(f"{side} {_mean_text(mean)}" for side, mean in squares.items()))
     boards = dict(sorted(result.boards.items(), key=lambda item: -item[1]))
     likeliest = islice(boards.items(), how_many_fit(next(iter(boards))))
     labels = {board: f" {chance}" for board, chance in likeliest}
     show(*board_pictures(result._program, {board: float(chance) for board, chance in boards.items()}, labels))
+
+
+def _mean_text(mean: Fraction) -> str:
+    return str(mean) if mean.denominator == 1 else f"{mean} ({float(mean):.4g})"
 
 
 def show_exact_batch(results: Iterable[ExactResult]) -> None:
@@ -31,6 +38,7 @@ def show_exact_batch(results: Iterable[ExactResult]) -> None:
     for result in results:
         verdicts = ", ".join(f"{name} {chance}" for name, chance in (result.verdicts or {}).items())
         boards = f"{len(result.boards):,}" if result.boards else "too many"
-        rows.append((result.name, verdicts or "`qhw run` samples them", boards))
-    headers, labelled, left = with_labels(["game", "verdicts", "boards"], rows, results, left=2)
+        squares = ", ".join(f"{side} {mean}" for side, mean in (result.expected_squares or {}).items())
+        rows.append((result.name, verdicts or "`qhw run` samples them", squares, boards))
+    headers, labelled, left = with_labels(["game", "verdicts", "expected squares", "boards"], rows, results, left=3)
     show(table(headers, labelled, left=left))

@@ -14,6 +14,7 @@ from qhw.cli import (
     generate_command,
     handover_commands,
     play_command,
+    replay_command,
     run_commands,
     setup_commands,
     store_commands,
@@ -61,6 +62,7 @@ _add_commands(
     study=study_command.study,
     play=play_command.play,
     bank=bank_command.bank,
+    replay=replay_command.replay,
 )
 _add_commands(
     "Work with IBM's devices",

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import getpass
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,7 +17,6 @@ from qhw.errors import InputError, NotFinished
 from qhw.files.writing import fresh_name
 
 if TYPE_CHECKING:
-    from qhw.games.hosts import View
     from qhw.live.game import LiveGame
 
 
@@ -45,6 +42,10 @@ def play(
     ] = None,
     blind: Annotated[bool, typer.Option("--blind", help="Play Qic Qac Qoe unseen, with one job at the end")] = False,
     bank: UseBank = None,
+    from_memory: Annotated[
+        bool | None,
+        typer.Option("--from-memory/--no-from-memory", help="Hide the entangled groups, the odds and the state"),
+    ] = None,
     yes: Yes = False,
     timeout: Timeout = None,
     retry_failed: RetryFailed = False,
@@ -72,6 +73,8 @@ def play(
         runner.resume_command = Call("play", live.path)
         if bank is not None:
             live.use_bank(bank)
+        if from_memory is not None:
+            live.state["from_memory"] = from_memory
         live.seat(computers=computer, strategy=keyword(strategy) if strategy else None)
         with runner.store.locked(f"game {live.series.id}", Deadline(0)):  # a copy of the file is the same game
             _introduce(live)
@@ -98,6 +101,7 @@ def _parse_game_keys(pairs: list[str]) -> dict[str, object]:
 
 def _introduce(live: LiveGame) -> None:
     from qhw.cli.live_view import announce_backend
+    from qhw.cli.prompt import show_help
 
     if live.view().side is None and not live.awaits_backend():
         return
@@ -106,48 +110,26 @@ def _introduce(live: LiveGame) -> None:
     so_far = live.host.public(live.game, hidden=live.state["hidden"]).moves
     if so_far:
         show(f"So far: {'; '.join(so_far)}")
-    show(f'Moves: {live.host.move_help(live.game)}. Type "quit" to stop.', style="dim")
+    show_help(live)
 
 
 def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
     from qhw.cli.live_view import let_backend_decide, offer_whole_history, show_costs
     from qhw.cli.pictures import draw_picture
+    from qhw.cli.prompt import take_turn
 
+    aids = not live.state.get("from_memory")
     while True:
         if live.awaits_backend():
             let_backend_decide(live, retry_failed=retry_failed)
-        view = live.view()
+        view = live.host.view(live.game, hidden=live.state["hidden"], aids=aids)
         show("", draw_picture(view.picture), *view.lines)
         if view.side is None:
             break
         if view.side in live.people:
-            _ask(live, view)
+            take_turn(live, view, aids=aids)
         else:
             live.play(live.computer_move())
             show(f"{view.side} (computer): {live.last_move()}", style="bold")
     show_costs(live)
     offer_whole_history(live)
-
-
-def _ask(live: LiveGame, view: View) -> None:
-    from qhw.games.rules import Illegal
-
-    hide = view.private and len(live.people) > 1 and sys.stdin.isatty()
-    while True:
-        try:
-            move = (getpass.getpass(f"{view.side} (hidden)> ") if hide else input(f"{view.side}> ")).strip()
-        except OSError:  # input that cannot be read has ended
-            raise EOFError from None
-        if move.casefold() in ("quit", "exit"):
-            raise EOFError
-        if move.casefold() in ("", "?", "help"):
-            show(f"Moves: {live.host.move_help(live.game)}.", style="dim")
-            continue
-        try:
-            live.play(move)
-        except Illegal as fault:
-            show(f"Not legal: {fault.reason}", style="red", errors=True)
-            continue
-        if len(live.people) == 1 and live.last_move() != live.game.moves[-1]:
-            show(f'A miss. The others see only "{live.last_move()}".')
-        return

@@ -156,7 +156,7 @@ class Host(ABC):
         return False
 
     def idle_move(self, game: Game, rng: Random) -> str:
-        """Pick a legal move without judging it, for a hint in a game that has no strategies."""
+        """Pick a legal move without judging it, as an example, or as a hint in a game that has no strategies."""
         return rng.choice([move for move in self.rules.legal_moves(game) if move not in self.offers])
 
     # Secrets

@@ -123,6 +123,10 @@ class Rules(ABC):
         """Sort the probabilities of verdicts into the order of `verdicts`."""
         return {verdict: chances[verdict] for verdict in self.verdicts if verdict in chances}
 
+    def expected_squares(self, boards: Mapping[str, Fraction]) -> dict[str, Fraction] | None:
+        """The mean number of squares of each side on boards with these probabilities, if sides hold squares."""
+        return None
+
     def judged_bits(self, part: Part) -> set[int]:
         """The bits that a board or a verdict may depend on."""
         return set(range(part.width))

@@ -26,6 +26,7 @@ from qhw.live.moves import add_move, take_back
 from qhw.live.needs import DECISION_SHOTS, Decision, Need
 from qhw.live.outcomes import Outcome, bank_comments
 from qhw.program.parts import Game
+from qhw.store.bank import load_decision, save_decision
 from qhw.store.series import Series
 
 _MOST_FRUITLESS_RUNS = 3
@@ -125,7 +126,7 @@ class LiveGame:
         return [Outcome.from_json(stored) for stored in self.state.get("outcomes", ())]
 
     def is_over(self) -> bool:
-        return not self.host.is_undecided(self.game) and self.view().side is None
+        return not self.host.is_undecided(self.game) and self.host.to_move(self.game) is None
 
     def has_secrets(self) -> bool:
         return bool(self.state["hidden"]) and not self.is_over()
@@ -173,11 +174,14 @@ class LiveGame:
         """Return a copy that goes its own way. It keeps the runs so far, and so their bill and any job that is out."""
         series = replace(copy.deepcopy(self.series), id=secrets.token_hex(8))
         series.state["texts"] = []
+        # A crash may have come between a decision and its recording, and an outcome is never drawn twice.
+        if drawn := load_decision(self.runner.store, self.series.id, self.need().key):
+            save_decision(self.runner.store, series.id, self.need().key, drawn)
         return LiveGame(self.runner, series, path)
 
     def awaits_backend(self) -> bool:
         """Whether an outcome must be decided before play can go on. A blind game waits until its end."""
-        return self.host.is_undecided(self.game) and not (self.state["blind"] and self.view().side)
+        return self.host.is_undecided(self.game) and not (self.state["blind"] and self.host.to_move(self.game))
 
     def need(self) -> Need:
         """Say what must be decided, for any decider to answer. Call it only while the game `awaits_backend`."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from random import Random
 
 from qhw import limits
 from qhw.files.move_lists import split_entry
@@ -90,6 +91,6 @@ def _mend_advice(reason: str, typed: str, host: Host, game: Game) -> str:
     kept = ""
     for separator, clause in zip(["", *clauses[1::2]], clauses[::2], strict=True):
         if misleads(clause):
-            return f'{kept or "that cannot be played now"}; one legal move is "{legal[0]}"'
+            return f'{kept or "that cannot be played now"}; one legal move is "{host.idle_move(game, Random(0))}"'
         kept += separator + clause
     return kept

@@ -16,6 +16,7 @@ from typing_extensions import TypeVar
 from qhw._util.frozen import Frozen, Value
 from qhw._util.text import counted, percent
 from qhw.errors import InputError
+from qhw.games import rules_named
 from qhw.games.labels import author_of, tags_of
 from qhw.games.pictures import Sheet
 from qhw.planning.plan import Plan
@@ -103,6 +104,11 @@ class ExactResult:
 
         return exact_html(self)
 
+    @property
+    def expected_squares(self) -> Mapping[str, Fraction] | None:
+        """The mean number of squares of each colour on the final board. It needs a tic-tac-toe game, and `boards`."""
+        return rules_named(self.rules).expected_squares(self.boards) if self.boards else None
+
     def to_json(self) -> dict[str, Any]:
         """The result as `--json` prints it, in plain dicts and lists."""
         document: dict[str, Any] = {
@@ -112,6 +118,8 @@ class ExactResult:
             "verdicts": _texts(self.verdicts),
             **labels_json(self),
         }
+        if squares := self.expected_squares:
+            document["expected_squares"] = _texts(squares)
         if self.reason:
             document["reason"] = self.reason
         return document

@@ -113,7 +113,11 @@ class ChessHost(Host):
                 move = moves[number - 1]
                 moves[number - 1] = move._replace(collapses=(*move.collapses, (square, piece)))
         recorded = replace(game, moves=tuple(move.text() for move in moves))
-        results = results_of(read_history(recorded.moves).branches)
+        try:
+            results = results_of(read_history(recorded.moves).branches)
+        except Illegal as fault:  # a written history, which this shot ended before its last move
+            recorded = replace(recorded, moves=recorded.moves[: fault.move - 1])
+            results = results_of(read_history(recorded.moves).branches)
         if len(results) == 1 or UNFINISHED in results:
             return recorded
         # The shot is one board, drawn by its weight, so the shot that decides a last collapse names the winner too.

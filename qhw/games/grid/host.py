@@ -55,7 +55,13 @@ class GridHost(Host):
         settings = dict(game.settings)
         if any(move == CLOSING for move, _ in outcomes):
             settings["final"], _ = self.rules.outcome(part, shot)
-        return replace(game, moves=tuple(texts), settings=settings)
+        recorded = replace(game, moves=tuple(texts), settings=settings)
+        if any(move.is_open for move in moves[:-1]):  # a written history, which may have ended before its last move
+            try:
+                self.part(recorded)
+            except Illegal as fault:
+                return replace(recorded, moves=recorded.moves[: fault.move - 1])
+        return recorded
 
     def before_last_move(self, game: Game) -> Game:
         earlier = super().before_last_move(game)

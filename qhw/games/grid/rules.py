@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from math import lcm
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,6 +77,14 @@ class GridRules(Rules):
         if len(listed) > limits.EXACT_BOARDS:
             return Exact(None, _normalise(verdicts), TOO_MANY_BOARDS)
         return Exact(listed, _normalise(verdicts))
+
+    def expected_squares(self, boards: Mapping[str, Fraction]) -> dict[str, Fraction]:
+        unit = lcm(*{chance.denominator for chance in boards.values()})
+        weights = [chance.numerator * unit // chance.denominator for chance in boards.values()]
+        return {
+            side: Fraction(sum(weight * board.count(mark) for board, weight in zip(boards, weights, strict=True)), unit)
+            for side, mark in zip(self.verdicts, self.marks, strict=False)
+        }
 
     def judged_bits(self, part: Part) -> set[int]:
         paths = BoardKey.of(part.key).paths

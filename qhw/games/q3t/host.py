@@ -44,7 +44,7 @@ class Q3THost(GridHost):
 
     def explain_last_move(self, game: Game, *, hidden: Sequence[str]) -> str:
         if self.is_undecided(game):
-            return f"The backend has yet to decide how {game.moves[-1]} falls."
+            return f'The outcome of "{game.moves[-1]}" is still open.'
         return explain_last_move(read_history(game), self.part(game))
 
     def last_move_tells(self, game: Game, *, hidden: Sequence[str]) -> bool:

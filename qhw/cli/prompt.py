@@ -1,0 +1,121 @@
+"""A person's turn at the terminal: a move, or commands that help with it."""
+
+import getpass
+import re
+import sys
+
+from qhw._util.text import nearest, one_of
+from qhw.cli.position_view import QUESTIONS
+from qhw.cli.terminal import show
+from qhw.games.hosts import View
+from qhw.games.rules import Illegal
+from qhw.live.game import LiveGame
+from qhw.live.moves import NeedsConsent
+from qhw.live.view import GameView
+
+COMMANDS = ("rules", "moves", "hint", "why", "state", "circuit", "history", "undo", "help", "quit")
+
+
+def show_help(live: LiveGame) -> None:
+    show(f"Moves: {live.host.move_help(live.game)}.", style="dim")
+    show(f"You may also type {one_of(COMMANDS)}.", style="dim")
+
+
+def take_turn(live: LiveGame, turn: View, *, aids: bool) -> None:
+    """Answer commands until the game has changed, by a move or an undo. Raises EOFError if the player leaves."""
+    hide = turn.private and len(live.people) > 1 and sys.stdin.isatty()
+    while True:
+        line = read_line(f"{turn.side} (hidden)> " if hide else f"{turn.side}> ", hide=hide)
+        word = line.casefold()
+        if word in ("quit", "exit"):
+            raise EOFError
+        if word in ("", "?", "help"):
+            show_help(live)
+        elif word == "state" and not aids:
+            show("This game is played from memory, so the state is not shown.")
+        elif word in QUESTIONS:
+            QUESTIONS[word](_screen_view(live))
+        elif word == "hint":
+            _hint(live)
+        elif word == "undo":
+            if _undo(live):
+                return
+        elif _move(live, line):
+            return
+
+
+def read_line(prompt: str, *, hide: bool = False) -> str:
+    try:
+        return (getpass.getpass(prompt) if hide else input(prompt)).strip()
+    except OSError:  # input that cannot be read has ended
+        raise EOFError from None
+
+
+def _screen_view(live: LiveGame) -> GameView:
+    """What the screen may show: one person's own view or, where several share it, only what they all know."""
+    seat = live.people[0] if len(live.people) == 1 else None
+    return GameView(live.game, hidden=live.state["hidden"], seat=seat)
+
+
+def _hint(live: LiveGame) -> None:
+    view, strategy = _screen_view(live), live.host.hint_strategy(live.game)
+    if strategy:
+        show(f"The {strategy} strategy would play: {view.hint()}")
+    else:
+        show(f"The computer cannot judge this game, but you could play: {view.hint()}")
+
+
+def _undo(live: LiveGame) -> bool:
+    """Go back to before a person's last move, taking back the computer's replies too. Return whether that was done."""
+    game = live.game
+    while game.moves:
+        game = live.host.before_last_move(game)
+        if live.host.to_move(game) in live.people:
+            break
+    else:
+        show("You have no move to undo.", style="red", errors=True)
+        return False
+    before = _screen_view(live)
+    while len(live.game.moves) > len(game.moves):
+        live.undo()
+    show(f"Undone: {'; '.join(before.moves[len(game.moves) :])}")
+    if _screen_view(live).undone != before.undone:
+        show("You had seen how that turned out, so the game's file records the undo.", style="yellow")
+    return True
+
+
+def _move(live: LiveGame, move: str) -> bool:
+    """Play what was typed, or say why not. Return whether it was played."""
+    try:
+        live.play(move)
+    except NeedsConsent as fault:
+        if not _other_side_agrees(live, fault.offer):
+            return False
+        live.play(move, agreed=True)
+    except Illegal as fault:
+        command = nearest(move.casefold(), COMMANDS) if move.isalpha() and _is_no_verb(live, move) else None
+        reason = f'did you mean the command "{command}"?' if command else fault.reason
+        show(f"Not legal: {reason}", style="red", errors=True)
+        return False
+    if len(live.people) == 1 and live.last_move() != live.game.moves[-1]:
+        show(f'A miss. The others see only "{live.last_move()}".')
+    return True
+
+
+def _is_no_verb(live: LiveGame, word: str) -> bool:
+    return not re.match(live.host.move_pattern, word.casefold())
+
+
+def _other_side_agrees(live: LiveGame, offer: str) -> bool:
+    mover = live.host.to_move(live.game)
+    for side in live.host.sides(live.game):
+        if side == mover:
+            continue
+        if side in live.people:
+            agrees = read_line(f"{side}, do you agree to a {offer}? [y/N] ").casefold() in ("y", "yes")
+        else:
+            agrees = live.host.computer_accepts(live.game, offer)
+        show(f"{side} {'agrees' if agrees else 'declines'}.")
+        if not agrees:
+            return False
+    return True
