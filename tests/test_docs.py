@@ -126,6 +126,7 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
         "mitigating",
         "rounds",
         "comparing",
+        "game-object",
         "hardware",
         "importing",
         "limits",

@@ -1,6 +1,7 @@
 """`qhw.Game`, as a notebook would use it."""
 
 import copy
+import gc
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from pathlib import Path
 from random import Random
 
 import pytest
+from qiskit_aer import AerSimulator
 
 import qhw
 from tests.support import chess
@@ -172,6 +174,13 @@ def test_a_written_history_stops_where_its_open_outcomes_end_it(rules, moves):
         (len(moves) - 1, "white"),
         (len(moves), "unfinished"),
     }
+
+
+def test_a_qiskit_backend_can_decide_a_game():
+    game = qhw.Game(backend=AerSimulator(), yes=True)
+    gc.collect()
+    assert game.play("measure 5").startswith("measure 5 = ")
+    assert "aer" in game.origins[1]
 
 
 def test_a_tie_needs_consent():

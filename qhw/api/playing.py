@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,10 +12,10 @@ from typing import Any, Self
 
 from qhw._util.advice import Call, Placeholder
 from qhw._util.text import keyword, quoted
-from qhw.api.arguments import PathLike, validate_seconds
+from qhw.api.arguments import PathLike, config_from, validate_path, validate_seconds
 from qhw.app.playing import copy_game
 from qhw.backends.registry import is_hardware
-from qhw.config import NOT_FOR_LIVE_GAMES, Config, load_config
+from qhw.config import NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError, NotFinished
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
@@ -65,7 +64,7 @@ class Game(GameView):
         keys = {keyword(key): _plain(key, value) for key, value in settings.items() if key not in Config.model_fields}
         chosen = _config(config, {key: value for key, value in settings.items() if key in Config.model_fields})
         game = replace(new_game(rules, Path("game"), keys), name=name, source="moves", moves=tuple(moves))
-        with self._start(yes, timeout) as runner:
+        with self._start(yes, timeout, settings.get("backend")) as runner:
             live = LiveGame.new(runner, None, game, chosen, blind=False)
             live.use_bank(bool(bank))
             self._hold(live)
@@ -95,8 +94,8 @@ class Game(GameView):
             InputError: The file or a setting is invalid.
         """
         game = cls.__new__(cls)
-        with game._start(yes, timeout) as runner:
-            game._hold(copy_game(runner, _path(path), _config(config, settings)))
+        with game._start(yes, timeout, settings.get("backend")) as runner:
+            game._hold(copy_game(runner, validate_path("path", path), _config(config, settings)))
         return game
 
     @property
@@ -187,7 +186,7 @@ class Game(GameView):
         Raises:
             InputError: The name does not end in .yaml, or the file cannot be written.
         """
-        file = _path(path)
+        file = validate_path("path", path)
         if file.suffix.lower() not in (".yaml", ".yml"):
             raise InputError(f"{file}: a live game is saved as YAML, so the name must end in .yaml")
         with self._open() as live, live.runner.store.claimed(file):
@@ -196,7 +195,7 @@ class Game(GameView):
     def __copy__(self) -> Self:
         """A copy goes its own way, so it needs an entry of its own in the store."""
         twin = type(self).__new__(type(self))
-        with self._open() as live, twin._start(self._runner.watcher.yes, self._runner.timeout):
+        with self._open() as live, twin._start(self._runner.watcher.yes, self._runner.timeout, self._backend):
             twin._hold(live.fork(None))
         return twin
 
@@ -207,11 +206,12 @@ class Game(GameView):
         return position_html(picture_of(self), self.state, title=self._whole.name, moves=self.moves)
 
     @contextmanager
-    def _start(self, yes: bool, timeout: float | None) -> Iterator[Runner]:
+    def _start(self, yes: bool, timeout: float | None, backend: object) -> Iterator[Runner]:
         with Store() as store:
             self._runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
             self._runner.resume_command = _Decide("decide")
             self._approved = False
+            self._backend = backend  # the config has only a handle to a Qiskit object, which must stay alive
             yield self._runner
 
     @contextmanager
@@ -254,7 +254,7 @@ class _Decide(Call):
 def _config(path: PathLike | None, settings: dict[str, Any]) -> Config:
     if unused := settings.keys() & set(NOT_FOR_LIVE_GAMES):
         raise InputError(f"{min(unused)} is not a setting of a live game")
-    return load_config(path, settings)
+    return config_from(path, settings)
 
 
 def _plain(key: str, value: object) -> object:
@@ -263,9 +263,3 @@ def _plain(key: str, value: object) -> object:
         return json.loads(json.dumps(value))
     except (TypeError, ValueError):
         raise InputError(f"{key}: must be a text, a number, True, False or a list of those") from None
-
-
-def _path(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"a game's file is named by its path, not by {type(path).__name__}")
-    return Path(path)
