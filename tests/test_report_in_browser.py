@@ -156,7 +156,7 @@ def test_print_wraps_a_long_circuit_and_keeps_plots_whole(cli, browse):
     assert set(map(str, range(1, 21))) <= set(circuit.split())
     assert circuit.count("square 3") > 1  # each strip names its wires
     chart = next(sheet for sheet in sheets if "Verdicts against" in sheet)
-    assert "no verdict of their own" in " ".join(chart.split())
+    assert "observed 95% interval exact" in " ".join(chart.split())  # its key, which is its last line
 
 
 def test_a_phone_shows_its_buttons_and_can_read_every_label(cli, browse):
