@@ -14,6 +14,7 @@ from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import select_games
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Plan, Setting
+from qhw.planning.same_qubits import chip_of
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
 
@@ -146,12 +147,7 @@ def _find_moved_games(entrants: Sequence[Entrant]) -> Iterator[MovedGames]:
             key: used_qubits(op for slot in slots for op in slot.ops)
             for key, slots in zip(_game_keys(plan), plan.slots_by_game, strict=True)
         }
-        other, others_qubits = first_on.setdefault(chip_of(plan), (entrant, qubits))
+        other, others_qubits = first_on.setdefault(chip_of(plan.backend), (entrant, qubits))
         shared = qubits.keys() & others_qubits.keys()
         if moved := sum(qubits[key] != others_qubits[key] for key in shared):
             yield MovedGames(entrant, other, moved, len(shared))
-
-
-def chip_of(plan: Plan) -> str:
-    """A device and its snapshot, such as ibm_fez and fake_fez, are one chip."""
-    return plan.backend.partition("_")[2] or plan.backend

@@ -11,6 +11,7 @@ from typing import Any
 from qhw import limits
 from qhw._util.advice import option
 from qhw._util.text import keyword, quoted, suggestion
+from qhw.backends.qiskit_backend.handles import is_qiskit_backend, make_handle
 from qhw.config import Config, load_config
 from qhw.errors import InputError
 from qhw.files.decoding import read_text
@@ -81,7 +82,7 @@ def read_study(
         if key not in keys or keys[key].plain() in (None, "", [], {}):
             raise FileError(root.source, 0, f'the key "{key}" is missing or empty; {_SHAPE}')
 
-    overrides = {key: value for key, value in overrides.items() if value is not None}
+    overrides = {key: _as_text(key, value) for key, value in overrides.items() if value is not None}
     load_config(None, overrides, as_flags=as_flags)
     settings, varied = _read_settings(keys.get("settings")), _read_vary(keys["vary"])
     if both := [key for key in overrides if key in varied]:
@@ -146,17 +147,27 @@ def _read_values(key: str, items: Sequence[_Entry]) -> list[tuple[Setting, Any]]
     values: list[tuple[Setting, Any]] = []
     for number, item in enumerate(items, 1):
         shown, value = _read_value(key, item)
-        if key == "calibration" and any(shown == other and value != path for other, path in values):
-            shown = f"{shown} ({number})"  # files of one name, in two folders
-        if any(shown == other for other, _ in values):
+        is_repeated = any(shown == other for other, _ in values)
+        # Two files, or two Qiskit objects, may have one name.
+        if is_repeated and (key == "calibration" or is_qiskit_backend(str(shown))):
+            is_repeated = any(value == other for _, other in values)
+            shown = f"{shown} ({number})"
+        if is_repeated:
             raise item.fault(f"vary: {key} has the value {quoted(shown)} twice; for two equal arms, vary label")
         values.append((shown, value))
     return values
 
 
+def _as_text(key: str, value: object) -> Any:
+    """A Qiskit backend goes into a config as a handle, which is good while the caller holds the object."""
+    if key == "backend" and not isinstance(value, str | int | float | list | dict | None):
+        return make_handle(value)
+    return value
+
+
 def _read_value(key: str, entry: _Entry) -> tuple[Setting, Any]:
     """One setting as it is shown, and as a config takes it."""
-    value = entry.plain()
+    value = _as_text(key, entry.plain())
     if key == "calibration" and value:
         paths = value if isinstance(value, list | tuple) else [value]
         value = [entry.folder / path if isinstance(path, str) else path for path in paths]

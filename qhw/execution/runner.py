@@ -214,13 +214,16 @@ class Runner:
             self.watcher.approve(estimate)
 
     def device_run(self, plan: Plan, deadline: Deadline) -> DeviceRun:
-        """Connect to the run's own instance. Another would list none of its jobs, as if nothing had been sent."""
+        """What drives a run's jobs. Those of a study's arm are driven through its carrier."""
         plan = self.store.sender_of(plan)
+        return DeviceRun(plan, self.store, self.provider_of(plan, deadline), self.watcher)
+
+    def provider_of(self, plan: Plan, deadline: Deadline) -> Provider:
+        """Connect to the run's own instance. Another would list none of its jobs, as if nothing had been sent."""
         assert plan.instance
         assert plan.provider
         kind = PROVIDERS[plan.provider]
-        provider = self._connect(kind, account=plan.config.account, instance=plan.instance["crn"], deadline=deadline)
-        return DeviceRun(plan, self.store, provider, self.watcher)
+        return self._connect(kind, account=plan.config.account, instance=plan.instance["crn"], deadline=deadline)
 
     def _allow_retries(self, run: DeviceRun, deadline: Deadline, budget: float) -> None:
         ledger, allowance = run.refresh(deadline), Allowance(budget, run.provider.quota())

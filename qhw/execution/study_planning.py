@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from qhw._util.advice import option
 from qhw._util.text import one_of
+from qhw._util.timeouts import Deadline
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.registry import LEAST_BUSY, SNAPSHOT_LIMITS
 from qhw.config import Config
@@ -120,7 +121,7 @@ def _place_like_another(
 
 
 def _limits_of(runner: Runner, plan: Plan) -> Limits:
-    return runner.connect(plan.config).limits if plan.provider else SNAPSHOT_LIMITS
+    return runner.provider_of(plan, Deadline()).limits if plan.provider else SNAPSHOT_LIMITS
 
 
 def _limit_times(runner: Runner, carriers: Sequence[Plan], budget: float) -> list[Plan]:

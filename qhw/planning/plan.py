@@ -97,6 +97,8 @@ def setting_text(value: Setting) -> str:
 def setting_of(config: Config, key: str) -> Setting:
     """A list becomes text, and a path becomes its file's name, so that no folder's name leaves the machine."""
     value = getattr(config, key)
+    if key == "backend":
+        value = value.partition("@")[0]  # what follows stands for a Qiskit object in this process
     if key == "calibration":
         value = tuple(PurePath(path).name for path in value)
     if isinstance(value, tuple):

@@ -3,15 +3,23 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
+from qhw.backends.qiskit_backend.handles import is_qiskit_backend
 from qhw.config import Config
 from qhw.planning.plan import READOUT, Plan
 from qhw.program.ops import Op
 from qhw.program.parts import Part
 
 
+def chip_of(backend: str) -> str:
+    """A device and its snapshot, such as ibm_fez and fake_fez, are one chip."""
+    if is_qiskit_backend(backend):
+        return backend.partition("@")[0]
+    return backend.partition("_")[2] or backend
+
+
 def placement_key(config: Config) -> Hashable:
     """Arms can share a placement only if this is equal: the chip, and the settings that are about placement."""
-    chip = config.backend.partition("_")[2]
+    chip = chip_of(config.backend)
     return chip, config.pack, config.avoid_qubits, config.layout_from
 
 

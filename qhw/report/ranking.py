@@ -8,9 +8,10 @@ from qhw._util.advice import option
 from qhw._util.text import counted, one_of, percent
 from qhw.analysis.error_rates import FEWEST_GAMES
 from qhw.analysis.game_comparison import Share
-from qhw.analysis.ranking import Entrant, Ranking, Standing, chip_of
+from qhw.analysis.ranking import Entrant, Ranking, Standing
 from qhw.config import Config
 from qhw.planning.plan import Plan, Setting, name_arm, setting_of, setting_text
+from qhw.planning.same_qubits import chip_of
 from qhw.report.comparison_json import encode
 
 _NOT_IN_NAMES = {"seed", "label", "max_qpu_seconds", "account", "instance", "scheduler", "layout_from", "mitigate"}
@@ -125,7 +126,7 @@ def change_text(setting: str, baseline: Setting, value: Setting) -> str:
 def _notes_on_qubits(ranking: Ranking) -> Iterator[str]:
     by_chip = defaultdict(list)
     for plan in (each.entrant.plan for each in ranking.standings if each.entrant.plan.device):
-        by_chip[chip_of(plan)].append(plan)
+        by_chip[chip_of(plan.backend)].append(plan)
     for each in ranking.moved:
         games = f"{each.moved:,} of {counted(each.games, 'game')}"
         yield f"{each.entrant.name} ran {games} on other qubits than {each.other.name}, which is part of any gap."
