@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import drift, faults, mitigation, rounds, speed
+from benchmarks import studies
 from benchmarks.lines import Games, Line
 from qhw import QhwError
 
@@ -18,6 +19,7 @@ def sections(games: Games, scratch: Path, calibrations: Path | None) -> dict[str
         "speed": lambda: speed.batches(games, scratch),
         "scale": lambda: speed.large_tasks(games, scratch),
         "chess": lambda: speed.wide_chess(scratch),
+        "study": lambda: studies.from_nothing_to_a_figure(scratch),
         "faults": lambda: faults.placed_alone(games),
         "packing": lambda: faults.packed(games),
         "rounds": lambda: rounds.clean_shots(games),

@@ -65,7 +65,7 @@ PLAN = Plan(
     provider="acme",
     may_use_sparse=True,
     variants=4,
-    study=Arm("study-20300102-abcdef", 1, 2, {"verify": True}, "def"),
+    study=Arm("study-20300102-abcdef", 1, 2, {"verify": True}),
     carries=(Cargo("20300102-000000", 1, 2),),
 )
 

@@ -217,7 +217,7 @@ def bundle(cli, acme, move_to):
         ("plan.created", "yesterday", "malformed"),
         ("plan.notes", [7], "notes"),
         ("plan.carries", [["20300102-000000", 1, 1]], "jobs of other runs"),
-        ("plan.study", {"id": "x", "arm": 0, "arms": 1, "settings": {}, "fingerprint": ""}, "its study"),
+        ("plan.study", {"id": "x", "arm": 0, "arms": 1, "settings": {}}, "its study"),
         ("plan.config.seed", None, "no seed"),
         ("plan.config.repeats", 2, "do not fit its settings"),
         ("plan.programs.0.game.rules", "go", "unknown rules"),

@@ -17,6 +17,7 @@ from qhw.files.game_files import Source
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
 from qhw.store.store import Store
+from qhw.store.studies import load_arms, names_a_study
 
 Games = Source | Iterable[Source]
 PathLike = str | os.PathLike[str]
@@ -34,6 +35,14 @@ def plan_named(store: Store, run: object) -> Plan:
     if not isinstance(run, str):
         raise InputError(f'a run is named by its id, such as `result.run`, or by "latest", not by {type(run).__name__}')
     return store.plan(run)
+
+
+def plans_named(store: Store, runs: Iterable[object]) -> list[Plan]:
+    """A study's id stands for all its arms."""
+    plans = []
+    for run in runs:
+        plans += load_arms(store, run) if isinstance(run, str) and names_a_study(run) else [plan_named(store, run)]
+    return plans
 
 
 def validate_seconds(name: str, value: float | None) -> float | None:

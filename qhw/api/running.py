@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from qhw._util.text import one_of, quoted
 from qhw.api.arguments import Games, PathLike, config_from, game_programs, game_sources, plan_named, validate_seconds
 from qhw.app import workflow
+from qhw.app.studies import collect_study
 from qhw.config import RECONCILE_KEYS
 from qhw.errors import InputError
 from qhw.execution.importing import import_run
@@ -20,6 +21,7 @@ from qhw.report.certificates import Certificate
 from qhw.report.results import RunResult
 from qhw.report.run_results import run_result
 from qhw.store.store import Store
+from qhw.store.studies import load_arms, names_a_study
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
@@ -83,7 +85,7 @@ def collect(
     max_qpu_seconds: float | None = None,
     yes: bool = False,
     backend: BackendV2 | None = None,
-) -> RunResult[Any]:
+) -> RunResult[Any] | Any:
     """Resume a run from wherever it stopped, and wait for its results.
 
     Args:
@@ -95,7 +97,7 @@ def collect(
         backend: For a run on a Qiskit backend, that backend, if this process no longer holds the one that was used.
 
     Returns:
-        The `RunResult`.
+        The `RunResult`, or for a study's id the `StudyResult`.
 
     Raises:
         InputError: No stored run matches, an argument is invalid, or the retry is refused.
@@ -105,6 +107,8 @@ def collect(
     with Store() as store:
         runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
         budget = validate_seconds("max_qpu_seconds", max_qpu_seconds)
+        if isinstance(run, str) and names_a_study(run) and backend is None:
+            return collect_study(runner, load_arms(store, run), retry_failed=retry_failed, budget=budget)
         plan = plan_named(store, run)
         if backend is not None:
             runner.use_backend(plan, backend)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from qhw.api.arguments import PathLike, plan_named, validate_choice, validate_path, validate_text
+from qhw.api.arguments import PathLike, plan_named, plans_named, validate_choice, validate_path, validate_text
 from qhw.app.reporting import with_mitigation, write_report
 from qhw.app.stored_runs import list_runs, status_document
 from qhw.execution.runner import Runner
@@ -107,7 +107,7 @@ def compare(*runs: str, mitigate: bool = False) -> ComparisonResult:
     from qhw.report.comparison import compare_runs
 
     with Store() as store:
-        plans = [with_mitigation(plan_named(store, run), mitigate) for run in runs or ("latest",)]
+        plans = [with_mitigation(plan, mitigate) for plan in plans_named(store, runs or ["latest"])]
         return ComparisonResult(compare_runs(plans, store, Watcher()).to_json())
 
 
@@ -144,7 +144,7 @@ def report(
     kinds = plot if isinstance(plot, Iterable) and not isinstance(plot, str) else [plot]
     with Store() as store:
         write_report(
-            [with_mitigation(plan_named(store, run), mitigate) for run in runs or ("latest",)],
+            [with_mitigation(plan, mitigate) for plan in plans_named(store, runs or ["latest"])],
             store,
             Watcher(),
             page,
@@ -178,6 +178,6 @@ def export(*runs: str, out: PathLike, per: str = "game", mitigate: bool = False)
 
     path = validate_path("out", out)
     with Store() as store:
-        plans = [plan_named(store, run) for run in runs or ("latest",)]
+        plans = plans_named(store, runs or ["latest"])
         export_to(path, plans, store, Watcher(), per=per, mitigate=mitigate)
     return path

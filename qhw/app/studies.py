@@ -24,9 +24,7 @@ from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Arm, Plan
 from qhw.program.parts import Program
 from qhw.report.study import StudyResult, study_result
-from qhw.store.ledger import Ledger
-from qhw.store.store import Store
-from qhw.store.studies import list_studies, load_arms, names_a_study
+from qhw.store.studies import find_study, load_arms, mark_reported, names_a_study
 
 Study = str | os.PathLike[str] | Mapping[str, Any]
 """The path of a study's file, a dict with its keys, or the id of a stored study."""
@@ -54,11 +52,12 @@ def run_study(
     """Start a study, or resume the unfinished one that has the same games and settings, and rank its arms."""
     if _is_stored(study):
         return _resume_stored(runner, str(study), overrides, retry_failed=retry_failed, as_flags=as_flags)
-    requests = _request_arms(read_study(study, overrides, as_flags=as_flags), runner.watcher, skip_invalid)
-    fingerprint = requests[0].arm.fingerprint
+    read = read_study(study, overrides, as_flags=as_flags)
+    requests = _request_arms(read, runner.watcher, skip_invalid)
+    fingerprint = _fingerprint(read, requests[0].programs)
     # Two processes that each found no such study would each pay for one.
     with runner.store.locked(f"the study {fingerprint}", Deadline(0)):
-        arms = _resume_or_start(runner, requests, retry_failed=retry_failed)
+        arms = _resume_or_start(runner, requests, fingerprint, retry_failed=retry_failed)
     budget = requests[0].config.max_qpu_seconds if retry_failed else None
     return collect_study(runner, arms, retry_failed=retry_failed, budget=budget)
 
@@ -77,7 +76,9 @@ def collect_study(
         except QhwError:
             raise error from None
         raise
-    return study_result(arms, runner.store, runner.watcher)
+    result = study_result(arms, runner.store, runner.watcher)
+    mark_reported(runner.store, result.study)
+    return result
 
 
 def _is_stored(study: Study) -> bool:
@@ -96,26 +97,20 @@ def _resume_stored(
     return collect_study(runner, load_arms(runner.store, study), retry_failed=retry_failed, budget=budget)
 
 
-def _resume_or_start(runner: Runner, requests: Sequence[ArmRequest], *, retry_failed: bool) -> list[Plan]:
-    earlier, states = _find_earlier(runner.store, requests[0].arm.fingerprint)
-    if earlier and (retry_failed or states - {"done", "cancelled"}):
-        runner.watcher.tell(f"Resuming {earlier}, which has the same games and settings.")
-        return load_arms(runner.store, earlier)
+def _resume_or_start(
+    runner: Runner, requests: Sequence[ArmRequest], fingerprint: str, *, retry_failed: bool
+) -> list[Plan]:
+    earlier = find_study(runner.store, fingerprint)
+    if earlier and (retry_failed or not (earlier.is_reported or earlier.is_cancelled)):
+        runner.watcher.tell(f"Resuming {earlier.id}, which has the same games and settings.")
+        return load_arms(runner.store, earlier.id)
     if retry_failed:
         raise InputError("no stored study has these games and settings, so there is nothing to send again")
     plan = plan_study(runner, requests)
-    if earlier and states == {"done"}:
-        warning = f"{earlier} has the same games and settings; to see it at no cost: {Call('study', earlier)}"
+    if earlier and earlier.is_reported:
+        warning = f"{earlier.id} has the same games and settings; to see it at no cost: {Call('study', earlier.id)}"
         plan = plan._replace(estimate=replace(plan.estimate, warnings=[*plan.estimate.warnings, warning]))
-    return start_study(runner, plan)
-
-
-def _find_earlier(store: Store, fingerprint: str) -> tuple[str | None, set[str]]:
-    """The user's latest study with this fingerprint, and the states of its arms."""
-    for study, rows in list_studies(store).items():
-        if not store.is_received(rows[0].run) and store.plan(rows[0].run).arm.fingerprint == fingerprint:
-            return study, {Ledger(store, row.run, jobs=row.jobs).state for row in rows}
-    return None, set()
+    return start_study(runner, plan, fingerprint=fingerprint)
 
 
 def _request_arms(study: StudyFile, watcher: Watcher, skip_invalid: bool) -> list[ArmRequest]:
@@ -124,14 +119,13 @@ def _request_arms(study: StudyFile, watcher: Watcher, skip_invalid: bool) -> lis
     for _, config in study.arms:
         if (way := (config.history, config.feed_forward)) not in compiled:
             compiled[way] = load_programs(study.games, config, watcher, skip_invalid=skip_invalid)
-    fingerprint = _fingerprint(study, next(iter(compiled.values())))
     seed = study.arms[0][1].seed_or_drawn()
     requests = []
     for number, (settings, config) in enumerate(study.arms):
         if "seed" not in settings:  # with one seed, two simulated arms would have the same luck
             own_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0])
             config = config.model_copy(update={"seed": own_seed})
-        arm = Arm("", number, len(study.arms), settings, fingerprint)
+        arm = Arm("", number, len(study.arms), settings)
         requests.append(ArmRequest(arm, compiled[config.history, config.feed_forward], config))
     return requests
 

@@ -11,7 +11,13 @@ from qhw.cli.terminal import print_json, show
 from qhw.files.writing import descriptor_of
 
 
-def compare(runs: Runs, game: OneGame = None, mitigate: Mitigate = False, as_json: Json = False) -> None:
+def compare(
+    runs: Runs,
+    game: OneGame = None,
+    full: Annotated[bool, typer.Option("--full", help="With several runs, also print each one's tables")] = False,
+    mitigate: Mitigate = False,
+    as_json: Json = False,
+) -> None:
     """Compare runs with the ideal, the prediction and each other.
 
     The prediction is a simulation of a run's own circuits, with the calibration that it was planned on.
@@ -20,14 +26,15 @@ def compare(runs: Runs, game: OneGame = None, mitigate: Mitigate = False, as_jso
     from qhw.cli.comparison_view import show_comparison
     from qhw.cli.watching import running
     from qhw.report.comparison import compare_runs
+    from qhw.store.studies import load_plans
 
     with running() as runner:
-        plans = [with_mitigation(runner.store.plan(run), mitigate) for run in runs]
+        plans = [with_mitigation(plan, mitigate) for plan in load_plans(runner.store, runs)]
         comparison = compare_runs(plans, runner.store, runner.watcher, game=game)
     if as_json:
         print_json(comparison.to_json())
     else:
-        show_comparison(comparison)
+        show_comparison(comparison, full=full)
 
 
 def report(
@@ -54,9 +61,10 @@ def report(
     """Write a comparison as one HTML page that works offline."""
     from qhw.app.reporting import with_mitigation, write_report
     from qhw.cli.watching import running
+    from qhw.store.studies import load_plans
 
     with running() as runner:
-        plans = [with_mitigation(runner.store.plan(run), mitigate) for run in runs]
+        plans = [with_mitigation(plan, mitigate) for plan in load_plans(runner.store, runs)]
         saved = write_report(
             plans,
             runner.store,
@@ -88,9 +96,10 @@ def export(
     """Write a run as a table, or runs as a .qhw file for a colleague."""
     from qhw.app.exporting import export_to
     from qhw.cli.watching import running
+    from qhw.store.studies import load_plans
 
     with running() as runner:
-        plans = [runner.store.plan(run) for run in runs]
+        plans = load_plans(runner.store, runs)
         written = export_to(out, plans, runner.store, runner.watcher, per=per, mitigate=mitigate)
     _confirm(f"Wrote {written} to {out}", out)
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from qhw._util.text import counted
 from qhw.cli.terminal import show, table
-from qhw.report.comparison import Comparison
+from qhw.report.comparison import Across, Comparison
+from qhw.report.conclusions import coherence_caveat, run_conclusion
 from qhw.report.device_tables import device_tables
 from qhw.report.phrases import origin_phrase
 from qhw.report.tables import TextTable, across_tables, batch_remarks, blame_tables, figure_tables, games_table
@@ -12,8 +13,14 @@ from qhw.report.tables import TextTable, across_tables, batch_remarks, blame_tab
 _MOST_QUBITS = 24
 
 
-def show_comparison(comparison: Comparison) -> None:
-    """Print each run's tables and conclusion, and then those that compare the runs."""
+def show_comparison(comparison: Comparison, *, full: bool = False) -> None:
+    """Print each run's tables and conclusion, and then those that compare the runs.
+
+    Of several runs, only the ranking and each one's conclusion are printed, unless `full` is set.
+    """
+    if comparison.across and not full:
+        _show_ranking(comparison, comparison.across)
+        return
     for run in comparison.runs:
         show(f"Run {run.plan.run}: {origin_phrase(run.result)}", style="bold underline")
         if len(run.games) == 1:
@@ -31,6 +38,18 @@ def show_comparison(comparison: Comparison) -> None:
         show("The runs side by side", style="bold underline")
         show_tables(across_tables(comparison, comparison.across))
         show("", comparison.across.sentence, style="bold")
+
+
+def _show_ranking(comparison: Comparison, across: Across) -> None:
+    show(f"{counted(len(comparison.runs), 'run')} side by side", style="bold underline")
+    show_tables(across_tables(comparison, across, each_game=False))
+    show("", "Each run by itself", style="bold")
+    for name, run in zip(across.names, comparison.runs, strict=True):
+        show(f"{name}: {run_conclusion(run, with_caveat=False)}")
+    if caveats := dict.fromkeys(filter(None, map(coherence_caveat, comparison.runs))):
+        show(*caveats, style="dim")
+    show("For each run's tables and each game's figures, add --full.", style="dim")
+    show("", across.sentence, style="bold")
 
 
 def show_tables(tables: Iterable[TextTable]) -> None:

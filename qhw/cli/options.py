@@ -22,7 +22,9 @@ Run = Annotated[
 ]
 Runs = Annotated[
     list[str],
-    typer.Argument(help="Runs' ids, the start of each, or latest", metavar="RUN", autocompletion=completion.run_ids),
+    typer.Argument(
+        help="Runs' ids, the start of each, latest, or a study's id", metavar="RUN", autocompletion=completion.run_ids
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend QPU time without asking")]

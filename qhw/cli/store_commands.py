@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,6 +15,7 @@ from qhw.errors import BackendError, NotFinished
 if TYPE_CHECKING:
     from qhw.planning.plan import Job, Plan
     from qhw.store.ledger import JobRecord, Ledger
+    from qhw.store.store import Store
 
 
 def runs(
@@ -35,7 +36,7 @@ def runs(
                 row["run"],
                 _backend_cell(row["backend"], row["origin"]),
                 row["state"],
-                row["label"] or "",
+                row["label"] or row["study"] or "",
                 f"{row['games']:,}",
                 _bill_cell(row),
             )
@@ -51,8 +52,7 @@ def status(run: Run, as_json: Json = False, account: Account = None) -> None:
     from qhw.cli.watching import running
 
     with running(account=account) as runner:
-        plan = runner.store.plan(run)
-        _show_status(plan, runner.refresh(plan), as_json=as_json)
+        _act_and_show_status(runner.store, run, runner.refresh, as_json=as_json)
 
 
 def cancel(run: Run, as_json: Json = False, account: Account = None) -> None:
@@ -63,8 +63,7 @@ def cancel(run: Run, as_json: Json = False, account: Account = None) -> None:
     from qhw.cli.watching import running
 
     with running(account=account) as runner:
-        plan = runner.store.plan(run)
-        _show_status(plan, runner.cancel(plan), as_json=as_json)
+        _act_and_show_status(runner.store, run, runner.cancel, as_json=as_json)
 
 
 def show_stored(
@@ -96,6 +95,20 @@ def show_stored(
         raise BackendError(f"some jobs did not deliver; for the reasons: qhw status {result.run}")
 
 
+def _act_and_show_status(store: Store, run: str, act: Callable[[Plan], Ledger], *, as_json: bool) -> None:
+    """Act on a run, or on each arm of a study."""
+    from qhw.app.stored_runs import status_document
+    from qhw.store.studies import load_plans, names_a_study
+
+    plans = load_plans(store, [run])
+    if as_json and names_a_study(run):
+        arms = [status_document(plan, act(plan)) for plan in plans]
+        print_json({"format": 1, "study": plans[0].arm.study, "arms": arms})
+        return
+    for plan in plans:
+        _show_status(plan, act(plan), as_json=as_json)
+
+
 def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
     from qhw.app.stored_runs import status_document
 
@@ -107,6 +120,9 @@ def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
 
     where = f"simulated on {plan.backend}" if plan.provider and plan.origin == "simulated" else f"on {plan.backend}"
     show(f"Run {plan.run} {where}, {counted(len(plan.programs), 'game')}: {ledger.state}", style="bold")
+    if plan.study:
+        shared = " Its times are its share of the study's jobs." if plan.instance else ""
+        show(f"It is the arm {plan.arm.name} of {plan.arm.study}.{shared}")
     if is_qiskit_backend(plan.backend) and plan.instance:
         sent = (row[:4] for record, job in zip(ledger.jobs, plan.jobs, strict=True) for row in _job_rows(record, job))
         show(table(["job", "id", "state", "reason"], sent, left=4))

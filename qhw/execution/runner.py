@@ -156,9 +156,9 @@ class Runner:
         if ledger.is_received:
             return ledger
         if ledger.state != "done":
-            self.store.set_cancelled(plan.run, True)
-            if self.store.carrier_id(plan.run):
+            if self.store.carrier_id(plan.run) and not self.store.is_cancelled(plan.run):
                 self.watcher.tell(f"Run {plan.run} shares its jobs, so other arms on {plan.backend} are cancelled too.")
+            self.store.set_cancelled(plan.run, True)
             if self.ledger(self.store.sender_of(plan)).attempts:
                 try:
                     self.device_run(plan, Deadline()).advance(Deadline(), wait=False)

@@ -19,13 +19,13 @@ from qhw.planning.plan import Job, Plan
 from qhw.store.studies import add_study
 
 
-def start_study(runner: Runner, plan: StudyPlan) -> list[Plan]:
+def start_study(runner: Runner, plan: StudyPlan, *, fingerprint: str) -> list[Plan]:
     """Ask the user if the study costs anything, then store its arms. Nothing is sent yet."""
     if plan.carriers:
         runner.approve(plan.estimate)
     elif scheduler := plan.arms[0].config.scheduler:
         dask_client(scheduler).close()
-    arms = add_study(runner.store, plan.arms, plan.carriers)
+    arms = add_study(runner.store, plan.arms, plan.carriers, fingerprint=fingerprint)
     if plan.carriers:
         runner.watcher.tell(f"{arms[0].arm.study} is stored, with {counted(len(arms), 'arm')}.")
     for arm in arms:

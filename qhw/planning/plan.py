@@ -68,7 +68,6 @@ class Arm:
     number: int
     arms: int  # how many the study has
     settings: dict[str, Setting]  # those that the study varies
-    fingerprint: str  # equal for studies with the same games and settings
 
     @property
     def name(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from qhw.analysis.ranking import Ranking, rank_runs
 from qhw.analysis.run_comparison import RunComparison, compare_run
 from qhw.analysis.side_by_side import SharedGame, SideBySide, set_side_by_side
 from qhw.errors import InputError
@@ -12,6 +13,7 @@ from qhw.planning.plan import Plan
 from qhw.report.comparison_json import encode
 from qhw.report.conclusions import run_conclusion, side_by_side_conclusion, uncertainty_phrase
 from qhw.report.labels import labels_json
+from qhw.report.ranking import name_runs, ranking_conclusion, ranking_json
 from qhw.report.results import GameResult, RunResult
 from qhw.report.run_results import assemble_run_result, game_result
 from qhw.store.ledger import Ledger
@@ -63,10 +65,21 @@ class Across:
 
     games: list[SharedGame]
     differences: dict[str, list[Any]]
-    sentence: str
+    shot_noise_sentence: str  # on the two runs that are furthest apart
+    names: list[str]  # of the runs, in the order that they were given
+    ranking: Ranking
+
+    @property
+    def sentence(self) -> str:
+        return ranking_conclusion(self.ranking) if self.ranking.games else self.shot_noise_sentence
 
     def to_json(self) -> dict[str, Any]:
-        return {"games": encode(self.games), "differences": encode(self.differences), "sentence": self.sentence}
+        return {
+            "games": encode(self.games),
+            "differences": encode(self.differences),
+            "sentence": self.shot_noise_sentence,
+            "ranking": ranking_json(self.ranking),
+        }
 
 
 @dataclass(frozen=True)
@@ -90,7 +103,15 @@ def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game:
         return Comparison(runs, None)
     shared = set_side_by_side(runs)
     differences = _find_differences(runs, shared)
-    return Comparison(runs, Across(shared.games, differences, side_by_side_conclusion(shared, differences)))
+    entrants = name_runs(plans)
+    across = Across(
+        games=shared.games,
+        differences=differences,
+        shot_noise_sentence=side_by_side_conclusion(shared, differences),
+        names=[entrant.name for entrant in entrants],
+        ranking=rank_runs(entrants, store, watcher, game=game),
+    )
+    return Comparison(runs, across)
 
 
 def _from_result(result: GameResult) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def uncertainty_phrase(repeats: int) -> str:
     return f"the spread between {repeats} repeats, or shot noise if larger"
 
 
-def run_conclusion(run: RunComparison) -> str:
+def run_conclusion(run: RunComparison, *, with_caveat: bool = True) -> str:
     """How the run stands against its calibration, or against the ideal if it has no prediction."""
     batch = run.batch
     fit = batch.fit_to_prediction or batch.fit_to_exact
@@ -34,20 +34,22 @@ def run_conclusion(run: RunComparison) -> str:
     else:
         finding = _finding_against_prediction(batch, fit)
     sentence = f"{_subject(run.plan)} {finding}."
-    return sentence if fit.rejected else sentence + _coherence_caveat(run)
+    caveat = coherence_caveat(run)
+    return f"{sentence} {caveat}" if caveat and with_caveat else sentence
 
 
-def _coherence_caveat(run: RunComparison) -> str:
+def coherence_caveat(run: RunComparison) -> str:
     """Shots that fit must not pass for proof of a quantum device, where coin flips would have fitted too."""
     measured = [game for game in run.games if not game.computed]
     blind = sum(not game.tests_coherence for game in measured)
-    if not blind:
+    fit = run.batch.fit_to_prediction or run.batch.fit_to_exact
+    if not blind or fit is None or fit.rejected:
         return ""
     which = f"{blind} of these {len(measured)} games"
     if blind == len(measured):
         which = "this game" if blind == 1 else "these games"
     return (
-        f" But a classical device, with no coherence at all, would give the same shots for {which}; "
+        f"But a classical device, with no coherence at all, would give the same shots for {which}; "
         f"to tell the two apart, use `{Call('certify', Placeholder('GAMES'))}`."
     )
 

@@ -21,7 +21,7 @@ _ORIGINS = {"simulated": "simulated", "hardware": "hardware", "imported": "from 
 
 def name_runs(plans: Sequence[Plan]) -> list[Entrant]:
     """Name runs by the settings in which they differ. Where those are the same, add their labels or their ids."""
-    if all(plan.study for plan in plans) and len({plan.arm.study for plan in plans}) == 1:
+    if all(plan.study for plan in plans) and len({(plan.arm.study, *plan.arm.settings) for plan in plans}) == 1:
         entrants = [Entrant(plan.arm.name, plan.arm.settings, plan) for plan in plans]
         if len({entrant.name for entrant in entrants}) == len(plans):
             return entrants
@@ -78,7 +78,8 @@ def ranking_conclusion(ranking: Ranking) -> str:
         return f"Only {best.entrant.name} can be ranked: on {games}, {percent(least)} of its shots are impossible."
     close = [each.entrant.name for each, _ in others if each.behind_best and each.behind_best.low <= 0]
     worst, most = others[-1]
-    if len(close) == len(others):
+    is_clear_here = bool(best.impossible and worst.impossible and best.impossible.high < worst.impossible.low)
+    if len(close) == len(others) and not is_clear_here:
         return (
             f"On {games}, {percent(least)} to {percent(most)} of the shots are impossible, and no gap is beyond chance."
         )
@@ -86,6 +87,8 @@ def ranking_conclusion(ranking: Ranking) -> str:
         f"On {games}, {best.entrant.name} has the fewest impossible shots, {percent(least)}, and "
         f"{worst.entrant.name} the most, {percent(most)}."
     )
+    if len(close) == len(others):
+        return f"{sentence} That holds for these games, but the gap varies too much between them to speak for others."
     if not close:
         return f"{sentence} The first leads by more than chance."
     return f"{sentence} Within chance of the first: {'; '.join(close)}."

@@ -11,6 +11,8 @@ from qhw.report.comparison import Across, Comparison, RunReport
 from qhw.report.labels import with_labels
 from qhw.report.notes import describe_cut_prediction, describe_sample, mitigation_notes
 from qhw.report.phrases import COMPUTED, NO_CHECK, ideal_text, span
+from qhw.report.ranking import ranking_notes
+from qhw.report.ranking_tables import ranking_tables
 from qhw.report.text_table import TextTable as TextTable
 
 _MOST_RANKED = 5
@@ -225,10 +227,21 @@ def _decoupling_remark(run: RunReport) -> str:
     return f"Dynamical decoupling was asked for, but these ran without it: {_some(plain)}."
 
 
-def across_tables(comparison: Comparison, across: Across) -> Iterator[TextTable]:
-    """The games that the runs share, and the settings in which they differ."""
-    ids = [run.plan.run for run in comparison.runs]
-    if across.games:
+def across_tables(comparison: Comparison, across: Across, *, each_game: bool = True) -> Iterator[TextTable]:
+    """The runs' ranking, what differed that their names do not say, and with `each_game` the games that they share."""
+    *ranked, last = ranking_tables(across.ranking)
+    yield from ranked
+    yield last._replace(remarks=[*last.remarks, *ranking_notes(across.ranking)])
+    named = across.ranking.standings[0].entrant.settings
+    differences = {key: values for key, values in across.differences.items() if key not in named or each_game}
+    if not each_game:
+        differences.pop("qubits", None)  # the notes say where they differ
+    rows = [
+        [name, *(_setting(values[run]) for values in differences.values())] for run, name in enumerate(across.names)
+    ]
+    if differences:
+        yield TextTable("What else differed", ["arm", *differences], rows, left=1 + len(differences))
+    if across.games and each_game:
         rows = [
             [
                 one_of(dict.fromkeys(game.names)),
@@ -237,9 +250,7 @@ def across_tables(comparison: Comparison, across: Across) -> Iterator[TextTable]
             ]
             for game in across.games
         ]
-        yield TextTable("Impossible shots in the shared games", ["game", *ids, "p"], rows)
-    rows = [[name, *(_setting(value) for value in values)] for name, values in across.differences.items()]
-    yield TextTable("What else differed", ["", *ids], rows, [] if rows else ["Nothing."])
+        yield TextTable("Impossible shots in the shared games", ["game", *across.names, "p"], rows)
 
 
 def _advice(run: RunReport) -> Iterator[str]:

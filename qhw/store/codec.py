@@ -111,12 +111,11 @@ def _encode_arm(arm: Arm) -> Json:
         "arm": arm.number,
         "arms": arm.arms,
         "settings": arm.settings,
-        "fingerprint": arm.fingerprint,
     }
 
 
 def _decode_arm(stored: Json) -> Arm:
-    return Arm(stored["id"], stored["arm"], stored["arms"], stored["settings"], stored["fingerprint"])
+    return Arm(stored["id"], stored["arm"], stored["arms"], stored["settings"])
 
 
 def _encode_job(job: Job) -> Json:

@@ -36,6 +36,7 @@ FORMAT_2 = (
     "UPDATE remote_jobs SET bill = 'exact' WHERE seconds IS NOT NULL",
     "CREATE INDEX remote_jobs_by_tag ON remote_jobs (tag)",
     "ALTER TABLE runs ADD COLUMN study TEXT",
+    "CREATE TABLE studies (id TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, reported INTEGER NOT NULL DEFAULT 0)",
     """CREATE TABLE shared_jobs (
         run TEXT NOT NULL REFERENCES runs, job INTEGER NOT NULL, carrier TEXT NOT NULL REFERENCES runs,
         carrier_job INTEGER NOT NULL, share REAL NOT NULL, PRIMARY KEY (run, job))""",

@@ -11,9 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegative
 from qhw import limits
 from qhw._util.text import quoted
 from qhw.backends.provider import Bill
+from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.errors import InputError
-from qhw.planning.plan import READOUT, STUDY_PREFIX, Plan
+from qhw.planning.plan import READOUT, STUDY_PREFIX, Arm, Plan
 from qhw.program.bits import CHUNK_SHOTS
 from qhw.program.ops import Op, bit_count
 from qhw.store import codec
@@ -88,10 +89,8 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
         yield f"{quoted(plan.run)} is not a run's id"
     if plan.carries:
         yield "it holds the jobs of other runs"
-    if arm := plan.study:
-        has_id = arm.study.startswith(STUDY_PREFIX) and _RUN_ID.fullmatch(arm.study.removeprefix(STUDY_PREFIX))
-        if not has_id or not 0 <= arm.number <= arm.arms <= limits.BUNDLE_RUNS:
-            yield "its place in its study is malformed"
+    if plan.study and not _is_arm(plan.study):
+        yield "its place in its study is malformed"
     if plan.config.seed is None:
         yield "it has no seed"
     if not 1 <= len(plan.programs) <= limits.GAMES:
@@ -126,6 +125,11 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
         for (circuit, repeat), times in sent.items()
     ):
         yield "its jobs do not hold each circuit once in each repeat"
+
+
+def _is_arm(arm: Arm) -> bool:
+    has_id = arm.study.startswith(STUDY_PREFIX) and _RUN_ID.fullmatch(arm.study.removeprefix(STUDY_PREFIX))
+    return bool(has_id) and 0 <= arm.number < arm.arms <= limits.ARMS and set(arm.settings) <= set(Config.model_fields)
 
 
 def _is_circuit(ops: Sequence[Op], *, qubits: int, bits: int) -> bool:

@@ -5,21 +5,30 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from qhw._util.advice import Call
 from qhw._util.text import one_of, quoted
 from qhw.errors import InputError
 from qhw.planning.plan import STUDY_PREFIX, Cargo, Chunk, Plan
 from qhw.planning.shared_jobs import locate_chunk
+from qhw.store.ledger import Ledger
 from qhw.store.store import RunRow, Store
 
 
-def add_study(store: Store, arms: Sequence[Plan], carriers: Sequence[Plan]) -> list[Plan]:
+class EarlierStudy(NamedTuple):
+    id: str
+    is_reported: bool  # its whole result has been worked out for the user
+    is_cancelled: bool
+
+
+def add_study(store: Store, arms: Sequence[Plan], carriers: Sequence[Plan], *, fingerprint: str) -> list[Plan]:
     """Store the arms and their carriers, all or none. Returns the arms with their ids and the study's."""
     with store.transaction():
         taken = list_studies(store)
         while (study := _draw_id(arms[0])) in taken:
             pass
+        store.database.query("INSERT OR REPLACE INTO studies (id, fingerprint) VALUES (?, ?)", study, fingerprint)
         stored = [store.add(replace(arm, study=replace(arm.arm, study=study))) for arm in arms]
         for carrier in carriers:
             _add_carrier(store, carrier, stored)
@@ -32,6 +41,26 @@ def list_studies(store: Store) -> dict[str, list[RunRow]]:
     for study, run in store.database.query("SELECT study, id FROM runs WHERE study NOT NULL ORDER BY rowid DESC"):
         studies[study].append(store.row(run))
     return dict(studies)
+
+
+def find_study(store: Store, fingerprint: str) -> EarlierStudy | None:
+    """The latest study with these games and settings that was made in this store, and still has an arm."""
+    studies = list_studies(store)
+    query = "SELECT id, reported FROM studies WHERE fingerprint = ? ORDER BY rowid DESC"
+    for study, reported in store.database.query(query, fingerprint):
+        if study in studies:
+            states = {Ledger(store, row.run, jobs=row.jobs).state for row in studies[study]}
+            by_user = any(store.is_cancelled(row.run) for row in studies[study])
+            return EarlierStudy(
+                study, is_reported=bool(reported), is_cancelled=by_user and states <= {"done", "cancelled"}
+            )
+    return None
+
+
+def mark_reported(store: Store, study: str) -> None:
+    """Until this is done, the same study is resumed, even if all its shots are in. A kill may have hidden them."""
+    if store.database.query("SELECT 1 FROM studies WHERE id = ? AND NOT reported", study):  # the disk may be read-only
+        store.database.query("UPDATE studies SET reported = 1 WHERE id = ?", study)
 
 
 def names_a_study(reference: str) -> bool:
