@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import drift, faults, mitigation, rounds, speed
-from benchmarks import studies
+from benchmarks import drift, faults, mitigation, rounds, speed, studies
 from benchmarks.lines import Games, Line
 from qhw import QhwError
 
