@@ -107,9 +107,10 @@ def test_the_fit_covers_the_errors_that_were_planted():
 
 
 def test_only_measurements_that_a_check_covers_are_counted():
-    game = q3t("measure 5", "cnot 1 5", "measure 1", "measure 2")
+    """One check joins square 1 and both measurements of square 5. Square 2 gets one only from `verify`."""
+    game = q3t("measure 5", "cnot 1 5", "measure 1", "measure 2", finish=False)
     table = qhw.study(study_of([game], verify=[False, True])).to_pandas("game").set_index("verify")
-    assert table["checked_measurements"].to_dict() == {False: 2, True: 4}
+    assert table["checked_measurements"].to_dict() == {False: 3, True: 5}
 
 
 def test_arms_keep_their_qubits_where_the_setting_allows():
