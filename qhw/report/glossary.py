@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from qhw.report.drawing import Drawing, Label
@@ -65,19 +66,26 @@ _TERMS = [
 _ANY_TERM = re.compile(r"\b(?:" + "|".join(f"(?P<t{n}>{term.pattern})" for n, term in enumerate(_TERMS)) + r")\b")
 
 
+@lru_cache(maxsize=4096)  # the games of a batch repeat the same few texts
+def _terms_in(text: str) -> tuple[Term, ...]:
+    groups = (found.lastgroup for found in _ANY_TERM.finditer(text.lower()))
+    return tuple(_TERMS[int(group[1:])] for group in groups if group)
+
+
 class Glossary:
     """Remembers which terms one view of a page has explained, so that none is explained twice."""
 
     def __init__(self) -> None:
-        self._explained: set[str | None] = set()
+        self._explained: set[Term] = set()
 
     def introduce(self, *texts: str) -> list[Term]:
         """Return the terms of these texts that are still unexplained, and those that their meanings use."""
         terms = []
-        for found in _ANY_TERM.finditer("\n".join(texts).lower()):
-            if found.lastgroup and found.lastgroup not in self._explained:
-                self._explained.add(found.lastgroup)
-                terms.append(_TERMS[int(found.lastgroup[1:])])
+        for text in texts:
+            for term in _terms_in(text):
+                if term not in self._explained:
+                    self._explained.add(term)
+                    terms.append(term)
         if terms:
             terms += self.introduce(*(term.meaning for term in terms))
         return terms
