@@ -136,6 +136,7 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
         "running",
         "sharing",
         "store",
+        "studies",
     ],
 )
 def test_a_page_of_the_manual(follow, name):

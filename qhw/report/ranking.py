@@ -88,9 +88,10 @@ def ranking_conclusion(ranking: Ranking) -> str:
         f"{worst.entrant.name} the most, {percent(most)}."
     )
     if len(close) == len(others):
-        return f"{sentence} That holds for these games, but the gap varies too much between them to speak for others."
+        return f"{sentence} That is more than shot noise, but the gap varies too much to speak for other games."
     if not close:
-        return f"{sentence} The first leads by more than chance."
+        chance = "shot noise" if ranking.games == 1 else "chance"
+        return f"{sentence} The first leads by more than {chance}."
     return f"{sentence} Within chance of the first: {'; '.join(close)}."
 
 
