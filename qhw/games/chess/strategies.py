@@ -116,7 +116,7 @@ def _ordinary_moves(boards: Iterable[Placement], side: int) -> list[Move]:
 
 def _escapes(boards: _Weights, side: int) -> list[Move]:
     """A king that is attacked may flee two squares by a quantum move, which saves half of a board that is mated."""
-    paths = {}
+    paths: dict[tuple[int, int], tuple[int, ...]] = {}
     for board in boards:
         king = board.index("Kk"[side])
         if any(end == king for _, end in steps(board, 1 - side, only_captures=True)):
