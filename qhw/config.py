@@ -67,7 +67,8 @@ def _numbers(value: object) -> object:
 
 def _paths(value: object) -> object:
     items = value if isinstance(value, list | tuple) else [value]
-    return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
+    paths = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
+    return [path for index, path in enumerate(paths) if path not in paths[:index]]
 
 
 Word = BeforeValidator(_word)

@@ -201,3 +201,9 @@ def test_a_certify_run_resumes_and_goes_through_show_report_and_export(cli, ibm)
     assert [row["certified"] for row in exported()] == ["True", "True", ""]
     assert [row["squares"] for row in exported("--per", "state")] == ["'5", "1 5", "1 3", "1 3"]
     assert [row["failed"] for row in exported("--per", "shot")] == ["False"] * 700
+
+
+def test_a_certificates_layout_does_not_serve_a_run():
+    certified = qhw.certify(SECOND_CHANCE, backend="fake_hanoi", shots=10)
+    with pytest.raises(qhw.InputError, match="were to certify, and these are to play"):
+        qhw.run(SECOND_CHANCE, backend="fake_hanoi", layout_from=certified.run)

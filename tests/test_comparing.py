@@ -98,7 +98,7 @@ def test_a_device_stuck_at_zero_breaks_no_check_and_is_rejected(cli, ibm):
     assert run["games"][0]["impossible"]["observed"]["value"] == 0
     assert run["batch"]["fit_to_exact"]["rejected"]
     assert run["batch"]["fit_to_prediction"]["rejected"]
-    assert "leans to 0" in cli("compare", "latest").out
+    assert "biased towards 0" in cli("compare", "latest").out
 
 
 @pytest.mark.parametrize("which", [0, 20, 45, -1])

@@ -33,13 +33,13 @@ def test_stim_and_aer_agree_on_the_impossible_share(game, feed_forward, loud_gat
         settings = {"backend": "fake_kingston", "feed_forward": feed_forward, "seed": 2}
         return qhw.run(game, simulator=simulator, shots=shots, **settings).games[0].impossible / shots
 
-    def with_loud_gates(device, *arguments):
+    def with_loud_gates(device, *arguments, **keywords):
         gates = (gate if gate.name.startswith("measure") else gate._replace(error=0.03) for gate in device.gates)
-        return Simulator(replace(device, gates=tuple(gates)), *arguments)
+        return Simulator(replace(device, gates=tuple(gates)), *arguments, **keywords)
 
     # The real gates err too seldom beside the readout for a few thousand shots to miss them.
     if loud_gates:
-        monkeypatch.setattr("qhw.execution.simulated_run.Simulator", with_loud_gates)
+        monkeypatch.setattr("qhw.planning.simulating.Simulator", with_loud_gates)
     shots = 1_000 if loud_gates else 2_500
     stim, aer = share("stim", 200_000), share("aer", shots)
     tolerance = 3.5 * sqrt(stim * (1 - stim) / shots)

@@ -108,3 +108,12 @@ def test_a_device_is_placed_by_its_earlier_calibrations_too(acme):
     assert not qubits_of(result) & favourites
     with Store() as store:
         assert store.plan(result.run).device == acme.device(DEVICE)  # predictions go by today's figures
+
+
+def test_a_renamed_download_still_tells_its_chip_and_counts_once(write):
+    file = write(csv_text(calibration_rows(KINGSTON)), "Kingston today.csv")
+    result = qhw.run(SECOND_CHANCE, calibration=[file, file], shots=10)
+    assert result.backend == "fake_kingston"
+    assert not any("Placed by" in note for note in result.notes)
+    with pytest.raises(qhw.InputError, match='of the chip "kingston"'):
+        qhw.run(SECOND_CHANCE, calibration=file, backend="fake_fez")

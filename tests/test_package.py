@@ -100,13 +100,13 @@ def test_a_wrong_argument_is_an_input_error(call, said):
 @pytest.mark.parametrize(
     "arguments", [["--help"], ["check", SECOND_CHANCE], ["run", SECOND_CHANCE, "--backend", "fake_kingston"]]
 )
-def test_light_commands_import_neither_ibms_client_nor_aer(arguments):
+def test_light_commands_import_no_heavy_library(arguments):
     process = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "qhw", *arguments], capture_output=True, text=True, check=True
     )
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in process.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"qiskit", "qiskit_aer", "qiskit_ibm_runtime"}
+    assert not imported & {"qiskit", "qiskit_aer", "qiskit_ibm_runtime", "scipy", "pandas", "fastapi"}
     if arguments == ["--help"]:
         assert "numpy" not in imported
 

@@ -99,7 +99,8 @@ def test_every_stage_gives_the_same_in_spawned_workers(start):
         def outcome():
             routing._known_routes.cache_clear()
             result = qhw.run(benchmark_games(3), backend="fake_kingston", shots=50, seed=1)
-            return [game.boards for game in result.games]
+            compared = qhw.compare(result.run)["runs"][0]["games"]
+            return [game.boards for game in result.games], compared
         alone = outcome()
         parallel._WORTH_A_FORK_SECONDS = parallel._WORTH_A_SPAWN_SECONDS = 1e-9
         print(outcome() == alone)

@@ -17,7 +17,7 @@ from qhw.execution.watcher import Watcher
 from qhw.store.store import Store
 from tests.memory_provider import outage
 from tests.standin import CRN
-from tests.support import AUTHORS_SAMPLE, IN_MEMORY, ROOT, SECOND_CHANCE, SMALL_DEVICE, q3t
+from tests.support import AUTHORS_SAMPLE, CIRCUITS, IN_MEMORY, ROOT, SECOND_CHANCE, SMALL_DEVICE, q3t
 
 TABLES = "runs", "attempts", "remote_jobs", "collected", "shots", "live_games"
 
@@ -106,7 +106,9 @@ def test_a_study_whose_arms_shared_a_job_travels(cli, acme, write, move_to, tmp_
 
 
 def test_a_certificate_travels(cli, move_to, tmp_path):
-    certified = cli("certify", SECOND_CHANCE, "--backend", "fake_hanoi", "--shots", 50, "--json").json
+    certified = cli(
+        "certify", SECOND_CHANCE, CIRCUITS / "chess-half-king.yaml", "--backend", "fake_hanoi", "--shots", 50, "--json"
+    ).json
     cli("export", "latest", "--out", "a.qhw")
     move_to("colleague")
     assert find_fault(Path("a.qhw").read_bytes(), tmp_path, Watcher()) is None

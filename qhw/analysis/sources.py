@@ -41,6 +41,10 @@ class RunShots:
         self.collected = store.collected(plan.run)
         self.jobs = {(s.game, s.part, job.repeat): n for n, job in enumerate(plan.jobs) for s in plan.slots_of(job)}
 
+    def __getstate__(self) -> dict[str, object]:
+        """A spawned worker only simulates, so it needs no store; and an open database cannot be sent."""
+        return {name: value for name, value in vars(self).items() if name != "store"}
+
     def jobs_of(self, game: int) -> set[int]:
         """The jobs that hold any of the game's shots."""
         repeats = range(self.plan.config.repeats)

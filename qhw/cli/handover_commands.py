@@ -26,6 +26,7 @@ def import_runs(
     with running() as runner:
         imported = import_bundle(runner.store, file, runner.watcher)
         rows = [runner.store.row(each.run) for each in imported]
+        played = [each.run for each in imported if runner.store.plan(each.run).purpose == "play"]
     if as_json:
         print_json({"format": 1, "runs": [each._asdict() for each in imported]})
         return
@@ -36,7 +37,7 @@ def import_runs(
             remark += f"; {each.id_in_file} in the file, but another run has that id"
         lines.append((row.run, row.backend, row.origin, row.label or "", remark))
     show(table(["run", "backend", "origin", "label", "import"], lines, left=5))
-    show(f"Next: qhw compare {' '.join(each.run for each in imported)}", style="dim")
+    show(f"Next: qhw compare {' '.join(played)}" if played else f"Next: qhw show {imported[0].run}", style="dim")
 
 
 def delete(run: Run, yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete without asking")] = False) -> None:

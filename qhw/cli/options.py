@@ -42,7 +42,9 @@ UseBank = Annotated[
     bool | None, typer.Option("--bank/--no-bank", help="Decide each outcome at once, from a shot that `qhw bank` took")
 ]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Send the jobs that failed again, and pay again")]
-OneGame = Annotated[str | None, typer.Option("--game", metavar="NAME", help="Show only this game")]
+OneGame = Annotated[
+    str | None, typer.Option("--game", metavar="NAME", help="Show only this game, by its name or its file")
+]
 Mitigate = Annotated[
     bool, typer.Option("--mitigate", help="Undo readout errors by the published calibration, if none were measured")
 ]

@@ -9,7 +9,6 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from qhw._util.text import counted, one_of, percent, printable, quoted
-from qhw.cli.certificate_view import show_certificates
 from qhw.cli.pictures import board_pictures, how_many_fit
 from qhw.cli.terminal import complain, console, print_json, show, table
 from qhw.games import rules_named
@@ -31,6 +30,8 @@ def show_run(result: RunResult[Any], *, as_json: bool) -> None:
         show(f"Run {result.run}: {origin_phrase(result)}", style="bold")
         show(*result.notes, style="dim")
         if result.purpose == "certify":
+            from qhw.cli.certificate_view import show_certificates  # it loads SciPy, which takes a second
+
             show_certificates(result.games, run=result.run)
         elif len(result.games) <= _MOST_IN_FULL:
             for game in result.games:

@@ -12,6 +12,7 @@ from pathlib import Path
 from qhw._util.text import counted, path_text, printable, quoted
 from qhw.devices.calibration_csv import parse_calibration_csv, validate_couplers
 from qhw.devices.device import Device, device_from
+from qhw.devices.snapshots import snapshot_names
 from qhw.errors import InputError
 
 UNDATED = "an unknown date"
@@ -33,8 +34,10 @@ def load_calibrations(paths: Iterable[str | PathLike[str]], base: Device) -> lis
 
 def chip_named_in(path: Path) -> str | None:
     """The chip that a download's name states, such as "kingston". Many chips have one layout, so the table cannot."""
-    match = _DOWNLOAD_NAME.search(path.name)
-    return match[1].lower() if match else None
+    if match := _DOWNLOAD_NAME.search(path.name):
+        return match[1].lower()
+    named = [word for word in re.findall("[a-z]+", path.stem.lower()) if f"fake_{word}" in snapshot_names()]
+    return named[0] if len(named) == 1 else None
 
 
 def _load_calibration(path: Path, base: Device) -> Device:

@@ -70,6 +70,10 @@ def _place_as_before(plan: Plan, slots: list[Slot], config: Config, device: Devi
     """The same ops on the same qubits, beside the same neighbours."""
     if earlier.device is None or earlier.device.name.partition("_")[2] != device.name.partition("_")[2]:
         raise InputError(f"layout_from: run {earlier.run} was on {earlier.backend}, and this one is for {device.name}")
+    if earlier.purpose != plan.purpose:
+        raise InputError(
+            f"layout_from: the circuits of run {earlier.run} were to {earlier.purpose}, and these are to {plan.purpose}"
+        )
     known: dict[object, list[tuple[int, Slot]]] = {}
     for number, circuit in enumerate(earlier.circuits):
         for old in (slot for slot in circuit if slot.game != READOUT):

@@ -22,9 +22,13 @@ def summary_table(certificates: Sequence[Certificate]) -> TextTable:
             row[2:] = f"{len(passed)} of {len(each.states)}", str(largest), round_down(lowest)
         rows.append(row)
     tested = [each for each in certificates if each.certified is not None]
-    remarks = [f"Certified: {sum(bool(each.certified) for each in tested)} of {counted(len(tested), 'game')} tested."]
+    remarks = [f"Of {counted(len(tested), 'game')} tested, {sum(bool(each.certified) for each in tested)} passed."]
     remarks += dict.fromkeys(f"Not tested: {each.reason}." for each in certificates if each.reason)
-    headers = ["game", "certified", "states passed", "largest group", "least fidelity"]
+    if tested:
+        remarks.append(
+            '"Largest certified" counts squares. "All at least" is the lowest confidence limit of a fidelity.'
+        )
+    headers = ["game", "certified", "states passed", "largest certified", "all at least"]
     headers, rows, left = with_labels(headers, rows, certificates, left=2)
     return TextTable("Games", headers, rows, remarks, left=left)
 
@@ -41,7 +45,10 @@ def states_table(certificate: Certificate) -> TextTable:
         ]
         for state in certificate.states
     ]
-    remark = "The bound is 1 less the share of shots that failed in each basis. The true fidelity is no lower."
+    remark = (
+        "The bound is 1 less the share of shots that failed in each basis, so it scatters with the shots. "
+        'The column "at least" allows for that, and decides.'
+    )
     return TextTable("States", ["before", "group", "certified", "bound", "at least", "CHSH"], rows, [remark], left=3)
 
 

@@ -40,6 +40,8 @@ def encode(value: Any) -> Any:
         return {"p_value": encode(value.p_value), "worst": TEST_NAMES[value.worst], "rejected": value.rejected}
     if isinstance(value, RoundErrors):
         figures = {key: encode(getattr(value, key)) for key in ("first_tested", "p_value", "rises", "borne")}
+        if value.p_value is None:  # untested, which must not read as passed
+            figures |= {"rises": None, "borne": None}
         return {"impossible": [encode(Share(*each)) for each in value.impossible], **figures}
     if type(value) in _KEYS:
         return {key: encode(getattr(value, _FIELD_OF_KEY.get(key, key))) for key in _KEYS[type(value)].split()}

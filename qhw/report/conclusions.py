@@ -48,9 +48,12 @@ def coherence_caveat(run: RunComparison) -> str:
     which = f"{blind} of these {len(measured)} games"
     if blind == len(measured):
         which = "this game" if blind == 1 else "these games"
+    which_games = ""
+    if any(game.rules == "chess" for game in measured):
+        which_games = " on games other than chess"
     return (
         f"But a classical device, with no coherence at all, would give the same shots for {which}; "
-        f"to tell the two apart, use `{Call('certify', Placeholder('GAMES'))}`."
+        f"to tell the two apart, use `{Call('certify', Placeholder('GAMES'))}`{which_games}."
     )
 
 
@@ -87,7 +90,7 @@ def _subject(plan: Plan) -> str:
 def _stuck_finding(stuck: list[QubitBias]) -> str:
     value = 1 if sum(bias.observed for bias in stuck) > 0 else 0
     where = f"qubit {stuck[0].qubit}" if len(stuck) == 1 else counted(len(stuck), "qubit")
-    return f"is far from ideal: it leans to {value} on {where}, and may be stuck there"
+    return f"is far from ideal: it is biased towards {value} on {where}, and may be stuck there"
 
 
 def _finding_against_ideal(batch: BatchSummary, fit: Fit) -> str:

@@ -31,6 +31,8 @@ def mitigation_notes(mitigation: Mitigation) -> list[str]:
     """Where the readout errors came from, and what was left unmended."""
     if mitigation.source == "none":
         return ["This simulator has no readout errors, so mitigation changes nothing."]
+    if not mitigation.verdicts:
+        return ["There are no mitigated figures: too few shots were kept for the errors of so many bits."]
     if mitigation.source == "measured":
         notes = ["Mitigated with the readout errors that the same job measured."]
     else:
@@ -42,8 +44,6 @@ def mitigation_notes(mitigation: Mitigation) -> list[str]:
         notes.append(
             f"Left as measured: qubits that err too often to mend ({one_of(mitigation.hopeless_qubits, 'and')})."
         )
-    if not mitigation.verdicts:
-        notes.append("There are no mitigated figures: too few shots were kept for the errors of so many bits.")
     return notes
 
 

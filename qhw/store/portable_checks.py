@@ -98,7 +98,8 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
     if len({program.game.name for program in plan.programs}) < len(plan.programs):
         yield "two of its games have one name"
     for program in plan.programs:
-        if not program.parts or len(program.game.moves) > limits.MOVES:
+        lacks_circuit = not program.parts and program.purpose != "certify"  # a game may have nothing to certify
+        if lacks_circuit or len(program.game.moves) > limits.MOVES:
             yield f"game {quoted(program.game.name)} has no circuit, or too many moves"
         for part in program.parts:
             if not _is_circuit(part.ops, qubits=len(part.wires), bits=part.width) or not 0 <= part.weight <= 1:
