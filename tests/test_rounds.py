@@ -133,6 +133,6 @@ def test_with_rounds_packing_keeps_to_better_qubits(rounds):
 
 
 def test_rounds_that_could_not_be_tested_do_not_read_as_borne():
-    run = qhw.run(SECOND_CHANCE, backend=SMALL_DEVICE, rounds=4, shots=8, noise_scale=0).run
+    run = qhw.run(SECOND_CHANCE, backend="fake_hanoi", rounds=4, shots=8, noise_scale=0).run
     rounds = qhw.compare(run)["runs"][0]["rounds"]
     assert (rounds["p_value"], rounds["rises"], rounds["borne"]) == (None, None, None)
