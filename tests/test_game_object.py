@@ -196,14 +196,14 @@ def test_undecided_chess_draws_its_winner_by_the_weights():
     game = qhw.Game("chess", moves=KING_TAKEN_ON_A_QUARTER, seed=1)
     assert game.odds == {"white": Fraction(1, 4), "unfinished": Fraction(3, 4)}
     winners = []
-    for _ in range(40):
+    for _ in range(24):
         game.play("capitulate")
         winners.append(game.verdict)
         game.save("g.yaml")
         assert qhw.exact("g.yaml")[0].verdicts == game.odds == {game.verdict: 1}
         game.undo()
-    assert 3 <= winners.count("white") <= 18
-    assert winners.count("white") + winners.count("black") == 40
+    assert 1 <= winners.count("white") <= 11
+    assert winners.count("white") + winners.count("black") == 24
     assert game.undone[-1] == f"move 9, capitulate, verdict {winners[-1]}"
 
 

@@ -8,8 +8,6 @@ import pytest
 import yaml
 
 import qhw
-from qhw.games import host_named
-from qhw.program.parts import Game
 from tests.support import CIRCUITS, chess, q3t
 
 BY_HAND = "play", "g.yaml", "--computer", "none", "--seed", 1
@@ -96,8 +94,10 @@ def test_a_tie_needs_the_other_players_yes(cli, typing):
 
 
 @pytest.mark.parametrize(("moves", "accepts"), [((), False), (("e2e4", "d7d5", "e4d5", "a7a6"), True)])
-def test_the_computer_takes_a_draw_only_when_it_is_behind(moves, accepts):
-    assert host_named("chess").computer_accepts(Game("chess", "", "", {}, moves), "tie") == accepts
+def test_the_computer_takes_a_draw_only_when_it_is_behind(cli, typing, write, moves, accepts):
+    typing("tie")
+    shown = cli("play", write(chess(*moves)), "--computer", "black", code=0 if accepts else 3).out
+    assert ("black agrees" if accepts else "black declines") in shown
 
 
 def test_the_winner_of_undecided_chess_comes_from_the_device(cli, ibm, typing, write):

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 
+from qhw import limits
 from qhw._util.advice import Placeholder
 from qhw._util.text import counted
 from qhw.backends.provider import Quota
@@ -73,8 +74,9 @@ class Spending:
             fitting = bisect_right(range(1, shots), False, key=lambda fewer: bool(shortfall(must_fit, fewer)))
             way_out = f"{counted(fitting, 'shot')} a job would fit" if fitting else "no number of shots would fit"
             raise InputError(f"{counted(must_fit, 'job')} of {counted(shots, 'shot')} would take {need}; {way_out}")
-        affordable = max(int((allowance.budget - least_limit(each)) // each) + 1, 0)
-        if allowance.quota.seconds_left is not None:
+        # A provider may charge nothing, and then only the length of a game bounds its jobs.
+        affordable = max(int((allowance.budget - least_limit(each)) // each) + 1, 0) if each else limits.MOVES
+        if each and allowance.quota.seconds_left is not None:
             affordable = min(affordable, int(allowance.quota.seconds_left // each))
         too_few = f"the QPU time left covers only {counted(affordable, 'job')}; resuming with more goes on from there"
         estimate = Estimate(

@@ -14,6 +14,7 @@ from qhw.errors import InputError
 from qhw.games import host_named
 from qhw.games.hosts import HIDDEN, Host, View
 from qhw.games.labels import undone_of
+from qhw.games.rules import as_input_error
 from qhw.games.states import State
 from qhw.program.parts import Game
 
@@ -106,7 +107,8 @@ class GameView:
         """The circuit so far, with a barrier before each move. A gate whose name ends in "?" stands for a secret."""
         from qhw.program.circuits import labelled_circuit
 
-        ops, wires = self._host.circuit(self._game, hidden=self._hidden)
+        with as_input_error():  # a legal game of chess may pass the limit on gates
+            ops, wires = self._host.circuit(self._game, hidden=self._hidden)
         return labelled_circuit(ops, dict(enumerate(wires)))
 
     def legal_moves(self) -> list[str]:

@@ -4,33 +4,33 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from qhw._util import markup
 from qhw.games.hosts import View
 from qhw.games.states import State
 from qhw.report.diagrams import board_drawing
 
 _MOST_BOARDS = 4
-_ROW = Markup('<div style="display:flex;flex-wrap:wrap;gap:1.5em;align-items:flex-start">{}</div>')
+_MOST_LINES = 20
+_SIDE_BY_SIDE = Markup(
+    '<div style="display:flex;flex-wrap:wrap;gap:1.5em"><div>{}</div><div style="flex:1 1 18em">{}</div></div>'
+)
 
 
 def position_html(view: View, state: State, *, title: str, moves: Sequence[str]) -> str:
-    """The board, with its turn, odds and state beside it. The separate boards of chess go below."""
+    """The board, with its last move, odds and state beside it. The separate boards of chess go below."""
     lines = list(view.lines)
     if moves:
         lines.insert(0, f"Move {len(moves)}: {moves[-1]}")
-    text = Markup("<b>{}</b>").format(f"{title}: {view.side} to move" if view.side else title)
-    text += Markup().join(Markup("<div>{}</div>").format(line) for line in lines)
+    words = markup.paragraphs(lines, most=_MOST_LINES)
     if not state.boards:
-        text += Markup('<pre style="white-space:pre-wrap;margin:.6em 0 0">{}</pre>').format(str(state))
-    board = board_drawing(view.picture, name="board", title="The board").svg()
-    html = _ROW.format(Markup('<div>{}</div><div style="flex:1 1 20em">{}</div>').format(board, text))
+        words += markup.paragraphs(str(state).splitlines(), faint=True, most=_MOST_LINES)
+    parts = [_SIDE_BY_SIDE.format(board_drawing(view.picture, name="board", title="The board").svg(), words)]
     if len(state.boards) > 1:
-        figures = [
-            Markup("<div>{}<div>{}</div></div>").format(
-                board_drawing(each.picture, name="board", title=each.board).svg(), each.label
-            )
+        figures = (
+            (board_drawing(each.picture, name="board", title=each.board).svg(), f"weight {each.label}")
             for each in state.boards[:_MOST_BOARDS]
-        ]
-        if len(state.boards) > _MOST_BOARDS:
-            figures.append(Markup("<div>and {:,} more</div>").format(len(state.boards) - _MOST_BOARDS))
-        html += _ROW.format(Markup().join(figures))
-    return str(html)
+        )
+        parts.append(markup.gallery(figures))
+    if len(state.boards) > _MOST_BOARDS:
+        parts.append(markup.paragraphs([f"The heaviest {_MOST_BOARDS} of {len(state.boards):,} boards."], faint=True))
+    return markup.card(title, f"{view.side} to move" if view.side else "", *parts)

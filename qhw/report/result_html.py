@@ -83,6 +83,9 @@ def exact_html(result: ExactResult) -> str:
     if result.verdicts:
         rows = [[name, str(chance), percent(float(chance))] for name, chance in result.verdicts.items()]
         parts.append(markup.table(["verdict", "chance", ""], rows))
+    if squares := result.expected_squares:
+        means = ", ".join(f"{side} {mean}" for side, mean in squares.items())
+        parts.append(markup.paragraphs([f"Expected squares: {means}"]))
     if result.boards:
         parts.append(_boards(result._program, result.boards))
     else:
