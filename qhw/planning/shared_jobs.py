@@ -64,7 +64,8 @@ def share_jobs(arms: Sequence[Plan], limits: Limits, *, first_number: int = 0) -
             whole = replace(next(iter(parts.values())), repeat=repeat, shared=next(numbers), max_seconds=0)
             circuits = [[first_circuits[number] + index for index in part.circuits] for number, part in parts.items()]
             carrier_jobs.append(replace(whole, circuits=_interleave(circuits), seconds=bill))
-            times = {number: sum(load.seconds_each for load in loads[number][batch]) for number in parts}
+            # On a backend that states no durations, every circuit counts the same.
+            times = {number: sum(load.seconds_each or 1 for load in loads[number][batch]) for number in parts}
             for number, part in parts.items():
                 share = times[number] / sum(times.values())
                 arm_jobs[number].append(replace(whole, circuits=part.circuits, seconds=bill * share))
