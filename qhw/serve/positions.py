@@ -1,0 +1,156 @@
+"""A position as the JSON that the page draws. It is built from a seat's view alone, so it holds nothing hidden."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from qhw.games.rules import Illegal
+from qhw.live.view import GameView, picture_of
+from qhw.program.ops import CLOSING, SETUP, Op
+from qhw.report.circuit_diagrams import circuit_drawing
+from qhw.serve.boards import describe_cards, describe_chessboard, describe_grid
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+_MOST_BOARDS_WITH_CIRCUIT = 64  # with more, building the circuit would hold up every move
+
+
+def describe_games() -> list[dict[str, Any]]:
+    """List the games that the first page offers. Each of the `variants` is a choice of keys for a new table."""
+    return [
+        {
+            "rules": "q3t",
+            "title": "Quantum tic-tac-toe",
+            "summary": [
+                "Each square is a qubit, and stays grey until it is measured as White or Black.",
+                "Measure a square, or entangle a coloured square with a grey one to give it a second chance.",
+                "Three in a row wins.",
+            ],
+            "variants": [
+                {"title": "Classic", "settings": {}},
+                {"title": "With Hadamards", "settings": {"hadamard": True}},
+                {"title": "Hidden phases", "settings": {"hadamard": True, "phases": "random"}},
+                {"title": "4 by 4", "settings": {"size": 4}},
+            ],
+        },
+        {
+            "rules": "qic-qac-qoe",
+            "title": "Qic Qac Qoe",
+            "summary": [
+                "Steer the squares towards O or X with gates, swaps and teleportation.",
+                "A measurement locks a square for good.",
+                "After 20 moves, or when all nine are locked, more lines win.",
+            ],
+            "variants": [],
+        },
+        {
+            "rules": "epr",
+            "title": "The EPR pair game",
+            "summary": [
+                "Some of the face-down cards are entangled pairs.",
+                "Look at two cards' numbers or marks. A pair always agrees, in both.",
+                "Whoever finds the last pair wins.",
+            ],
+            "variants": [
+                {"title": "6 cards, 2 pairs", "settings": {}},
+                {"title": "4 cards, 1 pair", "settings": {"cards": 4, "pairs": 1}},
+                {"title": "8 cards, 3 pairs", "settings": {"cards": 8, "pairs": 3}},
+                {"title": "3 players", "settings": {"players": 3, "cards": 8, "pairs": 3}},
+                {"title": "4 players", "settings": {"players": 4, "cards": 8, "pairs": 3}},
+            ],
+        },
+        {
+            "rules": "chess",
+            "title": "Truly Quantum Chess",
+            "summary": [
+                "After a quantum move, a piece has both moved and stayed.",
+                "Where two pieces meet on one square, a measurement picks one.",
+                "There is no check. Take the king to win.",
+            ],
+            "variants": [],
+        },
+    ]
+
+
+def describe_position(view: GameView) -> dict[str, Any]:
+    """Describe a position for the page: its board, its legal moves as clicks, and what stands beside the board."""
+    state = view.state
+    if view.rules == "chess":
+        board = describe_chessboard(view, state)
+    elif view.rules == "epr":
+        board = describe_cards(view)
+    else:
+        board = describe_grid(view, state)
+    return {
+        "rules": view.rules,
+        "sides": list(view.sides),
+        "to_move": view.to_move,
+        "verdict": view.verdict,
+        "board": board,
+        "legal": [_describe_clicks(move, view.rules) for move in view.legal_moves()],
+        "moves": list(view.moves),
+        "undone": list(view.undone),
+        "why": view.why(),
+        "help": view.rules_help()[:-1],  # the last paragraph is on typing moves
+        "notes": list(picture_of(view, aids=False).lines) if view.rules == "epr" else [],
+        "odds": _describe_odds(view),
+        "state": [] if state.boards else str(state).splitlines(),
+        "circuit": _describe_circuit(view, boards=len(state.boards)),
+    }
+
+
+def _describe_clicks(move: str, rules: str) -> dict[str, Any]:
+    """Split a legal move into its `verb`, which is a button, and the `squares` or cards to click, in order."""
+    verb, *squares = move.split()
+    if rules == "chess":
+        squares = re.findall(r"[a-h][1-8]", move)
+        if not squares:
+            verb = move
+        elif verb != "q":
+            verb = "move"
+    elif verb == "look":
+        verb = squares.pop()
+    return {"move": move, "verb": verb, "squares": squares}
+
+
+def _describe_odds(view: GameView) -> list[dict[str, Any]] | None:
+    if view.rules == "epr" or (odds := view.odds) is None:  # only answers win EPR, so it has no odds to speak of
+        return None
+    return [{"verdict": verdict, "chance": float(chance), "exact": str(chance)} for verdict, chance in odds.items()]
+
+
+def _describe_circuit(view: GameView, *, boards: int) -> dict[str, str | None]:
+    """Draw the circuit as SVG. Without a drawing, the `note` says why there is none."""
+    if boards > _MOST_BOARDS_WITH_CIRCUIT:
+        return {"svg": None, "note": f"With over {_MOST_BOARDS_WITH_CIRCUIT} boards, the circuit is too large to draw."}
+    try:
+        circuit = view.circuit
+    except Illegal:
+        return {"svg": None, "note": "The circuit has too many gates to draw."}
+    ops = list(_ops_to_draw(circuit))
+    if not ops:
+        return {"svg": None, "note": "Nothing is uncertain, so the circuit is empty."}
+    drawing = circuit_drawing(ops, [register.name for register in circuit.qregs], name="circuit", title="The circuit")
+    note = drawing.note
+    if any(op.gate.endswith("?") for op in ops):
+        note += " A question mark stands for gates that are hidden."
+    return {"svg": str(drawing.svg()), "note": note}
+
+
+def _ops_to_draw(circuit: "QuantumCircuit") -> Iterator[Op]:
+    """Read a view's circuit, in which a labelled barrier starts each move."""
+    move = SETUP
+    for instruction in circuit.data:
+        gate, qubits = instruction.name, tuple(circuit.find_bit(qubit).index for qubit in instruction.qubits)
+        if gate == "barrier":
+            move = CLOSING if instruction.label == "end" else int(instruction.label.removeprefix("move "))
+        elif gate == "if_else":  # the drawing shows that a gate has a condition, and not which
+            for op in _ops_to_draw(instruction.params[0]):
+                yield Op(op.gate, tuple(qubits[inner] for inner in op.qubits), move, when=((0, 1),))
+        elif gate == "deal?":
+            yield from (Op("?", (qubit,), move) for qubit in qubits)
+        elif gate == "measure":
+            yield Op(gate, qubits, move, bit=circuit.find_bit(instruction.clbits[0]).index)
+        else:
+            yield Op(gate, qubits, move)
