@@ -28,6 +28,7 @@ __all__ = [
     "RunResult",
     "Solution",
     "StudyResult",
+    "TournamentResult",
     "__version__",
     "backends",
     "bank",
@@ -54,6 +55,7 @@ __all__ = [
     "status",
     "study",
     "submit",
+    "tournament",
 ]
 
 

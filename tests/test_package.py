@@ -19,7 +19,8 @@ FUNCTIONS = {
     "cancel": "run account",
     "export": "runs out per mitigate",
     "init": "folder",
-    "match": "white black games first out bank config yes timeout retry_failed settings",
+    "match": "white black games rules keys first out think max_moves bank config yes timeout retry_failed settings",
+    "tournament": "strategies games rules keys first out think max_moves bank config yes timeout retry_failed settings",
     "report": "runs out game each_game plots plot plot_format mitigate",
     "runs": "label",
     "solve": "game white black first",
@@ -42,7 +43,7 @@ FUNCTIONS = {
     "submit": "games config yes skip_invalid settings",
 }
 CLASSES = """BackendError BankStatement Certificate ComparisonResult Estimate ExactResult Game GameResult GameView
-    InputError MatchResult NotFinished QhwError RunResult Solution StudyResult"""
+    InputError MatchResult NotFinished QhwError RunResult Solution StudyResult TournamentResult"""
 
 
 def test_the_public_names():

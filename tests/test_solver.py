@@ -123,7 +123,7 @@ def test_the_whole_classical_game_agrees_with_the_plain_search(cli):
 
 
 def test_optimal_against_itself_scores_the_value(cli, monkeypatch):
-    monkeypatch.setattr("qhw.live.match.Match._write_games", lambda _: None)  # the 40 games below test the files
+    monkeypatch.setattr("qhw.live.contest.Contest._write_games", lambda _: None)  # the 40 games below test the files
     solved = Fraction(cli("solve", "--json").json["value"])
     assert (solved, cli("solve", "--first", "black", "--json").json["value"]) == (Fraction(-41, 256), "-5/512")
     match = cli("match", "--white", "optimal", "--black", "optimal", "--games", 20_000, "--seed", 1, "--json").json

@@ -7,7 +7,7 @@ from statistics import NormalDist, stdev
 Z_95 = NormalDist().inv_cdf(0.975)
 
 
-def wilson(hits: int, trials: int) -> tuple[float, float]:
+def wilson(hits: float, trials: int) -> tuple[float, float]:
     """Wilson's score interval, which stays sound at 0% and 100%."""
     if not trials:
         return 0.0, 1.0

@@ -12,11 +12,11 @@ from qhw.api.running import certify, collect, estimate, reconcile, run, submit
 from qhw.api.setup import backends, init
 from qhw.api.sharing import delete, import_runs
 from qhw.api.stored import cancel, compare, export, report, runs, show, status
-from qhw.api.strategy import match, solve
+from qhw.api.strategy import match, solve, tournament
 from qhw.api.studies import study
 from qhw.app.banking import BankStatement
 from qhw.games.q3t.solution import Solution
-from qhw.live.match import MatchResult
+from qhw.live.match import MatchResult, TournamentResult
 from qhw.live.view import GameView
 from qhw.planning.estimate import Estimate
 from qhw.report.certificates import Certificate

@@ -1,33 +1,40 @@
-"""Functions about Q3T strategy."""
+"""Functions about strategy."""
 
+import json
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 from qhw import limits
-from qhw._util.text import quoted
+from qhw._util.text import keyword, quoted
 from qhw.api.arguments import PathLike, config_from, game_sources, validate_choice, validate_path, validate_seconds
-from qhw.app.strategy import play_match, solve_position
-from qhw.config import NOT_FOR_LIVE_GAMES
+from qhw.app.contests import Arrangements, Strategy, play_match, play_tournament
+from qhw.app.strategy import solve_position
+from qhw.config import NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
 from qhw.games.q3t.history import SIDES
 from qhw.games.q3t.solution import Solution
-from qhw.games.q3t.strategies import STRATEGIES
-from qhw.live.match import MatchResult
+from qhw.live.match import MatchResult, TournamentResult
+from qhw.live.terms import Terms
 from qhw.store.store import Store
 
 _POWERS = ("quantum", "classical")
 
 
 def match(
-    white: str,
-    black: str,
+    white: Strategy,
+    black: Strategy,
     *,
     games: int = 100,
+    rules: str = "q3t",
+    keys: Mapping[str, Any] | None = None,
     first: str = "white",
     out: PathLike | None = None,
+    think: float = limits.THINK_SECONDS,
+    max_moves: int = limits.MATCH_MOVES,
     bank: bool = False,
     config: PathLike | None = None,
     yes: bool = False,
@@ -35,14 +42,19 @@ def match(
     retry_failed: bool = False,
     **settings: Any,
 ) -> MatchResult:
-    """Play many games of Q3T between two strategies. The same call, with the same `out`, resumes a match.
+    """Play many games between two strategies. The same call, with the same `out`, resumes a match.
 
     Args:
-        white: White's strategy: "random", "classical", "entangler" or "optimal".
+        white: White's strategy. It is one of qhw's, such as "classical", or a function `(game, rng)` that returns a
+            move, or "FILE.py:NAME" for such a function in a file. That file is code, and runs with your rights.
         black: Black's strategy.
         games: How many games to play.
+        rules: "q3t", "qic-qac-qoe", "epr" or "chess". White has the side that usually opens.
+        keys: Keys of the games, such as `{"size": 5}` or `{"phases": "random"}`.
         first: The side that opens, "white" or "black".
         out: The folder for the games' files. By default it is a new one.
+        think: How many seconds a function of yours may take over a move, before it forfeits the game.
+        max_moves: A game that lasts this long counts as a draw.
         bank: Take the outcomes from shots that `qhw.bank` took beforehand.
         config: The path of a YAML config file.
         yes: Agree to spend QPU time. A match on hardware is refused without it.
@@ -58,23 +70,53 @@ def match(
         NotFinished: The timeout passed.
         BackendError: A job, the connection or the disk failed.
     """
-    unused = settings.keys() & {*NOT_FOR_LIVE_GAMES, "shots"}
-    if unused:
-        raise InputError(f"a match decides each measurement with one shot, so it takes no {min(unused)}")
-    if isinstance(games, bool) or not isinstance(games, Integral) or not 1 <= int(games) <= limits.GAMES:
-        raise InputError(f"games: {quoted(games)} must be a whole number from 1 to {limits.GAMES:,}")
+    terms = _terms(games=games, rules=rules, keys=keys, first=first, max_moves=max_moves)
+    how = Arrangements(None if out is None else validate_path("out", out), bool(bank), think, retry_failed)
     with Store() as store:
-        return play_match(
-            Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout)),
-            config_from(config, settings),
-            white=validate_choice("white", white, STRATEGIES),
-            black=validate_choice("black", black, STRATEGIES),
-            games=int(games),
-            first=validate_choice("first", first, SIDES),
-            out=None if out is None else validate_path("out", out),
-            bank=bool(bank),
-            retry_failed=retry_failed,
-        )
+        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+        players = {"white": _strategy("white", white), "black": _strategy("black", black)}
+        return play_match(runner, _config(config, settings), terms, how, **players)
+
+
+def tournament(
+    *strategies: Strategy | Sequence[Strategy],
+    games: int = 100,
+    rules: str = "q3t",
+    keys: Mapping[str, Any] | None = None,
+    first: str = "white",
+    out: PathLike | None = None,
+    think: float = limits.THINK_SECONDS,
+    max_moves: int = limits.MATCH_MOVES,
+    bank: bool = False,
+    config: PathLike | None = None,
+    yes: bool = False,
+    timeout: float | None = None,
+    retry_failed: bool = False,
+    **settings: Any,
+) -> TournamentResult:
+    """Play all strategies against all, from both sides, in shared jobs. The same call, with the same `out`, resumes it.
+
+    Args:
+        *strategies: Two or more, each as for `match`, or one list of them.
+        games: How many games each pair plays from each side.
+        rules, keys, first, out, think, max_moves, bank, config, yes, timeout, retry_failed: As for `match`.
+        **settings: Keys of the config, such as `backend` or `seed`. They override the file.
+
+    Returns:
+        The `TournamentResult`, whose `standings` has each strategy's score, the best first.
+
+    Raises:
+        InputError: An argument is invalid, the folder is in use, or the tournament is refused.
+        NotFinished: The timeout passed.
+        BackendError: A job, the connection or the disk failed.
+    """
+    listed = strategies[0] if len(strategies) == 1 and isinstance(strategies[0], list | tuple) else strategies
+    entrants = [_strategy("strategy", each) for each in listed]
+    terms = _terms(games=games, rules=rules, keys=keys, first=first, max_moves=max_moves)
+    how = Arrangements(None if out is None else validate_path("out", out), bool(bank), think, retry_failed)
+    with Store() as store:
+        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+        return play_tournament(runner, _config(config, settings), terms, how, strategies=entrants)
 
 
 def solve(
@@ -103,3 +145,39 @@ def solve(
         black=validate_choice("black", black, _POWERS),
         first=None if first is None else validate_choice("first", first, SIDES),
     )
+
+
+def _strategy(name: str, value: object) -> Strategy:
+    if not (isinstance(value, str) or callable(value)):
+        raise InputError(f"{name}: {quoted(value)} must be a strategy's name or a function")
+    return value
+
+
+def _count(name: str, value: object, *, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise InputError(f"{name}: {quoted(value)} must be a whole number from 1 to {most:,}")
+    return int(value)
+
+
+def _terms(*, games: object, rules: object, keys: object, first: object, max_moves: object) -> Terms:
+    if not isinstance(rules, str):
+        raise InputError(f'rules: {quoted(rules)} must be a text, such as "q3t"')
+    if not isinstance(keys, Mapping | None):
+        raise InputError(f'keys is a dict, such as {{"size": 5}}, not {type(keys).__name__}')
+    try:
+        plain = json.loads(json.dumps(dict(keys or {})))  # as they will be stored
+    except (TypeError, ValueError):
+        raise InputError("keys: each must be a text, a number, True, False or a list of those") from None
+    return Terms(
+        games=_count("games", games, most=limits.GAMES),
+        rules=keyword(rules, "-"),
+        keys={keyword(key): value for key, value in plain.items()},
+        first=validate_choice("first", first, SIDES),
+        max_moves=_count("max_moves", max_moves, most=limits.MOVES),
+    )
+
+
+def _config(path: PathLike | None, settings: Mapping[str, Any]) -> Config:
+    if unused := settings.keys() & {*NOT_FOR_LIVE_GAMES, "shots"}:
+        raise InputError(f"a match decides each measurement with one shot, so it takes no {min(unused)}")
+    return config_from(path, settings)

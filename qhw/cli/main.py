@@ -10,6 +10,7 @@ from qhw._util.advice import use_spelling
 from qhw.cli import (
     analysis_commands,
     bank_command,
+    contest_commands,
     game_commands,
     generate_command,
     handover_commands,
@@ -89,8 +90,9 @@ _add_commands(
     delete=handover_commands.delete,
 )
 _add_commands(
-    "Explore strategy in quantum tic-tac-toe (Q3T)",
-    match=strategy_commands.match,
+    "Explore strategy",
+    match=contest_commands.match,
+    tournament=contest_commands.tournament,
     solve=strategy_commands.solve,
 )
 

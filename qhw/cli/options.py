@@ -9,10 +9,12 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperOption
 
+from qhw._util.text import keyword, quoted
 from qhw.cli import completion
 from qhw.cli.help import ADVANCED, COMMON, SectionedCommand
 from qhw.cli.terminal import complain
 from qhw.config import Config, load_config
+from qhw.errors import InputError
 
 Games = Annotated[
     list[str], typer.Argument(help="Game files, folders of them, or - for standard input", metavar="GAMES")
@@ -38,6 +40,7 @@ Timeout = Annotated[
         min=0, metavar="SECONDS", help="Stop waiting after this long; the jobs keep running", rich_help_panel=ADVANCED
     ),
 ]
+Think = Annotated[float, typer.Option(metavar="SECONDS", help="The longest that a FILE.py:NAME may take over a move")]
 UseBank = Annotated[
     bool | None, typer.Option("--bank/--no-bank", help="Decide each outcome at once, from a shot that `qhw bank` took")
 ]
@@ -174,3 +177,18 @@ def _flag(key: str) -> Any:
     return Annotated[
         str | None, typer.Option(f"--{name}", metavar=metavar, autocompletion=_COMPLETIONS.get(key), **shown)
     ]
+
+
+def parse_game_keys(pairs: list[str]) -> dict[str, object]:
+    """Turn the values of `--set` into the keys of a game."""
+    settings: dict[str, object] = {}
+    for key, equals, value in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise InputError(f"--set: {quoted(key)} is not written KEY=VALUE")
+        if value.casefold() in ("true", "false"):
+            settings[keyword(key)] = value.casefold() == "true"
+        elif value.isdecimal() and len(value) < 9:
+            settings[keyword(key)] = int(value)
+        else:
+            settings[keyword(key)] = value
+    return settings

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from qhw import limits
 from qhw._util.advice import Call
-from qhw._util.text import keyword, quoted
-from qhw.cli.options import RetryFailed, Timeout, UseBank, Yes, configured
+from qhw._util.text import keyword
+from qhw.cli.options import RetryFailed, Think, Timeout, UseBank, Yes, configured, parse_game_keys
 from qhw.cli.terminal import show
 from qhw.config import NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError, NotFinished
@@ -34,7 +36,8 @@ def play(
         typer.Option(metavar="SIDE", help="A side for the computer, or all, or none; by default all but the first"),
     ] = None,
     strategy: Annotated[
-        str | None, typer.Option(metavar="NAME", help="How the computer plays; for q3t, as in `qhw match`")
+        str | None,
+        typer.Option(metavar="NAME", help="How the computer plays, as in `qhw match`; FILE.py:NAME runs that code"),
     ] = None,
     keys: Annotated[
         list[str] | None,
@@ -46,6 +49,7 @@ def play(
         bool | None,
         typer.Option("--from-memory/--no-from-memory", help="Hide the entangled groups, the odds and the state"),
     ] = None,
+    think: Think = limits.THINK_SECONDS,
     yes: Yes = False,
     timeout: Timeout = None,
     retry_failed: RetryFailed = False,
@@ -55,6 +59,7 @@ def play(
     from qhw.app.playing import resume_game
     from qhw.cli.watching import running
     from qhw.live.game import LiveGame, new_game
+    from qhw.live.own_seat import seat_computer
 
     path = file or Path(fresh_name("game") + ".yaml")
     if path.suffix.lower() not in (".yaml", ".yml") and not os.path.exists(path):  # noqa: PTH110
@@ -68,35 +73,23 @@ def play(
                 raise InputError(f"{'--set' if keys else '--blind'} is for a new game, and {path} holds one already")
         else:
             live = LiveGame.new(
-                runner, path, new_game(rules or "q3t", path, _parse_game_keys(keys or [])), config, blind=blind
+                runner, path, new_game(rules or "q3t", path, parse_game_keys(keys or [])), config, blind=blind
             )
         runner.resume_command = Call("play", live.path)
         if bank is not None:
             live.use_bank(bank)
         if from_memory is not None:
             live.state["from_memory"] = from_memory
-        live.seat(computers=computer, strategy=keyword(strategy) if strategy else None)
-        with runner.store.locked(f"game {live.series.id}", Deadline(0)):  # a copy of the file is the same game
+        with (
+            seat_computer(live, computers=computer, strategy=strategy, think_seconds=think) as computer_moves,
+            runner.store.locked(f"game {live.series.id}", Deadline(0)),  # a copy of the file is the same game
+        ):
             _introduce(live)
             live.save(live.game)
             try:
-                _play_out(live, retry_failed=retry_failed)
+                _play_out(live, computer_moves, retry_failed=retry_failed)
             except (EOFError, KeyboardInterrupt):
                 raise NotFinished(f"\nThe game is saved. To resume: {runner.resume_command}") from None
-
-
-def _parse_game_keys(pairs: list[str]) -> dict[str, object]:
-    settings: dict[str, object] = {}
-    for key, equals, value in (pair.partition("=") for pair in pairs):
-        if not equals:
-            raise InputError(f"--set: {quoted(key)} is not written KEY=VALUE")
-        if value.casefold() in ("true", "false"):
-            settings[keyword(key)] = value.casefold() == "true"
-        elif value.isdecimal() and len(value) < 9:
-            settings[keyword(key)] = int(value)
-        else:
-            settings[keyword(key)] = value
-    return settings
 
 
 def _introduce(live: LiveGame) -> None:
@@ -113,7 +106,7 @@ def _introduce(live: LiveGame) -> None:
     show_help(live)
 
 
-def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
+def _play_out(live: LiveGame, computer_moves: Callable[[], None], *, retry_failed: bool) -> None:
     from qhw.cli.live_view import let_backend_decide, offer_whole_history, show_costs
     from qhw.cli.pictures import draw_picture
     from qhw.cli.prompt import take_turn
@@ -129,7 +122,7 @@ def _play_out(live: LiveGame, *, retry_failed: bool) -> None:
         if view.side in live.people:
             take_turn(live, view, aids=aids)
         else:
-            live.play(live.computer_move())
+            computer_moves()
             show(f"{view.side} (computer): {live.last_move()}", style="bold")
     show_costs(live)
     offer_whole_history(live)

@@ -11,6 +11,8 @@ class ShellSpelling:
         flag = name.replace("_", "-")
         if value is None or value is True:
             return f"--{flag}"
+        if isinstance(value, Mapping):  # the keys of a game
+            return " ".join(f"--set {shlex.quote(f'{key}={each}')}" for key, each in value.items())
         if value is False:
             return f"--no-{flag}"
         return f"--{flag} {shlex.quote(str(value))}"

@@ -37,6 +37,7 @@ class Host(ABC):
 
     strategies: ClassVar[tuple[str, ...]] = ()  # of the computer; the first is its default
     seats_computer: ClassVar[bool] = True  # whether the computer takes a side without being asked
+    either_side_opens: ClassVar[bool] = False  # by the key `first`
     can_play_blind: ClassVar[bool] = False
     live_keys: ClassVar[Mapping[str, Any]] = {}  # what every live game sets, whatever the user asked for
     ending_keys: ClassVar[tuple[str, ...]] = ()  # those that record how the closing readout fell

@@ -1,229 +1,110 @@
-"""Many games of Q3T between two strategies. They advance together, with one run a round or with the bank."""
+"""The results of a match and of a tournament."""
 
-from collections import Counter
-from dataclasses import dataclass, field
-from math import ceil
-from pathlib import Path
-from random import Random
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from qhw._util.advice import option
 from qhw._util.intervals import wilson
-from qhw._util.text import counted, path_text
-from qhw.config import Config
-from qhw.errors import BackendError, InputError, NotFinished
-from qhw.execution.endings import resume_line
-from qhw.execution.runner import Runner
-from qhw.files.game_files import game_text
-from qhw.files.writing import write_text
-from qhw.games.grid.board_key import PLAYING
-from qhw.games.grid.notation import Move
-from qhw.games.q3t.history import SIDES, read_history
-from qhw.games.q3t.positions import Position
-from qhw.games.q3t.rules import RULES
-from qhw.games.q3t.strategies import STRATEGIES
-from qhw.live.decisions import Decider
-from qhw.live.needs import Need
-from qhw.live.outcomes import Outcome, bank_comments, count_banked
-from qhw.program.parts import Game
-from qhw.store.bank import forget_decisions
-from qhw.store.series import Series
-
-ROUNDS = 9
-"""Each measurement ends a group, and there are nine at the start."""
-
-_SPARE_SHOTS = 24
-_MOST_FRUITLESS_ROUNDS = 3
-_NOTATION = read_history(Game(RULES.name, "", "", {}, ())).notation
-
-
-@dataclass
-class _Board:
-    """One game of a match. `measuring` is the move whose outcome it is waiting for."""
-
-    position: Position
-    moves: list[str] = field(default_factory=list)
-    measuring: Move | None = None
-    banked: list[Outcome] = field(default_factory=list)
-
-    def play(self, move: Move) -> None:
-        self.position, self.measuring = self.position.after([move]), None
-        self.moves.append(_NOTATION.text(move))
+from qhw.live.boards import COLOURS, Board
+from qhw.live.contest import ContestResult
 
 
 @dataclass(frozen=True)
-class MatchResult:
-    """How the games of a match ended, and what they cost."""
+class MatchResult(ContestResult):
+    """How the games of a match ended, and what they cost. `verdicts` counts "white", "black" and "draw"."""
 
-    terms: dict[str, Any]  # white, black, first and games
-    jobs_by_backend: dict[str, int]
-    seed: int
     verdicts: dict[str, int]
-    passed_over: int
-    decisions: int
-    runs: list[str]
-    qpu_seconds: float
-    folder: Path
-    hardware_backends: set[str]
-    banked: dict[str, int]  # the outcomes that came from the bank, by where they were taken
-    backends: set[str]  # all that decided anything, by a job or from the bank
-
-    @property
-    def backend(self) -> str:
-        return next(iter(self.backends)) if len(self.backends) == 1 else "mixed"
-
-    @property
-    def jobs(self) -> int:
-        return sum(self.jobs_by_backend.values())
 
     def interval(self, verdict: str) -> tuple[float, float]:
         return wilson(self.verdicts[verdict], self.terms["games"])
 
     def to_json(self) -> dict[str, Any]:
-        facts = {
-            key: value for key, value in vars(self).items() if key not in ("terms", "hardware_backends", "backends")
-        }
-        facts |= {"backend": self.backend, "jobs": self.jobs, "folder": str(self.folder)}
-        return {"format": 1, **self.terms, **facts, "intervals": {name: self.interval(name) for name in self.verdicts}}
+        return super().to_json() | {"intervals": {name: self.interval(name) for name in self.verdicts}}
 
 
-class Match:
-    """A match between two strategies.
+class Score(NamedTuple):
+    """How a strategy did in some games. Its `forfeits` are among its `losses`."""
 
-    Its seed and its decisions determine it. So it resumes by playing again from the start, with the stored decisions.
+    wins: int
+    draws: int
+    losses: int
+    forfeits: int
+
+    @property
+    def games(self) -> int:
+        return self.wins + self.draws + self.losses
+
+    @property
+    def share(self) -> float:
+        """Its share of the points, with 1 for a win and a half for a draw."""
+        return (self.wins + self.draws / 2) / self.games
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's 95% interval for the share. Draws make the true spread smaller, so it errs on the wide side."""
+        return wilson(self.wins + self.draws / 2, self.games)
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"games": self.games, "share": self.share, "interval": self.interval}
+
+
+@dataclass(frozen=True)
+class TournamentResult(ContestResult):
+    """How the strategies of a tournament did, and what it cost.
+
+    Attributes:
+        standings: Each strategy's score in all its games, the best first.
+        head_to_head: For (strategy, opponent), the strategy's score from both sides.
+        pairings: For (white, black), the counts of "white", "black" and "draw", in the order of the games' files.
     """
 
-    def __init__(
-        self,
-        runner: Runner,
-        config: Config,
-        folder: Path,
-        *,
-        white: str,
-        black: str,
-        first: str,
-        games: int,
-        bank: bool = False,
-    ) -> None:
-        self.terms: dict[str, Any] = {"white": white, "black": black, "first": first, "games": games}
-        series_id = f"match {path_text(folder.resolve())}"
-        stored = Series.load(runner.store, series_id)
-        if stored and stored.state == self.terms:
-            stored.reconfigure(config)
-        elif stored and not stored.state.get("finished"):
-            flags = " ".join(option(key, value) for key, value in stored.state.items())
-            raise InputError(
-                f"{option('out')}: {folder} belongs to an unfinished match; resume it with {flags}, or name another"
-            )
-        elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise InputError(f"{option('out')}: {folder} is in use; name a new folder")
-        else:
-            stored = Series.new(series_id, config, dict(self.terms))
-        self.runner, self.series, self.folder = runner, stored, folder
-        self.decider = Decider(runner, stored, name=f"match {folder.resolve().name}", bank=bank)
-        self.boards = [_Board(Position.start(first=SIDES.index(first))) for _ in range(games)]
+    standings: dict[str, Score]
+    head_to_head: dict[tuple[str, str], Score]
+    pairings: dict[tuple[str, str], dict[str, int]]
 
-    def play(self, *, retry_failed: bool) -> MatchResult:
-        """Play every game to its end, and write each to the folder. Raises NotFinished on a timeout or Ctrl-C."""
-        if not self.decider.bank:
-            jobs = max(ROUNDS - len(self.series.runs), 1)
-            self.decider.spending.approve(jobs=jobs, shots=2 * len(self.boards) + _SPARE_SHOTS, whole=True)
-        write_text(self.folder / ".qhw-match", "")  # find out now, not at the end, if the folder cannot be written
-        (self.folder / ".qhw-match").unlink()
-        try:
-            return self._finish(self._play_rounds(retry_failed=retry_failed))
-        except KeyboardInterrupt:
-            if not Series.load(self.runner.store, self.series.id):
-                raise
-            raise self._stopped("interrupted") from None
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {
+            "standings": [{"strategy": name, **score.to_json()} for name, score in self.standings.items()],
+            "head_to_head": [
+                {"strategy": name, "opponent": opponent, **score.to_json()}
+                for (name, opponent), score in self.head_to_head.items()
+            ],
+            "pairings": [
+                {"white": white, "black": black, "verdicts": verdicts}
+                for (white, black), verdicts in self.pairings.items()
+            ],
+        }
 
-    def _stopped(self, why: str) -> NotFinished:
-        assert self.runner.resume_command
-        return NotFinished(f"{why}\n{resume_line(self.runner.resume_command, stored='match')}")
 
-    def _play_rounds(self, *, retry_failed: bool) -> Counter[str]:
-        rng, tally = Random(self.series.config["seed"]), Counter[str]()
-        fruitless = rounds = 0
-        deadline = self.runner.one_deadline()
-        while waiting := self._play_to_measurements(rng):
-            made_before = self.decider.decisions_made
-            if made_before and not deadline.left:  # one new round first, so that resuming always gets further
-                raise self._stopped(f"the timeout passed after {counted(rounds, 'round')}")
-            rounds += 1
-            needs = self._needs(waiting, rounds)
-            # Ask for spare shots to replace impossible ones, at the rate seen in the rounds so far.
-            margin = 1.25 + 3 * tally["passed over"] / max(tally["decisions"], 1)
-            most_alike = max(Counter(need.game.moves for need in needs).values())
-            shots = ceil(min(margin, 8) * most_alike) + _SPARE_SHOTS * 4**fruitless
-            decisions = self.decider.decide(needs, retry_failed=retry_failed, shots=shots)
-            for board, (game, sources, passed_over) in zip(waiting.values(), decisions, strict=True):
-                tally["passed over"] += passed_over
-                if game:
-                    board.play(_NOTATION.moves(game.moves[-1:])[0])
-                    tally["decisions"] += 1
-                    if (outcome := Outcome(len(board.moves), sources, passed_over)).is_banked:
-                        board.banked.append(outcome)
-            self.runner.watcher.progress("playing round", rounds, ROUNDS + 1)
-            fruitless = 0 if any(decision.game for decision in decisions) else fruitless + 1
-            if fruitless >= _MOST_FRUITLESS_ROUNDS and self.decider.decisions_made > made_before:
-                raise BackendError(f"every shot of {fruitless} rounds was impossible; try another backend")
-        return tally
+def match_result(common: ContestResult, boards: Sequence[Board]) -> MatchResult:
+    return MatchResult(**vars(common), verdicts=_count_verdicts(boards))
 
-    def _play_to_measurements(self, rng: Random) -> dict[int, _Board]:
-        """Play each game up to its next measurement, and return those that are waiting, by their numbers."""
-        waiting = {}
-        for number, board in enumerate(self.boards, 1):
-            if board.measuring or board.position.verdict == PLAYING:
-                while not board.measuring:
-                    move = STRATEGIES[self.terms[SIDES[board.position.side]]](board.position, rng)
-                    if move.is_open:
-                        board.measuring = move
-                    else:
-                        board.play(move)
-                waiting[number] = board
-        return waiting
 
-    def _needs(self, waiting: dict[int, _Board], round_: int) -> list[Need]:
-        """Games with one history share a name, as they will share a circuit."""
-        games: dict[tuple[str, ...], Game] = {}
-        needs = []
-        for number, board in waiting.items():
-            assert board.measuring
-            moves = (*board.moves, _NOTATION.text(board.measuring))
-            game = games.setdefault(moves, self._game(f"round-{round_}-{len(games) + 1}", moves))
-            needs.append(Need(self.series.id, f"round {round_} game {number}", game))
-        return needs
+def tournament_result(common: ContestResult, boards: Sequence[Board]) -> TournamentResult:
+    by_pairing, by_strategy, by_opponent = defaultdict(list), defaultdict(list), defaultdict(list)
+    for board in boards:
+        white, black = map(board.strategy, COLOURS)
+        by_pairing[white, black].append(board)
+        for colour, name, opponent in (("white", white, black), ("black", black, white)):
+            by_strategy[name].append((board, colour))
+            by_opponent[name, opponent].append((board, colour))
+    scores = {name: _score(seats) for name, seats in by_strategy.items()}
+    return TournamentResult(
+        **vars(common),
+        standings=dict(sorted(scores.items(), key=lambda entry: -entry[1].share)),
+        head_to_head={pair: _score(seats) for pair, seats in by_opponent.items()},
+        pairings={pair: _count_verdicts(played) for pair, played in by_pairing.items()},
+    )
 
-    def _game(self, name: str, moves: tuple[str, ...]) -> Game:
-        return Game(RULES.name, name, path_text(self.folder), {"first": self.terms["first"], "finish": False}, moves)
 
-    def _write_games(self) -> None:
-        for number, board in enumerate(self.boards, 1):
-            name = f"game-{number:0{len(str(len(self.boards)))}}"
-            text = game_text(self._game(name, tuple(board.moves))) + bank_comments(board.banked, discreet=False)
-            write_text(self.folder / f"{name}.yaml", text)
+def _count_verdicts(boards: Iterable[Board]) -> dict[str, int]:
+    counts = Counter(board.winner for board in boards)
+    return {verdict: counts[verdict] for verdict in (*COLOURS, "draw")}
 
-    def _finish(self, tally: Counter[str]) -> MatchResult:
-        """Write the games' files, and mark the match as finished."""
-        self._write_games()
-        spending, banked = self.decider.spending, [outcome for board in self.boards for outcome in board.banked]
-        verdicts = Counter(RULES.verdicts[board.position.verdict] for board in self.boards)
-        result = MatchResult(
-            terms=self.terms,
-            jobs_by_backend=spending.jobs_by_backend(),
-            seed=self.series.config["seed"],
-            verdicts={verdict: verdicts[verdict] for verdict in RULES.verdicts[:PLAYING]},
-            passed_over=tally["passed over"],
-            decisions=tally["decisions"],
-            runs=self.series.runs,
-            qpu_seconds=round(spending.seconds_spent(), 3),
-            folder=self.folder,
-            hardware_backends=spending.hardware_backends(),
-            banked=count_banked(banked),
-            backends={*spending.jobs_by_backend(), *(outcome.sources[0].backend for outcome in banked)},
-        )
-        self.series.state["finished"] = True
-        with self.runner.store.transaction():
-            self.series.save(self.runner.store)
-            forget_decisions(self.runner.store, self.series.id)
-        return result
+
+def _score(seats: Sequence[tuple[Board, str]]) -> Score:
+    wins = sum(board.winner == colour for board, colour in seats)
+    draws = sum(board.winner == "draw" for board, _ in seats)
+    forfeits = sum(board.forfeit.colour == colour for board, colour in seats if board.forfeit)
+    return Score(wins, draws, len(seats) - wins - draws, forfeits)

@@ -25,6 +25,7 @@ class GridHost(Host):
 
     rules: GridRules
     live_keys: ClassVar[Mapping[str, Any]] = {"finish": False}
+    either_side_opens = True
     ending_keys = ("final",)
     move_pattern = r"(measure|cnot|h|zh|swap|teleport|sigmaz)\b"
 

@@ -1,0 +1,161 @@
+"""A strategy that the user wrote. It runs in a process of its own, which can be stopped and holds no game's secrets.
+
+That guards a match against mistakes, and is no sandbox: the code runs with the user's rights. So only a name that the
+user has just given may come here, and never one from the store, from a game's file or from the network.
+"""
+
+import hashlib
+import json
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+from typing import IO, Self
+
+from qhw import limits
+from qhw._util.advice import option
+from qhw._util.text import path_text, printable, quoted
+from qhw.errors import InputError
+from qhw.live.view import GameView
+
+StrategyFunction = Callable[[GameView, Random], str]
+
+_LOADING_SECONDS = 120
+
+
+class StrategyFailed(Exception):
+    """A strategy gave no legal move. The message continues a sentence that starts with its name."""
+
+
+def names_a_file(strategy: str) -> bool:
+    """Whether a strategy's name is meant as FILE.py:NAME."""
+    return ":" in strategy or strategy.casefold().endswith(".py")
+
+
+def name_of(strategy: str | StrategyFunction) -> str:
+    return path_text(strategy) if isinstance(strategy, str) else getattr(strategy, "__name__", type(strategy).__name__)
+
+
+def validate_think(seconds: object) -> float:
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds > 0:
+        raise InputError(f"{option('think')}: {quoted(seconds)} must be a number of seconds above 0")
+    return seconds
+
+
+class OwnStrategy:
+    """A function `(game, rng)`, given as FILE.py:NAME or as itself. Use it in a `with` block, which loads it."""
+
+    def __init__(self, strategy: str | StrategyFunction, *, rules: str, think_seconds: float) -> None:
+        self.name, self.think_seconds = name_of(strategy), think_seconds
+        self.digest: str | None = None  # of a file's text
+        if isinstance(strategy, str):
+            # The file is read once, so that an edit during a match cannot change the player half way.
+            path, function, source = _read_source(strategy)
+            self.digest = hashlib.sha256(source).hexdigest()
+            self._greeting: tuple[str, object] = (rules, (str(path.absolute()), function, source))
+        else:
+            self._greeting = (rules, _pickle_function(strategy))
+        self._process: subprocess.Popen[bytes] | None = None
+        self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def __enter__(self) -> Self:
+        try:
+            self._start()
+        except StrategyFailed as failure:
+            raise InputError(f"{printable(self.name)} {failure}") from None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def choose(self, view: GameView, seed: str) -> str:
+        """Ask for a move, which may yet be illegal. Raises StrategyFailed, after which it can be asked again."""
+        if not self._process:
+            self._start()
+        # The seed also dealt what is hidden, and a generator's state gives its seed away. A digest does not.
+        digest = hashlib.sha256(seed.encode()).digest()
+        return self._ask((view, digest), self.think_seconds, f"thought for more than {self.think_seconds:g} s")
+
+    def _start(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "qhw.live.strategy_process"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            start_new_session=True,  # a Ctrl-C is for qhw to handle
+        )
+        self._replies = queue.SimpleQueue()
+        threading.Thread(target=_forward, args=(self._process.stdout, self._replies), daemon=True).start()
+        try:
+            self._ask(self._greeting, _LOADING_SECONDS, f"took more than {_LOADING_SECONDS} s to load")
+        except BaseException:
+            self._stop()
+            raise
+
+    def _ask(self, request: object, seconds: float, too_slow: str) -> str:
+        assert self._process
+        assert self._process.stdin
+        with suppress(OSError):  # the process has ended, as its empty reply will show
+            pickle.dump(pickle.dumps(request), self._process.stdin)
+            self._process.stdin.flush()
+        try:
+            line = self._replies.get(timeout=min(seconds, threading.TIMEOUT_MAX))
+        except queue.Empty:
+            self._stop()
+            raise StrategyFailed(too_slow) from None
+        if not line.endswith(b"\n"):
+            self._stop()
+            raise StrategyFailed("ended its process")
+        succeeded, text = json.loads(line)
+        if not succeeded:
+            raise StrategyFailed(printable(text))
+        return str(text)
+
+    def _stop(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+            assert self._process.stdin
+            with suppress(OSError):
+                self._process.stdin.close()
+            self._process = None
+
+
+def _forward(stream: IO[bytes], replies: queue.SimpleQueue[bytes]) -> None:
+    """A pipe cannot be read with a timeout on every system, but a queue can."""
+    with stream:
+        for line in stream:
+            replies.put(line)
+    replies.put(b"")
+
+
+def _read_source(strategy: str) -> tuple[Path, str, bytes]:
+    file, _, function = strategy.rpartition(":")
+    if not file.casefold().endswith(".py") or not function.isidentifier():
+        raise InputError(f"{quoted(strategy)}: a strategy of your own is written FILE.py:NAME, as in mine.py:play")
+    path = Path(os.path.expanduser(file))  # noqa: PTH111 - Path.expanduser raises on an unknown user
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name too long
+        raise InputError(f"{printable(path_text(file))}: no such file")
+    try:
+        with path.open("rb") as stream:
+            source = stream.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{printable(path_text(file))}: {error.strerror}") from None
+    if len(source) > limits.FILE_BYTES:
+        raise InputError(f"{printable(path_text(file))}: it is larger than {limits.FILE_BYTES // 2**20} MiB")
+    return path, function, source
+
+
+def _pickle_function(function: StrategyFunction) -> bytes:
+    from loky.backend.reduction import dumps  # unlike pickle, it can send a function that a notebook has defined
+
+    try:
+        return bytes(dumps(function))
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(f"{name_of(function)} cannot be sent to a process of its own: {error}") from None
