@@ -99,7 +99,17 @@ def tournament(
     Args:
         *strategies: Two or more, each as for `match`, or one list of them.
         games: How many games each pair plays from each side.
-        rules, keys, first, out, think, max_moves, bank, config, yes, timeout, retry_failed: As for `match`.
+        rules: "q3t", "qic-qac-qoe", "epr" or "chess". White has the side that usually opens.
+        keys: Keys of the games, such as `{"size": 5}` or `{"phases": "random"}`.
+        first: The side that opens, "white" or "black".
+        out: The folder for the games' files. By default it is a new one.
+        think: How many seconds a function of yours may take over a move, before it forfeits the game.
+        max_moves: A game that lasts this long counts as a draw.
+        bank: Take the outcomes from shots that `qhw.bank` took beforehand.
+        config: The path of a YAML config file.
+        yes: Agree to spend QPU time. A tournament on hardware is refused without it.
+        timeout: How many seconds to wait. By default there is no limit.
+        retry_failed: Submit the jobs that failed again, which costs QPU time again.
         **settings: Keys of the config, such as `backend` or `seed`. They override the file.
 
     Returns:
