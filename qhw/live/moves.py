@@ -47,6 +47,24 @@ def add_move(game: Game, move: str, *, agreed: bool = False) -> Game:
     return replace(game, moves=(*game.moves, spelt))
 
 
+def playable_move(game: Game, preferred: str) -> str:
+    """Return this legal move or, if its circuit would pass a limit, as it can in chess, one whose circuit does not."""
+
+    def fits(move: str) -> bool:
+        try:
+            compile_game(replace(game, moves=(*game.moves, move)), Options())
+        except Illegal:
+            return False
+        return True
+
+    if fits(preferred):
+        return preferred
+    host = host_named(game.rules)
+    others = [move for move in host.rules.legal_moves(game) if move not in host.offers]
+    others.sort(key=lambda move: move == "capitulate")  # the last resort
+    return next(filter(fits, others), preferred)
+
+
 def take_back(game: Game, *, hidden: Sequence[str]) -> Game:
     """Return the game without its last move. Raises Illegal if that cannot be undone.
 
@@ -91,6 +109,6 @@ def _mend_advice(reason: str, typed: str, host: Host, game: Game) -> str:
     kept = ""
     for separator, clause in zip(["", *clauses[1::2]], clauses[::2], strict=True):
         if misleads(clause):
-            return f'{kept or "that cannot be played now"}; one legal move is "{host.idle_move(game, Random(0))}"'
+            return f'{kept or "that cannot be played now"}; one legal move is "{playable_move(game, host.idle_move(game, Random(0)))}"'
         kept += separator + clause
     return kept

@@ -16,6 +16,7 @@ from qhw.games.hosts import HIDDEN, Host, View
 from qhw.games.labels import undone_of
 from qhw.games.rules import as_input_error
 from qhw.games.states import State
+from qhw.live.moves import playable_move
 from qhw.program.parts import Game
 
 if TYPE_CHECKING:
@@ -137,9 +138,11 @@ class GameView:
                 raise InputError(f"{quoted(strategy)} is no strategy of {self.rules}; {known}")
             if obstacle := host.validate_strategy(game, strategy):
                 raise InputError(f"{strategy}: {obstacle}")
-        strategy = strategy or host.hint_strategy(game)
         rng = rng or Random(";".join(game.moves))
-        return host.computer_move(game, strategy, rng) if strategy else host.idle_move(game, rng)
+        if strategy:
+            return host.computer_move(game, strategy, rng)
+        best = host.hint_strategy(game)
+        return playable_move(game, host.computer_move(game, best, rng) if best else host.idle_move(game, rng))
 
     def why(self) -> str:
         """Say in a sentence what the last move did."""
