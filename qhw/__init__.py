@@ -47,6 +47,7 @@ __all__ = [
     "init",
     "match",
     "reconcile",
+    "replay",
     "report",
     "run",
     "runs",

@@ -16,10 +16,18 @@ def test_exact_equals_every_case(cli, write, file):
     expected = legal_cases(file)
     document = cli("exact", write([case["game"] for case in expected]), "--json").json
     assert document["format"] == 1
-    assert document["games"] == [
-        {"name": c["game"]["name"], "rules": c["game"]["rules"], "boards": c["boards"], "verdicts": c["verdicts"]}
-        for c in expected
-    ]
+    assert document["games"] == [exact_json(case) for case in expected]
+
+
+def exact_json(case):
+    name, rules, boards = case["game"]["name"], case["game"]["rules"], case["boards"]
+    entry = {"name": name, "rules": rules, "boards": boards, "verdicts": case["verdicts"], "author": None, "tags": []}
+    if sides := {"q3t": ("white", "black"), "qic-qac-qoe": ("o", "x")}.get(rules):
+        entry["expected_squares"] = {
+            side: str(sum(Fraction(chance) * board.count(side[0].upper()) for board, chance in boards.items()))
+            for side in sides
+        }
+    return entry
 
 
 @pytest.mark.parametrize("case", [case for case in cases("chess") if "refused_at_move" in case])

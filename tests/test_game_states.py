@@ -257,7 +257,7 @@ def test_hints_and_errors_name_only_legal_moves(start):
 
 
 def test_a_hint_keeps_within_the_limit_on_gates(monkeypatch):
-    monkeypatch.setattr("qhw.limits.CHESS_GATES", 1)
+    monkeypatch.setattr("qhw.limits.CHESS_GATES", 0)
     monkeypatch.setattr(type(host_named("chess")), "computer_move", lambda *_: "q e2e4")
     game = game_of("chess")
     assert "limit" in refusal_of(game, "q e2e4")

@@ -21,6 +21,7 @@ FUNCTIONS = {
     "init": "folder",
     "match": "white black games rules keys first out think max_moves bank config yes timeout retry_failed settings",
     "tournament": "strategies games rules keys first out think max_moves bank config yes timeout retry_failed settings",
+    "replay": "game",
     "report": "runs out game each_game plots plot plot_format mitigate",
     "runs": "label",
     "solve": "game white black first",

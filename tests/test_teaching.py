@@ -142,6 +142,7 @@ def test_a_replay_in_a_terminal_goes_back_and_forth(cli, typing, write, monkeypa
 
 def test_a_replay_needs_one_game(cli, write):
     file = write([q3t("measure 1 = white", name="a"), q3t("measure 2 = white", name="b")])
+    assert [view.board for view in qhw.replay(q3t("measure 1 = white"))] == [".../.../...", "W../.../..."]
     assert "choose one with --game" in cli("replay", file, code=2).err
     assert "has no game" in cli("replay", file, "--game", "c", code=2).err
     assert "measure 2 = white" in cli("replay", file, "--game", "b").out

@@ -7,7 +7,7 @@ file may be given as a keyword, such as `backend="fake_kingston"` or `shots=1000
 
 from qhw.api.banking import bank
 from qhw.api.games import check, compile, exact, generate
-from qhw.api.playing import Game
+from qhw.api.playing import Game, replay
 from qhw.api.running import certify, collect, estimate, reconcile, run, submit
 from qhw.api.setup import backends, init
 from qhw.api.sharing import delete, import_runs

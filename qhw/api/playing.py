@@ -1,4 +1,4 @@
-"""`qhw.Game`: a live game held in a variable."""
+"""`qhw.Game`: a live game held in a variable. And `qhw.replay`, for one that has been played."""
 
 from __future__ import annotations
 
@@ -12,17 +12,20 @@ from typing import Any, Self
 
 from qhw._util.advice import Call, Placeholder
 from qhw._util.text import keyword, quoted
-from qhw.api.arguments import PathLike, config_from, validate_path, validate_seconds
+from qhw.api.arguments import PathLike, config_from, game_sources, validate_path, validate_seconds
 from qhw.app.playing import copy_game
+from qhw.app.workflow import load_programs
 from qhw.backends.registry import is_hardware
 from qhw.config import NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError, NotFinished
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
+from qhw.files.game_files import Source
 from qhw.games.rules import Illegal
 from qhw.live.game import LiveGame, new_game
 from qhw.live.moves import NeedsConsent, add_move
 from qhw.live.needs import describe_sources
+from qhw.live.replay import positions_of
 from qhw.live.view import GameView, picture_of
 from qhw.report.position_page import position_html
 from qhw.store.store import Store
@@ -239,6 +242,24 @@ class Game(GameView):
         elif not live.decider.bank:  # a banked game asks only if it has to top the bank up
             live.decider.spending.approve(jobs=live.most_jobs(), shots=live.shots, whole=False)
         self._approved = True
+
+
+def replay(game: Source) -> list[GameView]:
+    """Step through a game whose outcomes are recorded. This needs no backend.
+
+    Args:
+        game: The path of a file with one game, or a game as a dict.
+
+    Returns:
+        A `GameView` of the start, and one of the position after each move.
+
+    Raises:
+        InputError: The game is invalid, or a move before the last leaves its outcome open.
+    """
+    program, *others = load_programs(game_sources(game), Config(), Watcher(), skip_invalid=False, needs_circuit=False)
+    if others:
+        raise InputError(f"replay takes one game, not {len(others) + 1:,}")
+    return positions_of(program.game)
 
 
 class _Decide(Call):

@@ -109,6 +109,7 @@ def _mend_advice(reason: str, typed: str, host: Host, game: Game) -> str:
     kept = ""
     for separator, clause in zip(["", *clauses[1::2]], clauses[::2], strict=True):
         if misleads(clause):
-            return f'{kept or "that cannot be played now"}; one legal move is "{playable_move(game, host.idle_move(game, Random(0)))}"'
+            example = playable_move(game, host.idle_move(game, Random(0)))
+            return f'{kept or "that cannot be played now"}; one legal move is "{example}"'
         kept += separator + clause
     return kept
