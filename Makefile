@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test lint bench circuits
+.PHONY: demo play install test lint bench circuits
 
 demo: install
 	$(BIN)/qhw run circuits/second-chance.yaml circuits/authors-sample.yaml --config configs/noisy.yaml
+
+play: install
+	$(BIN)/qhw serve
 
 install: .venv/installed
 

@@ -155,3 +155,25 @@ def ibm(monkeypatch, _quick_client):
     monkeypatch.setattr("urllib3.util.Retry.get_backoff_time", lambda _: 0)
     yield server
     server.stop()
+
+
+@pytest.fixture
+def serve():
+    """Start servers on loopback, with the arguments of `tests.serving.Served`. They stop when the test ends."""
+    from tests.serving import Served
+
+    started = []
+
+    def start(**settings):
+        started.append(Served(**settings))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop()
+
+
+@pytest.fixture
+def served(serve):
+    """A server on the ideal simulator, with its `url` and `host_token`."""
+    return serve()

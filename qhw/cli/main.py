@@ -17,6 +17,7 @@ from qhw.cli import (
     play_command,
     replay_command,
     run_commands,
+    serve_command,
     setup_commands,
     store_commands,
     strategy_commands,
@@ -62,6 +63,7 @@ _add_commands(
     certify=run_commands.certify,
     study=study_command.study,
     play=play_command.play,
+    serve=serve_command.serve,
     bank=bank_command.bank,
     replay=replay_command.replay,
 )

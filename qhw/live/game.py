@@ -39,7 +39,7 @@ class LiveGame:
 
     def __init__(self, runner: Runner, series: Series, path: Path | None) -> None:
         self.runner, self.series, self.path, self.state = runner, series, path, series.state
-        self._fruitless = 0  # the jobs in a row that gave no possible shot
+        self.fruitless_runs = 0  # the jobs in a row that gave no possible shot
         self.game = Game(**self.state["game"] | {"moves": tuple(self.state["game"]["moves"])})
         self.decider = self._own_decider()
         with as_input_error(str(path)):
@@ -185,7 +185,7 @@ class LiveGame:
 
     def need(self) -> Need:
         """Say what must be decided, for any decider to answer. Call it only while the game `awaits_backend`."""
-        shots = min(self.shots * 8**self._fruitless, max(self.shots, 4096))
+        shots = min(self.shots * 8**self.fruitless_runs, max(self.shots, 4096))
         return Need(self.series.id, str(self.state["used_runs"]), self.game, shots)
 
     def accept(self, decision: Decision) -> Outcome | None:
@@ -193,15 +193,15 @@ class LiveGame:
         self.state["used_runs"] += 1  # so named in stored games, though a banked decision takes no run
         self.state["passed_over"] += decision.passed_over
         if decision.game is None:
-            self._fruitless += 1
+            self.fruitless_runs += 1
             self.save(self.game)
-            if self._fruitless < _MOST_FRUITLESS_RUNS:
+            if self.fruitless_runs < _MOST_FRUITLESS_RUNS:
                 return None
-            self._fruitless = 0
+            self.fruitless_runs = 0
             raise BackendError(
                 f"every shot of {counted(_MOST_FRUITLESS_RUNS, 'job')} was impossible; try another backend"
             )
-        self._fruitless = 0
+        self.fruitless_runs = 0
         outcome = Outcome(len(self.game.moves), decision.sources, decision.passed_over)
         self.state.setdefault("outcomes", []).append(outcome.to_json())
         self.save(decision.game)

@@ -40,6 +40,12 @@ class Series:
         found = (cls.load(store, id_) for (id_,) in rows)
         return [series for series in found if series and run in series.runs]
 
+    @classmethod
+    def starting_with(cls, store: Store, prefix: str) -> list["Series"]:
+        """The series whose ids start with `prefix`, the one that was saved last at the end."""
+        rows = store.database.query("SELECT id FROM live_games WHERE instr(id, ?) = 1 ORDER BY rowid", prefix)
+        return [series for (id_,) in rows if (series := cls.load(store, id_))]
+
     def delete(self, store: Store) -> None:
         store.database.query("DELETE FROM live_games WHERE id = ?", self.id)
         forget_decisions(store, self.id)

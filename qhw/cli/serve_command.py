@@ -1,0 +1,82 @@
+"""Serving the games to browsers."""
+
+import ipaddress
+import socket
+from contextlib import suppress
+from typing import Annotated
+from urllib.parse import urlsplit
+
+import typer
+
+from qhw._util.text import quoted
+from qhw.cli.options import UseBank, Yes, configured
+from qhw.cli.terminal import show
+from qhw.config import NOT_FOR_LIVE_GAMES, Config
+from qhw.errors import InputError
+
+
+@configured(but=NOT_FOR_LIVE_GAMES)
+def serve(
+    config: Config,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The port; 0 takes any free one")] = 8000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 lets other computers in")
+    ] = "127.0.0.1",
+    url: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="The address that players use, if a proxy stands in front")
+    ] = None,
+    room: Annotated[
+        str, typer.Option(metavar="NAME", help="Each room has its own tables, host's link and budget")
+    ] = "main",
+    share: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="SECONDS", help="The QPU time of one table; by default a third of the budget"),
+    ] = None,
+    bank: UseBank = None,
+    yes: Yes = False,
+) -> None:
+    """Play in a browser, invite a friend, or host a class."""
+    from qhw._util.timeouts import Deadline
+    from qhw.cli.watching import running
+    from qhw.serve.room import open_room
+    from qhw.serve.server import Server, listen
+
+    names = [_name_in(url)] if url else []
+    with (
+        running(yes=yes) as runner,
+        runner.store.locked(f"the room {quoted(room)}", Deadline(0)),
+        listen(host, port) as listener,
+    ):
+        opened = open_room(runner, room, config, bank=bool(bank), share=share)
+        bound, port = listener.getsockname()[:2]
+        address = ipaddress.ip_address(bound)
+        name = socket.gethostname() if address.is_unspecified else host
+        if not address.is_loopback:
+            names += [name, f"{name}.local"]
+        server = Server(opened, names=[name, *names])
+        link = url.rstrip("/") if url else f"http://{f'[{name}]' if ':' in name else name}:{port}"
+
+        backend = opened.config.backend
+        show(f"Games on {backend}" if opened.on_hardware else f"Games on {backend} (simulated)", style="bold")
+        show(f"Play:  {link}/", f"Host:  {link}/host#{opened.host_token}")
+        if not address.is_loopback:
+            where = "any of this computer's addresses" if address.is_unspecified else bound
+            show(
+                f"Anyone who can reach port {port} at {where} can start games, and links travel unencrypted.",
+                style="yellow",
+            )
+        elif not url:
+            show("Only this computer can reach it.", style="dim")
+        if opened.on_hardware:
+            show(f"One table may take {opened.share:.3g} s of the QPU time.", style="dim")
+        show("Keep the host's link to yourself. Ctrl-C stops the server, and every game is kept.", style="dim")
+        with suppress(KeyboardInterrupt):
+            server.run([listener])
+
+
+def _name_in(url: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.path in ("", "/"):
+            return parts.hostname
+    raise InputError(f"--url: {quoted(url)} is not written like https://games.example.org")

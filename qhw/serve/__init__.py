@@ -1,0 +1,1 @@
+"""The web front end: one process holds the account and the budget, and everybody else has only a link."""

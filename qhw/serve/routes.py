@@ -1,0 +1,240 @@
+"""The JSON API for players and watchers. `docs/serving.md` describes it."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from qhw import limits
+from qhw._util.text import file_stems
+from qhw.serve import tables, views
+from qhw.serve.guard import bearer_token
+from qhw.serve.lobby import Lobby, Table
+from qhw.serve.positions import describe_games
+from qhw.serve.refusals import Conflict, Forbidden
+from qhw.serve.reports import Report
+from qhw.serve.views import Json
+
+router = APIRouter()
+
+_LONG_POLL_SECONDS = 25
+_DRAW = "tie"
+# The report's script and styles are inline. The sandbox keeps it away from the tokens that the pages hold.
+_REPORT_POLICY = (
+    "sandbox allow-scripts allow-downloads allow-modals; default-src 'none'; style-src 'unsafe-inline'; "
+    "script-src 'unsafe-inline'; img-src data: blob:; frame-ancestors 'self'"
+)
+
+Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class NewTable(Body):
+    rules: Text
+    mode: Literal["computer", "shared", "invite"]
+    name: Text | None = None
+    settings: dict[Text, bool | int | Text | list[Text]] | None = None
+
+
+class NewReplay(Body):
+    text: str
+
+
+class Move(Body):
+    move: Text
+    version: int
+
+
+class Answer(Body):
+    accept: bool | None = None
+
+
+class Visit(NamedTuple):
+    """A request at a table that its token opens."""
+
+    lobby: Lobby
+    table: Table
+    token: str
+    seats: list[str]
+
+    @property
+    def is_creator(self) -> bool:
+        return self.token == self.table.snapshot.seating.creator_token
+
+
+async def _lobby(request: Request) -> Lobby:
+    lobby: Lobby = request.app.state.lobby
+    return lobby
+
+
+TheLobby = Annotated[Lobby, Depends(_lobby)]
+
+
+async def _visit(table_id: str, request: Request, lobby: TheLobby) -> Visit:
+    token = bearer_token(request.headers)
+    table, seats = lobby.admit(table_id, token)
+    return Visit(lobby, table, token, seats)
+
+
+Visitor = Annotated[Visit, Depends(_visit)]
+
+
+async def _seated(visit: Visitor) -> Visit:
+    if not visit.seats:
+        raise Forbidden("This link is for watching, and holds no seat.")
+    return visit
+
+
+Player = Annotated[Visit, Depends(_seated)]
+
+
+async def _count_new_table(request: Request) -> None:
+    assert request.client
+    request.app.state.new_tables.count(request.client.host)
+
+
+@router.get("/api/games")
+async def list_games(lobby: TheLobby) -> Response:
+    origin = "hardware" if lobby.on_hardware else "simulated"
+    return JSONResponse({"games": describe_games(), "backend": lobby.room.config.backend, "origin": origin})
+
+
+@router.post("/api/tables", dependencies=[Depends(_count_new_table)])
+async def create_table(body: NewTable, lobby: TheLobby) -> Response:
+    keys = body.settings or {}
+    heavy = tables.is_heavy(body.rules, keys)
+    table = await lobby.create(tables.create, body.rules, body.mode, body.name or "", keys, heavy=heavy)
+    return JSONResponse({"id": table.id, "token": table.snapshot.seating.creator_token, **_links(table)})
+
+
+@router.post("/api/replays", dependencies=[Depends(_count_new_table)])
+async def create_replay(body: NewReplay, lobby: TheLobby) -> Response:
+    table = await lobby.create(tables.create_replay, body.text, heavy=True)
+    return JSONResponse({"id": table.id, "token": table.snapshot.seating.creator_token})
+
+
+@router.get("/api/tables/{table_id}")
+async def show_table(visit: Visitor, request: Request, after: int | None = None) -> Response:
+    if after is not None and not request.app.state.is_closing:
+        await visit.table.wait_for_change(after, _LONG_POLL_SECONDS)
+    return await _table_response(visit)
+
+
+@router.post("/api/tables/{table_id}/moves")
+async def play_move(body: Move, visit: Player) -> Response:
+    await visit.lobby.act(visit.table, tables.play, visit.seats, body.move, version=body.version)
+    return await _table_response(visit)
+
+
+@router.post("/api/tables/{table_id}/undo")
+async def undo(visit: Player, body: Answer | None = None) -> Response:
+    if body is None or body.accept is None:
+        await visit.lobby.act(visit.table, tables.ask_to_undo, visit.seats)
+    else:
+        await visit.lobby.act(visit.table, tables.answer, visit.seats, tables.UNDO, body.accept)
+    return await _table_response(visit)
+
+
+@router.post("/api/tables/{table_id}/draw")
+async def answer_draw(body: Answer, visit: Player) -> Response:
+    await visit.lobby.act(visit.table, tables.answer, visit.seats, _DRAW, bool(body.accept))
+    return await _table_response(visit)
+
+
+@router.get("/api/tables/{table_id}/hint")
+async def hint(visit: Player) -> Response:
+    async with visit.table.thinking:
+        snapshot = visit.table.snapshot
+        if snapshot.turn not in visit.seats:
+            raise Forbidden("A hint is for the side whose turn it is.")
+        return JSONResponse(await visit.lobby.processes.run(views.suggest_move, snapshot))
+
+
+@router.get("/api/tables/{table_id}/steps/{step}")
+async def show_step(step: int, visit: Visitor) -> Response:
+    async with visit.table.thinking:
+        return JSONResponse(await visit.table.worker.run(views.describe_step, visit.table.snapshot, step))
+
+
+@router.get("/api/tables/{table_id}/file")
+async def download_file(visit: Visitor) -> Response:
+    snapshot = visit.table.snapshot
+    (stem,) = file_stems([snapshot.game.name])
+    return download(snapshot.file_text, f"{stem}.yaml" if stem.isascii() else "game.yaml", "application/yaml")
+
+
+@router.post("/api/tables/{table_id}/report")
+async def start_report(visit: Visitor) -> Response:
+    if not (visit.seats or visit.is_creator):
+        raise Forbidden("Only a player can have the game run.")
+    if not visit.table.snapshot.is_over:
+        raise Conflict("The whole history can be run once the game is over.")
+    return report_started(visit.lobby.reports.start(visit.table.id, [visit.table.snapshot]))
+
+
+@router.get("/api/tables/{table_id}/report")
+async def show_report(visit: Visitor) -> Response:
+    return report_response(visit.lobby.reports.of(visit.table.id))
+
+
+@router.get("/reports/{ticket}")
+async def open_report(ticket: str, lobby: TheLobby) -> Response:
+    return report_response(lobby.reports.with_ticket(ticket))
+
+
+def report_started(report: Report) -> Response:
+    return JSONResponse({"url": f"/reports/{report.ticket}"}, 202)
+
+
+def report_response(report: Report) -> Response:
+    if not report.page.done():
+        return report_started(report)
+    headers = {"Content-Security-Policy": _REPORT_POLICY, "Content-Location": f"/reports/{report.ticket}"}
+    return HTMLResponse(report.page.result(), headers=headers)
+
+
+def download(content: str | bytes, name: str, media_type: str) -> Response:
+    return Response(content, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'})
+
+
+def summarise(lobby: Lobby, table: Table) -> Json:
+    """What anybody at the table may know of it, without the position."""
+    snapshot, status = table.snapshot, table.status
+    return {
+        "id": table.id,
+        "version": table.version,
+        "name": snapshot.game.name,
+        "rules": snapshot.game.rules,
+        "mode": snapshot.seating.mode,
+        "sides": snapshot.sides,
+        "turn": snapshot.turn,
+        "status": status,
+        "verdict": snapshot.verdict,
+        "waiting": lobby.job_of(table) if status == "waiting" else None,
+        "message": table.stopped,
+    }
+
+
+async def _table_response(visit: Visit) -> Response:
+    table = visit.table
+    seating = table.snapshot.seating
+    described = summarise(visit.lobby, table) | {
+        "seats": visit.seats,
+        "outcomes": views.describe_outcomes(table.snapshot),
+        "undo_asked_by": seating.agreed[0] if seating.proposal == tables.UNDO else None,
+        "draw_offered_by": seating.agreed[0] if seating.proposal == _DRAW else None,
+    }
+    if visit.is_creator:
+        described |= _links(table)
+    # Nothing is awaited before this, so the position belongs to the version above.
+    return JSONResponse(described | {"position": await table.position(visit.seats)})
+
+
+def _links(table: Table) -> Json:
+    seating = table.snapshot.seating
+    invites = {sides[0]: token for token, sides in seating.seats.items() if token != seating.creator_token}
+    return {"watch_token": seating.watch_token, "invites": invites}

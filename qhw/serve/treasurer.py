@@ -1,0 +1,138 @@
+"""The one place where a room spends QPU time: within its budget, and within each table's share."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from qhw.config import Config
+from qhw.errors import InputError, NotFinished, QhwError
+from qhw.execution.runner import Runner
+from qhw.execution.watcher import Watcher
+from qhw.games import compile_game
+from qhw.games.rules import Illegal, Options
+from qhw.live.decisions import Decider
+from qhw.live.needs import Need
+from qhw.planning.estimate import Estimate
+from qhw.program.parts import Game, Program
+from qhw.serve.room import Room
+from qhw.store.ledger import STOPPED
+from qhw.store.store import Store
+
+_SECONDS_BETWEEN_QUEUE_CHECKS = 15
+
+
+class OverShare(InputError):
+    """A job would take these tables past their shares."""
+
+    def __init__(self, tables: Sequence[str]) -> None:
+        super().__init__("This table has used its share of the QPU time.")
+        self.tables = tables
+
+
+class Treasurer(Watcher):
+    """Sends the room's jobs, and charges each evenly to the tables that it serves. Call it from one thread only.
+
+    The host has agreed to the whole budget, and `Spending` keeps to it. As the watcher of every run, this adds only
+    the check of the shares. `on_job` hears of the job that tables are waiting for.
+    """
+
+    def __init__(self, room: Room, on_job: Callable[[dict[str, Any]], None]) -> None:
+        super().__init__()
+        self.room, self._on_job = room, on_job
+        self.closing = False
+        self._runner = Runner(Store(), self)  # it keeps its connection to the provider
+        self._decider: Decider | None = None
+        self._payers: Sequence[str] = ()
+        self._queue: int | None = None
+        self._queue_checked = float("-inf")
+
+    def decide(self, needs: Mapping[str, Need], retry_failed: bool) -> dict[str, str]:
+        """Store a decision for each table's need, from one job. Return why, for the tables that cannot have one."""
+        refused: dict[str, str] = {}
+        while waiting := {table: need for table, need in needs.items() if table not in refused}:
+            with self._paid_by(list(waiting)) as decider:
+                try:
+                    decider.decide(list(waiting.values()), retry_failed=retry_failed)
+                    break
+                except OverShare as refusal:
+                    refused |= dict.fromkeys(refusal.tables, str(refusal))
+                except (InputError, Illegal):
+                    # One game that is too large for the backend must not stop the others.
+                    unfit = [table for table, need in waiting.items() if not self._fits(need.game, decider.config)]
+                    if not unfit:
+                        raise
+                    refused |= dict.fromkeys(unfit, f"This position is too large for {decider.config.backend}.")
+        return refused
+
+    def send_histories(self, key: str, games: Sequence[Game], payers: Sequence[str]) -> str:
+        """Send one run of whole games, and return its id. The same `key` gets the same run, unless that failed."""
+        with self._paid_by(payers) as decider:
+            runner, series, spending = self._runner, decider.series, decider.spending
+            run = series.state["reports"].get(key)
+            plan = runner.store.plan(run) if run else None
+            if plan is None or runner.ledger(plan).state in STOPPED:
+                config = history_config(self.room).model_copy(update={"max_qpu_seconds": spending.seconds_left()})
+                plan, estimate = runner.plan(compile_histories(games, config), config)
+                spending.authorise(plan, estimate)
+                with runner.store.transaction():
+                    plan = runner.start(plan, estimate, approved=True)
+                    series.runs.append(plan.run)
+                    series.spent.append(plan.run)  # so that it decides no outcome
+                    series.state["reports"][key] = plan.run
+                    series.save(runner.store)
+            runner.advance(plan, wait=False)  # from here on the budget counts it
+            return plan.run
+
+    def approve(self, estimate: Estimate) -> None:
+        """Charge the tables. The series is saved in the transaction that stores the run, and the charges with it."""
+        assert self._decider
+        charges = self._decider.series.state["charges"]
+        after = {table: charges.get(table, 0) + estimate.qpu_seconds / len(self._payers) for table in self._payers}
+        if over := [table for table, seconds in after.items() if seconds > self.room.share]:
+            raise OverShare(over)
+        charges.update(after)
+
+    def progress(self, doing: str, done: int, total: int) -> None:
+        if self.closing:
+            raise NotFinished("the server is stopping")
+        assert self._decider
+        runs, store = self._decider.series.runs, self._runner.store
+        if not runs or store.row(runs[-1]).origin != "hardware":
+            return
+        plan = store.plan(runs[-1])
+        if time.monotonic() - self._queue_checked > _SECONDS_BETWEEN_QUEUE_CHECKS:
+            self._queue_checked = time.monotonic()
+            with suppress(QhwError):
+                self._queue = self._runner.connect(plan.config).queue(plan.backend)
+        for remote in self._runner.ledger(plan).remotes[-1:]:
+            self._on_job({"job": remote.id, "queue": self._queue if remote.status == "queued" else 0})
+
+    @contextmanager
+    def _paid_by(self, tables: Sequence[str]) -> Iterator[Decider]:
+        with Store() as self._runner.store:
+            self._decider, self._payers = self.room.decider(self._runner), tables
+            charges = self._decider.series.state["charges"]
+            before = dict(charges)
+            try:
+                yield self._decider
+            finally:
+                if charges != before:  # a failed job that is sent again stores no new run
+                    self._decider.series.save(self._runner.store)
+
+    def _fits(self, game: Game, config: Config) -> bool:
+        try:
+            self._runner.plan(compile_histories([game], config), config)
+        except (InputError, Illegal):
+            return False
+        return True
+
+
+def history_config(room: Room) -> Config:
+    """The settings for a run of whole games."""
+    label = room.config.label or f"room {room.name}, whole games"
+    return room.config.model_copy(update={"seed": room.seed_for("report"), "label": label})
+
+
+def compile_histories(games: Sequence[Game], config: Config) -> list[Program]:
+    return [compile_game(game, Options("steer", config.feed_forward)) for game in games]
