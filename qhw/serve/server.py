@@ -6,6 +6,7 @@ import socket
 from collections.abc import Collection
 from pathlib import Path
 
+import qiskit  # noqa: F401 - Qiskit can crash if the thread that first imported it ends, so no worker may be first
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
