@@ -35,7 +35,7 @@ def waiting(start, *moves):
 
 def moments(start, games):
     rng = Random(1)
-    return [each for _ in range(games) for each in forecast._moments_of_decision(forecast._random_game(start, rng))]
+    return [each for _ in range(games) for each in forecast.moments_of_decision(forecast.random_game(start, rng))]
 
 
 def chances_of(support, space):

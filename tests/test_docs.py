@@ -122,6 +122,7 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "name",
     [
+        "bank",
         "certifying",
         "mitigating",
         "rounds",

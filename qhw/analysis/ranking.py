@@ -9,7 +9,7 @@ from typing import NamedTuple
 from qhw.analysis.error_rates import ErrorRates, GameErrors, count_errors, fit_error_rates
 from qhw.analysis.game_comparison import Share
 from qhw.analysis.paired import Contrast, contrast
-from qhw.analysis.sources import RunShots
+from qhw.analysis.sources import RunShots, validate_not_banked
 from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import select_games
 from qhw.execution.watcher import Watcher
@@ -104,6 +104,7 @@ def _game_keys(plan: Plan) -> list[GameKey]:
 
 
 def _count_run(plan: Plan, store: Store, name: str | None) -> dict[GameKey, tuple[str, GameErrors]]:
+    validate_not_banked(plan)
     shots, keys = RunShots(plan, store), _game_keys(plan)
     counted = {}
     for index in select_games(plan, name):

@@ -239,8 +239,7 @@ class Game(GameView):
             return
         if not is_hardware(live.decider.config):
             live.runner.calibrations([], live.decider.config)
-        elif not live.decider.bank:  # a banked game asks only if it has to top the bank up
-            live.decider.spending.approve(jobs=live.most_jobs(), shots=live.shots, whole=False)
+        live.approve_jobs()
         self._approved = True
 
 

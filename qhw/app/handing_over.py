@@ -8,6 +8,7 @@ from qhw import limits
 from qhw._util.advice import Call
 from qhw._util.text import printable
 from qhw._util.timeouts import Deadline
+from qhw.analysis.sources import validate_not_banked
 from qhw.app.rehearsal import rehearse
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
@@ -35,6 +36,7 @@ def export_runs(store: Store, plans: Sequence[Plan], path: Path) -> int:
     """Write finished runs to a bundle, and count them. A run that is named twice goes in once."""
     distinct = {plan.run: plan for plan in plans}
     for plan in distinct.values():
+        validate_not_banked(plan)
         ledger = Ledger(store, plan.run, jobs=len(plan.jobs))
         if ledger.awaited(collecting=True) or any(remote.status in LIVE for remote in ledger.remotes):
             raise InputError(

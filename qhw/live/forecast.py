@@ -18,8 +18,9 @@ CLASS_SIZE = 15
 
 _MOST_QUBITS = 12  # of a state that is worth taking beforehand
 _MOST_MOVES = 60  # of one sampled game
-_SAMPLED_MOVES = 3_000
+_SAMPLED_MOVES = 2_000
 _GAMES_WITHOUT_NEWS = 12  # sampling ends once so many games in a row have met no new state
+_ENTANGLING_SHARE = 0.3  # of the sampled moves; people entangle on purpose, and random moves seldom do
 _MARGIN = 1.5
 _SPARE_SHOTS = 8
 
@@ -27,7 +28,10 @@ _SPARE_SHOTS = 8
 def forecast(game: Game, *, games: int) -> dict[State, int]:
     """How many possible shots of each state should serve so many games that begin as this one does."""
     rates = _known_rates(game)
-    for state, rate in _sampled_rates(replace(game, moves=())).items():
+    # Plain Q3T meets no other state, and chess is too slow to replay.
+    is_known = game.rules == "chess" or (game.rules == "q3t" and not game.settings.get("hadamard"))
+    sampled = {} if is_known else _sampled_rates(replace(game, moves=()))
+    for state, rate in sampled.items():
         if len(circuit_for(state).wires) <= _MOST_QUBITS:
             rates[state] = max(rates.get(state, 0), _MARGIN * rate)
     return {state: ceil(games * rate) + _SPARE_SHOTS for state, rate in rates.items()}
@@ -42,14 +46,18 @@ def _known_rates(game: Game) -> dict[State, float]:
     """States that random play might miss and people will not, each with its uses in one game."""
     if game.rules == "q3t":
         squares = int(game.settings.get("size", 3)) ** 2
-        return {ghz_state(size, measured=size): squares / size**2 for size in range(1, min(squares, _MOST_QUBITS) + 1)}
+        sizes = range(1, min(squares, _MOST_QUBITS) + 1)  # every square may fall alone, and larger groups are rarer
+        return {ghz_state(size, measured=size): squares / size**1.5 for size in sizes}
     if game.rules == "epr":  # whatever the deal: a coin, a whole pair, half of one in either basis, and a certain card
         others = standardise(("XZ", "ZX"), (True, False))[0], standardise(("Z",), (True,))[0]
         return dict.fromkeys([ghz_state(1, measured=1), ghz_state(2, measured=2), ghz_state(2, measured=1), *others], 8)
-    if game.rules == "chess":  # a quantum move halves a board's weight
-        splits: list[tuple[int, ...]] = [(2, 1), (5, 1), *((16 - share, share) for share in range(1, 9))]
-        splits += [shares for shares in combinations_with_replacement(range(6, 0, -1), 3) if sum(shares) == 8]
-        return {weighted_state([Fraction(share, sum(shares)) for share in shares]): 1 for shares in splits}
+    if game.rules == "chess":  # a quantum move halves a board's weight, and a collapse rescales what is left
+        splits: list[tuple[int, ...]] = [
+            (whole - share, share) for whole in (*range(2, 17), 32) for share in range(1, whole // 2 + 1)
+        ]
+        for ways, whole in (3, 16), (4, 8):
+            splits += [each for each in combinations_with_replacement(range(whole, 0, -1), ways) if sum(each) == whole]
+        return {weighted_state([Fraction(share, sum(shares)) for share in shares]): 2 for shares in splits}
     return {}
 
 
@@ -58,8 +66,8 @@ def _sampled_rates(start: Game) -> dict[State, float]:
     rng, uses = Random(0), Counter[State]()
     games = moves = last_news = 0
     while moves < _SAMPLED_MOVES and games - last_news < _GAMES_WITHOUT_NEWS:
-        game, known = _random_game(start, rng), len(uses)
-        for waiting in _moments_of_decision(game):
+        game, known = random_game(start, rng), len(uses)
+        for waiting in moments_of_decision(game):
             if recipe := find_recipe(waiting):
                 uses.update(recipe.states)
         games, moves = games + 1, moves + len(game.moves)
@@ -68,15 +76,15 @@ def _sampled_rates(start: Game) -> dict[State, float]:
     return {state: count / games for state, count in uses.items()}
 
 
-def _random_game(start: Game, rng: Random) -> Game:
+def random_game(start: Game, rng: Random) -> Game:
     playout = playout_named(start.rules)(start, rng, record=True)
     moves: list[str] = []
-    while len(moves) < _MOST_MOVES and (move := playout.play_move(entangle=False)):
+    while len(moves) < _MOST_MOVES and (move := playout.play_move(entangle=rng.random() < _ENTANGLING_SHARE)):
         moves.append(move)
     return replace(start, moves=tuple(moves))
 
 
-def _moments_of_decision(game: Game) -> Iterator[Game]:
+def moments_of_decision(game: Game) -> Iterator[Game]:
     """The game as it stood each time that it waited for an outcome, a closing readout included."""
     for number, move in enumerate(game.moves):
         entered, recorded, _ = move.partition(" = ")

@@ -12,6 +12,7 @@ from typing import Any
 from qhw import limits
 from qhw._util.advice import option
 from qhw._util.text import counted, keyword, one_of, path_text, quoted, suggestion
+from qhw.backends.registry import is_hardware
 from qhw.config import Config
 from qhw.errors import BackendError, InputError
 from qhw.execution.runner import Runner
@@ -22,6 +23,7 @@ from qhw.games import compile_game, host_named
 from qhw.games.hosts import HIDDEN, View
 from qhw.games.rules import Illegal, Options, as_input_error
 from qhw.live.decisions import Decider
+from qhw.live.game_length import likely_decisions
 from qhw.live.moves import add_move, take_back
 from qhw.live.needs import DECISION_SHOTS, Decision, Need
 from qhw.live.outcomes import Outcome, bank_comments
@@ -146,6 +148,12 @@ class LiveGame:
         if most is None:
             return None
         return max(most - self.state["used_runs"], 1)
+
+    def approve_jobs(self) -> None:
+        """Ask once for all the game's jobs. With the bank there may be none, so each is asked for when it is due."""
+        if is_hardware(self.decider.config) and not self.decider.bank:
+            likely = likely_decisions(self.game)
+            self.decider.spending.approve(jobs=self.most_jobs(), shots=self.shots, whole=False, likely=likely)
 
     def view(self) -> View:
         return self.host.view(self.game, hidden=self.state["hidden"])

@@ -2,9 +2,10 @@
 
 from bisect import bisect_right
 from collections import Counter
+from math import ceil
 
 from qhw import limits
-from qhw._util.advice import Placeholder
+from qhw._util.advice import Placeholder, option
 from qhw._util.text import counted
 from qhw.backends.provider import Quota
 from qhw.backends.registry import LEAST_BUSY, is_hardware
@@ -49,8 +50,11 @@ class Spending:
     def seconds_left(self) -> float:
         return max(self.config.max_qpu_seconds - self.seconds_spent(), 0)
 
-    def approve(self, *, jobs: int | None, shots: int, whole: bool) -> None:
-        """Ask once for all the jobs to come. With `whole`, a new series is refused unless they all fit the budget."""
+    def approve(self, *, jobs: int | None, shots: int, whole: bool, likely: range | None = None) -> None:
+        """Ask once for all the jobs to come. With `whole`, a new series is refused unless they all fit the budget.
+
+        Where the rules set no bound on the `jobs`, `likely` may say how many a whole game usually takes.
+        """
         config = self.config
         if not is_hardware(config):
             return
@@ -79,6 +83,15 @@ class Spending:
         if each and allowance.quota.seconds_left is not None:
             affordable = min(affordable, int(allowance.quota.seconds_left // each))
         too_few = f"the QPU time left covers only {counted(affordable, 'job')}; resuming with more goes on from there"
+        warnings = []
+        if affordable < (jobs or 1):
+            warnings.append(too_few)
+        elif likely and affordable + len(self.series.runs) < likely[-1]:
+            enough = ceil(each * (likely[-1] - 1)) + least_limit(each)
+            warnings.append(
+                f"{too_few}. Such a game usually takes {likely[0]} to {likely[-1]} jobs, so it may stop midway; "
+                f"{option('max_qpu_seconds', enough)} would cover that, and {option('bank', True)} needs one job"
+            )
         estimate = Estimate(
             backend=config.backend,
             hardware=True,
@@ -92,7 +105,7 @@ class Spending:
             qpu_seconds_left=allowance.quota.seconds_left,
             qpu_seconds_left_approximate=allowance.quota.approximate,
             refusal=None,
-            warnings=[too_few] if affordable < (jobs or 1) else [],
+            warnings=warnings,
         )
         self.runner.watcher.approve(estimate)
         self.approved = True

@@ -13,17 +13,18 @@ from typing import NamedTuple
 import numpy as np
 import stim
 
-from qhw.games import compile_game, host_named
+from qhw.games import compile_game, host_named, rules_named
+from qhw.games.chess.rules import field_values
 from qhw.games.rules import Options
 from qhw.live.needs import history_key, open_bits
 from qhw.live.state_circuits import State, circuit_for, stabilizer_state, weighted_state
+from qhw.program.bits import from_words
 from qhw.program.ops import Op, connected_groups, used_qubits
 from qhw.program.parts import Game, Part
 from qhw.program.stabilizers import find_groups
-from qhw.program.support import TableSupport
+from qhw.program.support import AffineSupport, TableSupport
 
 _MOST_QUBITS_ORDERED = 12  # ordering lists all 2**n stabilizers
-_MOST_ROWS = 128  # each row of a chess position is played through the rules once
 
 
 class Recipe(NamedTuple):
@@ -35,25 +36,30 @@ class Recipe(NamedTuple):
 
 def find_recipe(game: Game) -> Recipe | None:
     """Return the recipe for a game's open outcomes, or None if only a run of its whole history can decide them."""
+    if game.rules == "chess":
+        return _recipe_by_weights(game)
     part, *others = compile_game(game, Options(feed_forward=True)).parts
-    if others:
+    if others or not isinstance(part.support, AffineSupport) or len(part.support.cases) > 1:
         return None
-    if isinstance(part.support, TableSupport):
-        return _recipe_by_weights(game, part, part.support)
-    return _recipe_by_groups(game, part) if len(part.support.cases) == 1 else None
+    return _recipe_by_groups(game, part)
 
 
-def _recipe_by_weights(game: Game, part: Part, support: TableSupport) -> Recipe | None:
+def _recipe_by_weights(game: Game) -> Recipe:
     """A chess circuit only loads computed weights, so its state is the weights of the ways that the move can fall."""
-    if len(support.rows) > _MOST_ROWS:
-        return None
-    host = host_named(game.rules)
+    (part,) = compile_game(game, Options(needs_circuit=False)).parts
+    assert isinstance(part.support, TableSupport)
+    rows = part.support.rows
+    verdicts = rules_named(game.rules).judge(part, from_words(rows, width=part.width)).verdicts
+    ending_of: dict[object, str] = {}  # recording replays the game, so it is done once for rows that agree in these
     endings: dict[str, Game] = {}
     chances: dict[str, Fraction] = defaultdict(Fraction)
-    for row, chance in zip(support.rows, support.chances, strict=True):
-        ending = host.record(game, part, row)
-        endings[history_key(ending)] = ending
-        chances[history_key(ending)] += chance
+    for row, verdict, chance in zip(rows, verdicts, part.support.chances, strict=True):
+        collapses = tuple(piece for name, piece in field_values(part, row).items() if name.startswith("collapse"))
+        if (collapses, verdict) not in ending_of:
+            ending = host_named(game.rules).record(game, part, row)
+            ending_of[collapses, verdict] = history_key(ending)
+            endings[history_key(ending)] = ending
+        chances[ending_of[collapses, verdict]] += chance
     likeliest_first = sorted(chances, key=lambda key: -chances[key])
     state = weighted_state([chances[key] for key in likeliest_first])
     return Recipe((state,), lambda shots: endings[likeliest_first[shots[0]]])

@@ -14,7 +14,7 @@ from qhw._util.text import one_of, printable
 from qhw.analysis import ideal
 from qhw.analysis.certificates import failing_shots
 from qhw.analysis.reconcile import Tally, judge_shots
-from qhw.analysis.sources import RunShots
+from qhw.analysis.sources import RunShots, validate_not_banked
 from qhw.analysis.summary import select_games
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
@@ -129,6 +129,7 @@ def board_rows(game: GameResult, *, mitigate: bool) -> Iterator[Row]:
 
 
 def _validate_per(plan: Plan, per: str) -> None:
+    validate_not_banked(plan)
     kinds = _KINDS[plan.purpose]
     if per not in kinds:
         raise InputError(f"{option('per')}: run {plan.run} has a row for each {one_of(kinds)}, not for each {per}")

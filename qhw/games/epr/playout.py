@@ -23,7 +23,7 @@ class EprPlayout(Playout):
         moves = [*(Move("look", cards, basis) for basis in SIGNS), Move("extra", cards), Move("answer"), Move("pass")]
         move = self.rng.choice([move for move in moves if table.allows(move)])
         if move.verb == "look" and self.record:
-            move = move._replace(outcome=self._draw_outcome(move))
+            move = move._replace(outcome=self.draw_outcome(move))
         table.play(move)
         return move.text()
 
@@ -33,7 +33,7 @@ class EprPlayout(Playout):
     def entangled_bounds(self, moves: int) -> tuple[int, int]:
         return 2, 2
 
-    def _draw_outcome(self, look: Move) -> tuple[int, ...]:
+    def draw_outcome(self, look: Move) -> tuple[int, ...]:
         first, second = look.cards
         if self.table.partner.get(first) == second:
             shared = self.rng.getrandbits(1)
