@@ -1,9 +1,11 @@
 """Which states some games will meet, and how often: from the rules where they say, and otherwise from random play."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 from itertools import combinations_with_replacement
 from math import ceil
 from random import Random
@@ -30,7 +32,7 @@ def forecast(game: Game, *, games: int) -> dict[State, int]:
     rates = _known_rates(game)
     # Plain Q3T meets no other state, and chess is too slow to replay.
     is_known = game.rules == "chess" or (game.rules == "q3t" and not game.settings.get("hadamard"))
-    sampled = {} if is_known else _sampled_rates(replace(game, moves=()))
+    sampled = {} if is_known else _sampled_rates(game.rules, json.dumps(game.settings))
     for state, rate in sampled.items():
         if len(circuit_for(state).wires) <= _MOST_QUBITS:
             rates[state] = max(rates.get(state, 0), _MARGIN * rate)
@@ -61,8 +63,10 @@ def _known_rates(game: Game) -> dict[State, float]:
     return {}
 
 
-def _sampled_rates(start: Game) -> dict[State, float]:
+@lru_cache(maxsize=16)
+def _sampled_rates(rules: str, keys_as_json: str) -> dict[State, float]:
     """The seed is fixed, so a bank that has been filled for some games is found to be full when it is asked again."""
+    start = Game(rules, "", "", json.loads(keys_as_json), ())
     rng, uses = Random(0), Counter[State]()
     games = moves = last_news = 0
     while moves < _SAMPLED_MOVES and games - last_news < _GAMES_WITHOUT_NEWS:

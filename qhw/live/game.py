@@ -229,10 +229,11 @@ class LiveGame:
         two.
         """
         self.game = game
-        over = self.is_over()
-        shown = game if over else self.host.public(game, hidden=self.state["hidden"])
+        shown = self.host.public(game, hidden=self.state["hidden"])
+        if shown != game and self.is_over():
+            shown = game
         text = _ID_LINE.format(self.series.id) + game_text(shown)
-        text += bank_comments(self.outcomes, discreet=bool(self.state["hidden"]) and not over)
+        text += bank_comments(self.outcomes, discreet=self.has_secrets())
         earlier = [old for old in self.state["texts"] if old != text]
         self.state.update(game=vars(game), texts=[*earlier[-1:], text])
         self.series.save(self.runner.store)
