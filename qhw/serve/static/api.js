@@ -1,0 +1,115 @@
+// Talking to the server. The token comes from the link's fragment, which a browser never sends by itself.
+
+import { html } from "./dom.js";
+
+/** The server refused a request, or could not be reached, in which case `status` is 0. */
+export class Refusal extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status
+   */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+
+  /** Whether the same request may work a little later. */
+  get isPassing() {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
+}
+
+/**
+ * @param {string} path below /api
+ * @param {object} [body] makes it a POST
+ */
+async function request(path, body) {
+  const headers = new Headers();
+  const token = location.hash.slice(1);
+  if (/^[\w.~-]+$/.test(token)) headers.set("Authorization", `Bearer ${token}`);
+  if (body) headers.set("Content-Type", "application/json");
+  let response;
+  try {
+    response = await fetch(`/api${path}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
+  } catch {
+    throw new Refusal("The server cannot be reached.", 0);
+  }
+  if (response.ok) return response;
+  const answer = await response.json().catch(() => ({}));
+  throw new Refusal(answer.error ?? `The server answered with status ${response.status}.`, response.status);
+}
+
+/**
+ * @param {string} path
+ * @returns {Promise<any>}
+ */
+export async function get(path) {
+  return (await request(path)).json();
+}
+
+/**
+ * @param {string} path
+ * @param {object} body
+ * @returns {Promise<any>}
+ */
+export async function post(path, body = {}) {
+  return (await request(path, body)).json();
+}
+
+/**
+ * Save what the server sends as a file, under the name that the server gives it.
+ * @param {string} path
+ */
+export async function download(path) {
+  const response = await request(path);
+  const name = response.headers.get("Content-Disposition")?.match(/filename="(.+)"/)?.[1] ?? "";
+  const href = URL.createObjectURL(await response.blob());
+  html("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/**
+ * Wait until the server no longer answers that it is still at work.
+ * @param {string} path
+ */
+export async function untilReady(path) {
+  while ((await request(path)).status === 202) await pause(700);
+}
+
+/**
+ * Repeat a step until the page closes, and carry on through a lost connection or a restart of the server.
+ * @param {HTMLElement} notice shown for as long as the server is out of reach
+ * @param {(connected: boolean) => Promise<void>} step is told whether the last one worked
+ */
+export async function keepPolling(notice, step) {
+  let connected = false;
+  for (;;) {
+    try {
+      await step(connected);
+      connected = true;
+    } catch (error) {
+      if (!(error instanceof Refusal && error.isPassing)) throw error;
+      connected = false;
+    }
+    notice.hidden = connected;
+    if (!connected) await pause(1500);
+  }
+}
+
+export function connectionNotice() {
+  const text = "The server is not answering. Every game is saved, and this page will go on when the server is back.";
+  return html("p", { class: "notice", role: "status", hidden: "" }, text);
+}
+
+/** @param {number} milliseconds */
+export function pause(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+/**
+ * @param {string} id
+ * @param {string} token
+ */
+export function tableLink(id, token) {
+  return `${location.origin}/t/${encodeURIComponent(id)}#${token}`;
+}

@@ -1,0 +1,39 @@
+// Picks the drawing that suits a position's board.
+
+import { drawCardControls, drawCards, drawLooks } from "./cards.js";
+import { drawChessboard, drawChessControls, drawSeparateBoards } from "./chess.js";
+import { drawGrid, drawGridControls, drawGridKey } from "./grid.js";
+
+/** @import { Chooser } from "./chooser.js" */
+/** @import { Position } from "./types.js" */
+
+/**
+ * @param {Position["board"]} board
+ * @param {Chooser} chooser
+ * @param {boolean} flipped whether Black sits at the bottom of a chessboard
+ */
+export function drawBoard(board, chooser, flipped = false) {
+  if (board.kind === "grid") return drawGrid(board, chooser);
+  return board.kind === "cards" ? drawCards(board, chooser) : drawChessboard(board, chooser, flipped);
+}
+
+/**
+ * What goes under the board: the buttons of the side to move, and a key to the board's signs.
+ * @param {Position} position
+ * @param {Chooser} chooser
+ */
+export function drawUnderBoard({ board, rules }, chooser) {
+  const moving = chooser.legal.length > 0;
+  if (board.kind === "grid") return [moving && drawGridControls(rules, chooser), drawGridKey(board)];
+  return [moving && (board.kind === "cards" ? drawCardControls(chooser) : drawChessControls(chooser))];
+}
+
+/**
+ * The panel that only this kind of board has, if any.
+ * @param {Position["board"]} board
+ * @param {boolean} flipped
+ */
+export function drawBoardPanel(board, flipped) {
+  if (board.kind === "grid") return null;
+  return board.kind === "cards" ? drawLooks(board) : drawSeparateBoards(board, flipped);
+}

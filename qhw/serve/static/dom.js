@@ -1,0 +1,131 @@
+// Building and updating the page. Every string goes in as a text node, so nothing that a user wrote becomes markup.
+
+/** @typedef {Node | string | null | undefined | false} Child */
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
+
+/**
+ * @template {Element} E
+ * @param {E} element
+ * @param {Attributes} attributes those that are null or undefined are left out
+ * @param {Child[]} children
+ */
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== null && value !== undefined) element.setAttribute(name, String(value));
+  }
+  element.append(...present(children));
+  return element;
+}
+
+/** @param {Child[]} children */
+function present(children) {
+  return children.filter((child) => child instanceof Node || typeof child === "string");
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+export function html(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+/**
+ * @param {string} tag
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+export function svg(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/**
+ * Give an element a CSS variable. The content security policy forbids a style attribute, but allows this.
+ * @template {HTMLElement} E
+ * @param {E} element
+ * @param {string} name
+ * @param {number} value
+ */
+export function withVariable(element, name, value) {
+  element.style.setProperty(`--${name}`, String(value));
+  return element;
+}
+
+/** @param {Record<string, unknown>} flags the names of classes, each with whether it applies */
+export function classes(flags) {
+  return Object.keys(flags).filter((name) => flags[name]).join(" ");
+}
+
+/**
+ * Make a button. If its action fails, the user is told why.
+ * @param {string} label
+ * @param {() => unknown} action
+ * @param {Attributes} attributes
+ */
+export function button(label, action, attributes = {}) {
+  const element = html("button", { type: "button", "data-key": label, ...attributes }, label);
+  element.addEventListener("click", () => {
+    if (element.ariaDisabled !== "true") attempt(action);
+  });
+  return element;
+}
+
+/**
+ * @param {string} title
+ * @param {Child[]} children
+ */
+export function panel(title, ...children) {
+  return html("section", { class: "panel", "aria-label": title }, html("h2", {}, title), ...children);
+}
+
+/**
+ * Replace an element's children, and keep the keyboard's focus on the control with the same `data-key`.
+ * If that control has gone, the focus goes to the board.
+ * @param {HTMLElement} parent
+ * @param {Child[]} children
+ */
+export function redraw(parent, ...children) {
+  const focused = document.activeElement;
+  const key = parent.contains(focused) && focused?.getAttribute("data-key");
+  parent.replaceChildren(...present(children));
+  if (!key) return;
+  const successor = parent.querySelector(`[data-key="${CSS.escape(key)}"]`) ?? parent.querySelector("[tabindex='0']");
+  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+}
+
+/**
+ * Show a message at the foot of the window, or hide it.
+ * @param {string | null} message
+ */
+export function alertUser(message) {
+  const box = document.getElementById("alert");
+  if (box) redraw(box, message && html("p", {}, sentence(message), button("Close", () => alertUser(null))));
+}
+
+/** @param {() => unknown} action */
+export async function attempt(action) {
+  try {
+    await action();
+  } catch (error) {
+    alertUser(error instanceof Error ? error.message : String(error));
+  }
+}
+
+/** @param {string} text */
+export function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** @param {string} text */
+export function sentence(text) {
+  return capitalised(/[.!?…]$/.test(text) ? text : `${text}.`);
+}
+
+/** @param {number} chance never rounded to 0% or 100%, which would claim a certainty */
+export function percent(chance) {
+  if (chance > 0 && chance < 0.005) return "<1%";
+  if (chance < 1 && chance >= 0.995) return ">99%";
+  return `${Math.round(100 * chance)}%`;
+}

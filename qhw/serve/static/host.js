@@ -1,0 +1,115 @@
+// The host's page: the budget, the bank, the queue and every table.
+
+import { connectionNotice, download, get, keepPolling, pause, post, tableLink } from "./api.js";
+import { button, capitalised, html, panel, redraw, sentence, withVariable } from "./dom.js";
+import { drawReportButton } from "./report.js";
+import { describeVerdict, describeWait } from "./status.js";
+
+/** @import { Table } from "./types.js" */
+
+/**
+ * @typedef {Table & {moves: number, verdict: string | null, watch_token: string, qpu_seconds: number}} ListedTable
+ *
+ * @typedef {object} Room
+ * @property {ListedTable[]} tables
+ * @property {{rules: string, backend: string, hardware: boolean, left: number}[]} bank
+ * @property {boolean} uses_bank
+ * @property {{job: string | null, queue: number | null, tables: string[]}} queue
+ * @property {string | null} problem
+ * @property {{spent: number, left: number, budget: number, share: number}} qpu_seconds
+ */
+
+const REFRESH_MILLISECONDS = 2000;
+
+/** @param {HTMLElement} main */
+export async function showHost(main) {
+  const notice = connectionNotice();
+  const overview = html("div", { class: "stack" });
+  const actions = html(
+    "div",
+    { class: "row" },
+    drawReportButton("Run the finished games as one batch", "/host/batch", "/host/report"),
+    button("Download all games", () => download("/host/games")),
+  );
+  document.title = "The room · Quantum games";
+  main.before(notice);
+  redraw(main, html("div", { class: "stack" }, html("div", { class: "heading" }, html("h1", {}, "The room"), actions), overview));
+  let shown = "";
+  await keepPolling(notice, async (connected) => {
+    if (connected) await pause(REFRESH_MILLISECONDS);
+    /** @type {Room} */
+    const room = await get("/host");
+    if (JSON.stringify(room) === shown) return;
+    shown = JSON.stringify(room);
+    const figures = html("div", { class: "figures" }, drawBudget(room), drawBank(room), drawQueue(room));
+    redraw(overview, drawProblem(room), figures, drawTables(room.tables));
+  });
+}
+
+/** @param {number} amount */
+function seconds(amount) {
+  return `${Number(amount.toFixed(1))} s`;
+}
+
+/** @param {string} text */
+function figure(text) {
+  return html("p", { class: "figure" }, text);
+}
+
+/** @param {string} text */
+function note(text) {
+  return html("p", { class: "note" }, text);
+}
+
+/** @param {Room} room */
+function drawProblem({ problem, tables }) {
+  if (!problem && !tables.some((table) => table.status === "stopped")) return null;
+  const retry = button("Try again", () => post("/host/retry"));
+  return html("div", { class: "notice", role: "alert" }, sentence(problem ?? "Some tables are paused"), html("div", { class: "row" }, retry));
+}
+
+/** @param {Room} room */
+function drawBudget({ qpu_seconds: { spent, left, budget, share } }) {
+  return panel(
+    "QPU time",
+    figure(`${seconds(left)} left`),
+    withVariable(html("span", { class: "bar" }, html("span")), "share", budget > 0 ? left / budget : 0),
+    note(`${seconds(spent)} of ${seconds(budget)} spent. One table may take ${seconds(share)}.`),
+  );
+}
+
+/** @param {Room} room */
+function drawBank({ bank, uses_bank: usesBank }) {
+  const left = bank.reduce((sum, deposit) => sum + deposit.left, 0);
+  const lines = bank.map(({ rules, backend, hardware, left }) =>
+    note(`${left.toLocaleString("en")} for ${rules}, from ${backend}${hardware ? "" : " (simulated)"}`),
+  );
+  if (!usesBank) lines.push(note("This room does not draw on the bank. To use it, start qhw serve with --bank."));
+  return panel("The bank", figure(`${left.toLocaleString("en")} shots`), ...lines);
+}
+
+/** @param {Room} room */
+function drawQueue({ queue }) {
+  const count = queue.tables.length;
+  return panel("The queue", figure(`${count} waiting`), note(count > 0 ? describeWait(queue) : "No table needs an outcome."));
+}
+
+/** @param {ListedTable} table */
+function describeStage({ status, turn, verdict, message }) {
+  if (status === "over") return describeVerdict(verdict ?? "unfinished");
+  if (status === "stopped") return `Paused. ${message}`;
+  return turn ? `${capitalised(turn)} to move` : "Waiting for an outcome";
+}
+
+/** @param {ListedTable[]} tables */
+function drawTables(tables) {
+  if (tables.length === 0) return panel("Tables", note(`None yet. Players start them at ${location.origin}.`));
+  const heads = ["Table", "Game", "Moves", "Now", "QPU"].map((head) => html("th", { scope: "col" }, head));
+  const rows = tables.map((table) => {
+    const link = html("a", { href: tableLink(table.id, table.watch_token), target: "_blank", "data-key": table.id }, table.name);
+    const cells = [table.rules, String(table.moves), describeStage(table), seconds(table.qpu_seconds)];
+    return html("tr", {}, html("th", { scope: "row" }, link), ...cells.map((cell) => html("td", {}, cell)));
+  });
+  const list = html("table", {}, html("thead", {}, html("tr", {}, ...heads)), html("tbody", {}, ...rows));
+  return panel("Tables", html("div", { class: "scroll" }, list));
+}

@@ -1,0 +1,25 @@
+// Chooses the page from the address.
+
+import { html, redraw, sentence } from "./dom.js";
+import { showHome } from "./home.js";
+import { showHost } from "./host.js";
+import { showTable } from "./table.js";
+
+const main = /** @type {HTMLElement} */ (document.querySelector("main"));
+const [, section, id] = location.pathname.split("/");
+
+// Another seat's link to the same table differs only in its fragment, which would not load the page again.
+addEventListener("hashchange", () => location.reload());
+
+try {
+  if (section === "t") await showTable(main, id);
+  else if (section === "host") await showHost(main);
+  else await showHome(main);
+} catch (error) {
+  redraw(
+    main,
+    html("h1", {}, "This page cannot be shown"),
+    html("p", {}, sentence(error instanceof Error ? error.message : String(error))),
+    html("p", {}, "Check that you have the whole link, with the part after the #. ", html("a", { href: "/" }, "Start a new game")),
+  );
+}

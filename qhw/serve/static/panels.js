@@ -1,0 +1,73 @@
+// What stands beside the board: the odds, the moves, the state and the circuit.
+
+import { capitalised, html, panel, percent, withVariable } from "./dom.js";
+
+/** @import { Outcome, Position } from "./types.js" */
+
+const SOURCES = { simulated: "simulated", banked: "banked", job: "from a job" };
+
+/** @param {Position} position */
+export function drawOdds({ odds, rules, verdict }) {
+  if (rules === "epr" || verdict !== "unfinished") return null;
+  const title = rules === "chess" ? "Odds, by the boards' weights" : "Odds, if all were measured now";
+  if (!odds) return panel(title, html("p", { class: "note" }, "They would betray a secret, or are too many to work out."));
+  const rows = odds.map(({ verdict, chance, exact }) =>
+    html(
+      "li",
+      { title: exact },
+      html("span", {}, verdict === "unfinished" ? "In play" : capitalised(verdict)),
+      withVariable(html("span", { class: "bar" }, html("span")), "share", chance),
+      html("b", {}, percent(chance)),
+    ),
+  );
+  return panel(title, html("ul", { class: "odds" }, ...rows));
+}
+
+/**
+ * @param {Position} position
+ * @param {Outcome[]} outcomes
+ */
+export function drawMoves({ moves, undone }, outcomes) {
+  const shown = outcomes.filter((outcome) => outcome.move <= moves.length);
+  const items = moves.map((move, index) => {
+    const own = shown.filter((outcome) => outcome.move === index + 1);
+    const sources = own.map(({ source, sentence }) => html("span", { class: `chip ${source}`, title: sentence }, SOURCES[source]));
+    return html("li", {}, html("code", {}, move), ...sources);
+  });
+  const latest = shown.at(-1);
+  return panel(
+    "Moves",
+    items.length > 0
+      ? html("ol", { class: "moves follows", tabindex: 0, "data-key": "moves" }, ...items)
+      : html("p", { class: "note" }, "None yet."),
+    latest && html("p", { class: "note" }, latest.sentence),
+    undone.length > 0 && html("p", { class: "note" }, `Taken back: ${undone.join("; ")}.`),
+  );
+}
+
+/** @param {Position} position */
+export function drawState({ state }) {
+  return state.length > 0 && panel("The state", html("ul", { class: "state" }, ...state.map((line) => html("li", {}, line))));
+}
+
+/** @param {Position} position */
+export function drawCircuit({ circuit }) {
+  // The server draws the circuit from the names of gates and squares, with nothing in it that a user wrote.
+  const drawing = circuit.svg && new DOMParser().parseFromString(circuit.svg, "image/svg+xml").documentElement;
+  return panel(
+    "The circuit",
+    drawing && html("div", { class: "circuit follows", tabindex: 0, "data-key": "circuit" }, drawing),
+    html("p", { class: "note" }, circuit.note),
+  );
+}
+
+/**
+ * Scroll the moves and the circuit to their newest ends.
+ * @param {HTMLElement} parent
+ */
+export function scrollToNewest(parent) {
+  for (const box of parent.querySelectorAll(".follows")) {
+    if (box.matches(".circuit")) box.scrollLeft = box.scrollWidth;
+    else box.scrollTop = box.scrollHeight;
+  }
+}

@@ -1,0 +1,38 @@
+// The links that a table's creator hands out.
+
+import { tableLink } from "./api.js";
+import { button, capitalised, html } from "./dom.js";
+
+/** @import { Table } from "./types.js" */
+
+/** @param {Table} table */
+export function drawLinks({ id, invites = {}, watch_token: watchToken, position }) {
+  if (!watchToken) return null;
+  const seats = Object.entries(invites).map(([side, token]) => drawLink(capitalised(side), tableLink(id, token)));
+  const isLocal = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
+  return html(
+    "details",
+    { class: "panel", open: seats.length > 0 && position.moves.length < 2 ? "" : null },
+    html("summary", {}, seats.length > 0 ? "Send a link to each other player" : "Let others watch"),
+    ...seats,
+    drawLink("Watchers", tableLink(id, watchToken)),
+    isLocal && html("p", { class: "note" }, "These links work on this computer only. For others, start qhw serve with --host."),
+  );
+}
+
+/**
+ * @param {string} who
+ * @param {string} link
+ */
+function drawLink(who, link) {
+  const field = html("input", { type: "text", readonly: "", value: link, "aria-label": `Link for ${who}` });
+  field.addEventListener("focus", () => field.select());
+  const copy = button("Copy", async () => {
+    field.select();
+    // A classroom's server is often plain HTTP, where browsers withhold the newer interface.
+    if (isSecureContext) await navigator.clipboard.writeText(link);
+    else if (!document.execCommand("copy")) return;
+    copy.textContent = "Copied";
+  });
+  return html("div", { class: "invite" }, html("b", {}, who), field, copy);
+}

@@ -1,0 +1,205 @@
+// A table's page. It follows the server's updates, and sends the moves that are clicked.
+
+import { connectionNotice, download, get, keepPolling, post } from "./api.js";
+import { drawBoard, drawBoardPanel, drawUnderBoard } from "./boards.js";
+import { Chooser } from "./chooser.js";
+import { alertUser, attempt, button, capitalised, html, redraw } from "./dom.js";
+import { drawCircuit, drawMoves, drawOdds, drawState, scrollToNewest } from "./panels.js";
+import { drawReportButton } from "./report.js";
+import { drawLinks } from "./sharing.js";
+import { describeSeat, describeStatus } from "./status.js";
+import { Stepper } from "./stepper.js";
+
+/** @import { Position, Table } from "./types.js" */
+
+/**
+ * Show a table until the page closes.
+ * @param {HTMLElement} main
+ * @param {string} id
+ */
+export async function showTable(main, id) {
+  const path = `/tables/${id}`;
+  const notice = connectionNotice();
+  main.before(notice);
+  /** @type {TablePage | undefined} */
+  let page;
+  await keepPolling(notice, async (connected) => {
+    const table = await get(page && connected ? `${path}?after=${page.table.version}` : path);
+    if (page) page.update(table);
+    else page = new TablePage(main, path, table);
+  });
+}
+
+class TablePage {
+  #status = html("div", { role: "status" });
+  #board = html("div", { class: "stack" });
+  #notices = html("div", { class: "stack" });
+  #actions = html("div", { class: "row actions" });
+  #panels = html("div", { class: "stack" });
+  #chooser = new Chooser();
+  /** @type {{move: string, why: string} | null} */
+  #hint = null;
+
+  /**
+   * @param {HTMLElement} main
+   * @param {string} path
+   * @param {Table} table
+   */
+  constructor(main, path, table) {
+    this.path = path;
+    this.table = table;
+    /** What the board shows, which is an earlier position while the game is stepped through. */
+    this.position = table.position;
+    this.flipped = table.seats.join() === "black";
+    this.report = drawReportButton("Run the whole game", `${path}/report`, `${path}/report`);
+    this.stepper = new Stepper(path, (position) => this.#show(position));
+
+    const projector = button("Projector", () => (projector.ariaPressed = String(main.classList.toggle("projector"))), {
+      class: "for-wide",
+      "aria-pressed": false,
+    });
+    const rules = table.position.help.map((paragraph) => html("p", {}, paragraph));
+    const isNew = table.position.moves.length < 2;
+    document.title = `${table.name} · Quantum games`;
+    redraw(
+      main,
+      html(
+        "div",
+        { class: "table" },
+        html("div", { class: "stack" }, this.#status, this.#notices, this.#board, this.stepper.element, this.#actions),
+        html(
+          "div",
+          { class: "stack" },
+          html("div", { class: "heading" }, html("div", {}, html("h1", {}, table.name), html("span", { class: "note" }, describeSeat(table))), projector),
+          drawLinks(table),
+          html("details", { class: "panel rules", open: isNew ? "" : null }, html("summary", {}, "How to play"), ...rules),
+          this.#panels,
+        ),
+      ),
+    );
+    this.#startAfresh();
+    if (table.mode === "replay") attempt(() => this.stepper.rewind());
+  }
+
+  /** @param {Table} table */
+  update(table) {
+    const old = this.table;
+    if (table.version <= old.version) return; // the answer to a move and the long poll bring the same news
+    this.table = table;
+    const isSameMoment = old.status === table.status && old.position.moves.join() === table.position.moves.join();
+    if (isSameMoment) this.#drawWords(); // a move that is half chosen stays so
+    else this.#startAfresh();
+  }
+
+  get #mayMove() {
+    const { status, turn, seats } = this.table;
+    return status === "playing" && turn !== null && seats.includes(turn);
+  }
+
+  #startAfresh() {
+    const { position, status } = this.table;
+    this.#hint = null;
+    this.#chooser = new Chooser(this.#mayMove ? position.legal : [], {
+      play: (move) => attempt(() => this.#play(move)),
+      changed: () => this.#drawBoard(),
+    });
+    this.stepper.reset(status === "over" ? position.moves.length : null);
+    this.#show(position);
+  }
+
+  /** @param {string} move */
+  async #play(move) {
+    const { version } = this.table;
+    this.#chooser = new Chooser(); // so that a second click sends no second move
+    this.#drawBoard();
+    try {
+      await this.#send("moves", { move, version });
+    } finally {
+      if (this.#mayMove && this.#chooser.legal.length === 0) this.#startAfresh(); // it was refused, or only an offer
+    }
+  }
+
+  /**
+   * @param {string} action
+   * @param {object} body
+   */
+  async #send(action, body = {}) {
+    alertUser(null);
+    this.update(await post(`${this.path}/${action}`, body));
+  }
+
+  async #askForHint() {
+    const chooser = this.#chooser;
+    const hint = await get(`${this.path}/hint`);
+    if (chooser !== this.#chooser) return; // a move was made meanwhile
+    this.#hint = hint;
+    this.#drawWords();
+  }
+
+  /** @param {Position} position */
+  #show(position) {
+    this.position = position;
+    this.#drawWords();
+    this.#drawBoard();
+    redraw(
+      this.#panels,
+      drawOdds(position),
+      drawBoardPanel(position.board, this.flipped),
+      drawMoves(position, this.table.outcomes),
+      drawState(position),
+      drawCircuit(position),
+    );
+    scrollToNewest(this.#panels);
+  }
+
+  #drawBoard() {
+    const under = drawUnderBoard(this.position, this.#chooser);
+    const room = { class: this.table.status === "over" ? null : "under" };
+    redraw(this.#board, drawBoard(this.position.board, this.#chooser, this.flipped), html("div", room, ...under));
+  }
+
+  #drawWords() {
+    const { table } = this;
+    const { mood, headline, detail } = describeStatus(table, this.position);
+    this.#status.className = `status ${mood}`;
+    redraw(this.#status, html("h2", {}, headline), html("p", {}, detail));
+    redraw(
+      this.#notices,
+      this.#drawProposal("undo", table.undo_asked_by, "asks to take back their last move"),
+      this.#drawProposal("draw", table.draw_offered_by, "offers a draw"),
+    );
+    const isSeated = table.seats.length > 0;
+    const isOver = table.status === "over";
+    const canUndo = table.position.moves.length > 0 && table.status !== "waiting";
+    redraw(
+      this.#actions,
+      this.#drawHint(),
+      isSeated && !isOver && button("Hint", () => this.#askForHint(), { "aria-disabled": !this.#mayMove }),
+      isSeated && button("Undo", () => this.#send("undo"), { "aria-disabled": !canUndo }),
+      button("Download", () => download(`${this.path}/file`)),
+      isOver && (isSeated || Boolean(table.watch_token)) && this.report,
+    );
+  }
+
+  #drawHint() {
+    if (!this.#hint) return null;
+    const { move, why } = this.#hint;
+    const text = html("span", {}, html("code", {}, move), ` ${why}`);
+    return html("div", { class: "notice hint", role: "status" }, text, button("Play it", () => this.#play(move)));
+  }
+
+  /**
+   * @param {string} action
+   * @param {string | null} side the one that proposes it, if any does
+   * @param {string} wish
+   */
+  #drawProposal(action, side, wish) {
+    if (!side) return null;
+    const { seats } = this.table;
+    const answer = (/** @type {boolean} */ accept) => () => this.#send(action, { accept });
+    let buttons = [button("Agree", answer(true), { class: "primary" }), button("Refuse", answer(false))];
+    if (seats.includes(side)) buttons = [button("Withdraw", answer(false))];
+    else if (seats.length === 0) buttons = [];
+    return html("div", { class: "notice", role: "alert" }, `${capitalised(side)} ${wish}.`, html("div", { class: "row" }, ...buttons));
+  }
+}

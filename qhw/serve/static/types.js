@@ -1,0 +1,76 @@
+// The shapes of the server's JSON. positions.py and boards.py make a Position and its boards.
+
+/**
+ * @typedef {object} Square
+ * @property {string} name
+ * @property {string | null} mark W, B, O or X once it shows, and "?" while its outcome is awaited
+ * @property {string | null} [certain] the mark that it is sure to show
+ * @property {string | null} [ket]
+ * @property {boolean} [winning]
+ * @property {boolean} [last] whether the last move named it
+ *
+ * @typedef {{ends: string[], relation: "alike" | "opposite" | null}} Link
+ * @typedef {{members: string[], entangled: boolean, links: Link[]}} Group
+ * @typedef {{kind: "grid", size: number, squares: Square[], groups: Group[]}} GridBoard
+ *
+ * @typedef {{name: string, taken: boolean, face: string | null}} Card
+ * @typedef {{move: number, cards: string[], basis: string, signs: string[]}} Look
+ * @typedef {{kind: "cards", cards: Card[], looks: Look[]}} CardBoard
+ *
+ * @typedef {{square: string, piece: string, chance: number}} Piece
+ * @typedef {{placement: string, weight: number, label: string}} SeparateBoard
+ * @typedef {{kind: "chess", pieces: Piece[], last: string[], boards: SeparateBoard[], board_count: number}} ChessBoard
+ */
+
+/**
+ * @typedef {{move: string, verb: string, squares: string[]}} LegalMove
+ *
+ * @typedef {object} Position
+ * @property {string} rules
+ * @property {string[]} sides
+ * @property {string | null} to_move
+ * @property {string} verdict
+ * @property {GridBoard | CardBoard | ChessBoard} board
+ * @property {LegalMove[]} legal
+ * @property {string[]} moves
+ * @property {string[]} undone
+ * @property {string} why
+ * @property {string[]} help
+ * @property {string[]} notes
+ * @property {{verdict: string, chance: number, exact: string}[] | null} odds
+ * @property {string[]} state
+ * @property {{svg: string | null, note: string}} circuit
+ */
+
+/**
+ * @typedef {{move: number, source: "simulated" | "banked" | "job", sentence: string}} Outcome
+ *
+ * @typedef {object} Table
+ * @property {string} id
+ * @property {number} version
+ * @property {string} name
+ * @property {string} rules
+ * @property {"computer" | "shared" | "invite" | "replay"} mode
+ * @property {string[]} sides
+ * @property {string[]} seats the sides that this browser's token holds
+ * @property {string | null} turn
+ * @property {"playing" | "waiting" | "over" | "stopped"} status
+ * @property {{job: string | null, queue: number | null} | null} waiting
+ * @property {string | null} message
+ * @property {Outcome[]} outcomes
+ * @property {string | null} undo_asked_by
+ * @property {string | null} draw_offered_by
+ * @property {Record<string, string>} [invites]
+ * @property {string} [watch_token]
+ * @property {Position} position
+ *
+ * @typedef {{step: number, steps: number, position: Position}} Step
+ *
+ * @typedef {object} GameOffer
+ * @property {string} rules
+ * @property {string} title
+ * @property {string[]} summary
+ * @property {{title: string, settings: object}[]} variants
+ */
+
+export {};
