@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import qhw
@@ -328,3 +329,13 @@ def test_several_runs_compare_by_name_in_a_screen_or_two(cli, write):
     assert len(short.splitlines()) < 40 < len(cli("compare", *runs[:2], "--full").out.splitlines())
     names = [arm["name"] for arm in qhw.compare(*runs)["across"]["ranking"]["arms"]]
     assert names[-1] == f"noise_scale=3, run={runs[0]}"
+
+
+def test_a_study_exports_as_one_table_and_says_when_a_setting_did_nothing(cli):
+    result = qhw.study({"games": SECOND_CHANCE, "vary": {"noise_scale": np.linspace(1, 2, 2)}}, shots=10)
+    assert any("noise_scale does nothing" in note for note in result.notes)
+    cli("export", result.study, "--out", "study.csv")
+    table = pd.read_csv("study.csv")
+    assert dict(zip(table["run"], table["noise_scale"], strict=True)) == dict(
+        zip(result.runs.values(), [1, 2], strict=True)
+    )

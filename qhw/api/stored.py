@@ -161,7 +161,7 @@ def export(*runs: str, out: PathLike, per: str = "game", mitigate: bool = False)
     """Write a run as a table, or runs as a .qhw file for a colleague's `import_runs`. This works offline.
 
     Args:
-        *runs: Runs' ids, or the start of each. A table holds one run. By default it is the latest.
+        *runs: Runs' ids, or the start of each. By default it is the latest.
         out: The .csv, .jsonl or .qhw file to write.
         per: What a row is: a "game", "board", "shot" or "repeat", or a "state" of a run of `certify`.
         mitigate: As for `show`.

@@ -100,7 +100,7 @@ def find_fault(data: bytes, folder: Path, watcher: Watcher) -> str | None:
                 if Ledger(store, plan.run, jobs=len(plan.jobs)).awaited(collecting=True):
                     raise InputError("it is not finished")
                 write_report([plan], store, watcher, folder / "page.html", game=None, plots=None, plot_format="svg")
-                export(plan, store, watcher, folder / "games.csv", per="game")
+                export([plan], store, watcher, folder / "games.csv", per="game")
                 place = ""
     except QhwError as error:
         return f"{place}{error}"

@@ -8,6 +8,8 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from qhw import limits
 from qhw._util.advice import option
 from qhw._util.text import keyword, quoted, suggestion
@@ -59,6 +61,8 @@ class _Entry:
         items = self.value.value if isinstance(self.value, Node) else self.value
         if isinstance(self.value, Node) and not isinstance(items, list):
             return None
+        if isinstance(items, np.ndarray):
+            items = items.tolist()
         return [self._child(item) for item in items] if isinstance(items, list | tuple | range) else None
 
     def _child(self, value: object) -> "_Entry":

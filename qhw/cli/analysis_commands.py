@@ -80,8 +80,10 @@ def report(
         _confirm(f"Wrote {out}", out)
     if each_game:
         _confirm(f"Wrote a page for each game in {each_game}", out)
-    if plots:
+    if plots and saved:
         _confirm(f"Wrote {counted(saved, 'plot')} in {plots}", out)
+    elif plots:
+        _confirm("Wrote no plot, for these runs have none of that kind; leave out --plot to save all", out)
 
 
 def export(
@@ -93,7 +95,7 @@ def export(
     ] = "game",
     mitigate: Mitigate = False,
 ) -> None:
-    """Write a run as a table, or runs as a .qhw file for a colleague."""
+    """Write runs or a study as a table, or as a .qhw file for a colleague."""
     from qhw.app.exporting import export_to
     from qhw.cli.watching import running
     from qhw.store.studies import load_plans

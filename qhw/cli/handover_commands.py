@@ -25,19 +25,26 @@ def import_runs(
 
     with running() as runner:
         imported = import_bundle(runner.store, file, runner.watcher)
-        rows = [runner.store.row(each.run) for each in imported]
-        played = [each.run for each in imported if runner.store.plan(each.run).purpose == "play"]
+        plans = [runner.store.plan(each.run) for each in imported]
     if as_json:
         print_json({"format": 1, "runs": [each._asdict() for each in imported]})
         return
     lines = []
-    for each, row in zip(imported, rows, strict=True):
+    for each, plan in zip(imported, plans, strict=True):
         remark = "added" if each.is_new else "already here"
         if each.run != each.id_in_file:
             remark += f"; {each.id_in_file} in the file, but another run has that id"
-        lines.append((row.run, row.backend, row.origin, row.label or "", remark))
+        label = plan.arm.name if plan.study else plan.config.label
+        lines.append((plan.run, plan.backend, plan.origin, label or "", remark))
     show(table(["run", "backend", "origin", "label", "import"], lines, left=5))
-    show(f"Next: qhw compare {' '.join(played)}" if played else f"Next: qhw show {imported[0].run}", style="dim")
+    played = [plan.run for plan in plans if plan.purpose == "play"]
+    studies = {plan.arm.study for plan in plans if plan.study}
+    if len(studies) == 1 and all(plan.study for plan in plans):
+        show(f"Next: qhw study {studies.pop()}", style="dim")
+    elif played:
+        show(f"Next: qhw compare {' '.join(played)}", style="dim")
+    else:
+        show(f"Next: qhw show {plans[0].run}", style="dim")
 
 
 def delete(run: Run, yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete without asking")] = False) -> None:

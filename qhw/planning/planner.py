@@ -68,7 +68,8 @@ def plan_run(
         return _validate_for_simulator(plan, config)
     if provider and config.noise_scale != 1:
         raise InputError(
-            f"noise_scale: a device's noise cannot be scaled; add {option('simulate', True)} to simulate it"
+            f"noise_scale: qhw can scale only the noise that it simulates; add {option('simulate', True)} "
+            "to simulate this backend from its calibration"
         )
     device = calibrations.current
     plan = replace(plan, backend=device.name, device=device)

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -13,6 +14,7 @@ from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
 from qhw.files.writing import is_stream, write_atomically
 from qhw.planning.plan import Plan
+from qhw.report.run_facts import Row
 from qhw.report.tidy import board_columns, table_rows
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
@@ -20,24 +22,13 @@ from qhw.store.store import Store
 _NOT_READ_AS_TEXT = re.compile(r"\s*([-+=@'].*|[\d.]+(e[-+]?\d+)?|n/?a|nan|null|none|true|false|inf)", re.IGNORECASE)
 
 
-def export(plan: Plan, store: Store, watcher: Watcher, path: Path, *, per: str) -> int:
-    """Write a row `per` "game", "shot" and so on to a CSV or JSONL file. Returns the number of rows."""
+def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *, per: str) -> int:
+    """Write a row `per` "game", "shot" and so on of each run to a CSV or JSONL file. Returns the number of rows."""
     if path.suffix.lower() not in (".csv", ".jsonl") and not is_stream(path):
         raise InputError(f"{option('out')}: {path} must end in .csv or .jsonl")
-    state = Ledger(store, plan.run, jobs=len(plan.jobs)).state
-    rows = table_rows(plan, store, watcher, per=per)
-    if (first := next(rows, None)) is not None:
-        columns, rows = tuple(first), chain([first], rows)
-    elif plan.purpose == "certify" and not plan.circuits:
-        raise InputError(f"run {plan.run} had nothing to test, so it has no {per} to export")
-    elif state == "done":
-        # A finished run has games and shots, so only its boards can be missing.
-        columns = tuple(board_columns(plan))
-        watcher.warn(
-            f"no shot of run {plan.run} was kept, so it has no board; {option('per', 'shot')} has what was read"
-        )
-    else:
-        raise NotFinished(f"run {plan.run} has no {per} to export; see `{Call('status', plan.run)}`")
+    states = [Ledger(store, plan.run, jobs=len(plan.jobs)).state for plan in plans]
+    tables = [_open_table(plan, state, store, watcher, per) for plan, state in zip(plans, states, strict=True)]
+    columns = list(dict.fromkeys(column for own_columns, _ in tables for column in own_columns))
     written = 0
     with (
         write_atomically(path) as scratch,
@@ -46,15 +37,31 @@ def export(plan: Plan, store: Store, watcher: Watcher, path: Path, *, per: str) 
         table = csv.writer(file, lineterminator="\n") if path.suffix.lower() != ".jsonl" else None
         if table:
             table.writerow(columns)
-        for row in rows:
+        for row in chain.from_iterable(rows for _, rows in tables):
             written += 1
             if table:
-                table.writerow([_as_text(value) if isinstance(value, str) else value for value in row.values()])
+                cells = map(row.get, columns)
+                table.writerow([_as_text(value) if isinstance(value, str) else value for value in cells])
             else:
                 file.write(json.dumps(row) + "\n")
-    if state != "done":
-        watcher.warn(f"not all the shots are in, for the run is {state}; to go on: {Call('collect', plan.run)}")
+    for plan, state in zip(plans, states, strict=True):
+        if state != "done":
+            watcher.warn(f"not all the shots are in, for the run is {state}; to go on: {Call('collect', plan.run)}")
     return written
+
+
+def _open_table(plan: Plan, state: str, store: Store, watcher: Watcher, per: str) -> tuple[list[str], Iterator[Row]]:
+    """One run's columns and rows."""
+    rows = table_rows(plan, store, watcher, per=per)
+    if (first := next(rows, None)) is not None:
+        return list(first), chain([first], rows)
+    if plan.purpose == "certify" and not plan.circuits:
+        raise InputError(f"run {plan.run} had nothing to test, so it has no {per} to export")
+    if state != "done":
+        raise NotFinished(f"run {plan.run} has no {per} to export; see `{Call('status', plan.run)}`")
+    # A finished run has games and shots, so only its boards can be missing.
+    watcher.warn(f"no shot of run {plan.run} was kept, so it has no board; {option('per', 'shot')} has what was read")
+    return list(board_columns(plan)), rows
 
 
 @lru_cache(maxsize=4096)  # most cells repeat from row to row

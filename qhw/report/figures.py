@@ -45,6 +45,8 @@ def across_figures(runs: Sequence[RunComparison]) -> list[Drawing]:
 
 
 def _run_name(run: RunComparison) -> str:
+    if run.plan.study:
+        return f"{run.plan.arm.name} ({run.plan.run[-6:]})"
     return f"{run.plan.run} {run.plan.config.label or run.plan.backend}"
 
 

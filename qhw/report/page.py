@@ -85,7 +85,7 @@ def run_heading(plan: Plan, result: RunResult[Any]) -> dict[str, Any]:
     """What every view of a run says of it."""
     return {
         "id": plan.run,
-        "label": plan.config.label,
+        "label": plan.arm.name if plan.study else plan.config.label,
         "origin": origin_phrase(result),
         "is_hardware": plan.origin == "hardware",
         "created": plan.created,

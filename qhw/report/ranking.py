@@ -92,7 +92,7 @@ def ranking_conclusion(ranking: Ranking) -> str:
     if not close:
         chance = "shot noise" if ranking.games == 1 else "chance"
         return f"{sentence} The first leads by more than {chance}."
-    return f"{sentence} Within chance of the first: {'; '.join(close)}."
+    return f"{sentence} Within chance of the first, given how the gap varies between games: {'; '.join(close)}."
 
 
 def ranking_notes(ranking: Ranking) -> Iterator[str]:

@@ -14,16 +14,16 @@ def ranking_tables(ranking: Ranking) -> Iterator[TextTable]:
         [
             str(each.rank or ""),
             each.entrant.name,
-            each.entrant.plan.run,
-            origin_text(each.entrant.plan),
             share_with_interval(each.impossible, digits=2),
+            origin_text(each.entrant.plan),
+            each.entrant.plan.run,
         ]
         for each in ranking.standings
     ]
     remark = "Intervals are 95%, and allow for shot noise only."
     if any(each.entrant.plan.config.repeats > 1 for each in ranking.standings):
         remark = "Intervals are 95%, and allow for the spread between repeats, or shot noise if larger."
-    yield TextTable("Ranking", ["", "arm", "run", "shots", "impossible"], rows, [remark], left=4)
+    yield TextTable("Ranking", ["", "arm", "impossible", "origin", "run"], rows, [remark], left=2)
 
     if ranking.effects:
         rows = [
@@ -38,7 +38,7 @@ def ranking_tables(ranking: Ranking) -> Iterator[TextTable]:
         remark = "Each game is held against itself, and the 95% intervals allow for the spread between games."
         if ranking.games == 1:
             remark = "With one game, the 95% intervals say nothing of other games."
-        headers = ["change", "impossible shots", "times the faults", "beyond chance"]
+        headers = ["change", "impossible, in points", "times the faults", "beyond chance"]
         yield TextTable("Effect of each setting", headers, rows, [remark])
 
     if fitted := [each for each in ranking.standings if any(each.rates)]:
