@@ -20,6 +20,7 @@ from qhw.program.parts import Game
 from qhw.program.support import TableSupport
 
 CARDS = ["pair a", "one", "pair a", "minus", "plus", "zero"]
+KING_TAKEN_ON_SOME_BOARDS = "e2e4", "f7f6", "d1h5", "q e8f7", "a2a3", "q e8f7", "h5e8", "a7a6"
 STARTS = {
     "q3t": Game("q3t", "", "", {"finish": False}, ()),
     "hadamards": Game("q3t", "", "", {"finish": False, "hadamard": True, "phases": "+--+-++-+"}, ()),
@@ -83,6 +84,7 @@ def test_the_bank_gives_every_ending_exactly_the_chance_that_the_whole_history_d
         waiting("qic-qac-qoe", "h 2", "cnot 1 2", "teleport 3 2 = x", "measure 1"),  # half of a pair is thrown away
         waiting("qic-qac-qoe", *["h 9"] * 17, "zh 2", "cnot 1 2", "teleport 1 3"),  # the closing readout follows it
         waiting("epr", "look 1 3 mark", "look 1 3 number"),
+        waiting("chess", *KING_TAKEN_ON_SOME_BOARDS, "capitulate"),  # the winner is drawn
     ],
 )
 def test_several_open_outcomes_and_mixed_states(game):
