@@ -44,8 +44,9 @@ def test_a_hopping_knight_runs():
     (exact,) = qhw.exact(hopping_knight(12))
     assert sorted(exact.boards.values()) == [Fraction(1, 2**power) for power in (12, *range(12, 0, -1))]
     assert_fits(qhw.run(hopping_knight(12), seed=1).games[0].boards, exact.boards)
+    (logical,) = qhw.compile(hopping_knight(12)).values()
     (placed,) = qhw.compile(hopping_knight(12), backend="fake_kingston").values()
-    assert placed.count_ops()["cz"] == 23
+    assert (logical.num_nonlocal_gates(), placed.count_ops()["cz"]) == (23, 24)
 
 
 def test_exact_is_not_refused_for_the_size_of_a_circuit(cli, write, monkeypatch):

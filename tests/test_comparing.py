@@ -9,7 +9,8 @@ import pytest
 import qhw
 from qhw._util.intervals import across_repeats
 from qhw.analysis import statistics
-from qhw.backends.simulation import Simulator
+from qhw.execution import simulated_run
+from qhw.planning.simulating import simulator_for
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
 from tests.support import ALL_NINE, AUTHORS_SAMPLE, KINGSTON, SECOND_CHANCE, benchmark_games, chess, q3t
@@ -26,7 +27,8 @@ def misreading(monkeypatch):
     """Make runs on a device whose readings are worse than the calibration that is stored with them."""
 
     def worsen(factor, qubits=None):
-        def worse(device, *arguments):
+        def worse(simulator):
+            device = simulator.device
             chosen = range(len(device.qubits)) if qubits is None else qubits
             gates = [
                 gate._replace(error=factor * gate.error)
@@ -40,9 +42,9 @@ def misreading(monkeypatch):
                 else qubit
                 for number, qubit in enumerate(device.qubits)
             ]
-            return Simulator(replace(device, gates=tuple(gates), qubits=tuple(figures)), *arguments)
+            return replace(simulator, device=replace(device, gates=tuple(gates), qubits=tuple(figures)))
 
-        monkeypatch.setattr("qhw.execution.simulated_run.Simulator", worse)
+        monkeypatch.setattr(simulated_run, "simulator_for", lambda *a, **k: worse(simulator_for(*a, **k)))
 
     return worsen
 
@@ -56,7 +58,10 @@ def test_on_ideal_intervals_cover_and_the_test_rejects_at_its_rate():
     )
     assert 0.02 < mean(game["fit_to_exact"]["p_value"] <= 0.05 for game in run["games"]) < 0.07
     assert not any(game["fit_to_exact"]["rejected"] for game in run["games"])
-    assert run["sentence"] == "Simulated ideal is ideal, to within chance."
+    assert run["sentence"] == (
+        "Simulated ideal is ideal, to within chance. But a classical device, with no coherence at all, would give "
+        "the same shots for these games; to tell the two apart, use `qhw.certify(GAMES)`."
+    )
     assert run["uncertainty"] == "shot noise only"
 
 

@@ -10,11 +10,15 @@ from tests.support import ROOT, chess, epr, q3t, qqq
 
 CLEAN = "rules: q3t\nname: café\nfinish: false\nmoves:\n  - measure 5 = white\n  - cnot 1 5\n  - measure 1\n"
 AS_JSON = q3t("measure 5 = white", "cnot 1 5", "measure 1", name="café", finish=False)
+UNITS = {"": 1, " MiB": 2**20, " GiB": 2**30}
 ANSWER = {
     "name": "café",
     "rules": "q3t",
     "boards": {"B../.B./...": "1/2", "W../.W./...": "1/2"},
     "verdicts": {"unfinished": "1"},
+    "author": None,
+    "tags": [],
+    "expected_squares": {"white": "1", "black": "1"},
 }
 
 
@@ -193,6 +197,6 @@ def test_limits_are_refused(cli, write, content, limit):
 
 
 def test_the_docs_state_every_limit():
-    stated = re.findall(r"^\| ([\d,]+)( MiB)? \|", (ROOT / "docs" / "limits.md").read_text(), re.MULTILINE)
+    stated = re.findall(r"^\| ([\d,]+)( [MG]iB)? \|", (ROOT / "docs" / "limits.md").read_text(), re.MULTILINE)
     values = [value for name, value in vars(limits).items() if name.isupper()]
-    assert sorted(int(number.replace(",", "")) * (2**20 if unit else 1) for number, unit in stated) == sorted(values)
+    assert sorted(int(number.replace(",", "")) * UNITS[unit] for number, unit in stated) == sorted(values)

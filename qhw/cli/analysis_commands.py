@@ -95,7 +95,7 @@ def export(
     ] = "game",
     mitigate: Mitigate = False,
 ) -> None:
-    """Write runs or a study as a table, or as a .qhw file for a colleague."""
+    """Write runs as a table, or as a .qhw file for a colleague."""
     from qhw.app.exporting import export_to
     from qhw.cli.watching import running
     from qhw.store.studies import load_plans
