@@ -137,6 +137,7 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
         "running",
         "sharing",
         "store",
+        "strategies",
         "studies",
     ],
 )

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections import Counter
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,9 @@ import yaml
 
 import qhw
 from qhw._util.intervals import wilson
+from qhw.games.grid.board_key import PLAYING
+from qhw.games.q3t.positions import Position
+from qhw.games.q3t.strategies import STRATEGIES
 from qhw.live.decisions import Decider
 from tests.support import ROOT, SMALL_DEVICE
 
@@ -246,3 +250,30 @@ def test_the_example_beats_classical_with_hadamards():
     result = qhw.match(example, "classical", keys={"hadamard": True}, games=6, seed=1, out="m")
     assert (result.verdicts["white"] >= 5, result.forfeits) == (True, [])
     assert {game["moves"][0] for game in games_in("m")} == {"h 5"}
+
+
+def test_the_quick_board_and_the_general_one_play_the_same_games():
+    """Neither strategy plays h, so allowing it changes only which board follows the game."""
+    for folder, keys in ("quick", {}), ("general", {"hadamard": True}):
+        qhw.match("classical", "entangler", keys=keys, games=4, seed=1, out=folder)
+    assert [game["moves"] for game in games_in("quick")] == [game["moves"] for game in games_in("general")]
+    assert any("cnot" in move for game in games_in("quick") for move in game["moves"])
+
+
+def exact_verdicts(position, players):
+    """Follow both outcomes of every measurement. The strategies must not be random."""
+    if position.verdict != PLAYING:
+        return Counter({("white", "black", "draw")[position.verdict]: Fraction(1)})
+    move = STRATEGIES[players[position.side]](position, None)
+    ways = [move._replace(outcome=outcome) for outcome in (0, 1)] if move.is_open else [move]
+    total = sum((exact_verdicts(position.after([way]), players) for way in ways), Counter())
+    return Counter({verdict: chance / len(ways) for verdict, chance in total.items()})
+
+
+def test_the_papers_strategy_scores_what_the_docs_say():
+    as_white = exact_verdicts(Position.start(first=0), ("entangler", "classical"))
+    as_black = exact_verdicts(Position.start(first=0), ("classical", "entangler"))
+    share = (as_white["white"] + as_black["black"] + (as_white["draw"] + as_black["draw"]) / 2) / 2
+    assert f"exactly {share} = {float(share):.1%}" in (ROOT / "docs/strategies.md").read_text("utf-8")
+    played = qhw.tournament("entangler", "classical", games=200, seed=1).standings["entangler"]
+    assert played.share == pytest.approx(float(share), abs=0.06)

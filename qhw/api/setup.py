@@ -11,7 +11,7 @@ from qhw.report.documents import Listing
 
 
 def init(folder: PathLike = ".") -> list[Path]:
-    """Write example games and configs. No file is overwritten.
+    """Write example games, configs and strategies. No file is overwritten.
 
     Args:
         folder: Where to put the folders `circuits` and `configs`.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qhw import limits
-from qhw._util.advice import Call, option
+from qhw._util.advice import Call, Placeholder, option
 from qhw._util.text import keyword, quoted
 from qhw.config import Config
 from qhw.errors import InputError
@@ -84,7 +84,9 @@ def _is_built_in(strategy: Strategy) -> bool:
 
 
 def _spell(strategy: Strategy) -> str:
-    return keyword(name_of(strategy)) if _is_built_in(strategy) else name_of(strategy)
+    if callable(strategy):
+        return Placeholder(name_of(strategy))  # without quotes, in the call that resumes
+    return keyword(strategy) if _is_built_in(strategy) else name_of(strategy)
 
 
 def _enter(strategy: Strategy, contest: Contest, how: Arrangements, processes: ExitStack, *, place: str) -> Player:

@@ -16,12 +16,13 @@ from qhw.errors import InputError
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write")] = Path()) -> None:
-    """Write example games and configs. No file is overwritten."""
+    """Write example games, configs and strategies. No file is overwritten."""
     from qhw.app.examples import write_examples
 
     new, old = write_examples(folder)
     kept = f", and left {len(old)} that were there already" if old else ""
-    show(f"Wrote {counted(len(new), 'file')} in {folder / 'circuits'} and {folder / 'configs'}{kept}.")
+    places = f"{folder / 'circuits'}, {folder / 'configs'} and {folder / 'strategies'}"
+    show(f"Wrote {counted(len(new), 'file')} in {places}{kept}.")
     complain(
         f"Try: qhw run {folder / 'circuits/second-chance.yaml'} --config {folder / 'configs/noisy.yaml'}", style=""
     )

@@ -24,7 +24,7 @@ from qhw.games.hosts import HIDDEN, View
 from qhw.games.rules import Illegal, Options, as_input_error
 from qhw.live.decisions import Decider
 from qhw.live.game_length import likely_decisions
-from qhw.live.moves import add_move, take_back
+from qhw.live.moves import add_move, playable_move, take_back
 from qhw.live.needs import DECISION_SHOTS, Decision, Need
 from qhw.live.outcomes import Outcome, bank_comments
 from qhw.program.parts import Game
@@ -164,7 +164,7 @@ class LiveGame:
 
     def computer_move(self) -> str:
         rng = Random(f"{self.series.config['seed']}:{len(self.game.moves)}")
-        return self.host.computer_move(self.game, self.state["strategy"], rng)
+        return playable_move(self.game, self.host.computer_move(self.game, self.state["strategy"], rng))
 
     def play(self, move: str, *, agreed: bool = False) -> None:
         """Make a move and save the game. Raises Illegal as `add_move` does, and then nothing has changed."""

@@ -1,11 +1,13 @@
 """Playing either tic-tac-toe game live."""
 
+import pickle
 import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 from string import ascii_lowercase
 from typing import Any, ClassVar
 
@@ -125,7 +127,7 @@ class GridHost(Host):
     def part(self, game: Game, *, finish: bool = False) -> Part:
         """Compile the game as it stands, with a closing readout if `finish`, or if the game records one."""
         settings = game.settings | {"finish": finish or bool(game.settings.get("final"))}
-        parts = self.rules.compile(replace(game, settings=settings), Options()).parts
+        parts = _compile_parts(self.rules, pickle.dumps(settings), tuple(game.moves))
         if len(parts) > 1:
             raise Illegal("a history with guards on open outcomes cannot be played on", key="moves")
         return parts[0]
@@ -188,3 +190,9 @@ class GridHost(Host):
             kind = "Entangled" if entangled.issuperset(alike) else "Correlated"
             lines.append(f"{kind} group {letter}: {one_of(alike, 'and')} {tie}")
         return tags, lines
+
+
+@lru_cache(maxsize=64)
+def _compile_parts(rules: GridRules, pickled_settings: bytes, moves: tuple[str, ...]) -> tuple[Part, ...]:
+    """One turn asks for the same part many times. The settings are pickled only so that they can be hashed."""
+    return rules.compile(Game(rules.name, "", "", pickle.loads(pickled_settings), moves), Options()).parts
