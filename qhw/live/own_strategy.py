@@ -22,6 +22,7 @@ from qhw import limits
 from qhw._util.advice import option
 from qhw._util.text import path_text, printable, quoted
 from qhw.errors import InputError
+from qhw.files.decoding import read_text
 from qhw.live.view import GameView
 
 StrategyFunction = Callable[[GameView, Random], str]
@@ -57,7 +58,7 @@ class OwnStrategy:
         if isinstance(strategy, str):
             # The file is read once, so that an edit during a match cannot change the player half way.
             path, function, source = _read_source(strategy)
-            self.digest = hashlib.sha256(source).hexdigest()
+            self.digest = hashlib.sha256(source.encode()).hexdigest()
             self._greeting: tuple[str, object] = (rules, (str(path.absolute()), function, source))
         else:
             self._greeting = (rules, _pickle_function(strategy))
@@ -135,21 +136,12 @@ def _forward(stream: IO[bytes], replies: queue.SimpleQueue[bytes]) -> None:
     replies.put(b"")
 
 
-def _read_source(strategy: str) -> tuple[Path, str, bytes]:
+def _read_source(strategy: str) -> tuple[Path, str, str]:
     file, _, function = strategy.rpartition(":")
     if not file.casefold().endswith(".py") or not function.isidentifier():
         raise InputError(f"{quoted(strategy)}: a strategy of your own is written FILE.py:NAME, as in mine.py:play")
     path = Path(os.path.expanduser(file))  # noqa: PTH111 - Path.expanduser raises on an unknown user
-    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name too long
-        raise InputError(f"{printable(path_text(file))}: no such file")
-    try:
-        with path.open("rb") as stream:
-            source = stream.read(limits.FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{printable(path_text(file))}: {error.strerror}") from None
-    if len(source) > limits.FILE_BYTES:
-        raise InputError(f"{printable(path_text(file))}: it is larger than {limits.FILE_BYTES // 2**20} MiB")
-    return path, function, source
+    return path, function, read_text(str(path), max_bytes=limits.FILE_BYTES)
 
 
 def _pickle_function(function: StrategyFunction) -> bytes:

@@ -67,7 +67,7 @@ def _take_pipes() -> tuple[queue.SimpleQueue[bytes], IO[str]]:
     return requests, replies
 
 
-def _load(file: str, name: str, source: bytes) -> object:
+def _load(file: str, name: str, source: str) -> object:
     """Run the file as a module, which can import the files beside it."""
     module = sys.modules["qhw_strategy"] = ModuleType("qhw_strategy")
     module.__file__ = file
