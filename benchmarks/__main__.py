@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import bank, drift, faults, mitigation, rounds, speed, studies
+from benchmarks import bank, drift, faults, mitigation, rounds, serving, speed, studies
 from benchmarks.lines import Games, Line
 from qhw import QhwError
 
@@ -26,6 +26,7 @@ def sections(games: Games, scratch: Path, calibrations: Path | None) -> dict[str
         "packing": lambda: faults.packed(games),
         "rounds": lambda: rounds.clean_shots(games),
         "mitigation": mitigation.distance_removed,
+        "serving": lambda: serving.many_tables(scratch),
         "drift": lambda: drift.on_later_days(games, calibrations),
         "combining": lambda: drift.ways_to_combine(games, calibrations),
     }

@@ -19,6 +19,7 @@ from qhw.serve.views import Json
 router = APIRouter()
 
 _LONG_POLL_SECONDS = 25
+_SIMULATION_SECONDS = 1
 _DRAW = "tie"
 # The report's script and styles are inline. The sandbox keeps it away from the tokens that the pages hold.
 _REPORT_POLICY = (
@@ -127,6 +128,9 @@ async def show_table(visit: Visitor, request: Request, after: int | None = None)
 @router.post("/api/tables/{table_id}/moves")
 async def play_move(body: Move, visit: Player) -> Response:
     await visit.lobby.act(visit.table, tables.play, visit.seats, body.move, version=body.version)
+    if visit.table.status == "waiting" and not visit.lobby.on_hardware:
+        # A simulator's outcome is a moment away, so the position before it is not worth describing.
+        await visit.table.wait_for_change(visit.table.version, _SIMULATION_SECONDS)
     return await _table_response(visit)
 
 

@@ -243,7 +243,6 @@ def _opened(room: Room, table_id: str) -> Iterator[tuple[LiveGame, Seating]]:
 
 def _snapshot(live: LiveGame) -> Snapshot:
     seating, game, host = Seating(**live.state["table"]), live.game, live.host
-    live.fruitless_runs = seating.fruitless_runs
     over = seating.mode == "replay" or live.is_over()
     waiting = not over and live.awaits_backend()
     turn = None if over or waiting else host.to_move(game)

@@ -1,0 +1,117 @@
+"""A class on one account, through IBM's real client and the stand-in."""
+
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from qhw.serve import lobby, reports
+from qhw.serve.workers import Thread
+from tests.serving import Client, Seat, finish, report_of
+from tests.standin.service import TOKEN
+
+DEVICE = "ibm_hanoi"
+
+
+def finish_together(seats):
+    with ThreadPoolExecutor(len(seats)) as pool:
+        return list(pool.map(finish, seats))
+
+
+def has_job(table):
+    return table["waiting"] and table["waiting"]["job"]
+
+
+def test_fifteen_banked_tables_finish_with_no_job(ibm, cli, serve):
+    cli("bank", "--rules", "q3t", "--games", 15, "--backend", DEVICE, "--yes")
+    jobs = len(ibm.jobs)
+    served = serve(bank=True, max_qpu_seconds=0)
+    ended = finish_together([served.new_table(mode="computer") for _ in range(15)])
+    assert {table["status"] for table in ended} == {"over"}
+    assert {outcome["source"] for table in ended for outcome in table["outcomes"]} == {"banked"}
+    assert len(ibm.jobs) == jobs
+    assert served.host().json()["bank"][0]["backend"] == DEVICE
+
+
+def test_fifteen_tables_share_jobs_and_wait_out_the_rate_limit(ibm, serve, monkeypatch):
+    ibm.jobs_per_minute = 5
+    monkeypatch.setattr(lobby, "scaled", lambda _: 0.5)  # the time in which tables gather; IBM's waits take none
+    served = serve(backend=DEVICE, max_qpu_seconds=200)
+    ended = finish_together([served.new_table() for _ in range(15)])
+    assert {table["status"] for table in ended} == {"over"}
+    outcomes = [outcome for table in ended for outcome in table["outcomes"]]
+    assert {outcome["source"] for outcome in outcomes} == {"job"}
+    assert ibm.jobs_per_minute < len(ibm.jobs) < len(outcomes) / 3
+    room = served.host().json()
+    assert room["qpu_seconds"]["spent"] == sum(job["_seconds"] for job in ibm.jobs.values())
+    assert all(table["qpu_seconds"] > 0 for table in room["tables"])
+
+
+def test_a_table_stops_at_its_share_and_the_room_at_its_budget_until_the_host_raises_them(acme, serve):
+    served = serve(backend="acme_one", share=0)
+    seat = served.new_table()
+    assert "its share" in seat.play("measure 5")["message"]
+    served.stop()
+
+    served = seat.client = serve(backend="acme_one", share=5)
+    assert seat.settled()["status"] == "playing"
+    assert "its share" in finish(seat)["message"]
+    other = served.new_table()
+    assert other.play("measure 1")["status"] == "playing"
+    room = served.host().json()
+    assert all(0 < table["qpu_seconds"] <= 5 for table in room["tables"])
+    served.stop()
+
+    spent = room["qpu_seconds"]["spent"]
+    served = seat.client = serve(backend="acme_one", share=100, max_qpu_seconds=spent + 0.5)
+    assert "budget" in seat.settled()["message"]
+    assert served.host().json()["qpu_seconds"]["spent"] == spent
+
+
+def test_a_failed_job_is_explained_to_the_host_alone_and_sent_again_only_on_request(ibm, serve):
+    ibm.endings = [("Failed", 1517, "a fault in the account of Dr Host")]
+    served = serve(backend=DEVICE)
+    seat = served.new_table()
+    assert seat.play("measure 5")["status"] == "stopped"
+    assert "Dr Host" not in seat.get().text
+    assert "Dr Host" in served.host().json()["problem"]
+    assert len(ibm.jobs) == 1
+    served.host("/retry", "POST", 202)
+    assert seat.until(lambda table: table["status"] == "playing")["outcomes"][0]["source"] == "job"
+    assert len(ibm.jobs) == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_kill_in_mid_game_loses_nothing_and_pays_nothing_twice(ibm, serve, monkeypatch):
+    command = [sys.executable, "-m", "qhw", "serve", "--port", "0", "--backend", DEVICE, "--yes"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            printed = next(found for line in process.stdout if (found := re.search(r"(http\S+)/host#(\S+)", line)))
+            seat = Client(*printed.groups()).new_table()
+            before = seat.play("measure 1")
+            ibm.hold = True
+            seat.move("measure 2")
+            waiting = seat.until(has_job)["waiting"]
+        finally:
+            process.kill()
+    assert waiting == {"job": list(ibm.jobs)[1], "queue": ibm.queues[DEVICE]}
+
+    ibm.hold = False
+    monkeypatch.setattr(reports, "Processes", lambda _: Thread())  # which saves starting a process
+    served = seat.client = serve(backend=DEVICE, shots=64, share=60)
+    after = seat.settled()
+    assert after["position"]["moves"][:1] == before["position"]["moves"]
+    assert waiting["job"] in after["outcomes"][1]["sentence"]
+    assert (len(ibm.jobs), served.host_token) == (2, printed[2])
+
+    finish(seat)
+    jobs = len(ibm.jobs)
+    page = report_of(served, seat.post("/report", 202)).text
+    assert DEVICE in page
+    assert TOKEN not in page + served.host().text + Seat(served, seat.id, served.host_token).get().text
+    served.stop()
+    served = seat.client = serve(backend=DEVICE, shots=64, share=60)
+    assert report_of(served, seat.post("/report", 202)).status_code == 200
+    assert len(ibm.jobs) == jobs + 1
