@@ -8,6 +8,8 @@ from zipfile import ZipFile
 import yaml
 
 from qhw.live.game import LiveGame
+from qhw.serve import reports
+from qhw.serve.workers import Thread
 from qhw.store.store import Store
 from tests.serving import Seat, finish, report_of
 
@@ -97,7 +99,9 @@ def test_an_uploaded_file_is_read_only_and_its_faults_name_no_folder(served):
         assert served.request("POST", "/api/replays", body={"text": text}, status=400).json()["error"].startswith(fault)
 
 
-def test_the_host_lists_runs_and_downloads_the_games_and_a_player_runs_one(served):
+def test_the_host_lists_runs_and_downloads_the_games_and_a_player_runs_one(serve, monkeypatch):
+    monkeypatch.setattr(reports, "Processes", lambda _: Thread())  # which saves starting a process
+    served = serve(shots=64)
     served.host("/batch", "POST", 409)
     first, second, unfinished = (served.new_table(name="same") for _ in range(3))
     first.get("/report", 404)

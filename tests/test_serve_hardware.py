@@ -1,5 +1,6 @@
 """A class on one account, through IBM's real client and the stand-in."""
 
+import asyncio
 import re
 import subprocess
 import sys
@@ -7,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from qhw.serve import lobby, reports
+from qhw.serve import reports
+from qhw.serve.lobby import Lobby
 from qhw.serve.workers import Thread
 from tests.serving import Client, Seat, finish, report_of
 from tests.standin.service import TOKEN
@@ -37,13 +39,29 @@ def test_fifteen_banked_tables_finish_with_no_job(ibm, cli, serve):
 
 def test_fifteen_tables_share_jobs_and_wait_out_the_rate_limit(ibm, serve, monkeypatch):
     ibm.jobs_per_minute = 5
-    monkeypatch.setattr(lobby, "scaled", lambda _: 0.5)  # the time in which tables gather; IBM's waits take none
     served = serve(backend=DEVICE, max_qpu_seconds=200)
-    ended = finish_together([served.new_table() for _ in range(15)])
+    first, *others = seats = [served.new_table() for _ in range(15)]
+    ibm.hold = True
+    first.move("measure 5")
+    first.until(has_job)
+    for seat in others:
+        seat.move("measure 5")
+    ibm.hold = False
+    assert {seat.settled()["status"] for seat in seats} == {"playing"}
+    assert len(ibm.jobs) == 2  # all that came up during the first job went into the second
+
+    async def wait_for_all(lobby):
+        """The stand-in has no queue for the tables to gather in, and each job takes a while to compute."""
+        while not all(table.queued or table.snapshot.is_over for table in lobby.tables.values()):
+            await asyncio.sleep(0.02)
+
+    monkeypatch.setattr(Lobby, "_gather_needs", wait_for_all)
+    ended = finish_together(seats)
     assert {table["status"] for table in ended} == {"over"}
     outcomes = [outcome for table in ended for outcome in table["outcomes"]]
     assert {outcome["source"] for outcome in outcomes} == {"job"}
-    assert ibm.jobs_per_minute < len(ibm.jobs) < len(outcomes) / 3
+    assert ibm.jobs_per_minute < len(ibm.jobs) <= 10
+    assert ibm.refusals_for_rate
     room = served.host().json()
     assert room["qpu_seconds"]["spent"] == sum(job["_seconds"] for job in ibm.jobs.values())
     assert all(table["qpu_seconds"] > 0 for table in room["tables"])

@@ -84,6 +84,17 @@ def test_hidden_cards_and_a_missed_extra_answer_leave_no_trace_for_the_others(se
     assert everything_shown(made[0].watcher()) == everything_shown(made[1].watcher())
 
 
+@pytest.mark.usefixtures("light")
+def test_a_restart_never_deals_an_earlier_tables_secrets_again(serve):
+    keys, served = {"hadamard": True, "phases": "random"}, serve()
+    served.request("POST", "/api/tables", body={"rules": "none", "mode": "shared"}, status=400)
+    served.new_table(settings=keys)
+    served.stop()
+    served = serve()
+    served.new_table(settings=keys)
+    assert len({table.snapshot.game.settings["phases"] for table in served.server.lobby.tables.values()}) == 2
+
+
 def test_a_foreign_host_or_origin_is_refused(serve):
     served = serve(names=["games.example.org"])
 

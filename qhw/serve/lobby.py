@@ -25,10 +25,11 @@ from qhw.serve.workers import Processes, Thread
 
 _LOG = logging.getLogger("qhw")
 _HEAVY_PROCESSES = 4
-_GATHER_SECONDS = 2  # before a job is sent to a device, so that tables which move together share it
+_GATHER_SECONDS = 2
 _RETRY_SECONDS = 30
 # The cause of a failure can name the host's account and files, so players get only these.
 _OUT_OF_BUDGET = "The QPU budget does not cover this outcome. The game is saved, and the host can let it go on."
+_TOO_LARGE = "The backend cannot decide this position. The game is saved, and the host's page says why."
 _FAILED = "The backend has failed. The game is saved, and the host's page says what is wrong."
 
 
@@ -100,7 +101,8 @@ class Lobby:
         self._table_of_token: dict[str, Table] = {}
         for snapshot in tables.load_tables(room):
             self._add(snapshot)
-        self._numbers = itertools.count(len(self.tables) + 1)
+        last_number = max((table.snapshot.seating.number for table in self.tables.values()), default=0)
+        self._numbers = itertools.count(last_number + 1)
         self._being_made = 0
         self._served: list[Table] = []  # by the job that is out
         self._has_needs = asyncio.Event()
@@ -190,7 +192,7 @@ class Lobby:
                     table.update(await table.worker.run(action, self.room, table.id))
             except Exception as error:
                 self._report_problem(error)
-                table.stop(_FAILED)
+                table.stop(_TOO_LARGE if isinstance(error, InputError) else _FAILED)
                 return
             if table.snapshot.need:
                 table.queued = True
@@ -200,8 +202,7 @@ class Lobby:
         """Put all that the tables are waiting for into one job, and what they need meanwhile into the next."""
         while True:
             await self._has_needs.wait()
-            if self.on_hardware:
-                await asyncio.sleep(scaled(_GATHER_SECONDS))
+            await self._gather_needs()
             self._has_needs.clear()
             needs = {each.id: each.snapshot.need for each in self.tables.values() if each.queued and each.snapshot.need}
             retry_failed, self._retry_failed = self._retry_failed, False
@@ -214,7 +215,8 @@ class Lobby:
                     table.stop(_OUT_OF_BUDGET if isinstance(error, InputError) else _FAILED)
                 self._loop.call_later(_RETRY_SECONDS, self._has_needs.set)  # asking again sends no job twice
             else:
-                self.problem = None
+                if not any(table.stopped and not table.queued for table in self.tables.values()):
+                    self.problem = None
                 for table in self._served:
                     table.queued = False
                     if table.id in refused:
@@ -222,6 +224,11 @@ class Lobby:
                     else:
                         self._spawn(self._carry_on(table, reload=True))
             self._served, self.job = [], {"job": None, "queue": None}
+
+    async def _gather_needs(self) -> None:
+        """Pause before a job is sent to a device, so that tables which move together share it."""
+        if self.on_hardware:
+            await asyncio.sleep(scaled(_GATHER_SECONDS))
 
     def _hear_of_job(self, job: Json) -> None:
         """This alone is called from another thread."""

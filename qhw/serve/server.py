@@ -74,7 +74,7 @@ def _make_app(lobby: Lobby, names: Collection[str]) -> FastAPI:
     for path in ("/", "/t/{table_id}", "/host"):
         app.add_api_route(path, _send_page)
     app.mount("/static", StaticFiles(directory=_STATIC))
-    for kind in (QhwError, RequestValidationError, HTTPException):
+    for kind in (QhwError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(Guard, names=names, knows_token=lobby.knows)
     return app

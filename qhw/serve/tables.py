@@ -38,6 +38,7 @@ class Seating:
     """What a table has beyond its game. It is stored in the game's state."""
 
     id: str
+    number: int  # in its room. It picks the seed, so two tables with one number would have one deal
     mode: Mode
     heavy: bool  # whether a move can take long to compute
     creator_token: str
@@ -72,7 +73,8 @@ def load_tables(room: Room) -> list[Snapshot]:
     """Return the room's tables as they were last saved."""
     with Store() as store:
         runner = Runner(store, Watcher())
-        return [_snapshot(LiveGame(runner, each, None)) for each in Series.starting_with(store, _series_id(room, ""))]
+        found = [_snapshot(LiveGame(runner, each, None)) for each in Series.starting_with(store, _series_id(room, ""))]
+    return sorted(found, key=lambda table: table.seating.number)
 
 
 def is_heavy(rules: str, keys: Mapping[str, Any]) -> bool:
@@ -81,7 +83,7 @@ def is_heavy(rules: str, keys: Mapping[str, Any]) -> bool:
 
 
 def create(room: Room, number: int, rules: str, mode: Mode, name: str, keys: Mapping[str, Any]) -> Snapshot:
-    """Deal a new game. `number` counts the room's tables."""
+    """Deal a new game."""
     name = printable(name.strip()) or f"Table {number}"
     game = Game(keyword(rules, "-"), name, "", {keyword(key): value for key, value in keys.items()}, ())
     return _seat(room, number, game, mode, heavy=is_heavy(rules, keys))
@@ -116,7 +118,7 @@ def _seat(room: Room, number: int, game: Game, mode: Mode, *, heavy: bool) -> Sn
             seats |= {new_token(): [side] for side in others}
         # Cards that the table's maker wrote down are still hidden from everybody else.
         live.state["hidden"] = [*dict.fromkeys([*live.state["hidden"], *live.host.secret_keys])]
-        seating = Seating(secrets.token_hex(5), mode, heavy, creator, new_token(), seats)
+        seating = Seating(secrets.token_hex(5), number, mode, heavy, creator, new_token(), seats)
         live.series.id, live.state["table"] = _series_id(room, seating.id), vars(seating)
         live.save(live.game)
         return _snapshot(live)

@@ -42,8 +42,8 @@ class Series:
 
     @classmethod
     def starting_with(cls, store: Store, prefix: str) -> list["Series"]:
-        """The series whose ids start with `prefix`, the one that was saved last at the end."""
-        rows = store.database.query("SELECT id FROM live_games WHERE instr(id, ?) = 1 ORDER BY rowid", prefix)
+        """The series whose ids start with `prefix`."""
+        rows = store.database.query("SELECT id FROM live_games WHERE instr(id, ?) = 1", prefix)
         return [series for (id_,) in rows if (series := cls.load(store, id_))]
 
     def delete(self, store: Store) -> None:
