@@ -13,6 +13,7 @@ from random import Random
 from typing import Any
 
 import numpy as np
+import psutil
 
 from benchmarks.lines import Line
 
@@ -31,7 +32,9 @@ def many_tables(scratch: Path) -> Iterator[Line]:
             try:
                 port = next(int(found[1]) for line in server.stdout if (found := re.search(r":(\d+)/", line)))
                 alone = [seconds for seed in range(5) for seconds in asyncio.run(_play(port, seed, thinking=0))]
+                cpu_before = _cpu_seconds(server.pid)
                 together = asyncio.run(_play_together(port))
+                cpu_each = (_cpu_seconds(server.pid) - cpu_before) / len(together)
             finally:
                 server.terminate()
         share = np.mean(np.array(together) <= _TARGET_SECONDS)
@@ -42,6 +45,12 @@ def many_tables(scratch: Path) -> Iterator[Line]:
             "95% within 200 ms",
             share >= 0.95,
         )
+        yield Line(f"The server's CPU time for each of those moves, {label}", "", f"{1000 * cpu_each:.0f} ms")
+
+
+def _cpu_seconds(pid: int) -> float:
+    used = psutil.Process(pid).cpu_times()
+    return used.user + used.system
 
 
 def _percentiles(seconds: list[float]) -> str:
