@@ -76,7 +76,8 @@ def _describe_links(group: Group) -> list[dict[str, Any]]:
 
 def describe_cards(view: GameView) -> dict[str, Any]:
     """Describe the cards of EPR, and every look so far. A card has a `face` only once the game is over."""
-    (cells,) = picture_of(view, aids=False).picture.rows
+    drawn = picture_of(view, aids=False)
+    (cells,) = drawn.picture.rows
     faces = view.keys["cards"]
     if faces == HIDDEN or view.verdict == "unfinished":
         faces = [None] * len(cells)
@@ -93,7 +94,8 @@ def describe_cards(view: GameView) -> dict[str, Any]:
         {"move": number, "cards": [str(int(card)) for card in spoken[1:3]], "basis": spoken[3], "signs": list(signs)}
         for (number, spoken), signs in zip(looked, shown, strict=True)
     ]
-    return {"kind": "cards", "cards": cards, "looks": looks}
+    pairs_left = next((line for line in drawn.lines if line.endswith(" left")), None)
+    return {"kind": "cards", "cards": cards, "looks": looks, "pairs_left": pairs_left}
 
 
 def describe_chessboard(view: GameView, state: State) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from qhw.games.rules import Illegal
-from qhw.live.view import GameView, picture_of
+from qhw.live.view import GameView
 from qhw.program.ops import CLOSING, SETUP, Op
 from qhw.report.circuit_diagrams import circuit_drawing
 from qhw.serve.boards import describe_cards, describe_chessboard, describe_grid
@@ -93,7 +93,6 @@ def describe_position(view: GameView) -> dict[str, Any]:
         "undone": list(view.undone),
         "why": view.why(),
         "help": view.rules_help()[:-1],  # the last paragraph is on typing moves
-        "notes": list(picture_of(view, aids=False).lines) if view.rules == "epr" else [],
         "odds": _describe_odds(view),
         "state": [] if state.boards else str(state).splitlines(),
         "circuit": _describe_circuit(view, boards=len(state.boards)),
@@ -131,8 +130,8 @@ def _describe_circuit(view: GameView, *, boards: int) -> dict[str, str | None]:
     ops = list(_ops_to_draw(circuit))
     if not ops:
         return {"svg": None, "note": "Nothing is uncertain, so the circuit is empty."}
-    drawing = circuit_drawing(ops, [register.name for register in circuit.qregs], name="circuit", title="The circuit")
-    note = drawing.note
+    drawing = circuit_drawing(ops, [register.name for register in circuit.qregs], name="circuit", title="The game so far")
+    note = f"{drawing.title}. {drawing.note}"  # the title says if a long circuit was cut short
     if any(op.gate.endswith("?") for op in ops):
         note += " A question mark stands for gates that are hidden."
     return {"svg": str(drawing.svg()), "note": note}

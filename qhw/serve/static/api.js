@@ -22,15 +22,17 @@ export class Refusal extends Error {
 /**
  * @param {string} path below /api
  * @param {object} [body] makes it a POST
+ * @param {AbortSignal} [signal]
  */
-async function request(path, body) {
+async function request(path, body, signal) {
   const headers = new Headers();
   const token = location.hash.slice(1);
   if (/^[\w.~-]+$/.test(token)) headers.set("Authorization", `Bearer ${token}`);
   if (body) headers.set("Content-Type", "application/json");
   let response;
   try {
-    response = await fetch(`/api${path}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
+    const method = body ? "POST" : "GET";
+    response = await fetch(`/api${path}`, { method, headers, body: JSON.stringify(body), signal });
   } catch {
     throw new Refusal("The server cannot be reached.", 0);
   }
@@ -41,10 +43,11 @@ async function request(path, body) {
 
 /**
  * @param {string} path
+ * @param {AbortSignal} [signal]
  * @returns {Promise<any>}
  */
-export async function get(path) {
-  return (await request(path)).json();
+export async function get(path, signal) {
+  return readJson(await request(path, undefined, signal));
 }
 
 /**
@@ -53,7 +56,12 @@ export async function get(path) {
  * @returns {Promise<any>}
  */
 export async function post(path, body = {}) {
-  return (await request(path, body)).json();
+  return readJson(await request(path, body));
+}
+
+/** @param {Response} response */
+function readJson(response) {
+  return response.json().catch(() => Promise.reject(new Refusal("The server's answer was cut short.", 0)));
 }
 
 /**
@@ -74,31 +82,6 @@ export async function download(path) {
  */
 export async function untilReady(path) {
   while ((await request(path)).status === 202) await pause(700);
-}
-
-/**
- * Repeat a step until the page closes, and carry on through a lost connection or a restart of the server.
- * @param {HTMLElement} notice shown for as long as the server is out of reach
- * @param {(connected: boolean) => Promise<void>} step is told whether the last one worked
- */
-export async function keepPolling(notice, step) {
-  let connected = false;
-  for (;;) {
-    try {
-      await step(connected);
-      connected = true;
-    } catch (error) {
-      if (!(error instanceof Refusal && error.isPassing)) throw error;
-      connected = false;
-    }
-    notice.hidden = connected;
-    if (!connected) await pause(1500);
-  }
-}
-
-export function connectionNotice() {
-  const text = "The server is not answering. Every game is saved, and this page will go on when the server is back.";
-  return html("p", { class: "notice", role: "status", hidden: "" }, text);
 }
 
 /** @param {number} milliseconds */

@@ -1,6 +1,6 @@
 // Picks the drawing that suits a position's board.
 
-import { drawCardControls, drawCards, drawLooks } from "./cards.js";
+import { drawCardControls, drawCardKey, drawCards, drawLooks } from "./cards.js";
 import { drawChessboard, drawChessControls, drawSeparateBoards } from "./chess.js";
 import { drawGrid, drawGridControls, drawGridKey } from "./grid.js";
 
@@ -25,7 +25,8 @@ export function drawBoard(board, chooser, flipped = false) {
 export function drawUnderBoard({ board, rules }, chooser) {
   const moving = chooser.legal.length > 0;
   if (board.kind === "grid") return [moving && drawGridControls(rules, chooser), drawGridKey(board)];
-  return [moving && (board.kind === "cards" ? drawCardControls(chooser) : drawChessControls(chooser))];
+  if (board.kind === "cards") return [moving && drawCardControls(chooser), drawCardKey(board)];
+  return [moving && drawChessControls(chooser)];
 }
 
 /**

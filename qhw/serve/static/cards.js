@@ -84,17 +84,23 @@ export function drawCardControls(chooser) {
     return chooser.allows(verb) && button(label, () => chooser.play(verb, named), { "aria-disabled": disabled });
   }
 
-  let prompt = cards.length < 2 ? "Choose two cards to look at." : "Look at their numbers or their marks.";
+  let prompt = cards.length < 2 ? "Choose two cards to look at." : "Look at their numbers (0 or 1) or their marks (+ or −).";
   if (chooser.allows("extra")) prompt = "You have an extra answer. Choose any two cards, or pass.";
   else if (chooser.allows("answer")) prompt = `${chooser.allows("mark") ? "Look again, answer" : "Answer"} or pass.`;
   return drawControls(
     prompt,
-    offer("Numbers (0 or 1)", "number", cards),
-    offer("Marks (+ or −)", "mark", cards),
+    offer("See numbers", "number", cards),
+    offer("See marks", "mark", cards),
     offer("They are a pair", "answer", []),
     offer("They are a pair", "extra", cards),
     offer("Pass", "pass", []),
   );
+}
+
+/** @param {CardBoard} board */
+export function drawCardKey({ pairs_left: pairsLeft, looks }) {
+  const memory = looks.length > 0 ? " The foot of each card lists what it has shown." : "";
+  return pairsLeft && html("p", { class: "note key" }, `${pairsLeft} to find.${memory}`);
 }
 
 /** @param {CardBoard} board */

@@ -64,9 +64,21 @@ function drawOffer({ rules, title, summary, variants }, name) {
 
 /** @param {HTMLInputElement} input */
 async function openFile(input) {
-  const text = await input.files?.[0]?.text();
+  const contents = await input.files?.[0]?.arrayBuffer();
   input.value = ""; // so that the same file can be chosen again once it is mended
-  if (text === undefined) return;
-  const { id, token } = await post("/replays", { text });
+  if (!contents) return;
+  const { id, token } = await post("/replays", { text: decode(new Uint8Array(contents)) });
   location.assign(tableLink(id, token));
+}
+
+/** @param {Uint8Array} bytes in one of the encodings that a game file may have */
+function decode(bytes) {
+  let encoding = "utf-8";
+  if (bytes[0] === 0xff || bytes[1] === 0) encoding = "utf-16le";
+  else if (bytes[0] === 0xfe || bytes[0] === 0) encoding = "utf-16be";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    return new TextDecoder("windows-1252").decode(bytes);
+  }
 }

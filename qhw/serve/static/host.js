@@ -1,7 +1,8 @@
 // The host's page: the budget, the bank, the queue and every table.
 
-import { connectionNotice, download, get, keepPolling, pause, post, tableLink } from "./api.js";
+import { download, get, pause, post, tableLink } from "./api.js";
 import { button, capitalised, html, panel, redraw, sentence, withVariable } from "./dom.js";
+import { keepPolling } from "./polling.js";
 import { drawReportButton } from "./report.js";
 import { describeVerdict, describeWait } from "./status.js";
 
@@ -23,7 +24,6 @@ const REFRESH_MILLISECONDS = 2000;
 
 /** @param {HTMLElement} main */
 export async function showHost(main) {
-  const notice = connectionNotice();
   const overview = html("div", { class: "stack" });
   const actions = html(
     "div",
@@ -32,10 +32,9 @@ export async function showHost(main) {
     button("Download all games", () => download("/host/games")),
   );
   document.title = "The room · Quantum games";
-  main.before(notice);
   redraw(main, html("div", { class: "stack" }, html("div", { class: "heading" }, html("h1", {}, "The room"), actions), overview));
   let shown = "";
-  await keepPolling(notice, async (connected) => {
+  await keepPolling(async (connected) => {
     if (connected) await pause(REFRESH_MILLISECONDS);
     /** @type {Room} */
     const room = await get("/host");

@@ -10,13 +10,15 @@ export function drawLinks({ id, invites = {}, watch_token: watchToken, position 
   if (!watchToken) return null;
   const seats = Object.entries(invites).map(([side, token]) => drawLink(capitalised(side), tableLink(id, token)));
   const isLocal = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
+  const advice = ["These links work on this computer only. For others, start qhw serve with ", html("code", {}, "--host"), "."];
+  const isNeeded = seats.length > 0 && position.moves.length < 2;
   return html(
     "details",
-    { class: "panel", open: seats.length > 0 && position.moves.length < 2 ? "" : null },
+    isNeeded ? { class: "panel invitation", open: "" } : { class: "panel" },
     html("summary", {}, seats.length > 0 ? "Send a link to each other player" : "Let others watch"),
     ...seats,
     drawLink("Watchers", tableLink(id, watchToken)),
-    isLocal && html("p", { class: "note" }, "These links work on this computer only. For others, start qhw serve with --host."),
+    isLocal && html("p", { class: "note" }, ...advice),
   );
 }
 

@@ -24,7 +24,7 @@ export function describeWait(waiting) {
  */
 export function describeStatus(table, position) {
   const { status, seats, mode } = table;
-  const detail = [position.moves.length > 0 ? position.why : "", ...position.notes.slice(-1)].join(" ").trim();
+  const detail = position.why;
   if (status === "stopped") return { mood: "", headline: "The game is paused", detail: table.message ?? "" };
   if (status === "waiting") return { mood: "waiting", headline: "Measuring…", detail: describeWait(table.waiting) };
   if (!position.to_move) return { mood: "over", headline: describeVerdict(position.verdict), detail };

@@ -1,10 +1,11 @@
 // A table's page. It follows the server's updates, and sends the moves that are clicked.
 
-import { connectionNotice, download, get, keepPolling, post } from "./api.js";
+import { download, get, post } from "./api.js";
 import { drawBoard, drawBoardPanel, drawUnderBoard } from "./boards.js";
 import { Chooser } from "./chooser.js";
 import { alertUser, attempt, button, capitalised, html, redraw } from "./dom.js";
 import { drawCircuit, drawMoves, drawOdds, drawState, scrollToNewest } from "./panels.js";
+import { keepPolling } from "./polling.js";
 import { drawReportButton } from "./report.js";
 import { drawLinks } from "./sharing.js";
 import { describeSeat, describeStatus } from "./status.js";
@@ -19,12 +20,10 @@ import { Stepper } from "./stepper.js";
  */
 export async function showTable(main, id) {
   const path = `/tables/${id}`;
-  const notice = connectionNotice();
-  main.before(notice);
   /** @type {TablePage | undefined} */
   let page;
-  await keepPolling(notice, async (connected) => {
-    const table = await get(page && connected ? `${path}?after=${page.table.version}` : path);
+  await keepPolling(async (connected, signal) => {
+    const table = await get(page && connected ? `${path}?after=${page.table.version}` : path, signal);
     if (page) page.update(table);
     else page = new TablePage(main, path, table);
   });
@@ -39,6 +38,8 @@ class TablePage {
   #chooser = new Chooser();
   /** @type {{move: string, why: string} | null} */
   #hint = null;
+  /** @type {HTMLElement | null} */
+  #report = null;
 
   /**
    * @param {HTMLElement} main
@@ -51,7 +52,6 @@ class TablePage {
     /** What the board shows, which is an earlier position while the game is stepped through. */
     this.position = table.position;
     this.flipped = table.seats.join() === "black";
-    this.report = drawReportButton("Run the whole game", `${path}/report`, `${path}/report`);
     this.stepper = new Stepper(path, (position) => this.#show(position));
 
     const projector = button("Projector", () => (projector.ariaPressed = String(main.classList.toggle("projector"))), {
@@ -59,6 +59,7 @@ class TablePage {
       "aria-pressed": false,
     });
     const rules = table.position.help.map((paragraph) => html("p", {}, paragraph));
+    const title = html("div", {}, html("h1", {}, table.name), html("span", { class: "note" }, describeSeat(table)));
     const isNew = table.position.moves.length < 2;
     document.title = `${table.name} · Quantum games`;
     redraw(
@@ -70,7 +71,7 @@ class TablePage {
         html(
           "div",
           { class: "stack" },
-          html("div", { class: "heading" }, html("div", {}, html("h1", {}, table.name), html("span", { class: "note" }, describeSeat(table))), projector),
+          html("div", { class: "heading" }, title, projector),
           drawLinks(table),
           html("details", { class: "panel rules", open: isNew ? "" : null }, html("summary", {}, "How to play"), ...rules),
           this.#panels,
@@ -99,6 +100,7 @@ class TablePage {
   #startAfresh() {
     const { position, status } = this.table;
     this.#hint = null;
+    this.#report = drawReportButton("Run the whole game", `${this.path}/report`, `${this.path}/report`);
     this.#chooser = new Chooser(this.#mayMove ? position.legal : [], {
       play: (move) => attempt(() => this.#play(move)),
       changed: () => this.#drawBoard(),
@@ -177,7 +179,7 @@ class TablePage {
       isSeated && !isOver && button("Hint", () => this.#askForHint(), { "aria-disabled": !this.#mayMove }),
       isSeated && button("Undo", () => this.#send("undo"), { "aria-disabled": !canUndo }),
       button("Download", () => download(`${this.path}/file`)),
-      isOver && (isSeated || Boolean(table.watch_token)) && this.report,
+      isOver && (isSeated || Boolean(table.watch_token)) && this.#report,
     );
   }
 

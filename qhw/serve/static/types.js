@@ -15,7 +15,7 @@
  *
  * @typedef {{name: string, taken: boolean, face: string | null}} Card
  * @typedef {{move: number, cards: string[], basis: string, signs: string[]}} Look
- * @typedef {{kind: "cards", cards: Card[], looks: Look[]}} CardBoard
+ * @typedef {{kind: "cards", cards: Card[], looks: Look[], pairs_left?: string | null}} CardBoard
  *
  * @typedef {{square: string, piece: string, chance: number}} Piece
  * @typedef {{placement: string, weight: number, label: string}} SeparateBoard
@@ -36,7 +36,6 @@
  * @property {string[]} undone
  * @property {string} why
  * @property {string[]} help
- * @property {string[]} notes
  * @property {{verdict: string, chance: number, exact: string}[] | null} odds
  * @property {string[]} state
  * @property {{svg: string | null, note: string}} circuit
