@@ -1,15 +1,16 @@
 """The served games in Chromium, played by clicking. Any error in a page's console fails its test."""
 
 import re
+import shutil
 from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
 import qhw
 from tests.serving import finish
-from tests.test_report_in_browser import PHONE, chromium, save  # noqa: F401
+from tests.test_report_in_browser import PHONE, save
 
 pytestmark = pytest.mark.xdist_group("served in browser")
 
@@ -18,10 +19,15 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def browsers(chromium):  # noqa: F811
+def browsers():
     """Two browsers that share nothing: one on a desk, and one on a phone."""
+    path = shutil.which("chromium")
+    if not path:
+        pytest.skip("Chromium is not installed")
     devices = {"desk": {}, "phone": PHONE}
-    return {name: chromium.new_context(reduced_motion="reduce", **device) for name, device in devices.items()}
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])  # emulating one is slow
+        yield {name: chromium.new_context(reduced_motion="reduce", **device) for name, device in devices.items()}
 
 
 @pytest.fixture
@@ -185,18 +191,20 @@ def test_chess_is_played_by_click_and_double_click(served, visit):
 
 def test_a_game_against_the_computer_outlasts_its_server(serve, visit):
     first = serve()
-    page = visit(link(first.new_table("qic-qac-qoe", "computer")), requests_may_fail=True)
+    page = visit(link(first.new_table("epr", "computer")), requests_may_fail=True)
     button(page, "Hint").click()
     hint = page.locator(".hint code").inner_text()
     button(page, "Play it").click()
-    settle(page, 2)
+    button(page, "Pass").click()
+    expect(moves(page).nth(3)).to_be_visible()  # the computer has had a turn
+    expect(headline(page)).to_have_text("Your move, Player 1")
     assert moves(page).first.inner_text().startswith(hint)
     first.stop()
     expect(page.get_by_text("The server is not answering")).to_be_visible()
     serve(port=first.port)
     expect(page.get_by_text("The server is not answering")).to_be_hidden()
     button(page, "Undo").click()
-    settle(page, 0)
+    settle(page, 1)
 
 
 def test_a_game_file_is_stepped_through_and_a_faulty_one_is_explained(served, visit):

@@ -130,7 +130,9 @@ def _describe_circuit(view: GameView, *, boards: int) -> dict[str, str | None]:
     ops = list(_ops_to_draw(circuit))
     if not ops:
         return {"svg": None, "note": "Nothing is uncertain, so the circuit is empty."}
-    drawing = circuit_drawing(ops, [register.name for register in circuit.qregs], name="circuit", title="The game so far")
+    drawing = circuit_drawing(
+        ops, [register.name for register in circuit.qregs], name="circuit", title="The game so far"
+    )
     note = f"{drawing.title}. {drawing.note}"  # the title says if a long circuit was cut short
     if any(op.gate.endswith("?") for op in ops):
         note += " A question mark stands for gates that are hidden."

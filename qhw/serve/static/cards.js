@@ -84,7 +84,8 @@ export function drawCardControls(chooser) {
     return chooser.allows(verb) && button(label, () => chooser.play(verb, named), { "aria-disabled": disabled });
   }
 
-  let prompt = cards.length < 2 ? "Choose two cards to look at." : "Look at their numbers (0 or 1) or their marks (+ or −).";
+  let prompt =
+    cards.length < 2 ? "Choose two cards to look at." : "Look at their numbers (0 or 1) or their marks (+ or −).";
   if (chooser.allows("extra")) prompt = "You have an extra answer. Choose any two cards, or pass.";
   else if (chooser.allows("answer")) prompt = `${chooser.allows("mark") ? "Look again, answer" : "Answer"} or pass.`;
   return drawControls(
@@ -111,7 +112,8 @@ export function drawLooks(board) {
     const cards = look.cards.toSorted().join(" and ");
     byCards.set(cards, [...(byCards.get(cards) ?? []), look]);
   }
-  if (byCards.size === 0) return panel("Looks", html("p", { class: "note" }, "What each look shows is remembered here."));
+  if (byCards.size === 0)
+    return panel("Looks", html("p", { class: "note" }, "What each look shows is remembered here."));
   const rows = [...byCards].map(([cards, looks]) => {
     const disagreed = looks.some(({ signs }) => signs[0] !== signs[1]);
     const cells = BASES.map((basis) => {

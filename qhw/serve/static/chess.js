@@ -48,12 +48,15 @@ export function drawChessboard(board, chooser, flipped) {
     };
   });
 
-  /** @param {string} name */
-  function click(name) {
+  /**
+   * @param {string} name
+   * @param {boolean} isDouble
+   */
+  function click(name, isDouble) {
     const [piece, ...path] = chooser.picked;
     // A second click on a piece makes its move quantum. That is a double-click, and works by touch and keyboard too.
     if (name !== piece || path.length > 0) chooser.click(name);
-    else if (chooser.verb === "q") chooser.select("move");
+    else if (chooser.verb === "q" && !isDouble) chooser.select("move");
     else if (chooser.targets([], "q").has(name)) chooser.select("q", [name]);
     else chooser.click(name);
   }
@@ -72,8 +75,15 @@ function drawOccupant({ piece, chance }) {
 export function drawChessControls(chooser) {
   const quantum = chooser.verb === "q";
   const prompts = quantum
-    ? ["Choose a piece to move and stay at once.", "Choose its first step.", "Choose a second step, or the same square to stop."]
-    : ["Choose a piece. Double-click it for a quantum move.", "Choose where it goes, or the piece again for a quantum move."];
+    ? [
+        "Choose a piece to move and stay at once.",
+        "Choose its first step.",
+        "Choose a second step, or the same square to stop.",
+      ]
+    : [
+        "Choose a piece. Double-click it for a quantum move.",
+        "Choose where it goes, or the piece again for a quantum move.",
+      ];
 
   /**
    * @param {string} label

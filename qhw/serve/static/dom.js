@@ -55,7 +55,9 @@ export function withVariable(element, name, value) {
 
 /** @param {Record<string, unknown>} flags the names of classes, each with whether it applies */
 export function classes(flags) {
-  return Object.keys(flags).filter((name) => flags[name]).join(" ");
+  return Object.keys(flags)
+    .filter((name) => flags[name])
+    .join(" ");
 }
 
 /**
@@ -101,7 +103,17 @@ export function redraw(parent, ...children) {
  */
 export function alertUser(message) {
   const box = document.getElementById("alert");
-  if (box) redraw(box, message && html("p", {}, sentence(message), button("Close", () => alertUser(null))));
+  if (box)
+    redraw(
+      box,
+      message &&
+        html(
+          "p",
+          {},
+          sentence(message),
+          button("Close", () => alertUser(null)),
+        ),
+    );
 }
 
 /** @param {() => unknown} action */

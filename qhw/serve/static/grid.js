@@ -13,7 +13,10 @@ const VERBS = {
   zh: { label: "ZH", prompts: ["Choose a square for Z and then a Hadamard, which takes |+⟩ to X."] },
   cnot: { label: "CNOT", prompts: ["Choose the control square.", "Now choose the target square."] },
   swap: { label: "Swap", prompts: ["Choose the first square to swap.", "Now choose the other square."] },
-  teleport: { label: "Teleport", prompts: ["Choose the square to send. It will be locked.", "Now choose where it goes."] },
+  teleport: {
+    label: "Teleport",
+    prompts: ["Choose the square to send. It will be locked.", "Now choose where it goes."],
+  },
 };
 
 /** @type {Record<string, string>} */

@@ -20,7 +20,11 @@ export async function showHome(main) {
       { class: "welcome" },
       html("h1", {}, "Play with qubits"),
       html("p", {}, "Your moves build a quantum circuit, and its measurements decide how the game falls."),
-      html("p", { class: `chip ${origin}` }, origin === "hardware" ? `Outcomes come from the device ${backend}` : `Outcomes are simulated (${backend})`),
+      html(
+        "p",
+        { class: `chip ${origin}` },
+        origin === "hardware" ? `Outcomes come from the device ${backend}` : `Outcomes are simulated (${backend})`,
+      ),
     ),
     html("div", { class: "offers" }, ...games.map((game) => drawOffer(game, name))),
     html(
@@ -51,7 +55,13 @@ function drawOffer({ rules, title, summary, variants }, name) {
     "section",
     { class: "panel offer", "aria-label": title },
     drawPreview(rules),
-    html("div", { class: "about" }, html("h2", {}, title), html("p", {}, summary.join(" ")), variants.length > 0 && choice),
+    html(
+      "div",
+      { class: "about" },
+      html("h2", {}, title),
+      html("p", {}, summary.join(" ")),
+      variants.length > 0 && choice,
+    ),
     html(
       "div",
       { class: "row" },

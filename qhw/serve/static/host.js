@@ -32,7 +32,10 @@ export async function showHost(main) {
     button("Download all games", () => download("/host/games")),
   );
   document.title = "The room · Quantum games";
-  redraw(main, html("div", { class: "stack" }, html("div", { class: "heading" }, html("h1", {}, "The room"), actions), overview));
+  redraw(
+    main,
+    html("div", { class: "stack" }, html("div", { class: "heading" }, html("h1", {}, "The room"), actions), overview),
+  );
   let shown = "";
   await keepPolling(async (connected) => {
     if (connected) await pause(REFRESH_MILLISECONDS);
@@ -64,7 +67,12 @@ function note(text) {
 function drawProblem({ problem, tables }) {
   if (!problem && !tables.some((table) => table.status === "stopped")) return null;
   const retry = button("Try again", () => post("/host/retry"));
-  return html("div", { class: "notice", role: "alert" }, sentence(problem ?? "Some tables are paused"), html("div", { class: "row" }, retry));
+  return html(
+    "div",
+    { class: "notice", role: "alert" },
+    sentence(problem ?? "Some tables are paused"),
+    html("div", { class: "row" }, retry),
+  );
 }
 
 /** @param {Room} room */
@@ -90,7 +98,11 @@ function drawBank({ bank, uses_bank: usesBank }) {
 /** @param {Room} room */
 function drawQueue({ queue }) {
   const count = queue.tables.length;
-  return panel("The queue", figure(`${count} waiting`), note(count > 0 ? describeWait(queue) : "No table needs an outcome."));
+  return panel(
+    "The queue",
+    figure(`${count} waiting`),
+    note(count > 0 ? describeWait(queue) : "No table needs an outcome."),
+  );
 }
 
 /** @param {ListedTable} table */
@@ -105,7 +117,11 @@ function drawTables(tables) {
   if (tables.length === 0) return panel("Tables", note(`None yet. Players start them at ${location.origin}.`));
   const heads = ["Table", "Game", "Moves", "Now", "QPU"].map((head) => html("th", { scope: "col" }, head));
   const rows = tables.map((table) => {
-    const link = html("a", { href: tableLink(table.id, table.watch_token), target: "_blank", "data-key": table.id }, table.name);
+    const link = html(
+      "a",
+      { href: tableLink(table.id, table.watch_token), target: "_blank", "data-key": table.id },
+      table.name,
+    );
     const cells = [table.rules, String(table.moves), describeStage(table), seconds(table.qpu_seconds)];
     return html("tr", {}, html("th", { scope: "row" }, link), ...cells.map((cell) => html("td", {}, cell)));
   });

@@ -20,6 +20,11 @@ try {
     main,
     html("h1", {}, "This page cannot be shown"),
     html("p", {}, sentence(error instanceof Error ? error.message : String(error))),
-    html("p", {}, "Check that you have the whole link, with the part after the #. ", html("a", { href: "/" }, "Start a new game")),
+    html(
+      "p",
+      {},
+      "Check that you have the whole link, with the part after the #. ",
+      html("a", { href: "/" }, "Start a new game"),
+    ),
   );
 }

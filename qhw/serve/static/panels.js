@@ -10,7 +10,8 @@ const SOURCES = { simulated: "simulated", banked: "banked", job: "from a job" };
 export function drawOdds({ odds, rules, verdict }) {
   if (rules === "epr" || verdict !== "unfinished") return null;
   const title = rules === "chess" ? "Odds, by the boards' weights" : "Odds, if all were measured now";
-  if (!odds) return panel(title, html("p", { class: "note" }, "They would betray a secret, or are too many to work out."));
+  if (!odds)
+    return panel(title, html("p", { class: "note" }, "They would betray a secret, or are too many to work out."));
   const rows = odds.map(({ verdict, chance, exact }) =>
     html(
       "li",
@@ -31,7 +32,9 @@ export function drawMoves({ moves, undone }, outcomes) {
   const shown = outcomes.filter((outcome) => outcome.move <= moves.length);
   const items = moves.map((move, index) => {
     const own = shown.filter((outcome) => outcome.move === index + 1);
-    const sources = own.map(({ source, sentence }) => html("span", { class: `chip ${source}`, title: sentence }, SOURCES[source]));
+    const sources = own.map(({ source, sentence }) =>
+      html("span", { class: `chip ${source}`, title: sentence }, SOURCES[source]),
+    );
     return html("li", {}, html("code", {}, move), ...sources);
   });
   const latest = shown.at(-1);
@@ -47,7 +50,9 @@ export function drawMoves({ moves, undone }, outcomes) {
 
 /** @param {Position} position */
 export function drawState({ state }) {
-  return state.length > 0 && panel("The state", html("ul", { class: "state" }, ...state.map((line) => html("li", {}, line))));
+  return (
+    state.length > 0 && panel("The state", html("ul", { class: "state" }, ...state.map((line) => html("li", {}, line))))
+  );
 }
 
 /** @param {Position} position */

@@ -29,6 +29,7 @@ export async function keepPolling(step) {
     }
     notice.hidden = connected || controller.signal.aborted;
     if (!notice.hidden) await pause(RETRY_MILLISECONDS);
-    if (document.hidden) await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
+    if (document.hidden)
+      await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
   }
 }

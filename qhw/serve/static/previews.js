@@ -18,7 +18,19 @@ function grid(marks, link) {
 
 /** @returns {ChessBoard} */
 function chess() {
-  const certain = Object.entries({ e1: "K", d1: "Q", a1: "R", b2: "P", f2: "P", g3: "P", g8: "k", d8: "r", b7: "b", f7: "p", h6: "p" });
+  const certain = Object.entries({
+    e1: "K",
+    d1: "Q",
+    a1: "R",
+    b2: "P",
+    f2: "P",
+    g3: "P",
+    g8: "k",
+    d8: "r",
+    b7: "b",
+    f7: "p",
+    h6: "p",
+  });
   const halves = Object.entries({ c3: "N", e4: "N", c7: "q", a5: "q" });
   const pieces = [
     ...certain.map(([square, piece]) => ({ square, piece, chance: 1 })),

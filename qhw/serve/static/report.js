@@ -13,7 +13,10 @@ export function drawReportButton(label, startPath, reportPath) {
   const start = button(label, run, { "data-key": "run" });
 
   async function run() {
-    redraw(box, button("Running…", () => {}, { "aria-disabled": true, "data-key": "run" }));
+    redraw(
+      box,
+      button("Running…", () => {}, { "aria-disabled": true, "data-key": "run" }),
+    );
     try {
       const { url } = await post(startPath);
       await untilReady(reportPath);

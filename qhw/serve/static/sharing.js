@@ -10,7 +10,11 @@ export function drawLinks({ id, invites = {}, watch_token: watchToken, position 
   if (!watchToken) return null;
   const seats = Object.entries(invites).map(([side, token]) => drawLink(capitalised(side), tableLink(id, token)));
   const isLocal = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
-  const advice = ["These links work on this computer only. For others, start qhw serve with ", html("code", {}, "--host"), "."];
+  const advice = [
+    "These links work on this computer only. For others, start qhw serve with ",
+    html("code", {}, "--host"),
+    ".",
+  ];
   const isNeeded = seats.length > 0 && position.moves.length < 2;
   return html(
     "details",

@@ -15,7 +15,7 @@ import { classes, html, withVariable } from "./dom.js";
 /**
  * Lay out the squares as one stop for the Tab key.
  * @param {SquareLook[]} squares
- * @param {{kind: string, columns: number, click: (name: string) => void}} options
+ * @param {{kind: string, columns: number, click: (name: string, isDouble: boolean) => void}} options
  */
 export function drawSquares(squares, { kind, columns, click }) {
   const buttons = squares.map(({ name, label, flags, children }) => {
@@ -28,7 +28,7 @@ export function drawSquares(squares, { kind, columns, click }) {
       tabindex: -1,
     };
     const element = html("button", attributes, ...children);
-    element.addEventListener("click", () => click(name));
+    element.addEventListener("click", (event) => click(name, event.detail === 2));
     element.addEventListener("focus", () => makeTabStop(element));
     return element;
   });

@@ -73,7 +73,12 @@ class TablePage {
           { class: "stack" },
           html("div", { class: "heading" }, title, projector),
           drawLinks(table),
-          html("details", { class: "panel rules", open: isNew ? "" : null }, html("summary", {}, "How to play"), ...rules),
+          html(
+            "details",
+            { class: "panel rules", open: isNew ? "" : null },
+            html("summary", {}, "How to play"),
+            ...rules,
+          ),
           this.#panels,
         ),
       ),
@@ -88,7 +93,8 @@ class TablePage {
     if (table.version <= old.version) return; // the answer to a move and the long poll bring the same news
     this.table = table;
     const isSameMoment = old.status === table.status && old.position.moves.join() === table.position.moves.join();
-    if (isSameMoment) this.#drawWords(); // a move that is half chosen stays so
+    if (isSameMoment)
+      this.#drawWords(); // a move that is half chosen stays so
     else this.#startAfresh();
   }
 
@@ -187,7 +193,12 @@ class TablePage {
     if (!this.#hint) return null;
     const { move, why } = this.#hint;
     const text = html("span", {}, html("code", {}, move), ` ${why}`);
-    return html("div", { class: "notice hint", role: "status" }, text, button("Play it", () => this.#play(move)));
+    return html(
+      "div",
+      { class: "notice hint", role: "status" },
+      text,
+      button("Play it", () => this.#play(move)),
+    );
   }
 
   /**
@@ -202,6 +213,11 @@ class TablePage {
     let buttons = [button("Agree", answer(true), { class: "primary" }), button("Refuse", answer(false))];
     if (seats.includes(side)) buttons = [button("Withdraw", answer(false))];
     else if (seats.length === 0) buttons = [];
-    return html("div", { class: "notice", role: "alert" }, `${capitalised(side)} ${wish}.`, html("div", { class: "row" }, ...buttons));
+    return html(
+      "div",
+      { class: "notice", role: "alert" },
+      `${capitalised(side)} ${wish}.`,
+      html("div", { class: "row" }, ...buttons),
+    );
   }
 }
