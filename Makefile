@@ -32,6 +32,7 @@ lint: install node_modules/.installed
 	npm run --silent lint
 
 bench: install
+	$(BIN)/python -m compileall -q qhw  # as installing a wheel does
 	$(BIN)/python -m benchmarks
 
 circuits: install

@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import os
@@ -31,6 +32,8 @@ def pytest_configure(config):
     home = tempfile.TemporaryDirectory()
     config.add_cleanup(home.cleanup)
     os.environ.update(HOME=home.name, USERPROFILE=home.name, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts would compile qhw afresh
+    gc.set_threshold(50_000)  # as the command does
     for name in list(os.environ):
         if name.startswith(("QISKIT_IBM", "QHW_")) or name.lower().endswith("_proxy") or name == "FORCE_COLOR":
             del os.environ[name]

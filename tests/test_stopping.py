@@ -30,7 +30,7 @@ def pieces(monkeypatch):
         return sample(self, piece)
 
     monkeypatch.setattr(Simulator, "_sample_piece", counting)
-    monkeypatch.setattr("qhw._util.parallel._forkable_cores", lambda: 1)
+    monkeypatch.setattr("qhw._util.parallel._worker_count", lambda *_: 1)
     return simulated
 
 

@@ -1,7 +1,9 @@
 """The `qhw` command: its subcommands, and the one place where an error becomes a message and an exit code."""
 
+import gc
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -30,6 +32,8 @@ from qhw.cli.streams import OutputFailed, guard_streams
 from qhw.cli.terminal import complain, progress_bar
 from qhw.errors import NotFinished, QhwError
 from qhw.version import __version__
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000  # Python's 700 has it scan a batch's many small ops again and again
 
 app = typer.Typer(
     cls=SectionedGroup,
@@ -116,14 +120,21 @@ def _qhw(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line with these arguments, by default the process's own. It always ends in SystemExit."""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     with guard_streams(), use_spelling(ShellSpelling()):
         try:
-            app(_with_plain_switches(sys.argv[1:] if arguments is None else arguments), prog_name="qhw")
+            _command_line()(_with_plain_switches(sys.argv[1:] if arguments is None else arguments), prog_name="qhw")
         except QhwError as error:
             _explain(error)
             sys.exit(error.exit_code)
         finally:
             progress_bar().hide()
+
+
+@cache
+def _command_line() -> Callable[..., object]:
+    """Typer reads every command's signature to build this, which is too slow to repeat for each call."""
+    return typer.main.get_command(app)
 
 
 def _explain(error: QhwError) -> None:
