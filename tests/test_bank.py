@@ -320,3 +320,22 @@ def test_the_estimate_for_epr_says_how_many_jobs_a_game_takes(cli, acme, typing)
     assert 4 < least < 10 < most < 25
     assert "may stop midway" in short.err
     assert "warning" not in cli("play", "b.yaml", *epr, "--config", ROOT / "configs/hardware.yaml", code=3).err
+
+
+def test_one_tables_top_up_does_not_move_the_others_to_its_backend():
+    qhw.bank(rules="q3t", games=15, seed=1)
+    qhw.Game("q3t", bank=True, backend="classical").play("measure 1")
+    game = qhw.Game("q3t", bank=True)
+    game.play("measure 1")
+    assert "ideal" in game.origins[1]
+
+
+def test_an_outcomes_origin_tells_nothing_of_hidden_cards():
+    qhw.bank(rules="q3t", games=2, seed=1)  # which holds the state of a lone card, and not that of a pair
+    qhw.bank(rules="epr", games=2, seed=1)
+    game = qhw.Game("epr", cards=4, pairs=1, bank=True, seed=1)
+    for other in 2, 3, 4:
+        game.play(f"look 1 {other}")
+        game.play("pass")
+    assert len(game.origins) == 3
+    assert len(set(game.origins.values())) == 1

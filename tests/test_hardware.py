@@ -88,6 +88,7 @@ def test_earlier_calibrations_leave_out_failures_and_duplicates(ibm):
     ibm.earlier_calibrations = [None, with_short_t1, with_short_t1]
     assert earlier_t1s() == [pytest.approx(7e-6)]
     assert not ibm.earlier_calibrations
+    ibm.earlier_calibrations = [lambda properties: properties] * 3
     assert earlier_t1s() == []  # IBM gives the present calibration for any date since it was made
 
 

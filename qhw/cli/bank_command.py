@@ -81,5 +81,5 @@ def _show_statement(statement: BankStatement) -> None:
             show(f"Run {each.run} has brought no shots yet; see {Call('status', each.run)}", style="dim")
         elif each.run == statement.run and each.qpu_seconds:
             show(f"Job {each.job} was charged {each.qpu_seconds:g} s of QPU time.", style="dim")
-    if any(each.left for each in statement.deposits):
-        show(f"To play from it: {Call('play', bank=True)}", style="dim")
+    if usable := [each for each in statement.deposits if each.left]:
+        show(f"To play from it: {Call('play', rules=usable[-1].rules, bank=True)}", style="dim")

@@ -148,13 +148,18 @@ def deposit_collected(store: Store) -> None:
 
 
 def settings_of_bank(store: Store) -> dict[str, Any]:
-    """The settings under which the bank was last filled, for a game that names no backend. A device comes first."""
+    """The settings of the deposit with most shots left, for a game that names no backend. A device comes first.
+
+    It is not the latest, or one table's top-up on another backend would move the whole class there.
+    """
     deposit_collected(store)
     holdings = Vault(store).holdings()
     if not holdings:
         return {}
-    latest = max(reversed(holdings), key=lambda each: (each.remaining > 0, each.pool.startswith("hardware ")))
-    plan = store.plan(latest.run)
+    largest = max(
+        reversed(holdings), key=lambda each: (each.remaining > 0, each.pool.startswith("hardware "), each.remaining)
+    )
+    plan = store.plan(largest.run)
     settings = plan.config.model_dump(
         mode="json", include={"backend", "simulate", "account", "instance", *_NOISE_SETTINGS}
     )

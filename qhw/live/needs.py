@@ -128,8 +128,11 @@ def open_bits(part: Part) -> list[int]:
 def describe_sources(sources: tuple[Provenance, ...], *, discreet: bool) -> str:
     """Say where an outcome came from, in words that cannot pass a simulation off as hardware.
 
-    The qubits show which state was measured, and so which cards are a pair. If `discreet`, they are left out.
+    The qubits show which state was measured, and so which cards are a pair. If `discreet`, they are left out,
+    and so is a banked shot's job, since one state may have come from another job than the rest.
     """
+    if discreet and sources and sources[0].kind == "banked":
+        return f"banked beforehand, {sources[0].place}"
     qubits: dict[str, list[int]] = {}
     for source in sources[:1] if discreet else sources:
         where = source.place

@@ -183,8 +183,8 @@ class StandIn(ThreadingHTTPServer):
                 return 200, {"devices": [{"name": name, "status": {"name": "online"}} for name in self.queues]}
             case "GET /backends/{id}/configuration":
                 return 200, snapshot(key, "conf")
-            case "GET /backends/{id}/properties" if "updated_before" in query and self.earlier_calibrations:
-                change = self.earlier_calibrations.pop(0)
+            case "GET /backends/{id}/properties" if "updated_before" in query:
+                change = self.earlier_calibrations.pop(0) if self.earlier_calibrations else None
                 return (200, change(snapshot(key, "props"))) if change else error(404, "no such calibration")
             case "GET /backends/{id}/properties":
                 return 200, self.calibration_changes(snapshot(key, "props"))
