@@ -335,7 +335,7 @@ def test_an_outcomes_origin_tells_nothing_of_hidden_cards():
     qhw.bank(rules="epr", games=2, seed=1)
     game = qhw.Game("epr", cards=4, pairs=1, bank=True, seed=1)
     for other in 2, 3, 4:
-        game.play(f"look 1 {other}")
+        game.play(f"look 1 {other} number")
         game.play("pass")
     assert len(game.origins) == 3
     assert len(set(game.origins.values())) == 1
