@@ -16,7 +16,10 @@ from qhw.errors import InputError
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write")] = Path()) -> None:
-    """Write example games, configs and strategies. No file is overwritten."""
+    """Write example games, configs and strategies.
+
+    No file is overwritten.
+    """
     from qhw.app.examples import write_examples
 
     new, old = write_examples(folder)
