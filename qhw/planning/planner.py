@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 
 import numpy as np
@@ -41,12 +42,18 @@ def new_plan(programs: Sequence[Program], config: Config) -> Plan:
         origin="simulated",
         backend=config.backend,
         config=config.model_copy(update={"seed": config.seed_or_drawn()}),
-        versions={"qhw": __version__} | {name: version(name) for name in _LIBRARIES},
+        versions={"qhw": __version__} | _library_versions(),
         programs=tuple(programs),
         circuits=(),
         jobs=(),
         may_use_sparse=True,
     )
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    """Looking these up reads files, which a server would otherwise do for every outcome."""
+    return {name: version(name) for name in _LIBRARIES}
 
 
 def plan_run(

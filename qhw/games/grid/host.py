@@ -192,7 +192,7 @@ class GridHost(Host):
         return tags, lines
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)  # a few positions for each table of a full server
 def _compile_parts(rules: GridRules, pickled_settings: bytes, moves: tuple[str, ...]) -> tuple[Part, ...]:
     """One turn asks for the same part many times. The settings are pickled only so that they can be hashed."""
     return rules.compile(Game(rules.name, "", "", pickle.loads(pickled_settings), moves), Options()).parts

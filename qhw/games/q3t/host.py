@@ -1,14 +1,16 @@
 """Playing Q3T live."""
 
+import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from random import Random
 from typing import Any
 
 from qhw.games.grid.host import GridHost
 from qhw.games.grid.notation import Move, Notation
 from qhw.games.q3t.explaining import explain_last_move, rules_help
-from qhw.games.q3t.history import SIDES, read_history
+from qhw.games.q3t.history import SIDES, History, read_history
 from qhw.games.q3t.positions import GREY, Position
 from qhw.games.q3t.rules import RULES
 from qhw.games.q3t.solution import obstacle_to_solving, position_of
@@ -30,26 +32,26 @@ class Q3THost(GridHost):
         return keys | {"phases": "".join(rng.choice("+-") for _ in squares)}, ("phases",)
 
     def moves(self, game: Game) -> tuple[Notation, Sequence[Move]]:
-        history = read_history(game)
+        history = _history_of(game)
         return history.notation, history.played
 
     def move_help(self, game: Game) -> str:
         text = '"measure S" reads grey square S; "cnot C T" ties coloured square T to grey square C'
-        if read_history(game).keys.hadamard:
+        if _history_of(game).keys.hadamard:
             text += '; "h S" is a Hadamard on any square'
         return text
 
     def rules_help(self, game: Game) -> list[str]:
-        return rules_help(read_history(game))
+        return rules_help(_history_of(game))
 
     def explain_last_move(self, game: Game, *, hidden: Sequence[str]) -> str:
         if self.is_undecided(game):
             return f'The outcome of "{game.moves[-1]}" is still open.'
-        return explain_last_move(read_history(game), self.part(game))
+        return explain_last_move(_history_of(game), self.part(game))
 
     def last_move_tells(self, game: Game, *, hidden: Sequence[str]) -> bool:
         """An h that gives a square a colour shows something of the hidden phases."""
-        history = read_history(game)
+        history = _history_of(game)
         coloured = any(measurement.move == len(game.moves) for measurement in self.part(game).measurements)
         return history.moves[-1].outcome is not None or bool(history.final) or (bool(hidden) and coloured)
 
@@ -71,17 +73,17 @@ class Q3THost(GridHost):
         return self.strategies[0] if self.validate_strategy(game, "optimal") else "optimal"
 
     def validate_strategy(self, game: Game, strategy: str) -> str | None:
-        return obstacle_to_solving(read_history(game)) if strategy == "optimal" else None
+        return obstacle_to_solving(_history_of(game)) if strategy == "optimal" else None
 
     def sides(self, game: Game) -> Sequence[str]:
-        return SIDES if read_history(game).keys.first == SIDES[0] else SIDES[::-1]
+        return SIDES if _history_of(game).keys.first == SIDES[0] else SIDES[::-1]
 
     def most_decisions(self, game: Game) -> int | None:
-        history = read_history(game)
+        history = _history_of(game)
         return None if history.keys.hadamard else len(history.squares)
 
     def computer_move(self, game: Game, strategy: str, rng: Random) -> str:
-        history = read_history(game)
+        history = _history_of(game)
         position = self._seen(game) if history.keys.hadamard else position_of(history)
         return history.notation.text(STRATEGIES[strategy](position, rng))
 
@@ -90,7 +92,7 @@ class Q3THost(GridHost):
 
         After an h, groups and parities no longer describe the state. The simple strategies need only the colours.
         """
-        history, part = read_history(game), self.part(game)
+        history, part = _history_of(game), self.part(game)
         marks = self.rules.outcome(part, part.on_record.offset)[0].replace("/", "")
         cells = tuple(
             GREY + 2 * square if mark == "." else self.rules.marks.index(mark) for square, mark in enumerate(marks)
@@ -102,6 +104,16 @@ class Q3THost(GridHost):
         )
         side = SIDES.index(self.next_side(game))
         return Position(history.keys.size, history.line, cells, side, tuple(read))
+
+
+def _history_of(game: Game) -> History:
+    """One turn asks for the same history dozens of times. It is shared, so callers must not change it."""
+    return _read_once(game.rules, pickle.dumps(game.settings), tuple(game.moves))
+
+
+@lru_cache(maxsize=1024)
+def _read_once(rules: str, pickled_settings: bytes, moves: tuple[str, ...]) -> History:
+    return read_history(Game(rules, "", "", pickle.loads(pickled_settings), moves))
 
 
 HOST = Q3THost(RULES)
