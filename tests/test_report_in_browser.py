@@ -25,7 +25,7 @@ def chromium():
     if not path:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])  # emulating one is slow
 
 
 @pytest.fixture

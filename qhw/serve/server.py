@@ -90,6 +90,8 @@ async def _explain(_: Request, error: Exception) -> Response:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"][1:3])) or "the request"
         status, sentence = 400, f"{place[: limits.TEXT_LENGTH]}: {fault['msg']}."
+        if fault["type"] in ("json_invalid", "model_attributes_type"):
+            sentence = "The request's body must be one JSON object."
     elif isinstance(error, HTTPException):
         status, sentence = error.status_code, f"{error.detail}."
     elif isinstance(error, Refusal):

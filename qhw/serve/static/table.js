@@ -192,7 +192,7 @@ class TablePage {
   #drawHint() {
     if (!this.#hint) return null;
     const { move, why } = this.#hint;
-    const text = html("span", {}, html("code", {}, move), ` ${why}`);
+    const text = html("span", {}, html("code", {}, move), `: ${why}`);
     return html(
       "div",
       { class: "notice hint", role: "status" },
