@@ -71,7 +71,9 @@ def test_one_job_serves_processes_that_play_at_once(cli, ibm, rules):
     assert [table.returncode for table in tables] == [0] * 3, printed
     (job,) = ibm.jobs
     assert 0 < ibm.seconds_used <= 10
-    assert all(f"on ibm_hanoi, job {job}" in out and "simulated" not in out for out, _ in printed)
+    on_screen = "banked beforehand, on ibm_hanoi" if rules == "epr" else f"on ibm_hanoi, job {job}"  # cards are hidden
+    assert all(on_screen in out and "simulated" not in out for out, _ in printed)
+    assert all(f"on ibm_hanoi, job {job}" in Path(f"{n}.yaml").read_text() for n in range(3))
     assert all("unfinished" not in game.verdicts for game in qhw.exact([f"{n}.yaml" for n in range(3)]))
     assert_each_used_shot_served_once()
 

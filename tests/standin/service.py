@@ -6,7 +6,7 @@ import math
 import threading
 import time
 import uuid
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from http.server import ThreadingHTTPServer
 
 import numpy as np
@@ -183,7 +183,7 @@ class StandIn(ThreadingHTTPServer):
                 return 200, {"devices": [{"name": name, "status": {"name": "online"}} for name in self.queues]}
             case "GET /backends/{id}/configuration":
                 return 200, snapshot(key, "conf")
-            case "GET /backends/{id}/properties" if "updated_before" in query:
+            case "GET /backends/{id}/properties" if is_over_a_day_ago(query.get("updated_before")):
                 change = self.earlier_calibrations.pop(0) if self.earlier_calibrations else None
                 return (200, change(snapshot(key, "props"))) if change else error(404, "no such calibration")
             case "GET /backends/{id}/properties":
@@ -232,6 +232,13 @@ class StandIn(ThreadingHTTPServer):
                 job["state"] = {"status": "Cancelled"}
                 return 204, ""
         return error(404, "not found")
+
+
+def is_over_a_day_ago(moment):
+    """A job's own calibration is asked for by a date too, but by a recent one."""
+    if not moment:
+        return False
+    return datetime.now(UTC) - datetime.fromisoformat(moment[0]).astimezone(UTC) > timedelta(hours=23)
 
 
 def instance_usage(seconds_used, units):
