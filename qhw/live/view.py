@@ -17,6 +17,7 @@ from qhw.games.labels import undone_of
 from qhw.games.rules import as_input_error
 from qhw.games.states import State
 from qhw.live.moves import playable_move
+from qhw.program.ops import Op
 from qhw.program.parts import Game
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ class GameView:
         from qhw.program.circuits import labelled_circuit
 
         with as_input_error():  # a legal game of chess may pass the limit on gates
-            ops, wires = self._host.circuit(self._game, hidden=self._hidden)
+            ops, wires = ops_of(self)
         return labelled_circuit(ops, dict(enumerate(wires)))
 
     def legal_moves(self) -> list[str]:
@@ -163,6 +164,11 @@ def picture_of(view: GameView, *, aids: bool = True) -> View:
     """Return what a front end draws for a position. Without `aids`, it lacks the groups and the odds."""
     drawn = view._host.view(view._game, hidden=view._hidden, aids=aids)
     return View(drawn.picture, ["An outcome has yet to be decided."], None) if view._waiting else drawn
+
+
+def ops_of(view: GameView) -> tuple[Sequence[Op], Sequence[str]]:
+    """Return the ops of a view's circuit and the names of its wires, for a front end that draws it without Qiskit."""
+    return view._host.circuit(view._game, hidden=view._hidden)
 
 
 def side_named(name: object, sides: Sequence[str]) -> str:

@@ -1,17 +1,14 @@
 """A position as the JSON that the page draws. It is built from a seat's view alone, so it holds nothing hidden."""
 
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from qhw.games.rules import Illegal
-from qhw.live.view import GameView
-from qhw.program.ops import CLOSING, SETUP, Op
+from qhw.live.view import GameView, ops_of
+from qhw.program.ops import Op
 from qhw.report.circuit_diagrams import circuit_drawing
 from qhw.serve.boards import describe_cards, describe_chessboard, describe_grid
-
-if TYPE_CHECKING:
-    from qiskit import QuantumCircuit
 
 _MOST_BOARDS_WITH_CIRCUIT = 64  # with more, building the circuit would hold up every move
 
@@ -124,34 +121,22 @@ def _describe_circuit(view: GameView, *, boards: int) -> dict[str, str | None]:
     if boards > _MOST_BOARDS_WITH_CIRCUIT:
         return {"svg": None, "note": f"With over {_MOST_BOARDS_WITH_CIRCUIT} boards, the circuit is too large to draw."}
     try:
-        circuit = view.circuit
+        ops, wires = ops_of(view)
     except Illegal:
         return {"svg": None, "note": "The circuit has too many gates to draw."}
-    ops = list(_ops_to_draw(circuit))
     if not ops:
         return {"svg": None, "note": "Nothing is uncertain, so the circuit is empty."}
-    drawing = circuit_drawing(
-        ops, [register.name for register in circuit.qregs], name="circuit", title="The game so far"
-    )
+    drawing = circuit_drawing(list(_split_deals(ops)), wires, name="circuit", title="The game so far")
     note = f"{drawing.title}. {drawing.note}"  # the title says if a long circuit was cut short
     if any(op.gate.endswith("?") for op in ops):
         note += " A question mark stands for gates that are hidden."
     return {"svg": str(drawing.svg()), "note": note}
 
 
-def _ops_to_draw(circuit: "QuantumCircuit") -> Iterator[Op]:
-    """Read a view's circuit, in which a labelled barrier starts each move."""
-    move = SETUP
-    for instruction in circuit.data:
-        gate, qubits = instruction.name, tuple(circuit.find_bit(qubit).index for qubit in instruction.qubits)
-        if gate == "barrier":
-            move = CLOSING if instruction.label == "end" else int(instruction.label.removeprefix("move "))
-        elif gate == "if_else":  # the drawing shows that a gate has a condition, and not which
-            for op in _ops_to_draw(instruction.params[0]):
-                yield Op(op.gate, tuple(qubits[inner] for inner in op.qubits), move, when=((0, 1),))
-        elif gate == "deal?":
-            yield from (Op("?", (qubit,), move) for qubit in qubits)
-        elif gate == "measure":
-            yield Op(gate, qubits, move, bit=circuit.find_bit(instruction.clbits[0]).index)
+def _split_deals(ops: Sequence[Op]) -> Iterator[Op]:
+    """EPR's hidden deal is one box over all the cards, and the drawing has boxes only for single wires."""
+    for op in ops:
+        if op.gate == "deal?":
+            yield from (Op("?", (qubit,), op.move) for qubit in op.qubits)
         else:
-            yield Op(gate, qubits, move)
+            yield op

@@ -1,17 +1,16 @@
 """Playing either tic-tac-toe game live."""
 
-import pickle
 import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import lru_cache
 from string import ascii_lowercase
 from typing import Any, ClassVar
 
 from qhw._util.text import one_of, percent
+from qhw.games.caching import cached_by_history
 from qhw.games.grid.notation import Move, Notation
 from qhw.games.grid.rules import GridRules
 from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
@@ -30,6 +29,11 @@ class GridHost(Host):
     either_side_opens = True
     ending_keys = ("final",)
     move_pattern = r"(measure|cnot|h|zh|swap|teleport|sigmaz)\b"
+
+    def __init__(self, rules: GridRules) -> None:
+        super().__init__(rules)
+        self._parts_of = cached_by_history(lambda game: rules.compile(game, Options()).parts)
+        self._outcome_of = cached_by_history(self._judge_record)
 
     @abstractmethod
     def moves(self, game: Game) -> tuple[Notation, Sequence[Move]]:
@@ -74,7 +78,7 @@ class GridHost(Host):
         notation, _ = self.moves(game)
         part = self.part(game)
         undecided = self.is_undecided(game)
-        board, verdict = self.rules.outcome(part, part.on_record.offset)
+        board, verdict = self._outcome_of(game)
         picture = self.rules.picture(part, board)
         cells = [Cell("?") if undecided and cell.side is not None else cell for row in picture.rows for cell in row]
         if verdict != UNFINISHED:
@@ -91,18 +95,21 @@ class GridHost(Host):
                 cells[square] = Cell(label + tags.get(label, ""))
         return View(picture._replace(rows=in_rows(cells, notation.size)), lines, self.next_side(game))
 
+    def to_move(self, game: Game) -> str | None:
+        _, verdict = self._outcome_of(game)
+        return self.next_side(game) if verdict == UNFINISHED else None
+
     def next_side(self, game: Game) -> str:
         """Name the side that would move next, whether or not the game is over."""
         return self.sides(game)[len(self.moves(game)[1]) % 2]
 
     def board(self, game: Game) -> str:
-        part = self.part(game)
-        board, _ = self.rules.outcome(part, part.on_record.offset)
+        board, _ = self._outcome_of(game)
         return re.sub(f"[{self.rules.marks}]", "?", board) if self.is_undecided(game) else board
 
     def verdict(self, game: Game) -> str:
-        part = self.part(game)
-        return UNFINISHED if self.is_undecided(game) else self.rules.outcome(part, part.on_record.offset)[1]
+        _, verdict = self._outcome_of(game)
+        return UNFINISHED if self.is_undecided(game) else verdict
 
     def odds(self, game: Game, *, hidden: Sequence[str]) -> Mapping[str, Fraction] | None:
         if self._parities_are_secret(game, hidden):
@@ -127,10 +134,15 @@ class GridHost(Host):
     def part(self, game: Game, *, finish: bool = False) -> Part:
         """Compile the game as it stands, with a closing readout if `finish`, or if the game records one."""
         settings = game.settings | {"finish": finish or bool(game.settings.get("final"))}
-        parts = _compile_parts(self.rules, pickle.dumps(settings), tuple(game.moves))
+        parts = self._parts_of(replace(game, settings=settings))
         if len(parts) > 1:
             raise Illegal("a history with guards on open outcomes cannot be played on", key="moves")
         return parts[0]
+
+    def _judge_record(self, game: Game) -> tuple[str, str]:
+        """Return the board and the verdict of one shot that agrees with the record."""
+        part = self.part(game)
+        return self.rules.outcome(part, part.on_record.offset)
 
     def _odds_of(self, closed: Part) -> Mapping[str, Fraction] | None:
         verdicts = self.rules.exact([closed]).verdicts
@@ -190,9 +202,3 @@ class GridHost(Host):
             kind = "Entangled" if entangled.issuperset(alike) else "Correlated"
             lines.append(f"{kind} group {letter}: {one_of(alike, 'and')} {tie}")
         return tags, lines
-
-
-@lru_cache(maxsize=1024)  # a few positions for each table of a full server
-def _compile_parts(rules: GridRules, pickled_settings: bytes, moves: tuple[str, ...]) -> tuple[Part, ...]:
-    """One turn asks for the same part many times. The settings are pickled only so that they can be hashed."""
-    return rules.compile(Game(rules.name, "", "", pickle.loads(pickled_settings), moves), Options()).parts

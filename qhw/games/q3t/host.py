@@ -1,16 +1,15 @@
 """Playing Q3T live."""
 
-import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from random import Random
 from typing import Any
 
+from qhw.games.caching import cached_by_history
 from qhw.games.grid.host import GridHost
 from qhw.games.grid.notation import Move, Notation
 from qhw.games.q3t.explaining import explain_last_move, rules_help
-from qhw.games.q3t.history import SIDES, History, read_history
+from qhw.games.q3t.history import SIDES, read_history
 from qhw.games.q3t.positions import GREY, Position
 from qhw.games.q3t.rules import RULES
 from qhw.games.q3t.solution import obstacle_to_solving, position_of
@@ -19,6 +18,8 @@ from qhw.games.states import observer_of
 from qhw.program.kets import MAYBE_Z
 from qhw.program.ops import SETUP, Op
 from qhw.program.parts import Game
+
+_history_of = cached_by_history(read_history)
 
 
 class Q3THost(GridHost):
@@ -93,7 +94,7 @@ class Q3THost(GridHost):
         After an h, groups and parities no longer describe the state. The simple strategies need only the colours.
         """
         history, part = _history_of(game), self.part(game)
-        marks = self.rules.outcome(part, part.on_record.offset)[0].replace("/", "")
+        marks = self._outcome_of(game)[0].replace("/", "")
         cells = tuple(
             GREY + 2 * square if mark == "." else self.rules.marks.index(mark) for square, mark in enumerate(marks)
         )
@@ -104,16 +105,6 @@ class Q3THost(GridHost):
         )
         side = SIDES.index(self.next_side(game))
         return Position(history.keys.size, history.line, cells, side, tuple(read))
-
-
-def _history_of(game: Game) -> History:
-    """One turn asks for the same history dozens of times. It is shared, so callers must not change it."""
-    return _read_once(game.rules, pickle.dumps(game.settings), tuple(game.moves))
-
-
-@lru_cache(maxsize=1024)
-def _read_once(rules: str, pickled_settings: bytes, moves: tuple[str, ...]) -> History:
-    return read_history(Game(rules, "", "", pickle.loads(pickled_settings), moves))
 
 
 HOST = Q3THost(RULES)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from random import Random
 
+from qhw.games.caching import cached_by_history
 from qhw.games.grid.host import GridHost
 from qhw.games.grid.notation import Move, Notation
 from qhw.games.qic_qac_qoe.explaining import RULES_HELP, explain_move
@@ -14,13 +15,15 @@ from qhw.games.rules import Options
 from qhw.program.ops import Op
 from qhw.program.parts import Game
 
+_history_of = cached_by_history(read_history)
+
 
 class QicQacQoeHost(GridHost):
     strategies = ("greedy", "random")
     can_play_blind = True
 
     def moves(self, game: Game) -> tuple[Notation, Sequence[Move]]:
-        history = read_history(game)
+        history = _history_of(game)
         return history.notation, history.moves
 
     def move_help(self, game: Game) -> str:
@@ -30,7 +33,7 @@ class QicQacQoeHost(GridHost):
         return list(RULES_HELP)
 
     def explain_last_move(self, game: Game, *, hidden: Sequence[str]) -> str:
-        history = read_history(game)
+        history = _history_of(game)
         if history.is_over and len(history.locked) < 9:  # the closing readout has left no state to speak of
             return f"The last move was {history.notation.text(history.moves[-1])}, and then every square was read."
         unread = replace(game, settings={key: value for key, value in game.settings.items() if key != "final"})
@@ -39,11 +42,11 @@ class QicQacQoeHost(GridHost):
 
     def before_last_move(self, game: Game) -> Game:
         """The original's logs write `zh` as two entries."""
-        last = read_history(game).moves[-1]
+        last = _history_of(game).moves[-1]
         return super().before_last_move(replace(game, moves=game.moves[: last.number]))
 
     def last_move_tells(self, game: Game, *, hidden: Sequence[str]) -> bool:
-        history = read_history(game)
+        history = _history_of(game)
         return history.moves[-1].outcome is not None or bool(history.final)
 
     def circuit(self, game: Game, *, hidden: Sequence[str]) -> tuple[Sequence[Op], Sequence[str]]:
@@ -53,7 +56,7 @@ class QicQacQoeHost(GridHost):
         return part.ops, part.wires
 
     def sides(self, game: Game) -> Sequence[str]:
-        return SIDES if read_history(game).keys.first == SIDES[0] else SIDES[::-1]
+        return SIDES if _history_of(game).keys.first == SIDES[0] else SIDES[::-1]
 
     def most_decisions(self, game: Game) -> int:
         return 9  # every decision locks a square at least
