@@ -20,20 +20,25 @@ from benchmarks.lines import Line
 _TABLES = 100
 _MEAN_THINKING_SECONDS = 4
 _TARGET_SECONDS = 0.2
+_SCENES = [
+    ("simulated", "--no-bank", False),
+    ("banked", "--bank", False),
+    ("simulated, beside a heavy game of chess", "--no-bank", True),
+]
 
 
 def many_tables(scratch: Path) -> Iterator[Line]:
     """The baseline is the same server with one table playing at a time."""
     qhw, environment = [sys.executable, "-m", "qhw"], os.environ | {"QHW_HOME": str(scratch / "served")}
     subprocess.run([*qhw, "bank", "--games", str(2 * _TABLES)], env=environment, check=True, stdout=subprocess.DEVNULL)
-    for label, flag in (("simulated", "--no-bank"), ("banked", "--bank")):
-        command = [*qhw, "serve", "--port", "0", "--seed", "1", "--room", label, flag]
+    for room, (label, flag, with_chess) in enumerate(_SCENES):
+        command = [*qhw, "serve", "--port", "0", "--seed", "1", "--room", str(room), flag]
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
             try:
                 port = next(int(found[1]) for line in server.stdout if (found := re.search(r":(\d+)/", line)))
                 alone = [seconds for seed in range(5) for seconds in asyncio.run(_play(port, seed, thinking=0))]
                 cpu_before = _cpu_seconds(server.pid)
-                together = asyncio.run(_play_together(port))
+                together, chess = asyncio.run(_play_together(port, with_chess=with_chess))
                 cpu_each = (_cpu_seconds(server.pid) - cpu_before) / len(together)
             finally:
                 server.terminate()
@@ -45,21 +50,50 @@ def many_tables(scratch: Path) -> Iterator[Line]:
             "95% within 200 ms",
             share >= 0.95,
         )
-        yield Line(f"The server's CPU time for each of those moves, {label}", "", f"{1000 * cpu_each:.0f} ms")
+        if with_chess:
+            yield Line("A hint, a move or an undo in that game of chess, meanwhile", "", _percentiles(chess))
+        else:
+            yield Line(f"The server's CPU time for each of those moves, {label}", "", f"{1000 * cpu_each:.0f} ms")
 
 
 def _cpu_seconds(pid: int) -> float:
-    used = psutil.Process(pid).cpu_times()
-    return used.user + used.system
+    """That of the server and its workers."""
+    server = psutil.Process(pid)
+    return sum(sum(process.cpu_times()[:2]) for process in [server, *server.children()])
 
 
 def _percentiles(seconds: list[float]) -> str:
     return ", ".join(f"{1000 * each:.0f} ms" for each in np.percentile(seconds, [50, 95]))
 
 
-async def _play_together(port: int) -> list[float]:
+async def _play_together(port: int, *, with_chess: bool) -> tuple[list[float], list[float]]:
+    """Return the times of the moves at the tables of Q3T, and those of the requests for chess."""
+    chess_times: list[float] = []
+    chess = asyncio.create_task(_keep_chess_busy(port, chess_times)) if with_chess else None
     games = await asyncio.gather(*(_play(port, seed, thinking=_MEAN_THINKING_SECONDS) for seed in range(_TABLES)))
-    return [seconds for game in games for seconds in game]
+    if chess and not chess.cancel():
+        chess.result()  # it has ended, which it does only by failing
+    return [seconds for game in games for seconds in game], chess_times
+
+
+async def _keep_chess_busy(port: int, times: list[float]) -> None:
+    """Split a game into 256 boards. Then ask for a hint, play it and take it back, for ever and without a pause."""
+    made = await _request(port, "/api/tables", body={"rules": "chess", "mode": "shared"})
+    path, token = f"/api/tables/{made['id']}", made["token"]
+    table = await _request(port, path, token)
+    for move in (f"q {file}{start}{file}{end}" for file in "abcd" for start, end in ("23", "76")):
+        table = await _request(port, f"{path}/moves", token, {"move": move, "version": table["version"]})
+
+    async def timed(action: str, body: object = None) -> Any:
+        start = time.perf_counter()
+        answer = await _request(port, f"{path}/{action}", token, body)
+        times.append(time.perf_counter() - start)
+        return answer
+
+    while True:
+        hint = await timed("hint")
+        await timed("moves", {"move": hint["move"], "version": table["version"]})
+        table = await timed("undo", {})
 
 
 async def _play(port: int, seed: int, *, thinking: float) -> list[float]:

@@ -10,6 +10,7 @@ from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.serve.room import open_room
 from qhw.serve.server import Server, listen
+from qhw.serve.workers import Thread, Workers
 from qhw.store.store import Store
 
 
@@ -29,6 +30,10 @@ class Client:
     def new_table(self, rules="q3t", mode="shared", **more):
         made = self.request("POST", "/api/tables", body={"rules": rules, "mode": mode, **more}).json()
         return Seat(self, made["id"], made["token"], made)
+
+    def upload(self, text, **more):
+        made = self.request("POST", "/api/replays", body={"text": text, **more}).json()
+        return Seat(self, made["id"], made["token"])
 
     def host(self, path="", method="GET", status=200):
         return self.request(method, f"/api/host{path}", self.host_token, status=status)
@@ -74,16 +79,17 @@ class Seat:
 
 
 class Served(Client):
-    """Takes the keys of a config, such as backend="ibm_kingston"."""
+    """Takes the keys of a config, such as backend="ibm_kingston". Threads do the work, unless it has `processes`."""
 
-    def __init__(self, *, port=0, bank=False, share=None, names=(), **settings):
+    def __init__(self, *, port=0, bank=False, share=None, url=None, processes=False, **settings):
         with Store() as store:
             config = Config.model_validate({"seed": 1, **settings})
             room = open_room(Runner(store, Watcher(yes=True)), "main", config, bank=bank, share=share)
         listener = listen("127.0.0.1", port)
         self.port = listener.getsockname()[1]
         super().__init__(f"http://127.0.0.1:{self.port}", room.host_token)
-        self.server = Server(room, names=names)
+        workers = Workers() if processes else Workers(lambda *_, **__: Thread())
+        self.server = Server(room, addresses=[url or self.url], workers=workers)
         self._thread = threading.Thread(target=self.server.run, args=([listener],), daemon=True)
         self._thread.start()
 

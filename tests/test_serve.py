@@ -5,13 +5,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from zipfile import ZipFile
 
+import pytest
 import yaml
 
+import qhw
 from qhw.live.game import LiveGame
-from qhw.serve import reports
-from qhw.serve.workers import Thread
 from qhw.store.store import Store
-from tests.serving import Seat, finish, report_of
+from tests.serving import finish, report_of
+from tests.support import CIRCUITS
 
 WON = "rules: q3t\nmoves: [measure 1 = white, measure 2 = white, measure 3 = white]\n"
 
@@ -52,10 +53,10 @@ def test_an_undo_needs_the_other_sides_consent_and_is_marked_in_the_file(served)
     white.post("/undo", 409)
     white.play("measure 5")
     black.play("measure 1")
-    assert white.post("/undo").json()["undo_asked_by"] == "white"
+    assert white.post("/undo").json()["proposal"] == {"kind": "undo", "by": "white"}
     white.post("/undo", 403, accept=True)
     declined = black.post("/undo", accept=False).json()
-    assert (declined["undo_asked_by"], len(declined["position"]["moves"])) == (None, 2)
+    assert (declined["proposal"], len(declined["position"]["moves"])) == (None, 2)
     black.post("/undo", 409, accept=True)
     white.post("/undo")
     undone = black.post("/undo", accept=True).json()
@@ -63,22 +64,47 @@ def test_an_undo_needs_the_other_sides_consent_and_is_marked_in_the_file(served)
     assert len(yaml.safe_load(white.get("/file").text)["undone"]) == 2
 
 
-def test_chess_takes_a_draw_by_consent_and_runs_beside_a_table_that_is_stuck(served, monkeypatch):
-    """The stuck table holds the thread that light games share, so this shows that chess is computed elsewhere."""
-    light, white = served.new_table(), served.new_table("chess", "invite")
+def test_hints_need_the_consent_of_every_other_seat_and_then_serve_all(served):
+    first = served.new_table("epr", "invite", settings={"players": 3})
+    second, third = first.invited("player 2"), first.invited("player 3")
+    assert "not agreed" in first.get("/hint", 403).json()["error"]
+    assert first.post("/hints").json()["proposal"] == {"kind": "hints", "by": "player 1"}
+    first.post("/hints", 403, accept=True)
+    assert not second.post("/hints", accept=True).json()["hints"]
+    first.get("/hint", 403)
+    assert third.post("/hints", accept=True).json()["hints"]
+    first.play(first.get("/hint").json()["move"], "pass")
+    assert second.get("/hint").json()["move"].startswith("look")
+    assert served.new_table(mode="shared").get("/hint").json()["move"]
+
+
+def test_chess_takes_a_draw_by_consent_and_runs_beside_tables_that_are_stuck(served, monkeypatch):
+    """The stuck tables hold all the lanes, so this shows that chess is computed elsewhere."""
+    quick = [served.new_table() for _ in served.server.lobby.workers.lanes]
+    white = served.new_table("chess", "invite")
     black = white.invited("black")
-    entered, release = threading.Event(), threading.Event()
-    monkeypatch.setattr(LiveGame, "play", lambda *_: entered.set() or release.wait())
+    entered, release, play = threading.Semaphore(0), threading.Event(), LiveGame.play
+
+    def stick_unless_chess(live, move, **more):
+        if live.game.rules != "chess":
+            entered.release()
+            release.wait()
+        play(live, move, **more)
+
+    monkeypatch.setattr(LiveGame, "play", stick_unless_chess)
     with ThreadPoolExecutor() as pool:
-        pool.submit(light.move, "measure 5")
+        for table in quick:
+            pool.submit(table.move, "measure 5")
         try:
-            assert entered.wait(60)
+            assert all(entered.acquire(timeout=60) for _ in quick)
+            white.post("/hints")
+            black.post("/hints", accept=True)
             assert white.get("/hint").json()["move"] in [
                 each["move"] for each in white.get().json()["position"]["legal"]
             ]
             for seat, move in [(white, "q e2e4"), (black, "d7d5"), (white, "e4d5")]:
                 assert seat.play(move)["status"] == "playing"
-            assert black.move("tie")["draw_offered_by"] == "black"
+            assert black.move("tie")["proposal"] == {"kind": "draw", "by": "black"}
             black.post("/draw", 403, accept=True)
             assert white.post("/draw", accept=True).json()["verdict"] == "draw"
         finally:
@@ -86,21 +112,52 @@ def test_chess_takes_a_draw_by_consent_and_runs_beside_a_table_that_is_stuck(ser
 
 
 def test_an_uploaded_file_is_read_only_and_its_faults_name_no_folder(served):
-    made = served.request("POST", "/api/replays", body={"text": WON}).json()
-    replay = Seat(served, made["id"], made["token"])
+    replay = served.upload(WON)
     assert replay.get().json()["status"] == "over"
     assert replay.get("/steps/1").json()["steps"] == 3
     replay.move("measure 4", 403)
     for text, fault in [
         ("rules: q3t\nmoves: [measure 10]", "the file:2: move 1"),
-        ("rules: q3t\nmoves: [measure 1, measure 2]", "the file: move 1 leaves an outcome open"),
+        ("- {rules: q3t, moves: []}\n- {rules: q3t, moves: [measure 1]}", "the file: it holds several games"),
         ("", "the file"),
     ]:
         assert served.request("POST", "/api/replays", body={"text": text}, status=400).json()["error"].startswith(fault)
+    unfinished = served.new_table("epr").get("/file").text
+    refusal = served.request("POST", "/api/replays", body={"text": unfinished}, status=400).json()["error"]
+    assert refusal.endswith("is hidden while this game is being played")
 
 
-def test_the_host_lists_runs_and_downloads_the_games_and_a_player_runs_one(serve, monkeypatch):
-    monkeypatch.setattr(reports, "Processes", lambda _: Thread())  # which saves starting a process
+@pytest.mark.parametrize("path", sorted(CIRCUITS.glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_example_is_stepped_through_and_downloads_as_the_game_that_was_sent(served, path, write):
+    replay = served.upload(path.read_text())
+    table = replay.get().json()
+    moves = table["position"]["moves"]
+    assert [replay.get(f"/steps/{n}").json()["position"]["moves"] for n in range(len(moves))] == [
+        moves[:n] for n in range(len(moves))
+    ]
+    assert table["position"]["why"]
+    assert "?" not in [square["mark"] for square in table["position"]["board"].get("squares", [])]
+    assert qhw.exact(write(replay.get("/file").text))[0].boards == qhw.exact(path)[0].boards
+
+
+def test_open_outcomes_of_a_file_are_drawn_and_said_to_be_but_its_report_leaves_them_open(serve):
+    served = serve(shots=64)
+    recorded, unnamed = served.upload(WON), served.upload("rules: q3t\nmoves: [measure 1, measure 2]", name="a.b")
+    assert [(table["drawn"], table["name"]) for table in (recorded.get().json(), unnamed.get().json())] == [
+        (False, "A game file"),
+        (True, "a.b"),
+    ]
+    report_of(served, unnamed.post("/report", 202))
+    with Store() as store:
+        assert store.plan("latest").programs[0].game.moves == ("measure 1", "measure 2")
+
+
+def test_a_refused_table_takes_no_number(served):
+    served.request("POST", "/api/tables", body={"rules": "none", "mode": "shared"}, status=400)
+    assert served.new_table().get().json()["name"] == "Table 1"
+
+
+def test_the_host_lists_runs_and_downloads_the_games_and_a_player_runs_one(serve):
     served = serve(shots=64)
     served.host("/batch", "POST", 409)
     first, second, unfinished = (served.new_table(name="same") for _ in range(3))

@@ -4,13 +4,12 @@ import asyncio
 import re
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from qhw.serve import reports
-from qhw.serve.lobby import Lobby
-from qhw.serve.workers import Thread
+from qhw.serve.dispatcher import Dispatcher
 from tests.serving import Client, Seat, finish, report_of
 from tests.standin.service import TOKEN
 
@@ -50,12 +49,14 @@ def test_fifteen_tables_share_jobs_and_wait_out_the_rate_limit(ibm, serve, monke
     assert {seat.settled()["status"] for seat in seats} == {"playing"}
     assert len(ibm.jobs) == 2  # all that came up during the first job went into the second
 
-    async def wait_for_all(lobby):
+    tables = served.server.lobby.tables.values()
+
+    async def wait_for_all(dispatcher):
         """The stand-in has no queue for the tables to gather in, and each job takes a while to compute."""
-        while not all(table.queued or table.snapshot.is_over for table in lobby.tables.values()):
+        while not all(table in dispatcher.waiting or table.snapshot.is_over for table in tables):
             await asyncio.sleep(0.02)
 
-    monkeypatch.setattr(Lobby, "_gather_needs", wait_for_all)
+    monkeypatch.setattr(Dispatcher, "_gather_needs", wait_for_all)
     ended = finish_together(seats)
     assert {table["status"] for table in ended} == {"over"}
     outcomes = [outcome for table in ended for outcome in table["outcomes"]]
@@ -88,6 +89,25 @@ def test_a_table_stops_at_its_share_and_the_room_at_its_budget_until_the_host_ra
     assert served.host().json()["qpu_seconds"]["spent"] == spent
 
 
+def test_a_waiting_table_is_told_its_place_which_later_jobs_do_not_worsen(ibm, serve):
+    served = serve(backend=DEVICE)
+    first, second = served.new_table(), served.new_table()
+    ibm.hold, ibm.queues[DEVICE] = True, 12
+    first.move("measure 5")
+    assert first.until(has_job)["waiting"]["place"] == 12
+    ibm.queues[DEVICE] = 7
+    wait = first.until(lambda table: table["waiting"]["place"] != 12)["waiting"]
+    assert wait == {"job": next(iter(ibm.jobs)), "place": 7, "serves": True}
+    assert second.move("measure 1")["waiting"] == wait | {"serves": False}
+
+    asked = threading.Semaphore(0)
+    ibm.queues[DEVICE], ibm.on_request = 40, lambda route: route == "GET /backends/{id}/status" and asked.release()
+    assert all(asked.acquire(timeout=60) for _ in range(2))
+    assert served.host().json()["queue"] == wait | {"tables": [first.id, second.id]}
+    ibm.hold = False
+    assert second.settled()["status"] == "playing"
+
+
 def test_a_failed_job_is_explained_to_the_host_alone_and_sent_again_only_on_request(ibm, serve):
     ibm.endings = [("Failed", 1517, "a fault in the account of Dr Host")]
     served = serve(backend=DEVICE)
@@ -102,7 +122,7 @@ def test_a_failed_job_is_explained_to_the_host_alone_and_sent_again_only_on_requ
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_kill_in_mid_game_loses_nothing_and_pays_nothing_twice(ibm, serve, monkeypatch):
+def test_a_kill_in_mid_game_loses_nothing_and_pays_nothing_twice(ibm, serve):
     command = [sys.executable, "-m", "qhw", "serve", "--port", "0", "--backend", DEVICE, "--yes"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -114,10 +134,9 @@ def test_a_kill_in_mid_game_loses_nothing_and_pays_nothing_twice(ibm, serve, mon
             waiting = seat.until(has_job)["waiting"]
         finally:
             process.kill()
-    assert waiting == {"job": list(ibm.jobs)[1], "queue": ibm.queues[DEVICE]}
+    assert waiting == {"job": list(ibm.jobs)[1], "place": ibm.queues[DEVICE], "serves": True}
 
     ibm.hold = False
-    monkeypatch.setattr(reports, "Processes", lambda _: Thread())  # which saves starting a process
     served = seat.client = serve(backend=DEVICE, shots=64, share=60)
     after = seat.settled()
     assert after["position"]["moves"][:1] == before["position"]["moves"]
@@ -126,10 +145,13 @@ def test_a_kill_in_mid_game_loses_nothing_and_pays_nothing_twice(ibm, serve, mon
 
     finish(seat)
     jobs = len(ibm.jobs)
-    page = report_of(served, seat.post("/report", 202)).text
+    started = seat.post("/report", 202)
+    page = report_of(served, started).text
     assert DEVICE in page
     assert TOKEN not in page + served.host().text + Seat(served, seat.id, served.host_token).get().text
     served.stop()
     served = seat.client = serve(backend=DEVICE, shots=64, share=60)
+    assert seat.get().json()["report"] == started.json()["url"]
+    assert DEVICE in report_of(served, started).text
     assert report_of(served, seat.post("/report", 202)).status_code == 200
     assert len(ibm.jobs) == jobs + 1

@@ -7,7 +7,8 @@ import pytest
 import qhw
 from qhw.live.view import GameView
 from qhw.program.parts import Game
-from qhw.serve.positions import describe_games, describe_position
+from qhw.serve.offers import OFFERS
+from qhw.serve.positions import describe_position
 
 
 def described(rules, moves, *, seat=None, hidden=(), waiting=False, **keys):
@@ -18,8 +19,8 @@ def described(rules, moves, *, seat=None, hidden=(), waiting=False, **keys):
 
 
 def test_every_variant_on_the_first_page_can_be_played():
-    assert [game["rules"] for game in describe_games()] == ["q3t", "qic-qac-qoe", "epr", "chess"]
-    for game in describe_games():
+    assert [game["rules"] for game in OFFERS] == ["q3t", "qic-qac-qoe", "epr", "chess"]
+    for game in OFFERS:
         for settings in [variant["settings"] for variant in game["variants"]] or [{}]:
             view = qhw.Game(game["rules"], seed=1, **settings).view()
             assert [each["move"] for each in describe_position(view)["legal"]] == view.legal_moves() != []

@@ -6,7 +6,7 @@ from zipfile import ZipFile
 import pytest
 
 from qhw import limits
-from qhw.serve import guard, tables
+from qhw.serve import guard
 from tests.serving import Seat
 
 PLAYERS_ONLY = [
@@ -16,15 +16,11 @@ PLAYERS_ONLY = [
     ("POST", "/draw", {"accept": True}),
     ("POST", "/report", None),
     ("GET", "/hint", None),
+    ("POST", "/hints", {}),
+    ("POST", "/hints", {"accept": True}),
 ]
 AT_THE_TABLE = ["", "/file", "/steps/0", "/report"]
 HOST_ONLY = [("GET", ""), ("GET", "/report"), ("GET", "/games"), ("POST", "/batch"), ("POST", "/retry")]
-
-
-@pytest.fixture
-def light(monkeypatch):
-    """Keep games with changed keys in this process, which saves starting another."""
-    monkeypatch.setattr(tables, "is_heavy", lambda *_: False)
 
 
 def test_each_token_opens_only_what_is_its_own(served):
@@ -58,7 +54,6 @@ def everything_shown(seat):
     return table, outcomes, seat.get("/file").text, seat.get("/steps/0", 409).text, seat.get("/report", 404).text
 
 
-@pytest.mark.usefixtures("light")
 def test_hidden_phases_leave_no_trace_in_what_is_shown(served):
     made = [served.new_table(name="t", settings={"hadamard": True, "phases": "random"}) for _ in range(2)]
     phases = [served.server.lobby.tables[seat.id].snapshot.game.settings["phases"] for seat in made]
@@ -68,7 +63,6 @@ def test_hidden_phases_leave_no_trace_in_what_is_shown(served):
     assert all(b"phases: hidden" in archive.read(name) for name in archive.namelist())
 
 
-@pytest.mark.usefixtures("light")
 def test_hidden_cards_and_a_missed_extra_answer_leave_no_trace_for_the_others(served):
     """The two tables differ in their deal, and in that player 2 misses at one and passes at the other."""
     deals = (
@@ -84,7 +78,6 @@ def test_hidden_cards_and_a_missed_extra_answer_leave_no_trace_for_the_others(se
     assert everything_shown(made[0].watcher()) == everything_shown(made[1].watcher())
 
 
-@pytest.mark.usefixtures("light")
 def test_a_restart_never_deals_an_earlier_tables_secrets_again(serve):
     keys, served = {"hadamard": True, "phases": "random"}, serve()
     served.request("POST", "/api/tables", body={"rules": "none", "mode": "shared"}, status=400)
@@ -96,7 +89,7 @@ def test_a_restart_never_deals_an_earlier_tables_secrets_again(serve):
 
 
 def test_a_foreign_host_or_origin_is_refused(serve):
-    served = serve(names=["games.example.org"])
+    served = serve(url="https://games.example.org")
 
     def status(**headers):
         return served.http.get("/api/games", headers=headers).status_code
@@ -117,7 +110,6 @@ def test_no_request_names_a_file_or_a_setting_of_the_server(served):
     assert served.host().json()["tables"] == []
 
 
-@pytest.mark.usefixtures("light")
 @pytest.mark.parametrize("rules", ["q3t", "epr"])
 def test_a_bad_key_is_explained_and_makes_no_table(served, rules):
     for settings in ({"backend": "ibm_kingston"}, {"size": 99}, {"cards": ["x"]}, {"cards": "²"}, {"moves": ["x"]}):

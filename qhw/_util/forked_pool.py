@@ -10,6 +10,8 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from qhw._util.lifelines import follow_parent
+
 Submit = Callable[[range], Future[list[Any]]]
 """Starts the tasks with these numbers."""
 
@@ -73,8 +75,7 @@ def _interrupts_deferred() -> Iterator[None]:
 def _inherit(work: Callable[[Any], Any], tasks: Sequence[Any]) -> None:
     global _inherited
     _inherited = work, tasks
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    follow_parent()
     signal.signal(signal.SIGUSR1, _dismiss)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGUSR1})
 
@@ -85,13 +86,6 @@ def _dismiss(*_: object) -> None:
     _is_dismissed = True
     if _is_working:
         raise KeyboardInterrupt
-
-
-def _leave_with_parent() -> None:
-    """A worker that outlived a killed parent would hold the run's lock for ever."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 def _work_on_inherited(numbers: Sequence[int]) -> list[Any]:

@@ -78,6 +78,11 @@ def dask_client(address: str) -> Any:
     return client
 
 
+def core_count() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _wait_while_workers_remain(future: Future[Any], client: Any) -> None:
     """Dask itself would wait for new workers for ever."""
     polls_without_workers = 0
@@ -101,7 +106,7 @@ def _worker_count(tasks: int, seconds_each: float) -> int:
     seconds = tasks * seconds_each
     if seconds < _WORTH_A_FORK_SECONDS or _is_worker():
         return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = core_count()
     if can_fork():
         return min(cores, tasks)
     return int(min(cores, tasks, seconds / _WORTH_A_SPAWN_SECONDS, _MOST_SPAWNED))

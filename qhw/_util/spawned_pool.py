@@ -3,12 +3,11 @@
 They are loky's, which unlike the standard library's never import the user's script, so it needs no `__main__` guard.
 """
 
-import os
 import pickle
 import signal
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
@@ -18,6 +17,7 @@ from loky.backend.reduction import dumps
 
 from qhw._util import advice
 from qhw._util.forked_pool import Submit, signal_blocked
+from qhw._util.lifelines import follow_parent
 
 # The state of a worker.
 _work: Callable[[Any], Any]
@@ -51,17 +51,15 @@ def spawned_pool(pickled_work: bytes, tasks: Sequence[Any], *, workers: int) -> 
 
 def _start(pickled_work: bytes, spelling: advice.Spelling, lifeline: Connection) -> None:
     global _work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+    follow_parent(partial(_wait_until_cut, lifeline))
     _work = pickle.loads(pickled_work)
     _settings.enter_context(advice.use_spelling(spelling))
-    threading.Thread(target=_leave_with_parent, args=(lifeline,), daemon=True).start()
 
 
-def _leave_with_parent(lifeline: Connection) -> None:
+def _wait_until_cut(lifeline: Connection) -> None:
     """Nothing is ever sent, so this returns only when the parent is gone."""
     with suppress(EOFError, OSError):
         lifeline.recv_bytes()
-    os._exit(1)
 
 
 def _work_on(tasks: Sequence[Any]) -> list[Any]:

@@ -35,5 +35,5 @@ def copy_game(runner: Runner, path: Path, config: Config) -> LiveGame:
 def read_one_game(path: Path, watcher: Watcher) -> Game:
     program, *others = load_programs([path], Config(), watcher, skip_invalid=False)
     if others:
-        raise InputError(f"{path}: play takes a file with one game")
+        raise InputError(f"{path}: it holds several games, and this takes one")
     return program.game

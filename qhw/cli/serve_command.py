@@ -1,14 +1,13 @@
 """Serving the games to browsers."""
 
 import ipaddress
-import socket
 from contextlib import suppress
 from typing import Annotated
 from urllib.parse import urlsplit
 
 import typer
 
-from qhw._util.text import quoted
+from qhw._util.text import one_of, quoted
 from qhw.cli.options import UseBank, Yes, configured
 from qhw.cli.terminal import show
 from qhw.config import NOT_FOR_LIVE_GAMES, Config
@@ -38,10 +37,11 @@ def serve(
     """Play in a browser, invite a friend, or host a class."""
     from qhw._util.timeouts import Deadline
     from qhw.cli.watching import running
+    from qhw.serve.addresses import addresses_of
     from qhw.serve.room import open_room
     from qhw.serve.server import Server, listen
 
-    names = [_name_in(url)] if url else []
+    proxies = [_validate_url(url)] if url else []
     with (
         running(yes=yes) as runner,
         runner.store.locked(f"the room {quoted(room)}", Deadline(0)),
@@ -50,16 +50,15 @@ def serve(
         opened = open_room(runner, room, config, bank=bool(bank), share=share)
         bound, port = listener.getsockname()[:2]
         address = ipaddress.ip_address(bound)
-        name = socket.gethostname() if address.is_unspecified else host
-        if not address.is_loopback:
-            names += [name, f"{name}.local"]
-        server = Server(opened, names=[name, *names])
-        link = url.rstrip("/") if url else f"http://{f'[{name}]' if ':' in name else name}:{port}"
+        link, *other_links = addresses = [*proxies, *addresses_of(listener, host)]
+        server = Server(opened, addresses=addresses)
 
         backend = opened.config.backend
         show(f"Games on {backend}" if opened.on_hardware else f"Games on {backend} (simulated)", style="bold")
         show(f"Play:  {link}/", f"Host:  {link}/host#{opened.host_token}")
         if not address.is_loopback:
+            if other_links:
+                show(f"If players cannot reach that, try {one_of(other_links)}", style="dim")
             where = "any of this computer's addresses" if address.is_unspecified else bound
             show(
                 f"Anyone who can reach port {port} at {where} can start games, and links travel unencrypted.",
@@ -74,9 +73,9 @@ def serve(
             server.run([listener])
 
 
-def _name_in(url: str) -> str:
+def _validate_url(url: str) -> str:
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.path in ("", "/"):
-            return parts.hostname
+            return url.rstrip("/")
     raise InputError(f"--url: {quoted(url)} is not written like https://games.example.org")

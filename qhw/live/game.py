@@ -174,7 +174,10 @@ class LiveGame:
         """Take back the last move and save the game. Raises Illegal as `take_back` does."""
         if self.awaits_backend():  # a job may be out, and its shots must decide this move and no other
             raise Illegal("the last move cannot be undone until its outcome has been decided")
-        earlier = take_back(self.game, hidden=self.state["hidden"])
+        self.go_back_to(take_back(self.game, hidden=self.state["hidden"]))
+
+    def go_back_to(self, earlier: Game) -> None:
+        """Save a game that `take_back` gave, and forget where the outcomes after it came from."""
         self.state["outcomes"] = [each.to_json() for each in self.outcomes if each.move <= len(earlier.moves)]
         self.save(earlier)
 

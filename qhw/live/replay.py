@@ -1,12 +1,17 @@
 """The positions that a written game passed through."""
 
 from dataclasses import replace
+from random import Random
 
 from qhw.errors import InputError
-from qhw.games import host_named
-from qhw.games.rules import as_input_error
+from qhw.games import compile_game, host_named
+from qhw.games.rules import Options, as_input_error
 from qhw.live.view import GameView
-from qhw.program.parts import Game
+from qhw.program.bits import from_words
+from qhw.program.parts import Game, Part
+from qhw.program.support import TableSupport
+
+_MOST_DRAWS = 1_000
 
 
 def positions_of(game: Game) -> list[GameView]:
@@ -27,3 +32,31 @@ def positions_of(game: Game) -> list[GameView]:
                     "through; record it, or let `qhw play` decide it"
                 )
         return [GameView(each, waiting=host.is_undecided(each)) for each in games]
+
+
+def draw_open_outcomes(game: Game, rng: Random) -> Game | None:
+    """Return one way that a legal game can fall, drawn with the ideal chances, or None if it leaves nothing open."""
+    with as_input_error(game.source):
+        host = host_named(game.rules)
+        if not any(key in game.settings for key in host.ending_keys):
+            game = replace(game, settings={**game.settings, **host.live_keys})
+        parts = compile_game(game, Options(needs_circuit=False)).parts
+        if len(parts) == 1 and not host.is_undecided(game):
+            return None
+        for _ in range(_MOST_DRAWS):
+            (part,) = rng.choices(parts, [float(each.weight) for each in parts])
+            shot = _draw_shot(part, rng)
+            if host.rules.judge(part, from_words([shot], width=part.width)).reached[0]:
+                return host.record(game, part, shot)
+    raise InputError(f"{game.source}: nearly every way that its open outcomes can fall ends the game too early")
+
+
+def _draw_shot(part: Part, rng: Random) -> int:
+    if isinstance(part.support, TableSupport):
+        return rng.choices(part.support.rows, [float(chance) for chance in part.support.chances])[0]
+    space = part.on_record  # all the outcomes of a Clifford circuit are equally likely
+    shot = space.offset
+    for direction in space.directions:
+        if rng.getrandbits(1):
+            shot ^= direction
+    return shot

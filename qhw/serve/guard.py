@@ -41,11 +41,11 @@ class RateLimit:
 
 
 class Guard:
-    """ASGI middleware. `names` are the host names that the server answers to, beside its own address."""
+    """ASGI middleware. It lets in the host names of the `addresses`, which are URLs, and of this computer."""
 
-    def __init__(self, app: ASGIApp, *, names: Collection[str], knows_token: Callable[[str], bool]) -> None:
+    def __init__(self, app: ASGIApp, *, addresses: Collection[str], knows_token: Callable[[str], bool]) -> None:
         self._app, self._knows_token = app, knows_token
-        self._names = {"localhost", "127.0.0.1", "::1", *(name.lower() for name in names)}
+        self._names = {"localhost", "127.0.0.1", "::1", *(urlsplit(address).hostname for address in addresses)}
         # A whole class may share one address, so those who hold a token are counted by that.
         self._by_token = RateLimit(limits.REQUESTS_OF_A_LINK, "requests")
         self._by_address = RateLimit(limits.REQUESTS_OF_AN_ADDRESS, "requests")

@@ -16,7 +16,15 @@ from qhw.serve.guard import bearer_token
 from qhw.serve.refusals import Conflict, Forbidden
 from qhw.serve.reports import HOST
 from qhw.serve.room import Room
-from qhw.serve.routes import TheLobby, download, report_response, report_started, summarise
+from qhw.serve.routes import (
+    TheLobby,
+    describe_backend,
+    download,
+    report_response,
+    report_started,
+    report_url,
+    summarise,
+)
 from qhw.serve.views import Json
 from qhw.store.store import Store
 
@@ -40,8 +48,17 @@ async def show_room(lobby: TheLobby) -> Response:
             "qpu_seconds": charges.get(table.id, 0),
         }
         listed.append(summarise(lobby, table) | extras)
-    queue = lobby.job | {"tables": [table["id"] for table in listed if table["status"] == "waiting"]}
-    return JSONResponse({"tables": listed, "queue": queue, "problem": lobby.problem, **accounts})
+    queue = lobby.dispatcher.describe_wait() | {
+        "tables": [table["id"] for table in listed if table["status"] == "waiting"]
+    }
+    room = {
+        "addresses": lobby.addresses,
+        "tables": listed,
+        "queue": queue,
+        "problem": lobby.problem,
+        "report": report_url(lobby.reports.of_host()),
+    }
+    return JSONResponse(room | describe_backend(lobby) | accounts)
 
 
 @router.post("/batch")
@@ -55,7 +72,7 @@ async def start_batch(lobby: TheLobby) -> Response:
 
 @router.get("/report")
 async def show_report(lobby: TheLobby) -> Response:
-    return report_response(lobby.reports.of(HOST))
+    return report_response(lobby, lobby.reports.of_host())
 
 
 @router.post("/retry")

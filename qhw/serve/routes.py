@@ -1,5 +1,6 @@
 """The JSON API for players and watchers. `docs/serving.md` describes it."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -10,10 +11,12 @@ from qhw import limits
 from qhw._util.text import file_stems
 from qhw.serve import tables, views
 from qhw.serve.guard import bearer_token
-from qhw.serve.lobby import Lobby, Table
-from qhw.serve.positions import describe_games
-from qhw.serve.refusals import Conflict, Forbidden
+from qhw.serve.lobby import Lobby
+from qhw.serve.offers import OFFERS, title_of
+from qhw.serve.open_table import Table
+from qhw.serve.refusals import Conflict, Forbidden, Missing
 from qhw.serve.reports import Report
+from qhw.serve.tables import Snapshot
 from qhw.serve.views import Json
 
 router = APIRouter()
@@ -43,6 +46,7 @@ class NewTable(Body):
 
 class NewReplay(Body):
     text: str
+    name: Text | None = None
 
 
 class Move(Body):
@@ -100,8 +104,7 @@ async def _count_new_table(request: Request) -> None:
 
 @router.get("/api/games")
 async def list_games(lobby: TheLobby) -> Response:
-    origin = "hardware" if lobby.on_hardware else "simulated"
-    return JSONResponse({"games": describe_games(), "backend": lobby.room.config.backend, "origin": origin})
+    return JSONResponse({"games": OFFERS, **describe_backend(lobby)})
 
 
 @router.post("/api/tables", dependencies=[Depends(_count_new_table)])
@@ -114,7 +117,7 @@ async def create_table(body: NewTable, lobby: TheLobby) -> Response:
 
 @router.post("/api/replays", dependencies=[Depends(_count_new_table)])
 async def create_replay(body: NewReplay, lobby: TheLobby) -> Response:
-    table = await lobby.create(tables.create_replay, body.text, heavy=True)
+    table = await lobby.create(tables.create_replay, body.text, body.name or "", heavy=True)
     return JSONResponse({"id": table.id, "token": table.snapshot.seating.creator_token})
 
 
@@ -136,11 +139,12 @@ async def play_move(body: Move, visit: Player) -> Response:
 
 @router.post("/api/tables/{table_id}/undo")
 async def undo(visit: Player, body: Answer | None = None) -> Response:
-    if body is None or body.accept is None:
-        await visit.lobby.act(visit.table, tables.ask_to_undo, visit.seats)
-    else:
-        await visit.lobby.act(visit.table, tables.answer, visit.seats, tables.UNDO, body.accept)
-    return await _table_response(visit)
+    return await _ask_or_answer(visit, body, tables.UNDO, tables.ask_to_undo)
+
+
+@router.post("/api/tables/{table_id}/hints")
+async def allow_hints(visit: Player, body: Answer | None = None) -> Response:
+    return await _ask_or_answer(visit, body, tables.HINTS, tables.ask_for_hints)
 
 
 @router.post("/api/tables/{table_id}/draw")
@@ -155,7 +159,9 @@ async def hint(visit: Player) -> Response:
         snapshot = visit.table.snapshot
         if snapshot.turn not in visit.seats:
             raise Forbidden("A hint is for the side whose turn it is.")
-        return JSONResponse(await visit.lobby.processes.run(views.suggest_move, snapshot))
+        if not snapshot.seating.allows_hints:
+            raise Forbidden("The other players have not agreed to hints.")
+        return JSONResponse(await visit.lobby.workers.background.run(views.suggest_move, snapshot))
 
 
 @router.get("/api/tables/{table_id}/steps/{step}")
@@ -177,32 +183,44 @@ async def start_report(visit: Visitor) -> Response:
         raise Forbidden("Only a player can have the game run.")
     if not visit.table.snapshot.is_over:
         raise Conflict("The whole history can be run once the game is over.")
-    return report_started(visit.lobby.reports.start(visit.table.id, [visit.table.snapshot]))
+    report = visit.lobby.reports.start(visit.table.id, [visit.table.snapshot])
+    visit.table.announce()
+    return report_started(report)
 
 
 @router.get("/api/tables/{table_id}/report")
 async def show_report(visit: Visitor) -> Response:
-    return report_response(visit.lobby.reports.of(visit.table.id))
+    return report_response(visit.lobby, visit.lobby.reports.of_table(visit.table.snapshot))
 
 
 @router.get("/reports/{ticket}")
 async def open_report(ticket: str, lobby: TheLobby) -> Response:
-    return report_response(lobby.reports.with_ticket(ticket))
+    return report_response(lobby, lobby.reports.with_ticket(ticket))
 
 
 def report_started(report: Report) -> Response:
-    return JSONResponse({"url": f"/reports/{report.ticket}"}, 202)
+    return JSONResponse({"url": report.url}, 202)
 
 
-def report_response(report: Report) -> Response:
-    if not report.page.done():
+def report_response(lobby: Lobby, report: Report | None) -> Response:
+    if report is None:
+        raise Missing("No report has been asked for yet.")
+    page = lobby.reports.page_of(report)
+    if page is None:
         return report_started(report)
-    headers = {"Content-Security-Policy": _REPORT_POLICY, "Content-Location": f"/reports/{report.ticket}"}
-    return HTMLResponse(report.page.result(), headers=headers)
+    return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY, "Content-Location": report.url})
+
+
+def report_url(report: Report | None) -> str | None:
+    return report.url if report and not report.has_failed else None
 
 
 def download(content: str | bytes, name: str, media_type: str) -> Response:
     return Response(content, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'})
+
+
+def describe_backend(lobby: Lobby) -> Json:
+    return {"backend": lobby.backend, "origin": "hardware" if lobby.on_hardware else "simulated"}
 
 
 def summarise(lobby: Lobby, table: Table) -> Json:
@@ -213,27 +231,45 @@ def summarise(lobby: Lobby, table: Table) -> Json:
         "version": table.version,
         "name": snapshot.game.name,
         "rules": snapshot.game.rules,
+        "title": title_of(snapshot.game.rules),
         "mode": snapshot.seating.mode,
         "sides": snapshot.sides,
         "turn": snapshot.turn,
         "status": status,
         "verdict": snapshot.verdict,
-        "waiting": lobby.job_of(table) if status == "waiting" else None,
+        "waiting": lobby.dispatcher.describe_wait(table) if status == "waiting" else None,
         "message": table.stopped,
     }
 
 
+async def _ask_or_answer(visit: Visit, body: Answer | None, proposal: str, ask: Callable[..., Snapshot]) -> Response:
+    if body is None or body.accept is None:
+        await visit.lobby.act(visit.table, ask, visit.seats)
+    else:
+        await visit.lobby.act(visit.table, tables.answer, visit.seats, proposal, body.accept)
+    return await _table_response(visit)
+
+
 async def _table_response(visit: Visit) -> Response:
-    table = visit.table
-    seating = table.snapshot.seating
-    described = summarise(visit.lobby, table) | {
-        "seats": visit.seats,
-        "outcomes": views.describe_outcomes(table.snapshot),
-        "undo_asked_by": seating.agreed[0] if seating.proposal == tables.UNDO else None,
-        "draw_offered_by": seating.agreed[0] if seating.proposal == _DRAW else None,
-    }
+    lobby, table = visit.lobby, visit.table
+    snapshot, seating = table.snapshot, table.snapshot.seating
+    proposal = None
+    if seating.proposal:
+        proposal = {"kind": "draw" if seating.proposal == _DRAW else seating.proposal, "by": seating.agreed[0]}
+    described = (
+        summarise(lobby, table)
+        | describe_backend(lobby)
+        | {
+            "seats": visit.seats,
+            "outcomes": views.describe_outcomes(snapshot),
+            "proposal": proposal,
+            "drawn": bool(seating.upload and seating.upload["drawn"]),
+            "hints": seating.allows_hints,
+            "report": report_url(lobby.reports.of_table(snapshot)),
+        }
+    )
     if visit.is_creator:
-        described |= _links(table)
+        described |= _links(table) | {"addresses": lobby.addresses}
     # Nothing is awaited before this, so the position belongs to the version above.
     return JSONResponse(described | {"position": await table.position(visit.seats)})
 

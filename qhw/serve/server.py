@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import socket
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
 
 import qiskit  # noqa: F401 - Qiskit can crash if the thread that first imported it ends, so no worker may be first
@@ -23,6 +23,7 @@ from qhw.serve.guard import Guard, RateLimit
 from qhw.serve.lobby import Lobby
 from qhw.serve.refusals import Refusal
 from qhw.serve.room import Room
+from qhw.serve.workers import Workers
 
 _STATIC = Path(__file__).with_name("static")
 _LOG = logging.getLogger("qhw")
@@ -31,9 +32,10 @@ _LOG = logging.getLogger("qhw")
 class Server(uvicorn.Server):
     """Serves one room. Call `run([listen(host, port)])`, which returns after an interrupt or `should_exit`."""
 
-    def __init__(self, room: Room, *, names: Collection[str] = ()) -> None:
-        self.lobby = Lobby(room)
-        self.app = _make_app(self.lobby, names)
+    def __init__(self, room: Room, *, addresses: Sequence[str], workers: Workers | None = None) -> None:
+        """The `addresses` are the URLs that players use, the best first. A request for any other name is refused."""
+        self.lobby = Lobby(room, workers or Workers(), addresses)
+        self.app = _make_app(self.lobby)
         config = uvicorn.Config(
             self.app, log_level="warning", lifespan="off", ws="none", server_header=False, timeout_graceful_shutdown=3
         )
@@ -65,7 +67,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _make_app(lobby: Lobby, names: Collection[str]) -> FastAPI:
+def _make_app(lobby: Lobby) -> FastAPI:
     app = FastAPI(openapi_url=None)  # its pages of documentation would load scripts from elsewhere
     app.state.lobby, app.state.is_closing = lobby, False
     app.state.new_tables = RateLimit(limits.NEW_TABLES, "new tables")
@@ -76,7 +78,7 @@ def _make_app(lobby: Lobby, names: Collection[str]) -> FastAPI:
     app.mount("/static", StaticFiles(directory=_STATIC))
     for kind in (QhwError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _explain)
-    app.add_middleware(Guard, names=names, knows_token=lobby.knows)
+    app.add_middleware(Guard, addresses=lobby.addresses, knows_token=lobby.knows)
     return app
 
 

@@ -3,11 +3,13 @@
 Each action loads the table, changes it, saves it in one write, and returns a `Snapshot`.
 """
 
+import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
@@ -22,7 +24,7 @@ from qhw.live.game import LiveGame
 from qhw.live.moves import NeedsConsent, take_back
 from qhw.live.needs import Need
 from qhw.live.outcomes import Outcome, bank_comments
-from qhw.live.replay import positions_of
+from qhw.live.replay import draw_open_outcomes
 from qhw.program.parts import Game
 from qhw.serve.refusals import Conflict, Forbidden
 from qhw.serve.room import Room, new_token
@@ -30,7 +32,8 @@ from qhw.store.series import Series
 from qhw.store.store import Store
 
 Mode = Literal["computer", "shared", "invite", "replay"]
-UNDO = "undo"
+UNDO, HINTS = "undo", "hints"
+_ADVICE_ON_COMMANDS = re.compile(r";[^;\n]*`qhw .*")  # which is of no use in a browser
 
 
 @dataclass
@@ -44,9 +47,16 @@ class Seating:
     creator_token: str
     watch_token: str
     seats: dict[str, list[str]]  # the sides that each token holds
-    proposal: str | None = None  # UNDO, or a move such as "tie", which waits for consent
+    proposal: str | None = None  # UNDO, HINTS, or a move such as "tie", which waits for consent
     agreed: list[str] = field(default_factory=list)  # the sides that want the proposal, its maker first
+    hints_agreed: bool = False
     fruitless_runs: int = 0
+    upload: dict[str, Any] | None = None  # a file's own settings and moves, and whether its open outcomes were drawn
+
+    @property
+    def allows_hints(self) -> bool:
+        """Only players with links of their own have anybody to ask."""
+        return self.hints_agreed or self.mode != "invite"
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,11 @@ class Snapshot:
     @property
     def is_over(self) -> bool:
         return self.verdict is not None
+
+    @property
+    def history(self) -> Game:
+        """The game to run as a whole. For an uploaded file it is the file's, and not the way that it fell here."""
+        return _as_written(self.game, self.seating)
 
 
 def load_tables(room: Room) -> list[Snapshot]:
@@ -89,20 +104,26 @@ def create(room: Room, number: int, rules: str, mode: Mode, name: str, keys: Map
     return _seat(room, number, game, mode, heavy=is_heavy(rules, keys))
 
 
-def create_replay(room: Room, number: int, text: str) -> Snapshot:
-    """Make a read-only table from the text of a game file."""
+def create_replay(room: Room, number: int, text: str, name: str) -> Snapshot:
+    """Make a read-only table from the text of a game file. The `name` is for a game that has none."""
     with TemporaryDirectory() as folder:
-        path = Path(folder, "game.yaml")
+        path = Path(folder, f"{secrets.token_hex(8)}.yaml")
         path.write_bytes(text.encode(errors="replace"))
         try:
-            game = replace(read_one_game(path, Watcher()), source="the file")
+            written = replace(read_one_game(path, Watcher()), source="the file")
         except InputError as fault:
-            raise InputError(str(fault).replace(f"{path}:", "the file:").replace(folder, "")) from None
-    positions_of(game)  # raises if there is no one game to step through
-    return _seat(room, number, game, "replay", heavy=True)
+            reason = str(fault).replace(str(path), "the file").replace(folder, "")
+            raise InputError(_ADVICE_ON_COMMANDS.sub("", reason)) from None
+    if written.name == path.stem:
+        written = replace(written, name=printable(name.strip()) or "A game file")
+    drawn = draw_open_outcomes(written, Random(room.seed_for(f"table {number}")))
+    upload = {"settings": written.settings, "moves": written.moves, "drawn": drawn is not None}
+    return _seat(room, number, drawn or written, "replay", heavy=True, upload=upload)
 
 
-def _seat(room: Room, number: int, game: Game, mode: Mode, *, heavy: bool) -> Snapshot:
+def _seat(
+    room: Room, number: int, game: Game, mode: Mode, *, heavy: bool, upload: dict[str, Any] | None = None
+) -> Snapshot:
     config = room.config.model_copy(update={"seed": room.seed_for(f"table {number}")})
     with Store() as store:
         live = LiveGame.new(Runner(store, Watcher()), None, game, config, blind=False)
@@ -118,7 +139,7 @@ def _seat(room: Room, number: int, game: Game, mode: Mode, *, heavy: bool) -> Sn
             seats |= {new_token(): [side] for side in others}
         # Cards that the table's maker wrote down are still hidden from everybody else.
         live.state["hidden"] = [*dict.fromkeys([*live.state["hidden"], *live.host.secret_keys])]
-        seating = Seating(secrets.token_hex(5), number, mode, heavy, creator, new_token(), seats)
+        seating = Seating(secrets.token_hex(5), number, mode, heavy, creator, new_token(), seats, upload=upload)
         live.series.id, live.state["table"] = _series_id(room, seating.id), vars(seating)
         live.save(live.game)
         return _snapshot(live)
@@ -140,11 +161,18 @@ def play(room: Room, table_id: str, seats: Sequence[str], move: str) -> Snapshot
         except NeedsConsent as fault:
             if live.state["computers"] and not live.host.computer_accepts(live.game, fault.offer):
                 raise Conflict(f"The computer declines the {fault.offer}.") from None
-            seating.proposal, seating.agreed = fault.offer, [*seats]
-            _carry_out_if_agreed(live, seating)
+            _propose(live, seating, fault.offer, seats)
         except Illegal as fault:
             raise InputError(f"{quoted(move)} is not legal: {fault.reason}.") from None
         _accept_decision(live, seating)
+        return _snapshot(live)
+
+
+def ask_for_hints(room: Room, table_id: str, seats: Sequence[str]) -> Snapshot:
+    """Propose that every seat may have hints for the rest of the game."""
+    with _opened(room, table_id) as (live, seating):
+        if not seating.allows_hints:
+            _propose(live, seating, HINTS, seats)
         return _snapshot(live)
 
 
@@ -154,8 +182,7 @@ def ask_to_undo(room: Room, table_id: str, seats: Sequence[str]) -> Snapshot:
         if live.awaits_backend():
             raise Conflict("The last move cannot be undone until its outcome has been decided.")
         _game_before_move_of(live, seats)  # raises if there is nothing to agree to
-        seating.proposal, seating.agreed = UNDO, [*seats]
-        _carry_out_if_agreed(live, seating)
+        _propose(live, seating, UNDO, seats)
         return _snapshot(live)
 
 
@@ -175,19 +202,15 @@ def answer(room: Room, table_id: str, seats: Sequence[str], proposal: str, accep
 
 
 def advance(room: Room, table_id: str) -> Snapshot:
-    """Take one step that needs no person: record an outcome that is ready, or else make the computer's move."""
+    """Take one step that needs no person: decide or record an outcome, or else make the computer's move."""
     with _opened(room, table_id) as (live, seating):
         if not live.awaits_backend() and live.host.to_move(live.game) in live.state["computers"]:
             seating.proposal, seating.agreed = None, []
             live.play(live.computer_move())
-        _accept_decision(live, seating)
-        return _snapshot(live)
-
-
-def simulate_outcome(room: Room, table_id: str) -> Snapshot:
-    """Decide a table's outcome alone. Its watcher refuses to spend QPU time, so this suits only a simulator."""
-    with _opened(room, table_id) as (live, _):
-        live.decide(retry_failed=False)
+        if room.on_hardware:
+            _accept_decision(live, seating)
+        elif live.awaits_backend():
+            live.decide(retry_failed=False)  # alone, since on a simulator sharing a job saves nothing
         return _snapshot(live)
 
 
@@ -201,19 +224,24 @@ def _accept_decision(live: LiveGame, seating: Seating) -> None:
         live.accept(decision)
 
 
+def _propose(live: LiveGame, seating: Seating, proposal: str, seats: Sequence[str]) -> None:
+    seating.proposal, seating.agreed = proposal, [*seats]
+    _carry_out_if_agreed(live, seating)
+
+
 def _carry_out_if_agreed(live: LiveGame, seating: Seating) -> None:
     proposal, agreed = seating.proposal, seating.agreed
     if proposal is None or not set(live.people) <= set(agreed):
         live.save(live.game)
         return
     seating.proposal, seating.agreed = None, []
-    if proposal != UNDO:
+    if proposal == HINTS:
+        seating.hints_agreed = True
+        live.save(live.game)
+    elif proposal == UNDO:
+        live.go_back_to(_game_before_move_of(live, agreed if seating.mode == "shared" else agreed[:1]))
+    else:
         live.play(proposal, agreed=True)
-        return
-    askers = agreed if seating.mode == "shared" else agreed[:1]
-    earlier = _game_before_move_of(live, askers)
-    live.state["outcomes"] = [each.to_json() for each in live.outcomes if each.move <= len(earlier.moves)]
-    live.save(earlier)
 
 
 def _game_before_move_of(live: LiveGame, seats: Sequence[str]) -> Game:
@@ -260,8 +288,13 @@ def _snapshot(live: LiveGame) -> Snapshot:
         need=live.need() if waiting else None,
         computer_to_move=turn in live.state["computers"],
         outcomes=live.outcomes,
-        file_text=game_text(shown) + bank_comments(live.outcomes, discreet=bool(hidden)),
+        file_text=game_text(_as_written(shown, seating)) + bank_comments(live.outcomes, discreet=bool(hidden)),
     )
+
+
+def _as_written(game: Game, seating: Seating) -> Game:
+    upload = seating.upload
+    return replace(game, settings=upload["settings"], moves=tuple(upload["moves"])) if upload else game
 
 
 def _series_id(room: Room, table_id: str) -> str:

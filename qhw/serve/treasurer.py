@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import NamedTuple
 
+from qhw._util.timeouts import scaled
 from qhw.config import Config
 from qhw.errors import InputError, NotFinished, QhwError
 from qhw.execution.runner import Runner
@@ -14,12 +15,20 @@ from qhw.games.rules import Illegal, Options
 from qhw.live.decisions import Decider
 from qhw.live.needs import Need
 from qhw.planning.estimate import Estimate
+from qhw.planning.plan import Plan
 from qhw.program.parts import Game, Program
 from qhw.serve.room import Room
 from qhw.store.ledger import STOPPED
 from qhw.store.store import Store
 
 _SECONDS_BETWEEN_QUEUE_CHECKS = 15
+
+
+class QueuedJob(NamedTuple):
+    """The job that is out."""
+
+    id: str
+    place: int | None  # about where it stands in the device's queue: 0 once it runs, and None if that is unknown
 
 
 class OverShare(InputError):
@@ -37,14 +46,14 @@ class Treasurer(Watcher):
     the check of the shares. `on_job` hears of the job that tables are waiting for.
     """
 
-    def __init__(self, room: Room, on_job: Callable[[dict[str, Any]], None]) -> None:
+    def __init__(self, room: Room, on_job: Callable[[QueuedJob], None]) -> None:
         super().__init__()
         self.room, self._on_job = room, on_job
         self.closing = False
         self._runner = Runner(Store(), self)  # it keeps its connection to the provider
         self._decider: Decider | None = None
         self._payers: Sequence[str] = ()
-        self._queue: int | None = None
+        self._job: QueuedJob | None = None
         self._queue_checked = float("-inf")
 
     def decide(self, needs: Mapping[str, Need], retry_failed: bool) -> dict[str, str]:
@@ -72,13 +81,14 @@ class Treasurer(Watcher):
             run = series.state["reports"].get(key)
             plan = runner.store.plan(run) if run else None
             if plan is None or runner.ledger(plan).state in STOPPED:
-                config = history_config(self.room).model_copy(update={"max_qpu_seconds": spending.seconds_left()})
-                plan, estimate = runner.plan(compile_histories(games, config), config)
+                config = self._history_config(budget=spending.seconds_left())
+                plan, estimate = runner.plan(_compile_histories(games, config), config)
                 spending.authorise(plan, estimate)
                 with runner.store.transaction():
                     plan = runner.start(plan, estimate, approved=True)
                     series.runs.append(plan.run)
                     series.spent.append(plan.run)  # so that it decides no outcome
+                    series.state["reports"].pop(key, None)  # so that the latest comes last
                     series.state["reports"][key] = plan.run
                     series.save(runner.store)
             runner.advance(plan, wait=False)  # from here on the budget counts it
@@ -101,12 +111,21 @@ class Treasurer(Watcher):
         if not runs or store.row(runs[-1]).origin != "hardware":
             return
         plan = store.plan(runs[-1])
-        if time.monotonic() - self._queue_checked > _SECONDS_BETWEEN_QUEUE_CHECKS:
-            self._queue_checked = time.monotonic()
-            with suppress(QhwError):
-                self._queue = self._runner.connect(plan.config).queue(plan.backend)
         for remote in self._runner.ledger(plan).remotes[-1:]:
-            self._on_job({"job": remote.id, "queue": self._queue if remote.status == "queued" else 0})
+            self._job = QueuedJob(remote.id, self._estimate_place(remote.id, plan) if remote.status == "queued" else 0)
+            self._on_job(self._job)
+
+    def _estimate_place(self, job_id: str, plan: Plan) -> int | None:
+        """IBM tells only how long a queue is. The shortest that it has been since the job joined stands in."""
+        earlier = self._job.place if self._job and self._job.id == job_id else None
+        if earlier and time.monotonic() - self._queue_checked < scaled(_SECONDS_BETWEEN_QUEUE_CHECKS):
+            return earlier
+        self._queue_checked, length = time.monotonic(), None
+        with suppress(QhwError):
+            length = self._runner.connect(plan.config).queue(plan.backend)
+        if length is None:
+            return earlier
+        return max(min(length, earlier or length), 1)
 
     @contextmanager
     def _paid_by(self, tables: Sequence[str]) -> Iterator[Decider]:
@@ -122,17 +141,19 @@ class Treasurer(Watcher):
 
     def _fits(self, game: Game, config: Config) -> bool:
         try:
-            self._runner.plan(compile_histories([game], config), config)
+            self._runner.plan(_compile_histories([game], config), config)
         except (InputError, Illegal):
             return False
         return True
 
+    def _history_config(self, *, budget: float) -> Config:
+        """The settings for a run of whole games."""
+        room = self.room
+        label = room.config.label or f"room {room.name}, whole games"
+        return room.config.model_copy(
+            update={"seed": room.seed_for("report"), "label": label, "max_qpu_seconds": budget}
+        )
 
-def history_config(room: Room) -> Config:
-    """The settings for a run of whole games."""
-    label = room.config.label or f"room {room.name}, whole games"
-    return room.config.model_copy(update={"seed": room.seed_for("report"), "label": label})
 
-
-def compile_histories(games: Sequence[Game], config: Config) -> list[Program]:
+def _compile_histories(games: Sequence[Game], config: Config) -> list[Program]:
     return [compile_game(game, Options("steer", config.feed_forward)) for game in games]

@@ -7,6 +7,7 @@ from qhw.games import host_named
 from qhw.live.needs import describe_sources
 from qhw.live.replay import positions_of
 from qhw.live.view import GameView
+from qhw.program.parts import Game
 from qhw.serve.positions import describe_position
 from qhw.serve.refusals import Conflict, Missing
 from qhw.serve.tables import Snapshot
@@ -19,6 +20,11 @@ def describe_seat(table: Snapshot, seat: str | None) -> Json:
     if table.seating.mode == "replay":
         return describe_position(positions_of(table.game)[-1])
     return describe_position(_view(table, seat))
+
+
+def warm_up() -> None:
+    """Have a new worker load what it will need, so that the first table does not wait for that."""
+    describe_position(GameView(Game("q3t", "", "", {"finish": False}, ())))
 
 
 def describe_step(table: Snapshot, step: int) -> Json:

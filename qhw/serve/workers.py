@@ -1,20 +1,34 @@
-"""Where the server's slow work runs, so that its event loop only ever passes messages."""
+"""Where the server's computing is done, so that its event loop only ever passes messages."""
 
 import asyncio
 import multiprocessing
 import os
 import queue
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
+from qhw._util.forked_pool import signal_blocked
+from qhw._util.lifelines import follow_parent
+from qhw._util.parallel import core_count
 from qhw.errors import BackendError
 
 Result = TypeVar("Result")
+
+_MOST_LANES = 4
+_BACKGROUND_PROCESSES = 4
+_BACKGROUND_NICENESS = 10
+
+
+class Worker(Protocol):
+    async def run(self, work: Callable[..., Result], *arguments: object) -> Result: ...
+
+    def close(self) -> None: ...
 
 
 class Thread:
@@ -44,18 +58,24 @@ class Thread:
 
 
 class Processes:
-    """Runs calls that would hold Python's global lock for long. A process starts when it is first needed."""
+    """Runs calls in other processes, each of which starts when it is first needed.
 
-    def __init__(self, most: int) -> None:
-        self._most = most
+    Those in the `background` give way to all others when the cores are busy.
+    """
+
+    def __init__(self, most: int, *, background: bool = False) -> None:
+        self._most, self._background = most, background
         self._pool: ProcessPoolExecutor | None = None
 
     async def run(self, work: Callable[..., Result], *arguments: object) -> Result:
         if self._pool is None:
-            self._pool = ProcessPoolExecutor(self._most, multiprocessing.get_context("spawn"), _follow_parent)
+            context = multiprocessing.get_context("spawn")
+            self._pool = ProcessPoolExecutor(self._most, context, _start_worker, (self._background,))
         pool = self._pool
         try:
-            return await asyncio.wrap_future(pool.submit(work, *arguments))
+            with signal_blocked(signal.SIGINT):  # or a Ctrl-C would reach a worker that is still starting
+                future = pool.submit(work, *arguments)
+            return await asyncio.wrap_future(future)
         except BrokenProcessPool:
             if self._pool is pool:
                 self._pool = None
@@ -69,14 +89,27 @@ class Processes:
             self._pool.shutdown(cancel_futures=True)
 
 
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the server, and end when it does, even if it is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = multiprocessing.parent_process()
-    assert parent
+class Workers:
+    """A server's processes.
 
-    def end_with_parent() -> None:
-        parent.join()
-        os._exit(1)
+    Each quick table keeps to one of the `lanes`, whose caches then hold its position. Whatever can take long goes to
+    the `background`, where it holds no lane up.
+    """
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    def __init__(self, new_worker: Callable[..., Worker] = Processes) -> None:
+        self.lanes = [new_worker(1) for _ in range(min(core_count(), _MOST_LANES))]
+        self.background = new_worker(_BACKGROUND_PROCESSES, background=True)
+        self.reports = new_worker(1, background=True)
+
+    def for_table(self, number: int, *, heavy: bool) -> Worker:
+        return self.background if heavy else self.lanes[number % len(self.lanes)]
+
+    def close(self) -> None:
+        for worker in (*self.lanes, self.background, self.reports):
+            worker.close()
+
+
+def _start_worker(background: bool) -> None:
+    follow_parent()
+    if background and sys.platform != "win32":
+        os.nice(_BACKGROUND_NICENESS)

@@ -19,6 +19,13 @@ export class Refusal extends Error {
   }
 }
 
+/** Take the token out of the address bar, which a projector would show. This tab still has it after a reload. */
+export function hideToken() {
+  if (!location.hash) return;
+  sessionStorage.setItem(location.pathname, location.hash.slice(1));
+  history.replaceState(null, "", location.pathname);
+}
+
 /**
  * @param {string} path below /api
  * @param {object} [body] makes it a POST
@@ -26,7 +33,7 @@ export class Refusal extends Error {
  */
 async function request(path, body, signal) {
   const headers = new Headers();
-  const token = location.hash.slice(1);
+  const token = location.hash.slice(1) || (sessionStorage.getItem(location.pathname) ?? "");
   if (/^[\w.~-]+$/.test(token)) headers.set("Authorization", `Bearer ${token}`);
   if (body) headers.set("Content-Type", "application/json");
   let response;
@@ -81,7 +88,7 @@ export async function download(path) {
  * @param {string} path
  */
 export async function untilReady(path) {
-  while ((await request(path)).status === 202) await pause(700);
+  while ((await request(path)).status === 202) await pause(1000);
 }
 
 /** @param {number} milliseconds */
@@ -92,7 +99,16 @@ export function pause(milliseconds) {
 /**
  * @param {string} id
  * @param {string} token
+ * @param {string} address the server's
  */
-export function tableLink(id, token) {
-  return `${location.origin}/t/${encodeURIComponent(id)}#${token}`;
+export function tableLink(id, token, address = location.origin) {
+  return `${address}/t/${encodeURIComponent(id)}#${token}`;
+}
+
+/**
+ * Whether an address works on this computer alone.
+ * @param {string} address
+ */
+export function isLocal(address) {
+  return /^(localhost|127\..*|\[::1\])$/.test(new URL(address).hostname);
 }

@@ -3,13 +3,15 @@
 import { get, post, tableLink } from "./api.js";
 import { attempt, button, html, redraw } from "./dom.js";
 import { drawPreview } from "./previews.js";
+import { drawRecentTables } from "./recent.js";
+import { drawBackend } from "./status.js";
 
-/** @import { GameOffer } from "./types.js" */
+/** @import { Backend, GameOffer } from "./types.js" */
 
 /** @param {HTMLElement} main */
 export async function showHome(main) {
-  /** @type {{games: GameOffer[], backend: string, origin: string}} */
-  const { games, backend, origin } = await get("/games");
+  /** @type {Backend & {games: GameOffer[]}} */
+  const server = await get("/games");
   const name = html("input", { type: "text", maxlength: 60, placeholder: "Optional", autocomplete: "off" });
   const file = html("input", { type: "file", accept: ".yaml,.yml,.json,.jsonl,.txt" });
   file.addEventListener("change", () => attempt(() => openFile(file)));
@@ -20,19 +22,12 @@ export async function showHome(main) {
       { class: "welcome" },
       html("h1", {}, "Play with qubits"),
       html("p", {}, "Your moves build a quantum circuit, and its measurements decide how the game falls."),
-      html(
-        "p",
-        { class: `chip ${origin}` },
-        origin === "hardware" ? `Outcomes come from the device ${backend}` : `Outcomes are simulated (${backend})`,
-      ),
+      drawBackend(server),
     ),
-    html("div", { class: "offers" }, ...games.map((game) => drawOffer(game, name))),
-    html(
-      "div",
-      { class: "extras" },
-      html("label", { class: "panel" }, html("b", {}, "Name your next table"), name),
-      html("label", { class: "panel" }, html("b", {}, "Step through a game file"), file),
-    ),
+    drawRecentTables(),
+    html("label", { class: "naming" }, html("b", {}, "Name your next table"), name),
+    html("div", { class: "offers" }, ...server.games.map((game) => drawOffer(game, name))),
+    html("label", { class: "panel upload" }, html("b", {}, "Step through a game file"), file),
   );
 }
 
@@ -74,10 +69,12 @@ function drawOffer({ rules, title, summary, variants }, name) {
 
 /** @param {HTMLInputElement} input */
 async function openFile(input) {
-  const contents = await input.files?.[0]?.arrayBuffer();
+  const file = input.files?.[0];
+  const contents = await file?.arrayBuffer();
   input.value = ""; // so that the same file can be chosen again once it is mended
-  if (!contents) return;
-  const { id, token } = await post("/replays", { text: decode(new Uint8Array(contents)) });
+  if (!file || !contents) return;
+  const name = file.name.replace(/\.\w+$/, "").slice(0, 60);
+  const { id, token } = await post("/replays", { text: decode(new Uint8Array(contents)), name });
   location.assign(tableLink(id, token));
 }
 

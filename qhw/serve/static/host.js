@@ -1,21 +1,25 @@
 // The host's page: the budget, the bank, the queue and every table.
 
-import { download, get, pause, post, tableLink } from "./api.js";
-import { button, capitalised, html, panel, redraw, sentence, withVariable } from "./dom.js";
+import { download, get, hideToken, isLocal, pause, post, tableLink } from "./api.js";
+import { button, html, panel, redraw, sentence, withVariable } from "./dom.js";
 import { keepPolling } from "./polling.js";
-import { drawReportButton } from "./report.js";
-import { describeVerdict, describeWait } from "./status.js";
+import { ReportButton } from "./report.js";
+import { describeStage, describeWait, drawBackend } from "./status.js";
 
-/** @import { Table } from "./types.js" */
+/** @import { Backend, Table, Wait } from "./types.js" */
 
 /**
- * @typedef {Table & {moves: number, verdict: string | null, watch_token: string, qpu_seconds: number}} ListedTable
+ * @typedef {Table & {moves: number, watch_token: string, qpu_seconds: number}} ListedTable
  *
  * @typedef {object} Room
+ * @property {string[]} addresses
+ * @property {Backend["backend"]} backend
+ * @property {Backend["origin"]} origin
+ * @property {string | null} report
  * @property {ListedTable[]} tables
  * @property {{rules: string, backend: string, hardware: boolean, left: number}[]} bank
  * @property {boolean} uses_bank
- * @property {{job: string | null, queue: number | null, tables: string[]}} queue
+ * @property {Wait & {tables: string[]}} queue
  * @property {string | null} problem
  * @property {{spent: number, left: number, budget: number, share: number}} qpu_seconds
  */
@@ -24,11 +28,13 @@ const REFRESH_MILLISECONDS = 2000;
 
 /** @param {HTMLElement} main */
 export async function showHost(main) {
+  hideToken();
+  const batch = new ReportButton("Run the finished games as one batch", "/host/batch", "/host/report");
   const overview = html("div", { class: "stack" });
   const actions = html(
     "div",
     { class: "row" },
-    drawReportButton("Run the finished games as one batch", "/host/batch", "/host/report"),
+    batch.element,
     button("Download all games", () => download("/host/games")),
   );
   document.title = "The room · Quantum games";
@@ -43,8 +49,9 @@ export async function showHost(main) {
     const room = await get("/host");
     if (JSON.stringify(room) === shown) return;
     shown = JSON.stringify(room);
+    batch.follow(room.report);
     const figures = html("div", { class: "figures" }, drawBudget(room), drawBank(room), drawQueue(room));
-    redraw(overview, drawProblem(room), figures, drawTables(room.tables));
+    redraw(overview, drawProblem(room), drawAddress(room), figures, drawTables(room.tables));
   });
 }
 
@@ -76,7 +83,17 @@ function drawProblem({ problem, tables }) {
 }
 
 /** @param {Room} room */
-function drawBudget({ qpu_seconds: { spent, left, budget, share } }) {
+function drawAddress(room) {
+  const [first, ...others] = room.addresses;
+  let advice = others.length > 0 ? `If that fails, they can try ${others.join(" or ")}.` : "";
+  if (isLocal(first)) advice = "Only this computer can reach it. For a class, start qhw serve with --host 0.0.0.0.";
+  const link = html("p", { class: "figure" }, html("a", { href: first, target: "_blank" }, first));
+  return panel("Players join at", link, drawBackend(room), advice && note(advice));
+}
+
+/** @param {Room} room */
+function drawBudget({ origin, qpu_seconds: { spent, left, budget, share } }) {
+  if (origin === "simulated") return panel("QPU time", figure("None is used"), note("A simulator costs nothing."));
   return panel(
     "QPU time",
     figure(`${seconds(left)} left`),
@@ -105,16 +122,9 @@ function drawQueue({ queue }) {
   );
 }
 
-/** @param {ListedTable} table */
-function describeStage({ status, turn, verdict, message }) {
-  if (status === "over") return describeVerdict(verdict ?? "unfinished");
-  if (status === "stopped") return `Paused. ${message}`;
-  return turn ? `${capitalised(turn)} to move` : "Waiting for an outcome";
-}
-
 /** @param {ListedTable[]} tables */
 function drawTables(tables) {
-  if (tables.length === 0) return panel("Tables", note(`None yet. Players start them at ${location.origin}.`));
+  if (tables.length === 0) return panel("Tables", note("None yet."));
   const heads = ["Table", "Game", "Moves", "Now", "QPU"].map((head) => html("th", { scope: "col" }, head));
   const rows = tables.map((table) => {
     const link = html(
@@ -122,7 +132,7 @@ function drawTables(tables) {
       { href: tableLink(table.id, table.watch_token), target: "_blank", "data-key": table.id },
       table.name,
     );
-    const cells = [table.rules, String(table.moves), describeStage(table), seconds(table.qpu_seconds)];
+    const cells = [table.title, String(table.moves), describeStage(table), seconds(table.qpu_seconds)];
     return html("tr", {}, html("th", { scope: "row" }, link), ...cells.map((cell) => html("td", {}, cell)));
   });
   const list = html("table", {}, html("thead", {}, html("tr", {}, ...heads)), html("tbody", {}, ...rows));

@@ -1,31 +1,44 @@
-// The button that runs whole games on the backend, and turns into a link to their report.
+// The button that runs whole games on the backend, and the link to their report.
 
 import { post, untilReady } from "./api.js";
-import { button, html, redraw } from "./dom.js";
+import { attempt, button, html, redraw } from "./dom.js";
 
-/**
- * @param {string} label
- * @param {string} startPath
- * @param {string} reportPath
- */
-export function drawReportButton(label, startPath, reportPath) {
-  const box = html("span", { class: "row", role: "status" });
-  const start = button(label, run, { "data-key": "run" });
+export class ReportButton {
+  element = html("span", { class: "row", role: "status" });
+  /** @type {string | null} */
+  #url = null;
+  #start;
 
-  async function run() {
-    redraw(
-      box,
-      button("Running…", () => {}, { "aria-disabled": true, "data-key": "run" }),
-    );
+  /**
+   * @param {string} label
+   * @param {string} startPath
+   * @param {string} reportPath
+   */
+  constructor(label, startPath, reportPath) {
+    this.reportPath = reportPath;
+    this.#start = button(label, async () => this.#waitFor((await post(startPath)).url), { "data-key": "run" });
+    this.element.append(this.#start);
+  }
+
+  /** @param {string | null} url that of a report which the server has been asked for, from any browser */
+  follow(url) {
+    if (url === this.#url) return;
+    this.#url = url;
+    if (url) attempt(() => this.#waitFor(url));
+    else redraw(this.element, this.#start);
+  }
+
+  /** @param {string} url */
+  async #waitFor(url) {
+    this.#url = url;
+    const running = button("Running…", () => {}, { "aria-disabled": true, "data-key": "run" });
+    redraw(this.element, running);
     try {
-      const { url } = await post(startPath);
-      await untilReady(reportPath);
-      redraw(box, start, html("a", { href: url, target: "_blank", class: "primary" }, "Open the report"));
+      await untilReady(this.reportPath);
     } catch (error) {
-      redraw(box, start);
+      this.follow(null);
       throw error;
     }
+    redraw(this.element, this.#start, html("a", { href: url, target: "_blank", class: "primary" }, "Open the report"));
   }
-  box.append(start);
-  return box;
 }

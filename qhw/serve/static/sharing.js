@@ -1,28 +1,28 @@
 // The links that a table's creator hands out.
 
-import { tableLink } from "./api.js";
+import { isLocal, tableLink } from "./api.js";
 import { button, capitalised, html } from "./dom.js";
 
 /** @import { Table } from "./types.js" */
 
 /** @param {Table} table */
-export function drawLinks({ id, invites = {}, watch_token: watchToken, position }) {
+export function drawLinks({ id, invites = {}, watch_token: watchToken, addresses = [] }) {
   if (!watchToken) return null;
-  const seats = Object.entries(invites).map(([side, token]) => drawLink(capitalised(side), tableLink(id, token)));
-  const isLocal = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
+  const address = isLocal(location.origin) && !isLocal(addresses[0]) ? addresses[0] : location.origin;
+  const link = (/** @type {string} */ token) => tableLink(id, token, address);
+  const seats = Object.entries(invites).map(([side, token]) => drawLink(capitalised(side), link(token)));
   const advice = [
     "These links work on this computer only. For others, start qhw serve with ",
     html("code", {}, "--host"),
     ".",
   ];
-  const isNeeded = seats.length > 0 && position.moves.length < 2;
   return html(
     "details",
-    isNeeded ? { class: "panel invitation", open: "" } : { class: "panel" },
+    seats.length > 0 ? { class: "panel invitation", open: "" } : { class: "panel" },
     html("summary", {}, seats.length > 0 ? "Send a link to each other player" : "Let others watch"),
     ...seats,
-    drawLink("Watchers", tableLink(id, watchToken)),
-    isLocal && html("p", { class: "note" }, ...advice),
+    drawLink("Watchers", link(watchToken)),
+    isLocal(address) && html("p", { class: "note" }, ...advice),
   );
 }
 

@@ -1,8 +1,8 @@
 // The words above the board: whose turn it is, what the table waits for, and what the last move did.
 
-import { capitalised } from "./dom.js";
+import { capitalised, html } from "./dom.js";
 
-/** @import { Position, Table } from "./types.js" */
+/** @import { Backend, Position, Table } from "./types.js" */
 
 /** @param {string} verdict */
 export function describeVerdict(verdict) {
@@ -13,8 +13,23 @@ export function describeVerdict(verdict) {
 /** @param {Table["waiting"]} waiting */
 export function describeWait(waiting) {
   if (!waiting?.job) return "Waiting for the next shots.";
-  if (!waiting.queue) return `Waiting for job ${waiting.job}.`;
-  return `Waiting for job ${waiting.job}. The device has ${waiting.queue} in its queue.`;
+  const { job, place, serves } = waiting;
+  let stage = "has been sent";
+  if (place !== null) stage = place > 0 ? `is about number ${place} in the device's queue` : "is running";
+  return `Job ${job} ${stage}.${serves ? "" : " This outcome goes into the job after it."}`;
+}
+
+/** @param {Pick<Table, "status" | "turn" | "verdict" | "message">} table */
+export function describeStage({ status, turn, verdict, message }) {
+  if (status === "over") return describeVerdict(verdict ?? "unfinished");
+  if (status === "stopped") return `Paused. ${message}`;
+  return turn ? `${capitalised(turn)} to move` : "Waiting for an outcome";
+}
+
+/** @param {Backend} source */
+export function drawBackend({ backend, origin }) {
+  const text = origin === "hardware" ? `Outcomes come from the device ${backend}` : `Outcomes are simulated (${backend})`;
+  return html("p", { class: `chip ${origin}` }, text);
 }
 
 /**
@@ -39,8 +54,9 @@ export function describeStatus(table, position) {
 }
 
 /** @param {Table} table */
-export function describeSeat({ seats, mode }) {
-  if (mode === "replay") return "A game file";
+export function describeSeat({ seats, mode, drawn }) {
+  if (drawn) return "The file leaves outcomes open. This is one way that they can fall, simulated without noise.";
+  if (mode === "replay") return "From a game file";
   if (seats.length === 0) return "You are watching";
   return seats.length === 1 ? `You play ${capitalised(seats[0])}` : "All sides play on this screen";
 }

@@ -6,12 +6,15 @@ import { Chooser } from "./chooser.js";
 import { alertUser, attempt, button, capitalised, html, redraw } from "./dom.js";
 import { drawCircuit, drawMoves, drawOdds, drawState, scrollToNewest } from "./panels.js";
 import { keepPolling } from "./polling.js";
-import { drawReportButton } from "./report.js";
+import { remember } from "./recent.js";
+import { ReportButton } from "./report.js";
 import { drawLinks } from "./sharing.js";
-import { describeSeat, describeStatus } from "./status.js";
+import { describeSeat, describeStatus, drawBackend } from "./status.js";
 import { Stepper } from "./stepper.js";
 
 /** @import { Position, Table } from "./types.js" */
+
+const WISHES = { undo: "asks to take back their last move", draw: "offers a draw", hints: "asks to allow hints for all" };
 
 /**
  * Show a table until the page closes.
@@ -38,8 +41,9 @@ class TablePage {
   #chooser = new Chooser();
   /** @type {{move: string, why: string} | null} */
   #hint = null;
-  /** @type {HTMLElement | null} */
-  #report = null;
+  #wantsHint = false; // as soon as the others agree
+  #report;
+  #links;
 
   /**
    * @param {HTMLElement} main
@@ -53,13 +57,22 @@ class TablePage {
     this.position = table.position;
     this.flipped = table.seats.join() === "black";
     this.stepper = new Stepper(path, (position) => this.#show(position));
+    const run = table.origin === "hardware" ? `Run the whole game on ${table.backend}` : "Run the whole game";
+    this.#report = new ReportButton(run, `${path}/report`, `${path}/report`);
+    this.#links = drawLinks(table);
 
     const projector = button("Projector", () => (projector.ariaPressed = String(main.classList.toggle("projector"))), {
       class: "for-wide",
       "aria-pressed": false,
     });
     const rules = table.position.help.map((paragraph) => html("p", {}, paragraph));
-    const title = html("div", {}, html("h1", {}, table.name), html("span", { class: "note" }, describeSeat(table)));
+    const title = html(
+      "div",
+      {},
+      html("h1", {}, table.name),
+      html("span", { class: "note" }, `${table.title} · ${describeSeat(table)} `),
+      table.mode !== "replay" && drawBackend(table),
+    );
     const isNew = table.position.moves.length < 2;
     document.title = `${table.name} · Quantum games`;
     redraw(
@@ -72,7 +85,7 @@ class TablePage {
           "div",
           { class: "stack" },
           html("div", { class: "heading" }, title, projector),
-          drawLinks(table),
+          this.#links,
           html(
             "details",
             { class: "panel rules", open: isNew ? "" : null },
@@ -96,6 +109,13 @@ class TablePage {
     if (isSameMoment)
       this.#drawWords(); // a move that is half chosen stays so
     else this.#startAfresh();
+    this.#giveHintIfAgreed();
+  }
+
+  #giveHintIfAgreed() {
+    if (!this.#wantsHint || this.table.proposal) return;
+    this.#wantsHint = false;
+    if (this.table.hints && this.#mayMove) attempt(() => this.#askForHint());
   }
 
   get #mayMove() {
@@ -106,7 +126,11 @@ class TablePage {
   #startAfresh() {
     const { position, status } = this.table;
     this.#hint = null;
-    this.#report = drawReportButton("Run the whole game", `${this.path}/report`, `${this.path}/report`);
+    remember(this.table);
+    if (position.moves.length > 0 && this.#links?.classList.contains("invitation")) {
+      this.#links.classList.remove("invitation"); // on a phone it would push the board down
+      this.#links.open = false;
+    }
     this.#chooser = new Chooser(this.#mayMove ? position.legal : [], {
       play: (move) => attempt(() => this.#play(move)),
       changed: () => this.#drawBoard(),
@@ -137,6 +161,13 @@ class TablePage {
   }
 
   async #askForHint() {
+    if (!this.table.hints) {
+      const answer = await post(`${this.path}/hints`);
+      this.#wantsHint = true;
+      this.update(answer);
+      this.#giveHintIfAgreed();
+      return;
+    }
     const chooser = this.#chooser;
     const hint = await get(`${this.path}/hint`);
     if (chooser !== this.#chooser) return; // a move was made meanwhile
@@ -171,11 +202,8 @@ class TablePage {
     const { mood, headline, detail } = describeStatus(table, this.position);
     this.#status.className = `status ${mood}`;
     redraw(this.#status, html("h2", {}, headline), html("p", {}, detail));
-    redraw(
-      this.#notices,
-      this.#drawProposal("undo", table.undo_asked_by, "asks to take back their last move"),
-      this.#drawProposal("draw", table.draw_offered_by, "offers a draw"),
-    );
+    redraw(this.#notices, this.#drawProposal());
+    this.#report.follow(table.report);
     const isSeated = table.seats.length > 0;
     const isOver = table.status === "over";
     const canUndo = table.position.moves.length > 0 && table.status !== "waiting";
@@ -185,7 +213,7 @@ class TablePage {
       isSeated && !isOver && button("Hint", () => this.#askForHint(), { "aria-disabled": !this.#mayMove }),
       isSeated && button("Undo", () => this.#send("undo"), { "aria-disabled": !canUndo }),
       button("Download", () => download(`${this.path}/file`)),
-      isOver && (isSeated || Boolean(table.watch_token)) && this.#report,
+      isOver && (isSeated || Boolean(table.watch_token || table.report)) && this.#report.element,
     );
   }
 
@@ -201,22 +229,17 @@ class TablePage {
     );
   }
 
-  /**
-   * @param {string} action
-   * @param {string | null} side the one that proposes it, if any does
-   * @param {string} wish
-   */
-  #drawProposal(action, side, wish) {
-    if (!side) return null;
-    const { seats } = this.table;
-    const answer = (/** @type {boolean} */ accept) => () => this.#send(action, { accept });
+  #drawProposal() {
+    const { proposal, seats } = this.table;
+    if (!proposal) return null;
+    const answer = (/** @type {boolean} */ accept) => () => this.#send(proposal.kind, { accept });
     let buttons = [button("Agree", answer(true), { class: "primary" }), button("Refuse", answer(false))];
-    if (seats.includes(side)) buttons = [button("Withdraw", answer(false))];
+    if (seats.includes(proposal.by)) buttons = [button("Withdraw", answer(false))];
     else if (seats.length === 0) buttons = [];
     return html(
       "div",
       { class: "notice", role: "alert" },
-      `${capitalised(side)} ${wish}.`,
+      `${capitalised(proposal.by)} ${WISHES[proposal.kind]}.`,
       html("div", { class: "row" }, ...buttons),
     );
   }

@@ -44,21 +44,31 @@
 /**
  * @typedef {{move: number, source: "simulated" | "banked" | "job", sentence: string}} Outcome
  *
+ * @typedef {{backend: string, origin: "hardware" | "simulated"}} Backend
+ * @typedef {{job: string | null, place: number | null, serves: boolean}} Wait
+ *
  * @typedef {object} Table
  * @property {string} id
  * @property {number} version
  * @property {string} name
  * @property {string} rules
+ * @property {string} title of the game
+ * @property {Backend["backend"]} backend
+ * @property {Backend["origin"]} origin
+ * @property {boolean} drawn whether an uploaded file's open outcomes were drawn at random
  * @property {"computer" | "shared" | "invite" | "replay"} mode
  * @property {string[]} sides
  * @property {string[]} seats the sides that this browser's token holds
  * @property {string | null} turn
  * @property {"playing" | "waiting" | "over" | "stopped"} status
- * @property {{job: string | null, queue: number | null} | null} waiting
+ * @property {Wait | null} waiting
  * @property {string | null} message
  * @property {Outcome[]} outcomes
- * @property {string | null} undo_asked_by
- * @property {string | null} draw_offered_by
+ * @property {string | null} verdict
+ * @property {{kind: "undo" | "draw" | "hints", by: string} | null} proposal
+ * @property {boolean} hints whether the seats may have them
+ * @property {string | null} report its address, once it has been asked for
+ * @property {string[]} [addresses] the server's
  * @property {Record<string, string>} [invites]
  * @property {string} [watch_token]
  * @property {Position} position
