@@ -12,10 +12,10 @@ Result = TypeVar("Result")
 _GAMES_REMEMBERED = 1024  # a few positions for each table of a full server
 
 
-def cached_by_history(work: Callable[[Game], Result]) -> Callable[[Game], Result]:
+def cached_by_history(work: Callable[[Game], Result], *, games: int = _GAMES_REMEMBERED) -> Callable[[Game], Result]:
     """Cache a function of a game's rules, keys and moves. Its results are shared, so callers must not change them."""
 
-    @lru_cache(maxsize=_GAMES_REMEMBERED)
+    @lru_cache(maxsize=games)
     def cached(rules: str, pickled_settings: bytes, moves: tuple[str, ...]) -> Result:
         return work(Game(rules, "", "", pickle.loads(pickled_settings), moves))
 

@@ -5,6 +5,7 @@ Each action loads the table, changes it, saves it in one write, and returns a `S
 
 import re
 import secrets
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -34,6 +35,7 @@ from qhw.store.store import Store
 Mode = Literal["computer", "shared", "invite", "replay"]
 UNDO, HINTS = "undo", "hints"
 _ADVICE_ON_COMMANDS = re.compile(r";[^;\n]*`qhw .*")  # which is of no use in a browser
+_worker = threading.local()
 
 
 @dataclass
@@ -259,16 +261,24 @@ def _game_before_move_of(live: LiveGame, seats: Sequence[str]) -> Game:
 @contextmanager
 def _opened(room: Room, table_id: str) -> Iterator[tuple[LiveGame, Seating]]:
     """Load a table with the room's settings of today. Saving the game saves the seating too."""
-    with Store() as store:
-        series = Series.load(store, _series_id(room, table_id))
-        if series is None:
-            raise Conflict("This table has been deleted from the store.")
-        seating = Seating(**series.state["table"])
-        series.state |= {"table": vars(seating), "bank": room.bank}
-        series.config = room.settings | {"seed": series.config["seed"]}
-        live = LiveGame(Runner(store, Watcher()), series, None)
-        live.fruitless_runs = seating.fruitless_runs
-        yield live, seating
+    store = _own_store()
+    series = Series.load(store, _series_id(room, table_id))
+    if series is None:
+        raise Conflict("This table has been deleted from the store.")
+    seating = Seating(**series.state["table"])
+    series.state |= {"table": vars(seating), "bank": room.bank}
+    series.config = room.settings | {"seed": series.config["seed"]}
+    live = LiveGame(Runner(store, Watcher()), series, None)
+    live.fruitless_runs = seating.fruitless_runs
+    yield live, seating
+
+
+def _own_store() -> Store:
+    """Each worker keeps its connection, since opening the store costs a tenth of a move."""
+    if not hasattr(_worker, "store"):
+        _worker.store = Store()
+    store: Store = _worker.store
+    return store
 
 
 def _snapshot(live: LiveGame) -> Snapshot:

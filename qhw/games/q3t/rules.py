@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
+from qhw.games.caching import cached_by_history
 from qhw.games.grid.board_key import BoardKey
 from qhw.games.grid.notation import Move
 from qhw.games.grid.records import record_final
@@ -37,9 +39,13 @@ class Q3T(GridRules):
     verdicts = (*SIDES, "draw", UNFINISHED)
 
     def compile(self, game: Game, options: Options) -> Compiled:
-        written = read_history(game)
-        history = written.opened() if options.history == "ignore" else written
-        branches = _surviving_branches(history)
+        if options.history == "ignore":
+            written = read_history(game)
+            history = written.opened()
+            branches = _surviving_branches(history)
+        else:
+            history, branches = _read_branches(game)
+            written = history
         if len(branches) == 1:
             return Compiled((branches[0].part,), written.content(), _settled_note(branches[0]))
         obstacle = _obstacle_to_merging(history, branches) if options.feed_forward else ""
@@ -58,8 +64,8 @@ class Q3T(GridRules):
         return [move.verb for move in read_history(game).moves]
 
     def legal_moves(self, game: Game) -> list[str]:
-        history = read_history(game)
-        playing = [branch.trace for branch in _surviving_branches(history) if branch.ended_at is None]
+        history, branches = _read_branches(game)
+        playing = [branch.trace for branch in branches if branch.ended_at is None]
         if not playing or history.final:
             return []
         grey = [square for square in history.squares if all(square not in trace.coloured for trace in playing)]
@@ -72,6 +78,12 @@ class Q3T(GridRules):
 
 
 RULES = Q3T()
+
+
+@partial(cached_by_history, games=8)  # a live move is checked, compiled and asked for its successors, one after another
+def _read_branches(game: Game) -> tuple[History, list[_Branch]]:
+    history = read_history(game)
+    return history, _surviving_branches(history)
 
 
 def _surviving_branches(history: History) -> list[_Branch]:
