@@ -153,7 +153,7 @@ def test_open_outcomes_of_a_file_are_drawn_and_said_to_be_but_its_report_leaves_
 
 
 def test_a_refused_table_takes_no_number(served):
-    served.request("POST", "/api/tables", body={"rules": "none", "mode": "shared"}, status=400)
+    served.request("POST", "/api/tables", body={"rules": "q3t", "mode": "shared", "settings": {"size": 0}}, status=400)
     assert served.new_table().get().json()["name"] == "Table 1"
 
 

@@ -80,7 +80,7 @@ def test_hidden_cards_and_a_missed_extra_answer_leave_no_trace_for_the_others(se
 
 def test_a_restart_never_deals_an_earlier_tables_secrets_again(serve):
     keys, served = {"hadamard": True, "phases": "random"}, serve()
-    served.request("POST", "/api/tables", body={"rules": "none", "mode": "shared"}, status=400)
+    served.request("POST", "/api/tables", body={"rules": "q3t", "mode": "shared", "settings": {"size": 0}}, status=400)
     served.new_table(settings=keys)
     served.stop()
     served = serve()

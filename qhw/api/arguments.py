@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from qhw.app import workflow
 from qhw.backends.qiskit_backend.handles import make_handle
 from qhw.config import Config, load_config
 from qhw.errors import InputError
+from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
 from qhw.planning.plan import Plan
@@ -21,6 +23,14 @@ from qhw.store.studies import load_arms, names_a_study
 
 Games = Source | Iterable[Source]
 PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def open_runner(*, yes: bool = False, timeout: float | None = None, account: str | None = None) -> Iterator[Runner]:
+    """Open the store, and give a runner that never prompts."""
+    timeout, account = validate_seconds("timeout", timeout), validate_text("account", account)
+    with Store() as store:
+        yield Runner(store, Watcher(yes=yes), timeout=timeout, account=account)
 
 
 def config_from(path: PathLike | None, settings: Mapping[str, Any]) -> Config:

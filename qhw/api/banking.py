@@ -7,13 +7,10 @@ from numbers import Integral
 from typing import Any
 
 from qhw import limits
-from qhw.api.arguments import PathLike, config_from, validate_seconds
+from qhw.api.arguments import PathLike, config_from, open_runner
 from qhw.app.banking import BankStatement, bank_statement, fill_bank
 from qhw.errors import InputError
-from qhw.execution.runner import Runner
-from qhw.execution.watcher import Watcher
 from qhw.live.forecast import CLASS_SIZE
-from qhw.store.store import Store
 
 
 def bank(
@@ -47,17 +44,16 @@ def bank(
         BackendError: The device could not be reached, or the job failed.
         NotFinished: The timeout passed. The same call resumes the job.
     """
-    with Store() as store:
+    with open_runner(yes=yes, timeout=timeout) as runner:
         if rules is None and games is None:
             if keys or config or settings:
                 raise InputError('to fill the bank, say for which games, as in rules="q3t", games=15')
-            return bank_statement(store)
+            return bank_statement(runner.store)
         games = CLASS_SIZE if games is None else games
         if isinstance(games, bool) or not isinstance(games, Integral) or not 1 <= games <= limits.GAMES:
             raise InputError(f"games: it must be a whole number from 1 to {limits.GAMES:,}")
         if not isinstance(rules, str | None) or not isinstance(keys, Mapping | None):
             raise InputError('rules is the name of a rule set, and keys a dict such as {"size": 4}')
-        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
         return fill_bank(
             runner,
             config_from(config, settings),

@@ -7,16 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qhw.api.arguments import Games, PathLike, config_from, game_programs, game_sources
+from qhw.api.arguments import Games, PathLike, config_from, game_programs, game_sources, open_runner
 from qhw.app import workflow
 from qhw.config import Config
 from qhw.errors import InputError
-from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import game_document
 from qhw.report.results import ExactResults
 from qhw.report.run_results import exact_result
-from qhw.store.store import Store
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -128,6 +126,6 @@ def compile(games: Games, *, config: PathLike | None = None, **settings: Any) ->
     from qhw.app.compiling import compile_circuits
 
     chosen = config_from(config, settings)
-    with Store() as store:
-        circuits = compile_circuits(game_programs(games, chosen), chosen, Runner(store, Watcher()))
+    with open_runner() as runner:
+        circuits = compile_circuits(game_programs(games, chosen), chosen, runner)
         return {each.name: each.circuit for each in circuits}

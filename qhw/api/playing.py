@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from qhw._util.advice import Call, Placeholder
 from qhw._util.text import keyword, quoted
-from qhw.api.arguments import PathLike, config_from, game_sources, validate_path, validate_seconds
+from qhw.api.arguments import PathLike, config_from, game_sources, open_runner, validate_path
 from qhw.app.playing import copy_game
 from qhw.app.workflow import load_programs
 from qhw.backends.registry import is_hardware
@@ -210,8 +210,7 @@ class Game(GameView):
 
     @contextmanager
     def _start(self, yes: bool, timeout: float | None, backend: object) -> Iterator[Runner]:
-        with Store() as store:
-            self._runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+        with open_runner(yes=yes, timeout=timeout) as self._runner:
             self._runner.resume_command = _Decide("decide")
             self._approved = False
             self._backend = backend  # the config has only a handle to a Qiskit object, which must stay alive

@@ -7,13 +7,21 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from qhw._util.text import one_of, quoted
-from qhw.api.arguments import Games, PathLike, config_from, game_programs, game_sources, plan_named, validate_seconds
+from qhw.api.arguments import (
+    Games,
+    PathLike,
+    config_from,
+    game_programs,
+    game_sources,
+    open_runner,
+    plan_named,
+    validate_seconds,
+)
 from qhw.app import workflow
 from qhw.app.studies import collect_study
 from qhw.config import RECONCILE_KEYS
 from qhw.errors import InputError
 from qhw.execution.importing import import_run
-from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.planning.estimate import Estimate
 from qhw.program.parts import Purpose
@@ -46,8 +54,8 @@ def estimate(games: Games, *, config: PathLike | None = None, certify: bool = Fa
         BackendError: The device could not be reached.
     """
     chosen = config_from(config, settings)
-    with Store() as store:
-        runner, purpose = Runner(store, Watcher()), _PURPOSES[bool(certify)]
+    with open_runner() as runner:
+        purpose = _PURPOSES[bool(certify)]
         return workflow.estimate_run(runner, game_sources(games), chosen, skip_invalid=False, purpose=purpose)
 
 
@@ -70,8 +78,7 @@ def submit(
         InputError: A game or a setting is invalid, or the run is refused. Nothing was submitted.
         BackendError: The connection or the disk failed. If the run was stored, `collect` resumes it.
     """
-    with Store() as store:
-        runner = Runner(store, Watcher(yes=yes))
+    with open_runner(yes=yes) as runner:
         plan = workflow.start_run(runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid)
         runner.advance(plan, wait=False)
         return plan.run
@@ -104,12 +111,11 @@ def collect(
         NotFinished: The timeout passed. The jobs keep running, and `collect` resumes the run.
         BackendError: A job, the connection or the disk failed. The error's `result` has the shots that arrived.
     """
-    with Store() as store:
-        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+    with open_runner(yes=yes, timeout=timeout) as runner:
         budget = validate_seconds("max_qpu_seconds", max_qpu_seconds)
         if isinstance(run, str) and names_a_study(run) and backend is None:
-            return collect_study(runner, load_arms(store, run), retry_failed=retry_failed, budget=budget)
-        plan = plan_named(store, run)
+            return collect_study(runner, load_arms(runner.store, run), retry_failed=retry_failed, budget=budget)
+        plan = plan_named(runner.store, run)
         if backend is not None:
             runner.use_backend(plan, backend)
         return workflow.collect_run(runner, plan, retry_failed=retry_failed, budget=budget)
@@ -142,8 +148,7 @@ def run(
         NotFinished: The timeout passed. The jobs keep running, and `collect` resumes the run.
         BackendError: A job, the connection or the disk failed. The error's `result` has the shots that arrived.
     """
-    with Store() as store:
-        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+    with open_runner(yes=yes, timeout=timeout) as runner:
         plan = workflow.start_run(runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid)
         return workflow.collect_run(runner, plan)
 
@@ -173,8 +178,7 @@ def certify(
     Raises:
         InputError, NotFinished, BackendError: As for `run`.
     """
-    with Store() as store:
-        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+    with open_runner(yes=yes, timeout=timeout) as runner:
         chosen = config_from(config, settings)
         plan = workflow.start_run(runner, game_sources(games), chosen, skip_invalid=skip_invalid, purpose="certify")
         return workflow.collect_run(runner, plan)

@@ -2,9 +2,8 @@
 
 import os
 
-from qhw.api.arguments import PathLike, plan_named
+from qhw.api.arguments import PathLike, open_runner, plan_named
 from qhw.errors import InputError
-from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.store.store import Store
 
@@ -50,7 +49,7 @@ def delete(run: str, *, yes: bool = False) -> str:
         if yes is not True:
             raise InputError(f"deleting run {plan.run} cannot be undone; pass yes=True to agree")
 
-    with Store() as store:
-        plan = plan_named(store, run)
-        delete_run(Runner(store, Watcher()), plan, confirm=confirm)
+    with open_runner() as runner:
+        plan = plan_named(runner.store, run)
+        delete_run(runner, plan, confirm=confirm)
         return plan.run

@@ -6,10 +6,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from qhw.api.arguments import PathLike, plan_named, plans_named, validate_choice, validate_path, validate_text
+from qhw.api.arguments import (
+    PathLike,
+    open_runner,
+    plan_named,
+    plans_named,
+    validate_choice,
+    validate_path,
+    validate_text,
+)
 from qhw.app.reporting import with_mitigation, write_report
 from qhw.app.stored_runs import list_runs, status_document
-from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.report.documents import ComparisonResult, Listing
 from qhw.report.results import RunResult
@@ -47,8 +54,8 @@ def status(run: str = "latest", *, account: str | None = None) -> dict[str, Any]
         InputError: No stored run matches.
         BackendError: The provider could not be reached.
     """
-    with Store() as store:
-        plan, runner = plan_named(store, run), Runner(store, Watcher(), account=validate_text("account", account))
+    with open_runner(account=account) as runner:
+        plan = plan_named(runner.store, run)
         return status_document(plan, runner.refresh(plan))
 
 
@@ -66,8 +73,8 @@ def cancel(run: str, *, account: str | None = None) -> dict[str, Any]:
         InputError: No stored run matches.
         BackendError: The provider could not be reached.
     """
-    with Store() as store:
-        plan, runner = plan_named(store, run), Runner(store, Watcher(), account=validate_text("account", account))
+    with open_runner(account=account) as runner:
+        plan = plan_named(runner.store, run)
         return status_document(plan, runner.cancel(plan))
 
 

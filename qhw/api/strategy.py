@@ -7,19 +7,24 @@ from typing import Any
 
 from qhw import limits
 from qhw._util.text import keyword, quoted
-from qhw.api.arguments import PathLike, config_from, game_sources, validate_choice, validate_path, validate_seconds
+from qhw.api.arguments import (
+    PathLike,
+    config_from,
+    game_sources,
+    open_runner,
+    validate_choice,
+    validate_path,
+)
 from qhw.app.contests import Arrangements, Strategy, play_match, play_tournament
 from qhw.app.strategy import solve_position
 from qhw.config import NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError
-from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
 from qhw.games.q3t.history import SIDES
 from qhw.games.q3t.solution import Solution
 from qhw.live.match import MatchResult, TournamentResult
 from qhw.live.terms import Terms
-from qhw.store.store import Store
 
 _POWERS = ("quantum", "classical")
 
@@ -72,8 +77,7 @@ def match(
     """
     terms = _terms(games=games, rules=rules, keys=keys, first=first, max_moves=max_moves)
     how = Arrangements(None if out is None else validate_path("out", out), bool(bank), think, retry_failed)
-    with Store() as store:
-        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+    with open_runner(yes=yes, timeout=timeout) as runner:
         players = {"white": _strategy("white", white), "black": _strategy("black", black)}
         return play_match(runner, _config(config, settings), terms, how, **players)
 
@@ -124,8 +128,7 @@ def tournament(
     entrants = [_strategy("strategy", each) for each in listed]
     terms = _terms(games=games, rules=rules, keys=keys, first=first, max_moves=max_moves)
     how = Arrangements(None if out is None else validate_path("out", out), bool(bank), think, retry_failed)
-    with Store() as store:
-        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+    with open_runner(yes=yes, timeout=timeout) as runner:
         return play_tournament(runner, _config(config, settings), terms, how, strategies=entrants)
 
 

@@ -4,14 +4,11 @@ import os
 from collections.abc import Mapping
 from typing import Any, Literal, overload
 
-from qhw.api.arguments import validate_seconds
+from qhw.api.arguments import open_runner
 from qhw.app.studies import Study, estimate_study, run_study
 from qhw.errors import InputError
-from qhw.execution.runner import Runner
-from qhw.execution.watcher import Watcher
 from qhw.planning.estimate import Estimate
 from qhw.report.study import StudyResult
-from qhw.store.store import Store
 
 
 @overload
@@ -52,8 +49,7 @@ def study(
     """
     if not isinstance(study, str | os.PathLike | Mapping):
         raise InputError(f"a study is a path, a dict or an id, not {type(study).__name__}")
-    with Store() as store:
-        runner = Runner(store, Watcher(yes=yes), timeout=validate_seconds("timeout", timeout))
+    with open_runner(yes=yes, timeout=timeout) as runner:
         if estimate:
             return estimate_study(runner, study, settings, skip_invalid=skip_invalid)
         return run_study(runner, study, settings, retry_failed=retry_failed, skip_invalid=skip_invalid)

@@ -9,8 +9,7 @@ import typer
 from qhw import limits
 from qhw._util.advice import Call
 from qhw._util.text import counted
-from qhw.cli.generate_command import parse_game_keys
-from qhw.cli.options import Json, RetryFailed, Timeout, Yes, configured
+from qhw.cli.options import Json, RetryFailed, SetKeys, Timeout, Yes, configured, parse_game_keys
 from qhw.cli.terminal import print_json, show, table
 from qhw.config import NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError
@@ -28,9 +27,7 @@ def bank(
     games: Annotated[
         int | None, typer.Option(min=1, max=limits.GAMES, metavar="N", help="For how many games; by default 15")
     ] = None,
-    keys: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A key of those games, such as size=4")
-    ] = None,
+    keys: SetKeys = None,
     as_json: Json = False,
     yes: Yes = False,
     timeout: Timeout = None,
@@ -51,7 +48,7 @@ def bank(
     rules, games = "q3t" if rules is None else rules, games or CLASS_SIZE
     with running(yes=yes, timeout=timeout) as runner:
         if filling:
-            game_keys = parse_game_keys(keys or [])
+            game_keys = parse_game_keys(keys)
             statement = fill_bank(runner, config, rules=rules, keys=game_keys, games=games, retry_failed=retry_failed)
         else:
             statement = bank_statement(runner.store)

@@ -9,7 +9,18 @@ import typer
 
 from qhw import limits
 from qhw._util.text import counted, keyword, percent
-from qhw.cli.options import Json, RetryFailed, Think, Timeout, UseBank, Yes, configured, parse_game_keys
+from qhw.cli.options import (
+    Json,
+    RetryFailed,
+    RulesName,
+    SetKeys,
+    Think,
+    Timeout,
+    UseBank,
+    Yes,
+    configured,
+    parse_game_keys,
+)
 from qhw.cli.terminal import print_json, show, table
 from qhw.config import NOT_FOR_LIVE_GAMES, Config
 
@@ -22,11 +33,6 @@ _MOST_FORFEITS_SHOWN = 3  # for each strategy
 _MOST_COLUMNS = 10
 
 Strategy = Annotated[str, typer.Option(metavar="STRATEGY", help=_STRATEGY_HELP)]
-Rules = Annotated[str, typer.Option(metavar="NAME", help="q3t, qic-qac-qoe, epr or chess")]
-Keys = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A key of the games, such as size=5 or phases=random"),
-]
 First = Annotated[Literal["white", "black"], typer.Option(case_sensitive=False, help="The side that opens")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="For the games' files; by default a new folder")]
 MaxMoves = Annotated[
@@ -40,8 +46,8 @@ def match(
     white: Strategy,
     black: Strategy,
     games: Annotated[int, typer.Option(min=1, max=limits.GAMES, metavar="N", help="How many games to play")] = 100,
-    rules: Rules = "q3t",
-    keys: Keys = None,
+    rules: RulesName = "q3t",
+    keys: SetKeys = None,
     first: First = "white",
     out: Out = None,
     think: Think = limits.THINK_SECONDS,
@@ -58,7 +64,7 @@ def match(
     from qhw.live.terms import Terms
     from qhw.report.phrases import span
 
-    terms = Terms(games, keyword(rules, "-"), parse_game_keys(keys or []), first, max_moves)
+    terms = Terms(games, keyword(rules, "-"), parse_game_keys(keys), first, max_moves)
     with running(yes=yes, timeout=timeout) as runner:
         how = Arrangements(out, bool(bank), think, retry_failed)
         result = play_match(runner, config, terms, how, white=white, black=black)
@@ -79,8 +85,8 @@ def tournament(
     games: Annotated[
         int, typer.Option(min=1, max=limits.GAMES, metavar="N", help="How many games each pair plays from each side")
     ] = 100,
-    rules: Rules = "q3t",
-    keys: Keys = None,
+    rules: RulesName = "q3t",
+    keys: SetKeys = None,
     first: First = "white",
     out: Out = None,
     think: Think = limits.THINK_SECONDS,
@@ -96,7 +102,7 @@ def tournament(
     from qhw.cli.watching import running
     from qhw.live.terms import Terms
 
-    terms = Terms(games, keyword(rules, "-"), parse_game_keys(keys or []), first, max_moves)
+    terms = Terms(games, keyword(rules, "-"), parse_game_keys(keys), first, max_moves)
     with running(yes=yes, timeout=timeout) as runner:
         how = Arrangements(out, bool(bank), think, retry_failed)
         result = play_tournament(runner, config, terms, how, strategies=strategies)

@@ -7,15 +7,14 @@ from typing import Annotated, Literal
 import typer
 
 from qhw._util.advice import Call
-from qhw._util.text import counted, keyword, path_text, quoted
-from qhw.cli.options import Json
+from qhw._util.text import counted, path_text
+from qhw.cli.options import Json, RulesName, SetKeys, parse_game_keys
 from qhw.cli.terminal import print_json, progress_bar, show
-from qhw.errors import InputError
 
 
 def generate(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .yaml, .json or .jsonl file; replaced if it exists")],
-    rules: Annotated[str, typer.Option(metavar="NAME", help="q3t, qic-qac-qoe, epr or chess")] = "q3t",
+    rules: RulesName = "q3t",
     games: Annotated[int, typer.Option(metavar="N", help="How many games to write")] = 100,
     moves: Annotated[str, typer.Option(metavar="N|A-B", help="The number of moves in each game, or a range")] = "4-12",
     seed: Annotated[
@@ -29,10 +28,7 @@ def generate(
         Literal["recorded", "open"],
         typer.Option(case_sensitive=False, help="Write down how each measurement fell, or leave it to each shot"),
     ] = "recorded",
-    keys: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="A key of the games, such as size=4 or players=3"),
-    ] = None,
+    keys: SetKeys = None,
     author: Annotated[str | None, typer.Option(metavar="NAME", help="The author of every game")] = None,
     tags: Annotated[
         list[str] | None, typer.Option("--tag", metavar="TEXT", help="A tag for every game; may be repeated")
@@ -50,7 +46,7 @@ def generate(
         entangled=entangled,
         checked=checked,
         outcomes=outcomes,
-        keys=parse_game_keys(keys or []),
+        keys=parse_game_keys(keys),
         author=author,
         tags=tags,
         out=out,
@@ -67,19 +63,3 @@ def generate(
         length = f"{min(lengths)} to {length}"
     show(f"Wrote {counted(games, 'game')} of {rules} to {out}, with {length} each (seed {generated.seed}).")
     show(f"To run them: {Call('run', out)}", style="dim")
-
-
-def parse_game_keys(pairs: list[str]) -> dict[str, object]:
-    """Parse the values of `--set`. A value becomes a number or a switch only if it can be written back the same."""
-    keys: dict[str, object] = {}
-    for pair in pairs:
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise InputError(f"--set: {quoted(key)} is not written KEY=VALUE")
-        if text in ("true", "false"):
-            keys[keyword(key)] = text == "true"
-        elif text.isdecimal() and len(text) < 9 and str(int(text)) == text:
-            keys[keyword(key)] = int(text)
-        else:
-            keys[keyword(key)] = text
-    return keys

@@ -12,7 +12,6 @@ from qhw.errors import InputError
 from qhw.games import compile_game
 from qhw.games.rules import Options
 from qhw.live.game import LiveGame
-from qhw.live.game_length import likely_decisions
 from qhw.live.needs import describe_sources
 from qhw.live.outcomes import count_banked
 from qhw.report.phrases import decided_on
@@ -34,7 +33,7 @@ def announce_backend(live: LiveGame) -> None:
     else:
         show(f"It may take {waits}. Each replays the history, and the first possible shot of {live.shots} decides.")
     if is_hardware(config):
-        if likely := likely_decisions(live.game):
+        if likely := live.host.likely_decisions(live.game):
             show(f"Between computers, nine in ten such games take {likely[0]} to {likely[-1]} jobs.")
         show("Each job waits in the queue. You may stop at any time, and resume later.")
         live.approve_jobs()

@@ -40,6 +40,11 @@ Timeout = Annotated[
         min=0, metavar="SECONDS", help="Stop waiting after this long; the jobs keep running", rich_help_panel=ADVANCED
     ),
 ]
+RulesName = Annotated[str, typer.Option(metavar="NAME", help="q3t, qic-qac-qoe, epr or chess")]
+SetKeys = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A game's key, such as size=4, phases=random or players=3"),
+]
 Think = Annotated[float, typer.Option(metavar="SECONDS", help="The longest that a FILE.py:NAME may take over a move")]
 UseBank = Annotated[
     bool | None, typer.Option("--bank/--no-bank", help="Decide each outcome at once, from a shot that `qhw bank` took")
@@ -179,16 +184,22 @@ def _flag(key: str) -> Any:
     ]
 
 
-def parse_game_keys(pairs: list[str]) -> dict[str, object]:
-    """Turn the values of `--set` into the keys of a game."""
-    settings: dict[str, object] = {}
-    for key, equals, value in (pair.partition("=") for pair in pairs):
+def parse_game_keys(pairs: list[str] | None) -> dict[str, object]:
+    """Turn the values of `--set` into the keys of a game. A label stays text, even if it looks like a number."""
+    from qhw.games.labels import LABEL_KEYS
+
+    keys: dict[str, object] = {}
+    for pair in pairs or ():
+        written, equals, text = pair.partition("=")
         if not equals:
-            raise InputError(f"--set: {quoted(key)} is not written KEY=VALUE")
-        if value.casefold() in ("true", "false"):
-            settings[keyword(key)] = value.casefold() == "true"
-        elif value.isdecimal() and len(value) < 9:
-            settings[keyword(key)] = int(value)
+            raise InputError(f"--set: {quoted(written)} is not written KEY=VALUE")
+        key = keyword(written)
+        if key in LABEL_KEYS:
+            keys[key] = text
+        elif text.casefold() in ("true", "false"):
+            keys[key] = text.casefold() == "true"
+        elif text.isdecimal() and len(text) < 9:
+            keys[key] = int(text)
         else:
-            settings[keyword(key)] = value
-    return settings
+            keys[key] = text
+    return keys

@@ -12,7 +12,7 @@ import typer
 from qhw import limits
 from qhw._util.advice import Call
 from qhw._util.text import keyword
-from qhw.cli.options import RetryFailed, Think, Timeout, UseBank, Yes, configured, parse_game_keys
+from qhw.cli.options import RetryFailed, SetKeys, Think, Timeout, UseBank, Yes, configured, parse_game_keys
 from qhw.cli.terminal import show
 from qhw.config import NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError, NotFinished
@@ -39,10 +39,7 @@ def play(
         str | None,
         typer.Option(metavar="NAME", help="How the computer plays, as in `qhw match`; FILE.py:NAME runs that code"),
     ] = None,
-    keys: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="A key of the game, such as first=black or players=3"),
-    ] = None,
+    keys: SetKeys = None,
     blind: Annotated[bool, typer.Option("--blind", help="Play Qic Qac Qoe unseen, with one job at the end")] = False,
     bank: UseBank = None,
     from_memory: Annotated[
@@ -73,7 +70,7 @@ def play(
                 raise InputError(f"{'--set' if keys else '--blind'} is for a new game, and {path} holds one already")
         else:
             live = LiveGame.new(
-                runner, path, new_game(rules or "q3t", path, parse_game_keys(keys or [])), config, blind=blind
+                runner, path, new_game(rules or "q3t", path, parse_game_keys(keys)), config, blind=blind
             )
         runner.resume_command = Call("play", live.path)
         if bank is not None:

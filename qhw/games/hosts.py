@@ -39,6 +39,7 @@ class Host(ABC):
     seats_computer: ClassVar[bool] = True  # whether the computer takes a side without being asked
     either_side_opens: ClassVar[bool] = False  # by the key `first`
     can_play_blind: ClassVar[bool] = False
+    is_slow: ClassVar[bool] = False  # whether a move can take seconds to compute, even with the usual keys
     live_keys: ClassVar[Mapping[str, Any]] = {}  # what every live game sets, whatever the user asked for
     ending_keys: ClassVar[tuple[str, ...]] = ()  # those that record how the closing readout fell
     secret_keys: ClassVar[tuple[str, ...]] = ()  # hidden from a seat even where the user wrote them down
@@ -60,6 +61,10 @@ class Host(ABC):
 
     def most_decisions(self, game: Game) -> int | None:
         """Return how many times a whole game can need the backend, or None if the rules set no bound."""
+        return None
+
+    def likely_decisions(self, game: Game) -> range | None:
+        """Where there is no bound, return how many nine in ten games between computers need, if that can be told."""
         return None
 
     # Moves and their outcomes

@@ -31,7 +31,7 @@ from qhw.live.states import Recipe, find_recipe
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.bits import to_words
-from qhw.store.bank import load_decision, save_decision
+from qhw.store.bank import NeedId, find_decided, load_decisions, save_decision
 from qhw.store.series import Series
 
 _MOST_TOP_UPS = 3  # for one call, if other tables take the new shots first or all of them are impossible
@@ -59,7 +59,7 @@ class Decider:
         """Answer the needs that were decided before, or that the bank can serve now. This never waits or spends."""
         self._recipes.clear()
         self._draw_from_bank(self._undecided(needs))
-        return [self._decision_of(need) for need in needs]
+        return self._decisions_of(needs)
 
     def decide(self, needs: Sequence[Need], *, retry_failed: bool = False, shots: int | None = None) -> list[Decision]:
         """Answer every need, and wait for a job if some need one. Pass all that are waiting, so that they share it.
@@ -80,19 +80,19 @@ class Decider:
                 top_ups += 1
             else:
                 self._start_replay(waiting, shots)
-        return [decision for decision in map(self._decision_of, needs) if decision]
+        return [decision for decision in self._decisions_of(needs) if decision]
 
     def draw_shots(self, plan: Plan, needs: Sequence[Need]) -> None:
         """Decide the needs whose histories a run has replayed. Those with one history take a possible shot each."""
         by_history = _by_history(needs)
-        decided: list[tuple[Need, Decision]] = []
+        drawn: dict[NeedId, Decision] = {}
         for index, program in enumerate(plan.programs):
             if askers := by_history.get(history_key(program.game)):
-                decided += zip(askers, self._decisions_from(plan, index, askers), strict=False)
+                drawn.update(zip((need.id for need in askers), self._decisions_from(plan, index, askers), strict=False))
         with self.store.transaction():
-            for need, decision in decided:
-                if not self._decision_of(need):  # another decider may have served it from the bank meanwhile
-                    self._save(need, decision)
+            for need in self._undecided(needs):  # another decider may have served some from the bank meanwhile
+                if need.id in drawn:
+                    self._save(need, drawn[need.id])
             self.series.spent.append(plan.run)
             self.series.save(self.store)
 
@@ -154,11 +154,11 @@ class Decider:
         if not self.bank:
             return False
         deposit_collected(self.store)
-        recipes = [(need, recipe) for need in needs if (recipe := self._recipe(need))]  # before the store is locked
+        bankable = [need for need in needs if self._recipe(need)]  # worked out before the store is locked
         made_before = self.decisions_made
         with self.bank.teller() as teller:
-            for need, recipe in recipes:
-                if not self._decision_of(need) and (drawn := teller.withdraw(recipe.states)):
+            for need in self._undecided(bankable):
+                if (recipe := self._recipe(need)) and (drawn := teller.withdraw(recipe.states)):
                     game = replace(recipe.record(drawn.shots), name=need.game.name, source=need.game.source)
                     self._save(need, Decision(game, drawn.sources, drawn.passed_over))
             if self.decisions_made > made_before and not Series.load(self.store, self.series.id):
@@ -195,11 +195,12 @@ class Decider:
         return self._recipes.get(need.history)
 
     def _undecided(self, needs: Sequence[Need]) -> list[Need]:
-        return [need for need in needs if not load_decision(self.store, need.asker, need.key)]
+        decided = find_decided(self.store, [need.id for need in needs])
+        return [need for need in needs if need.id not in decided]
 
-    def _decision_of(self, need: Need) -> Decision | None:
-        stored = load_decision(self.store, need.asker, need.key)
-        return Decision.from_json(stored, need) if stored else None
+    def _decisions_of(self, needs: Sequence[Need]) -> list[Decision | None]:
+        stored = load_decisions(self.store, [need.id for need in needs])
+        return [Decision.from_json(stored[need.id], need) if need.id in stored else None for need in needs]
 
     def _save(self, need: Need, decision: Decision) -> None:
         save_decision(self.store, need.asker, need.key, decision.to_json(need))

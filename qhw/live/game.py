@@ -23,7 +23,6 @@ from qhw.games import compile_game, host_named
 from qhw.games.hosts import HIDDEN, View
 from qhw.games.rules import Illegal, Options, as_input_error
 from qhw.live.decisions import Decider
-from qhw.live.game_length import likely_decisions
 from qhw.live.moves import add_move, playable_move, take_back
 from qhw.live.needs import DECISION_SHOTS, Decision, Need
 from qhw.live.outcomes import Outcome, bank_comments
@@ -152,7 +151,7 @@ class LiveGame:
     def approve_jobs(self) -> None:
         """Ask once for all the game's jobs. With the bank there may be none, so each is asked for when it is due."""
         if is_hardware(self.decider.config) and not self.decider.bank:
-            likely = likely_decisions(self.game)
+            likely = self.host.likely_decisions(self.game)
             self.decider.spending.approve(jobs=self.most_jobs(), shots=self.shots, whole=False, likely=likely)
 
     def view(self) -> View:

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from qhw._util.text import one_of
 from qhw.planning.plan import Plan, Slot
 from qhw.program.parts import Game, Part
+from qhw.store.bank import NeedId
 from qhw.store.ledger import Ledger
 
 DECISION_SHOTS = 32
@@ -79,6 +80,10 @@ class Need:
     @property
     def key(self) -> str:
         return f"{self.turn} {self.history}"
+
+    @cached_property
+    def id(self) -> NeedId:
+        return self.asker, self.key
 
 
 class Decision(NamedTuple):

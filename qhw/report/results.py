@@ -60,8 +60,24 @@ class Boards(Frozen[Value]):
         return boards_html(self._program, self) if self._program else None
 
 
+class _Labels:
+    """What a game's file says of it, for the results that keep their program."""
+
+    _program: Program
+
+    @property
+    def author(self) -> str | None:
+        """The game's author, if it names one."""
+        return author_of(self._program.game)
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """The game's tags."""
+        return tags_of(self._program.game)
+
+
 @dataclass(frozen=True)
-class ExactResult:
+class ExactResult(_Labels):
     """A game's chances on a perfect device, worked out without running it.
 
     Attributes:
@@ -78,16 +94,6 @@ class ExactResult:
     verdicts: Mapping[str, Fraction] | None
     reason: str | None
     _program: Program = field(repr=False)
-
-    @property
-    def author(self) -> str | None:
-        """The game's author, if it names one."""
-        return author_of(self._program.game)
-
-    @property
-    def tags(self) -> tuple[str, ...]:
-        """The game's tags."""
-        return tags_of(self._program.game)
 
     def to_pandas(self, per: str = "board") -> DataFrame:
         """A table of the exact chances, with a row for each "board" or "verdict"."""
@@ -183,7 +189,7 @@ class Mitigated:
 
 
 @dataclass(frozen=True)
-class GameResult:
+class GameResult(_Labels):
     """What one game's shots showed. The counts in `boards` and in `verdicts` each add up to `kept`.
 
     Attributes:
@@ -232,16 +238,6 @@ class GameResult:
     _program: Program = field(repr=False)
     ideal_shots: int | None = field(default=None, repr=False)
     mitigated: Mitigated | None = field(default=None, repr=False)
-
-    @property
-    def author(self) -> str | None:
-        """The game's author, if it names one."""
-        return author_of(self._program.game)
-
-    @property
-    def tags(self) -> tuple[str, ...]:
-        """The game's tags."""
-        return tags_of(self._program.game)
 
     @property
     def impossible_share(self) -> Chance | None:

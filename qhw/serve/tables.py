@@ -20,7 +20,8 @@ from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import game_text
-from qhw.games.rules import Illegal
+from qhw.games import host_named
+from qhw.games.rules import Illegal, as_input_error
 from qhw.live.game import LiveGame
 from qhw.live.moves import NeedsConsent, take_back
 from qhw.live.needs import Need
@@ -95,8 +96,9 @@ def load_tables(room: Room) -> list[Snapshot]:
 
 
 def is_heavy(rules: str, keys: Mapping[str, Any]) -> bool:
-    """Chess can be slow, and so can any game whose keys enlarge it."""
-    return keyword(rules, "-") == "chess" or bool(keys)
+    """Whether a game may be slow to compute, as any may whose keys enlarge it. Raises InputError for unknown rules."""
+    with as_input_error():
+        return host_named(keyword(rules, "-")).is_slow or bool(keys)
 
 
 def create(room: Room, number: int, rules: str, mode: Mode, name: str, keys: Mapping[str, Any]) -> Snapshot:

@@ -13,6 +13,12 @@ ANY_DEVICE = "hardware *"
 """The pool that takes in those of all real devices."""
 
 _IN_POOL = f"(pool = ?1 OR (?1 = '{ANY_DEVICE}' AND pool LIKE 'hardware %'))"
+_WANTED_DECISIONS = (
+    "json_each(?) JOIN decisions ON series = json_extract(value, '$[0]') AND need = json_extract(value, '$[1]')"
+)
+
+NeedId = tuple[str, str]
+"""What a decision is stored under: its asker's series, and its need's key."""
 
 
 @dataclass
@@ -118,8 +124,17 @@ class Vault:
 
 
 def load_decision(store: Store, asker: str, key: str) -> dict[str, Any] | None:
-    rows = store.database.query("SELECT decision FROM decisions WHERE series = ? AND need = ?", asker, key)
-    return json.loads(rows[0][0]) if rows else None
+    return load_decisions(store, [(asker, key)]).get((asker, key))
+
+
+def load_decisions(store: Store, wanted: Sequence[NeedId]) -> dict[NeedId, dict[str, Any]]:
+    """Read those of the decisions that exist. One statement serves a whole round of a match."""
+    rows = store.database.query(f"SELECT series, need, decision FROM {_WANTED_DECISIONS}", json.dumps(wanted))
+    return {(asker, key): json.loads(text) for asker, key, text in rows}
+
+
+def find_decided(store: Store, wanted: Sequence[NeedId]) -> set[NeedId]:
+    return set(store.database.query(f"SELECT series, need FROM {_WANTED_DECISIONS}", json.dumps(wanted)))
 
 
 def save_decision(store: Store, asker: str, key: str, decision: dict[str, Any]) -> None:

@@ -29,6 +29,7 @@ class ChessHost(Host):
     rules: Chess
     strategies = tuple(STRATEGIES)
     seats_computer = False
+    is_slow = True
     ending_keys = ("verdict",)
     offers = ("tie",)
     move_pattern = r"(q )?[a-h][1-8][a-h][1-8]|[KQRBN][a-h][1-8]|castle"

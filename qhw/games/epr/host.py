@@ -11,6 +11,7 @@ from pydantic import Field
 from qhw._util.text import counted
 from qhw.files.validation import validate_keys
 from qhw.games.epr.explaining import explain_last_move, rules_help
+from qhw.games.epr.game_length import likely_looks
 from qhw.games.epr.history import SIGNS, SINGLES, Table, read_table
 from qhw.games.epr.reasoning import choose, first_possible_deal, seen_by
 from qhw.games.epr.rules import RULES, prepare_cards
@@ -48,6 +49,10 @@ class EprHost(Host):
         rng.shuffle(cards)
         labels = {key: settings[key] for key in LABEL_KEYS if key in settings}
         return {**labels, "players": deal.players, "cards": cards}, ("cards",)
+
+    def likely_decisions(self, game: Game) -> range:
+        table = read_table(game)
+        return likely_looks(self, players=table.players, cards=len(table.cards), pairs=len(table.partner) // 2)
 
     def move_help(self, game: Game) -> str:
         return '"look A B number" or "look A B mark", once or twice; then "answer" or "pass". Or "extra A B" if earned'
