@@ -2,6 +2,7 @@ import gc
 import io
 import json
 import os
+import shutil
 import socket
 import tempfile
 from functools import cache
@@ -32,6 +33,8 @@ def pytest_configure(config):
     home = tempfile.TemporaryDirectory()
     config.add_cleanup(home.cleanup)
     os.environ.update(HOME=home.name, USERPROFILE=home.name, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    # Nothing here speaks TLS, and IBM's client would load all the machine's certificates at each sign-in.
+    os.environ.update(SSL_CERT_FILE=os.devnull, SSL_CERT_DIR=home.name)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts would compile qhw afresh
     gc.set_threshold(50_000)  # as the command does
     for name in list(os.environ):
@@ -55,6 +58,8 @@ def _isolated(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # A run that names no seed draws one, and a test must draw the same every time.
     monkeypatch.setattr("qhw.config.secrets", SimpleNamespace(randbelow=Random(request.node.name).randrange))
+    # The other tests have the other cores. The processes that a test starts use them all, and tests compare the two.
+    monkeypatch.setattr("qhw._util.parallel.core_count", lambda: 1)
     look_up = socket.getaddrinfo
 
     def loopback_only(host, *arguments, **keywords):
@@ -111,12 +116,15 @@ def typing(monkeypatch):
 
 @pytest.fixture(scope="session")
 def solver_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
+    folder.mkdir(exist_ok=True)
+    return folder
 
 
 @pytest.fixture
 def solved(solver_cache):
-    """Share the solver's tables between tests."""
+    """Share the solver's tables between tests, and between pytest's processes."""
     home = Path(os.environ["QHW_HOME"])
     home.mkdir()
     (home / "cache").symlink_to(solver_cache)
@@ -180,3 +188,15 @@ def serve():
 def served(serve):
     """A server on the ideal simulator, with its `url` and `host_token`."""
     return serve()
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """One browser for a module's tests. It ends with them, because Playwright holds the thread's event loop."""
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium")
+    if not path:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])  # emulating one is slow

@@ -2,12 +2,11 @@
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pypdfium2
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import qhw
 from tests.support import ALL_NINE, CIRCUITS, SECOND_CHANCE, benchmark_games, q3t, qqq
@@ -16,16 +15,6 @@ from tests.test_report import PAIR, SHOWN, named_run
 pytestmark = pytest.mark.xdist_group("report in browser")
 
 PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    """One browser for all these tests. It ends with them, because Playwright holds the thread's event loop."""
-    path = shutil.which("chromium")
-    if not path:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])  # emulating one is slow
 
 
 @pytest.fixture

@@ -1,15 +1,19 @@
 """The server's JSON API, as players use it."""
 
 import io
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from zipfile import ZipFile
 
+import psutil
 import pytest
 import yaml
 
 import qhw
 from qhw.live.game import LiveGame
+from qhw.serve.addresses import addresses_of
 from qhw.store.store import Store
 from tests.serving import finish, report_of
 from tests.support import CIRCUITS
@@ -185,3 +189,19 @@ def test_the_command_refuses_a_busy_port_and_bad_settings(served, cli):
     assert "nowhere" in cli("serve", "--port", 0, "--backend", "nowhere", code=2).err
     assert "--url" in cli("serve", "--port", 0, "--url", "games", code=2).err
     assert "no name for a room" in cli("serve", "--port", 0, "--room", "a b", code=2).err
+
+
+def test_a_server_on_every_address_lists_this_computers_numbers_before_its_name(monkeypatch):
+    def interface(address):
+        return [SimpleNamespace(family=socket.AF_INET6 if ":" in address else socket.AF_INET, address=address)]
+
+    numbers = {"lo": "127.0.0.1", "down": "192.0.2.1", "wifi": "192.0.2.7", "six": "2001:db8::1", "bare": "169.254.0.9"}
+    monkeypatch.setattr(psutil, "net_if_addrs", lambda: {name: interface(each) for name, each in numbers.items()})
+    monkeypatch.setattr(
+        psutil, "net_if_stats", lambda: {name: SimpleNamespace(isup=name != "down") for name in numbers}
+    )
+    monkeypatch.setattr(socket, "gethostname", lambda: "laptop")
+    listener = SimpleNamespace(family=socket.AF_INET, getsockname=lambda: ("0.0.0.0", 80))
+    assert addresses_of(listener, "0.0.0.0") == ["http://192.0.2.7:80", "http://laptop:80", "http://laptop.local:80"]
+    listener.getsockname = lambda: ("::1", 80, 0, 0)
+    assert addresses_of(listener, "::1") == ["http://[::1]:80"]

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from qhw.serve import dispatcher
 from qhw.serve.dispatcher import Dispatcher
 from tests.serving import Client, Seat, finish, report_of
 from tests.standin.service import TOKEN
@@ -51,9 +52,9 @@ def test_fifteen_tables_share_jobs_and_wait_out_the_rate_limit(ibm, serve, monke
 
     tables = served.server.lobby.tables.values()
 
-    async def wait_for_all(dispatcher):
+    async def wait_for_all(self):
         """The stand-in has no queue for the tables to gather in, and each job takes a while to compute."""
-        while not all(table in dispatcher.waiting or table.snapshot.is_over for table in tables):
+        while not all(table in self.waiting or table.snapshot.is_over for table in tables):
             await asyncio.sleep(0.02)
 
     monkeypatch.setattr(Dispatcher, "_gather_needs", wait_for_all)
@@ -68,7 +69,8 @@ def test_fifteen_tables_share_jobs_and_wait_out_the_rate_limit(ibm, serve, monke
     assert all(table["qpu_seconds"] > 0 for table in room["tables"])
 
 
-def test_a_table_stops_at_its_share_and_the_room_at_its_budget_until_the_host_raises_them(acme, serve):
+def test_a_table_stops_at_its_share_and_the_room_at_its_budget_until_the_host_raises_them(acme, serve, monkeypatch):
+    monkeypatch.setattr(dispatcher, "_GATHER_SECONDS", 0)
     served = serve(backend="acme_one", share=0)
     seat = served.new_table()
     assert "its share" in seat.play("measure 5")["message"]

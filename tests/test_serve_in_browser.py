@@ -1,33 +1,28 @@
 """The served games in Chromium, played by clicking. Any error in a page's console fails its test."""
 
 import re
-import shutil
 from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import qhw
 from tests.serving import finish
+from tests.support import CIRCUITS
 from tests.test_report_in_browser import PHONE, save
 
 pytestmark = pytest.mark.xdist_group("served in browser")
 
-PATIENCE = 60_000  # milliseconds; the first heavy table waits for a worker process to start
+PATIENCE = 60_000  # milliseconds
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def browsers():
+def browsers(chromium):
     """Two browsers that share nothing: one on a desk, and one on a phone."""
-    path = shutil.which("chromium")
-    if not path:
-        pytest.skip("Chromium is not installed")
     devices = {"desk": {}, "phone": PHONE}
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])  # emulating one is slow
-        yield {name: chromium.new_context(reduced_motion="reduce", **device) for name, device in devices.items()}
+    return {name: chromium.new_context(reduced_motion="reduce", **device) for name, device in devices.items()}
 
 
 @pytest.fixture
@@ -112,6 +107,12 @@ def test_q3t_is_played_from_two_browsers_and_stepped_through(served, visit):
     expect(white.locator(".link")).to_have_count(1)
     expect(white.locator(".moves .chip")).to_have_text(["simulated"])
 
+    button(white, "Hint").click()
+    expect(black.get_by_text("White asks to allow hints for all.")).to_be_visible()
+    expect(white.locator(".hint")).to_have_count(0)
+    button(black, "Agree").tap()
+    expect(white.locator(".hint code")).to_have_text(re.compile("measure|cnot"))
+
     button(black, "Undo").click()
     button(white, "Agree").click()
     count = 1
@@ -130,6 +131,13 @@ def test_q3t_is_played_from_two_browsers_and_stepped_through(served, visit):
     expect(moves(black)).to_have_count(count - 1)
     black.get_by_role("slider").fill("0")
     expect(black.locator(".mark-unknown")).to_have_count(9)
+
+    ending = headline(white).inner_text()
+    black.get_by_role("link", name="Quantum games").tap()
+    yours = black.get_by_role("region", name="Your tables")
+    expect(yours.get_by_role("listitem")).to_contain_text([f"You play Black · {ending}"])
+    yours.get_by_role("link", name=MARKUP).tap()
+    settle(black, count)
 
 
 def test_qic_qac_qoe_is_played_with_every_gate_and_by_keyboard(served, visit):
@@ -171,8 +179,8 @@ def test_epr_is_won_on_a_phone_and_remembers_the_looks(served, visit):
     assert fits(page)
 
 
-def test_chess_is_played_by_click_and_double_click(served, visit):
-    page = visit(link(served.new_table("chess")))
+def test_chess_is_played_by_click_and_double_click(serve, visit):
+    page = visit(link(serve(processes=True).new_table("chess")))
     square(page, "g1").dblclick()
     click(page, "f3", "e5")
     settle(page, 1)
@@ -220,15 +228,23 @@ def test_a_game_file_is_stepped_through_and_a_faulty_one_is_explained(served, vi
     expect(page.locator("h1")).to_have_text("Café")
     page.keyboard.press("ArrowRight")
     expect(square(page, 5)).to_have_accessible_name("Square 5, black")
+    page.go_back()
+    page.get_by_label("Step through a game file").set_input_files(CIRCUITS / "paper-table-1.yaml")
+    expect(page.locator("h1")).to_have_text("paper-table-1")
+    expect(page.get_by_text("one way that they can fall")).to_be_visible()
 
 
 def test_the_host_sees_the_tables_and_runs_them_as_a_batch(served, visit):
     finish(served.new_table(name=MARKUP))
     page = visit(f"{served.url}/host#{served.host_token}")
     expect(page.locator("tbody th")).to_have_text([MARKUP])
+    expect(page.get_by_role("region", name="Players join at").get_by_role("link")).to_have_text(served.url)
+    assert served.host_token not in page.url
     (name,) = ZipFile(save(page, button(page, "Download all games"))).namelist()
     assert name.startswith("finished/")
     button(page, "Run the finished games as one batch").click()
+    expect(page.get_by_role("link", name="Open the report")).to_be_visible()
+    page.reload()
     with page.expect_popup() as report:
         page.get_by_role("link", name="Open the report").click()
     expect(report.value.locator("[data-name=verdicts]").first).to_be_visible()

@@ -2,13 +2,19 @@
 
 import re
 import sys
+from collections import Counter
 from pathlib import Path
+from random import Random
 
 import pytest
 import yaml
 
 import qhw
-from tests.support import CIRCUITS, chess, q3t
+from qhw.app.playing import read_one_game
+from qhw.execution.watcher import Watcher
+from qhw.games import host_named
+from qhw.live.replay import draw_open_outcomes
+from tests.support import CIRCUITS, assert_fits, chess, q3t
 
 BY_HAND = "play", "g.yaml", "--computer", "none", "--seed", 1
 COMMANDS = "rules", "moves", "hint", "why", "state", "circuit", "history", "help"
@@ -161,3 +167,15 @@ def test_the_expected_squares_are_the_papers(cli, name, white, black):
 def test_only_tic_tac_toe_has_expected_squares():
     grid, other = qhw.exact([{"rules": "qic-qac-qoe", "moves": ["zh 1"]}, chess("e2e4")])
     assert (grid.expected_squares, other.expected_squares) == ({"o": 4, "x": 5}, None)
+
+
+@pytest.mark.parametrize("name", ["paper-table-1", "second-chance", "epr-true-pair", "chess-half-king"])
+def test_open_outcomes_are_drawn_with_their_ideal_chances(name):
+    game, rng = read_one_game(CIRCUITS / f"{name}.yaml", Watcher()), Random(1)
+    host, (exact,) = host_named(game.rules), qhw.exact(CIRCUITS / f"{name}.yaml")
+    drawn = [draw_open_outcomes(game, rng) for _ in range(150)]
+    assert not any(map(host.is_undecided, drawn))
+    if game.rules == "chess":
+        assert_fits(Counter(map(host.verdict, drawn)), exact.verdicts)
+    else:
+        assert_fits(Counter(map(host.board, drawn)), exact.boards)

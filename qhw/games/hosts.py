@@ -39,7 +39,7 @@ class Host(ABC):
     seats_computer: ClassVar[bool] = True  # whether the computer takes a side without being asked
     either_side_opens: ClassVar[bool] = False  # by the key `first`
     can_play_blind: ClassVar[bool] = False
-    is_slow: ClassVar[bool] = False  # whether a move can take seconds to compute, even with the usual keys
+    is_slow: ClassVar[bool] = False  # whether a move, or the computer's, can take a second with the usual keys
     live_keys: ClassVar[Mapping[str, Any]] = {}  # what every live game sets, whatever the user asked for
     ending_keys: ClassVar[tuple[str, ...]] = ()  # those that record how the closing readout fell
     secret_keys: ClassVar[tuple[str, ...]] = ()  # hidden from a seat even where the user wrote them down

@@ -50,8 +50,8 @@ class Lobby:
     def start(self) -> None:
         """Let every table go on where it was."""
         self._spawn(self.dispatcher.run())
-        for lane in self.workers.lanes:
-            self._spawn(lane.run(views.warm_up))
+        for worker in (*self.workers.lanes, self.workers.background):
+            self._spawn(worker.run(views.warm_up))
         for table in self.tables.values():
             self._spawn(self._carry_on(table))
 

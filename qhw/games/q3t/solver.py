@@ -4,8 +4,8 @@ A measurement ends one group, and a CNOT keeps the groups and uncolours a square
 can be solved in layers: by groups, and then by colours. Nine coins at most decide a game, so values are whole 512ths.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from functools import cache
 from itertools import permutations
@@ -123,6 +123,26 @@ def _layer_values(
     return np.where(white | black | (groups == 0), _WIN * (white.astype(np.int16) - black), best)
 
 
+@contextmanager
+def _alone_at(path: Path) -> Iterator[None]:
+    """Let one process at a time solve a table. A class that asks for hints together would each take 400 MB for it."""
+    from filelock import FileLock
+
+    with ExitStack() as held:
+        with suppress(OSError):  # where nothing can be written, each process solves it for itself
+            held.enter_context(FileLock(path.with_suffix(".lock")))
+        yield
+
+
+def _load_values(path: Path) -> NDArray[np.int16] | None:
+    try:
+        with np.load(path) as saved:
+            values: NDArray[np.int16] = saved["values"].reshape(2, _completions(0, 0))
+            return values
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile, zlib_error):
+        return None
+
+
 def _save_values(path: Path, values: NDArray[np.int16]) -> None:
     """Write an .npz file. `np.savez_compressed` has no fast setting, and would take nearly as long as solving."""
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive, archive.open("values.npy", "w") as member:
@@ -138,13 +158,15 @@ class Solver:
     def __init__(self, quantum: tuple[bool, bool], *, folder: Path, progress: Callable[[int, int], None]) -> None:
         self.quantum = quantum
         path = folder / f"q3t-values-1-{quantum[0]:d}{quantum[1]:d}.npz"
-        try:
-            with np.load(path) as saved:
-                self._values = saved["values"].reshape(2, _completions(0, 0))
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile, zlib_error):
-            self._values = _solve(quantum, progress)
-            with suppress(InputError), write_atomically(path) as scratch:  # without a cache it is only slower
-                _save_values(scratch, self._values)
+        values = _load_values(path)
+        if values is None:
+            with _alone_at(path):
+                values = _load_values(path)  # another process may have solved it meanwhile
+                if values is None:
+                    values = _solve(quantum, progress)
+                    with suppress(InputError), write_atomically(path) as scratch:  # without a cache it is only slower
+                        _save_values(scratch, values)
+        self._values = values
 
     def value(self, position: Position) -> Fraction:
         return Fraction(self._look_up([position])[0], _WIN)

@@ -21,6 +21,7 @@ _history_of = cached_by_history(read_history)
 class QicQacQoeHost(GridHost):
     strategies = ("greedy", "random")
     can_play_blind = True
+    is_slow = True  # `greedy` works out the odds after every legal move
 
     def moves(self, game: Game) -> tuple[Notation, Sequence[Move]]:
         history = _history_of(game)

@@ -41,6 +41,7 @@ class TablePage {
   #chooser = new Chooser();
   /** @type {{move: string, why: string} | null} */
   #hint = null;
+  #isThinking = false;
   #wantsHint = false; // as soon as the others agree
   #report;
   #links;
@@ -169,10 +170,15 @@ class TablePage {
       return;
     }
     const chooser = this.#chooser;
-    const hint = await get(`${this.path}/hint`);
-    if (chooser !== this.#chooser) return; // a move was made meanwhile
-    this.#hint = hint;
+    this.#isThinking = true;
     this.#drawWords();
+    try {
+      const hint = await get(`${this.path}/hint`);
+      if (chooser === this.#chooser) this.#hint = hint; // or a move was made meanwhile
+    } finally {
+      this.#isThinking = false;
+      this.#drawWords();
+    }
   }
 
   /** @param {Position} position */
@@ -207,10 +213,14 @@ class TablePage {
     const isSeated = table.seats.length > 0;
     const isOver = table.status === "over";
     const canUndo = table.position.moves.length > 0 && table.status !== "waiting";
+    const hint = button(this.#isThinking ? "Thinking…" : "Hint", () => this.#askForHint(), {
+      "aria-disabled": !this.#mayMove || this.#isThinking,
+      "data-key": "Hint",
+    });
     redraw(
       this.#actions,
       this.#drawHint(),
-      isSeated && !isOver && button("Hint", () => this.#askForHint(), { "aria-disabled": !this.#mayMove }),
+      isSeated && !isOver && hint,
       isSeated && button("Undo", () => this.#send("undo"), { "aria-disabled": !canUndo }),
       button("Download", () => download(`${this.path}/file`)),
       isOver && (isSeated || Boolean(table.watch_token || table.report)) && this.#report.element,
