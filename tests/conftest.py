@@ -4,7 +4,9 @@ import json
 import os
 import shutil
 import socket
+import sqlite3
 import tempfile
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -50,6 +52,14 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip(reason="runs without --device" if wanted else "needs --device"))
 
 
+def _connect_without_flushing(*arguments, connect=sqlite3.connect, **keywords):
+    """Waiting for the disk guards only against a power cut. A commit still outlasts a kill."""
+    connection = connect(*arguments, **keywords)
+    with suppress(sqlite3.Error):  # a damaged file must fail where it would have
+        connection.execute("PRAGMA synchronous = OFF")
+    return connection
+
+
 @pytest.fixture(autouse=True)
 def _isolated(request, tmp_path, monkeypatch):
     if request.node.get_closest_marker("hardware"):
@@ -60,6 +70,7 @@ def _isolated(request, tmp_path, monkeypatch):
     monkeypatch.setattr("qhw.config.secrets", SimpleNamespace(randbelow=Random(request.node.name).randrange))
     # The other tests have the other cores. The processes that a test starts use them all, and tests compare the two.
     monkeypatch.setattr("qhw._util.parallel.core_count", lambda: 1)
+    monkeypatch.setattr(sqlite3, "connect", _connect_without_flushing)
     look_up = socket.getaddrinfo
 
     def loopback_only(host, *arguments, **keywords):
@@ -145,9 +156,17 @@ def acme(monkeypatch):
 def _quick_client():
     """Cache the pure functions that take most of the client's time: it parses 5,000 dates in each calibration."""
     from dateutil import parser
+    from qiskit_ibm_runtime import ibm_backend
+    from qiskit_ibm_runtime.api import session
     from qiskit_ibm_runtime.utils import converters
 
+    decode = ibm_backend.properties_from_server_data
+    decode_once = cache(lambda text, **options: decode(json.loads(text), **options))
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            ibm_backend, "properties_from_server_data", lambda sent, **rest: decode_once(json.dumps(sent), **rest)
+        )
+        patch.setattr(session, "inspect", SimpleNamespace(stack=list))  # it reads the stack's sources, for a header
         patch.setattr(parser, "isoparse", cache(parser.isoparse))
         patch.setattr(converters, "utc_to_local", cache(converters.utc_to_local))
         yield

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from qhw.live.states import Recipe, find_recipe
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.bits import to_words
+from qhw.program.parts import Game
 from qhw.store.bank import NeedId, find_decided, load_decisions, save_decision
 from qhw.store.series import Series
 
@@ -53,11 +54,13 @@ class Decider:
         self.spending = Spending(runner, series, self.config)
         self.bank = Bank(runner, self.config) if bank else None
         self.decisions_made = 0  # by this object, so not those that it found in the store
+        # These two last for one call.
         self._recipes: dict[str, Recipe | None] = {}
+        self._made: dict[NeedId, Decision] = {}
 
     def decide_at_once(self, needs: Sequence[Need]) -> list[Decision | None]:
         """Answer the needs that were decided before, or that the bank can serve now. This never waits or spends."""
-        self._recipes.clear()
+        self._recipes, self._made = {}, {}
         self._draw_from_bank(self._undecided(needs))
         return self._decisions_of(needs)
 
@@ -67,7 +70,7 @@ class Decider:
         A job that was started before a crash is resumed, not repeated. `shots` overrides the number for a job that
         replays the games' histories.
         """
-        self._recipes.clear()
+        self._recipes, self._made = {}, {}
         top_ups = 0
         while waiting := self._undecided(needs):
             if plan := self._unspent_run(waiting):
@@ -103,13 +106,14 @@ class Decider:
         sources = []
         for slot in plan.slots_by_game[index]:
             sources.append(Provenance.of_slot(plan, self.runner.ledger(plan), slot, open_bits(part)))
+        record = cache(partial(host.record, program.game, part))  # the games of a match fall in few ways
         askers, start, next_unseen = iter(needs), 0, 0
         for shots in RunShots(plan, self.store).observed(index):
             chunk = judge_shots(program, shots, history="steer")
             good = np.flatnonzero(chunk.possible & chunk.kept)[: len(needs)]
             for place, word, need in zip((start + good).tolist(), to_words(chunk.bits[good]), askers, strict=False):
                 used = tuple(source._replace(shot=place) for source in sources)
-                yield Decision(host.record(need.game, part, word), used, place - next_unseen)
+                yield Decision(_named_as(need.game, record(word)), used, place - next_unseen)
                 next_unseen = place + 1
             start += len(chunk.bits)
         for _ in askers:
@@ -159,7 +163,7 @@ class Decider:
         with self.bank.teller() as teller:
             for need in self._undecided(bankable):
                 if (recipe := self._recipe(need)) and (drawn := teller.withdraw(recipe.states)):
-                    game = replace(recipe.record(drawn.shots), name=need.game.name, source=need.game.source)
+                    game = _named_as(need.game, recipe.record(drawn.shots))
                     self._save(need, Decision(game, drawn.sources, drawn.passed_over))
             if self.decisions_made > made_before and not Series.load(self.store, self.series.id):
                 self.series.save(self.store)  # a match that has no run yet must still keep its seed
@@ -195,16 +199,26 @@ class Decider:
         return self._recipes.get(need.history)
 
     def _undecided(self, needs: Sequence[Need]) -> list[Need]:
-        decided = find_decided(self.store, [need.id for need in needs])
-        return [need for need in needs if need.id not in decided]
+        not_made = [need for need in needs if need.id not in self._made]
+        decided = find_decided(self.store, [need.id for need in not_made])
+        return [need for need in not_made if need.id not in decided]
 
     def _decisions_of(self, needs: Sequence[Need]) -> list[Decision | None]:
-        stored = load_decisions(self.store, [need.id for need in needs])
-        return [Decision.from_json(stored[need.id], need) if need.id in stored else None for need in needs]
+        stored = load_decisions(self.store, [need.id for need in needs if need.id not in self._made])
+        return [
+            Decision.from_json(stored[need.id], need) if need.id in stored else self._made.get(need.id)
+            for need in needs
+        ]
 
     def _save(self, need: Need, decision: Decision) -> None:
         save_decision(self.store, need.asker, need.key, decision.to_json(need))
+        self._made[need.id] = decision
         self.decisions_made += 1
+
+
+def _named_as(asker: Game, recorded: Game) -> Game:
+    """Games with one history share the work of recording an outcome, and keep their own names."""
+    return replace(recorded, name=asker.name, source=asker.source)
 
 
 def _by_history(needs: Sequence[Need]) -> dict[str, list[Need]]:

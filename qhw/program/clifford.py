@@ -70,7 +70,8 @@ def is_applied(op: Op, values: Mapping[int, int]) -> bool:
     return all(values.get(bit) == value for bit, value in op.when)
 
 
-def _outcome_space(ops: Sequence[Op], known: Fixed) -> Affine:
+@lru_cache(maxsize=64)  # recording an outcome changes no op, so a live game asks for one circuit several times
+def _outcome_space(ops: tuple[Op, ...], known: Fixed) -> Affine:
     """The possible outcomes, if the conditional gates that `known` calls for are applied and the others are not."""
     values = dict(known)
     lines: list[str] = []
@@ -99,7 +100,7 @@ def support_of(ops: Sequence[Op]) -> AffineSupport:
     def cases(known: Fixed, coins: Fixed) -> list[Case]:
         """`known` holds the bits of conditions that are decided so far, and `coins` those that were random."""
         values = dict(known)
-        space = _outcome_space(ops, known).given(known)
+        space = _outcome_space(tuple(ops), known).given(known)
         assert space is not None, "a later gate cannot rule out an earlier outcome"
         can_hold = (when for when in conditions if all(values.get(bit, value) == value for bit, value in when))
         bit = next((bit for when in can_hold for bit, _ in when if bit not in values), None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from qhw._util.text import one_of
@@ -14,12 +15,20 @@ from qhw.games.rules import Illegal
 class History(NamedTuple):
     """The moves of a legal game, and the branches that they end in."""
 
-    moves: list[Move]
+    moves: tuple[Move, ...]
     branches: list[Branch]
 
 
 def read_history(texts: Sequence[str]) -> History:
-    """Parse and play the moves. Raises Illegal at the first that cannot be played."""
+    """Parse and play the moves. Raises Illegal at the first that cannot be played.
+
+    One turn of a live game asks for the same history many times. It is shared, so callers must not change it.
+    """
+    return _play_through(tuple(texts))
+
+
+@lru_cache(maxsize=8)
+def _play_through(texts: tuple[str, ...]) -> History:
     moves, branches = [], [OPENING]
     for number, written in enumerate(parse_moves(texts), 1):
         try:
@@ -27,7 +36,7 @@ def read_history(texts: Sequence[str]) -> History:
             branches = play(branches, moves[-1], number)
         except Illegal as fault:
             raise Illegal(fault.reason, move=number) from None
-    return History(moves, normalise(branches))
+    return History(tuple(moves), normalise(branches))
 
 
 def _resolve(written: WrittenMove, boards: list[Placement], *, side: int) -> Move:

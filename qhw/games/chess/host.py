@@ -106,8 +106,8 @@ class ChessHost(Host):
         return len(branches) > 1 or (len(results) > 1 and UNFINISHED not in results)
 
     def record(self, game: Game, part: Part, shot: int) -> Game:
-        moves, branches = read_history(game.moves)
-        values = field_values(part, shot)
+        written, branches = read_history(game.moves)
+        moves, values = list(written), field_values(part, shot)
         for number, square in sorted({draw for branch in branches for draw in branch.draws}):
             piece = values.get(draw_name((number, square)), EMPTY)
             if piece != EMPTY:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Annotated, NamedTuple
 
 from pydantic import BeforeValidator, Field
@@ -47,7 +48,7 @@ class Move(NamedTuple):
 class Notation:
     """The words and square numbers of one game."""
 
-    verbs: Mapping[str, int]  # with the number of squares that each takes
+    verbs: Mapping[str, int] = field(hash=False)  # with the number of squares that each takes
     sides: tuple[str, str]  # the names of 0 and of 1
     size: int
     first_square: int
@@ -62,7 +63,7 @@ class Notation:
 
     def moves(self, texts: Sequence[str]) -> list[Move]:
         """Parse every move. Raises Illegal for those that are misspelt."""
-        return each_move(texts, lambda number, text: self._move(number, words(text)))
+        return each_move(texts, partial(_parse_move, self))
 
     def text(self, move: Move) -> str:
         """Write a move in its usual spelling."""
@@ -118,3 +119,8 @@ class Notation:
         if not all(clauses):
             raise Illegal(f'a guard reads "if move 1 = {self.sides[0]} and move 3 = {self.sides[1]}"')
         return tuple(sorted({(int(clause[1]), self.side(clause[2])) for clause in clauses if clause}))
+
+
+@lru_cache(maxsize=2**14)  # a live game is read again after every move, and the games of a batch share most moves
+def _parse_move(notation: Notation, number: int, text: str) -> Move:
+    return notation._move(number, words(text))
