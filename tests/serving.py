@@ -31,9 +31,14 @@ class Client:
         made = self.request("POST", "/api/tables", body={"rules": rules, "mode": mode, **more}).json()
         return Seat(self, made["id"], made["token"], made)
 
-    def upload(self, text, **more):
-        made = self.request("POST", "/api/replays", body={"text": text, **more}).json()
+    def upload(self, contents, **query):
+        made = self.http.post("/api/replays", content=contents, params=query).raise_for_status().json()
         return Seat(self, made["id"], made["token"])
+
+    def refusal_of_upload(self, contents):
+        response = self.http.post("/api/replays", content=contents)
+        assert response.status_code == 400, response.text
+        return response.json()["error"]
 
     def host(self, path="", method="GET", status=200):
         return self.request(method, f"/api/host{path}", self.host_token, status=status)

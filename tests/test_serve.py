@@ -16,7 +16,7 @@ from qhw.live.game import LiveGame
 from qhw.serve.addresses import addresses_of
 from qhw.store.store import Store
 from tests.serving import finish, report_of
-from tests.support import CIRCUITS
+from tests.support import CIRCUITS, q3t, qqq
 
 WON = "rules: q3t\nmoves: [measure 1 = white, measure 2 = white, measure 3 = white]\n"
 
@@ -125,9 +125,9 @@ def test_an_uploaded_file_is_read_only_and_its_faults_name_no_folder(served):
         ("- {rules: q3t, moves: []}\n- {rules: q3t, moves: [measure 1]}", "the file: it holds several games"),
         ("", "the file"),
     ]:
-        assert served.request("POST", "/api/replays", body={"text": text}, status=400).json()["error"].startswith(fault)
+        assert served.refusal_of_upload(text).startswith(fault)
     unfinished = served.new_table("epr").get("/file").text
-    refusal = served.request("POST", "/api/replays", body={"text": unfinished}, status=400).json()["error"]
+    refusal = served.refusal_of_upload(unfinished)
     assert refusal.endswith("is hidden while this game is being played")
 
 
@@ -154,6 +154,13 @@ def test_open_outcomes_of_a_file_are_drawn_and_said_to_be_but_its_report_leaves_
     report_of(served, unnamed.post("/report", 202))
     with Store() as store:
         assert store.plan("latest").programs[0].game.moves == ("measure 1", "measure 2")
+
+
+@pytest.mark.parametrize("game", [q3t("measure 5", final="WBW/WBB/BWW"), qqq("h 1", final="OXO/OXX/XOO")])
+def test_a_file_that_records_its_closing_readout_ends_on_that_board(served, game):
+    table = served.upload(yaml.safe_dump(game)).get().json()
+    assert "".join(square["mark"] for square in table["position"]["board"]["squares"]) == game["final"].replace("/", "")
+    assert table["verdict"] == "draw"
 
 
 def test_a_refused_table_takes_no_number(served):

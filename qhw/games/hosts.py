@@ -55,6 +55,12 @@ class Host(ABC):
         """Complete the keys that the user set, drawing what is random. Also return the names of the hidden keys."""
         return dict(settings), ()
 
+    def with_live_keys(self, game: Game) -> Game:
+        """Return the game as it is played live. One that records its ending is over, and keeps the keys for that."""
+        if any(game.settings.get(key) for key in self.ending_keys):
+            return game
+        return replace(game, settings={**game.settings, **self.live_keys})
+
     @abstractmethod
     def sides(self, game: Game) -> Sequence[str]:
         """Name the sides, in the order of play."""

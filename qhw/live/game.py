@@ -53,7 +53,7 @@ class LiveGame:
         with as_input_error(game.source if game.moves else ""):
             host = host_named(game.rules)
             settings, hidden = host.deal(game.settings, Random(series.config["seed"]))
-            game = replace(game, settings={**settings, **host.live_keys})
+            game = host.with_live_keys(replace(game, settings=settings))
             compile_game(game, Options())
             host.view(game, hidden=hidden)
         if blind and not host.can_play_blind:

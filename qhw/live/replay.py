@@ -1,6 +1,5 @@
 """The positions that a written game passed through."""
 
-from dataclasses import replace
 from random import Random
 
 from qhw.errors import InputError
@@ -21,7 +20,7 @@ def positions_of(game: Game) -> list[GameView]:
     """
     with as_input_error(game.source):
         host = host_named(game.rules)
-        games = [replace(game, settings={**game.settings, **host.live_keys})]
+        games = [host.with_live_keys(game)]
         while games[-1].moves:
             games.append(host.before_last_move(games[-1]))
         games.reverse()
@@ -38,8 +37,7 @@ def draw_open_outcomes(game: Game, rng: Random) -> Game | None:
     """Return one way that a legal game can fall, drawn with the ideal chances, or None if it leaves nothing open."""
     with as_input_error(game.source):
         host = host_named(game.rules)
-        if not any(key in game.settings for key in host.ending_keys):
-            game = replace(game, settings={**game.settings, **host.live_keys})
+        game = host.with_live_keys(game)
         parts = compile_game(game, Options(needs_circuit=False)).parts
         if len(parts) == 1 and not host.is_undecided(game):
             return None

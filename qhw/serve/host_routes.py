@@ -15,16 +15,9 @@ from qhw.execution.watcher import Watcher
 from qhw.serve.guard import bearer_token
 from qhw.serve.refusals import Conflict, Forbidden
 from qhw.serve.reports import HOST
+from qhw.serve.responses import describe_backend, download, report_response, report_started, report_url, summarise
 from qhw.serve.room import Room
-from qhw.serve.routes import (
-    TheLobby,
-    describe_backend,
-    download,
-    report_response,
-    report_started,
-    report_url,
-    summarise,
-)
+from qhw.serve.routes import TheLobby
 from qhw.serve.views import Json
 from qhw.store.store import Store
 

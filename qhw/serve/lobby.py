@@ -10,7 +10,7 @@ from typing import Any
 
 from qhw import limits
 from qhw.errors import InputError, QhwError
-from qhw.serve import tables, views
+from qhw.serve import actions, tables, views
 from qhw.serve.dispatcher import Dispatcher
 from qhw.serve.open_table import Table
 from qhw.serve.refusals import Conflict, Forbidden, TooMany
@@ -121,7 +121,7 @@ class Lobby:
         async with table.acting:
             try:
                 while reload or table.snapshot.computer_to_move or (table.snapshot.need and not self.on_hardware):
-                    table.update(await table.worker.run(tables.advance, self.room, table.id))
+                    table.update(await table.worker.run(actions.advance, self.room, table.id))
                     reload = False
             except Exception as error:
                 self._note_problem(error)

@@ -3,32 +3,32 @@
 from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple
 
-from fastapi import APIRouter, Depends, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from qhw import limits
 from qhw._util.text import file_stems
-from qhw.serve import tables, views
+from qhw.serve import actions, new_tables, views
 from qhw.serve.guard import bearer_token
 from qhw.serve.lobby import Lobby
-from qhw.serve.offers import OFFERS, title_of
+from qhw.serve.offers import OFFERS
 from qhw.serve.open_table import Table
-from qhw.serve.refusals import Conflict, Forbidden, Missing
-from qhw.serve.reports import Report
+from qhw.serve.refusals import Conflict, Forbidden
+from qhw.serve.responses import (
+    describe_backend,
+    describe_links,
+    download,
+    report_response,
+    report_started,
+    table_response,
+)
 from qhw.serve.tables import Snapshot
-from qhw.serve.views import Json
 
 router = APIRouter()
 
 _LONG_POLL_SECONDS = 25
 _SIMULATION_SECONDS = 1
-_DRAW = "tie"
-# The report's script and styles are inline. The sandbox keeps it away from the tokens that the pages hold.
-_REPORT_POLICY = (
-    "sandbox allow-scripts allow-downloads allow-modals; default-src 'none'; style-src 'unsafe-inline'; "
-    "script-src 'unsafe-inline'; img-src data: blob:; frame-ancestors 'self'"
-)
 
 Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
 
@@ -42,11 +42,6 @@ class NewTable(Body):
     mode: Literal["computer", "shared", "invite"]
     name: Text | None = None
     settings: dict[Text, bool | int | Text | list[Text]] | None = None
-
-
-class NewReplay(Body):
-    text: str
-    name: Text | None = None
 
 
 class Move(Body):
@@ -110,14 +105,16 @@ async def list_games(lobby: TheLobby) -> Response:
 @router.post("/api/tables", dependencies=[Depends(_count_new_table)])
 async def create_table(body: NewTable, lobby: TheLobby) -> Response:
     keys = body.settings or {}
-    heavy = tables.is_heavy(body.rules, keys)
-    table = await lobby.create(tables.create, body.rules, body.mode, body.name or "", keys, heavy=heavy)
-    return JSONResponse({"id": table.id, "token": table.snapshot.seating.creator_token, **_links(table)})
+    heavy = new_tables.is_heavy(body.rules, keys)
+    table = await lobby.create(new_tables.create, body.rules, body.mode, body.name or "", keys, heavy=heavy)
+    return JSONResponse({"id": table.id, "token": table.snapshot.seating.creator_token, **describe_links(table)})
 
 
 @router.post("/api/replays", dependencies=[Depends(_count_new_table)])
-async def create_replay(body: NewReplay, lobby: TheLobby) -> Response:
-    table = await lobby.create(tables.create_replay, body.text, body.name or "", heavy=True)
+async def create_replay(
+    request: Request, lobby: TheLobby, name: Annotated[str, Query(max_length=limits.TEXT_LENGTH)] = ""
+) -> Response:
+    table = await lobby.create(new_tables.create_replay, await request.body(), name, heavy=True)
     return JSONResponse({"id": table.id, "token": table.snapshot.seating.creator_token})
 
 
@@ -130,7 +127,7 @@ async def show_table(visit: Visitor, request: Request, after: int | None = None)
 
 @router.post("/api/tables/{table_id}/moves")
 async def play_move(body: Move, visit: Player) -> Response:
-    await visit.lobby.act(visit.table, tables.play, visit.seats, body.move, version=body.version)
+    await visit.lobby.act(visit.table, actions.play, visit.seats, body.move, version=body.version)
     if visit.table.status == "waiting" and not visit.lobby.on_hardware:
         # A simulator's outcome is a moment away, so the position before it is not worth describing.
         await visit.table.wait_for_change(visit.table.version, _SIMULATION_SECONDS)
@@ -139,17 +136,17 @@ async def play_move(body: Move, visit: Player) -> Response:
 
 @router.post("/api/tables/{table_id}/undo")
 async def undo(visit: Player, body: Answer | None = None) -> Response:
-    return await _ask_or_answer(visit, body, tables.UNDO, tables.ask_to_undo)
+    return await _ask_or_answer(visit, body, actions.UNDO, actions.ask_to_undo)
 
 
 @router.post("/api/tables/{table_id}/hints")
 async def allow_hints(visit: Player, body: Answer | None = None) -> Response:
-    return await _ask_or_answer(visit, body, tables.HINTS, tables.ask_for_hints)
+    return await _ask_or_answer(visit, body, actions.HINTS, actions.ask_for_hints)
 
 
 @router.post("/api/tables/{table_id}/draw")
 async def answer_draw(body: Answer, visit: Player) -> Response:
-    await visit.lobby.act(visit.table, tables.answer, visit.seats, _DRAW, bool(body.accept))
+    await visit.lobby.act(visit.table, actions.answer, visit.seats, actions.DRAW, bool(body.accept))
     return await _table_response(visit)
 
 
@@ -198,83 +195,13 @@ async def open_report(ticket: str, lobby: TheLobby) -> Response:
     return report_response(lobby, lobby.reports.with_ticket(ticket))
 
 
-def report_started(report: Report) -> Response:
-    return JSONResponse({"url": report.url}, 202)
-
-
-def report_response(lobby: Lobby, report: Report | None) -> Response:
-    if report is None:
-        raise Missing("No report has been asked for yet.")
-    page = lobby.reports.page_of(report)
-    if page is None:
-        return report_started(report)
-    return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY, "Content-Location": report.url})
-
-
-def report_url(report: Report | None) -> str | None:
-    return report.url if report and not report.has_failed else None
-
-
-def download(content: str | bytes, name: str, media_type: str) -> Response:
-    return Response(content, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'})
-
-
-def describe_backend(lobby: Lobby) -> Json:
-    return {"backend": lobby.backend, "origin": "hardware" if lobby.on_hardware else "simulated"}
-
-
-def summarise(lobby: Lobby, table: Table) -> Json:
-    """What anybody at the table may know of it, without the position."""
-    snapshot, status = table.snapshot, table.status
-    return {
-        "id": table.id,
-        "version": table.version,
-        "name": snapshot.game.name,
-        "rules": snapshot.game.rules,
-        "title": title_of(snapshot.game.rules),
-        "mode": snapshot.seating.mode,
-        "sides": snapshot.sides,
-        "turn": snapshot.turn,
-        "status": status,
-        "verdict": snapshot.verdict,
-        "waiting": lobby.dispatcher.describe_wait(table) if status == "waiting" else None,
-        "message": table.stopped,
-    }
-
-
 async def _ask_or_answer(visit: Visit, body: Answer | None, proposal: str, ask: Callable[..., Snapshot]) -> Response:
     if body is None or body.accept is None:
         await visit.lobby.act(visit.table, ask, visit.seats)
     else:
-        await visit.lobby.act(visit.table, tables.answer, visit.seats, proposal, body.accept)
+        await visit.lobby.act(visit.table, actions.answer, visit.seats, proposal, body.accept)
     return await _table_response(visit)
 
 
 async def _table_response(visit: Visit) -> Response:
-    lobby, table = visit.lobby, visit.table
-    snapshot, seating = table.snapshot, table.snapshot.seating
-    proposal = None
-    if seating.proposal:
-        proposal = {"kind": "draw" if seating.proposal == _DRAW else seating.proposal, "by": seating.agreed[0]}
-    described = (
-        summarise(lobby, table)
-        | describe_backend(lobby)
-        | {
-            "seats": visit.seats,
-            "outcomes": views.describe_outcomes(snapshot),
-            "proposal": proposal,
-            "drawn": bool(seating.upload and seating.upload["drawn"]),
-            "hints": seating.allows_hints,
-            "report": report_url(lobby.reports.of_table(snapshot)),
-        }
-    )
-    if visit.is_creator:
-        described |= _links(table) | {"addresses": lobby.addresses}
-    # Nothing is awaited before this, so the position belongs to the version above.
-    return JSONResponse(described | {"position": await table.position(visit.seats)})
-
-
-def _links(table: Table) -> Json:
-    seating = table.snapshot.seating
-    invites = {sides[0]: token for token, sides in seating.seats.items() if token != seating.creator_token}
-    return {"watch_token": seating.watch_token, "invites": invites}
+    return await table_response(visit.lobby, visit.table, visit.token)

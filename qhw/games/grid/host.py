@@ -71,8 +71,7 @@ class GridHost(Host):
         return recorded
 
     def before_last_move(self, game: Game) -> Game:
-        earlier = super().before_last_move(game)
-        return replace(earlier, settings={**earlier.settings, **self.live_keys})
+        return self.with_live_keys(super().before_last_move(game))
 
     def view(self, game: Game, *, hidden: Sequence[str], aids: bool = True) -> View:
         notation, _ = self.moves(game)

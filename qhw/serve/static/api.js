@@ -28,18 +28,19 @@ export function hideToken() {
 
 /**
  * @param {string} path below /api
- * @param {object} [body] makes it a POST
+ * @param {object} [body] makes it a POST. It is sent as JSON, unless it is a file's contents
  * @param {AbortSignal} [signal]
  */
 async function request(path, body, signal) {
   const headers = new Headers();
   const token = location.hash.slice(1) || (sessionStorage.getItem(location.pathname) ?? "");
   if (/^[\w.~-]+$/.test(token)) headers.set("Authorization", `Bearer ${token}`);
-  if (body) headers.set("Content-Type", "application/json");
+  const isFile = body instanceof Blob;
+  if (body && !isFile) headers.set("Content-Type", "application/json");
   let response;
   try {
     const method = body ? "POST" : "GET";
-    response = await fetch(`/api${path}`, { method, headers, body: JSON.stringify(body), signal });
+    response = await fetch(`/api${path}`, { method, headers, body: isFile ? body : JSON.stringify(body), signal });
   } catch {
     throw new Refusal("The server cannot be reached.", 0);
   }

@@ -1,7 +1,7 @@
 // Picks the drawing that suits a position's board.
 
 import { drawCardControls, drawCardKey, drawCards, drawLooks } from "./cards.js";
-import { drawChessboard, drawChessControls, drawSeparateBoards } from "./chess.js";
+import { drawChessboard, drawChessControls, drawChessEndings, drawSeparateBoards } from "./chess.js";
 import { drawGrid, drawGridControls, drawGridKey } from "./grid.js";
 
 /** @import { Chooser } from "./chooser.js" */
@@ -27,6 +27,15 @@ export function drawUnderBoard({ board, rules }, chooser) {
   if (board.kind === "grid") return [moving && drawGridControls(rules, chooser), drawGridKey(board)];
   if (board.kind === "cards") return [moving && drawCardControls(chooser), drawCardKey(board)];
   return [moving && drawChessControls(chooser)];
+}
+
+/**
+ * The buttons that end the game early, if these rules have any.
+ * @param {Position["board"]} board
+ * @param {Chooser} chooser
+ */
+export function drawEndings(board, chooser) {
+  return board.kind === "chess" && chooser.legal.length > 0 ? drawChessEndings(chooser) : [];
 }
 
 /**

@@ -98,15 +98,18 @@ export function drawChessControls(chooser) {
   const castles = Object.entries({ "castle left": "Castle queenside", "castle right": "Castle kingside" })
     .filter(([verb]) => chooser.allows(verb))
     .map(([verb, label]) => button(label, () => chooser.play(verb, [])));
-  const capitulate = () => confirm("Give up every unfinished board?") && chooser.play("capitulate", []);
   return drawControls(
     prompts[chooser.picked.length] ?? "",
     mode("Move", "move"),
     mode("Quantum move", "q"),
     ...castles,
-    button("Offer a draw", () => chooser.listener.play("tie"), { class: "quiet" }),
-    button("Capitulate", capitulate, { class: "quiet" }),
   );
+}
+
+/** @param {Chooser} chooser */
+export function drawChessEndings(chooser) {
+  const capitulate = () => confirm("Give up every unfinished board?") && chooser.play("capitulate", []);
+  return [button("Offer a draw", () => chooser.listener.play("tie")), button("Capitulate", capitulate)];
 }
 
 /**

@@ -70,22 +70,10 @@ function drawOffer({ rules, title, summary, variants }, name) {
 /** @param {HTMLInputElement} input */
 async function openFile(input) {
   const file = input.files?.[0];
-  const contents = await file?.arrayBuffer();
+  if (!file) return;
+  const contents = new Blob([await file.arrayBuffer()]);
   input.value = ""; // so that the same file can be chosen again once it is mended
-  if (!file || !contents) return;
   const name = file.name.replace(/\.\w+$/, "").slice(0, 60);
-  const { id, token } = await post("/replays", { text: decode(new Uint8Array(contents)), name });
+  const { id, token } = await post(`/replays?${new URLSearchParams({ name })}`, contents);
   location.assign(tableLink(id, token));
-}
-
-/** @param {Uint8Array} bytes in one of the encodings that a game file may have */
-function decode(bytes) {
-  let encoding = "utf-8";
-  if (bytes[0] === 0xff || bytes[1] === 0) encoding = "utf-16le";
-  else if (bytes[0] === 0xfe || bytes[0] === 0) encoding = "utf-16be";
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    return new TextDecoder("windows-1252").decode(bytes);
-  }
 }

@@ -1,7 +1,7 @@
 // A table's page. It follows the server's updates, and sends the moves that are clicked.
 
 import { download, get, post } from "./api.js";
-import { drawBoard, drawBoardPanel, drawUnderBoard } from "./boards.js";
+import { drawBoard, drawBoardPanel, drawEndings, drawUnderBoard } from "./boards.js";
 import { Chooser } from "./chooser.js";
 import { alertUser, attempt, button, capitalised, html, redraw } from "./dom.js";
 import { drawCircuit, drawMoves, drawOdds, drawState, scrollToNewest } from "./panels.js";
@@ -14,6 +14,7 @@ import { Stepper } from "./stepper.js";
 
 /** @import { Position, Table } from "./types.js" */
 
+const MOVES_BESIDE_THE_RULES = 4;
 const WISHES = { undo: "asks to take back their last move", draw: "offers a draw", hints: "asks to allow hints for all" };
 
 /**
@@ -35,7 +36,7 @@ export async function showTable(main, id) {
 class TablePage {
   #status = html("div", { role: "status" });
   #board = html("div", { class: "stack" });
-  #notices = html("div", { class: "stack" });
+  #notices = html("div", { class: "proposal" });
   #actions = html("div", { class: "row actions" });
   #panels = html("div", { class: "stack" });
   #chooser = new Chooser();
@@ -45,6 +46,8 @@ class TablePage {
   #wantsHint = false; // as soon as the others agree
   #report;
   #links;
+  #rules;
+  #hasFoldedRules = false;
 
   /**
    * @param {HTMLElement} main
@@ -74,7 +77,7 @@ class TablePage {
       html("span", { class: "note" }, `${table.title} · ${describeSeat(table)} `),
       table.mode !== "replay" && drawBackend(table),
     );
-    const isNew = table.position.moves.length < 2;
+    this.#rules = html("details", { class: "panel rules", open: "" }, html("summary", {}, "How to play"), ...rules);
     document.title = `${table.name} · Quantum games`;
     redraw(
       main,
@@ -87,12 +90,7 @@ class TablePage {
           { class: "stack" },
           html("div", { class: "heading" }, title, projector),
           this.#links,
-          html(
-            "details",
-            { class: "panel rules", open: isNew ? "" : null },
-            html("summary", {}, "How to play"),
-            ...rules,
-          ),
+          this.#rules,
           this.#panels,
         ),
       ),
@@ -128,16 +126,26 @@ class TablePage {
     const { position, status } = this.table;
     this.#hint = null;
     remember(this.table);
-    if (position.moves.length > 0 && this.#links?.classList.contains("invitation")) {
-      this.#links.classList.remove("invitation"); // on a phone it would push the board down
-      this.#links.open = false;
-    }
+    this.#foldIntroductions();
     this.#chooser = new Chooser(this.#mayMove ? position.legal : [], {
       play: (move) => attempt(() => this.#play(move)),
       changed: () => this.#drawBoard(),
     });
     this.stepper.reset(status === "over" ? position.moves.length : null);
     this.#show(position);
+  }
+
+  /** Once the game is under way, they make room for the board and the circuit. Whoever opens one again keeps it. */
+  #foldIntroductions() {
+    const played = this.table.position.moves.length;
+    if (played >= 1 && this.#links?.classList.contains("invitation")) {
+      this.#links.classList.remove("invitation");
+      this.#links.open = false;
+    }
+    if (played >= MOVES_BESIDE_THE_RULES && !this.#hasFoldedRules) {
+      this.#hasFoldedRules = true;
+      this.#rules.open = false;
+    }
   }
 
   /** @param {string} move */
@@ -222,6 +230,7 @@ class TablePage {
       this.#drawHint(),
       isSeated && !isOver && hint,
       isSeated && button("Undo", () => this.#send("undo"), { "aria-disabled": !canUndo }),
+      ...drawEndings(table.position.board, this.#chooser),
       button("Download", () => download(`${this.path}/file`)),
       isOver && (isSeated || Boolean(table.watch_token || table.report)) && this.#report.element,
     );

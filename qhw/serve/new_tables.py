@@ -1,0 +1,80 @@
+"""Making a table: for a new game, or for stepping through a game file."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from qhw._util.text import keyword, printable
+from qhw.app.playing import read_one_game
+from qhw.errors import InputError
+from qhw.execution.runner import Runner
+from qhw.execution.watcher import Watcher
+from qhw.games import host_named
+from qhw.games.rules import as_input_error
+from qhw.live.game import LiveGame
+from qhw.live.replay import draw_open_outcomes
+from qhw.program.parts import Game
+from qhw.serve.room import Room, new_token
+from qhw.serve.tables import Mode, Seating, Snapshot, table_series_id, take_snapshot
+from qhw.store.store import Store
+
+_ADVICE_ON_COMMANDS = re.compile(r";[^;\n]*`qhw .*")  # which is of no use in a browser
+
+
+def is_heavy(rules: str, keys: Mapping[str, Any]) -> bool:
+    """Whether a game may be slow to compute, as any may whose keys enlarge it. Raises InputError for unknown rules."""
+    with as_input_error():
+        return host_named(keyword(rules, "-")).is_slow or bool(keys)
+
+
+def create(room: Room, number: int, rules: str, mode: Mode, name: str, keys: Mapping[str, Any]) -> Snapshot:
+    """Deal a new game."""
+    name = printable(name.strip()) or f"Table {number}"
+    game = Game(keyword(rules, "-"), name, "", {keyword(key): value for key, value in keys.items()}, ())
+    return _seat(room, number, game, mode, heavy=is_heavy(rules, keys))
+
+
+def create_replay(room: Room, number: int, contents: bytes, name: str) -> Snapshot:
+    """Make a read-only table from a game file. The `name` is for a game that has none."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, f"{secrets.token_hex(8)}.yaml")
+        path.write_bytes(contents)
+        try:
+            written = replace(read_one_game(path, Watcher()), source="the file")
+        except InputError as fault:
+            reason = str(fault).replace(str(path), "the file").replace(folder, "")
+            raise InputError(_ADVICE_ON_COMMANDS.sub("", reason)) from None
+    if written.name == path.stem:
+        written = replace(written, name=printable(name.strip()) or "A game file")
+    drawn = draw_open_outcomes(written, Random(room.seed_for(f"table {number}")))
+    upload = {"settings": written.settings, "moves": written.moves, "drawn": drawn is not None}
+    return _seat(room, number, drawn or written, "replay", heavy=True, upload=upload)
+
+
+def _seat(
+    room: Room, number: int, game: Game, mode: Mode, *, heavy: bool, upload: dict[str, Any] | None = None
+) -> Snapshot:
+    config = room.config.model_copy(update={"seed": room.seed_for(f"table {number}")})
+    with Store() as store:
+        live = LiveGame.new(Runner(store, Watcher()), None, game, config, blind=False)
+        first, *others = live.host.sides(live.game)
+        live.seat(computers=others if mode == "computer" else ["none"], strategy=None)
+        creator = new_token()
+        seats = {creator: [first]}
+        if mode == "replay":
+            seats = {creator: []}
+        elif mode == "shared":
+            seats = {creator: [first, *others]}
+        elif mode == "invite":
+            seats |= {new_token(): [side] for side in others}
+        # Cards that the table's maker wrote down are still hidden from everybody else.
+        live.state["hidden"] = [*dict.fromkeys([*live.state["hidden"], *live.host.secret_keys])]
+        seating = Seating(secrets.token_hex(5), number, mode, heavy, creator, new_token(), seats, upload=upload)
+        live.series.id, live.state["table"] = table_series_id(room, seating.id), vars(seating)
+        live.save(live.game)
+        return take_snapshot(live)

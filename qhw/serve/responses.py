@@ -1,0 +1,91 @@
+"""The answers that the players' routes and the host's share."""
+
+from fastapi import Response
+from fastapi.responses import HTMLResponse, JSONResponse
+
+from qhw.serve import views
+from qhw.serve.actions import DRAW
+from qhw.serve.lobby import Lobby
+from qhw.serve.offers import title_of
+from qhw.serve.open_table import Table
+from qhw.serve.refusals import Missing
+from qhw.serve.reports import Report
+from qhw.serve.views import Json
+
+# The report's script and styles are inline. The sandbox keeps it away from the tokens that the pages hold.
+_REPORT_POLICY = (
+    "sandbox allow-scripts allow-downloads allow-modals; default-src 'none'; style-src 'unsafe-inline'; "
+    "script-src 'unsafe-inline'; img-src data: blob:; frame-ancestors 'self'"
+)
+
+
+def report_started(report: Report) -> Response:
+    return JSONResponse({"url": report.url}, 202)
+
+
+def report_response(lobby: Lobby, report: Report | None) -> Response:
+    if report is None:
+        raise Missing("No report has been asked for yet.")
+    page = lobby.reports.page_of(report)
+    if page is None:
+        return report_started(report)
+    return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY, "Content-Location": report.url})
+
+
+def report_url(report: Report | None) -> str | None:
+    return report.url if report and not report.has_failed else None
+
+
+def download(content: str | bytes, name: str, media_type: str) -> Response:
+    return Response(content, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'})
+
+
+def describe_backend(lobby: Lobby) -> Json:
+    return {"backend": lobby.backend, "origin": "hardware" if lobby.on_hardware else "simulated"}
+
+
+def summarise(lobby: Lobby, table: Table) -> Json:
+    """What anybody at the table may know of it, without the position."""
+    snapshot, status = table.snapshot, table.status
+    return {
+        "id": table.id,
+        "version": table.version,
+        "name": snapshot.game.name,
+        "rules": snapshot.game.rules,
+        "title": title_of(snapshot.game.rules),
+        "mode": snapshot.seating.mode,
+        "sides": snapshot.sides,
+        "turn": snapshot.turn,
+        "status": status,
+        "verdict": snapshot.verdict,
+        "waiting": lobby.dispatcher.describe_wait(table) if status == "waiting" else None,
+        "message": table.stopped,
+    }
+
+
+async def table_response(lobby: Lobby, table: Table, token: str) -> Response:
+    """The table as the holder of this token may see it."""
+    snapshot, seating = table.snapshot, table.snapshot.seating
+    seats, proposal = seating.seats.get(token, []), None
+    if seating.proposal:
+        proposal = {"kind": "draw" if seating.proposal == DRAW else seating.proposal, "by": seating.agreed[0]}
+    described = {
+        **summarise(lobby, table),
+        **describe_backend(lobby),
+        "seats": seats,
+        "outcomes": views.describe_outcomes(snapshot),
+        "proposal": proposal,
+        "drawn": bool(seating.upload and seating.upload["drawn"]),
+        "hints": seating.allows_hints,
+        "report": report_url(lobby.reports.of_table(snapshot)),
+    }
+    if token == seating.creator_token:
+        described |= describe_links(table) | {"addresses": lobby.addresses}
+    # Nothing is awaited before this, so the position belongs to the version above.
+    return JSONResponse(described | {"position": await table.position(seats)})
+
+
+def describe_links(table: Table) -> Json:
+    seating = table.snapshot.seating
+    invites = {sides[0]: token for token, sides in seating.seats.items() if token != seating.creator_token}
+    return {"watch_token": seating.watch_token, "invites": invites}
