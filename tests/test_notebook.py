@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import yaml
 from IPython.lib.pretty import pretty
+from matplotlib.text import Text
 from nbclient import NotebookClient
 
 import qhw
@@ -202,3 +203,12 @@ def test_the_example_notebook_runs(tmp_path, monkeypatch):
     shown = [(set(output.data) - {"text/plain"}).pop() for output in outputs]
     assert shown == [*["text/html"] * 4, "image/png", "text/html", "image/png"]
     assert (tmp_path / "which-device.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("run", [qhw.run, qhw.certify])
+def test_one_game_of_a_result_still_says_that_it_was_simulated(run):
+    (game,) = run(SECOND_CHANCE, backend="fake_manila", shots=64).games
+    drawn = " ".join(text.get_text() for text in game.plot().findobj(Text))
+    for shown in (drawn, game._repr_html_()):
+        assert "simulated on Stim with the noise of fake_manila" in shown
+    assert not any(field.startswith("_") for field in game.to_json())

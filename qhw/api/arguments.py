@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from qhw._util.text import one_of, quoted
+from qhw._util.text import keyword, one_of, quoted
 from qhw.app import workflow
 from qhw.backends.qiskit_backend.handles import make_handle
 from qhw.config import Config, load_config
@@ -90,3 +91,16 @@ def validate_text(name: str, value: object) -> str | None:
     if not isinstance(value, str | None):
         raise InputError(f"{name} is text, not {type(value).__name__}")
     return value
+
+
+def game_keys(keys: object) -> dict[str, Any]:
+    """A game's keys in their usual spelling, with values as they will be stored, which is as JSON."""
+    if not isinstance(keys, Mapping | None):
+        raise InputError(f'keys is a dict, such as {{"size": 5}}, not {type(keys).__name__}')
+    plain = {}
+    for key, value in (keys or {}).items():
+        try:
+            plain[keyword(str(key))] = json.loads(json.dumps(value))
+        except (TypeError, ValueError):
+            raise InputError(f"{key}: must be a text, a number, True, False or a list of those") from None
+    return plain

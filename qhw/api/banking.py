@@ -7,7 +7,8 @@ from numbers import Integral
 from typing import Any
 
 from qhw import limits
-from qhw.api.arguments import PathLike, config_from, open_runner
+from qhw._util.text import quoted
+from qhw.api.arguments import PathLike, config_from, game_keys, open_runner
 from qhw.app.banking import BankStatement, bank_statement, fill_bank
 from qhw.errors import InputError
 from qhw.live.forecast import CLASS_SIZE
@@ -52,13 +53,13 @@ def bank(
         games = CLASS_SIZE if games is None else games
         if isinstance(games, bool) or not isinstance(games, Integral) or not 1 <= games <= limits.GAMES:
             raise InputError(f"games: it must be a whole number from 1 to {limits.GAMES:,}")
-        if not isinstance(rules, str | None) or not isinstance(keys, Mapping | None):
-            raise InputError('rules is the name of a rule set, and keys a dict such as {"size": 4}')
+        if not isinstance(rules, str | None):
+            raise InputError(f'rules: {quoted(rules)} must be a text, such as "q3t"')
         return fill_bank(
             runner,
             config_from(config, settings),
             rules="q3t" if rules is None else rules,
-            keys=keys or {},
+            keys=game_keys(keys),
             games=int(games),
             retry_failed=retry_failed,
         )

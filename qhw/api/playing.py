@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,8 +10,8 @@ from random import Random
 from typing import Any, Self
 
 from qhw._util.advice import Call, Placeholder
-from qhw._util.text import keyword, quoted
-from qhw.api.arguments import PathLike, config_from, game_sources, open_runner, validate_path
+from qhw._util.text import quoted
+from qhw.api.arguments import PathLike, config_from, game_keys, game_sources, open_runner, validate_path
 from qhw.app.playing import copy_game
 from qhw.app.workflow import load_programs
 from qhw.backends.registry import is_hardware
@@ -64,7 +63,7 @@ class Game(GameView):
             raise InputError('the rules and the name are texts, such as "q3t"; to open a file, use Game.load')
         if not isinstance(moves, list | tuple) or not all(isinstance(move, str) for move in moves):
             raise InputError('moves is a list of texts, such as ["measure 5 = white"]')
-        keys = {keyword(key): _plain(key, value) for key, value in settings.items() if key not in Config.model_fields}
+        keys = game_keys({key: value for key, value in settings.items() if key not in Config.model_fields})
         chosen = _config(config, {key: value for key, value in settings.items() if key in Config.model_fields})
         game = replace(new_game(rules, Path("game"), keys), name=name, source="moves", moves=tuple(moves))
         with self._start(yes, timeout, settings.get("backend")) as runner:
@@ -274,11 +273,3 @@ def _config(path: PathLike | None, settings: dict[str, Any]) -> Config:
     if unused := settings.keys() & set(NOT_FOR_LIVE_GAMES):
         raise InputError(f"{min(unused)} is not a setting of a live game")
     return config_from(path, settings)
-
-
-def _plain(key: str, value: object) -> object:
-    """A game's keys are stored as JSON."""
-    try:
-        return json.loads(json.dumps(value))
-    except (TypeError, ValueError):
-        raise InputError(f"{key}: must be a text, a number, True, False or a list of those") from None

@@ -1,6 +1,5 @@
 """Functions about strategy."""
 
-import json
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -10,6 +9,7 @@ from qhw._util.text import keyword, quoted
 from qhw.api.arguments import (
     PathLike,
     config_from,
+    game_keys,
     game_sources,
     open_runner,
     validate_choice,
@@ -175,16 +175,10 @@ def _count(name: str, value: object, *, most: int) -> int:
 def _terms(*, games: object, rules: object, keys: object, first: object, max_moves: object) -> Terms:
     if not isinstance(rules, str):
         raise InputError(f'rules: {quoted(rules)} must be a text, such as "q3t"')
-    if not isinstance(keys, Mapping | None):
-        raise InputError(f'keys is a dict, such as {{"size": 5}}, not {type(keys).__name__}')
-    try:
-        plain = json.loads(json.dumps(dict(keys or {})))  # as they will be stored
-    except (TypeError, ValueError):
-        raise InputError("keys: each must be a text, a number, True, False or a list of those") from None
     return Terms(
         games=_count("games", games, most=limits.GAMES),
         rules=keyword(rules, "-"),
-        keys={keyword(key): value for key, value in plain.items()},
+        keys=game_keys(keys),
         first=validate_choice("first", first, SIDES),
         max_moves=_count("max_moves", max_moves, most=limits.MOVES),
     )

@@ -9,6 +9,7 @@ from math import isfinite
 from os import PathLike
 from pathlib import Path
 
+from qhw._util.reading import read_file
 from qhw._util.text import counted, path_text, printable, quoted
 from qhw.devices.calibration_csv import parse_calibration_csv, validate_couplers
 from qhw.devices.device import Device, device_from
@@ -50,13 +51,7 @@ def _load_calibration(path: Path, base: Device) -> Device:
 
 
 def _read_text(path: Path, source: str) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{source}: cannot be read: {getattr(error, 'strerror', error)}") from None
-    if len(data) > _MOST_BYTES:
-        raise InputError(f"{source}: the file is larger than the limit of {_MOST_BYTES // 2**20} MiB")
+    data = read_file(path, max_bytes=_MOST_BYTES, source=source)
     # All that matters in these files is ASCII, so a legacy code page needs no decoding of its own.
     text = data.decode(json.detect_encoding(data), errors="replace").replace("\ufeff", "").rstrip("\x1a")
     if "\0" in text:

@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+from qhw._util.reading import read_file, validate_length
 from qhw.errors import InputError
 
 STDIN = "-"
@@ -24,17 +25,9 @@ def read_text(path: str, *, max_bytes: int) -> str:
 
 def read_bytes(path: str, *, max_bytes: int) -> bytes:
     """Read a file or standard input. Raises InputError if it is unreadable or over the limit."""
-    try:
-        if path == STDIN:
-            data = _read_stdin(max_bytes + 1)
-        else:
-            with Path(path).open("rb") as file:
-                data = file.read(max_bytes + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', error)}") from None
-    if len(data) > max_bytes:
-        raise InputError(f"{path}: the file is larger than the limit of {max_bytes // 2**20} MiB")
-    return data
+    if path == STDIN:
+        return validate_length(_read_stdin(max_bytes + 1), max_bytes=max_bytes, source=path)
+    return read_file(Path(path), max_bytes=max_bytes, source=path)
 
 
 def _read_stdin(size: int) -> bytes:
@@ -44,8 +37,8 @@ def _read_stdin(size: int) -> bytes:
         if not hasattr(sys.stdin, "buffer"):  # as in a notebook
             return sys.stdin.read(size).encode()
         return sys.stdin.buffer.read(size) or b""
-    except OSError as error:
-        raise InputError(f"standard input cannot be read: {error.strerror or error}") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"standard input cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
 def decode_text(data: bytes, *, source: str) -> str:

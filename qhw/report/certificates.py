@@ -92,6 +92,7 @@ class Certificate:
     warnings: Sequence[str] = field(default=(), repr=False)
     author: str | None = field(default=None, repr=False)
     tags: Sequence[str] = field(default=(), repr=False)
+    _origin: str = field(default="", repr=False, compare=False)  # where its shots came from, for a picture of it alone
 
     def to_pandas(self) -> DataFrame:
         """A table with a row for each state."""
@@ -104,7 +105,7 @@ class Certificate:
         """Each state's fidelity bound with its confidence limit, as a Matplotlib figure."""
         from qhw.report.result_plots import plot_certificate
 
-        return plot_certificate(self)
+        return plot_certificate(self, self._origin)
 
     def _repr_html_(self) -> str:
         from qhw.report.result_html import certificate_html
@@ -114,7 +115,8 @@ class Certificate:
     def to_json(self) -> dict[str, Any]:
         """The certificate as `--json` prints it, in plain dicts and lists."""
         lists = {"states": [each.to_json() for each in self.states], "notes": list(self.notes)}
-        return vars(self) | lists | {"warnings": list(self.warnings), "tags": list(self.tags)}
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return public | lists | {"warnings": list(self.warnings), "tags": list(self.tags)}
 
 
 def certify_game(program: Program, chunks: Iterable[Shots], *, level: float, state: str) -> Certificate:

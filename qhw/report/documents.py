@@ -9,8 +9,8 @@ import yaml
 from qhw._util import markup
 from qhw._util.text import counted, percent
 from qhw.errors import InputError
-from qhw.report.phrases import NO_CHECK
-from qhw.report.result_html import ALL_ROWS, share_text
+from qhw.report.phrases import NO_CHECK, share_text
+from qhw.report.result_html import ALL_ROWS
 from qhw.report.results import Chance
 from qhw.report.tidy import data_frame
 

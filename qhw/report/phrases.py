@@ -1,11 +1,14 @@
 """Wording that the terminal and the report share."""
 
 from collections.abc import Container, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qhw._util.text import counted, percent
 from qhw.planning.simulating import CLASSICAL, IDEAL
-from qhw.report.results import GameResult, RunResult
+from qhw.report.results import Chance, GameResult, RunResult
+
+if TYPE_CHECKING:  # that module imports SciPy, which a plain run should not wait for
+    from qhw.analysis.game_comparison import Share
 
 NO_CHECK = "cannot show an error"
 COMPUTED = "computed, not measured"
@@ -13,6 +16,11 @@ COMPUTED = "computed, not measured"
 TEST_NAMES = {"impossible": "impossible shots", "boards": "boards", "verdicts": "verdicts", "bias": "lean"}
 _MODELS = {IDEAL: "no noise", CLASSICAL: "all coherence lost after every gate"}
 _SIMULATORS = {"stim": "Stim", "aer": "Aer", "sparse": "sparse state vectors"}
+
+
+def share_text(share: "Share | Chance | None") -> str:
+    """A share with its interval, or nothing if there is none."""
+    return f"{percent(share.value)} ({span(share.low, share.high)})" if share else ""
 
 
 def span(low: float, high: float) -> str:

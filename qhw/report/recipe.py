@@ -1,5 +1,6 @@
 """The files and the command that repeat a run."""
 
+from qhw.backends.registry import QISKIT
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -47,7 +48,9 @@ def recipe_for(plan: Plan) -> Recipe | None:
 
 
 def _remarks(plan: Plan) -> Iterator[str]:
-    if plan.origin == "hardware":
+    if plan.provider == QISKIT.name:
+        yield "This ran on a Qiskit backend, which no command can name. Give it to qhw.run in Python, with these files."
+    elif plan.origin == "hardware":
         yield "This spends QPU time, and a real device never gives the same counts twice."
         if not plan.config.layout_from:
             yield f"For the same qubits on another day, add --layout-from {plan.run}."

@@ -13,8 +13,17 @@ from qhw.report.certificate_tables import states_table, summary_table
 from qhw.report.certificates import Certificate, assumptions, entangled_sentences, headline
 from qhw.report.diagrams import board_drawing
 from qhw.report.labels import Labelled, with_labels
-from qhw.report.phrases import COMPUTED, NO_CHECK, history_phrases, ideal_text, origin_phrase, sheet_cell, span
-from qhw.report.results import Chance, ExactResult, GameResult, RunResult
+from qhw.report.phrases import (
+    COMPUTED,
+    NO_CHECK,
+    history_phrases,
+    ideal_text,
+    origin_phrase,
+    share_text,
+    sheet_cell,
+    span,
+)
+from qhw.report.results import ExactResult, GameResult, RunResult
 
 ALL_ROWS = "to_pandas() has them all."
 _MOST_IN_FULL = 2
@@ -41,7 +50,7 @@ def run_html(result: RunResult[Any]) -> str:
     return markup.card(f"Run {result.run}", subtitle, *parts)
 
 
-def game_html(game: GameResult, history: str | None = None) -> str:
+def game_html(game: GameResult, history: str | None = None, *, origin: str = "") -> str:
     """One game's verdicts, impossible shots and commonest boards."""
     if not game.shots:
         return markup.card(game.name, _subtitle(game.rules, game, f"no shots: {game.state}"))
@@ -62,17 +71,21 @@ def game_html(game: GameResult, history: str | None = None) -> str:
     for sheet in game._sheets:
         rows = [[sheet_cell(value) for value in row.values()] for row in sheet.rows]
         parts += [markup.table(list(sheet.rows[0]), rows), markup.paragraphs([sheet.remark], faint=True)]
+    if origin:
+        parts.append(markup.paragraphs([origin], faint=True))
     return markup.card(game.name, _subtitle(game.rules, game, size), *parts)
 
 
 def certificate_html(certificate: Certificate, *, alone: bool = True) -> str:
-    """One game's finding and its states. Shown `alone`, it also says what the test assumes."""
+    """One game's finding and its states. Shown `alone`, it also says what the test assumes and where it ran."""
     parts = [markup.paragraphs([headline(certificate), *entangled_sentences(certificate)])]
     if certificate.states:
         states = states_table(certificate)
         parts.append(markup.table(states.headers, states.rows, left=states.left, rest=ALL_ROWS))
     parts.append(markup.paragraphs(f"Warning: {warning}" for warning in certificate.warnings))
     parts.append(markup.paragraphs([*certificate.notes, *assumptions([certificate] if alone else [])], faint=True))
+    if alone and certificate._origin:
+        parts.append(markup.paragraphs([certificate._origin], faint=True))
     size = "PREDICTED, not measured" if certificate.state == "predicted" else counted(certificate.shots, "shot")
     return markup.card(certificate.name, _subtitle(certificate.rules, certificate, size), *parts)
 
@@ -111,10 +124,6 @@ def exact_batch_html(results: Sequence[ExactResult]) -> str:
 
 def boards_html(program: Program, boards: Mapping[str, Any]) -> str:
     return markup.card(program.game.name, counted(len(boards), "board"), _boards(program, boards))
-
-
-def share_text(share: Chance) -> str:
-    return f"{percent(share.value)} ({span(share.low, share.high)})"
 
 
 def _subtitle(rules: str, game: Labelled, size: str) -> str:

@@ -238,6 +238,7 @@ class GameResult(_Labels):
     _program: Program = field(repr=False)
     ideal_shots: int | None = field(default=None, repr=False)
     mitigated: Mitigated | None = field(default=None, repr=False)
+    _origin: str = field(default="", repr=False, compare=False)  # where its shots came from, for a picture of it alone
 
     @property
     def impossible_share(self) -> Chance | None:
@@ -266,12 +267,12 @@ class GameResult(_Labels):
         """The verdicts with their 95% intervals, beside the ideal, as a Matplotlib figure."""
         from qhw.report.result_plots import plot_game
 
-        return plot_game(self)
+        return plot_game(self, self._origin)
 
     def _repr_html_(self) -> str:
         from qhw.report.result_html import game_html
 
-        return game_html(self)
+        return game_html(self, origin=self._origin)
 
     def ideal_chance(self, verdict: str) -> float | None:
         """The chance of `verdict` on a perfect device, or None if it is unknown."""

@@ -22,6 +22,7 @@ from qhw.planning.plan import Plan
 from qhw.program.parts import Program
 from qhw.report.certificates import Certificate, certify_game
 from qhw.report.notes import describe_cut_prediction, game_notes, game_warnings
+from qhw.report.phrases import origin_phrase
 from qhw.report.results import Boards, Chance, Counts, ExactResult, Game, GameResult, GameResults, Mitigated, RunResult
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
@@ -69,7 +70,9 @@ def run_result(
             result = replace(result, warnings=(describe_cut_prediction(sizes[index]), *result.warnings))
         games.append(result)
         watcher.progress("reconciling", done, len(chosen))
-    return assemble_run_result(plan, ledger, games, predicted=predicted)
+    whole = assemble_run_result(plan, ledger, games, predicted=predicted)
+    origin = f"Run {whole.run}: {origin_phrase(whole)}"
+    return replace(whole, games=GameResults(replace(each, _origin=origin) for each in games))
 
 
 def assemble_run_result(

@@ -10,7 +10,7 @@ from qhw.analysis.pooling import BatchSummary
 from qhw.report.comparison import Across, Comparison, RunReport
 from qhw.report.labels import with_labels
 from qhw.report.notes import describe_cut_prediction, describe_sample, mitigation_notes
-from qhw.report.phrases import COMPUTED, NO_CHECK, ideal_text, span
+from qhw.report.phrases import COMPUTED, NO_CHECK, ideal_text, share_text
 from qhw.report.ranking import ranking_notes
 from qhw.report.ranking_tables import ranking_tables
 from qhw.report.text_table import TextTable as TextTable
@@ -18,10 +18,6 @@ from qhw.report.text_table import TextTable as TextTable
 _MOST_RANKED = 5
 _MOST_NAMED = 12
 _ERRORS = '± is two standard errors. With so many qubits to suspect, "beyond chance" takes five.'
-
-
-def share_text(share: Share | None) -> str:
-    return f"{percent(share.value)} ({span(share.low, share.high)})" if share else ""
 
 
 def maybe_percent(share: Share | float | None) -> str:

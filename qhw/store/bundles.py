@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from qhw import limits
+from qhw._util.reading import read_member
 from qhw.errors import InputError
 from qhw.store.portable import PortableRun
 
 FORMAT = 1
 _MANIFEST = "qhw.json"
 _DIRECTORY_ENTRY = b"PK\x01\x02"
-_ENCRYPTED = 0x1
 
 
 def write_bundle(runs: Iterable[PortableRun], path: Path) -> None:
@@ -73,9 +73,4 @@ def _count_runs(manifest: Any) -> int:
 
 
 def _unpack(archive: zipfile.ZipFile, name: str) -> bytes:
-    member = archive.getinfo(name)
-    # `zipfile` puts no bound on what the other methods inflate at a time.
-    if member.flag_bits & _ENCRYPTED or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise zipfile.BadZipFile
-    with archive.open(member) as file:
-        return file.read(member.file_size + 1)  # a member that understates its size fails its checksum
+    return read_member(archive, archive.getinfo(name))

@@ -6,11 +6,11 @@ import zlib
 from pathlib import PurePosixPath
 
 from qhw import limits
+from qhw._util.reading import UnsupportedMember, read_member
 from qhw._util.text import quoted
 from qhw.files.results.model import Malformed
 
 _DIRECTORY_ENTRY = b"PK\x01\x02"
-_ENCRYPTED = 0x1
 _SUFFIXES = (".json", ".jsonl", ".txt", ".csv", ".tsv")
 
 
@@ -56,12 +56,7 @@ def _likely_results(members: list[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
 
 
 def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    if member.flag_bits & _ENCRYPTED:
-        raise Malformed(f"{quoted(member.filename)} is encrypted; unpack the zip, and give that file")
-    # `zipfile` puts no bound on what the other methods inflate at a time.
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise Malformed(
-            f"{quoted(member.filename)} is compressed in an unusual way; unpack the zip, and give that file"
-        )
-    with archive.open(member) as file:
-        return file.read(member.file_size + 1)  # a member that understates its size fails its checksum
+    try:
+        return read_member(archive, member)
+    except UnsupportedMember as how:
+        raise Malformed(f"{quoted(member.filename)} is {how}; unpack the zip, and give that file") from None
