@@ -246,3 +246,11 @@ def test_what_is_no_usable_backend_is_refused(cli, ibm):
     with pytest.raises(qhw.InputError, match='by its name, "ibm_hanoi"'):
         qhw.run(SECOND_CHANCE, backend=QiskitRuntimeService().backend("ibm_hanoi"), yes=True)
     assert "is a Python object" in cli("run", SECOND_CHANCE, "--backend", "qiskit:aer_simulator", code=2).err
+
+
+def test_a_simulator_whose_target_has_no_errors_is_held_to_the_ideal_and_its_report_says_how_to_repeat_it():
+    run = qhw.run(SECOND_CHANCE, backend=noisy_aer(), shots=2000, yes=True, seed=1).run
+    assert "is not ideal" in qhw.compare(run)["runs"][0]["sentence"]
+    page = qhw.report(run, out="r.html").read_text()
+    assert "also predicts them" not in page
+    assert "which no command can name" in page

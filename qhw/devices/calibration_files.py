@@ -12,11 +12,10 @@ from pathlib import Path
 from qhw._util.reading import read_file
 from qhw._util.text import counted, path_text, printable, quoted
 from qhw.devices.calibration_csv import parse_calibration_csv, validate_couplers
-from qhw.devices.device import Device, device_from
+from qhw.devices.device import UNDATED, Device, device_from
 from qhw.devices.snapshots import snapshot_names
 from qhw.errors import InputError
 
-UNDATED = "an unknown date"
 """The `calibrated` of a CSV file that has no date in its name. The table itself holds none."""
 
 _MOST_BYTES = 2**24

@@ -12,6 +12,8 @@ _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _DEFAULT_REP_DELAY_MICROSECONDS = 250.0
 _OLDER_NAMES = {"p": "u1", "u": "u3"}  # a snapshot may calibrate a gate under one name, and offer it under the other
 
+UNDATED = "an unknown date"
+
 
 class Gate(NamedTuple):
     """The calibration of one gate, measurement or reset on particular qubits."""

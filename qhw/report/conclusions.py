@@ -22,14 +22,16 @@ def uncertainty_phrase(repeats: int) -> str:
 
 def run_conclusion(run: RunComparison, *, with_caveat: bool = True) -> str:
     """How the run stands against its calibration, or against the ideal if it has no prediction."""
-    batch = run.batch
-    fit = batch.fit_to_prediction or batch.fit_to_exact
+    batch, device = run.batch, run.plan.device
+    # A Qiskit backend's target may give no errors at all, and then it has no calibration to speak of.
+    prediction = batch.fit_to_prediction if device and any(gate.error for gate in device.gates) else None
+    fit = prediction or batch.fit_to_exact
     if fit is None:
         return "Nothing random was read, and no shot is impossible, so there is nothing to test."
     stuck = [bias for bias in run.blame.biases if bias.looks_stuck]
     if stuck and fit.rejected:
         finding = _stuck_finding(stuck)
-    elif batch.fit_to_prediction is None:
+    elif prediction is None:
         finding = _finding_against_ideal(batch, fit)
     else:
         finding = _finding_against_prediction(batch, fit)

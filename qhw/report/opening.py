@@ -42,7 +42,8 @@ def game_opening(run: RunReport, game: GameComparison) -> Opening:
 
 def is_own_prediction(plan: Plan) -> bool:
     """Whether the shots were drawn from the calibration that predicts them, so that agreement is no finding."""
-    return plan.origin == "simulated" and plan.device is not None
+    is_ours = plan.origin == "simulated" and not plan.provider  # a user's own simulator has its own noise
+    return is_ours and plan.device is not None and plan.config.noise_scale == 1
 
 
 def likeliest_verdict(game: GameComparison) -> str:

@@ -1,11 +1,11 @@
 """The files and the command that repeat a run."""
 
-from qhw.backends.registry import QISKIT
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from qhw.analysis.readout import has_readout_circuits
+from qhw.backends.registry import QISKIT
 from qhw.files.game_files import game_text
 from qhw.planning.plan import Plan
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from qiskit.circuit import Gate as QiskitGate
 
-from qhw.devices.device import Device, Gate, Qubit
+from qhw.devices.device import UNDATED, Device, Gate, Qubit
 from qhw.errors import InputError
 
 _MOST_QUBITS_WITHOUT_A_MAP = 48
@@ -58,7 +58,7 @@ def device_from_target(name: str, target: Any) -> Device:
     properties = target.qubit_properties or [None] * count
     return Device(
         name=name,
-        calibrated="unknown",
+        calibrated=UNDATED,
         operations=tuple(sorted(operations)),
         rep_delay_seconds=0.0,
         qubits=tuple(_qubit(properties[qubit], readout_errors.get(qubit, 0.0)) for qubit in range(count)),
