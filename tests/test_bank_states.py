@@ -14,7 +14,7 @@ from qhw.games.rules import Options
 from qhw.live import forecast
 from qhw.live.needs import history_key
 from qhw.live.state_circuits import circuit_for
-from qhw.live.states import find_recipe, standardise
+from qhw.live.states import find_recipe, ghz_state, standardise
 from qhw.program.clifford import stim_line
 from qhw.program.parts import Game
 from qhw.program.support import TableSupport
@@ -98,11 +98,11 @@ def test_plain_q3t_meets_only_the_nine_ghz_states_and_epr_five():
         assert len(known) == count
         assert {state for game in moments(STARTS[start], 6) for state in find_recipe(game).states} <= known
     moves = [move for square in range(2, 10) for move in (f"measure {square} = black", f"cnot 1 {square}")]
-    assert find_recipe(waiting("q3t", *moves, "measure 4")).states == (forecast.ghz_state(9, measured=9),)
+    assert find_recipe(waiting("q3t", *moves, "measure 4")).states == (ghz_state(9, measured=9),)
 
 
 def test_a_ghz_state_is_a_chain_of_cnots():
-    ops = circuit_for(forecast.ghz_state(5, measured=5)).ops
+    ops = circuit_for(ghz_state(5, measured=5)).ops
     assert [op.gate for op in ops] == ["h", *["cx"] * 4, *["measure"] * 5]
     assert max(Counter(qubit for op in ops if op.gate == "cx" for qubit in op.qubits).values()) == 2
 

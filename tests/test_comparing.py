@@ -59,7 +59,8 @@ def test_on_ideal_intervals_cover_and_the_test_rejects_at_its_rate():
     assert 0.02 < mean(game["fit_to_exact"]["p_value"] <= 0.05 for game in run["games"]) < 0.07
     assert not any(game["fit_to_exact"]["rejected"] for game in run["games"])
     assert run["sentence"] == (
-        "Simulated ideal is ideal, to within chance. But a classical device, with no coherence at all, would give "
+        "The noiseless simulator is ideal, to within chance. "
+        "But a classical device, with no coherence at all, would give "
         "the same shots for these games; to tell the two apart, use `qhw.certify(GAMES)`."
     )
     assert run["uncertainty"] == "shot noise only"

@@ -147,10 +147,10 @@ def test_every_example_is_stepped_through_and_downloads_as_the_game_that_was_sen
 def test_open_outcomes_of_a_file_are_drawn_and_said_to_be_but_its_report_leaves_them_open(serve):
     served = serve(shots=64)
     recorded, unnamed = served.upload(WON), served.upload("rules: q3t\nmoves: [measure 1, measure 2]", name="a.b")
-    assert [(table["drawn"], table["name"]) for table in (recorded.get().json(), unnamed.get().json())] == [
-        (False, "A game file"),
-        (True, "a.b"),
-    ]
+    recorded, drawn = recorded.get().json(), unnamed.get().json()
+    assert (recorded["name"], recorded["note"], drawn["name"]) == ("A game file", None, "a.b")
+    assert "one way that they can fall" in drawn["note"]
+    assert "measures every square that is left" in drawn["note"]
     report_of(served, unnamed.post("/report", 202))
     with Store() as store:
         assert store.plan("latest").programs[0].game.moves == ("measure 1", "measure 2")
@@ -161,6 +161,22 @@ def test_a_file_that_records_its_closing_readout_ends_on_that_board(served, game
     table = served.upload(yaml.safe_dump(game)).get().json()
     assert "".join(square["mark"] for square in table["position"]["board"]["squares"]) == game["final"].replace("/", "")
     assert table["verdict"] == "draw"
+
+
+def test_the_other_seats_are_told_if_the_maker_chose_the_cards(served):
+    dealt = served.new_table("epr", "invite")
+    chosen = served.new_table("epr", "invite", settings={"cards": ["pair a", "pair a", "zero", "one"]})
+    assert dealt.invited("player 2").get().json()["note"] is None
+    assert "chose the cards" in chosen.invited("player 2").get().json()["note"]
+
+
+def test_the_host_is_warned_of_another_backend_and_of_an_empty_bank(serve, caplog):
+    serve(backend="fake_manila").stop()
+    assert not caplog.messages
+    serve(bank=True)
+    changed, empty = caplog.messages
+    assert "last played on fake_manila" in changed
+    assert "no shots of ideal" in empty
 
 
 def test_a_refused_table_takes_no_number(served):

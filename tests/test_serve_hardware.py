@@ -13,6 +13,7 @@ from qhw.serve import dispatcher
 from qhw.serve.dispatcher import Dispatcher
 from tests.serving import Client, Seat, finish, report_of
 from tests.standin.service import TOKEN
+from tests.support import IN_MEMORY
 
 DEVICE = "ibm_hanoi"
 
@@ -89,6 +90,25 @@ def test_a_table_stops_at_its_share_and_the_room_at_its_budget_until_the_host_ra
     served = seat.client = serve(backend="acme_one", share=100, max_qpu_seconds=spent + 0.5)
     assert "budget" in seat.settled()["message"]
     assert served.host().json()["qpu_seconds"]["spent"] == spent
+
+
+@pytest.mark.parametrize("cards", ["1 2", "1 3", "3 4"])
+def test_whether_a_look_has_to_wait_tells_nothing_of_the_cards(acme, cli, serve, cards):
+    """A bank for Q3T holds the state of a whole pair and of a coin, and not that of a certain card."""
+    cli("bank", "--rules", "q3t", "--games", 1, *IN_MEMORY)
+    served = serve(bank=True, max_qpu_seconds=0)
+    seat = served.new_table("epr", settings={"cards": ["pair a", "pair a", "zero", "plus"]})
+    assert seat.move(f"look {cards} number")["status"] == "waiting"
+
+
+def test_the_players_runs_of_whole_games_take_one_share_between_them(acme, serve):
+    served = serve(backend="acme_one", share=3, shots=16)
+    first, second = (served.upload(f"rules: q3t\nmoves: [measure {square}]") for square in (1, 2))
+    page = report_of(served, first.post("/report", 202))
+    assert page.status_code == 200
+    assert "cannot show how often" not in page.text
+    assert "one batch" in report_of(served, second.post("/report", 202)).json()["error"]
+    assert len(acme.jobs) == 1
 
 
 def test_a_waiting_table_is_told_its_place_which_later_jobs_do_not_worsen(ibm, serve):

@@ -114,6 +114,9 @@ def test_q3t_is_played_from_two_browsers_and_stepped_through(served, visit):
     expect(white.locator(".hint code")).to_have_text(re.compile("measure|cnot"))
 
     button(black, "Undo").click()
+    button(white, "Refuse").click()
+    expect(black.get_by_text("The answer is no.")).to_be_visible()
+    button(black, "Undo").click()
     button(white, "Agree").click()
     count = 1
     settle(white, count)
@@ -175,6 +178,7 @@ def test_epr_is_won_on_a_phone_and_remembers_the_looks(served, visit):
     expect(square(page, 2)).to_have_accessible_name(re.compile("face down, has shown 0"))
     button(page, "They are a pair").tap()
     expect(headline(page)).to_have_text("Player 2 wins")
+    expect(button(page, "Undo")).to_be_disabled()
     expect(page.locator(".face")).to_have_text(["pair a", "|0⟩", "pair a", "|1⟩"])
     assert fits(page)
 
@@ -209,8 +213,11 @@ def test_a_game_against_the_computer_outlasts_its_server(serve, visit):
     assert moves(page).first.inner_text().startswith(hint)
     first.stop()
     expect(page.get_by_text("The server is not answering")).to_be_visible()
+    button(page, "Undo").click()
+    expect(page.get_by_text("The server cannot be reached")).to_be_visible()
     serve(port=first.port)
     expect(page.get_by_text("The server is not answering")).to_be_hidden()
+    expect(page.get_by_text("The server cannot be reached")).to_be_hidden()
     button(page, "Undo").click()
     settle(page, 1)
 

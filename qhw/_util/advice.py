@@ -57,6 +57,16 @@ class Call:
         return _spelling.call(self.command, self.arguments, self.options)
 
 
+def current_spelling() -> Spelling:
+    return _spelling
+
+
+def adopt_spelling(spelling: Spelling) -> None:
+    """Let a spawned worker spell as its parent does, for as long as it lives."""
+    global _spelling
+    _spelling = spelling
+
+
 @contextmanager
 def use_spelling(spelling: Spelling) -> Iterator[None]:
     """Spell options and commands this way in the whole process, so that threads and forked workers agree."""

@@ -6,7 +6,7 @@ They are loky's, which unlike the standard library's never import the user's scr
 import pickle
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -21,7 +21,6 @@ from qhw._util.lifelines import follow_parent
 
 # The state of a worker.
 _work: Callable[[Any], Any]
-_settings = ExitStack()
 
 
 def pickle_work(work: Callable[[Any], Any]) -> bytes | None:
@@ -36,7 +35,9 @@ def pickle_work(work: Callable[[Any], Any]) -> bytes | None:
 def spawned_pool(pickled_work: bytes, tasks: Sequence[Any], *, workers: int) -> Iterator[Submit]:
     """A pool for one map, so that stopping it disturbs no other thread's."""
     lifeline, held_end = Pipe(duplex=False)
-    pool = ProcessPoolExecutor(workers, initializer=_start, initargs=(pickled_work, advice._spelling, lifeline))
+    pool = ProcessPoolExecutor(
+        workers, initializer=_start, initargs=(pickled_work, advice.current_spelling(), lifeline)
+    )
     is_finished = False
     try:
         with signal_blocked(signal.SIGINT):  # or a Ctrl-C would reach a worker that is still starting
@@ -53,7 +54,7 @@ def _start(pickled_work: bytes, spelling: advice.Spelling, lifeline: Connection)
     global _work
     follow_parent(partial(_wait_until_cut, lifeline))
     _work = pickle.loads(pickled_work)
-    _settings.enter_context(advice.use_spelling(spelling))
+    advice.adopt_spelling(spelling)
 
 
 def _wait_until_cut(lifeline: Connection) -> None:

@@ -43,6 +43,7 @@ class Host(ABC):
     live_keys: ClassVar[Mapping[str, Any]] = {}  # what every live game sets, whatever the user asked for
     ending_keys: ClassVar[tuple[str, ...]] = ()  # those that record how the closing readout fell
     secret_keys: ClassVar[tuple[str, ...]] = ()  # hidden from a seat even where the user wrote them down
+    secrets_help: ClassVar[str] = ""  # a paragraph for a game with secrets, if the rules' own help has none
     offers: ClassVar[tuple[str, ...]] = ()  # moves that need the other side's consent
     move_pattern: ClassVar[str] = "(?!)"  # matches the start of a move, to find the moves that a message quotes
 

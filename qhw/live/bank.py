@@ -1,7 +1,6 @@
 """The bank: shots of entangled states that are taken beforehand, so that a live game need not wait for a job."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from math import ceil
@@ -16,6 +15,7 @@ from qhw.config import Config
 from qhw.execution.runner import Runner
 from qhw.live.needs import Provenance
 from qhw.live.state_circuits import State, circuit_for
+from qhw.live.states import Recipe
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.bits import to_words
@@ -48,15 +48,15 @@ class Teller:
         self.vault, self.pool = vault, pool
         self.opened: dict[State, list[Lot]] = {}
 
-    def withdraw(self, states: Collection[State]) -> Withdrawal | None:
-        """Take a shot of each state, or nothing at all if one has run dry."""
-        for state, count in Counter(states).items():
+    def withdraw(self, recipe: Recipe) -> Withdrawal | None:
+        """Take a shot of each of its states, or nothing at all if the bank lacks any of its stock."""
+        for state, count in recipe.stock.items():
             if state not in self.opened:
                 self.opened[state] = self.vault.lots(self.pool, state)
             if sum(lot.remaining for lot in self.opened[state]) < count:
                 return None
         shots, sources, passed_over = [], [], 0
-        for state in states:
+        for state in recipe.states:
             # The lots take turns, so that the bias of one set of qubits does not colour a whole game.
             lot = min((lot for lot in self.opened[state] if lot.remaining), key=lambda lot: lot.used)
             shot, impossible = self.vault.take(lot)

@@ -162,7 +162,7 @@ class Decider:
         made_before = self.decisions_made
         with self.bank.teller() as teller:
             for need in self._undecided(bankable):
-                if (recipe := self._recipe(need)) and (drawn := teller.withdraw(recipe.states)):
+                if (recipe := self._recipe(need)) and (drawn := teller.withdraw(recipe)):
                     game = _named_as(need.game, recipe.record(drawn.shots))
                     self._save(need, Decision(game, drawn.sources, drawn.passed_over))
             if self.decisions_made > made_before and not Series.load(self.store, self.series.id):
@@ -172,7 +172,7 @@ class Decider:
     def _top_up(self, needs: Sequence[Need], *, retry_failed: bool) -> None:
         """Wait for a job that brings the states which the bank lacks: one that is on its way, or else a new one."""
         assert self.bank
-        wanted = Counter(state for need in needs if (recipe := self._recipe(need)) for state in recipe.states)
+        wanted = Counter(state for need in needs if (recipe := self._recipe(need)) for state in recipe.stock.elements())
         with self.bank.ordering():
             deposit_collected(self.store)
             lacking = self.bank.lacking(wanted)

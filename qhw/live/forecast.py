@@ -12,7 +12,7 @@ from random import Random
 
 from qhw.games import host_named, playout_named
 from qhw.live.state_circuits import State, circuit_for, weighted_state
-from qhw.live.states import find_recipe, standardise
+from qhw.live.states import find_recipe, ghz_state, look_states
 from qhw.program.parts import Game
 
 CLASS_SIZE = 15
@@ -39,20 +39,14 @@ def forecast(game: Game, *, games: int) -> dict[State, int]:
     return {state: ceil(games * rate) + _SPARE_SHOTS for state, rate in rates.items()}
 
 
-def ghz_state(qubits: int, *, measured: int) -> State:
-    pairs = ("I" * place + "ZZ" + "I" * (qubits - place - 2) for place in range(qubits - 1))
-    return standardise(("X" * qubits, *pairs), tuple(qubit < measured for qubit in range(qubits)))[0]
-
-
 def _known_rates(game: Game) -> dict[State, float]:
     """States that random play might miss and people will not, each with its uses in one game."""
     if game.rules == "q3t":
         squares = int(game.settings.get("size", 3)) ** 2
         sizes = range(1, min(squares, _MOST_QUBITS) + 1)  # every square may fall alone, and larger groups are rarer
         return {ghz_state(size, measured=size): squares / size**1.5 for size in sizes}
-    if game.rules == "epr":  # whatever the deal: a coin, a whole pair, half of one in either basis, and a certain card
-        others = standardise(("XZ", "ZX"), (True, False))[0], standardise(("Z",), (True,))[0]
-        return dict.fromkeys([ghz_state(1, measured=1), ghz_state(2, measured=2), ghz_state(2, measured=1), *others], 8)
+    if game.rules == "epr":
+        return dict.fromkeys(look_states(), 8)
     if game.rules == "chess":  # a quantum move halves a board's weight, and a collapse rescales what is left
         splits: list[tuple[int, ...]] = [
             (whole - share, share) for whole in (*range(2, 17), 32) for share in range(1, whole // 2 + 1)

@@ -4,10 +4,10 @@ A game's known outcomes only change the signs of its stabilizers, which is a Pau
 a state is its unsigned stabilizers, with its qubits in a standard order. Plain Q3T then has nine: the GHZ states.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,10 +28,20 @@ _MOST_QUBITS_ORDERED = 12  # ordering lists all 2**n stabilizers
 
 
 class Recipe(NamedTuple):
-    """How to decide a game: take one possible shot of each of the `states`, and pass them to `record`."""
+    """How to decide a game: take one possible shot of each of the `states`, and pass them to `record`.
+
+    The `decoys` are what it would have needed with other hidden facts. The bank must hold those too, or whether the
+    players have to wait for a job would give the facts away.
+    """
 
     states: tuple[State, ...]
     record: Callable[[tuple[int, ...]], Game]
+    decoys: tuple[State, ...] = ()
+
+    @property
+    def stock(self) -> Counter[State]:
+        """How many shots of each state the bank must hold."""
+        return Counter(self.states) | Counter(self.decoys)
 
 
 def find_recipe(game: Game) -> Recipe | None:
@@ -42,6 +52,18 @@ def find_recipe(game: Game) -> Recipe | None:
     if others or not isinstance(part.support, AffineSupport) or len(part.support.cases) > 1:
         return None
     return _recipe_by_groups(game, part)
+
+
+def ghz_state(qubits: int, *, measured: int) -> State:
+    pairs = ("I" * place + "ZZ" + "I" * (qubits - place - 2) for place in range(qubits - 1))
+    return standardise(("X" * qubits, *pairs), tuple(qubit < measured for qubit in range(qubits)))[0]
+
+
+@cache
+def look_states() -> tuple[State, ...]:
+    """All that EPR can measure, whatever the deal: a coin, a pair, half of one in either basis, and a certain card."""
+    others = standardise(("XZ", "ZX"), (True, False))[0], standardise(("Z",), (True,))[0]
+    return ghz_state(1, measured=1), ghz_state(2, measured=2), ghz_state(2, measured=1), *others
 
 
 def _recipe_by_weights(game: Game) -> Recipe:
@@ -87,7 +109,8 @@ def _recipe_by_groups(game: Game, part: Part) -> Recipe | None:
         assert outcome is not None, "the groups are independent, and each one's shot is possible"
         return host_named(game.rules).record(game, part, outcome.offset)
 
-    return Recipe(tuple(states), record) if states else None
+    decoys = 2 * look_states() if game.rules == "epr" else ()  # a look takes two cards; hidden phases change no state
+    return Recipe(tuple(states), record, decoys) if states else None
 
 
 def _measured_groups(ops: Sequence[Op], bits: Sequence[int]) -> list[tuple[State, list[int]]]:

@@ -153,7 +153,10 @@ class GameView:
 
     def rules_help(self) -> list[str]:
         """Explain the rules of this game, in a few short paragraphs."""
-        return [*self._host.rules_help(self._game), f"Moves: {self._host.move_help(self._game)}."]
+        paragraphs = self._host.rules_help(self._game)
+        if self._hidden and self._host.secrets_help:
+            paragraphs = [*paragraphs, self._host.secrets_help]
+        return [*paragraphs, f"Moves: {self._host.move_help(self._game)}."]
 
     @property
     def _host(self) -> Host:

@@ -10,6 +10,7 @@ from qhw.analysis.pooling import BatchSummary
 from qhw.analysis.run_comparison import RunComparison
 from qhw.analysis.side_by_side import SideBySide
 from qhw.planning.plan import Plan
+from qhw.planning.simulating import IDEAL
 from qhw.report.phrases import TEST_NAMES
 
 
@@ -86,7 +87,7 @@ def _subject(plan: Plan) -> str:
         return plan.backend
     if plan.origin == "imported":
         return "The source of these shots"
-    return f"Simulated {plan.backend}"
+    return "The noiseless simulator" if plan.backend == IDEAL else f"Simulated {plan.backend}"
 
 
 def _stuck_finding(stuck: list[QubitBias]) -> str:

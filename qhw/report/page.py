@@ -2,13 +2,14 @@
 
 import base64
 import gzip
+import re
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from qhw._util.parallel import local_map
 from qhw._util.text import file_stems, printable
@@ -69,6 +70,10 @@ def templates() -> Environment:
     def visible(value: object) -> object:
         return "\n".join(map(printable, value.split("\n"))) if type(value) is str else value
 
+    def with_code(sentence: str) -> Markup:
+        """Set the commands that a sentence quotes as code."""
+        return Markup(re.sub(r"`(qhw[ .][^`]*)`", r"<code>\1</code>", escape(visible(sentence))))
+
     environment = Environment(
         loader=PackageLoader("qhw.report"),
         autoescape=True,
@@ -78,6 +83,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals["Glossary"] = Glossary
+    environment.filters["with_code"] = with_code
     return environment
 
 

@@ -2,22 +2,23 @@
 
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from qhw._util.text import keyword, printable
+from qhw._util.text import keyword, one_of, printable
 from qhw.app.playing import read_one_game
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
-from qhw.games import host_named
-from qhw.games.rules import as_input_error
+from qhw.games import compile_game, host_named
+from qhw.games.rules import Options, as_input_error
 from qhw.live.game import LiveGame
 from qhw.live.replay import draw_open_outcomes
+from qhw.program.ops import CLOSING
 from qhw.program.parts import Game
 from qhw.serve.room import Room, new_token
 from qhw.serve.tables import Mode, Seating, Snapshot, table_series_id, take_snapshot
@@ -52,12 +53,31 @@ def create_replay(room: Room, number: int, contents: bytes, name: str) -> Snapsh
     if written.name == path.stem:
         written = replace(written, name=printable(name.strip()) or "A game file")
     drawn = draw_open_outcomes(written, Random(room.seed_for(f"table {number}")))
-    upload = {"settings": written.settings, "moves": written.moves, "drawn": drawn is not None}
-    return _seat(room, number, drawn or written, "replay", heavy=True, upload=upload)
+    upload = {"settings": written.settings, "moves": written.moves}
+    notes = []
+    if drawn:
+        notes.append("The file leaves outcomes open. This is one way that they can fall, simulated without noise.")
+    if _ends_unread(drawn or written, written):
+        notes.append("After its last move, a run measures every square that is left. The last odds are for that.")
+    return _seat(room, number, drawn or written, "replay", heavy=True, upload=upload, notes=notes)
+
+
+def _ends_unread(shown: Game, written: Game) -> bool:
+    """Whether the file asks for a closing readout, which the steps leave out because it does not record one."""
+    parts = compile_game(written, Options(needs_circuit=False)).parts
+    closes = any(each.move == CLOSING for part in parts for each in part.measurements)
+    return closes and "final" in host_named(shown.rules).ending_keys and not shown.settings.get("final")
 
 
 def _seat(
-    room: Room, number: int, game: Game, mode: Mode, *, heavy: bool, upload: dict[str, Any] | None = None
+    room: Room,
+    number: int,
+    game: Game,
+    mode: Mode,
+    *,
+    heavy: bool,
+    upload: dict[str, Any] | None = None,
+    notes: Sequence[str] = (),
 ) -> Snapshot:
     config = room.config.model_copy(update={"seed": room.seed_for(f"table {number}")})
     with Store() as store:
@@ -72,9 +92,11 @@ def _seat(
             seats = {creator: [first, *others]}
         elif mode == "invite":
             seats |= {new_token(): [side] for side in others}
-        # Cards that the table's maker wrote down are still hidden from everybody else.
-        live.state["hidden"] = [*dict.fromkeys([*live.state["hidden"], *live.host.secret_keys])]
-        seating = Seating(secrets.token_hex(5), number, mode, heavy, creator, new_token(), seats, upload=upload)
+        if chosen := [key for key in live.host.secret_keys if key not in live.state["hidden"] and not upload]:
+            notes = [f"Whoever made this table chose the {one_of(chosen, 'and')}, and so knows them."]
+            live.state["hidden"] = [*live.state["hidden"], *chosen]  # from everybody else
+        seating = Seating(secrets.token_hex(5), number, mode, heavy, creator, new_token(), seats)
+        seating.upload, seating.note = upload, " ".join(notes) or None
         live.series.id, live.state["table"] = table_series_id(room, seating.id), vars(seating)
         live.save(live.game)
         return take_snapshot(live)

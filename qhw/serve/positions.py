@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from qhw.games.hosts import HIDDEN
 from qhw.games.rules import Illegal
 from qhw.live.view import GameView, ops_of
 from qhw.program.ops import Op
@@ -33,6 +34,7 @@ def describe_position(view: GameView) -> dict[str, Any]:
         "undone": list(view.undone),
         "why": view.why(),
         "help": view.rules_help()[:-1],  # the last paragraph is on typing moves
+        "has_secrets": HIDDEN in view.keys.values(),
         "odds": _describe_odds(view),
         "state": [] if state.boards else str(state).splitlines(),
         "circuit": _describe_circuit(view, boards=len(state.boards)),

@@ -106,9 +106,8 @@ class Reports:
             if games is None:
                 run = self._earlier_runs[key]
             elif on_hardware:
-                payers = [] if owner == HOST else [owner]
-                dispatcher = self._dispatcher
-                run = await dispatcher.spending_thread.run(dispatcher.treasurer.send_histories, key, games, payers)
+                dispatcher, table = self._dispatcher, None if owner == HOST else owner
+                run = await dispatcher.spending_thread.run(dispatcher.treasurer.send_histories, key, games, table)
             else:
                 run = await self._worker.run(_simulate, self._room, key, games)
             await (self._waiting_thread if on_hardware else self._worker).run(_collect, run)
@@ -125,7 +124,7 @@ class Reports:
 
 def _simulate(room: Room, key: str, games: Sequence[Game]) -> str:
     """A simulator spends nothing, so a worker may have a treasurer of its own."""
-    return Treasurer(room, on_job=lambda _: None).send_histories(key, games, payers=())
+    return Treasurer(room, on_job=lambda _: None).send_histories(key, games, table=None)
 
 
 def _collect(run: str) -> None:

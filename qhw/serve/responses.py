@@ -75,7 +75,8 @@ async def table_response(lobby: Lobby, table: Table, token: str) -> Response:
         "seats": seats,
         "outcomes": views.describe_outcomes(snapshot),
         "proposal": proposal,
-        "drawn": bool(seating.upload and seating.upload["drawn"]),
+        "note": seating.note,
+        "can_undo": snapshot.can_undo,
         "hints": seating.allows_hints,
         "report": report_url(lobby.reports.of_table(snapshot)),
     }

@@ -5,6 +5,7 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
+from qhw._util.advice import Call, option
 from qhw._util.text import quoted
 from qhw.backends.registry import is_hardware
 from qhw.config import Config
@@ -65,14 +66,22 @@ def open_room(runner: Runner, name: str, config: Config, *, bank: bool, share: f
     state = {"host_token": new_token(), "charges": {}, "reports": {}}
     series = Series.load(runner.store, series_id(name)) or Series(series_id(name), {}, state)
     seed = series.config.get("seed", secrets.randbits(62)) if config.seed is None else config.seed
+    earlier_backend = series.state.get("backend")
     series.config = config.model_dump(mode="json", exclude_unset=True) | {"seed": seed}
     decider = Decider(runner, series, name=series.id, bank=bank)  # which may fill in the bank's backend
     config = decider.config
+    if earlier_backend not in (None, config.backend):
+        runner.watcher.warn(
+            f"the room {quoted(name)} last played on {earlier_backend}, and its games now go on with {config.backend}; "
+            f"to go back, start again with {option('backend', earlier_backend)}"
+        )
+    if decider.bank and not any(decider.bank.vault.remaining(decider.bank.pool).values()):
+        runner.watcher.warn(f"the bank holds no shots of {config.backend}; `{Call('bank')}` shows what it has")
     if not is_hardware(config):
         runner.calibrations([], config)  # an unknown backend should be refused before anybody plays
     elif decider.spending.seconds_left():
         decider.spending.approve(jobs=None, shots=min(config.shots, DECISION_SHOTS), whole=False)
-    series.state["finished"] = False
+    series.state |= {"finished": False, "backend": config.backend}
     series.save(runner.store)
     if share is None:
         share = config.max_qpu_seconds / _SHARES_IN_BUDGET

@@ -103,4 +103,4 @@ async def _explain(_: Request, error: Exception) -> Response:
     else:
         _LOG.warning("a request failed: %s", error)
         status, sentence = 500, "The server has failed. The host's terminal says why."
-    return JSONResponse({"error": " ".join(map(printable, sentence.splitlines()))}, status)
+    return JSONResponse({"error": "\n".join(map(printable, sentence.splitlines()))}, status)

@@ -35,7 +35,8 @@ class Seating:
     agreed: list[str] = field(default_factory=list)  # the sides that want the proposal, its maker first
     hints_agreed: bool = False
     fruitless_runs: int = 0
-    upload: dict[str, Any] | None = None  # a file's own settings and moves, and whether its open outcomes were drawn
+    upload: dict[str, Any] | None = None  # a file's own settings and moves
+    note: str | None = None  # what everybody at the table should know of how it was made
 
     @property
     def allows_hints(self) -> bool:
@@ -55,6 +56,7 @@ class Snapshot:
     secrets: tuple[str, ...]  # the keys that are still hidden
     need: Need | None
     computer_to_move: bool
+    can_undo: bool
     outcomes: list[Outcome]
     file_text: str  # as every player may see it
 
@@ -117,6 +119,7 @@ def take_snapshot(live: LiveGame) -> Snapshot:
         secrets=hidden,
         need=live.need() if waiting else None,
         computer_to_move=turn in live.state["computers"],
+        can_undo=bool(game.moves) and not waiting and not (over and live.state["hidden"]),
         outcomes=live.outcomes,
         file_text=game_text(_as_written(shown, seating)) + bank_comments(live.outcomes, discreet=bool(hidden)),
     )

@@ -22,6 +22,8 @@ from qhw.store.ledger import STOPPED
 from qhw.store.store import Store
 
 _SECONDS_BETWEEN_QUEUE_CHECKS = 15
+PLAYERS_RUNS = "whole games"
+"""An account beside the tables'. Anybody can make a table, so without it such runs could take the whole budget."""
 
 
 class QueuedJob(NamedTuple):
@@ -32,11 +34,14 @@ class QueuedJob(NamedTuple):
 
 
 class OverShare(InputError):
-    """A job would take these tables past their shares."""
+    """A job would take these `accounts` past their shares."""
 
-    def __init__(self, tables: Sequence[str]) -> None:
-        super().__init__("This table has used its share of the QPU time.")
-        self.tables = tables
+    def __init__(self, accounts: Sequence[str]) -> None:
+        reason = "The next job would take this table past its share of the QPU time."
+        if PLAYERS_RUNS in accounts:
+            reason = "The players have used the QPU time for running whole games. The host can run them as one batch."
+        super().__init__(reason)
+        self.accounts = accounts
 
 
 class Treasurer(Watcher):
@@ -52,7 +57,7 @@ class Treasurer(Watcher):
         self.closing = False
         self._runner = Runner(Store(), self)  # it keeps its connection to the provider
         self._decider: Decider | None = None
-        self._payers: Sequence[str] = ()
+        self._parts: Mapping[str, float] = {}  # of the next job, for each account that it is charged to
         self._job: QueuedJob | None = None
         self._queue_checked = float("-inf")
 
@@ -60,12 +65,12 @@ class Treasurer(Watcher):
         """Store a decision for each table's need, from one job. Return why, for the tables that cannot have one."""
         refused: dict[str, str] = {}
         while waiting := {table: need for table, need in needs.items() if table not in refused}:
-            with self._paid_by(list(waiting)) as decider:
+            with self._paid_by(dict.fromkeys(waiting, 1 / len(waiting))) as decider:
                 try:
                     decider.decide(list(waiting.values()), retry_failed=retry_failed)
                     break
                 except OverShare as refusal:
-                    refused |= dict.fromkeys(refusal.tables, str(refusal))
+                    refused |= dict.fromkeys(refusal.accounts, str(refusal))
                 except (InputError, Illegal):
                     # One game that is too large for the backend must not stop the others.
                     unfit = [table for table, need in waiting.items() if not self._fits(need.game, decider.config)]
@@ -74,9 +79,12 @@ class Treasurer(Watcher):
                     refused |= dict.fromkeys(unfit, f"This position is too large for {decider.config.backend}.")
         return refused
 
-    def send_histories(self, key: str, games: Sequence[Game], payers: Sequence[str]) -> str:
-        """Send one run of whole games, and return its id. The same `key` gets the same run, unless that failed."""
-        with self._paid_by(payers) as decider:
+    def send_histories(self, key: str, games: Sequence[Game], table: str | None) -> str:
+        """Send one run of whole games, and return its id. The same `key` gets the same run, unless that failed.
+
+        It is charged to the `table` that asks for it. The host, who has none, is held only to the budget.
+        """
+        with self._paid_by({table: 1, PLAYERS_RUNS: 1} if table else {}) as decider:
             runner, series, spending = self._runner, decider.series, decider.spending
             run = series.state["reports"].get(key)
             plan = runner.store.plan(run) if run else None
@@ -95,11 +103,13 @@ class Treasurer(Watcher):
             return plan.run
 
     def approve(self, estimate: Estimate) -> None:
-        """Charge the tables. The series is saved in the transaction that stores the run, and the charges with it."""
+        """Charge the accounts. The series is saved in the transaction that stores the run, and the charges with it."""
         assert self._decider
         charges = self._decider.series.state["charges"]
-        after = {table: charges.get(table, 0) + estimate.qpu_seconds / len(self._payers) for table in self._payers}
-        if over := [table for table, seconds in after.items() if seconds > self.room.share]:
+        after = {
+            account: charges.get(account, 0) + part * estimate.qpu_seconds for account, part in self._parts.items()
+        }
+        if over := [account for account, seconds in after.items() if seconds > self.room.share]:
             raise OverShare(over)
         charges.update(after)
 
@@ -128,9 +138,9 @@ class Treasurer(Watcher):
         return max(min(length, earlier or length), 1)
 
     @contextmanager
-    def _paid_by(self, tables: Sequence[str]) -> Iterator[Decider]:
+    def _paid_by(self, parts: Mapping[str, float]) -> Iterator[Decider]:
         with Store() as self._runner.store:
-            self._decider, self._payers = self.room.decider(self._runner), tables
+            self._decider, self._parts = self.room.decider(self._runner), parts
             charges = self._decider.series.state["charges"]
             before = dict(charges)
             try:
@@ -147,12 +157,11 @@ class Treasurer(Watcher):
         return True
 
     def _history_config(self, *, budget: float) -> Config:
-        """The settings for a run of whole games."""
+        """The settings for a run of whole games. It verifies, or a game without a check could show no error."""
         room = self.room
         label = room.config.label or f"room {room.name}, whole games"
-        return room.config.model_copy(
-            update={"seed": room.seed_for("report"), "label": label, "max_qpu_seconds": budget}
-        )
+        own = {"seed": room.seed_for("report"), "label": label, "max_qpu_seconds": budget}
+        return room.config.model_copy(update=own | {"verify": room.settings.get("verify", True)})
 
 
 def _compile_histories(games: Sequence[Game], config: Config) -> list[Program]:

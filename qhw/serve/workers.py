@@ -13,6 +13,7 @@ from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
+from qhw._util.advice import Spelling, adopt_spelling, current_spelling
 from qhw._util.forked_pool import signal_blocked
 from qhw._util.lifelines import follow_parent
 from qhw._util.parallel import core_count
@@ -70,7 +71,7 @@ class Processes:
     async def run(self, work: Callable[..., Result], *arguments: object) -> Result:
         if self._pool is None:
             context = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(self._most, context, _start_worker, (self._background,))
+            self._pool = ProcessPoolExecutor(self._most, context, _start_worker, (self._background, current_spelling()))
         pool = self._pool
         try:
             with signal_blocked(signal.SIGINT):  # or a Ctrl-C would reach a worker that is still starting
@@ -109,7 +110,8 @@ class Workers:
             worker.close()
 
 
-def _start_worker(background: bool) -> None:
+def _start_worker(background: bool, spelling: Spelling) -> None:
     follow_parent()
+    adopt_spelling(spelling)
     if background and sys.platform != "win32":
         os.nice(_BACKGROUND_NICENESS)

@@ -24,6 +24,7 @@ _history_of = cached_by_history(read_history)
 
 class Q3THost(GridHost):
     strategies = tuple(STRATEGIES)
+    secrets_help = "Each square starts in |+⟩ or |\u2212⟩ at random. That phase is hidden until the game is over."
 
     def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
         keys, _ = super().deal(settings, rng)

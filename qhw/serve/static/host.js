@@ -25,6 +25,8 @@ import { describeStage, describeWait, drawBackend } from "./status.js";
  */
 
 const REFRESH_MILLISECONDS = 2000;
+const MORE_TIME =
+  "If QPU time is short, start qhw serve again with a larger --max-qpu-seconds or --share. Every table will go on.";
 
 /** @param {HTMLElement} main */
 export async function showHost(main) {
@@ -71,13 +73,13 @@ function note(text) {
 }
 
 /** @param {Room} room */
-function drawProblem({ problem, tables }) {
+function drawProblem({ problem, tables, origin }) {
   if (!problem && !tables.some((table) => table.status === "stopped")) return null;
   const retry = button("Try again", () => post("/host/retry"));
   return html(
     "div",
     { class: "notice", role: "alert" },
-    sentence(problem ?? "Some tables are paused"),
+    html("span", {}, sentence(problem ?? "Some tables are paused"), origin === "hardware" && ` ${MORE_TIME}`),
     html("div", { class: "row" }, retry),
   );
 }
@@ -118,7 +120,7 @@ function drawQueue({ queue }) {
   return panel(
     "The queue",
     figure(`${count} waiting`),
-    note(count > 0 ? describeWait(queue) : "No table needs an outcome."),
+    note(count > 0 ? describeWait(queue) : "No job is out."),
   );
 }
 

@@ -7,11 +7,13 @@ import { capitalised, html, panel, percent, withVariable } from "./dom.js";
 const SOURCES = { simulated: "simulated", banked: "banked", job: "from a job" };
 
 /** @param {Position} position */
-export function drawOdds({ odds, rules, verdict }) {
+export function drawOdds({ odds, rules, verdict, has_secrets: hasSecrets }) {
   if (rules === "epr" || verdict !== "unfinished") return null;
   const title = rules === "chess" ? "Odds, by the boards' weights" : "Odds, if all were measured now";
-  if (!odds)
-    return panel(title, html("p", { class: "note" }, "They would betray a secret, or are too many to work out."));
+  if (!odds) {
+    const why = hasSecrets ? "They would give away what is hidden." : "There are too many boards to work them out.";
+    return panel(title, html("p", { class: "note" }, why));
+  }
   const rows = odds.map(({ verdict, chance, exact }) =>
     html(
       "li",
@@ -61,9 +63,18 @@ export function drawCircuit({ circuit }) {
   const drawing = circuit.svg && new DOMParser().parseFromString(circuit.svg, "image/svg+xml").documentElement;
   return panel(
     "The circuit",
-    drawing && html("div", { class: "circuit follows", tabindex: 0, "data-key": "circuit" }, drawing),
+    drawing && html("div", { class: "circuit follows", tabindex: 0, "data-key": "circuit" }, pinNames(drawing), drawing),
     html("p", { class: "note" }, circuit.note),
   );
+}
+
+/**
+ * Copy the names of a circuit's wires, to stay in view while the rest is scrolled.
+ * @param {Element} drawing
+ */
+function pinNames(drawing) {
+  const width = Number(drawing.querySelector("text[text-anchor=end]")?.getAttribute("x")) + 4;
+  return withVariable(html("div", { class: "names", "aria-hidden": true }, drawing.cloneNode(true)), "width", width);
 }
 
 /**

@@ -1,7 +1,7 @@
 // Keeping a page up to date, through a lost connection or a restart of the server.
 
 import { pause, Refusal } from "./api.js";
-import { html } from "./dom.js";
+import { alertUser, html } from "./dom.js";
 
 const RETRY_MILLISECONDS = 1500;
 const OUT_OF_REACH = "The server is not answering. Every game is saved, and this page will go on when it is back.";
@@ -22,6 +22,7 @@ export async function keepPolling(step) {
     controller = new AbortController();
     try {
       await step(connected, controller.signal);
+      if (!notice.hidden) alertUser(null); // what failed meanwhile was for want of the server
       connected = true;
     } catch (error) {
       if (!(error instanceof Refusal && error.isPassing)) throw error;

@@ -13,10 +13,15 @@ export class ReportButton {
    * @param {string} label
    * @param {string} startPath
    * @param {string} reportPath
+   * @param {string | null} question to ask first, if the run costs anything
    */
-  constructor(label, startPath, reportPath) {
+  constructor(label, startPath, reportPath, question = null) {
     this.reportPath = reportPath;
-    this.#start = button(label, async () => this.#waitFor((await post(startPath)).url), { "data-key": "run" });
+    const start = async () => {
+      if (question && !this.#url && !confirm(question)) return;
+      await this.#waitFor((await post(startPath)).url);
+    };
+    this.#start = button(label, start, { "data-key": "run" });
     this.element.append(this.#start);
   }
 

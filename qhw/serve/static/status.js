@@ -42,7 +42,8 @@ export function describeStatus(table, position) {
   const detail = position.why;
   if (status === "stopped") return { mood: "", headline: "The game is paused", detail: table.message ?? "" };
   if (status === "waiting") return { mood: "waiting", headline: "Measuring…", detail: describeWait(table.waiting) };
-  if (!position.to_move) return { mood: "over", headline: describeVerdict(position.verdict), detail };
+  const isLast = status === "over" && position.moves.length === table.position.moves.length;
+  if (!position.to_move || isLast) return { mood: "over", headline: describeVerdict(position.verdict), detail };
   const side = capitalised(position.to_move);
   if (status === "playing" && seats.includes(position.to_move)) {
     return { mood: "yours", headline: seats.length > 1 ? `${side} to move` : `Your move, ${side}`, detail };
@@ -54,8 +55,7 @@ export function describeStatus(table, position) {
 }
 
 /** @param {Table} table */
-export function describeSeat({ seats, mode, drawn }) {
-  if (drawn) return "The file leaves outcomes open. This is one way that they can fall, simulated without noise.";
+export function describeSeat({ seats, mode }) {
   if (mode === "replay") return "From a game file";
   if (seats.length === 0) return "You are watching";
   return seats.length === 1 ? `You play ${capitalised(seats[0])}` : "All sides play on this screen";

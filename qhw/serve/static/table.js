@@ -15,7 +15,9 @@ import { Stepper } from "./stepper.js";
 /** @import { Position, Table } from "./types.js" */
 
 const MOVES_BESIDE_THE_RULES = 4;
+const COST = "This takes a few seconds of the QPU time that all the tables share, and waits in the device's queue. Run it?";
 const WISHES = { undo: "asks to take back their last move", draw: "offers a draw", hints: "asks to allow hints for all" };
+const OWN_WISHES = { undo: "asked to take back your move", draw: "offered a draw", hints: "asked to allow hints" };
 
 /**
  * Show a table until the page closes.
@@ -43,6 +45,7 @@ class TablePage {
   /** @type {{move: string, why: string} | null} */
   #hint = null;
   #isThinking = false;
+  #isWithdrawing = false;
   #wantsHint = false; // as soon as the others agree
   #report;
   #links;
@@ -61,8 +64,9 @@ class TablePage {
     this.position = table.position;
     this.flipped = table.seats.join() === "black";
     this.stepper = new Stepper(path, (position) => this.#show(position));
-    const run = table.origin === "hardware" ? `Run the whole game on ${table.backend}` : "Run the whole game";
-    this.#report = new ReportButton(run, `${path}/report`, `${path}/report`);
+    const isPaid = table.origin === "hardware";
+    const run = isPaid ? `Run the whole game on ${table.backend}` : "Run the whole game";
+    this.#report = new ReportButton(run, `${path}/report`, `${path}/report`, isPaid ? COST : null);
     this.#links = drawLinks(table);
 
     const projector = button("Projector", () => (projector.ariaPressed = String(main.classList.toggle("projector"))), {
@@ -89,6 +93,7 @@ class TablePage {
           "div",
           { class: "stack" },
           html("div", { class: "heading" }, title, projector),
+          table.note && html("p", { class: "notice" }, table.note),
           this.#links,
           this.#rules,
           this.#panels,
@@ -108,6 +113,10 @@ class TablePage {
     if (isSameMoment)
       this.#drawWords(); // a move that is half chosen stays so
     else this.#startAfresh();
+    const wasMine = old.proposal && table.seats.includes(old.proposal.by);
+    const isUnmet = isSameMoment && !table.proposal && table.hints === old.hints;
+    if (wasMine && isUnmet && !this.#isWithdrawing) alertUser("The answer is no.");
+    if (!table.proposal) this.#isWithdrawing = false;
     this.#giveHintIfAgreed();
   }
 
@@ -220,7 +229,6 @@ class TablePage {
     this.#report.follow(table.report);
     const isSeated = table.seats.length > 0;
     const isOver = table.status === "over";
-    const canUndo = table.position.moves.length > 0 && table.status !== "waiting";
     const hint = button(this.#isThinking ? "Thinking…" : "Hint", () => this.#askForHint(), {
       "aria-disabled": !this.#mayMove || this.#isThinking,
       "data-key": "Hint",
@@ -229,10 +237,11 @@ class TablePage {
       this.#actions,
       this.#drawHint(),
       isSeated && !isOver && hint,
-      isSeated && button("Undo", () => this.#send("undo"), { "aria-disabled": !canUndo }),
+      isSeated && button("Undo", () => this.#send("undo"), { "aria-disabled": !table.can_undo }),
       ...drawEndings(table.position.board, this.#chooser),
       button("Download", () => download(`${this.path}/file`)),
       isOver && (isSeated || Boolean(table.watch_token || table.report)) && this.#report.element,
+      isOver && isSeated && button("New game", () => location.assign("/")),
     );
   }
 
@@ -252,14 +261,16 @@ class TablePage {
     const { proposal, seats } = this.table;
     if (!proposal) return null;
     const answer = (/** @type {boolean} */ accept) => () => this.#send(proposal.kind, { accept });
+    const withdraw = () => {
+      this.#isWithdrawing = true;
+      return answer(false)();
+    };
+    let words = `${capitalised(proposal.by)} ${WISHES[proposal.kind]}.`;
     let buttons = [button("Agree", answer(true), { class: "primary" }), button("Refuse", answer(false))];
-    if (seats.includes(proposal.by)) buttons = [button("Withdraw", answer(false))];
-    else if (seats.length === 0) buttons = [];
-    return html(
-      "div",
-      { class: "notice", role: "alert" },
-      `${capitalised(proposal.by)} ${WISHES[proposal.kind]}.`,
-      html("div", { class: "row" }, ...buttons),
-    );
+    if (seats.includes(proposal.by)) {
+      words = `You have ${OWN_WISHES[proposal.kind]}.`;
+      buttons = [button("Withdraw", withdraw)];
+    } else if (seats.length === 0) buttons = [];
+    return html("div", { class: "notice", role: "alert" }, words, html("div", { class: "row" }, ...buttons));
   }
 }

@@ -37,6 +37,7 @@
  * @property {string} why
  * @property {string[]} help
  * @property {{verdict: string, chance: number, exact: string}[] | null} odds
+ * @property {boolean} has_secrets
  * @property {string[]} state
  * @property {{svg: string | null, note: string}} circuit
  */
@@ -55,7 +56,8 @@
  * @property {string} title of the game
  * @property {Backend["backend"]} backend
  * @property {Backend["origin"]} origin
- * @property {boolean} drawn whether an uploaded file's open outcomes were drawn at random
+ * @property {string | null} note on how the table was made
+ * @property {boolean} can_undo
  * @property {"computer" | "shared" | "invite" | "replay"} mode
  * @property {string[]} sides
  * @property {string[]} seats the sides that this browser's token holds
