@@ -52,6 +52,10 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip(reason="runs without --device" if wanted else "needs --device"))
 
 
+def pytest_collection_finish():
+    gc.freeze()  # what has been imported stays, so the collector need not look at it again
+
+
 def _connect_without_flushing(*arguments, connect=sqlite3.connect, **keywords):
     """Waiting for the disk guards only against a power cut. A commit still outlasts a kill."""
     connection = connect(*arguments, **keywords)
