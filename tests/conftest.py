@@ -218,7 +218,7 @@ def chromium():
     """One browser for a module's tests. It ends with them, because Playwright holds the thread's event loop."""
     from playwright.sync_api import sync_playwright
 
-    path = shutil.which("chromium")
+    path = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # the first is far lighter
     if not path:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:

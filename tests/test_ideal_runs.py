@@ -1,4 +1,6 @@
 import re
+from contextlib import suppress
+from functools import cache
 
 import pytest
 
@@ -10,11 +12,18 @@ def opened(game):
     return game | {"moves": [re.sub(r"^((?:(?! if ).)*?) = .*", r"\1", move) for move in game["moves"]]}
 
 
-def is_legal(game):
-    try:
-        return bool(qhw.check(game))
-    except qhw.InputError:
-        return False
+@cache
+def opened_cases(file):
+    """The cases that are still legal with every outcome open, each with the answer that it then has."""
+    found = []
+    for case in legal_cases(file):
+        with suppress(qhw.InputError):
+            qhw.check(opened(case["game"]))
+            found.append(case)
+    answers = (qhw.exact(opened(case["game"]))[0] for case in found)
+    return [
+        case | {"boards": each.boards, "verdicts": each.verdicts} for case, each in zip(found, answers, strict=True)
+    ]
 
 
 @pytest.mark.parametrize("history", ["steer", "postselect", "ignore"])
@@ -22,9 +31,7 @@ def is_legal(game):
 @pytest.mark.parametrize("simulator", ["stim", "aer"])
 def test_every_case_runs_to_its_answer(simulator, feed_forward, history):
     files = CASE_FILES if simulator == "aer" and not feed_forward else CASE_FILES[:-1]
-    chosen = [
-        case for file in files for case in legal_cases(file) if history != "ignore" or is_legal(opened(case["game"]))
-    ]
+    chosen = [case for file in files for case in (opened_cases if history == "ignore" else legal_cases)(file)]
     games = [case["game"] | {"name": str(index)} for index, case in enumerate(chosen)]
     shots = 16_384 if simulator == "stim" else 200
     result = qhw.run(games, simulator=simulator, feed_forward=feed_forward, history=history, shots=shots, seed=7)
@@ -37,9 +44,8 @@ def test_every_case_runs_to_its_answer(simulator, feed_forward, history):
         # Post-selection may keep nothing only where the record is so long that few shots would match it.
         recorded = max(len(part.recorded) for part in game._program.parts)
         if game.kept or history != "postselect" or shots / 2**recorded > 20:
-            answer = vars(qhw.exact(opened(case["game"]))[0]) if history == "ignore" else case
-            assert_fits(game.boards, answer["boards"], label)
-            assert_fits(game.verdicts, answer["verdicts"], label)
+            assert_fits(game.boards, case["boards"], label)
+            assert_fits(game.verdicts, case["verdicts"], label)
 
 
 def test_nine_recorded_keeps_every_shot_steered_and_one_in_512_post_selected():

@@ -6,6 +6,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlparse
 
+from pydantic_core import to_json
+
 
 def error(status, message, code=0):
     return status, {"errors": [{"code": code, "message": message}], "trace": "made-up"}
@@ -35,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
                 )
         if status == "drop":
             return
-        payload = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
+        payload = reply.encode() if isinstance(reply, str) else to_json(reply)
         with suppress(ConnectionError):  # a test has killed the client
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
