@@ -70,6 +70,17 @@ def test_workers_keep_the_order_the_spelling_and_errors_and_start_none_of_their_
 
 
 @needs_posix
+def test_a_worker_is_born_deaf_to_ctrl_c(start):
+    """It inherits the block, which shields it until it has started and can ignore the signal."""
+    script = """
+        def is_deaf(_):
+            return signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        print(*local_map(is_deaf, range(2), seconds_each=9), is_deaf(None))
+    """
+    assert start(script).communicate(timeout=100) == ("started\nTrue True False\n", "")
+
+
+@needs_posix
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
 def test_busy_workers_end_with_their_parent(start, stop):
     script = """

@@ -10,7 +10,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from qhw._util.lifelines import follow_parent
+from qhw._util.lifelines import follow_parent, signal_blocked
 
 Submit = Callable[[range], Future[list[Any]]]
 """Starts the tasks with these numbers."""
@@ -44,19 +44,6 @@ def forked_pool(work: Callable[[Any], Any], tasks: Sequence[Any], *, workers: in
                 with suppress(ProcessLookupError):
                     os.kill(child.pid, signal.SIGUSR1)
         pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def signal_blocked(number: int) -> Iterator[None]:
-    """Hold a signal back from this thread, and from the processes that it starts. Windows has no way to."""
-    if sys.platform == "win32":
-        yield
-        return
-    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {number})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 @contextmanager

@@ -3,8 +3,11 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
 
 
 def follow_parent(wait_for_its_end: Callable[[], object] | None = None) -> None:
@@ -24,3 +27,25 @@ def follow_parent(wait_for_its_end: Callable[[], object] | None = None) -> None:
         os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+@contextmanager
+def signal_blocked(number: int) -> Iterator[None]:
+    """Hold a signal back from this thread, and from the processes that it starts. Windows has no way to."""
+    if sys.platform == "win32":
+        yield
+        return
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {number})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+
+
+@contextmanager
+def spawning() -> Iterator[None]:
+    """Keep Ctrl-C from the workers that are spawned in the block, which cannot ignore it until they have started."""
+    if sys.platform != "win32":
+        resource_tracker.ensure_running()  # the first worker would start it, and that lifts the block
+    with signal_blocked(signal.SIGINT):
+        yield

@@ -4,7 +4,6 @@ They are loky's, which unlike the standard library's never import the user's scr
 """
 
 import pickle
-import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -16,8 +15,8 @@ from loky import ProcessPoolExecutor
 from loky.backend.reduction import dumps
 
 from qhw._util import advice
-from qhw._util.forked_pool import Submit, signal_blocked
-from qhw._util.lifelines import follow_parent
+from qhw._util.forked_pool import Submit
+from qhw._util.lifelines import follow_parent, spawning
 
 # The state of a worker.
 _work: Callable[[Any], Any]
@@ -40,7 +39,7 @@ def spawned_pool(pickled_work: bytes, tasks: Sequence[Any], *, workers: int) -> 
     )
     is_finished = False
     try:
-        with signal_blocked(signal.SIGINT):  # or a Ctrl-C would reach a worker that is still starting
+        with spawning():
             pool.submit(int)  # the first task starts every worker
         yield lambda numbers: pool.submit(_work_on, [tasks[number] for number in numbers])
         is_finished = True

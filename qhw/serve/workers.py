@@ -4,7 +4,6 @@ import asyncio
 import multiprocessing
 import os
 import queue
-import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -14,8 +13,7 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from qhw._util.advice import Spelling, adopt_spelling, current_spelling
-from qhw._util.forked_pool import signal_blocked
-from qhw._util.lifelines import follow_parent
+from qhw._util.lifelines import follow_parent, spawning
 from qhw._util.parallel import core_count
 from qhw.errors import BackendError
 
@@ -74,7 +72,7 @@ class Processes:
             self._pool = ProcessPoolExecutor(self._most, context, _start_worker, (self._background, current_spelling()))
         pool = self._pool
         try:
-            with signal_blocked(signal.SIGINT):  # or a Ctrl-C would reach a worker that is still starting
+            with spawning():
                 future = pool.submit(work, *arguments)
             return await asyncio.wrap_future(future)
         except BrokenProcessPool:
