@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import qhw
 from tests.support import ALL_NINE, CIRCUITS, SECOND_CHANCE, benchmark_games, q3t, qqq
-from tests.test_report import PAIR, SHOWN, named_run
+from tests.report.test_report import PAIR, SHOWN, named_run
 
 pytestmark = pytest.mark.xdist_group("report in browser")
 

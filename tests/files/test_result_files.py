@@ -21,7 +21,7 @@ from qhw import limits
 from qhw._util.advice import use_spelling
 from qhw.cli.spelling import ShellSpelling
 from qhw.files.results import Request, parse_bit_order, read_shots
-from tests.test_reconcile import npy, primitive, with_array
+from tests.execution.test_reconcile import npy, primitive, with_array
 
 PAIR = {"rules": "q3t", "finish": False, "moves": ["measure 5 = white", "cnot 1 5", "measure 1"]}
 COUNTS = {"00": 41, "11": 52, "01": 7}

@@ -4,7 +4,6 @@ from collections import defaultdict
 from functools import reduce
 from itertools import product
 from math import exp, sqrt
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,9 +18,9 @@ from qhw.program.circuits import instruction
 from qhw.program.clifford import is_feedback
 from qhw.program.ops import Op, bit_count, used_qubits
 from qhw.store.store import Store
-from tests.support import legal_cases
+from tests.support import ROOT, legal_cases
 
-WIDE_CHESS = Path(__file__).parents[1] / "benchmarks" / "wide-chess.json"
+WIDE_CHESS = ROOT / "benchmarks" / "wide-chess.json"
 ROTATIONS = (
     *(Op("ry", (0,), angles=(0.9,)), Op("x", (2,)), Op("sx", (1,)), Op("cz", (0, 1)), Op("rz", (1,), angles=(0.4,))),
     *(Op("sx", (1,)), Op("ecr", (1, 2)), Op("sx", (2,)), Op("cx", (2, 0)), Op("swap", (0, 1))),

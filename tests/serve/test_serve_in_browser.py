@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import qhw
 from tests.serving import finish
 from tests.support import CIRCUITS
-from tests.test_report_in_browser import PHONE, save
+from tests.report.test_report_in_browser import PHONE, save
 
 pytestmark = pytest.mark.xdist_group("served in browser")
 

@@ -15,7 +15,7 @@ from qhw.planning import planner
 from qhw.store.store import Store
 from tests.support import CIRCUITS, KINGSTON, SECOND_CHANCE
 from tests.test_package import run_script
-from tests.test_samplers import WIDE_CHESS
+from tests.backends.test_samplers import WIDE_CHESS
 
 NOISY = "--backend", "fake_kingston", "--seed", 1
 
