@@ -54,6 +54,7 @@ class Options(NamedTuple):
     history: str = "steer"
     feed_forward: bool = False
     needs_circuit: bool = True  # if not, the parts are for exact chances only, and the rules may leave out their gates
+    decides: bool = False  # the circuit need only decide the open outcomes of a live game, and may leave out the rest
 
 
 class Compiled(NamedTuple):

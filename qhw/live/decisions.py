@@ -137,7 +137,7 @@ class Decider:
         seed = int(np.random.SeedSequence([self.series.config["seed"], len(self.series.runs)]).generate_state(1)[0])
         budget = self.spending.seconds_left()
         config = self.config.model_copy(update={"shots": shots, "seed": seed, "max_qpu_seconds": budget})
-        compiled = partial(compile_game, options=Options("steer", config.feed_forward))
+        compiled = partial(compile_game, options=Options("steer", config.feed_forward, decides=True))
         programs = list(local_map(compiled, [group[0].game for group in groups], seconds_each=0.001))
         self._start(*self.runner.plan(programs, config))
 

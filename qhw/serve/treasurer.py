@@ -151,7 +151,7 @@ class Treasurer(Watcher):
 
     def _fits(self, game: Game, config: Config) -> bool:
         try:
-            self._runner.plan(_compile_histories([game], config), config)
+            self._runner.plan([compile_game(game, Options("steer", config.feed_forward, decides=True))], config)
         except (InputError, Illegal):
             return False
         return True
