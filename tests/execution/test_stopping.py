@@ -13,9 +13,9 @@ from qhw.backends import engines, simulation, sparse_sampler
 from qhw.backends.simulation import Simulator
 from qhw.planning import planner
 from qhw.store.store import Store
+from tests.backends.test_samplers import WIDE_CHESS
 from tests.support import CIRCUITS, KINGSTON, SECOND_CHANCE
 from tests.test_package import run_script
-from tests.backends.test_samplers import WIDE_CHESS
 
 NOISY = "--backend", "fake_kingston", "--seed", 1
 

@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 import qhw
-from tests.support import ALL_NINE, CIRCUITS, SECOND_CHANCE, benchmark_games, q3t, qqq
 from tests.report.test_report import PAIR, SHOWN, named_run
+from tests.support import ALL_NINE, CIRCUITS, SECOND_CHANCE, benchmark_games, q3t, qqq
 
 pytestmark = pytest.mark.xdist_group("report in browser")
 

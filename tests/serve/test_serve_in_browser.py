@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 import qhw
+from tests.report.test_report_in_browser import PHONE, save
 from tests.serving import finish
 from tests.support import CIRCUITS
-from tests.report.test_report_in_browser import PHONE, save
 
 pytestmark = pytest.mark.xdist_group("served in browser")
 
