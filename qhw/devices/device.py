@@ -1,18 +1,30 @@
 """A device and its calibration as plain data, from the two documents that IBM publishes for it."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
+from qhw._util.text import quoted
+from qhw.errors import InputError
 from qhw.program.ops import Op, used_qubits
 
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
+TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
+ERROR_UNITS = {"": 1.0, "%": 0.01}
+TWO_QUBIT_GATES = ("cx", "cz", "ecr")
+_TIMES = {"T1", "T2", "readout_length", "gate_length"}
+_ERRORS = {"readout_error", "prob_meas0_prep1", "prob_meas1_prep0", "init_error", "gate_error"}
+_LONGEST_SECONDS = 0.01  # Qiskit takes a time without a unit to be in seconds, and no chip has one as long as this
 _DEFAULT_REP_DELAY_MICROSECONDS = 250.0
 _OLDER_NAMES = {"p": "u1", "u": "u3"}  # a snapshot may calibrate a gate under one name, and offer it under the other
 
 UNDATED = "an unknown date"
+
+
+class UnknownUnit(InputError):
+    """A figure's unit is missing, or is not one for its kind of quantity."""
 
 
 class Gate(NamedTuple):
@@ -112,6 +124,27 @@ def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping
     )
 
 
+@lru_cache
+def unit_named(written: str) -> str:
+    """A unit as `TIME_UNITS` and `ERROR_UNITS` spell it. A wrong encoding turns µ into "?" or into other letters."""
+    unit = re.sub(r"sec(ond)?s?$", "s", written.strip().lower().removeprefix("in "))
+    unit = re.sub(r"^(micro|\?+|[^\0-\x7f]+)(?=s$)", "u", unit)
+    return {"millis": "ms", "nanos": "ns", "picos": "ps", "percent": "%", "pct": "%"}.get(unit, unit)
+
+
 def _figures(entries: Iterable[Mapping[str, Any]]) -> dict[str, float]:
-    """IBM's list of named values as a dict, with times in seconds."""
-    return {e["name"]: e["value"] * _SECONDS.get(e.get("unit", ""), 1.0) for e in entries if e["value"] is not None}
+    """IBM's list of named values as a dict, with times in seconds and errors as fractions."""
+    figures = {}
+    for entry in entries:
+        name, value, unit = entry["name"], entry["value"], unit_named(entry.get("unit") or "")
+        if value is None:
+            continue
+        if name in _TIMES and not unit and value < _LONGEST_SECONDS:
+            unit = "s"
+        if name in _TIMES or name in _ERRORS:
+            units = TIME_UNITS if name in _TIMES else ERROR_UNITS
+            if unit not in units:
+                raise UnknownUnit(f"{name} has the unknown unit {quoted(unit)}" if unit else f"{name} has no unit")
+            value *= units[unit]
+        figures[name] = value
+    return figures

@@ -25,6 +25,10 @@ def snapshot_names() -> list[str]:
     return list(_folders())
 
 
+def snapshots_of_size(qubits: int) -> list[str]:
+    return [name for name in _folders() if snapshot_document(name, "conf")["n_qubits"] == qubits]
+
+
 def snapshot_document(name: str, kind: str) -> dict[str, Any]:
     """A snapshot's configuration ("conf") or properties ("props"). Raises InputError for an unknown name."""
     if name not in _folders():

@@ -51,6 +51,10 @@ class FileError(InputError):
 
 def documents(text: str, *, source: str) -> Iterator[Node | FileError]:
     """Each document of a file. A broken line of JSON Lines is a fault of its own, and the other lines still count."""
+    if stray := re.search(r"^(```|//)", text, re.MULTILINE):
+        what = "comment" if stray[0] == "//" else "Markdown fence"
+        number = text.count("\n", 0, stray.start()) + 1
+        raise FileError(source, number, f"remove this {what}, which is neither YAML nor JSON")
     if not _JSON_LINES.match(text):
         yield from _parse(text, source=source, first_line=1)
         return

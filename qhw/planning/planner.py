@@ -170,6 +170,7 @@ def _notes_without_device(plan: Plan) -> Iterator[str]:
 def _notes_on_calibrations(config: Config, calibrations: Calibrations) -> Iterator[str]:
     if config.calibration or config.simulate:
         yield f"The calibration is that of {calibrations.current.calibrated}."
+    yield from calibrations.notes
     if calibrations.others and not config.layout_from:
         days = sorted({device.calibrated for device in (calibrations.current, *calibrations.others)})
         yield f"Placed by {len(calibrations.others) + 1} calibrations, of {one_of(days, 'and')}."

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from qhw import limits
-from qhw._util.reading import read_member
 from qhw.errors import InputError
+from qhw.files.decoding import read_member
 from qhw.store.portable import PortableRun
 
 FORMAT = 1

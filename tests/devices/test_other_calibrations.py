@@ -72,7 +72,7 @@ def test_a_calibration_without_a_chip_is_refused(cli, download, write):
         in cli("run", SECOND_CHANCE, "--backend", "ideal", "--calibration", download(KINGSTON), code=2).err
     )
     unnamed = write(csv_text(calibration_rows(KINGSTON)), "today.csv")
-    assert "set backend too" in cli("run", SECOND_CHANCE, "--calibration", unnamed, code=2).err
+    assert "fake_fez, fake_kingston" in cli("run", SECOND_CHANCE, "--calibration", unnamed, code=2).err
     assert "fake_kingston" not in cli("runs").out
 
 

@@ -15,8 +15,9 @@ from qhw import limits
 from qhw._util.advice import option
 from qhw._util.text import counted, printable, quoted
 from qhw.errors import InputError
+from qhw.files import literals
 from qhw.files.decoding import STDIN, decode_text, read_bytes
-from qhw.files.results import archives, objects, search, syntax, tables
+from qhw.files.results import archives, objects, search, tables
 from qhw.files.results.bit_order import parse_bit_order
 from qhw.files.results.model import Malformed, Request, SavedCircuit, SavedShots, unreadable
 
@@ -76,11 +77,11 @@ def _refusing(path: str) -> Iterator[None]:
 
 
 def _circuits(data: bytes, name: str) -> list[SavedCircuit]:
-    text = syntax.plain_punctuation(decode_text(data, source=name))
+    text = literals.plain_punctuation(decode_text(data))
     if not text.strip():
         raise Malformed("it is empty")
-    if syntax.is_document(text):
-        return search.find_circuits(syntax.parse_document(text), file_name=name)
+    if literals.is_document(text):
+        return search.find_circuits(literals.parse_document(text), file_name=name)
     return tables.parse_table(text).circuits()
 
 
@@ -89,9 +90,9 @@ def _archived_circuits(data: bytes) -> list[SavedCircuit]:
     for name, content in archives.result_members(data):
         try:
             found = _circuits(content, name)
-        except (Malformed, InputError) as fault:
+        except Malformed as fault:
             # A damaged member keeps its place, so that another is never read in its stead.
-            found = [unreadable(f"{printable(name)}: {str(fault).removeprefix(f'{name}: ')}")]
+            found = [unreadable(f"{printable(name)}: {fault}")]
         circuits += [replace(circuit, place=f"{name} {circuit.place}".strip(), preferred=False) for circuit in found]
     return circuits
 

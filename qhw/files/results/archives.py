@@ -6,8 +6,8 @@ import zlib
 from pathlib import PurePosixPath
 
 from qhw import limits
-from qhw._util.reading import UnsupportedMember, read_member
 from qhw._util.text import quoted
+from qhw.files.decoding import UnsupportedMember, read_member
 from qhw.files.results.model import Malformed
 
 _DIRECTORY_ENTRY = b"PK\x01\x02"

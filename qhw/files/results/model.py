@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 from qhw import limits
 from qhw._util.advice import option
 from qhw._util.text import one_of, quoted
+from qhw.files.decoding import Malformed
 from qhw.program.bits import Bits
 
 T = TypeVar("T")
@@ -16,10 +17,6 @@ BitOrder = Literal["left", "right"]
 
 PROBABILITIES = "these are probabilities, not shots; save the counts, each a whole number of shots"
 EXPECTATIONS = "these are an Estimator's expectation values, not shots; run the circuit with a Sampler"
-
-
-class Malformed(Exception):
-    """A result file is refused. `read_shots` adds the file's name to the reason."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 from qhw import limits
 from qhw._util.text import counted, printable, quoted
+from qhw.files.literals import distinct_keys
 from qhw.files.results import outcomes, records
 from qhw.files.results.model import (
     EXPECTATIONS,
@@ -20,7 +21,6 @@ from qhw.files.results.model import (
     SavedShots,
     unreadable,
 )
-from qhw.files.results.syntax import distinct_keys
 from qhw.files.results.tables import Table
 from qhw.files.results.vendors import FAILED, vendor_circuits
 

@@ -4,11 +4,12 @@ import ast
 import json
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from qhw import limits
 from qhw._util.text import quoted
-from qhw.files.results.model import Malformed
+from qhw.files.decoding import Malformed
 
 _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\xa0\u202f", "''\"\"  ", "\u200b")
 _WORDS = {"true": True, "false": False, "null": None, "nan": float("nan"), "NaN": float("nan")}
@@ -37,7 +38,7 @@ def is_document(text: str) -> bool:
 def parse_document(text: str) -> Any:
     """Parse JSON or printed Python into dicts and lists. Raises Malformed."""
     try:
-        document = _parse(text)
+        document = _parse(plain_punctuation(text))
         # `json.dump(json.dumps(result))` is a common slip.
         return _parse(document) if isinstance(document, str) else document
     except (RecursionError, MemoryError):
@@ -60,6 +61,7 @@ def _parse(text: str) -> Any:
         return _parse_json(text if '"' in text else text.replace("'", '"'))
     except json.JSONDecodeError as error:
         fault = f"line {error.lineno}: not valid JSON: {error.msg}"
+    text = re.sub(r"\n +", "\n", text)  # most of what `pprint` writes is indentation
     if len(text) > limits.PRINTED_BYTES:
         raise Malformed(f"{fault}. What Python prints is read only up to {limits.PRINTED_BYTES // 2**20} MiB")
     try:
@@ -130,7 +132,23 @@ def _literal(node: ast.expr) -> Any:
             return distinct_keys((_key(key), _literal(value)) for key, value in zip(keys, values, strict=True) if key)
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[inner]) if _WRAPPERS.fullmatch(name):
             return _literal(inner)
-    raise Malformed(f"line {node.lineno}: {quoted(ast.unparse(node))} is not plain data; save the counts as JSON")
+        case ast.Call(func=ast.Name(id="datetime") | ast.Attribute(attr="datetime")):
+            return _datetime_text(node)
+    raise Malformed(f"line {node.lineno}: {quoted(ast.unparse(node))} is not plain data; save it as JSON")
+
+
+def _datetime_text(call: ast.Call) -> str:
+    """A printed `datetime` as ISO text. A zone that does not print its offset, such as `tzlocal()`, is left out."""
+    zone = "".join(ast.unparse(keyword.value) for keyword in call.keywords if keyword.arg == "tzinfo")
+    offset = re.search(r"(?:days=(-1), )?(?:seconds=|tzoffset\(.*, )(-?\d+)\)", zone)
+    try:
+        moment = datetime(*map(_literal, call.args))
+        if offset or "utc" in zone.lower():
+            days, seconds = map(int, offset.groups("0")) if offset else (0, 0)
+            moment = moment.replace(tzinfo=timezone(timedelta(days, seconds)))
+    except (TypeError, ValueError, OverflowError):
+        raise Malformed(f"line {call.lineno}: {quoted(ast.unparse(call))} is not a date") from None
+    return moment.isoformat()
 
 
 def _key(node: ast.expr) -> Any:
