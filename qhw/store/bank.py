@@ -2,9 +2,11 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from qhw.store.store import Store
@@ -13,9 +15,7 @@ ANY_DEVICE = "hardware *"
 """The pool that takes in those of all real devices."""
 
 _IN_POOL = f"(pool = ?1 OR (?1 = '{ANY_DEVICE}' AND pool LIKE 'hardware %'))"
-_WANTED_DECISIONS = (
-    "json_each(?) JOIN decisions ON series = json_extract(value, '$[0]') AND need = json_extract(value, '$[1]')"
-)
+_MOST_VARIABLES = 999  # in one statement, before SQLite 3.32
 
 NeedId = tuple[str, str]
 """What a decision is stored under: its asker's series, and its need's key."""
@@ -128,13 +128,20 @@ def load_decision(store: Store, asker: str, key: str) -> dict[str, Any] | None:
 
 
 def load_decisions(store: Store, wanted: Sequence[NeedId]) -> dict[NeedId, dict[str, Any]]:
-    """Read those of the decisions that exist. One statement serves a whole round of a match."""
-    rows = store.database.query(f"SELECT series, need, decision FROM {_WANTED_DECISIONS}", json.dumps(wanted))
-    return {(asker, key): json.loads(text) for asker, key, text in rows}
+    """Read those of the decisions that exist."""
+    return {(asker, key): json.loads(text) for asker, key, text in _select(store, "series, need, decision", wanted)}
 
 
 def find_decided(store: Store, wanted: Sequence[NeedId]) -> set[NeedId]:
-    return set(store.database.query(f"SELECT series, need FROM {_WANTED_DECISIONS}", json.dumps(wanted)))
+    return set(_select(store, "series, need", wanted))
+
+
+def _select(store: Store, columns: str, wanted: Sequence[NeedId]) -> Iterator[Any]:
+    """A few statements serve a whole round of a match."""
+    for asker, needs in groupby(wanted, key=itemgetter(0)):
+        while keys := [key for _, key in islice(needs, _MOST_VARIABLES - 1)]:
+            where = f"series = ? AND need IN ({', '.join('?' * len(keys))})"
+            yield from store.database.query(f"SELECT {columns} FROM decisions WHERE {where}", asker, *keys)
 
 
 def save_decision(store: Store, asker: str, key: str, decision: dict[str, Any]) -> None:

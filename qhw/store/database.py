@@ -10,6 +10,7 @@ from qhw.store.migrations import FORMAT, STEPS
 
 _APPLICATION = int.from_bytes(b"qhw!")
 _BUSY_SECONDS = 60
+_OLDEST_SQLITE = (3, 16)  # the first that can select from a pragma
 _TABLES_OF_EVERY_FORMAT = ("runs", "attempts", "remote_jobs", "collected", "shots", "live_games")
 
 
@@ -22,6 +23,8 @@ class Database:
 
     def __init__(self) -> None:
         self.path = home() / "runs.sqlite"
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StoreFailed(f"this Python has SQLite {sqlite3.sqlite_version}, and the store needs 3.16 or later")
         with self._explain_errors():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
@@ -80,7 +83,7 @@ class Database:
         """Refuse a file that is not ours, or is from a later version. An empty file has format 0."""
         # One statement, so that another process cannot create the store between two of its parts.
         ((application, found, tables),) = self.query(
-            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_application_id, pragma_user_version"
         )
         if not (tables or found):
@@ -128,7 +131,9 @@ class Database:
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:
-            if str(error).startswith(("no such", "unsupported file format", "Could not decode")):
+            if str(error).startswith(
+                ("no such table", "no such column", "unsupported file format", "Could not decode")
+            ):
                 raise self.damaged(error) from None
             cause = getattr(error, "strerror", None) or error
             raise StoreFailed(

@@ -80,7 +80,7 @@ class Store:
         return bool(
             self.database.changes(
                 "INSERT INTO runs (id, created, origin, backend, label, games, jobs, received, study, plan) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+                "SELECT ?1, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = ?1)",
                 *(plan.run, plan.created, plan.origin, plan.backend, plan.config.label),
                 *(len(plan.programs), len(plan.jobs), received, plan.study.study if plan.study else None),
                 _compress(codec.encode_plan(plan)),

@@ -35,7 +35,7 @@ def sql(path, statement):
 def test_every_row_survives(old_store):
     Database().close()
     assert sql(old_store, "PRAGMA user_version") == [(FORMAT,)]
-    for (table,) in sql(FIXTURE, "SELECT name FROM sqlite_schema WHERE type = 'table'"):
+    for (table,) in sql(FIXTURE, "SELECT name FROM sqlite_master WHERE type = 'table'"):
         before, after = (sql(path, f"SELECT * FROM {table}") for path in (FIXTURE, old_store))
         assert before
         assert [row[: len(before[0])] for row in after] == before

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import sqlite3
 import zlib
@@ -145,7 +146,7 @@ def test_a_table_that_could_not_take_the_shots_stops_a_run_before_it_is_paid_for
     cli("run", SECOND_CHANCE, "--shots", 10)
     path = Path(os.environ["QHW_HOME"], "runs.sqlite")
     with Store() as store:
-        ((page,),) = store.database.query("SELECT rootpage FROM sqlite_schema WHERE name = 'shots'")
+        ((page,),) = store.database.query("SELECT rootpage FROM sqlite_master WHERE name = 'shots'")
     with path.open("r+b") as file:
         file.seek(4096 * (page - 1))
         file.write(bytes(4096))
@@ -175,3 +176,10 @@ def test_a_run_with_unknown_rules_is_collected_and_then_refused_by_name(cli, ibm
     with Store() as store:
         store.database.query("UPDATE runs SET plan = ?", original)
     assert [game.shots for game in qhw.show(run).games] == [40, 40]
+
+
+def test_no_statement_needs_more_than_the_oldest_sqlite_that_we_state(cli, monkeypatch):
+    newer = r"sqlite_schema|ON CONFLICT \(|RETURNING|\bjson_[a-z]+\(|\bOVER\b|NULLS |\biif\(|(DROP|RENAME) COLUMN"
+    assert not [path.name for path in (ROOT / "qhw" / "store").glob("*.py") if re.search(newer, path.read_text())]
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 15, 2))
+    assert "needs 3.16 or later" in cli("runs", code=1).err
