@@ -10,7 +10,7 @@ from random import Random
 from typing import Any, Self
 
 from qhw._util.advice import Call, Placeholder
-from qhw._util.text import quoted
+from qhw._util.text import one_of, quoted
 from qhw.api.arguments import PathLike, config_from, game_keys, game_sources, open_runner, validate_path
 from qhw.app.playing import copy_game
 from qhw.app.workflow import load_programs
@@ -20,12 +20,12 @@ from qhw.errors import InputError, NotFinished
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
-from qhw.games.rules import Illegal
+from qhw.games.rules import Illegal, as_input_error
 from qhw.live.game import LiveGame, new_game
 from qhw.live.moves import NeedsConsent, add_move
 from qhw.live.needs import describe_sources
 from qhw.live.replay import positions_of
-from qhw.live.view import GameView, picture_of
+from qhw.live.view import GameView, picture_of, side_named
 from qhw.report.position_page import position_html
 from qhw.store.store import Store
 
@@ -157,7 +157,7 @@ class Game(GameView):
         """Take back the last move, and return it. If it had shown an outcome or a secret, `undone` records it.
 
         Raises:
-            InputError: There is no move, its outcome is still open, or the game has ended and shown its secrets.
+            InputError: There is no move, its job is still out, or the game has ended by resigning or shown its secrets.
         """
         last = self.moves[-1:]
         with self._open() as live:
@@ -166,6 +166,17 @@ class Game(GameView):
             except Illegal as fault:
                 raise InputError(fault.reason) from None
         return last[0]
+
+    def resign(self, side: str | int | None = None) -> None:
+        """Give up for a side, by default the side to move. A side may resign at any time, even out of turn.
+
+        Raises:
+            InputError: The game is over, or an outcome is awaited and no `side` is named.
+        """
+        if side is None and self._waiting:
+            raise InputError(f"an outcome is awaited, so name the side that resigns: {one_of(self.sides)}")
+        with self._open() as live, as_input_error():
+            live.resign(side_named(side or self.to_move or 1, self.sides))
 
     def view(self, seat: str | int | None = None) -> GameView:
         """Return the position as one side sees it, by default the side to move. Later moves do not change it.

@@ -33,7 +33,7 @@ def copy_game(runner: Runner, path: Path, config: Config) -> LiveGame:
 
 
 def read_one_game(path: Path, watcher: Watcher) -> Game:
-    program, *others = load_programs([path], Config(), watcher, skip_invalid=False)
+    program, *others = load_programs([path], Config(), watcher, skip_invalid=False, needs_circuit=False)
     if others:
         raise InputError(f"{path}: it holds several games, and this takes one")
     return program.game

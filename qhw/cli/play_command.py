@@ -15,7 +15,7 @@ from qhw._util.text import keyword
 from qhw.cli.options import RetryFailed, SetKeys, Think, Timeout, UseBank, Yes, configured, parse_game_keys
 from qhw.cli.terminal import show
 from qhw.config import NOT_FOR_LIVE_GAMES, Config
-from qhw.errors import InputError, NotFinished
+from qhw.errors import BackendError, InputError, NotFinished
 from qhw.files.writing import fresh_name
 
 if TYPE_CHECKING:
@@ -106,12 +106,15 @@ def _introduce(live: LiveGame) -> None:
 def _play_out(live: LiveGame, computer_moves: Callable[[], None], *, retry_failed: bool) -> None:
     from qhw.cli.live_view import let_backend_decide, offer_whole_history, show_costs
     from qhw.cli.pictures import draw_picture
-    from qhw.cli.prompt import take_turn
+    from qhw.cli.prompt import offer_way_out, take_turn
 
     aids = not live.state.get("from_memory")
     while True:
-        if live.awaits_backend():
-            let_backend_decide(live, retry_failed=retry_failed)
+        while live.awaits_backend():
+            try:
+                let_backend_decide(live, retry_failed=retry_failed)
+            except (InputError, BackendError) as failure:
+                offer_way_out(live, failure)
         view = live.host.view(live.game, hidden=live.state["hidden"], aids=aids)
         show("", draw_picture(view.picture), *view.lines)
         if view.side is None:

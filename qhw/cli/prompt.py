@@ -3,17 +3,19 @@
 import getpass
 import re
 import sys
+from contextlib import suppress
 
 from qhw._util.text import nearest, one_of
 from qhw.cli.position_view import QUESTIONS
 from qhw.cli.terminal import show
+from qhw.errors import QhwError
 from qhw.games.hosts import View
-from qhw.games.rules import Illegal
+from qhw.games.rules import Illegal, as_input_error
 from qhw.live.game import LiveGame
 from qhw.live.moves import NeedsConsent
-from qhw.live.view import GameView
+from qhw.live.view import GameView, side_named
 
-COMMANDS = ("rules", "moves", "hint", "why", "state", "circuit", "history", "undo", "help", "quit")
+COMMANDS = ("rules", "moves", "hint", "why", "state", "circuit", "history", "undo", "resign", "help", "quit")
 
 
 def show_help(live: LiveGame) -> None:
@@ -39,9 +41,29 @@ def take_turn(live: LiveGame, turn: View, *, aids: bool) -> None:
             _hint(live)
         elif word == "undo":
             if _undo(live):
-                return
+                return None
+        elif word == "resign":
+            assert turn.side
+            return live.resign(turn.side)
         elif _move(live, line):
-            return
+            return None
+
+
+def offer_way_out(live: LiveGame, failure: QhwError) -> None:
+    """Let the players take back a move whose outcome cannot be decided, or resign. Otherwise raise the failure."""
+    if not live.people:
+        raise failure
+    show(str(failure), style="red", errors=True)
+    words = ["resign", "quit"] if live.has_job_out() else ["undo", "resign", "quit"]
+    with suppress(EOFError):
+        word = read_line(f"The outcome is still open. Type {one_of(words)}> ").casefold()
+        if word == "undo" and word in words and _undo(live):
+            return None
+        if word in ("resign", "capitulate"):
+            side = live.people[0] if len(live.people) == 1 else read_line(f"Who resigns, {one_of(live.people)}? ")
+            with as_input_error():
+                return live.resign(side_named(side, live.people))
+    raise type(failure)(f"\nThe game is saved in {live.path}.") from None
 
 
 def read_line(prompt: str, *, hide: bool = False) -> str:

@@ -7,6 +7,7 @@ from fractions import Fraction
 from random import Random
 from typing import Any, ClassVar, NamedTuple
 
+from qhw.games.labels import resigned_of
 from qhw.games.pictures import Picture
 from qhw.games.rules import UNFINISHED, Options, Rules
 from qhw.games.states import State, name_groups, observer_of
@@ -81,7 +82,7 @@ class Host(ABC):
         """Return the last move in its usual spelling. Raises Illegal if a player may not enter it."""
 
     @abstractmethod
-    def is_undecided(self, game: Game) -> bool:
+    def _is_undecided(self, game: Game) -> bool:
         """Whether the history has an outcome that only a shot can give."""
 
     @abstractmethod
@@ -99,20 +100,40 @@ class Host(ABC):
 
     # The position
 
-    @abstractmethod
-    def view(self, game: Game, *, hidden: Sequence[str], aids: bool = True) -> View:
-        """Describe the position. The `aids` are the groups and the odds, which a player could work out from memory."""
+    def last_side_left(self, game: Game) -> str | None:
+        """Name the side that has won because all the others resigned."""
+        left = [side for side in self.sides(game) if side not in resigned_of(game)] if resigned_of(game) else []
+        return left[0] if len(left) == 1 else None
+
+    def is_undecided(self, game: Game) -> bool:
+        return not self.last_side_left(game) and self._is_undecided(game)
 
     def to_move(self, game: Game) -> str | None:
+        return None if self.last_side_left(game) else self._to_move(game)
+
+    def verdict(self, game: Game) -> str:
+        return self.last_side_left(game) or self._verdict(game)
+
+    def view(self, game: Game, *, hidden: Sequence[str], aids: bool = True) -> View:
+        view = self._view(game, hidden=hidden, aids=aids)
+        if winner := self.last_side_left(game):
+            return View(view.picture, [f"{resigned_of(game)[-1].title()} resigned, so {winner} wins."], None)
+        return view
+
+    @abstractmethod
+    def _view(self, game: Game, *, hidden: Sequence[str], aids: bool = True) -> View:
+        """Describe the position. The `aids` are the groups and the odds, which a player could work out from memory."""
+
+    def _to_move(self, game: Game) -> str | None:
         """Name the side whose turn it is, or return None if no move is left."""
-        return self.view(game, hidden=(), aids=False).side
+        return self._view(game, hidden=(), aids=False).side
 
     def board(self, game: Game) -> str:
         """Write the likeliest board as `exact` does."""
         boards = self.rules.exact([self.part(game)]).boards or {"": Fraction(1)}
         return max(boards, key=boards.__getitem__)
 
-    def verdict(self, game: Game) -> str:
+    def _verdict(self, game: Game) -> str:
         """Return the verdict, which is "unfinished" until the last outcome has been decided."""
         verdicts = self.rules.exact([self.part(game)]).verdicts or {}
         return next(iter(verdicts)) if len(verdicts) == 1 else UNFINISHED

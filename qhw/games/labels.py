@@ -1,4 +1,4 @@
-"""A game's `author`, `tags` and `undone`. They describe it to people, and change neither its circuit nor its hash.
+"""A game's `author`, `tags`, `undone` and `resigned`. They change neither its circuit nor its hash.
 
 They stay in `Game.settings` as they were written, and are brought into one form when they are asked for.
 """
@@ -12,7 +12,7 @@ from qhw import limits
 from qhw.files.validation import Keys
 from qhw.program.parts import Game
 
-LABEL_KEYS = ("author", "tags", "undone")
+LABEL_KEYS = ("author", "tags", "undone", "resigned")
 
 
 def author_of(game: Game) -> str | None:
@@ -27,10 +27,15 @@ def tags_of(game: Game) -> tuple[str, ...]:
 
 def undone_of(game: Game) -> tuple[str, ...]:
     """Return the moves of a valid game that were taken back after they had shown an outcome or a secret."""
-    return _parse_undone(game.settings.get("undone"))
+    return _parse_texts(game.settings.get("undone"))
 
 
-def _parse_undone(written: object) -> tuple[str, ...]:
+def resigned_of(game: Game) -> tuple[str, ...]:
+    """Return the sides that have resigned from a valid game."""
+    return _parse_texts(game.settings.get("resigned"))
+
+
+def _parse_texts(written: object) -> tuple[str, ...]:
     entries = written if isinstance(written, list | tuple) else [written]
     if any(isinstance(entry, Mapping | list | tuple) for entry in entries):
         raise ValueError("must be a list of texts; put each in quotes")
@@ -81,4 +86,5 @@ class GameKeys(Keys):
 
     author: Annotated[str | None, BeforeValidator(_parse_author)] = None
     tags: Annotated[tuple[str, ...], BeforeValidator(_parse_tags)] = ()
-    undone: Annotated[tuple[str, ...], BeforeValidator(_parse_undone)] = ()
+    undone: Annotated[tuple[str, ...], BeforeValidator(_parse_texts)] = ()
+    resigned: Annotated[tuple[str, ...], BeforeValidator(_parse_texts)] = ()

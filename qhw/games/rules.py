@@ -55,6 +55,7 @@ class Options(NamedTuple):
     feed_forward: bool = False
     needs_circuit: bool = True  # if not, the parts are for exact chances only, and the rules may leave out their gates
     decides: bool = False  # the circuit need only decide the open outcomes of a live game, and may leave out the rest
+    narrow: bool = False  # the usual circuit did not fit the device, so use as few qubits as the rules can
 
 
 class Compiled(NamedTuple):

@@ -16,7 +16,7 @@ from qhw.games.q3t.positions import Position
 from qhw.games.q3t.rules import RULES as Q3T
 from qhw.games.q3t.strategies import STRATEGIES
 from qhw.games.rules import Illegal
-from qhw.live.moves import add_move, playable_move
+from qhw.live.moves import add_move
 from qhw.live.outcomes import Outcome
 from qhw.live.own_strategy import OwnStrategy, StrategyFailed
 from qhw.live.view import GameView
@@ -170,7 +170,7 @@ class _HostedBoard(Board):
 def play_turn(game: Game, player: Player, *, side: str, hidden: tuple[str, ...], seed: str) -> Game:
     """Return the game after the player's move. Raises StrategyFailed if it gives none, or an illegal one."""
     if isinstance(player, str):
-        move = playable_move(game, host_named(game.rules).computer_move(game, player, Random(seed)))
+        move = host_named(game.rules).computer_move(game, player, Random(seed))
     else:
         move = player.choose(GameView(game, hidden=hidden, seat=side), seed)
     try:

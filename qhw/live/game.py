@@ -23,11 +23,12 @@ from qhw.games import compile_game, host_named
 from qhw.games.hosts import HIDDEN, View
 from qhw.games.rules import Illegal, Options, as_input_error
 from qhw.live.decisions import Decider
-from qhw.live.moves import add_move, playable_move, take_back
-from qhw.live.needs import DECISION_SHOTS, Decision, Need
+from qhw.live.moves import add_move, resign, take_back
+from qhw.live.needs import DECISION_SHOTS, Decision, Need, history_key
 from qhw.live.outcomes import Outcome, bank_comments
 from qhw.program.parts import Game
 from qhw.store.bank import load_decision, save_decision
+from qhw.store.ledger import STOPPED
 from qhw.store.series import Series
 
 _MOST_FRUITLESS_RUNS = 3
@@ -54,7 +55,7 @@ class LiveGame:
             host = host_named(game.rules)
             settings, hidden = host.deal(game.settings, Random(series.config["seed"]))
             game = host.with_live_keys(replace(game, settings=settings))
-            compile_game(game, Options())
+            compile_game(game, Options(needs_circuit=False))
             host.view(game, hidden=hidden)
         if blind and not host.can_play_blind:
             raise InputError(
@@ -163,7 +164,7 @@ class LiveGame:
 
     def computer_move(self) -> str:
         rng = Random(f"{self.series.config['seed']}:{len(self.game.moves)}")
-        return playable_move(self.game, self.host.computer_move(self.game, self.state["strategy"], rng))
+        return self.host.computer_move(self.game, self.state["strategy"], rng)
 
     def play(self, move: str, *, agreed: bool = False) -> None:
         """Make a move and save the game. Raises Illegal as `add_move` does, and then nothing has changed."""
@@ -171,9 +172,28 @@ class LiveGame:
 
     def undo(self) -> None:
         """Take back the last move and save the game. Raises Illegal as `take_back` does."""
-        if self.awaits_backend():  # a job may be out, and its shots must decide this move and no other
-            raise Illegal("the last move cannot be undone until its outcome has been decided")
+        if self.has_job_out():  # its shots are paid for, and must decide this move and no other
+            raise Illegal("the last move cannot be undone until its outcome has been decided, for its job is out")
         self.go_back_to(take_back(self.game, hidden=self.state["hidden"]))
+
+    def has_job_out(self) -> bool:
+        """Whether the outcome that is awaited has been drawn, or a job that has not failed is on its way to draw it."""
+        if not self.awaits_backend():
+            return False
+        store, need = self.runner.store, self.need()
+        plans = (store.plan(run) for run in self.series.runs if run not in self.series.spent)
+        return bool(load_decision(store, *need.id)) or any(
+            plan.origin == "hardware" and self.runner.ledger(plan).state not in ("unsent", *STOPPED)
+            for plan in plans
+            if any(history_key(program.game) == need.history for program in plan.programs)
+        )
+
+    def resign(self, side: str) -> None:
+        """Give up for a side, at any time, and save the game. If two or more others are left, the computer sits in."""
+        game = resign(self.game, side)
+        if self.host.to_move(game) or self.host.is_undecided(game):
+            self.state["computers"] = [*dict.fromkeys([*self.state["computers"], side])]
+        self.save(game)
 
     def go_back_to(self, earlier: Game) -> None:
         """Save a game that `take_back` gave, and forget where the outcomes after it came from."""

@@ -9,7 +9,7 @@ from qhw import limits
 from qhw.files.move_lists import split_entry
 from qhw.games import compile_game, host_named
 from qhw.games.hosts import Host
-from qhw.games.labels import undone_of
+from qhw.games.labels import resigned_of, undone_of
 from qhw.games.rules import Illegal, Options
 from qhw.program.parts import Game
 
@@ -33,13 +33,15 @@ def add_move(game: Game, move: str, *, agreed: bool = False) -> Game:
     host = host_named(game.rules)
     if len(move) > limits.TEXT_LENGTH or len(game.moves) == limits.MOVES:
         raise Illegal(f"a game has {limits.MOVES:,} moves at most, each of {limits.TEXT_LENGTH} characters at most")
+    if host.last_side_left(game):
+        raise Illegal("the game is over")
     try:
         moves = split_entry(move, host.rules.syntax)
         if len(moves) != 1:
             raise Illegal("enter one move at a time")
         longer = replace(game, moves=(*game.moves, *moves))
         spelt = host.spell_last_move(longer)  # first, so that a guessed outcome cannot probe what is hidden
-        compile_game(longer, Options())
+        compile_game(longer, Options(needs_circuit=False))
     except Illegal as fault:
         raise Illegal(_mend_advice(fault.reason, move, host, game), move=fault.move, key=fault.key) from None
     if spelt in host.offers and not agreed:
@@ -47,22 +49,14 @@ def add_move(game: Game, move: str, *, agreed: bool = False) -> Game:
     return replace(game, moves=(*game.moves, spelt))
 
 
-def playable_move(game: Game, preferred: str) -> str:
-    """Return this legal move or, if its circuit would pass a limit, as it can in chess, one whose circuit does not."""
-
-    def fits(move: str) -> bool:
-        try:
-            compile_game(replace(game, moves=(*game.moves, move)), Options())
-        except Illegal:
-            return False
-        return True
-
-    if fits(preferred):
-        return preferred
+def resign(game: Game, side: str) -> Game:
+    """Return the game with this side's resignation in its keys. Raises Illegal if the game has ended."""
     host = host_named(game.rules)
-    others = [move for move in host.rules.legal_moves(game) if move not in host.offers]
-    others.sort(key=lambda move: move == "capitulate")  # the last resort
-    return next(filter(fits, others), preferred)
+    if host.to_move(game) is None and not host.is_undecided(game):
+        raise Illegal("the game is over")
+    if side in resigned_of(game):
+        raise Illegal(f"{side} has resigned already")
+    return replace(game, settings=game.settings | {"resigned": [*resigned_of(game), side]})
 
 
 def take_back(game: Game, *, hidden: Sequence[str]) -> Game:
@@ -71,6 +65,8 @@ def take_back(game: Game, *, hidden: Sequence[str]) -> Game:
     A player who takes back bad luck bends the odds. So if the move showed anything, the key `undone` records it.
     """
     host = host_named(game.rules)
+    if host.last_side_left(game):
+        raise Illegal("a resignation cannot be undone")
     if not game.moves:
         raise Illegal("there is no move to undo")
     if hidden and host.to_move(game) is None:
@@ -109,7 +105,7 @@ def _mend_advice(reason: str, typed: str, host: Host, game: Game) -> str:
     kept = ""
     for separator, clause in zip(["", *clauses[1::2]], clauses[::2], strict=True):
         if misleads(clause):
-            example = playable_move(game, host.idle_move(game, Random(0)))
+            example = host.idle_move(game, Random(0))
             return f'{kept or "that cannot be played now"}; one legal move is "{example}"'
         kept += separator + clause
     return kept

@@ -8,7 +8,7 @@ from typing import NewType
 
 import stim
 
-from qhw.games.chess.preparation import preparation
+from qhw.games.chess.preparation import prepare_dense
 from qhw.program.clifford import support_of
 from qhw.program.ops import CLOSING, Op
 from qhw.program.parts import Measurement, Part
@@ -39,7 +39,7 @@ def circuit_for(state: State) -> Part:
     if kind == "weights":
         qubits = max((len(terms) - 1).bit_length(), 1)
         table = dict(enumerate(map(Fraction, terms)))
-        ops = [*preparation(table, width=qubits), *_measure(qubits)]
+        ops = [*prepare_dense(table, width=qubits), *_measure(qubits)]
         support = TableSupport(qubits, tuple(table), tuple(table.values()))
     else:
         qubits = len(terms)

@@ -4,21 +4,18 @@ A game's known outcomes only change the signs of its stabilizers, which is a Pau
 a state is its unsigned stabilizers, with its qubits in a standard order. Plain Q3T then has nine: the GHZ states.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import stim
 
-from qhw.games import compile_game, host_named, rules_named
-from qhw.games.chess.rules import field_values
+from qhw.games import compile_game, host_named
 from qhw.games.rules import Options
-from qhw.live.needs import history_key, open_bits
+from qhw.live.needs import open_bits
 from qhw.live.state_circuits import State, circuit_for, stabilizer_state, weighted_state
-from qhw.program.bits import from_words
 from qhw.program.ops import Op, connected_groups, used_qubits
 from qhw.program.parts import Game, Part
 from qhw.program.stabilizers import find_groups
@@ -68,23 +65,12 @@ def look_states() -> tuple[State, ...]:
 
 def _recipe_by_weights(game: Game) -> Recipe:
     """A chess circuit only loads computed weights, so its state is the weights of the ways that the move can fall."""
-    (part,) = compile_game(game, Options(needs_circuit=False)).parts
+    (part,) = compile_game(game, Options(needs_circuit=False, decides=True)).parts
     assert isinstance(part.support, TableSupport)
-    rows = part.support.rows
-    verdicts = rules_named(game.rules).judge(part, from_words(rows, width=part.width)).verdicts
-    ending_of: dict[object, str] = {}  # recording replays the game, so it is done once for rows that agree in these
-    endings: dict[str, Game] = {}
-    chances: dict[str, Fraction] = defaultdict(Fraction)
-    for row, verdict, chance in zip(rows, verdicts, part.support.chances, strict=True):
-        collapses = tuple(piece for name, piece in field_values(part, row).items() if name.startswith("collapse"))
-        if (collapses, verdict) not in ending_of:
-            ending = host_named(game.rules).record(game, part, row)
-            ending_of[collapses, verdict] = history_key(ending)
-            endings[history_key(ending)] = ending
-        chances[ending_of[collapses, verdict]] += chance
+    chances = dict(zip(part.support.rows, part.support.chances, strict=True))
     likeliest_first = sorted(chances, key=lambda key: -chances[key])
     state = weighted_state([chances[key] for key in likeliest_first])
-    return Recipe((state,), lambda shots: endings[likeliest_first[shots[0]]])
+    return Recipe((state,), lambda shots: host_named(game.rules).record(game, part, likeliest_first[shots[0]]))
 
 
 def _recipe_by_groups(game: Game, part: Part) -> Recipe | None:

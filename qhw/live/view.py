@@ -14,9 +14,7 @@ from qhw.errors import InputError
 from qhw.games import host_named
 from qhw.games.hosts import HIDDEN, Host, View
 from qhw.games.labels import undone_of
-from qhw.games.rules import as_input_error
 from qhw.games.states import State
-from qhw.live.moves import playable_move
 from qhw.program.ops import Op
 from qhw.program.parts import Game
 
@@ -109,8 +107,7 @@ class GameView:
         """The circuit so far, with a barrier before each move. A gate whose name ends in "?" stands for a secret."""
         from qhw.program.circuits import labelled_circuit
 
-        with as_input_error():  # a legal game of chess may pass the limit on gates
-            ops, wires = ops_of(self)
+        ops, wires = ops_of(self)
         return labelled_circuit(ops, dict(enumerate(wires)))
 
     def legal_moves(self) -> list[str]:
@@ -143,7 +140,7 @@ class GameView:
         if strategy:
             return host.computer_move(game, strategy, rng)
         best = host.hint_strategy(game)
-        return playable_move(game, host.computer_move(game, best, rng) if best else host.idle_move(game, rng))
+        return host.computer_move(game, best, rng) if best else host.idle_move(game, rng)
 
     def why(self) -> str:
         """Say in a sentence what the last move did."""

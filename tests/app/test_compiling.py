@@ -82,7 +82,7 @@ def test_random_tables_are_prepared_exactly():
 
     from qiskit.quantum_info import Statevector
 
-    from qhw.games.chess.preparation import preparation
+    from qhw.games.chess.preparation import prepare_sparse
     from qhw.program.circuits import to_qiskit
 
     rng = np.random.default_rng(1)
@@ -91,5 +91,5 @@ def test_random_tables_are_prepared_exactly():
             zip(rng.choice(2**width, rows, replace=False).tolist(), rng.integers(1, 9, rows).tolist(), strict=True)
         )
         table = {row: Fraction(weight, sum(weights.values())) for row, weight in weights.items()}
-        chances = Statevector(to_qiskit(preparation(table, width=width), qubits=width)).probabilities()
+        chances = Statevector(to_qiskit(prepare_sparse(table, width=width), qubits=width)).probabilities()
         assert chances == pytest.approx([float(table.get(row, 0)) for row in range(2**width)], abs=1e-9)

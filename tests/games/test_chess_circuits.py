@@ -9,7 +9,7 @@ from qiskit.quantum_info import Statevector
 
 import qhw
 from qhw import limits
-from qhw.games.chess.preparation import _prepare_by_merging, preparation
+from qhw.games.chess.preparation import _prepare_by_merging, prepare_sparse
 from qhw.program.circuits import to_qiskit
 from tests.support import assert_fits, chess
 
@@ -49,11 +49,16 @@ def test_a_hopping_knight_runs():
     assert (logical.num_nonlocal_gates(), placed.count_ops()["cz"]) == (23, 24)
 
 
-def test_exact_is_not_refused_for_the_size_of_a_circuit(cli, write, monkeypatch):
+def test_past_the_limit_on_gates_the_qubits_number_the_boards(monkeypatch):
     monkeypatch.setattr(limits, "CHESS_GATES", 5)
-    file = write(hopping_knight(12))
-    assert len(cli("exact", file, "--json").json["games"][0]["boards"]) == 13
-    assert "`qhw exact` still gives" in cli("run", file, code=2).err
+    (exact,), (circuit,) = qhw.exact(hopping_knight(12)), qhw.compile(hopping_knight(12)).values()
+    (game,) = qhw.run(hopping_knight(12), seed=1).games
+    assert (len(exact.boards), circuit.num_qubits, game.checks) == (13, 4, 0)
+    assert any("no checks" in note for note in game.notes)
+    assert_fits(game.boards, exact.boards)
+    (verified,) = qhw.run(hopping_knight(12), seed=1, verify=True).games
+    assert verified.checks == 4
+    assert_fits(verified.boards, exact.boards)
 
 
 @pytest.mark.parametrize(("width", "rows"), [(1, 2), (4, 1), (5, 32), (8, 5), (10, 14), (11, 30), (7, 20), (14, 24)])
@@ -66,6 +71,6 @@ def test_merging_prepares_any_table_exactly(width, rows):
 
 def test_two_boards_that_differ_on_many_squares_take_half_the_depth():
     table = {0b010011010110: Fraction(3, 4), 0b101100101001: Fraction(1, 4)}
-    circuit = to_qiskit(preparation(table, width=12), qubits=12)
+    circuit = to_qiskit(prepare_sparse(table, width=12), qubits=12)
     assert (circuit.count_ops()["cx"], circuit.depth(lambda gate: gate.name == "cx")) == (11, 6)
     assert Statevector(circuit).probabilities()[list(table)] == pytest.approx([3 / 4, 1 / 4])

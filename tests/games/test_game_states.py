@@ -254,12 +254,3 @@ def test_hints_and_errors_name_only_legal_moves(start):
                     named += 1
                     assert any(f"{move} ".startswith(f"{quote} ") for move in legal), (mistake, advice)
     assert named
-
-
-def test_a_hint_keeps_within_the_limit_on_gates(monkeypatch):
-    monkeypatch.setattr("qhw.limits.CHESS_GATES", 0)
-    monkeypatch.setattr(type(host_named("chess")), "computer_move", lambda *_: "q e2e4")
-    game = game_of("chess")
-    assert "limit" in refusal_of(game, "q e2e4")
-    hint = GameView(game).hint()
-    assert (refusal_of(game, hint), hint == "capitulate") == ("", False)

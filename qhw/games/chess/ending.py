@@ -1,11 +1,12 @@
 """The `verdict` key: how the draw fell between boards with different results, at the end of a chess game."""
 
+from collections import defaultdict
 from fractions import Fraction
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from qhw._util.text import one_of
+from qhw._util.text import one_of, percent
 from qhw.games.chess.superposition import Branch, normalise
 from qhw.games.labels import GameKeys
 from qhw.games.rules import UNFINISHED, Illegal
@@ -38,3 +39,17 @@ def keep_verdict(branches: list[Branch], verdict: str | None) -> list[Branch]:
             share = Fraction(sum(boards.values()), sum(branch.boards.values()))
             kept.append(branch._replace(boards=boards, chance=branch.chance * share))
     return normalise(kept)
+
+
+def describe_lot(branches: list[Branch], verdict: str) -> list[str]:
+    """Say what the chances were before the lot fell to `verdict`, if the boards had ended in different ways."""
+    chances: dict[str, Fraction] = defaultdict(Fraction)
+    for branch in branches:
+        unit = branch.chance / sum(branch.boards.values())
+        for (_, result), weight in branch.boards.items():
+            chances[result] += unit * weight
+    listed = one_of((f"{name} {odds} ({percent(float(odds))})" for name, odds in sorted(chances.items())[::-1]), "and")
+    sentence = (
+        f"The boards ended in different ways, so a lot was drawn with the chances {listed}. It fell to {verdict}."
+    )
+    return [sentence] if len(chances) > 1 else []

@@ -9,11 +9,12 @@ from random import Random
 from qhw._util.text import counted, percent
 from qhw.files.validation import validate_keys
 from qhw.games.chess.board import EMPTY, SIDES, Placement, owner, to_fen
-from qhw.games.chess.ending import ChessKeys, keep_verdict, results_of
+from qhw.games.chess.encoding import draw_name, field_values
+from qhw.games.chess.ending import ChessKeys, describe_lot, keep_verdict, results_of
 from qhw.games.chess.explaining import RULES_HELP, explain_last_move
 from qhw.games.chess.history import read_history
 from qhw.games.chess.notation import parse_moves
-from qhw.games.chess.rules import RULES, Chess, draw_name, field_values
+from qhw.games.chess.rules import RULES, Chess
 from qhw.games.chess.strategies import STRATEGIES
 from qhw.games.chess.superposition import Branch
 from qhw.games.hosts import OUTCOME_IS_NOT_YOURS, Host, View
@@ -44,15 +45,17 @@ class ChessHost(Host):
         return list(RULES_HELP)
 
     def explain_last_move(self, game: Game, *, hidden: Sequence[str]) -> str:
-        sentence = explain_last_move(game.moves)
-        if "verdict" in game.settings:
-            sentence += f" The boards had ended in different ways, and the lot fell to: {self.verdict(game)}."
-        return sentence
+        return " ".join([explain_last_move(game.moves), *self._lot(game)])
+
+    def _lot(self, game: Game) -> list[str]:
+        return (
+            describe_lot(read_history(game.moves).branches, self._verdict(game)) if "verdict" in game.settings else []
+        )
 
     def sides(self, game: Game) -> Sequence[str]:
         return SIDES
 
-    def view(self, game: Game, *, hidden: Sequence[str], aids: bool = True) -> View:
+    def _view(self, game: Game, *, hidden: Sequence[str], aids: bool = True) -> View:
         part = self._part_without_gates(game)
         exact = self.rules.exact([part])
         assert exact.boards
@@ -66,9 +69,9 @@ class ChessHost(Host):
         if len(exact.verdicts) > 1:
             return View(picture, ["The game is over on every board, and the winner is yet to be drawn.", *lines], None)
         (verdict,) = exact.verdicts
-        return View(picture, ["A draw." if verdict == "draw" else f"{verdict.title()} wins."], None)
+        return View(picture, ["A draw." if verdict == "draw" else f"{verdict.title()} wins.", *self._lot(game)], None)
 
-    def to_move(self, game: Game) -> str | None:
+    def _to_move(self, game: Game) -> str | None:
         return SIDES[len(game.moves) % 2] if UNFINISHED in results_of(_branches(game)) else None
 
     def board(self, game: Game) -> str:
@@ -77,7 +80,7 @@ class ChessHost(Host):
             weights[board] += weight
         return to_fen(max(weights, key=weights.__getitem__))
 
-    def verdict(self, game: Game) -> str:
+    def _verdict(self, game: Game) -> str:
         results = results_of(_branches(game))
         return results.pop() if len(results) == 1 else UNFINISHED
 
@@ -100,7 +103,7 @@ class ChessHost(Host):
             raise Illegal(OUTCOME_IS_NOT_YOURS)
         return read_history(game.moves).moves[-1].text()
 
-    def is_undecided(self, game: Game) -> bool:
+    def _is_undecided(self, game: Game) -> bool:
         branches = _branches(game)
         results = results_of(branches)
         return len(branches) > 1 or (len(results) > 1 and UNFINISHED not in results)

@@ -10,13 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
 from itertools import islice
-from math import asin, lcm, sqrt
+from math import asin, inf, lcm, sqrt
 from operator import or_
 from typing import NamedTuple
 
 from qhw import limits
 from qhw.games.chess.rotations import MOST_PARENTS, Angles, cost, find_parents, multiplexed_rotation
-from qhw.games.rules import Illegal
 from qhw.program.bits import ones
 from qhw.program.ops import Op
 
@@ -48,26 +47,31 @@ class _RotationStep(NamedTuple):
         return rotation + [Op("cx", (self.qubit, target)) for target in ones(self.targets)]
 
 
-def preparation(table: Mapping[int, Fraction], *, width: int) -> list[Op]:
-    """Build a circuit that gives each row of bits its probability. Raises Illegal if it needs too many gates."""
-    scale = lcm(*(chance.denominator for chance in table.values()))
-    weights = {row: int(chance * scale) for row, chance in table.items()}
-    best = _prepare_in_order(weights, width)
+def prepare_sparse(table: Mapping[int, Fraction], *, width: int) -> list[Op] | None:
+    """Build a circuit that gives each row of bits its probability. Return None if it passes the limit on gates."""
+    weights = _whole_weights(table)
+    best = _prepare_in_order(weights, width, most_gates=limits.CHESS_GATES)
     if best is None:
-        best = _prepare_by_merging(weights, most_gates=limits.CHESS_GATES)
-    elif (gates := cost(best)[0]) > width:  # at one CNOT a qubit, there is next to nothing to gain
-        best = _prepare_by_merging(weights, most_gates=gates - 1) or best
-    if best is None:
-        raise Illegal(
-            f"the boards are so entangled that their circuit passes the limit of {limits.CHESS_GATES:,} two-qubit "
-            "gates; `qhw exact` still gives their chances",
-            key="moves",
-        )
+        return _prepare_by_merging(weights, most_gates=limits.CHESS_GATES)
+    if (gates := cost(best)[0]) > width:  # at one CNOT a qubit, there is next to nothing to gain
+        return _prepare_by_merging(weights, most_gates=gates - 1) or best
     return best
 
 
-def _prepare_in_order(weights: Weights, width: int) -> list[Op] | None:
-    """Rotate each qubit in turn, conditioned on earlier ones. Return None if that needs too many gates."""
+def prepare_dense(table: Mapping[int, Fraction], *, width: int) -> list[Op]:
+    """Build the circuit for a table of few qubits, which takes up to about 2**width CNOTs."""
+    ops = _prepare_in_order(_whole_weights(table), width, most_gates=inf)
+    assert ops is not None, "the limit on boards keeps the parents few enough"
+    return ops
+
+
+def _whole_weights(table: Mapping[int, Fraction]) -> Weights:
+    scale = lcm(*(chance.denominator for chance in table.values()))
+    return {row: int(chance * scale) for row, chance in table.items()}
+
+
+def _prepare_in_order(weights: Weights, width: int, *, most_gates: float) -> list[Op] | None:
+    """Rotate each qubit in turn, conditioned on earlier ones. Return None if that passes `most_gates` CNOTs."""
     ops: list[Op] = []
     copied_from = _two_ended_chains(weights, width)
     for qubit in range(width):
@@ -76,7 +80,7 @@ def _prepare_in_order(weights: Weights, width: int) -> list[Op] | None:
         if len(parents) > MOST_PARENTS:
             return None
         ops += multiplexed_rotation(angles, parents, qubit)
-        if cost(ops)[0] > limits.CHESS_GATES:
+        if cost(ops)[0] > most_gates:
             return None
     return ops
 

@@ -71,7 +71,10 @@ def play(branches: list[Branch], move: Move, number: int) -> list[Branch]:
         if branch.is_playing:
             boards = _move_boards(branch, move, side=side)
             if len(boards) > limits.CHESS_BOARDS:
-                raise Illegal(f"the game passes the limit of {limits.CHESS_BOARDS:,} boards")
+                raise Illegal(
+                    f"this quantum move would split {len(branch.boards):,} boards into {len(boards):,}, past the limit "
+                    f"of {limits.CHESS_BOARDS:,} boards; ordinary moves are still allowed, and a collapse makes room"
+                )
             after += _collapse(branch._replace(boards=boards), _landings(move, side), move, number)
             played.append(boards)
         elif not move.collapses:

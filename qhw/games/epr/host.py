@@ -66,7 +66,7 @@ class EprHost(Host):
     def sides(self, game: Game) -> Sequence[str]:
         return [f"player {player + 1}" for player in range(read_table(game).players)]
 
-    def view(self, game: Game, *, hidden: Sequence[str], aids: bool = True) -> View:
+    def _view(self, game: Game, *, hidden: Sequence[str], aids: bool = True) -> View:
         table = read_table(game)
         cells = [Cell("-" if card in table.taken else str(card + 1)) for card in range(len(table.cards))]
         if table.winner is not None:
@@ -92,13 +92,13 @@ class EprHost(Host):
         looks = (played.move for played in read_table(game).log if played.move.verb == "look")
         return "/".join("".join(SIGNS[look.basis][value] for value in look.outcome) or "??" for look in looks)
 
-    def verdict(self, game: Game) -> str:
+    def _verdict(self, game: Game) -> str:
         winner = read_table(game).winner
         return UNFINISHED if winner is None else self.rules.verdicts[winner]
 
     def odds(self, game: Game, *, hidden: Sequence[str]) -> Mapping[str, Fraction]:
         """Only answers win the game, so no readout would change the verdict."""
-        return {self.verdict(game): Fraction(1)}
+        return {self._verdict(game): Fraction(1)}
 
     def state(self, game: Game, *, hidden: Sequence[str]) -> State:
         """Each look puts the cards back, so the state is always that of the deal."""
@@ -139,7 +139,7 @@ class EprHost(Host):
             raise Illegal(OUTCOME_IS_NOT_YOURS)
         return move.text()
 
-    def is_undecided(self, game: Game) -> bool:
+    def _is_undecided(self, game: Game) -> bool:
         return any(move.verb == "look" and not move.outcome for move, *_ in read_table(game).log)
 
     def record(self, game: Game, part: Part, shot: int) -> Game:

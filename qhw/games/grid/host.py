@@ -47,7 +47,7 @@ class GridHost(Host):
             raise Illegal(OUTCOME_IS_NOT_YOURS)
         return notation.text(moves[-1])
 
-    def is_undecided(self, game: Game) -> bool:
+    def _is_undecided(self, game: Game) -> bool:
         closes = any(measurement.move == CLOSING for measurement in self.part(game).measurements)
         return any(move.is_open for move in self.moves(game)[1]) or (closes and "final" not in game.settings)
 
@@ -73,10 +73,10 @@ class GridHost(Host):
     def before_last_move(self, game: Game) -> Game:
         return self.with_live_keys(super().before_last_move(game))
 
-    def view(self, game: Game, *, hidden: Sequence[str], aids: bool = True) -> View:
+    def _view(self, game: Game, *, hidden: Sequence[str], aids: bool = True) -> View:
         notation, _ = self.moves(game)
         part = self.part(game)
-        undecided = self.is_undecided(game)
+        undecided = self._is_undecided(game)
         board, verdict = self._outcome_of(game)
         picture = self.rules.picture(part, board)
         cells = [Cell("?") if undecided and cell.side is not None else cell for row in picture.rows for cell in row]
@@ -94,7 +94,7 @@ class GridHost(Host):
                 cells[square] = Cell(label + tags.get(label, ""))
         return View(picture._replace(rows=in_rows(cells, notation.size)), lines, self.next_side(game))
 
-    def to_move(self, game: Game) -> str | None:
+    def _to_move(self, game: Game) -> str | None:
         _, verdict = self._outcome_of(game)
         return self.next_side(game) if verdict == UNFINISHED else None
 
@@ -104,11 +104,11 @@ class GridHost(Host):
 
     def board(self, game: Game) -> str:
         board, _ = self._outcome_of(game)
-        return re.sub(f"[{self.rules.marks}]", "?", board) if self.is_undecided(game) else board
+        return re.sub(f"[{self.rules.marks}]", "?", board) if self._is_undecided(game) else board
 
-    def verdict(self, game: Game) -> str:
+    def _verdict(self, game: Game) -> str:
         _, verdict = self._outcome_of(game)
-        return UNFINISHED if self.is_undecided(game) else verdict
+        return UNFINISHED if self._is_undecided(game) else verdict
 
     def odds(self, game: Game, *, hidden: Sequence[str]) -> Mapping[str, Fraction] | None:
         if self._parities_are_secret(game, hidden):
@@ -124,7 +124,7 @@ class GridHost(Host):
             return State(groups)
         if hidden:
             cause = "the phases are hidden"
-        elif self.is_undecided(game):
+        elif self._is_undecided(game):
             cause = "an outcome is not known yet"
         else:
             cause = "a teleport's reset threw away an entangled square"
