@@ -3,6 +3,7 @@
 The styles are inline and name no colour, since a notebook may be dark and may drop a style sheet.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 
 from markupsafe import Markup, escape
@@ -26,7 +27,12 @@ def paragraphs(sentences: Iterable[str], *, faint: bool = False, most: int = 5) 
     if len(shown) > most:
         shown[most:] = [f"And {len(shown) - most:,} more."]
     line = Markup('<p style="margin:.3em 0;opacity:{}">{}</p>')
-    return Markup().join(line.format(0.7 if faint else 1, _text(sentence)) for sentence in shown)
+    return Markup().join(line.format(0.7 if faint else 1, with_code(sentence)) for sentence in shown)
+
+
+def with_code(sentence: str) -> Markup:
+    """Set the commands and keywords that a sentence quotes as code. Other backticks are a user's, and stay."""
+    return Markup(re.sub(r"`(qhw[ .][^`]*|if)`", r"<code>\1</code>", str(_text(sentence))))
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1, rest: str = "") -> Markup:

@@ -2,15 +2,15 @@
 
 import base64
 import gzip
-import re
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
+from qhw._util.markup import with_code
 from qhw._util.parallel import local_map
 from qhw._util.text import file_stems, printable
 from qhw.files.writing import write_text
@@ -69,10 +69,6 @@ def render(template: str, **context: object) -> str:
 def templates() -> Environment:
     def visible(value: object) -> object:
         return "\n".join(map(printable, value.split("\n"))) if type(value) is str else value
-
-    def with_code(sentence: str) -> Markup:
-        """Set the commands that a sentence quotes as code."""
-        return Markup(re.sub(r"`(qhw[ .][^`]*)`", r"<code>\1</code>", escape(visible(sentence))))
 
     environment = Environment(
         loader=PackageLoader("qhw.report"),
