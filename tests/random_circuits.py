@@ -10,6 +10,7 @@ from qiskit.quantum_info import Operator
 from qhw.program.ops import CLOSING, Op
 
 _STANDARD = get_standard_gate_name_mapping()
+CLIFFORD_GATES = ("id", "h", "x", "y", "z", "s", "sdg", "sx", "sxdg", "cx", "cy", "cz", "swap")
 
 
 def random_circuit(rng, *, qubits, length=16, conditional=(), rotations=False):
@@ -27,6 +28,23 @@ def random_circuit(rng, *, qubits, length=16, conditional=(), rotations=False):
             ops.append(Op(gate, on, move, angles=(rng.uniform(-3, 3),) if gate == "ry" else (), when=when))
         elif bits < 3:
             ops += [Op("h", on, move), Op(gate, on, move, bit=bits)]
+            bits += 1
+    return ops + [Op("measure", (qubit,), CLOSING, bit=bits + qubit) for qubit in range(qubits)]
+
+
+def random_clifford(rng, *, qubits, length=20, conditional=()):
+    """As `random_circuit`, from all the Clifford gates that a game may use. A condition is on one bit or two."""
+    ops, bits = [], 0
+    for move in range(1, length + 1):
+        gate, when = rng.choice([*CLIFFORD_GATES, "h", "measure", "measure", "reset"]), ()
+        if bits and conditional and rng.random() < 0.3:
+            read = rng.sample(range(bits), min(bits, rng.choice([1, 1, 2])))
+            gate, when = rng.choice(conditional), tuple((bit, rng.choice([0, 1, 1])) for bit in read)
+        on = tuple(rng.sample(range(qubits), _STANDARD[gate].num_qubits))
+        if gate != "measure":
+            ops.append(Op(gate, on, move, when=when))
+        elif bits < 3:
+            ops.append(Op(gate, on, move, bit=bits))
             bits += 1
     return ops + [Op("measure", (qubit,), CLOSING, bit=bits + qubit) for qubit in range(qubits)]
 

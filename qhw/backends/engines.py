@@ -12,7 +12,8 @@ from typing import Literal, NamedTuple
 from qhw import limits
 from qhw.backends import sparse_sampler
 from qhw.backends.noise import Noise
-from qhw.program.clifford import is_clifford, is_feedback
+from qhw.program.clifford import is_feedback
+from qhw.program.gates import is_clifford
 from qhw.program.ops import Op, bit_count, connected_groups, used_qubits, widest_group
 
 STIM_OR_AER = "stim or aer"

@@ -17,7 +17,7 @@ from qhw.devices.device import Device
 from qhw.devices.timing import Waits
 from qhw.errors import BackendError
 from qhw.program.bits import CHUNK_SHOTS, Bits, pack
-from qhw.program.clifford import is_clifford
+from qhw.program.gates import is_clifford
 from qhw.program.ops import Op, widest_group
 
 _PIECE_SECONDS = 0.3

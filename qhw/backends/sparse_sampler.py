@@ -9,17 +9,11 @@ from qhw.backends.noise import Decay, Noise
 from qhw.backends.sparse_states import SparseStates
 from qhw.program.bits import Bits, matches
 from qhw.program.clifford import is_feedback
-from qhw.program.matrices import Matrix, matrix
+from qhw.program.gates import Matrix, matrix
 from qhw.program.ops import Op, bit_count, compact, connected_groups, used_qubits
 
 _PAULIS: Matrix = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
-_I, _X, _Y, _Z = _PAULIS
-_PAIR_GATES: dict[str, Matrix] = {
-    "cx": np.eye(4, dtype=np.complex128)[[0, 1, 3, 2]],
-    "cz": np.diag(np.array([1, 1, 1, -1], dtype=np.complex128)),
-    "swap": np.eye(4, dtype=np.complex128)[[0, 2, 1, 3]],
-    "ecr": (np.kron(_X, _I) - np.kron(_Y, _X)) / np.sqrt(2),
-}
+_X, _Z = _PAULIS[1], _PAULIS[3]
 MOST_QUBITS = 46
 """In one connected group. A basis state and the number of its shot share 63 bits."""
 
@@ -139,7 +133,7 @@ class _Trajectories:
         elif op.gate == "reset":
             self.states.damp(op.qubits[0], 1.0, where, self.rng)
         elif len(op.qubits) == 2:
-            self.states.apply_pair(_PAIR_GATES[op.gate], op.qubits, where)
+            self.states.apply_pair(matrix(op.gate, op.angles), op.qubits, where)
         else:
             self.states.apply(matrix(op.gate, op.angles), op.qubits[0], where)
 

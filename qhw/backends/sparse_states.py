@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw.program.bits import Bits
-from qhw.program.matrices import Matrix
+from qhw.program.gates import Matrix
 
 Indices = NDArray[np.int64]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qhw.devices.device import Device
-from qhw.program.matrices import Matrix, matrix
+from qhw.program.gates import Matrix, matrix
 from qhw.program.ops import Fixed, Op, used_qubits
 
 OneQubitGate = tuple[str, tuple[float, ...]]
@@ -65,7 +65,8 @@ class _NativeCircuit:
             self.ops.append(op)
             self.in_z_basis[op.qubits[0]] = True
         else:
-            self.pending[op.qubits[0]].append((op.gate, op.angles))
+            (qubit,) = op.qubits
+            self.pending[qubit].append((op.gate, op.angles))
 
     def add_block(self, ops: list[Op]) -> None:
         """Add ops that share a condition. No gate merges across the edges of their `if` block."""

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 
+from qhw.program.gates import to_cnots
 from qhw.program.ops import Op
 
 
 def simplify(ops: Sequence[Op]) -> list[Op]:
-    """The circuit with each swap as a renaming, and without the ops that no measurement depends on."""
+    """The circuit with each swap as a renaming, with `cx` as its only gate on two qubits, and without the ops that no
+    measurement depends on.
+    """
     wire: dict[int, int] = {}
-    renamed = []
+    renamed: list[Op] = []
     for op in ops:
         qubits = tuple(wire.get(qubit, qubit) for qubit in op.qubits)
-        if op.gate == "swap":
+        if op.gate == "swap" and not op.when:
             wire.update(zip(op.qubits, qubits[::-1], strict=True))
         else:
-            renamed.append(op if qubits == op.qubits else op._replace(qubits=qubits))
+            renamed += to_cnots(op if qubits == op.qubits else op._replace(qubits=qubits))
     return _without_fresh_resets(_without_unseen(renamed))
 
 
@@ -25,7 +28,8 @@ def _without_unseen(ops: list[Op]) -> list[Op]:
     for op in reversed(ops):
         if op.bit is not None or not watched.isdisjoint(op.qubits):
             kept.append(op)
-            watched = watched.difference(op.qubits) if op.gate == "reset" else watched.union(op.qubits)
+            forgets = op.gate == "reset" and not op.when
+            watched = watched.difference(op.qubits) if forgets else watched.union(op.qubits)
     return kept[::-1]
 
 

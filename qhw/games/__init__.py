@@ -14,7 +14,8 @@ from qhw.files.validation import KeyFaults, validate_keys
 from qhw.games.hosts import HIDDEN, Host
 from qhw.games.labels import LABEL_KEYS, GameKeys, author_of, tags_of
 from qhw.games.playouts import Playout
-from qhw.games.rules import Illegal, Options, Rules
+from qhw.games.rules import Compiled, Illegal, Options, Rules
+from qhw.program.gates import BadOp, check_ops
 from qhw.program.parts import Game, Program
 
 __all__ = ["author_of", "compile_game", "host_named", "playout_named", "rules_named", "syntax_of", "tags_of"]
@@ -92,15 +93,25 @@ def compile_game(game: Game, options: Options) -> Program:
         raise KeyFaults({key: f"{key}: its value {reason}" for key in hidden})
     if options.history == "ignore":
         # The record is dropped from the circuit, but it must still be legal, and it still identifies the game.
-        content = rules.compile(bare, options._replace(history="steer", needs_circuit=False)).content
+        content = _compile(rules, bare, options._replace(history="steer", needs_circuit=False)).content
         try:
-            parts, _, notes, warnings = rules.compile(bare, options)
+            parts, _, notes, warnings = _compile(rules, bare, options)
         except Illegal as fault:
             reason = f"with every outcome open, as history: ignore asks, {fault.reason}"
             raise Illegal(reason, move=fault.move, key=fault.key) from None
     else:
-        parts, content, notes, warnings = rules.compile(bare, options)
+        parts, content, notes, warnings = _compile(rules, bare, options)
     if max(part.width for part in parts) > limits.READINGS:
         raise Illegal(f"the game takes more than the limit of {limits.READINGS:,} readings", key="moves")
     digest = hashlib.sha256(json.dumps([game.rules, content]).encode()).hexdigest()[:20]
     return Program(game, digest, parts, notes, warnings)
+
+
+def _compile(rules: Rules, game: Game, options: Options) -> Compiled:
+    try:
+        compiled = rules.compile(game, options)
+        for part in compiled.parts:
+            check_ops(part.ops, qubits=len(part.wires))
+    except BadOp as fault:
+        raise Illegal(f"the rules {game.rules} gave a bad circuit: {fault}", move=max(fault.op.move, 0)) from None
+    return compiled

@@ -23,14 +23,15 @@ class Group:
         members: Their names, in the order of the letters in a ket.
         entangled: Whether any of them are entangled. Otherwise there is one, or they are only correlated.
         possible_states: 1, or how many equally likely states the group could be in, for all that the players know.
-        kets: For each of those states, the amplitude of each term. It is empty if there would be too much to read.
+        kets: For each of those states, the amplitude of each term: a float, or a complex number if it is not real.
+            It is empty if there would be too much to read.
         stabilizers: Generators of the state, such as "+ZZ". The sign is "±" where the players do not know it.
     """
 
     members: tuple[str, ...]
     entangled: bool
     possible_states: int
-    kets: tuple[Mapping[str, float], ...]
+    kets: tuple[Mapping[str, complex], ...]
     stabilizers: tuple[str, ...]
 
     def __str__(self) -> str:
@@ -107,9 +108,10 @@ def name_groups(groups: Sequence[KnownGroup], names: Sequence[str], *, letters: 
     )
 
 
-def _ket_text(ket: Mapping[str, float]) -> str:
+def _ket_text(ket: Mapping[str, complex]) -> str:
     """All the terms of a stabilizer state are equal in size, and the first is positive."""
-    terms = " ".join(f"{'+' if amplitude > 0 else '-'} |{term}⟩" for term, amplitude in ket.items()).removeprefix("+ ")
+    phases = {1: "+ ", -1: "- ", 1j: "+ i", -1j: "- i"}
+    terms = " ".join(f"{phases[value / abs(value)]}|{term}⟩" for term, value in ket.items()).removeprefix("+ ")
     if len(ket) == 1:
         return terms
     root = isqrt(len(ket))

@@ -26,5 +26,7 @@ def certify(program: Program, config: Config) -> Program:
     if not any(isinstance(part.support, AffineSupport) and len(part.support.cases) > 1 for part in program.parts):
         return make_witnesses(program)
     branches = make_witnesses(compile_game(program.game, Options(config.history, feed_forward=False)))
+    if not config.feed_forward:  # these rules keep their `if` blocks
+        return branches
     note = "Each branch of its guards was tested in circuits of its own, without `if` blocks."
     return replace(branches, notes=(*branches.notes, note))

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from qhw.devices.device import Device
 from qhw.devices.timing import has_conditions
-from qhw.program.clifford import is_clifford, support_of
+from qhw.program.clifford import support_of
+from qhw.program.gates import is_clifford
 from qhw.program.ops import Op, bit_count, used_qubits
 
 

@@ -10,6 +10,7 @@ from qiskit.circuit import Gate, Instruction
 from qiskit.circuit.classical import expr
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
+from qhw.program.gates import type_of
 from qhw.program.ops import CLOSING, SETUP, Fixed, Op, bit_count
 
 REGISTER = "c"
@@ -23,7 +24,7 @@ def instruction(op: Op) -> Instruction:
     if op.gate.endswith("?"):  # a box in place of gates that the players may not see
         return Gate(op.gate, len(op.qubits), [])
     standard = _STANDARD[op.gate]
-    return standard.base_class(*op.angles) if op.angles else standard
+    return standard.base_class(*op.angles) if type_of(op).angles else standard
 
 
 def condition(circuit: QuantumCircuit, when: Fixed) -> Any:

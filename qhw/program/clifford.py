@@ -2,67 +2,58 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from math import pi
 
 import stim
 
 from qhw.program.affine import Affine
 from qhw.program.bits import mask_of
-from qhw.program.matrices import matrix
+from qhw.program.gates import GATES, BadOp, check_ops, is_clifford, matrix
 from qhw.program.ops import Fixed, Op
 from qhw.program.support import AffineSupport, Case
 
-_TEMPLATES = {
-    "cx": "CX {0} {1}",
-    "cz": "CZ {0} {1}",
-    "swap": "SWAP {0} {1}",
-    "ecr": "S {0}\nSQRT_X {1}\nCX {0} {1}\nX {0}",
-    "reset": "R {0}",
-    "measure": "M {0}",
-    "measure_2": "M {0}",
-}
-_CLIFFORD_GATES = frozenset({*_TEMPLATES, "h", "x", "z", "sdg", "sx", "sxdg"})
-_ROTATIONS = frozenset({"ry", "rz", "u1", "u2", "u3"})  # Clifford where every angle is a quarter turn
-
+_ECR = "S {0}\nSQRT_X {1}\nCX {0} {1}\nX {0}"  # Stim has no such gate
 
 # Stim sets up its link to NumPy on first use, and two threads that do so at once deadlock. An import runs in one.
 stim.Circuit("M 0").reference_sample()
 
 
-def _is_quarter_turn(angle: float) -> bool:
-    return abs(angle / (pi / 2) - round(angle / (pi / 2))) < 1e-9
-
-
-def is_clifford(ops: Sequence[Op]) -> bool:
-    """Whether Stim can run the circuit. Raises ValueError for a gate that is not known here."""
-    if unknown := {op.gate for op in ops} - _CLIFFORD_GATES - _ROTATIONS:
-        raise ValueError(f"cannot tell whether these gates are Clifford: {', '.join(sorted(unknown))}")
-    return all(map(_is_quarter_turn, {angle for op in ops for angle in op.angles}))
-
-
 @lru_cache(maxsize=1024)
-def _template(gate: str, angles: tuple[float, ...]) -> str:
-    if gate in _TEMPLATES:
-        return _TEMPLATES[gate]
-    tableau = stim.Tableau.from_unitary_matrix(matrix(gate, angles), endian="little")
-    names = (name for name, data in stim.gate_data().items() if data.is_unitary and data.is_single_qubit_gate)
-    name = next(name for name in sorted(names) if stim.Tableau.from_named_gate(name) == tableau)
-    return f"{name} {{0}}"
+def _template(gate: str, angles: tuple[float, ...]) -> str | None:
+    """The gate as Stim text with a field for each qubit, or None if it is not Clifford."""
+    if gate not in GATES or not is_clifford([Op(gate, (), angles=angles)]):
+        return None
+    if gate == "ecr":
+        return _ECR
+    name = GATES[gate].stim
+    if name is None:
+        tableau = stim.Tableau.from_unitary_matrix(matrix(gate, angles), endian="big")
+        names = (name for name, data in stim.gate_data().items() if data.is_unitary and not data.takes_pauli_targets)
+        name = next(name for name in sorted(names) if stim.Tableau.from_named_gate(name) == tableau)
+    return name + "".join(f" {{{operand}}}" for operand in range(GATES[gate].qubits))
 
 
 def stim_line(op: Op) -> str:
-    """The op as Stim text, without its condition."""
-    return _template(op.gate, op.angles).format(*op.qubits)
+    """The op as Stim text, without its condition. Raises BadOp if it is not Clifford."""
+    template = _template(op.gate, op.angles)
+    if template is None:
+        raise BadOp(op, "is not Clifford, and only a Clifford circuit can be followed exactly")
+    return template.format(*op.qubits)
+
+
+def pauli_of(op: Op) -> str | None:
+    """The letter of the Pauli gate that the op is, if it is X, Y or Z."""
+    template = _template(op.gate, op.angles)
+    return template[0] if template in ("X {0}", "Y {0}", "Z {0}") else None
 
 
 def is_feedback(op: Op) -> bool:
     """Whether the op is a Pauli gate on one bit being 1: the only condition that Stim has."""
-    return len(op.when) == 1 and op.when[0][1] == 1 and _template(op.gate, op.angles) in ("X {0}", "Y {0}", "Z {0}")
+    return len(op.when) == 1 and op.when[0][1] == 1 and pauli_of(op) is not None
 
 
 def feedback_line(op: Op, *, order: Sequence[int]) -> str:
     """A conditional Pauli gate as Stim text. `order` lists the bits that have been measured so far."""
-    return f"C{stim_line(op)[0]} rec[{order.index(op.when[0][0]) - len(order)}] {op.qubits[0]}"
+    return f"C{pauli_of(op)} rec[{order.index(op.when[0][0]) - len(order)}] {op.qubits[0]}"
 
 
 def is_applied(op: Op, values: Mapping[int, int]) -> bool:
@@ -93,14 +84,22 @@ def support_of(ops: Sequence[Op]) -> AffineSupport:
     """The outcomes that a Clifford circuit can give. Its bits must be numbered from 0 with no gap, in any order.
 
     Stim follows conditional Pauli gates by itself. Any other condition splits the support into cases, one for each
-    way that its bits can fall.
+    way that its bits can fall. Raises BadOp for an op that is not Clifford.
     """
+    try:
+        return AffineSupport(tuple(_cases_of(tuple(ops))))
+    except (LookupError, TypeError, ValueError):
+        check_ops(ops, on_device=True)  # to name a malformed op, at no cost to a sound circuit
+        raise
+
+
+def _cases_of(ops: tuple[Op, ...]) -> list[Case]:
     conditions = list(dict.fromkeys(op.when for op in ops if op.when and not is_feedback(op)))
 
     def cases(known: Fixed, coins: Fixed) -> list[Case]:
         """`known` holds the bits of conditions that are decided so far, and `coins` those that were random."""
         values = dict(known)
-        space = _outcome_space(tuple(ops), known).given(known)
+        space = _outcome_space(ops, known).given(known)
         assert space is not None, "a later gate cannot rule out an earlier outcome"
         can_hold = (when for when in conditions if all(values.get(bit, value) == value for bit, value in when))
         bit = next((bit for when in can_hold for bit, _ in when if bit not in values), None)
@@ -111,4 +110,4 @@ def support_of(ops: Sequence[Op]) -> AffineSupport:
             return cases((*known, (bit, certain)), coins)
         return [case for value in (0, 1) for case in cases((*known, (bit, value)), (*coins, (bit, value)))]
 
-    return AffineSupport(tuple(cases((), ())))
+    return cases((), ())

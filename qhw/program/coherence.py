@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from qhw.program.affine import select
 from qhw.program.clifford import support_of
-from qhw.program.matrices import matrix
+from qhw.program.gates import GATES, matrix
 from qhw.program.ops import Op
 from qhw.program.parts import Part
 from qhw.program.support import TableSupport
@@ -17,27 +18,34 @@ def needs_coherence(part: Part) -> bool:
     """Whether such a classical device would give the part's measurements another distribution."""
     if isinstance(part.support, TableSupport):
         return _differs_from_table(part.ops, part.support)
-    # On a classical device a Hadamard forgets the qubit's value, and tosses a coin.
+    # On a classical device a gate such as the Hadamard forgets the qubit's value, and tosses a coin.
     coins: list[Op] = []
     touched: set[int] = set()
     for op in part.ops:
-        if op.gate == "h" and op.qubits[0] in touched:
-            coins.append(op._replace(gate="reset"))
+        if op.qubits[0] in touched and _tosses_a_coin(op.gate, op.angles):
+            coins.append(op._replace(gate="reset", angles=()))
         coins.append(op)
-        if op.gate == "reset":
+        if op.gate == "reset" and not op.when:
             touched.discard(op.qubits[0])
         else:
             touched.update(op.qubits)
     return len(coins) > len(part.ops) and support_of(coins) != support_of(part.ops)
 
 
+@lru_cache(maxsize=64)
+def _tosses_a_coin(gate: str, angles: tuple[float, ...]) -> bool:
+    return GATES[gate].matrix is not None and abs(matrix(gate, angles)[:, 0]).max() < 0.9
+
+
 def _differs_from_table(ops: Sequence[Op], support: TableSupport) -> bool:
     """Follow the classical device's chances gate by gate. Such a circuit measures every qubit, and only at its end."""
     chances = {0: 1.0}
     for op in ops:
-        if op.gate == "cx":
-            control, target = op.qubits
-            chances = {state ^ (state >> control & 1) << target: chance for state, chance in chances.items()}
+        if len(op.qubits) == 2:  # each of a game's gates on two qubits only permutes their values, with phases
+            a, b = op.qubits
+            changes = abs(matrix(op.gate)).argmax(axis=0) ^ np.arange(4)
+            flips = [(change >> 1) << a | (change & 1) << b for change in changes.tolist()]
+            chances = {state ^ flips[2 * (state >> a & 1) + (state >> b & 1)]: p for state, p in chances.items()}
         elif op.bit is None:
             chances = _flip_at_random(chances, op.qubits[0], abs(matrix(op.gate, op.angles)[1, 0]) ** 2)
         if len(chances) > len(support.rows):  # random flips can only spread the chances further

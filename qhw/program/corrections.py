@@ -1,9 +1,16 @@
-"""Pauli frame tracking: conditional X and Z gates become XORs of measured bits, so the circuit needs no `if`."""
+"""Pauli frame tracking: conditional Pauli gates become XORs of measured bits, so the circuit needs no `if`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache, reduce
+from operator import xor
+
+import numpy as np
+import stim
 
 from qhw.program.bits import Bits, parity, word_parity
+from qhw.program.clifford import is_feedback, pauli_of
+from qhw.program.gates import BadOp, is_clifford, matrix
 from qhw.program.ops import Op
 
 Corrections = tuple[tuple[int, int], ...]
@@ -11,41 +18,44 @@ Corrections = tuple[tuple[int, int], ...]
 
 
 def track_pauli_frame(ops: Sequence[Op]) -> tuple[tuple[Op, ...], Corrections]:
-    """Take the conditional X and Z gates out of a circuit, and follow each to the measurements that it would flip.
+    """Take the conditional Pauli gates out of a circuit, and follow each to the measurements that it would flip.
 
-    Raises ValueError for any other conditional gate, and where a correction meets a gate that it cannot be moved past.
+    Raises BadOp for any other conditional gate, and where a correction meets a gate that is not Clifford.
     """
     # The Pauli frame: for each qubit, the mask of bits whose parity says whether it is owed an X, or a Z.
     owed_x: dict[int, int] = defaultdict(int)
     owed_z: dict[int, int] = defaultdict(int)
     corrections = []
     for op in ops:
-        a, b = op.qubits[0], op.qubits[-1]
-        match op.gate, op.when:
-            case "x", ((bit, 1),):
-                owed_x[a] ^= 1 << bit
-            case "z", ((bit, 1),):
-                owed_z[a] ^= 1 << bit
-            case _, (_, *_):
-                raise ValueError(f"only an x or a z on one bit being 1 can be done in software, not {op}")
-            case "measure" | "measure_2", _:
-                assert op.bit is not None
-                if owed_x[a]:
-                    corrections.append((op.bit, owed_x[a]))
-            case "h", _:
-                owed_x[a], owed_z[a] = owed_z[a], owed_x[a]
-            case "cx", _:
-                owed_x[b] ^= owed_x[a]
-                owed_z[a] ^= owed_z[b]
-            case "swap", _:
-                owed_x[a], owed_x[b], owed_z[a], owed_z[b] = owed_x[b], owed_x[a], owed_z[b], owed_z[a]
-            case "reset", _:
-                owed_x[a] = owed_z[a] = 0
-            case "x" | "y" | "z", _:
-                pass  # Paulis commute, up to a phase
-            case _ if any(owed_x[qubit] or owed_z[qubit] for qubit in op.qubits):
-                raise ValueError(f"a software correction cannot be moved past {op.gate} on qubits {op.qubits}")
+        qubit = op.qubits[0]
+        if op.when:
+            if not is_feedback(op):
+                raise BadOp(op, "cannot be done in software, as only a Pauli gate on one bit being 1 can")
+            owed_x[qubit] ^= (pauli_of(op) != "Z") << op.when[0][0]
+            owed_z[qubit] ^= (pauli_of(op) != "X") << op.when[0][0]
+        elif not owed_x:  # no correction has been met yet
+            continue
+        elif op.bit is not None:
+            if owed_x[qubit]:
+                corrections.append((op.bit, owed_x[qubit]))
+        elif op.gate == "reset":
+            owed_x[qubit] = owed_z[qubit] = 0
+        else:
+            places = [(owed, qubit) for owed in (owed_x, owed_z) for qubit in op.qubits]
+            before = [owed[qubit] for owed, qubit in places]
+            if any(before):
+                if not is_clifford([op]):
+                    raise BadOp(op, "is not Clifford, so a software correction cannot be moved past it")
+                for (owed, qubit), sources in zip(places, _frame_map(op.gate, op.angles), strict=True):
+                    owed[qubit] = reduce(xor, (before[source] for source in sources))
     return tuple(op for op in ops if not op.when), tuple(corrections)
+
+
+@lru_cache(maxsize=64)
+def _frame_map(gate: str, angles: tuple[float, ...]) -> list[list[int]]:
+    """For an X on each operand after a Clifford gate, and then a Z: which of those before the gate lead to it."""
+    x_to_x, x_to_z, z_to_x, z_to_z, *_ = stim.Tableau.from_unitary_matrix(matrix(gate, angles), endian="big").to_numpy()
+    return [np.flatnonzero(column).tolist() for column in np.block([[x_to_x, x_to_z], [z_to_x, z_to_z]]).T]
 
 
 def correct(bits: Bits, corrections: Corrections) -> None:

@@ -5,14 +5,16 @@ was applied. Each of those is kept on a qubit of the environment, so that the wh
 group that is entangled with the environment is then in one of several states, which are equally likely.
 """
 
+import cmath
 from collections.abc import Mapping, Sequence
-from math import sqrt
+from math import sqrt, tau
 from typing import NamedTuple
 
 import rustworkx as rx
 import stim
 
-from qhw.program.clifford import is_applied, stim_line
+from qhw.program.clifford import pauli_of, stim_line
+from qhw.program.gates import BadOp
 from qhw.program.ops import Op
 from qhw.program.stabilizers import find_groups
 
@@ -22,8 +24,8 @@ MAYBE_Z = "z?"
 MOST_TERMS = 32
 MOST_KETS = 4
 
-Ket = dict[str, float]
-"""Amplitudes by bit string, with the group's first qubit on the left. Every game's gates are real."""
+Ket = dict[str, complex]
+"""Amplitudes by bit string, with the group's first qubit on the left. One that is real is a float."""
 
 
 class KnownGroup(NamedTuple):
@@ -37,9 +39,16 @@ class KnownGroup(NamedTuple):
 
 
 class Observer:
-    """Follows a circuit, knowing only the `known` bits. A condition on any other bit must be on an X or a Z."""
+    """Follows a circuit, knowing only the `known` bits. A gate that depends on another bit must be a Pauli gate,
+    and depend on that one alone, or the state would be no stabilizer state: that raises BadOp.
+    """
 
     def __init__(self, ops: Sequence[Op], known: Mapping[int, int], *, qubits: int) -> None:
+        ops = [
+            op._replace(when=tuple(each for each in op.when if each[0] not in known)) if op.when else op
+            for op in ops
+            if not op.when or all(known.get(bit, value) == value for bit, value in op.when)
+        ]
         self._ops, self._qubits = ops, qubits
         missed = [op for op in ops if op.gate in ("reset", MAYBE_Z) or (op.bit is not None and op.bit not in known)]
         self._first = len(missed)  # the environment's qubits come before the circuit's own
@@ -50,7 +59,14 @@ class Observer:
         holder: dict[int, int] = {}  # of each unknown bit
         for op in ops:
             targets = tuple(self._first + qubit for qubit in op.qubits)
-            if op.gate == MAYBE_Z:
+            if op.when:
+                (bit, value), *others = op.when
+                if others or not (pauli := pauli_of(op)):
+                    raise BadOp(op, "depends on outcomes that are not known, so the state cannot be written down")
+                tableau.do(stim.Circuit(f"C{pauli} {holder[bit]} {targets[0]}"))
+                if not value:
+                    tableau.do(stim.Circuit(f"{pauli} {targets[0]}"))
+            elif op.gate == MAYBE_Z:
                 self._coins.append(next(unused))
                 tableau.h(self._coins[-1])
                 tableau.cz(self._coins[-1], targets[0])
@@ -61,9 +77,7 @@ class Observer:
             elif op.bit is not None:
                 holder[op.bit] = next(unused)
                 tableau.cx(targets[0], holder[op.bit])
-            elif op.when and op.when[0][0] in holder:
-                {"x": tableau.cx, "z": tableau.cz}[op.gate](holder[op.when[0][0]], targets[0])
-            elif is_applied(op, known):
+            else:
                 tableau.do(stim.Circuit(stim_line(op._replace(qubits=targets))))
 
     def guess_z_gates(self) -> list[bool]:
@@ -78,7 +92,7 @@ class Observer:
     def groups(self) -> list[KnownGroup]:
         """Split the state into its smallest independent groups."""
         # For one who missed nothing the state is pure, and its stabilizers differ from this observer's only in sign.
-        witnessed = [Op("z", (qubit,)) for qubit in range(self._qubits)]  # these name the idle qubits, and do nothing
+        witnessed = [Op("id", (qubit,)) for qubit in range(self._qubits)]  # these name the idle qubits
         for op in self._ops:
             if op.gate == "reset":
                 witnessed.append(Op("measure", op.qubits))
@@ -120,7 +134,7 @@ class Observer:
             for signs in _possible_signs(self._tableau, observables):
                 if ket := _ket([sign * generator for sign, generator in zip(signs, unsigned, strict=True)]):
                     kets.append(ket)
-        kets.sort(key=lambda ket: [(bits, amplitude < 0) for bits, amplitude in ket.items()])
+        kets.sort(key=lambda ket: [(bits, cmath.phase(amplitude) % tau) for bits, amplitude in ket.items()])
         return KnownGroup(tuple(members), entangled, count, kets, stabilizers)
 
 
@@ -168,7 +182,8 @@ def _ket(stabilizers: list[stim.PauliString]) -> Ket | None:
         if len(amplitudes) > MOST_TERMS:
             return None
     scale = amplitudes[min(amplitudes)] * sqrt(len(amplitudes))
-    return {"".join(str(int(bit)) for bit in bits): (amplitudes[bits] / scale).real for bits in sorted(amplitudes)}
+    ket = {"".join(str(int(bit)) for bit in bits): amplitudes[bits] / scale for bits in sorted(amplitudes)}
+    return {bits: amplitude if amplitude.imag else amplitude.real for bits, amplitude in ket.items()}
 
 
 def _apply(paulis: stim.PauliString, bits: tuple[bool, ...], amplitude: complex) -> tuple[tuple[bool, ...], complex]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import rustworkx as rx
 import stim
 
-from qhw.program.clifford import stim_line
+from qhw.program.clifford import pauli_of, stim_line
+from qhw.program.gates import BadOp
 from qhw.program.ops import Op, used_qubits
 
 
@@ -33,9 +34,12 @@ def find_groups(ops: Sequence[Op]) -> list[EntangledGroup]:
     simulator.set_num_qubits(len(qubits))
     for op in ops:
         targets = tuple(index[qubit] for qubit in op.qubits)
-        if op.gate == "reset" and not simulator.peek_bloch(targets[0]).weight:
+        if op.when:
+            if not pauli_of(op):
+                raise BadOp(op, "has a condition, so the groups of qubits after it depend on an outcome")
+        elif op.gate == "reset" and not simulator.peek_bloch(targets[0]).weight:
             simulator.swap(targets[0], simulator.num_qubits)  # keep what is thrown away, on a new qubit
-        elif not op.when:
+        else:
             simulator.do(stim.Circuit(stim_line(op._replace(qubits=targets))))
 
     # In their reduced form, the generators of a product state each lie within one of its factors.

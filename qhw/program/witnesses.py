@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from qhw.program.clifford import support_of
+from qhw.program.clifford import pauli_of, support_of
 from qhw.program.ops import CLOSING, Op, compact, connected_groups, used_qubits
 from qhw.program.parts import Measurement, Part, Program
 from qhw.program.stabilizers import choose_bases, find_groups
 from qhw.program.support import AffineSupport
 
 _INTO_Z_BASIS = {"X": ("h",), "Y": ("sdg", "h"), "Z": ()}
+_FORKED = "what follows a conditional gate, other than a Pauli gate on one bit, is not the same state in every shot"
 
 
 class Witness(NamedTuple):
@@ -52,9 +53,15 @@ def make_witnesses(program: Program) -> Program:
                 about = Witness(len(seen), state.move, branch if len(program.parts) > 1 else None, (), "", ())
                 parts += [_witness_part(part, state, about._replace(basis=basis)) for basis in bases]
                 seen.add(state)
+    forks = any(_forks(op) for part in program.parts for op in part.ops)
     if not parts:
-        return _untestable(program, "it measures nothing that is in a superposition")
-    return replace(program, parts=tuple(parts), notes=(), purpose="certify")
+        return _untestable(program, _FORKED if forks else "it measures nothing that is in a superposition")
+    return replace(program, parts=tuple(parts), notes=(f"Not tested: {_FORKED}.",) if forks else (), purpose="certify")
+
+
+def _forks(op: Op) -> bool:
+    """Whether the op leads to several states. A Pauli gate on one bit changes only signs, which the checks follow."""
+    return bool(op.when) and (len(op.when) > 1 or not pauli_of(op))
 
 
 def _untestable(program: Program, reason: str) -> Program:
@@ -70,7 +77,7 @@ def _states_of(part: Part) -> Iterator[tuple[_State, list[str]]]:
         # Qubits that no gate or condition joins to the group cannot change it, so they are left out.
         for positions in connected_groups(earlier, through_bits=True):
             history = tuple(earlier[position] for position in positions)
-            if measured.isdisjoint(used_qubits(history)):
+            if measured.isdisjoint(used_qubits(history)) or any(map(_forks, history)):
                 continue
             for group in find_groups(history):
                 if group.is_in_superposition and not measured.isdisjoint(group.qubits):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from qhw.program.gates import GateType, type_of
 from qhw.program.ops import CLOSING, Op, used_qubits
 from qhw.report.drawing import (
     INK,
@@ -23,7 +24,6 @@ from qhw.report.drawing import (
 _MOST_OPS = 600
 _COLUMN, _ROW = 30, 28
 _PAPER_WIDTH = 690
-_GATE_NAMES = {"measure": "M", "reset": "|0>", "ry": "Ry"}
 _NOTE = (
     "Time runs from left to right, and the numbers on top are the moves. A lettered box is a gate, M is a measurement "
     "and |0> a reset. A dot joined to a plus is a CNOT, and two joined crosses are a swap."
@@ -45,6 +45,10 @@ def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title
     columns = range(1 + max(each.column for each in placed))
     circuit = _draw_columns(placed, wires, columns, name=name, title=title)
     circuit.note = _NOTE
+    if any(op.gate in ("cy", "cz") for op in ops):
+        circuit.note += " Two joined dots are a CZ, and a dot joined to a box controls that gate."
+    if any(op.when for op in ops):
+        circuit.note += " An orange gate is applied only if earlier outcomes call for it."
     per_strip = int((_PAPER_WIDTH - _margin(wires)) // _COLUMN)
     if len(columns) > per_strip:
         circuit.strips = [
@@ -94,20 +98,17 @@ def _draw_columns(
 
 def _draw_gate(circuit: Drawing, op: Op, x: float, ys: list[float]) -> None:
     colour = PREDICTED if op.when else OBSERVED
-    if len(ys) == 1:
-        fill = colour
-        if op.bit is not None:
-            fill = INK
-        elif op.gate == "reset":
-            fill = MUTED
-        circuit.add(
-            Box(x - 11, ys[0] - 11, 22, 22, fill, radius=4),
-            Label(x, ys[0], _GATE_NAMES.get(op.gate, op.gate.upper()), 11, PAPER),
-        )
-        return
-    circuit.add(Lines([[(x, ys[0]), (x, ys[1])]], colour, 1.5))
-    if op.gate == "swap":
-        circuit.add(Lines([[(x - 5, y - tilt), (x + 5, y + tilt)] for y in ys for tilt in (5, -5)], colour, 2))
-    else:
-        plus = Lines([[(x - 5, ys[1]), (x + 5, ys[1])], [(x, ys[1] - 5), (x, ys[1] + 5)]], PAPER, 1.5)
-        circuit.add(Dot(x, ys[0], 4, colour), Dot(x, ys[1], 9, colour), plus)
+    gate = GateType(op.gate.upper(), None) if op.gate.endswith("?") else type_of(op)  # "z?" stands for a hidden gate
+    if len(ys) > 1:
+        circuit.add(Lines([[(x, min(ys)), (x, max(ys))]], colour, 1.5))
+    circuit.add(*(Dot(x, y, 4, colour) for y in ys[: gate.controls]))
+    for y in ys[gate.controls :]:
+        if op.gate == "swap":
+            circuit.add(Lines([[(x - 5, y - tilt), (x + 5, y + tilt)] for tilt in (5, -5)], colour, 2))
+        elif op.gate == "cx":
+            circuit.add(Dot(x, y, 9, colour), Lines([[(x - 5, y), (x + 5, y)], [(x, y - 5), (x, y + 5)]], PAPER, 1.5))
+        elif op.gate == "cz":
+            circuit.add(Dot(x, y, 4, colour))
+        else:
+            fill = INK if gate.measures else MUTED if op.gate == "reset" else colour
+            circuit.add(Box(x - 11, y - 11, 22, 22, fill, radius=4), Label(x, y, gate.symbol, 11, PAPER))

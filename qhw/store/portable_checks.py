@@ -16,6 +16,7 @@ from qhw.devices.device import Device
 from qhw.errors import InputError
 from qhw.planning.plan import READOUT, STUDY_PREFIX, Arm, Plan
 from qhw.program.bits import CHUNK_SHOTS
+from qhw.program.gates import BadOp, check_ops
 from qhw.program.ops import Op, bit_count
 from qhw.store import codec
 from qhw.store.portable import PortableRun
@@ -134,16 +135,11 @@ def _is_arm(arm: Arm) -> bool:
 
 
 def _is_circuit(ops: Sequence[Op], *, qubits: int, bits: int) -> bool:
-    """Whether the ops stay on their qubits, measure each bit once, and read no bit before it is measured."""
-    measured: set[int] = set()
-    for op in ops:
-        if len(op.qubits) not in (1, 2) or not all(0 <= qubit < qubits for qubit in op.qubits):
-            return False
-        if op.bit in measured or not all(bit in measured and value in (0, 1) for bit, value in op.when):
-            return False
-        if op.bit is not None:
-            measured.add(op.bit)
-    return measured == set(range(bits))
+    try:
+        check_ops(ops, qubits=qubits, on_device=True)
+    except BadOp:
+        return False
+    return bit_count(ops) == bits
 
 
 def _device_faults(plan: Plan, calibrations: list[Device]) -> Iterator[str]:
