@@ -6,8 +6,6 @@ import re
 from html.parser import HTMLParser
 from pathlib import Path
 
-import pytest
-
 import qhw
 from tests.support import SECOND_CHANCE, chess, epr, q3t
 
