@@ -19,7 +19,7 @@ from qhw.games.q3t.solution import Solution
 from qhw.live.match import MatchResult, TournamentResult
 from qhw.live.view import GameView
 from qhw.planning.estimate import Estimate
-from qhw.report.certificates import Certificate
-from qhw.report.documents import ComparisonResult
-from qhw.report.results import ExactResult, GameResult, RunResult
-from qhw.report.study import StudyResult
+from qhw.report.results.certificates import Certificate
+from qhw.report.results.documents import ComparisonResult
+from qhw.report.results.judged import ExactResult, GameResult, RunResult
+from qhw.report.results.study import StudyResult

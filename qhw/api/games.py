@@ -13,8 +13,8 @@ from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import game_document
-from qhw.report.results import ExactResults
-from qhw.report.run_results import exact_result
+from qhw.report.results.judged import ExactResults
+from qhw.report.results.judging import exact_result
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit

@@ -25,9 +25,9 @@ from qhw.execution.importing import import_run
 from qhw.execution.watcher import Watcher
 from qhw.planning.estimate import Estimate
 from qhw.program.parts import Purpose
-from qhw.report.certificates import Certificate
-from qhw.report.results import RunResult
-from qhw.report.run_results import run_result
+from qhw.report.results.certificates import Certificate
+from qhw.report.results.judged import RunResult
+from qhw.report.results.judging import run_result
 from qhw.store.store import Store
 from qhw.store.studies import load_arms, names_a_study
 

@@ -7,7 +7,7 @@ from qhw.api.arguments import PathLike, validate_path
 from qhw.app.catalogue import device_catalogue, snapshot_catalogue
 from qhw.app.examples import write_examples
 from qhw.config import load_config
-from qhw.report.documents import Listing
+from qhw.report.results.documents import Listing
 
 
 def init(folder: PathLike = ".") -> list[Path]:

@@ -18,9 +18,9 @@ from qhw.api.arguments import (
 from qhw.app.reporting import with_mitigation, write_report
 from qhw.app.stored_runs import list_runs, status_document
 from qhw.execution.watcher import Watcher
-from qhw.report.documents import ComparisonResult, Listing
-from qhw.report.results import RunResult
-from qhw.report.run_results import run_result
+from qhw.report.results.documents import ComparisonResult, Listing
+from qhw.report.results.judged import RunResult
+from qhw.report.results.judging import run_result
 from qhw.store.store import Store
 
 
@@ -111,7 +111,7 @@ def compare(*runs: str, mitigate: bool = False) -> ComparisonResult:
         InputError: No stored run matches, or the runs cannot be compared.
         BackendError: The store cannot be read.
     """
-    from qhw.report.comparison import compare_runs
+    from qhw.report.results.comparison import compare_runs
 
     with Store() as store:
         plans = [with_mitigation(plan, mitigate) for plan in plans_named(store, runs or ["latest"])]

@@ -8,7 +8,7 @@ from qhw.api.arguments import open_runner
 from qhw.app.studies import Study, estimate_study, run_study
 from qhw.errors import InputError
 from qhw.planning.estimate import Estimate
-from qhw.report.study import StudyResult
+from qhw.report.results.study import StudyResult
 
 
 @overload

@@ -8,7 +8,7 @@ from qhw.app.handing_over import BUNDLE_SUFFIX, export_runs
 from qhw.app.reporting import with_mitigation
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Plan
-from qhw.report.export import export
+from qhw.report.results.export import export
 from qhw.store.store import Store
 
 

@@ -88,7 +88,7 @@ def _stop(child: "subprocess.Popen[bytes]") -> None:
 def find_fault(data: bytes, folder: Path, watcher: Watcher) -> str | None:
     """Import the bundle into the store under QHW_HOME, and use each run. Scratch files go in `folder`."""
     from qhw.app.reporting import write_report
-    from qhw.report.export import export
+    from qhw.report.results.export import export
 
     place = ""
     try:

@@ -9,7 +9,7 @@ from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.files.writing import is_stream
 from qhw.planning.plan import Plan
-from qhw.report.run_results import run_result
+from qhw.report.results.judging import run_result
 from qhw.store.store import Store
 
 
@@ -38,10 +38,10 @@ def write_report(
 
     `plot_kinds` chooses among the plots, and by default all are saved. Returns the number of plots.
     """
-    from qhw.report.certificate_page import write_certificate_page, write_certificate_pages
-    from qhw.report.comparison import compare_runs
-    from qhw.report.page import write_game_pages, write_page
-    from qhw.report.saved_plots import certificate_plots, comparison_plots, parse_kinds, save_plots
+    from qhw.report.draw.saving import certificate_plots, comparison_plots, parse_kinds, save_plots
+    from qhw.report.page.certificate_page import write_certificate_page, write_certificate_pages
+    from qhw.report.page.pages import write_game_pages, write_page
+    from qhw.report.results.comparison import compare_runs
 
     _validate_outputs(out, plots, each_game, chooses_plots=bool(plot_kinds))
     kinds = parse_kinds(plot_kinds)

@@ -23,7 +23,7 @@ from qhw.execution.watcher import Watcher
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Arm, Plan
 from qhw.program.parts import Program
-from qhw.report.study import StudyResult, study_result
+from qhw.report.results.study import StudyResult, study_result
 from qhw.store.studies import find_study, load_arms, mark_reported, names_a_study
 
 Study = str | os.PathLike[str] | Mapping[str, Any]

@@ -20,8 +20,8 @@ from qhw.planning import passes
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program, Purpose
-from qhw.report.results import RunResult
-from qhw.report.run_results import run_result
+from qhw.report.results.judged import RunResult
+from qhw.report.results.judging import run_result
 from qhw.store.studies import load_arms
 
 

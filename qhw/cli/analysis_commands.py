@@ -25,7 +25,7 @@ def compare(
     from qhw.app.reporting import with_mitigation
     from qhw.cli.comparison_view import show_comparison
     from qhw.cli.watching import running
-    from qhw.report.comparison import compare_runs
+    from qhw.report.results.comparison import compare_runs
     from qhw.store.studies import load_plans
 
     with running() as runner:

@@ -6,8 +6,8 @@ from rich.text import Text
 
 from qhw._util.text import printable
 from qhw.cli.terminal import show, table
-from qhw.report.certificate_tables import summary_table
-from qhw.report.certificates import Certificate, assumptions, entangled_sentences, headline, lone_sentences
+from qhw.report.results.certificates import Certificate, assumptions, entangled_sentences, headline, lone_sentences
+from qhw.report.text.certificates import summary_table
 
 _MOST_IN_FULL = 4
 _STYLES = {True: "bold green", False: "bold red", None: "bold"}

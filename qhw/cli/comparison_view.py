@@ -4,11 +4,18 @@ from collections.abc import Iterable
 
 from qhw._util.text import counted
 from qhw.cli.terminal import show, table
-from qhw.report.comparison import Across, Comparison
-from qhw.report.conclusions import coherence_caveat, run_conclusion
-from qhw.report.device_tables import device_tables
-from qhw.report.phrases import origin_phrase
-from qhw.report.tables import TextTable, across_tables, batch_remarks, blame_tables, figure_tables, games_table
+from qhw.report.results.comparison import Across, Comparison
+from qhw.report.results.conclusions import coherence_caveat, run_conclusion
+from qhw.report.text.comparisons import (
+    TextTable,
+    across_tables,
+    batch_remarks,
+    blame_tables,
+    figure_tables,
+    games_table,
+)
+from qhw.report.text.errors import device_tables
+from qhw.report.text.phrases import origin_phrase
 
 _MOST_QUBITS = 24
 

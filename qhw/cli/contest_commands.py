@@ -62,7 +62,7 @@ def match(
     from qhw.app.contests import Arrangements, play_match
     from qhw.cli.watching import running
     from qhw.live.terms import Terms
-    from qhw.report.phrases import span
+    from qhw.report.text.phrases import span
 
     terms = Terms(games, keyword(rules, "-"), parse_game_keys(keys), first, max_moves)
     with running(yes=yes, timeout=timeout) as runner:
@@ -120,7 +120,7 @@ def _of_rules(result: ContestResult) -> str:
 
 def _show_heading(result: ContestResult, games: str) -> None:
     from qhw.cli.live_view import banked_phrase
-    from qhw.report.phrases import decided_on
+    from qhw.report.text.phrases import decided_on
 
     where = decided_on(result.jobs_by_backend, hardware=result.hardware_backends)
     if result.banked:
@@ -131,7 +131,7 @@ def _show_heading(result: ContestResult, games: str) -> None:
 
 
 def _show_standings(result: TournamentResult) -> None:
-    from qhw.report.phrases import span
+    from qhw.report.text.phrases import span
 
     numbered = {name: f"{number} {name}" for number, name in enumerate(result.standings, 1)}
     rows = [

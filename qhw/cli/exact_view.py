@@ -7,8 +7,8 @@ from itertools import islice
 from qhw._util.text import percent
 from qhw.cli.pictures import board_pictures, how_many_fit
 from qhw.cli.terminal import show, table
-from qhw.report.labels import with_labels
-from qhw.report.results import ExactResult
+from qhw.report.results.judged import ExactResult
+from qhw.report.results.labels import with_labels
 
 
 def show_exact(result: ExactResult) -> None:

@@ -45,7 +45,7 @@ def exact(games: Games, config: Config, as_json: Json = False, skip_invalid: Ski
     from qhw.app.workflow import load_programs
     from qhw.cli.exact_view import show_exact, show_exact_batch
     from qhw.cli.watching import TerminalWatcher
-    from qhw.report.run_results import exact_result
+    from qhw.report.results.judging import exact_result
 
     programs = load_programs(games, config, TerminalWatcher(), skip_invalid=skip_invalid, needs_circuit=False)
     results = map(exact_result, programs)

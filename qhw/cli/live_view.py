@@ -14,8 +14,8 @@ from qhw.games.rules import Options
 from qhw.live.game import LiveGame
 from qhw.live.needs import describe_sources
 from qhw.live.outcomes import count_banked
-from qhw.report.phrases import decided_on
-from qhw.report.run_results import run_result
+from qhw.report.results.judging import run_result
+from qhw.report.text.phrases import decided_on
 
 
 def announce_backend(live: LiveGame) -> None:

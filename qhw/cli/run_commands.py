@@ -166,7 +166,7 @@ def reconcile(
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
     from qhw.execution.importing import import_run
-    from qhw.report.run_results import run_result
+    from qhw.report.results.judging import run_result
 
     with running() as runner:
         programs = load_programs([game], config, runner.watcher, skip_invalid=False)

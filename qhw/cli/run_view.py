@@ -12,9 +12,9 @@ from qhw._util.text import counted, one_of, percent, printable, quoted
 from qhw.cli.pictures import board_pictures, how_many_fit
 from qhw.cli.terminal import complain, console, print_json, show, table
 from qhw.games import rules_named
-from qhw.report.labels import with_labels
-from qhw.report.phrases import COMPUTED, NO_CHECK, history_phrases, ideal_text, origin_phrase, sheet_cell, span
-from qhw.report.results import GameResult, RunResult
+from qhw.report.results.judged import GameResult, RunResult
+from qhw.report.results.labels import with_labels
+from qhw.report.text.phrases import COMPUTED, NO_CHECK, history_phrases, ideal_text, origin_phrase, sheet_cell, span
 
 _MOST_IN_FULL = 2
 _MOST_WARNINGS = 10

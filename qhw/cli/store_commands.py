@@ -79,7 +79,7 @@ def show_stored(
     from qhw.app.reporting import with_mitigation
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
-    from qhw.report.run_results import run_result
+    from qhw.report.results.judging import run_result
     from qhw.store.ledger import STOPPED
 
     with running() as runner:
@@ -116,7 +116,7 @@ def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
         print_json(status_document(plan, ledger))
         return
     from qhw.backends.qiskit_backend.handles import is_qiskit_backend
-    from qhw.report.phrases import charge_phrase
+    from qhw.report.text.phrases import charge_phrase
 
     where = f"simulated on {plan.backend}" if plan.provider and plan.origin == "simulated" else f"on {plan.backend}"
     show(f"Run {plan.run} {where}, {counted(len(plan.programs), 'game')}: {ledger.state}", style="bold")

@@ -13,7 +13,7 @@ from qhw.errors import QhwError
 
 if TYPE_CHECKING:
     from qhw.planning.estimate import Estimate
-    from qhw.report.study import StudyResult
+    from qhw.report.results.study import StudyResult
 
 
 @with_setting_flags
@@ -39,7 +39,7 @@ def study(
     """
     from qhw.app.studies import estimate_study, run_study
     from qhw.cli.watching import running
-    from qhw.report.ranking_plot import save_figure, validate_plot_path
+    from qhw.report.draw.ranking_plot import save_figure, validate_plot_path
 
     if plot:
         validate_plot_path(plot)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from qhw.program.gates import GateType, type_of
 from qhw.program.ops import CLOSING, Op, used_qubits
-from qhw.report.drawing import (
+from qhw.report.draw.drawing import (
     INK,
     MUTED,
     OBSERVED,

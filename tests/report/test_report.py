@@ -10,7 +10,7 @@ import pypdfium2
 import pytest
 
 import qhw
-from qhw.report import page as report_page
+from qhw.report.page import pages as report_page
 from tests.support import ALL_NINE, AUTHORS_SAMPLE, SECOND_CHANCE, chess, epr, q3t
 
 NAMES = [

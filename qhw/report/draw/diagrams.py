@@ -1,0 +1,179 @@
+"""Pictures of boards and of the chip."""
+
+from collections.abc import Collection, Sequence
+from math import ceil, cos, dist, log, sin, sqrt, tau
+from statistics import fmean
+
+from qhw._util.text import percent
+from qhw.devices.device import Device
+from qhw.games.pictures import Cell, Picture
+from qhw.program.ops import Op, used_qubits
+from qhw.report.draw.axes import WIDTH
+from qhw.report.draw.drawing import ALARM, INK, MUTED, PAPER, RULE, SMALL, Box, Dot, Drawing, Label, Lines, Point, blend
+from qhw.report.draw.keys import Entry, append_key
+
+_SIDES = {0: (PAPER, INK), 1: ("#344054", PAPER), None: ("#eaedf2", MUTED)}  # a cell's fill and its ink
+_UNMEASURED = Entry("box", _SIDES[None][0], "not measured", RULE)
+_ERROR_SCALE = 0.002, 0.1
+_NOT_AS_EMOJI = "\ufe0e"
+_MOST_ROWS = 24
+_WINNING = {0: "#ffd666", 1: "#8a6100"}
+_RARE, _COMMON = "#b48ad9", "#3fb8a6"  # the ends of the scale for a square's share
+_QUBIT_SPACING = 30
+
+
+def board_drawing(picture: Picture, *, name: str, title: str) -> Drawing:
+    """A board as a grid, with its pieces or each square's share of the shots."""
+    rows = picture.rows[:_MOST_ROWS]
+    has_shares = any(cell.share is not None for row in rows for cell in row)
+    side = 34 if len(rows) <= 4 else 26
+    if has_shares:
+        side = 41 if picture.chequered else 52
+    left = 6 + 8 * max(map(len, picture.row_labels)) if picture.row_labels else 2
+    height = side * len(rows) + 4
+    if picture.column_labels:
+        height += 16
+    board = Drawing(name, title, left + side * len(rows[0]) + 2, height)
+    for down, row in enumerate(rows):
+        for across, cell in enumerate(row):
+            x, y = left + side * across, 2 + side * down
+            if picture.chequered:
+                _draw_chess_square(board, cell, x, y, side, is_dark=(down + across) % 2 == 1)
+            else:
+                _draw_cell(board, cell, x, y, side)
+    board.add(
+        *(
+            Label(left - 4, 2 + side * (i + 0.5), text, 11, MUTED, "end")
+            for i, text in enumerate(picture.row_labels[:_MOST_ROWS])
+        )
+    )
+    board.add(
+        *(
+            Label(left + side * (i + 0.5), board.height - 8, text, 11, MUTED)
+            for i, text in enumerate(picture.column_labels)
+        )
+    )
+    if has_shares and not picture.chequered:
+        board.width = max(board.width, 230)
+        entries = [Entry("box", _share_colour(share), f"{share:.0%}", RULE) for share in (0, 0.5, 1)]
+        if any(cell.share is None for row in rows for cell in row):
+            entries.append(_UNMEASURED)
+        append_key(board, entries)
+    return board
+
+
+def board_key_drawing(pictures: Sequence[Picture], players: Sequence[str]) -> Drawing | None:
+    """The key to some boards of one game, if there are any."""
+    if not pictures:
+        return None
+    key = Drawing("key", "The key to the boards", WIDTH, 0)
+    if pictures[0].chequered:
+        append_key(key, [Entry("dot", PAPER, "white's pieces", INK), Entry("dot", INK, "black's pieces")])
+        return key
+    if pictures[0].row_labels:
+        key.add(Label(2, 12, "Each row is a look, at the cards numbered on its left.", SMALL, MUTED, "start"))
+        key.height = 24
+        return key
+    cells = [cell for picture in pictures for row in picture.rows for cell in row]
+    entries = []
+    for side in (0, 1):
+        own = [cell for cell in cells if cell.side == side]
+        if own:
+            entries.append(Entry("box", _SIDES[side][0], f"{own[0].text}: a square of {players[side]}", MUTED))
+        if any(cell.marked for cell in own):
+            entries.append(Entry("box", _WINNING[side], f"in a line of {players[side]}"))
+    if any(cell.side is None for cell in cells):
+        entries.append(_UNMEASURED)
+    append_key(key, entries)
+    return key
+
+
+def _share_colour(share: float) -> str:
+    return blend(PAPER, _COMMON if share > 0.5 else _RARE, 2 * abs(share - 0.5))
+
+
+def _draw_chess_square(board: Drawing, cell: Cell, x: float, y: float, side: float, *, is_dark: bool) -> None:
+    board.add(Box(x, y, side, side, "#c3cddd" if is_dark else "#f1f4f9"))
+    centre, level = x + side / 2, y + side / 2
+    if cell.share is not None:
+        level -= 6  # to make room for the share below the piece
+    if cell.side is not None:
+        ink = blend("#9aa5b8", INK, 1 if cell.share is None else cell.share)
+        board.add(Label(centre, level, cell.text + _NOT_AS_EMOJI, side * 0.7, ink))
+    if cell.share is not None:
+        board.add(Label(centre, y + side - 6, percent(cell.share), 11, INK))
+
+
+def _draw_cell(board: Drawing, cell: Cell, x: float, y: float, side: float) -> None:
+    middle = x + side / 2, y + side / 2
+    if cell.share is not None:
+        fill = _share_colour(cell.share)
+        board.add(Box(x, y, side, side, fill, RULE), Label(*middle, percent(cell.share), SMALL))
+    else:
+        fill, ink = _SIDES[cell.side]
+        board.add(Box(x + 1, y + 1, side - 2, side - 2, fill, RULE, 3))
+        if cell.marked:
+            board.add(Box(x + 2, y + 2, side - 4, side - 4, _WINNING[cell.side or 0], "#e0a800", 3))
+        board.add(Label(*middle, cell.text.strip("."), side / 2.2, ink))
+
+
+def chip_drawing(device: Device, ops: Sequence[Op], *, suspects: Collection[int]) -> Drawing:
+    """The coupling map around the used qubits, which are coloured by readout error. The `suspects` are ringed."""
+    errors: dict[int, list[float]] = {qubit: [] for qubit in used_qubits(ops)}
+    for op in (op for op in ops if op.bit is not None):
+        errors[op.qubits[0]].append(device.gate(op).error)
+    places = _crop(_places(device), errors)
+    width, height = (max(coordinates) + 18 for coordinates in zip(*places.values(), strict=True))
+    chip = Drawing("chip", "The qubits used, by their calibrated readout error", max(width, WIDTH), height)
+    chip.note = "A line joins two qubits that can share a gate. Only the part of the chip that was used is shown."
+    pairs = [(a, b) for (a, b), gate in device.couplers.items() if a < b and gate.error < 1]
+    chip.add(Lines([[places[a], places[b]] for a, b in pairs if a in places and b in places], RULE, 2))
+    for qubit, place in places.items():
+        if qubit in errors:
+            fill = _error_colour(fmean(errors[qubit])) if errors[qubit] else PAPER
+            if qubit in suspects:
+                chip.add(Dot(*place, 16, ALARM))
+            chip.add(Dot(*place, 13, fill, MUTED), Label(*place, str(qubit), 11))
+        else:
+            chip.add(Dot(*place, 4.5, RULE))
+    entries = [Entry("dot", _error_colour(each), f"{100 * each:g}%", MUTED) for each in (0.002, 0.005, 0.01, 0.03, 0.1)]
+    if not all(errors.values()):
+        entries.append(Entry("dot", PAPER, "used, not measured", MUTED))
+    if len(places) > len(errors):
+        entries.append(Entry("dot", RULE, "not used"))
+    if set(suspects) & set(errors):
+        entries.append(Entry("dot", PAPER, "blamed in this run", ALARM))
+    append_key(chip, entries)
+    return chip
+
+
+def _crop(places: Sequence[Point], used: Collection[int]) -> dict[int, Point]:
+    """Keep the qubits in and next to the rectangle that holds the used ones, and move them to the corner."""
+    xs, ys = zip(*(places[qubit] for qubit in used), strict=True)
+    reach = 2.1 * _QUBIT_SPACING
+    near = {
+        qubit: (x, y)
+        for qubit, (x, y) in enumerate(places)
+        if min(xs) - reach <= x <= max(xs) + reach and min(ys) - reach <= y <= max(ys) + reach
+    }
+    left, top = (min(coordinates) for coordinates in zip(*near.values(), strict=True))
+    return {qubit: (18 + x - left, 18 + y - top) for qubit, (x, y) in near.items()}
+
+
+def _error_colour(error: float) -> str:
+    low, high = _ERROR_SCALE
+    share = log(max(error, low) / low) / log(high / low)
+    return blend("#cfe8f7", "#ffe08a", 2 * share) if share < 0.5 else blend("#ffe08a", "#ee6a55", 2 * share - 1)
+
+
+def _places(device: Device) -> list[Point]:
+    """IBM's own coordinates where it gives them, or else a grid, or a ring for a few qubits."""
+    count = len(device.qubits)
+    points = [qubit.position for qubit in device.qubits if qubit.position]
+    if len(set(points)) < count:
+        row = ceil(sqrt(count))
+        points = [
+            (q % row, q // row) if count > 30 else (cos(tau * q / count), sin(tau * q / count)) for q in range(count)
+        ]
+    scale = _QUBIT_SPACING / min((dist(points[0], point) for point in points[1:]), default=1)
+    return [(x * scale, y * scale) for x, y in points]

@@ -1,0 +1,164 @@
+"""A comparison as it is shown: the numbers of the analysis, each run's result, and the closing sentences."""
+
+from collections.abc import Collection, Container, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from qhw.analysis.ranking import Ranking, rank_runs
+from qhw.analysis.run_comparison import RunComparison, compare_run
+from qhw.analysis.side_by_side import SharedGame, SideBySide, set_side_by_side
+from qhw.errors import InputError
+from qhw.execution.watcher import Watcher
+from qhw.planning.plan import Plan
+from qhw.report.results.comparison_json import encode
+from qhw.report.results.conclusions import run_conclusion, side_by_side_conclusion, uncertainty_phrase
+from qhw.report.results.judged import GameResult, RunResult
+from qhw.report.results.judging import assemble_run_result, game_result
+from qhw.report.results.labels import labels_json
+from qhw.report.results.ranking import name_runs, ranking_conclusion, ranking_json
+from qhw.store.ledger import Ledger
+from qhw.store.store import Store
+
+_SETTINGS = (
+    "label",
+    "shots",
+    "repeats",
+    "pack",
+    "verify",
+    "history",
+    "feed_forward",
+    "measure_2",
+    "idle_noise",
+    "twirl",
+    "noise_scale",
+)
+
+
+@dataclass(frozen=True)
+class RunReport(RunComparison):
+    """One run's comparison with its wording. `result.games` is in step with `games`."""
+
+    result: RunResult
+    uncertainty: str
+    sentence: str
+
+    def to_json(self) -> dict[str, Any]:
+        games = zip(self.games, self.result.games, strict=True)
+        return {
+            "run": self.plan.run,
+            "backend": self.plan.backend,
+            "origin": self.plan.origin,
+            "dynamical_decoupling": _decoupling(self.plan, {game.content for game in self.games}),
+            "uncertainty": self.uncertainty,
+            "sentence": self.sentence,
+            "batch": encode(self.batch),
+            "blame": encode(self.blame),
+            "readout": encode(self.readout),
+            "rounds": encode(self.rounds),
+            "games": [encode(game) | _from_result(result) for game, result in games],
+        }
+
+
+@dataclass(frozen=True)
+class Across:
+    """Several runs side by side. `differences` has each run's value of every setting that they do not share."""
+
+    games: list[SharedGame]
+    differences: dict[str, list[Any]]
+    shot_noise_sentence: str  # on the two runs that are furthest apart
+    names: list[str]  # of the runs, in the order that they were given
+    ranking: Ranking
+
+    @property
+    def sentence(self) -> str:
+        return ranking_conclusion(self.ranking) if self.ranking.games else self.shot_noise_sentence
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "games": encode(self.games),
+            "differences": encode(self.differences),
+            "sentence": self.shot_noise_sentence,
+            "ranking": ranking_json(self.ranking),
+        }
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """All that the terminal, the page and the JSON show. `across` is None for a single run."""
+
+    runs: list[RunReport]
+    across: Across | None
+
+    def to_json(self) -> dict[str, Any]:
+        across = self.across.to_json() if self.across else None
+        return {"format": 1, "runs": [run.to_json() for run in self.runs], "across": across}
+
+
+def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game: str | None = None) -> Comparison:
+    """Compare each run with the ideal and with its calibration, and the runs with each other."""
+    if len({plan.run for plan in plans}) < len(plans):
+        raise InputError("a run is named twice")
+    runs = [_report_run(compare_run(plan, store, watcher, game=game), store) for plan in plans]
+    if len(runs) < 2:
+        return Comparison(runs, None)
+    shared = set_side_by_side(runs)
+    differences = _find_differences(runs, shared)
+    entrants = name_runs(plans)
+    across = Across(
+        games=shared.games,
+        differences=differences,
+        shot_noise_sentence=side_by_side_conclusion(shared, differences),
+        names=[entrant.name for entrant in entrants],
+        ranking=rank_runs(entrants, store, watcher, game=game),
+    )
+    return Comparison(runs, across)
+
+
+def _from_result(result: GameResult) -> dict[str, Any]:
+    mitigated = result.mitigated.to_json() if result.mitigated else None
+    return {"warnings": list(result.warnings), "mitigated": mitigated, **labels_json(result)}
+
+
+def _report_run(run: RunComparison, store: Store) -> RunReport:
+    plan = run.plan
+    games = [game_result(summary, history=plan.config.history) for summary in run.summaries]
+    result = assemble_run_result(plan, Ledger(store, plan.run, jobs=len(plan.jobs)), games)
+    return RunReport(
+        **vars(run), result=result, uncertainty=uncertainty_phrase(run.repeats), sentence=run_conclusion(run)
+    )
+
+
+def _find_differences(runs: Sequence[RunComparison], shared: SideBySide) -> dict[str, list[Any]]:
+    facts: dict[str, list[Any]] = {
+        "backend": [run.plan.backend for run in runs],
+        "day": [run.plan.created[:10] for run in runs],
+        "calibration": [run.calibration.calibrated if run.calibration else None for run in runs],
+        "games in a circuit": [_most_side_by_side(run.plan, shared.contents) for run in runs],
+        "rounds": [run.plan.rounds for run in runs],
+        **{key: [getattr(run.plan.config, key) for run in runs] for key in _SETTINGS},
+        "dynamical_decoupling": [
+            _decoupling(run.plan, shared.contents or {game.content for game in run.games}) for run in runs
+        ],
+    }
+    differences = {name: values for name, values in facts.items() if len(set(values)) > 1}
+    if any(qubits != game.qubits[0] for game in shared.games for qubits in game.qubits):
+        differences["qubits"] = [
+            sorted({qubit for game in shared.games for qubit in game.qubits[run]}) for run in range(len(runs))
+        ]
+    return differences
+
+
+def _most_side_by_side(plan: Plan, contents: Collection[str]) -> int:
+    """The most games in a circuit that holds one of these, or in any circuit if none is given."""
+    wanted = {n for n, program in enumerate(plan.programs) if not contents or program.content in contents}
+    in_each = ({slot.game for slot in circuit} for circuit in plan.circuits)
+    return max((len(games) for games in in_each if games & wanted), default=0)
+
+
+def _decoupling(plan: Plan, contents: Container[str]) -> bool | str:
+    """Whether these games ran with decoupling. A simulation has none, and neither has a circuit with an `if`."""
+    games = [n for n, program in enumerate(plan.programs) if program.content in contents and plan.slots_by_game[n]]
+    decoupled = [game for game in games if plan.is_decoupled(game)]
+    if 0 < len(decoupled) < len(games):
+        return f"{len(decoupled)} of {len(games)} games"
+    return bool(decoupled)

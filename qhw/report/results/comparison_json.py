@@ -1,0 +1,54 @@
+"""The numbers of a comparison as JSON. The keys are public, so they are spelt out here, apart from the fields."""
+
+from typing import Any
+
+from qhw.analysis.blame import Blame, MoveBlame, QubitBias, Suspect
+from qhw.analysis.game_comparison import Fit, GameComparison, MoveError, Row, Share
+from qhw.analysis.pooling import BatchSummary
+from qhw.analysis.prediction_budget import PredictionSize
+from qhw.analysis.readout_gap import Gap, QubitReadout, ReadoutComparison
+from qhw.analysis.rounds import RoundErrors
+from qhw.analysis.side_by_side import SharedGame
+from qhw.analysis.statistics import Distance
+from qhw.report.text.phrases import TEST_NAMES
+
+_KEYS: dict[type, str] = {
+    BatchSummary: "games missing unchecked impossible noise_ratio verdicts distances fit_to_exact fit_to_prediction "
+    "cut_predictions",
+    Blame: "suspects avoid_qubits unchecked_qubits moves kinds_of_move leans",
+    Distance: "total_variation fidelity perfect_total_variation perfect_fidelity",
+    GameComparison: "name rules content shots kept checks computed exact_is_sampled ideal_shots impossible verdicts "
+    "distances fit_to_exact fit_to_prediction along_moves qubits tests_coherence",
+    QubitBias: "qubit observed predicted sigma significant",
+    MoveBlame: "game move text observed predicted excess shots",
+    MoveError: "move observed predicted",
+    PredictionSize: "shots wanted",
+    Row: "exact predicted observed filtered mitigated",
+    Gap: "observed from_published from_measured explained",
+    QubitReadout: "qubit gate measured published shots",
+    ReadoutComparison: "qubits gap",
+    Share: "value low high",
+    SharedGame: "names impossible total_variation qubits p_value",
+    Suspect: "qubits excess sigma significant",
+}
+_FIELD_OF_KEY = {"leans": "biases"}  # where the two differ
+
+
+def encode(value: Any) -> Any:
+    """Turn a result of the analysis into plain dicts and lists, with floats rounded to six significant digits."""
+    if isinstance(value, Fit):
+        return {"p_value": encode(value.p_value), "worst": TEST_NAMES[value.worst], "rejected": value.rejected}
+    if isinstance(value, RoundErrors):
+        figures = {key: encode(getattr(value, key)) for key in ("first_tested", "p_value", "rises", "borne")}
+        if value.p_value is None:  # untested, which must not read as passed
+            figures |= {"rises": None, "borne": None}
+        return {"impossible": [encode(Share(*each)) for each in value.impossible], **figures}
+    if type(value) in _KEYS:
+        return {key: encode(getattr(value, _FIELD_OF_KEY.get(key, key))) for key in _KEYS[type(value)].split()}
+    if isinstance(value, dict):
+        return {key: encode(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [encode(item) for item in value]
+    if isinstance(value, float):
+        return float(f"{value:.6g}")
+    return value

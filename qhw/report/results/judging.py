@@ -1,0 +1,175 @@
+"""Building the public results: the numbers of the analysis, with their notes and warnings."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from qhw._util.advice import Call
+from qhw._util.frozen import Frozen
+from qhw._util.timeouts import Deadline
+from qhw.analysis import ideal
+from qhw.analysis.certificates import level_for
+from qhw.analysis.mitigation import Mitigator, mitigator_for
+from qhw.analysis.reconcile import Shots, Tally
+from qhw.analysis.sources import RunShots
+from qhw.analysis.summary import GameSummary, select_games, summarise_game
+from qhw.backends.engines import engine_for
+from qhw.errors import InputError
+from qhw.execution.simulated_run import engine_wanted
+from qhw.execution.watcher import Watcher
+from qhw.games import rules_named
+from qhw.planning.plan import Plan
+from qhw.program.parts import Program
+from qhw.report.results.certificates import Certificate, certify_game
+from qhw.report.results.judged import (
+    Boards,
+    Chance,
+    Counts,
+    ExactResult,
+    Game,
+    GameResult,
+    GameResults,
+    Mitigated,
+    RunResult,
+)
+from qhw.report.results.notes import describe_cut_prediction, game_notes, game_warnings
+from qhw.report.text.phrases import origin_phrase
+from qhw.store.ledger import Ledger
+from qhw.store.store import Store
+
+
+def exact_result(program: Program) -> ExactResult:
+    """Work out a game's chances on a perfect device."""
+    exact = ideal.exact_of(program)
+    verdicts = None if exact.verdicts is None else Frozen(rules_named(program.game.rules).in_order(exact.verdicts))
+    boards = Boards.of(program, exact.boards)
+    return ExactResult(program.game.name, program.game.rules, boards, verdicts, exact.reason, program)
+
+
+def run_result(
+    plan: Plan,
+    store: Store,
+    watcher: Watcher,
+    *,
+    game: str | None = None,
+    predicted: bool = False,
+    deadline: Deadline | None = None,
+) -> RunResult[Any]:
+    """Judge a run's stored shots, or with `predicted` a simulation of its circuits. `game` picks one by name."""
+    if predicted and plan.origin == "imported":
+        raise InputError(f"run {plan.run} came from a file, so there is no calibration to predict it from")
+    shots, ledger = RunShots(plan, store, deadline), Ledger(store, plan.run, jobs=len(plan.jobs))
+    if plan.purpose == "bank":
+        return assemble_run_result(plan, ledger, [])
+    chosen = select_games(plan, game)
+    sizes = shots.size_predictions(chosen, wanted=shots.planned) if predicted else {}
+    is_certify = plan.purpose == "certify"
+    level, mitigator = (level_for(plan), None) if is_certify else (0.0, mitigator_for(shots))
+    games: list[Any] = []
+    for done, index in enumerate(chosen, 1):
+        if predicted:
+            chunks, state = shots.predicted(index, calibrations={}, shots=sizes[index].shots), "predicted"
+        else:
+            chunks, state = shots.observed(index), _state_of(shots, index, ledger)
+        result: GameResult | Certificate
+        if is_certify:
+            result = certify_game(plan.programs[index], chunks, level=level, state=state)
+        else:
+            result = _judge_game(shots, index, chunks, state, None if predicted else mitigator)
+        if predicted and sizes[index].is_cut:
+            result = replace(result, warnings=(describe_cut_prediction(sizes[index]), *result.warnings))
+        games.append(result)
+        watcher.progress("reconciling", done, len(chosen))
+    whole = assemble_run_result(plan, ledger, games, predicted=predicted)
+    origin = f"Run {whole.run}: {origin_phrase(whole)}"
+    return replace(whole, games=GameResults(replace(each, _origin=origin) for each in games))
+
+
+def assemble_run_result(
+    plan: Plan, ledger: Ledger, games: Sequence[Game], *, predicted: bool = False
+) -> RunResult[Game]:
+    """Put the facts of the run around the results of its games."""
+    engines: set[str] = set()
+    if plan.origin == "simulated" and plan.provider and not predicted:
+        engines = {plan.backend}
+    elif predicted or plan.origin == "simulated":
+        wanted = "auto" if predicted else engine_wanted(plan)
+        engines = {engine_for(slot.ops, wanted) for circuit in plan.circuits for slot in circuit}
+    notes = list(plan.notes)
+    if plan.purpose == "certify" and plan.config.mitigate:
+        notes.append("A certificate is never mitigated, for its bound would then be void.")
+    if plan.purpose == "bank":
+        notes.append(f"This run is for the bank, so its shots are not shown. For what is left of them: {Call('bank')}")
+    if ledger.unbilled and plan.seconds and not predicted:
+        notes.append(f"The bill is not final; to update it: {Call('status', plan.run)}")
+    return RunResult(
+        run=plan.run,
+        backend=plan.backend,
+        origin="predicted" if predicted else plan.origin,
+        history=plan.config.history,
+        state=ledger.state,
+        seed=plan.seed,
+        label=plan.config.label,
+        simulator=" and ".join(sorted(engines)) or None,
+        repeats=plan.config.repeats,
+        qpu_seconds=ledger.qpu_seconds,
+        bill=ledger.bill,
+        purpose=plan.purpose,
+        notes=tuple(notes),
+        games=GameResults(games),
+        _plan=plan,
+    )
+
+
+def game_result(summary: GameSummary, *, history: str, state: str = "done") -> GameResult:
+    """The public form of a game's summary."""
+    program = summary.program
+    rules = rules_named(program.game.rules)
+    return GameResult(
+        name=program.game.name,
+        rules=program.game.rules,
+        source=program.game.source,
+        state=state,
+        shots=summary.shots,
+        checks=summary.checks,
+        steered=summary.random_records if history == "steer" else 0,
+        impossible=summary.impossible,
+        kept=summary.kept,
+        boards=Boards.of(program, summary.boards),
+        verdicts=summary.verdicts,
+        filtered=Counts(Boards.of(program, summary.filtered_boards), summary.filtered_verdicts),
+        intervals=summary.intervals,
+        ideal=Frozen(summary.ideal.verdicts),
+        ideal_is_sampled=summary.ideal_is_sampled,
+        computed=summary.computed,
+        notes=tuple(game_notes(summary)),
+        warnings=tuple(game_warnings(summary, history)),
+        _sheets=rules.sheets(program.parts[0], summary.own_counts) if summary.own_counts else (),
+        _program=program,
+        ideal_shots=summary.ideal.shots,
+        mitigated=_mitigated(summary),
+    )
+
+
+def _judge_game(
+    shots: RunShots, index: int, chunks: Iterable[Shots], state: str, mitigator: Mitigator | None
+) -> GameResult:
+    program, history = shots.plan.programs[index], shots.plan.config.history
+    tally, exact = Tally.of(program, chunks, history=history), ideal.exact_of(program)
+    summary = summarise_game(shots, index, tally, exact, is_prediction=state == "predicted", mitigator=mitigator)
+    return game_result(summary, history=history, state=state)
+
+
+def _state_of(shots: RunShots, index: int, ledger: Ledger) -> str:
+    unfinished = {ledger.jobs[job].state for job in shots.jobs_of(index)} - {"collected"}
+    return min(unfinished, default="done")
+
+
+def _mitigated(summary: GameSummary) -> Mitigated | None:
+    if not (found := summary.mitigation):
+        return None
+    # A verdict that cannot happen and was never seen is left out, as it is from the counts.
+    listed = {
+        name: Chance(*each) for name, each in found.verdicts.items() if name in summary.intervals or each[0] > 1e-12
+    }
+    return Mitigated(found.source, None if found.boards is None else Frozen(found.boards), Frozen(listed))

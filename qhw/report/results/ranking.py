@@ -1,0 +1,156 @@
+"""A ranking as tables, sentences and JSON. A study and a comparison of several runs both read this way."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from qhw._util.advice import option
+from qhw._util.text import counted, one_of, percent
+from qhw.analysis.error_rates import FEWEST_GAMES
+from qhw.analysis.game_comparison import Share
+from qhw.analysis.ranking import Entrant, Ranking, Standing
+from qhw.config import Config
+from qhw.planning.plan import Plan, Setting, name_arm, setting_of, setting_text
+from qhw.planning.same_qubits import chip_of
+from qhw.report.results.comparison_json import encode
+
+_NOT_IN_NAMES = {"seed", "label", "max_qpu_seconds", "account", "instance", "scheduler", "layout_from", "mitigate"}
+_CHANGING_THE_CHECKS = ("verify", "feed_forward")
+_ORIGINS = {"simulated": "simulated", "hardware": "hardware", "imported": "from a file"}
+
+
+def name_runs(plans: Sequence[Plan]) -> list[Entrant]:
+    """Name runs by the settings in which they differ. Where those are the same, add their labels or their ids."""
+    if all(plan.study for plan in plans) and len({(plan.arm.study, *plan.arm.settings) for plan in plans}) == 1:
+        entrants = [Entrant(plan.arm.name, plan.arm.settings, plan) for plan in plans]
+        if len({entrant.name for entrant in entrants}) == len(plans):
+            return entrants
+    values = {key: [setting_of(plan.config, key) for plan in plans] for key in Config.model_fields}
+    values["backend"] = [plan.backend for plan in plans]
+    values["run"] = [plan.run for plan in plans]
+    keys = [key for key in Config.model_fields if key not in _NOT_IN_NAMES and len(set(values[key])) > 1]
+    for extra in "label", "run":
+        names = {tuple(values[key][number] for key in keys) for number in range(len(plans))}
+        if len(names) < len(plans) and len(set(values[extra])) > 1:
+            keys.append(extra)
+    settings = [{key: values[key][number] for key in keys} for number in range(len(plans))]
+    return [Entrant(name_arm(each), each, plan) for each, plan in zip(settings, plans, strict=True)]
+
+
+def origin_text(plan: Plan) -> str:
+    return _ORIGINS[plan.origin]
+
+
+def ranking_json(ranking: Ranking) -> dict[str, Any]:
+    effects = [
+        {
+            "setting": effect.setting,
+            "value": effect.value,
+            "baseline": effect.baseline,
+            "difference": encode(effect.contrast.difference),
+            "ratio": encode(effect.contrast.ratio),
+            "beyond_chance": effect.contrast.is_beyond_chance,
+        }
+        for effect in ranking.effects
+    ]
+    moved = [
+        {"arm": each.entrant.name, "than": each.other.name, "games": each.moved, "of": each.games}
+        for each in ranking.moved
+    ]
+    return {
+        "games_ranked": ranking.games,
+        "arms": [_standing_json(standing) for standing in ranking.standings],
+        "effects": effects,
+        "other_qubits": moved,
+        "sentence": ranking_conclusion(ranking),
+        "notes": list(ranking_notes(ranking)),
+    }
+
+
+def ranking_conclusion(ranking: Ranking) -> str:
+    """Which run errs least, and whether the others are behind it by more than chance."""
+    ranked = [(each, each.impossible.value) for each in ranking.standings if each.impossible]
+    if not ranked:
+        return "There is nothing to rank, as no game has shots and a check in all of them."
+    (best, least), *others = ranked
+    games = counted(ranking.games, "game")
+    if not others:
+        return f"Only {best.entrant.name} can be ranked: on {games}, {percent(least)} of its shots are impossible."
+    close = [each.entrant.name for each, _ in others if each.behind_best and each.behind_best.low <= 0]
+    worst, most = others[-1]
+    is_clear_here = bool(best.impossible and worst.impossible and best.impossible.high < worst.impossible.low)
+    if len(close) == len(others) and not is_clear_here:
+        return (
+            f"On {games}, {percent(least)} to {percent(most)} of the shots are impossible, and no gap is beyond chance."
+        )
+    sentence = (
+        f"On {games}, {best.entrant.name} has the fewest impossible shots, {percent(least)}, and "
+        f"{worst.entrant.name} the most, {percent(most)}."
+    )
+    if len(close) == len(others):
+        return f"{sentence} That is more than shot noise, but the gap varies too much to speak for other games."
+    if not close:
+        chance = "shot noise" if ranking.games == 1 else "chance"
+        return f"{sentence} The first leads by more than {chance}."
+    return f"{sentence} Within chance of the first, given how the gap varies between games: {'; '.join(close)}."
+
+
+def ranking_notes(ranking: Ranking) -> Iterator[str]:
+    """What a reader must know before trusting the order."""
+    standings = ranking.standings
+    plans = [standing.entrant.plan for standing in standings]
+    most = max(len(plan.programs) for plan in plans)
+    if 0 < ranking.games < most:
+        yield f"The ranking is on {ranking.games:,} of {most:,} games: those with shots and a check in every arm."
+    for standing in standings:
+        if not any(part.checks for program in standing.entrant.plan.programs for part in program.parts):
+            yield f"{standing.entrant.name} cannot show an error; {option('verify', True)} adds checks."
+    if keys := [key for key in _CHANGING_THE_CHECKS if len({getattr(plan.config, key) for plan in plans}) > 1]:
+        yield (
+            f"Changing {one_of(keys)} changes the circuits, and more checks catch more errors. "
+            "So rank devices only between arms that agree in it."
+        )
+    if any(each.games and each.entrant.plan.device and not any(each.rates) for each in standings):
+        yield f"To fit the error of a measurement and of a gate takes {FEWEST_GAMES} games or more, of several sizes."
+    yield from _notes_on_qubits(ranking)
+
+
+def share_with_interval(share: Share | None, *, digits: int = 1, sign: str = "") -> str:
+    """Such as "12.3% (12.1 to 12.5)"."""
+    if share is None:
+        return ""
+    value, low, high = (f"{100 * each:{sign}z.{digits}f}" for each in (share.value, share.low, share.high))
+    return f"{value}% ({low} to {high})"
+
+
+def change_text(setting: str, baseline: Setting, value: Setting) -> str:
+    return f"{setting}: {setting_text(baseline)} to {setting_text(value)}"
+
+
+def _notes_on_qubits(ranking: Ranking) -> Iterator[str]:
+    by_chip = defaultdict(list)
+    for plan in (each.entrant.plan for each in ranking.standings if each.entrant.plan.device):
+        by_chip[chip_of(plan.backend)].append(plan)
+    for each in ranking.moved:
+        games = f"{each.moved:,} of {counted(each.games, 'game')}"
+        yield f"{each.entrant.name} ran {games} on other qubits than {each.other.name}, which is part of any gap."
+    if not ranking.moved and any(len(plans) > 1 for plans in by_chip.values()):
+        yield "Arms on one chip ran every game on the same qubits."
+    if len(by_chip) > 1:
+        yield "Arms on different chips have different qubits, chosen for each chip."
+
+
+def _standing_json(standing: Standing) -> dict[str, Any]:
+    name, settings, plan = standing.entrant
+    return {
+        "rank": standing.rank,
+        "name": name,
+        "settings": dict(settings),
+        "run": plan.run,
+        "backend": plan.backend,
+        "origin": plan.origin,
+        "impossible": encode(standing.impossible),
+        "behind_best": encode(standing.behind_best),
+        "measurement_error": encode(standing.rates.measurement),
+        "two_qubit_gate_error": encode(standing.rates.two_qubit_gate),
+    }

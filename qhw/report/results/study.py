@@ -1,0 +1,181 @@
+"""The result of a study."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from qhw._util.text import counted, printable
+from qhw.analysis.ranking import Ranking, rank_runs
+from qhw.errors import InputError
+from qhw.execution.watcher import Watcher
+from qhw.planning.plan import Plan
+from qhw.report.draw.ranking_plot import plot_ranking
+from qhw.report.results.columns import fact_columns
+from qhw.report.results.ranking import name_runs, ranking_conclusion, ranking_json, ranking_notes, share_with_interval
+from qhw.report.text.blocks import TextTable
+from qhw.report.text.phrases import charge_phrase
+from qhw.report.text.rankings import ranking_tables
+from qhw.store.ledger import Ledger
+from qhw.store.store import Store
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+_INTERVALS = ("impossible", "behind_best", "measurement_error", "two_qubit_gate_error", "difference", "ratio")
+
+
+@dataclass(frozen=True, repr=False)
+class StudyResult:
+    """A study's arms, ranked by their impossible shots, with the effect of each setting.
+
+    Attributes:
+        study: The id under which it is stored.
+        state: "done", or the state of an arm that is not.
+        runs: Each arm's run id by the arm's name, the best first.
+        jobs: How many jobs it has on hardware. Arms share them where they can.
+        qpu_seconds: What all of them were charged, or None if the provider does not say.
+        sentence: The finding.
+        notes: What a reader should know before trusting it.
+    """
+
+    study: str
+    state: str
+    runs: dict[str, str]
+    jobs: int
+    qpu_seconds: float | None
+    sentence: str
+    notes: tuple[str, ...]
+    _bill: str = field(compare=False)
+    _ranking: Ranking = field(compare=False)
+
+    def to_json(self) -> dict[str, Any]:
+        """The document that `qhw study --json` prints."""
+        facts = {"study": self.study, "state": self.state, "jobs": self.jobs, "qpu_seconds": self.qpu_seconds}
+        return {"format": 1, **facts, **ranking_json(self._ranking), "notes": list(self.notes)}
+
+    def to_pandas(self, per: str = "arm") -> "DataFrame":
+        """A tidy table with a row for each "arm", each "effect", or each "game" in each arm."""
+        from pandas import DataFrame
+
+        from qhw.report.results.tidy import data_frame
+
+        if per == "game":
+            return data_frame(self._game_rows())
+        if per not in ("arm", "effect"):
+            raise InputError('per: must be "arm", "effect" or "game"')
+        return DataFrame(map(_flatten, self.to_json()[f"{per}s"]))
+
+    def plot(self) -> "Figure":
+        """The ranking as a Matplotlib figure with error bars. Its `savefig` writes PDF, PNG or SVG."""
+        return plot_ranking(self._ranking)
+
+    def __repr__(self) -> str:
+        lines = [f"<StudyResult {self._heading()}"]
+        for each in self._ranking.standings:
+            share = share_with_interval(each.impossible, digits=2) or "not ranked"
+            lines.append(f"  {printable(each.entrant.name)}: {share}")
+        return "\n".join(lines) + ">"
+
+    def _repr_html_(self) -> str:
+        parts = [f"<p><b>{_html(self._heading())}</b><br>{_html(self.sentence)}</p>"]
+        parts += map(_table_html, self._tables())
+        parts.append(f"<p><small>{'<br>'.join(map(_html, self.notes))}</small></p>")
+        return f"<div>{''.join(parts)}</div>"
+
+    def _heading(self) -> str:
+        facts = [counted(len(self.runs), "arm")]
+        if self.jobs:
+            facts += [counted(self.jobs, "job"), charge_phrase(self.qpu_seconds, self._bill)]
+        if self.state != "done":
+            facts.append(f"not finished ({self.state})")
+        return f"{self.study}: {', '.join(facts)}"
+
+    def _tables(self) -> list[TextTable]:
+        return list(ranking_tables(self._ranking))
+
+    def _game_rows(self) -> Iterator[dict[str, Any]]:
+        for standing in self._ranking.standings:
+            name, settings, plan = standing.entrant
+            places = {program.game.name: index for index, program in enumerate(plan.programs)}
+            for game, errors in standing.games.items():
+                row = {"arm": name, **settings, "run": plan.run, "origin": plan.origin, "game": game} | {
+                    "shots_taken": errors.shots,
+                    "impossible": errors.share,
+                    "checked_measurements": errors.measurements,
+                    "two_qubit_gates": errors.two_qubit_gates,
+                }
+                yield row | {key: value for key, value in fact_columns(plan, places[game]).items() if key not in row}
+
+
+def study_result(arms: Sequence[Plan], store: Store, watcher: Watcher) -> StudyResult:
+    """Rank the arms on the shots that they have so far."""
+    ranking = rank_runs(name_runs(arms), store, watcher)
+    ledgers = [Ledger(store, arm.run, jobs=len(arm.jobs)) for arm in arms]
+    bills = {ledger.bill for ledger in ledgers}
+    return StudyResult(
+        study=arms[0].arm.study,
+        state=next((ledger.state for ledger in ledgers if ledger.state != "done"), "done"),
+        runs={each.entrant.name: each.entrant.plan.run for each in ranking.standings},
+        jobs=len({job.shared for arm in arms for job in arm.jobs} - {None}),
+        qpu_seconds=None if "missing" in bills else round(sum(ledger.seconds_charged for ledger in ledgers), 3),
+        sentence=ranking_conclusion(ranking),
+        notes=(*ranking_notes(ranking), *_notes_on_arms(arms)),
+        _bill=next(bill for bill in ("missing", "pending", "approximate", "exact") if bill in bills),
+        _ranking=ranking,
+    )
+
+
+def _notes_on_arms(arms: Sequence[Plan]) -> Iterator[str]:
+    if len(arms) < arms[0].arm.arms:
+        yield f"The store has only {len(arms)} of the study's {arms[0].arm.arms} arms."
+    if len({arm.config.dynamical_decoupling for arm in arms if arm.origin == "simulated"}) > 1:
+        yield "Dynamical decoupling is not simulated, so it has no effect on a simulated arm."
+    if any(arm.config.noise_scale != 1 and not arm.device for arm in arms):
+        yield "noise_scale does nothing without a device's noise; choose a snapshot such as fake_kingston."
+    if len({arm.config.mitigate for arm in arms}) > 1:
+        yield "Impossible shots are counted before mitigation, so mitigate has no effect on them."
+    on_device = defaultdict(list)
+    for arm in (arm for arm in arms if arm.origin == "hardware" and arm.jobs):
+        on_device[arm.backend].append({job.shared for job in arm.jobs})
+    for device, jobs in on_device.items():
+        if len(jobs) < 2:
+            continue
+        if all(each == jobs[0] for each in jobs):
+            yield f"The arms on {device} took turns within the same jobs, so drift fell on them alike."
+        else:
+            yield (
+                f"The arms on {device} could not share every job, which has one number of shots and one choice of "
+                "decoupling. Drift between jobs is part of any gap; set repeats to measure it."
+            )
+
+
+def _flatten(record: dict[str, Any]) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for key, value in record.items():
+        if key == "settings":
+            row |= value
+        elif key in _INTERVALS:
+            for part, suffix in ("value", ""), ("low", "_low"), ("high", "_high"):
+                row[key + suffix] = value[part] if value else float("nan")
+        else:
+            row.setdefault(key, value)
+    return row
+
+
+def _html(text: str) -> str:
+    return escape(printable(text)).replace("$", "<span>$</span>")  # a notebook reads a pair of them as mathematics
+
+
+def _table_html(table: TextTable) -> str:
+    def row(tag: str, cells: Sequence[str]) -> str:
+        texts = [f'<{tag} style="text-align:left">{_html(cell)}</{tag}>' for cell in cells[: table.left]]
+        figures = [f"<{tag}>{_html(cell)}</{tag}>" for cell in cells[table.left :]]
+        return f"<tr>{''.join(texts + figures)}</tr>"
+
+    body = "".join(row("td", cells) for cells in table.rows)
+    remarks = _html(" ".join(table.remarks))
+    head = f"<thead>{row('th', table.headers)}</thead>"
+    return f"<p><b>{_html(table.title)}</b></p><table>{head}<tbody>{body}</tbody></table><small>{remarks}</small>"

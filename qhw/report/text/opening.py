@@ -1,0 +1,167 @@
+"""The plain sentences that open a page: who probably wins, how often the device erred, and which qubits stand out."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from qhw._util.advice import option
+from qhw._util.text import counted, one_of, percent
+from qhw.analysis.game_comparison import GameComparison, Row
+from qhw.games.rules import UNFINISHED
+from qhw.planning.plan import Plan
+from qhw.report.results.comparison import RunReport
+from qhw.report.text.comparisons import qubit_names
+
+TOO_CLOSE, UNKNOWN, _DRAW = "too close to call", "unknown", "draw"
+
+
+class Opening(NamedTuple):
+    headline: str
+    sentences: list[str]
+
+
+def run_opening(run: RunReport) -> Opening:
+    """What a reader should learn first of a run."""
+    if len(run.games) == 1:
+        headline, sentences = _winner_sentence(run.games[0]), [_game_errors(run.plan, run.games[0])]
+    else:
+        headline, sentences = _winners_sentence(run.games), [_batch_errors(run)]
+    sentences += _qubit_sentences(run)
+    if not is_own_prediction(run.plan):
+        sentences.append(run.sentence)
+    return Opening(headline, sentences)
+
+
+def game_opening(run: RunReport, game: GameComparison) -> Opening:
+    """What a reader should learn first of one game of a batch."""
+    sentences = [_game_errors(run.plan, game), *_qubit_sentences(run, among=game.qubits)]
+    if not game.computed and not game.tests_coherence:
+        sentences.append("A classical device, with no coherence at all, would give the same shots for this game.")
+    return Opening(_winner_sentence(game), sentences)
+
+
+def is_own_prediction(plan: Plan) -> bool:
+    """Whether the shots were drawn from the calibration that predicts them, so that agreement is no finding."""
+    is_ours = plan.origin == "simulated" and not plan.provider  # a user's own simulator has its own noise
+    return is_ours and plan.device is not None and plan.config.noise_scale == 1
+
+
+def likeliest_verdict(game: GameComparison) -> str:
+    """The commonest verdict, or `TOO_CLOSE` if its interval overlaps the next one's, or `UNKNOWN`."""
+    ranked = _rank_verdicts(game)
+    if not ranked:
+        return UNKNOWN
+    if len(ranked) > 1:
+        first, second = (game.verdicts[name] for name in ranked[:2])
+        if first.observed and second.observed:
+            is_close = first.observed.low <= second.observed.high
+        else:
+            is_close = first.exact == second.exact
+        if is_close:
+            return TOO_CLOSE
+    return ranked[0]
+
+
+def _rank_verdicts(game: GameComparison) -> list[str]:
+    shares = {name: _share(row) for name, row in game.verdicts.items() if row.observed or game.computed}
+    return sorted(shares, key=shares.__getitem__, reverse=True)
+
+
+def _share(row: Row) -> float:
+    return row.observed.value if row.observed else row.exact or 0
+
+
+def _winner_sentence(game: GameComparison) -> str:
+    verdict = likeliest_verdict(game)
+    if verdict == UNKNOWN:
+        return "No shot was kept, so this run cannot say who wins."
+    if verdict == TOO_CLOSE:
+        shares = {name: _share(game.verdicts[name]) for name in _rank_verdicts(game)}
+        leaders = [f"{name} {percent(share)}" for name, share in shares.items() if share >= max(shares.values()) / 4]
+        return f"This game is too close to call: {one_of(leaders, 'and')}."
+    row = game.verdicts[verdict]
+    is_certain = _share(row) == row.exact == 1 and not game.exact_is_sampled
+    claim = _claim(verdict, _share(row), is_certain=is_certain)
+    if game.computed or is_certain:
+        return f"{claim}."
+    sentence = f"{claim}: {percent(_share(row))} of the shots end that way"
+    if row.exact is not None:
+        about = "about " if game.exact_is_sampled else ""
+        sentence += f", against {about}{percent(row.exact)} on a perfect device"
+    ideal = max(game.verdicts, key=lambda name: game.verdicts[name].exact or 0)
+    if not game.exact_is_sampled and (game.verdicts[ideal].exact or 0) > (row.exact or 0):
+        sentence += f", where the likeliest verdict is {ideal}"
+    return f"{sentence}."
+
+
+def _claim(verdict: str, share: float, *, is_certain: bool) -> str:
+    if share <= 0.5:
+        if verdict == UNFINISHED:
+            return "The likeliest outcome is that nobody has won yet"
+        return "A draw is the likeliest outcome" if verdict == _DRAW else f"{verdict.capitalize()} is likeliest to win"
+    probably = "" if is_certain else "probably "
+    if verdict == UNFINISHED:
+        return f"The game is {probably}not over yet"
+    return f"The game is {probably}a draw" if verdict == _DRAW else f"{verdict.capitalize()} {probably}wins"
+
+
+def _winners_sentence(games: Sequence[GameComparison]) -> str:
+    no_winner = {_DRAW: "a draw", UNFINISHED: "no winner yet", TOO_CLOSE: TOO_CLOSE, UNKNOWN: UNKNOWN}
+    counts = Counter(map(likeliest_verdict, games))
+    phrases = []
+    for verdict in sorted(counts, key=lambda verdict: (verdict in no_winner, -counts[verdict])):
+        outcome = no_winner.get(verdict, f"{verdict.capitalize()} wins")
+        phrases.append(f"{outcome} ({counted(counts[verdict], 'game')})")
+    return f"The likeliest outcomes: {one_of(phrases, 'and')}."
+
+
+def _game_errors(plan: Plan, game: GameComparison) -> str:
+    if game.computed:
+        return "Nothing in this game is left to chance, so its result was computed and no device was used."
+    if not game.checks or not game.impossible.observed:
+        return f"This game has no check, so it cannot show how often the device erred. {_verify_advice()}"
+    return _errors_sentence(plan, game.impossible.observed.value, "the shots")
+
+
+def _batch_errors(run: RunReport) -> str:
+    impossible = run.batch.impossible.observed
+    if all(game.computed for game in run.games):
+        return "Nothing in these games is left to chance, so their results were computed and no device was used."
+    if impossible is None:
+        return f"No game has a check, so this run cannot show how often the device erred. {_verify_advice()}"
+    checked = sum(game.checks > 0 for game in run.games)
+    shots = "the shots" if checked == len(run.games) else f"the shots of the {counted(checked, 'game')} with a check"
+    return _errors_sentence(run.plan, impossible.value, shots)
+
+
+def _verify_advice() -> str:
+    return f"To add checks, run with {option('verify', True)}."
+
+
+def _errors_sentence(plan: Plan, share: float, shots: str) -> str:
+    device = "simulated device" if plan.origin == "simulated" else "device"
+    if not share:
+        return f"No check caught the {device} in an error: none of {shots} is impossible."
+    odds = f", about 1 in {round(1 / share):,}" if share < 0.3 else ""
+    return (
+        f"The {device} erred in {percent(share)} of {shots}{odds}. "
+        "Those are the impossible shots, which a check caught; other errors can go unseen."
+    )
+
+
+def _qubit_sentences(run: RunReport, among: Sequence[int] | None = None) -> Iterator[str]:
+    """Name every qubit that is beyond chance in the run, or only those `among` a game's."""
+    suspects = [each for each in run.blame.suspects if each.significant]
+    biases = [each for each in run.blame.biases if each.significant]
+    if among is not None:
+        suspects = [each for each in suspects if set(each.qubits) & set(among)]
+        biases = [each for each in biases if each.qubit in among]
+    if suspects:
+        named = [f"qubit {' or '.join(map(str, each.qubits))} (by {percent(each.excess)})" for each in suspects]
+        yield f"The readout error is above the calibration, beyond chance, on {one_of(named, 'and')}."
+    names = qubit_names(run)
+    for value in (0, 1):
+        biased = [each for each in biases if (each.observed > 0) == (value == 1)]
+        named = [f"{names.get(b.qubit, f'qubit {b.qubit}')} (by {percent(abs(b.observed))})" for b in biased]
+        if named:
+            yield f"There is a bias towards {value}, beyond chance, on {one_of(named, 'and')}."
