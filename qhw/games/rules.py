@@ -92,6 +92,13 @@ class Rules(ABC):
     name: ClassVar[str]
     verdicts: ClassVar[tuple[str, ...]]
     syntax: ClassVar[MoveSyntax] = MoveSyntax()
+    qubit_noun: ClassVar[str] = "qubit"  # what the players call one; a wire named "square 5" is then number 5
+    board_key: ClassVar[str] = ""  # how to read a `picture`, if the colours of its sides do not say enough
+
+    @property
+    def sides(self) -> Sequence[str]:
+        """The verdicts that mean a win for the side of that name. A `Cell.side` is a place in this list."""
+        return [verdict for verdict in self.verdicts if verdict not in ("draw", UNFINISHED)]
 
     @abstractmethod
     def compile(self, game: Game, options: Options) -> Compiled:

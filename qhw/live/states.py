@@ -16,6 +16,7 @@ from qhw.games import compile_game, host_named
 from qhw.games.rules import Options
 from qhw.live.needs import open_bits
 from qhw.live.state_circuits import State, circuit_for, stabilizer_state, weighted_state
+from qhw.program.clifford import is_feedback, pauli_of
 from qhw.program.ops import Op, connected_groups, used_qubits
 from qhw.program.parts import Game, Part
 from qhw.program.stabilizers import find_groups
@@ -46,9 +47,14 @@ def find_recipe(game: Game) -> Recipe | None:
     if game.rules == "chess":
         return _recipe_by_weights(game)
     part, *others = compile_game(game, Options(feed_forward=True)).parts
-    if others or not isinstance(part.support, AffineSupport) or len(part.support.cases) > 1:
+    if others or not isinstance(part.support, AffineSupport) or any(map(_branches, part.ops)):
         return None
     return _recipe_by_groups(game, part)
+
+
+def _branches(op: Op) -> bool:
+    """Whether the op has a condition that a Pauli frame cannot carry."""
+    return bool(op.when) and not is_feedback(op)
 
 
 def ghz_state(qubits: int, *, measured: int) -> State:
@@ -133,8 +139,8 @@ def _defer_measurements(ops: Sequence[Op], bits: Sequence[int]) -> tuple[list[Op
         old = wire_of.get(qubit)
         if old is None or old in holder.values():
             wire_of[qubit], wires = wires, wires + 1
-            history.append(Op("z", (wire_of[qubit],)) if old is None else Op("cx", (old, wire_of[qubit])))
-        return wire_of[qubit]  # Z does nothing to |0>, but gives a wire without gates its place in the circuit
+            history.append(Op("id", (wire_of[qubit],)) if old is None else Op("cx", (old, wire_of[qubit])))
+        return wire_of[qubit]  # the identity gives a wire without gates its place in the circuit
 
     for op in ops[: last + 1]:
         if op.gate == "reset":
@@ -144,7 +150,7 @@ def _defer_measurements(ops: Sequence[Op], bits: Sequence[int]) -> tuple[list[Op
         elif not op.when:
             history.append(op._replace(qubits=tuple(map(wire, op.qubits))))
         elif (source := op.when[0][0]) in wanted:  # a teleport's correction; on a known bit it is part of the frame
-            history.append(Op(f"c{op.gate}", (holder[source], wire(op.qubits[0]))))
+            history.append(Op(f"c{pauli_of(op)}".lower(), (holder[source], wire(op.qubits[0]))))
     return history, {held_by: bit for bit, held_by in holder.items()}
 
 

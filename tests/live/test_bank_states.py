@@ -14,10 +14,11 @@ from qhw.games.rules import Options
 from qhw.live import forecast
 from qhw.live.needs import history_key
 from qhw.live.state_circuits import circuit_for
-from qhw.live.states import find_recipe, ghz_state, standardise
-from qhw.program.clifford import stim_line
+from qhw.live.states import _measured_groups, find_recipe, ghz_state, standardise
+from qhw.program.clifford import stim_line, support_of
 from qhw.program.parts import Game
 from qhw.program.support import TableSupport
+from tests.random_circuits import outcome_chances, random_clifford
 
 CARDS = ["pair a", "one", "pair a", "minus", "plus", "zero"]
 KING_TAKEN_ON_SOME_BOARDS = "e2e4", "f7f6", "d1h5", "q e8f7", "a2a3", "q e8f7", "h5e8", "a7a6"
@@ -143,3 +144,17 @@ def test_hidden_phases_do_not_show_in_the_state():
     moves = "measure 2 = white", "cnot 1 2", "h 1", "measure 1"
     games = [Game("q3t", "", "", {"finish": False, "hadamard": True, "phases": sign * 9}, moves) for sign in "+-"]
     assert find_recipe(games[0]).states == find_recipe(games[1]).states
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_banked_states_give_the_outcomes_of_any_clifford_gates(seed):
+    """Each group's shots are those of the whole circuit, but for the Pauli frame."""
+    ops = random_clifford(Random(seed), qubits=4, length=30, conditional="xyz")
+    ops = [op._replace(when=((op.when[0][0], 1),)) if op.when else op for op in ops if op.gate != "reset"]
+    space = support_of(ops).hull
+    groups = _measured_groups(ops, range(space.width))
+    assert sorted(bit for _, bits in groups for bit in bits) == list(range(space.width))
+    for state, bits in groups:
+        banked, ours = outcome_chances(circuit_for(state).ops), chances_of(None, space.select(bits))
+        frame = min(banked) ^ min(ours)
+        assert {word ^ frame: chance for word, chance in banked.items()} == pytest.approx(ours)

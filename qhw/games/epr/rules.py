@@ -23,6 +23,8 @@ class Epr(Rules):
 
     name = "epr"
     verdicts = ("player 1", "player 2", "player 3", "player 4", UNFINISHED)
+    qubit_noun = "card"
+    board_key = "Each row is a look, at the cards numbered on its left."
 
     def compile(self, game: Game, options: Options) -> Compiled:
         table = read_table(game)

@@ -24,6 +24,8 @@ class GridRules(Rules):
     A subclass lists its `verdicts` in this order: the side that is bit 0, the side that is bit 1, a draw, unfinished.
     """
 
+    qubit_noun = "square"
+
     @property
     def marks(self) -> str:
         """The letters of the two sides on a board, such as "WB"."""
