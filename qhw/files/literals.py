@@ -38,7 +38,7 @@ def is_document(text: str) -> bool:
 def parse_document(text: str) -> Any:
     """Parse JSON or printed Python into dicts and lists. Raises Malformed."""
     try:
-        document = _parse(plain_punctuation(text))
+        document = _parse(text)
         # `json.dump(json.dumps(result))` is a common slip.
         return _parse(document) if isinstance(document, str) else document
     except (RecursionError, MemoryError):

@@ -122,7 +122,6 @@ def test_a_result_that_does_not_suit_its_game(cli, write, game, flags, said):
 HOSTILE = {
     "passes the limit": lambda: '{"000000000": 1e15}',
     "whole number": lambda: '{"000000000": 0.5}',
-    "without quotes": lambda: '{"000000000": "5"}',
     "different lengths": lambda: '{"0": 1, "01": 1}',
     "given twice": lambda: '{"0": 1, "0": 2}',
     "no shots": lambda: "{}",
@@ -131,8 +130,8 @@ HOSTILE = {
     "nested too deeply": lambda: "[" * 100_000,
     "not valid JSON": lambda: primitive(c=SHOTS)[:200],
     "inflate past the limit": lambda: with_array(bytes(70 * 2**20)),
-    "does not hold packed bits": lambda: with_array(npy(np.array([[print, print]], dtype=object))),
-    "a field is damaged": lambda: with_array(npy(np.zeros((9, 2), dtype=np.uint8))[:-3]),
+    "holds pickled objects": lambda: with_array(npy(np.array([[print, print]], dtype=object))),
+    "empty or cut short": lambda: with_array(npy(np.zeros((9, 2), dtype=np.uint8))[:-3]),
 }
 
 

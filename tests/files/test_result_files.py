@@ -20,7 +20,7 @@ import qhw
 from qhw import limits
 from qhw._util.advice import use_spelling
 from qhw.cli.spelling import ShellSpelling
-from qhw.files.results import Request, parse_bit_order, read_shots
+from qhw.files.results import Request, open_result, parse_bit_order
 from tests.execution.test_reconcile import npy, primitive, with_array
 
 PAIR = {"rules": "q3t", "finish": False, "moves": ["measure 5 = white", "cnot 1 5", "measure 1"]}
@@ -40,7 +40,7 @@ def saved(content):
 
 def read(content, **choices):
     """The file's counts, written in Qiskit's order."""
-    bits = read_shots(saved(content), Request(2, **choices)).bits
+    bits = open_result(saved(content)).read(Request(2, **choices)).bits
     return Counter("".join(map(str, row[::-1].astype(int))) for row in bits)
 
 
@@ -55,6 +55,11 @@ def zipped(members, method=zipfile.ZIP_DEFLATED):
     with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
         for name, content in members.items():
             archive.writestr(name, content if isinstance(content, str | bytes) else json.dumps(content))
+    return file.getvalue()
+
+
+def npz(**arrays):
+    np.savez_compressed(file := io.BytesIO(), **arrays)
     return file.getvalue()
 
 
@@ -123,6 +128,17 @@ WITH_COUNTS = {
     "bit array in own json": encoded({"job": "abc", "shots": BIT_ARRAY}),
     "encoded result": encoded(Result.from_dict({"success": True, "results": [experiment()]})),
     "a register for each bit": {" ".join(key): count for key, count in COUNTS.items()},
+    "quoted": {"00": "41", "11": "52.0", "01": "7"},
+    "stated order": {"bit_order": "big-endian", "counts": MIRRORED},
+    "iqm": [{"measurement_keys": ["c_2_0_0", "c_2_0_1"], "counts": MIRRORED}],
+    "iqm backwards": {"measurement_keys": ["c_2_0_1", "c_2_0_0"], "counts": COUNTS},
+    "iqm with one key": {"measurement_keys": ["m"], "counts": MIRRORED},
+    "braket's attributes": {"measured_qubits": [0, 1], "measurement_counts": MIRRORED},
+    "rows beside counts": {"outcomes": [[0, 0], [1, 1], [1, 0]], "counts": [41, 52, 7]},
+    "counts before unnamed rows": {"hardware": COUNTS, "flips": ROWS},
+    "as cirq and pytket are told to print": repr(Counter(map(tuple, BITS.astype(np.int8)))),
+    "npz of np.unique": npz(**dict(zip(("rows", "counts"), np.unique(BITS, axis=0, return_counts=True), strict=True))),
+    "npz of strings": npz(outcomes=list(COUNTS), counts=list(COUNTS.values())),
     "zip": zipped({"job-abc-info.json": INFO, "job-abc-result.json": primitive(meas=BITS), "notes.txt": "good"}),
     "zip from a mac": zipped({"a/": "", "a/n.json": COUNTS, "__MACOSX/a/._n.json": b"\0\5", "a/.DS_Store": b"\0"}),
 }
@@ -138,6 +154,15 @@ WITH_SHOTS = {
     "columns named backwards": "c[1],c[0],shot\n0,0,1\n1,1,2\n1,1,3\n0,1,4",
     "columns from pandas": ",0,1\n0,False,False\n1,True,True\n2,True,True\n3,True,False",
     "columns from savetxt": "\n".join(f"{a:.18e} {b:.18e}" for a, b in ROWS),
+    "rows under any key": {"ro": ROWS, "coupling_map": [[0, 1], [1, 0]]},
+    "iqm": [{"c_2_0_1": [[b] for _, b in ROWS], "c_2_0_0": [[a] for a, _ in ROWS]}],
+    "iqm as a table": "c_2_0_1,c_2_0_0\n0,0\n1,1\n1,1\n0,1",
+    "a list for each bit": {"alice": [a for a, _ in ROWS], "bob": [b for _, b in ROWS]},
+    **{f"npy of {kind}": npy(np.array(ROWS, dtype=kind)) for kind in ("bool", "uint8", ">i8", "float32")},
+    **{f"npy of {kind}": npy(np.array(MEMORY, dtype=kind)) for kind in "SU"},
+    **{f"npy shaped {shape}": npy(np.reshape(ROWS, shape)) for shape in [(4, 1, 2), (1, 4, 2)]},
+    "npy by columns": npy(np.asfortranarray(ROWS)),
+    "npz": npz(arr_0=ROWS, seed=1, matrix=np.full((2, 2), 0.5), settings={"pickled": True}),
     "braket": BRAKET | {"measurements": ROWS},
     "braket out of order": BRAKET | {"measurements": [row[::-1] for row in ROWS], "measuredQubits": [7, 2]},
 }
@@ -181,6 +206,21 @@ REFUSED = [
     ("may be counts or shots", "0,1\n1,1"),
     ("were not printed", "array([[0, 0], ..., [1, 1]])"),
     ("not plain data", "{'00': open('touched', 'w')}"),
+    ("probabilities, not shots", {"00": "0.5", "11": "0.5"}),
+    ("whole number of shots", {"00": "1.024"}),
+    ("from Cirq", {"cirq_type": "ResultDict", "records": {"m": {"packed_digits": "3e", "shape": [4, 1, 2]}}}),
+    ("from Cirq", "m=0111, 0110\n"),
+    ("from Cirq", "q(0)=0111\nq(1)=0110"),
+    ("from pytket", {"qubits": [], "bits": [["c", [0]]], "shots": {"width": 1, "array": [[0], [0]]}}),
+    ("do not name its 2 bits", {"measurement_keys": ["c_3_0_0", "c_3_0_1", "c_3_0_2"], "counts": COUNTS}),
+    ("is not a bit", {"c_2_0_0": [[0], [1]], "c_2_0_1": [[0]]}),
+    ("pickled", npy(np.array(COUNTS))),
+    ("pickled", npz(counts=COUNTS)),
+    ("pack bits in different orders", npy(np.packbits(ROWS, axis=1))),
+    ("save its transpose", npy(np.transpose(ROWS))),
+    ("is a number", npy(np.array([0, 3, 3, 1]))),
+    ("cut short", npy(np.array(ROWS))[:-1]),
+    ("limit of 64 MiB", npy(np.array(ROWS)).replace(b"(4, 2), }       ", b"(40000000, 2), }")),
     ("another zip", zipped({"inner.zip": zipped({"n.json": COUNTS})})),
     ("no -result.json", zipped({"job-abc-info.json": INFO})),
     ("save the sheet as CSV", zipped({"[Content_Types].xml": ""})),
@@ -200,7 +240,7 @@ def test_counts_are_found(form):
 
 @pytest.mark.parametrize("form", WITH_SHOTS)
 def test_shots_are_found_and_keep_their_order(form):
-    assert read_shots(saved(WITH_SHOTS[form]), Request(2)).bits.tolist() == ROWS
+    assert open_result(saved(WITH_SHOTS[form])).read(Request(2)).bits.tolist() == ROWS
 
 
 @pytest.mark.parametrize(("said", "content"), REFUSED, ids=[said for said, _ in REFUSED])
@@ -263,7 +303,16 @@ def test_an_unused_register_on_the_left_needs_no_flag():
     assert qhw.reconcile(PAIR, counts, bits="1,5").games[0].boards == BOARDS
 
 
-@pytest.mark.parametrize("content", [{"c": {"00": 1}, "meas": {"01": 1}}, "c,meas\n00,01"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"c": {"00": 1}, "meas": {"01": 1}},
+        "c,meas\n00,01",
+        {"measurement_keys": ["meas_2_1_0", "c_1_0_0", "meas_2_1_1"], "counts": {"100": 1}},
+        npz(c=[[0, 0]], meas=[[1, 0]]),
+    ],
+    ids=["json", "csv", "iqm", "npz"],
+)
 def test_registers_that_the_user_has_named(content):
     assert '"meas"' in refusal(content)
     assert read(content, register="meas") == {"01": 1}

@@ -1,28 +1,34 @@
 """Shots that were taken elsewhere: from a notebook, a spreadsheet or IBM's download button.
 
-A file is parsed as a document (`syntax`) or as a table (`rows`, `columns`, `tables`), after any unzipping (`archives`).
-A document is searched for circuits (`search`, `vendors`, `records`). Only the circuit and the register that are asked
-for are unpacked (`outcomes`, `arrays`). A Python object becomes a document (`objects`), and a batch of games
-is paired with its circuits (`matching`).
+A file is parsed as a table (`tables`, `columns`) or as a document, as are arrays and Python objects (`arrays`). A
+document is searched for circuits (`search`, `vendors`). Only the circuit and the register that are asked for are
+unpacked (`outcomes`). A batch of games is paired with its circuits (`matching`).
 """
 
+import io
 import os
+import re
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from qhw import limits
 from qhw._util.advice import option
 from qhw._util.text import counted, printable, quoted
 from qhw.errors import InputError
 from qhw.files import literals
-from qhw.files.decoding import STDIN, decode_text, read_bytes
-from qhw.files.results import archives, objects, search, tables
-from qhw.files.results.bit_order import parse_bit_order
-from qhw.files.results.model import Malformed, Request, SavedCircuit, SavedShots, unreadable
+from qhw.files.decoding import STDIN, Malformed, UnsupportedMember, decode_text, read_bytes, read_member
+from qhw.files.game_files import BITS_SUFFIX
+from qhw.files.results import arrays, search, tables, vendors
+from qhw.files.results.model import Request, SavedCircuit, SavedShots, parse_bit_order, unreadable
 
-__all__ = ["Request", "SavedResult", "SavedShots", "open_result", "parse_bit_order", "read_shots"]
+__all__ = ["Request", "SavedResult", "SavedShots", "open_result", "parse_bit_order"]
 
+SUFFIXES = (".json", ".jsonl", ".txt", ".csv", ".tsv", ".npy")
+_PRINTED_BY_CIRQ = re.compile(r"(?:[^\W\d][^=\n]{0,200}=[01]++(?:, [01]++)*+\s*+)++")
 _LISTED_CIRCUITS = 20
 
 
@@ -49,19 +55,14 @@ def open_result(result: object) -> SavedResult:
     """Find the circuits in a file, given its path, or in counts or a Qiskit result. Raises InputError."""
     if not isinstance(result, str | os.PathLike):
         with _refusing("result"):
-            circuits = search.find_circuits(objects.as_document(result), file_name="result")
+            circuits = search.find_circuits(arrays.as_document(result), file_name="result")
         return SavedResult("result", "a Python object", circuits)
     path = os.fspath(result)
     data = read_bytes(path, max_bytes=limits.RESULT_BYTES)
     with _refusing(path):
-        circuits = _archived_circuits(data) if archives.is_zip(data) else _circuits(data, path)
+        circuits = _archived_circuits(data) if data.startswith((b"PK\3\4", b"PK\5\6")) else _circuits(data, path)
     description = "standard input" if path == STDIN else printable(os.fsencode(path).decode(errors="replace"))
     return SavedResult(path, description, circuits)
-
-
-def read_shots(path: str, request: Request) -> SavedShots:
-    """Read the requested circuit's shots from a saved result. Raises InputError if they cannot be read."""
-    return open_result(path).read(request)
 
 
 @contextmanager
@@ -77,17 +78,24 @@ def _refusing(path: str) -> Iterator[None]:
 
 
 def _circuits(data: bytes, name: str) -> list[SavedCircuit]:
+    if data.startswith(arrays.NPY_MAGIC):
+        return search.find_circuits(arrays.as_document(arrays.load_npy(data)), file_name=name)
     text = literals.plain_punctuation(decode_text(data))
     if not text.strip():
         raise Malformed("it is empty")
+    if _PRINTED_BY_CIRQ.fullmatch(text):
+        raise Malformed(vendors.SAVE_FROM_CIRQ)
     if literals.is_document(text):
         return search.find_circuits(literals.parse_document(text), file_name=name)
     return tables.parse_table(text).circuits()
 
 
 def _archived_circuits(data: bytes) -> list[SavedCircuit]:
+    members = _unzip(data)
+    if all(name.endswith(".npy") for name, _ in members):  # an .npz file, whose arrays may belong together
+        return search.find_circuits({name[:-4]: _array_or_fault(each) for name, each in members}, file_name="")
     circuits = []
-    for name, content in archives.result_members(data):
+    for name, content in members:
         try:
             found = _circuits(content, name)
         except Malformed as fault:
@@ -95,6 +103,52 @@ def _archived_circuits(data: bytes) -> list[SavedCircuit]:
             found = [unreadable(f"{printable(name)}: {fault}")]
         circuits += [replace(circuit, place=f"{name} {circuit.place}".strip(), preferred=False) for circuit in found]
     return circuits
+
+
+def _array_or_fault(data: bytes) -> object:
+    try:
+        return arrays.as_document(arrays.load_npy(data))
+    except Malformed as fault:
+        return unreadable(str(fault))
+
+
+def _unzip(data: bytes) -> list[tuple[str, bytes]]:
+    """The name and content of each member that may hold a result, in order of name. None is written to disk."""
+    # Counted beforehand, because `ZipFile` builds an object for every entry as it opens.
+    if data.count(b"PK\1\2") > limits.ZIP_MEMBERS:
+        raise Malformed(f"the zip passes the limit of {limits.ZIP_MEMBERS:,} members")
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = _likely_results(archive.infolist())
+            if sum(member.file_size for member in members) > limits.RESULT_BYTES:
+                raise Malformed(f"the zip unpacks past the limit of {limits.RESULT_BYTES // 2**20} MiB")
+            return [(member.filename, read_member(archive, member)) for member in members]
+    except UnsupportedMember as how:
+        raise Malformed(f"the zip is {how}; unpack it, and give the file inside") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError):
+        raise Malformed("the zip is damaged or cut short; download it again") from None
+
+
+def _likely_results(members: list[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
+    if any(member.filename in ("[Content_Types].xml", "mimetype") for member in members):
+        raise Malformed("this is a workbook or a document; save the sheet as CSV, with the outcomes as text")
+    paths = {member: PurePosixPath(member.filename.replace("\\", "/").lower()) for member in members}
+    files = [
+        m
+        for m in sorted(members, key=paths.__getitem__)
+        if "__macosx" not in paths[m].parts and may_hold_shots(paths[m].name)
+    ]
+    results = [member for member in files if paths[member].suffix in SUFFIXES]
+    if results:
+        return [member for member in results if paths[member].name.endswith("-result.json")] or results
+    if any(paths[member].suffix == ".zip" for member in files):
+        raise Malformed("the zip holds another zip; unpack it, and give the one inside")
+    raise Malformed("the zip holds no -result.json, and no other JSON, text, CSV or NumPy file with shots")
+
+
+def may_hold_shots(name: str) -> bool:
+    """Whether a file in a folder or a zip is worth reading, by its name in lower case."""
+    return not name.startswith((".", "readme")) and not name.endswith((BITS_SUFFIX, "-info.json"))
 
 
 def _read_chosen(circuits: list[SavedCircuit], request: Request) -> SavedShots:

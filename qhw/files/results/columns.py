@@ -6,21 +6,32 @@ from dataclasses import dataclass, replace
 from statistics import median_high
 
 from qhw._util.text import keyword, one_of, quoted
+from qhw.files.decoding import Malformed
 from qhw.files.results import outcomes
-from qhw.files.results.model import PROBABILITIES, Malformed
-from qhw.files.results.rows import is_data
+from qhw.files.results.model import PROBABILITIES
 
 OUTCOME_NAME = re.compile(r"\b(outcomes?|bit ?strings?|bits|states?|keys?|results?|memory|measurements?|samples?)\b")
-_COUNTS = (re.compile(r"\b(counts?|occurrences?|hits)\b"), re.compile(r"\b(freq(uency)?|shots)\b|^n$"))
+COUNT_NAMES = (re.compile(r"\b(counts?|occurrences?|hits)\b"), re.compile(r"\b(freq(uency)?|shots)\b|^n$"))
 _PROBABILITY = re.compile(r"prob|quasi|percent|share|fraction|%|^p$")
 _INDEX = re.compile(r"(shot|row|trial)( ?(id|no|number|index))?|index|id|#|unnamed: 0")
 _CIRCUIT_NAME = re.compile(
     r"(circuit|circ|run|job|pub|game|experiment|exp|trial|repeat|repetition|batch|set|backend|device)"
     r"( ?(id|name|no|num|number|index|idx|label|#))?"
 )
-_BIT_NAME = re.compile(r"^(q|c|(qu|cl)?bit|meas|wire) ?\[?\d+\]?$")
+_BIT_NAME = re.compile(r"^(q|c|(qu|cl)?bit|meas|wire) ?\[?\d+\]?$|( \d+){3}$")
 _SPELLED_BIT = re.compile(r"[01]\.0+(e\+00)?|true|false", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d., ']*(e[-+]?\d+)? ?%?", re.IGNORECASE)
+_FAILED_CELL = re.compile(r"#[A-Z/0]+[!?]|#?n/a|nan", re.IGNORECASE)
 _SAMPLED = 1_000  # so many cells are enough to tell what a column is
+
+
+def is_data(cell: str) -> bool:
+    """Whether a cell holds a value and not a heading. A failed formula counts as a value, so that it is reported."""
+    return (
+        outcomes.is_outcome(cell)
+        or cell.lower() in ("true", "false")
+        or bool(_NUMBER.fullmatch(cell) or _FAILED_CELL.fullmatch(cell))
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +50,7 @@ class Column:
 
     def holds_data(self) -> bool:
         """A column that ought to hold data is kept even if it is empty, so that its loss is reported."""
-        return any(map(self.is_named, (*_COUNTS, _BIT_NAME))) or any(map(is_data, self.cells[:_SAMPLED]))
+        return any(map(self.is_named, (*COUNT_NAMES, _BIT_NAME))) or any(map(is_data, self.cells[:_SAMPLED]))
 
     def holds_outcomes(self) -> bool:
         """Most cells are enough, so that a damaged one is reported, and does not hide its column."""
@@ -57,9 +68,6 @@ class Column:
         bits = {cell: "1" if cell[0] in "1tT" else "0" for cell in spellings}
         return replace(self, cells=[bits[cell] for cell in self.cells])
 
-    def names_circuits(self) -> bool:
-        return bool(_CIRCUIT_NAME.fullmatch(keyword(self.name, " ")))
-
     def numbers_the_rows(self) -> bool:
         if _INDEX.fullmatch(keyword(self.name, " ")):
             return True
@@ -70,6 +78,10 @@ class Column:
         return len(self.cells) > 2 and missing in ({"0"}, {str(len(self.cells))})
 
 
+def names_circuits(heading: str) -> bool:
+    return bool(_CIRCUIT_NAME.fullmatch(keyword(heading, " ")))
+
+
 def assign_roles(columns: list[Column]) -> tuple[list[Column], Column | None]:
     """The columns of outcomes, and that of counts if there is one."""
     columns = [column for column in columns if column.holds_data()]
@@ -77,7 +89,7 @@ def assign_roles(columns: list[Column]) -> tuple[list[Column], Column | None]:
     columns = [column for column in columns if column not in probabilities]
 
     counts = None
-    for pattern in _COUNTS:
+    for pattern in COUNT_NAMES:
         named = [column for column in columns if column.is_named(pattern)]
         if len(named) > 1:
             raise Malformed(f"{one_of(named[:5], 'and')} all hold counts; keep one of them")
@@ -118,10 +130,3 @@ def _could_be_counts(first: Column, second: Column) -> bool:
             raise Malformed('its rows may be counts or shots; add a header, "outcome,count" or "bit0,bit1"')
         return False
     return True
-
-
-def bit_numbers(columns: Sequence[Column]) -> list[int]:
-    """The number of each column's bit, where names such as q0 and c[1] number them from 0."""
-    found = [re.fullmatch(r"\D*(\d{1,4})\]?", column.name) for column in columns]
-    numbers = [int(match[1]) for match in found if match]
-    return numbers if len(columns) > 1 and sorted(numbers) == list(range(len(columns))) else []

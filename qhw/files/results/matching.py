@@ -11,12 +11,11 @@ from qhw._util.advice import option
 from qhw._util.text import counted, file_stems, keyword, one_of, path_text, quoted
 from qhw.errors import InputError
 from qhw.files.decoding import STDIN
-from qhw.files.game_files import BITS_SUFFIX
-from qhw.files.results import SavedResult, open_result
+from qhw.files.results import SUFFIXES, SavedResult, may_hold_shots, open_result
 from qhw.files.results.model import Request, SavedCircuit, SavedShots
 from qhw.files.results.outcomes import is_outcome
 
-_SUFFIXES = (".json", ".jsonl", ".txt", ".csv", ".tsv", ".zip")
+_SUFFIXES = (*SUFFIXES, ".zip", ".npz")
 
 
 class Match(NamedTuple):
@@ -72,13 +71,7 @@ def _results_in(folder: Path) -> list[Path]:
         files = sorted(folder.iterdir())
     except OSError as error:
         raise InputError(f"{path_text(folder)}: {error.strerror}") from None
-    return [
-        file
-        for file in files
-        if file.suffix.lower() in _SUFFIXES
-        and not file.name.lower().startswith((".", "readme"))
-        and not file.name.lower().endswith((BITS_SUFFIX, "-info.json"))
-    ]
+    return [file for file in files if file.suffix.lower() in _SUFFIXES and may_hold_shots(file.name.lower())]
 
 
 def _match_files(names: Sequence[str], paths: Sequence[Path]) -> Matching:

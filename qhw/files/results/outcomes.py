@@ -10,8 +10,16 @@ import numpy as np
 
 from qhw._util.advice import option
 from qhw._util.text import counted, keyword, one_of, quoted
-from qhw.files.results.bit_order import in_stated_order, order_note
-from qhw.files.results.model import PROBABILITIES, BitOrder, Malformed, Request, SavedShots, validate_size
+from qhw.files.decoding import Malformed
+from qhw.files.results.model import (
+    PROBABILITIES,
+    BitOrder,
+    Request,
+    SavedShots,
+    in_qiskit_order,
+    order_note,
+    validate_size,
+)
 from qhw.program.bits import Bits, from_words
 
 _HEX = re.compile(r"0x[0-9a-f]+")
@@ -19,7 +27,7 @@ _BINARY = re.compile(r"(?:0b|\|)?([01][01 _]*)[>\u27e9]?")
 _KEEP_AS_TEXT = "save the outcomes again as strings of bits, in a column that is formatted as text"
 
 
-class Outcome(NamedTuple):
+class ParsedOutcome(NamedTuple):
     value: int  # with the rightmost digit lowest
     groups: tuple[int, ...]  # the widths of the groups that spaces separate, from the left; none for hex
 
@@ -63,19 +71,14 @@ def validate_memory(counts: Mapping[Any, Any], memory: Sequence[Any]) -> None:
         raise Malformed("it disagrees with itself: its counts and its memory hold different outcomes")
 
 
-def bits_of_counts(counts: Mapping[Any, Any], width: int) -> Bits:
-    """Counts in Qiskit's order, from a file that states their width."""
-    repeats = _whole_counts(counts)
-    validate_size(sum(repeats), width)
-    validate_size(len(counts), width)
-    return np.repeat(from_words((_fitted(written, width) for written in counts), width=width), repeats, axis=0)
-
-
-def bits_of_memory(memory: Sequence[Any], width: int) -> Bits:
-    """Shots in Qiskit's order, from a file that states their width."""
-    validate_size(len(memory), width)
-    values = {written: _fitted(written, width) for written in dict.fromkeys(memory)}
-    return from_words(map(values.__getitem__, memory), width=width)
+def bits_of_width(written: Mapping[Any, Any] | Sequence[Any], width: int) -> Bits:
+    """Counts, or a list of shots, in Qiskit's order, from a file that states their width."""
+    repeats = _whole_counts(written) if isinstance(written, Mapping) else None
+    validate_size(len(written), width)
+    validate_size(len(written) if repeats is None else sum(repeats), width)
+    values = {each: _fitted(each, width) for each in dict.fromkeys(written)}
+    bits = from_words(map(values.__getitem__, written), width=width)
+    return bits if repeats is None else np.repeat(bits, repeats, axis=0)
 
 
 def _fitted(written: object, width: int) -> int:
@@ -85,16 +88,16 @@ def _fitted(written: object, width: int) -> int:
     return value
 
 
-def parse_outcome(written: object) -> Outcome:
+def parse_outcome(written: object) -> ParsedOutcome:
     """Parse one outcome. Raises Malformed, and says so if a spreadsheet has turned it into a number."""
     if isinstance(written, tuple | list) and is_outcome(written):
-        return Outcome(int("".join(str(int(bit)) for bit in written), 2), (len(written),))
+        return ParsedOutcome(int("".join(str(int(bit)) for bit in written), 2), (len(written),))
     text = str(written).strip().lower()
     if is_outcome(written):
         if binary := _BINARY.fullmatch(text):
             groups = binary[1].replace("_", "").split()
-            return Outcome(int("".join(groups), 2), tuple(map(len, groups)))
-        return Outcome(int(text, 16), ())
+            return ParsedOutcome(int("".join(groups), 2), tuple(map(len, groups)))
+        return ParsedOutcome(int(text, 16), ())
     if text.isdecimal():
         raise Malformed(
             f"the outcome {quoted(written)} is a number, which tells neither its width nor its bit order; "
@@ -115,17 +118,22 @@ def are_probabilities(values: Collection[Any]) -> bool:
 def _whole_counts(counts: Mapping[Any, Any]) -> list[int]:
     if not isinstance(counts, dict):
         raise Malformed('its counts are not written as in {"01": 12, "11": 9}')
+    counts = {written: _unquoted(count) for written, count in counts.items()}
     if are_probabilities(counts.values()):
         raise Malformed(PROBABILITIES)
     for written, count in counts.items():
         if type(count) not in (int, float) or count < 0 or count % 1 != 0:
             fault = f"the count of {quoted(written)} is {quoted(count)}, and must be a whole number of shots"
-            if isinstance(count, str):
-                fault += ", without quotes"
-            elif isinstance(count, float) and math.isfinite(count):
+            if isinstance(count, float) and math.isfinite(count):
                 fault += "; probabilities and mitigated counts are not shots"
             raise Malformed(fault)
     return [int(count) for count in counts.values()]
+
+
+def _unquoted(count: object) -> object:
+    """Some services write their numbers as strings. "1.024" stays one, since it may be a thousand."""
+    is_number = isinstance(count, str) and re.fullmatch(r" *(\d{1,15}(\.00?)?|0\.\d+) *", count)
+    return float(str(count)) if is_number else count
 
 
 def _read_distinct(written: Sequence[Any], request: Request, *, shots: int) -> SavedShots:
@@ -139,14 +147,14 @@ def _read_distinct(written: Sequence[Any], request: Request, *, shots: int) -> S
     groups = next(iter(groupings)) if len(groupings) == 1 else ()
 
     if () in groupings:
-        bits, notes = in_stated_order(bits, request, order="right", stated_by="hex")
+        bits, notes = in_qiskit_order(bits, request, stated_by="hex")
         return SavedShots(_choose_group(bits, (), request, "right").bits, notes)
     order: BitOrder = request.bit_order or ("left" if isinstance(written[0], tuple) else "right")
     bits, notes = _choose_group(bits if order == "right" else bits[:, ::-1], groups, request, order)
     return SavedShots(bits, (*notes, order_note(order, request)))
 
 
-def _common_width(written: Iterable[Any], outcomes: Sequence[Outcome], request: Request) -> int:
+def _common_width(written: Iterable[Any], outcomes: Sequence[ParsedOutcome], request: Request) -> int:
     examples = {sum(each.groups): text for text, each in zip(written, outcomes, strict=True) if each.groups}
     if len(examples) > 1:
         raise Malformed(

@@ -1,34 +1,41 @@
 """Finding the shots in a parsed document, wherever its author keeps them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
+
 from qhw import limits
-from qhw._util.text import counted, printable, quoted
+from qhw._util.text import counted, keyword, printable, quoted
+from qhw.files.decoding import CsvRow, Malformed
 from qhw.files.literals import distinct_keys
-from qhw.files.results import outcomes, records
+from qhw.files.results import arrays, outcomes, vendors
+from qhw.files.results.columns import COUNT_NAMES, OUTCOME_NAME, names_circuits
 from qhw.files.results.model import (
     EXPECTATIONS,
     PROBABILITIES,
-    Malformed,
     Reader,
     Request,
     SavedCircuit,
     SavedShots,
+    bit_numbers,
+    bit_order_named,
     unreadable,
 )
-from qhw.files.results.tables import Table
-from qhw.files.results.vendors import FAILED, vendor_circuits
+from qhw.files.results.tables import ShotTable
 
 Place = tuple[str | int, ...]
 """The keys and list indices that lead to a value."""
 
 _NOT_SHOTS = re.compile(r"quasi|probabilit|(?<![a-z])probs?(?![a-z])|percent", re.IGNORECASE)
 _SHOTS = re.compile(r"count|hist|memory|sample|shot|measurement|outcome|bit_?string|result", re.IGNORECASE)
+_BIT_CELLS = {"0": 0, "1": 1, "[0]": 0, "[1]": 1, "False": 0, "True": 1}
+_CONTAINERS = dict, list, np.ndarray
 _SAMPLED = 100  # so many entries are enough to tell what a list or a mapping is
 
 
@@ -36,8 +43,8 @@ def find_circuits(document: Any, *, file_name: str) -> list[SavedCircuit]:
     """List the circuits whose shots a document holds. Raises Malformed, with the likely cause, if it has none."""
     search = _Search()
     search.visit(document, ())
-    if search.found:
-        return sorted(search.found, key=lambda circuit: not circuit.preferred)
+    if found := search.found or search.guesses:
+        return sorted(found, key=lambda circuit: not circuit.preferred)
     match document:
         case {"id": job, "program": _} | {"id": job, "backend": _, "params": _}:
             name = PurePath(file_name).name
@@ -57,11 +64,13 @@ def find_circuits(document: Any, *, file_name: str) -> list[SavedCircuit]:
 class _Search:
     """Walks a document, and collects what holds shots.
 
+    `guesses` are rows of bits under a key that does not say what they are. They count if nothing else is found.
     `near_misses` only resemble shots. If nothing else is found, reading the first of them explains the refusal.
     """
 
     def __init__(self) -> None:
         self.found: list[SavedCircuit] = []
+        self.guesses: list[SavedCircuit] = []
         self.near_misses: list[SavedCircuit] = []
 
     def visit(self, node: Any, place: Place) -> None:
@@ -71,17 +80,29 @@ class _Search:
             self._visit_mapping(node, place)
         elif isinstance(node, list) and node:
             self._visit_list(node, place)
-        if len(self.found) > limits.GAMES:
+        elif isinstance(node, np.ndarray) and arrays.holds_bits(node):
+            self._add(partial(arrays.read_array, node), place, is_sure=_names_shots(place))
+        elif isinstance(node, np.ndarray):
+            self.near_misses.append(SavedCircuit("", partial(arrays.read_array, node)))
+        elif isinstance(node, SavedCircuit):  # an array that could not be loaded
+            self.near_misses.append(node)
+        if len(self.found) + len(self.guesses) > limits.GAMES:
             raise Malformed(f"it holds more than the limit of {limits.GAMES:,} circuits")
 
     def _visit_mapping(self, node: dict[Any, Any], place: Place) -> None:
-        if (circuits := vendor_circuits(node)) is not None:
+        if (circuits := vendors.vendor_circuits(node)) is not None:
             for circuit in circuits:
                 self.found.append(replace(circuit, place=f"{_spell(place)} {circuit.place}".strip(), key=_key(place)))
         elif "__type__" in node and "__value__" in node:  # `RuntimeEncoder` wraps each object so
             self.visit(node["__value__"], place)
-        elif table := records.table_of_columns(node):
+        elif "cirq_type" in node and node.keys() & {"records", "measurements"}:
+            self.near_misses.append(unreadable(vendors.SAVE_FROM_CIRQ))
+        elif node.keys() >= {"qubits", "bits"} and "'width':" in str(node.get("shots", node.get("counts"))):
+            self.near_misses.append(unreadable(vendors.SAVE_FROM_PYTKET))
+        elif table := _table_of_outcomes(columns := _columns_in(node)):
             self._add_table(table, place)
+        elif table := _table_of_bits(columns, node):
+            self._add(table.read, place, is_sure=bool(bit_numbers(table.header)))
         elif "counts" not in node and _is_tally(node, place):
             self._add_tally(node, place)
         else:
@@ -90,7 +111,9 @@ class _Search:
     def _visit_fields(self, node: dict[Any, Any], place: Place) -> None:
         start = len(self.found)
         match node:
-            case {"counts": dict(counts), "memory": [str(first), *_]} if _both_hold_outcomes(counts, first):
+            case {"counts": dict(counts), "memory": [str(shot), *_]} if outcomes.is_outcome(shot) and _mostly_outcomes(
+                counts
+            ):
                 self._add(partial(_read_counts_beside_memory, counts, node["memory"]), (*place, "counts"))
                 fields = {key: value for key, value in node.items() if key not in ("counts", "memory")}
             case _:
@@ -101,7 +124,7 @@ class _Search:
         # What a mapping says of itself holds for all the shots inside it.
         for index, circuit in enumerate(self.found[start:], start):
             if node.get("success") is False:
-                self.found[index] = replace(circuit, read=unreadable(FAILED).read)
+                self.found[index] = replace(circuit, read=unreadable(vendors.FAILED).read)
             elif circuit.plain:
                 self.found[index] = replace(circuit, read=partial(_read_with_remarks, circuit, node))
         names = [node[key] for key in ("game", "circuit", "name") if isinstance(node.get(key), str)]
@@ -124,16 +147,19 @@ class _Search:
 
     def _visit_list(self, node: list[Any], place: Place) -> None:
         sample = node[:_SAMPLED]
-        is_named = _key(place) is None or bool(_SHOTS.search(_key(place) or ""))
         if all(_is_pair(item) for item in sample):
             self._add(lambda request: outcomes.read_counts(distinct_keys(node), request), place)
-        elif _mostly_outcomes(sample) and (is_named or _has_repeated_strings(sample)):
-            self._add(partial(outcomes.read_memory, node), place)
+        elif _mostly_outcomes(sample) and (_names_shots(place) or _has_repeats(sample)):
+            is_sure = _names_shots(place) or isinstance(node[0], str)
+            self._add(partial(outcomes.read_memory, node), place, is_sure=is_sure)
         elif all(type(item) is int for item in sample):
-            if is_named:
+            if _names_shots(place):
                 self.near_misses.append(SavedCircuit(_spell(place), partial(outcomes.read_memory, node)))
-        elif records.are_records(sample):
-            self._add_records(node, place)
+        elif _are_records(sample):
+            try:
+                self._add_table(_table_of_records(node), place)
+            except (KeyError, TypeError):  # a damaged row is reported only if this table is the one chosen
+                self._add(lambda request: _table_of_records(node).read(request), place)
         else:
             is_batch = not place and all(isinstance(item, dict) for item in node)
             has_any = False
@@ -147,20 +173,13 @@ class _Search:
             if is_batch and not has_any:
                 self.found.clear()
 
-    def _add_records(self, rows: list[Any], place: Place) -> None:
-        try:
-            self._add_table(records.table_of_records(rows), place)
-        except (KeyError, TypeError):  # a damaged row is reported only if this table is the one chosen
-            self._add(lambda request: records.table_of_records(rows).read(request), place)
-
-    def _add_table(self, table: Table, place: Place) -> None:
+    def _add_table(self, table: ShotTable, place: Place) -> None:
         for circuit in table.circuits():
             self._add(circuit.read, (*place, circuit.place) if circuit.place else place)
 
-    def _add(self, read: Reader, place: Place) -> None:
-        self.found.append(
-            SavedCircuit(_spell(place), read, key=_key(place), plain=True, preferred=place == ("counts",))
-        )
+    def _add(self, read: Reader, place: Place, *, is_sure: bool = True) -> None:
+        circuit = SavedCircuit(_spell(place), read, key=_key(place), plain=True, preferred=place == ("counts",))
+        (self.found if is_sure else self.guesses).append(circuit)
 
 
 def _key(place: Place) -> str | None:
@@ -176,14 +195,18 @@ def _mostly_outcomes(entries: Collection[Any]) -> bool:
     return 2 * len([entry for entry in entries if outcomes.is_outcome(entry)]) > len(entries)
 
 
-def _has_repeated_strings(entries: Collection[Any]) -> bool:
-    """Shots repeat, and a list such as "expected": ["00", "11"] does not."""
-    return all(isinstance(entry, str) for entry in entries) and len(set(entries)) < len(entries)
+def _names_shots(place: Place) -> bool:
+    return _key(place) is None or bool(_SHOTS.search(_key(place) or ""))
+
+
+def _has_repeats(entries: Sequence[Any]) -> bool:
+    """Shots repeat, unless they are wide. A coupling map, or a list such as "expected": ["00", "11"], does not."""
+    return len(set(map(str, entries))) < len(entries) or (isinstance(entries[0], list) and len(entries[0]) > 2)
 
 
 def _is_tally(node: Mapping[Any, Any], place: Place) -> bool:
     """Whether a mapping looks like counts, from outcomes to numbers."""
-    if not node or any(isinstance(value, dict | list) for value in node.values()):
+    if not node or any(isinstance(value, _CONTAINERS) for value in node.values()):
         return False
     keys = list(node)[:_SAMPLED]
     if _key(place) in (None, "counts"):
@@ -200,8 +223,67 @@ def _is_pair(item: object) -> bool:
     return False
 
 
-def _both_hold_outcomes(counts: Mapping[Any, Any], shot: str) -> bool:
-    return outcomes.is_outcome(shot) and _mostly_outcomes(counts)
+def _table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> ShotTable:
+    return ShotTable(list(map(str, header)), [CsvRow(n, list(map(str, cells))) for n, cells in enumerate(rows, 1)])
+
+
+def _are_records(items: Sequence[Any]) -> bool:
+    """Rows as mappings, such as {"outcome": "01", "count": 12}."""
+    if not all(isinstance(item, dict) for item in items) or any(isinstance(v, _CONTAINERS) for v in items[0].values()):
+        return False
+    return any(
+        OUTCOME_NAME.search(keyword(str(name), " ")) and isinstance(value, str) and outcomes.is_outcome(value)
+        for name, value in items[0].items()
+    )
+
+
+def _table_of_records(records: Sequence[dict[Any, Any]]) -> ShotTable:
+    return _table(records[0], ([record[name] for name in records[0]] for record in records))
+
+
+def _columns_in(node: dict[Any, Any]) -> dict[str, Any]:
+    """The lists in a mapping, and the columns as pandas writes them."""
+    if isinstance(node.get("counts"), dict) and not all(isinstance(value, dict) for value in node.values()):
+        return {}
+    return {
+        str(name): list(value.values()) if isinstance(value, dict) else value
+        for name, value in node.items()
+        if isinstance(value, _CONTAINERS)
+        and len(value)
+        and (not isinstance(value, dict) or list(value) == list(map(str, range(len(value)))))
+    }
+
+
+def _table_of_outcomes(columns: dict[str, Any]) -> ShotTable | None:
+    """Lists side by side, such as {"outcomes": ["00", "11"], "counts": [5, 7]}."""
+    for name, written in columns.items():
+        if not isinstance(written[0], str | list | np.ndarray):
+            continue
+        alongside = {other: cells for other, cells in columns.items() if other != name and len(cells) == len(written)}
+        beside = {other: cells for other, cells in alongside.items() if all(type(c) in (int, float) for c in cells)}
+        if not isinstance(written[0], str):  # rows of bits beside their counts, as `np.unique` gives them
+            beside = {other: cells for other, cells in beside.items() if COUNT_NAMES[0].search(keyword(other, " "))}
+            if beside and all(outcomes.is_outcome(list(row)) for row in written):
+                rows = zip(written, *beside.values(), strict=True)
+                return _table([*[name] * len(written[0]), *beside], ([*map(int, row), *rest] for row, *rest in rows))
+        elif all(isinstance(cell, str) and outcomes.is_outcome(cell) for cell in written):
+            naming = {other: cells for other, cells in alongside.items() if names_circuits(other)}
+            if naming or (beside and len(set(written)) == len(written)):
+                return _table([name, *beside | naming], zip(written, *(beside | naming).values(), strict=True))
+    return None
+
+
+def _table_of_bits(columns: dict[str, Any], node: dict[Any, Any]) -> ShotTable | None:
+    """A list for each bit, such as {"q0": [0, 1, 1], "q1": [0, 1, 0]}. IQM puts each value in a list of its own."""
+    if not 1 < len(columns) == sum(isinstance(value, _CONTAINERS) for value in node.values()):
+        return None
+    if not all(not isinstance(c, str) and str(c) in _BIT_CELLS for cells in columns.values() for c in cells[:_SAMPLED]):
+        return None
+    if not bit_numbers(list(columns)) and (len(lengths := set(map(len, columns.values()))) > 1 or max(lengths) < 3):
+        return None
+    return _table(
+        columns, ([_BIT_CELLS.get(str(cell), cell) for cell in row] for row in zip_longest(*columns.values()))
+    )
 
 
 def _read_counts_beside_memory(counts: Mapping[Any, Any], memory: list[Any], request: Request) -> SavedShots:
@@ -210,6 +292,8 @@ def _read_counts_beside_memory(counts: Mapping[Any, Any], memory: list[Any], req
 
 
 def _read_with_remarks(circuit: SavedCircuit, parent: Mapping[Any, Any], request: Request) -> SavedShots:
+    if not request.bit_order and bit_order_named(parent.get("bit_order") or parent.get("endianness")) == "left":
+        request = replace(request, bit_order="left", order_from_file=True)
     bits, notes = circuit.read(request)
     stated = parent.get("shots")
     # Not a refusal: its author may have post-selected the shots, or pooled several jobs.

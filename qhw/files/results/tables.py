@@ -4,60 +4,60 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from typing import Any
 
 from qhw import limits
 from qhw._util.text import keyword, quoted
+from qhw.files.decoding import CsvRow, Malformed, csv_rows, delimiter_of
 from qhw.files.results import outcomes
-from qhw.files.results.bit_order import in_stated_order
-from qhw.files.results.columns import Column, assign_roles, bit_numbers
+from qhw.files.results.columns import Column, assign_roles, is_data, names_circuits
 from qhw.files.results.model import (
     PROBABILITIES,
-    BitOrder,
-    Malformed,
     Request,
     SavedCircuit,
     SavedShots,
+    bit_numbers,
     choose_register,
+    in_numbered_order,
+    validate_cells,
 )
-from qhw.files.results.rows import Row, split_header, split_rows, validate_shape
 
 _TOTAL = re.compile(r"(grand )?(total|sum)s?:?")
 
 
 @dataclass(frozen=True)
-class Table:
+class ShotTable:
     """The cells of a table, before its columns have been given roles."""
 
     header: Sequence[str]
-    rows: Sequence[Row]
+    rows: Sequence[CsvRow]
     delimiter: str = ","
 
     def circuits(self) -> list[SavedCircuit]:
         """One circuit, or one for each value of columns such as "circuit" or "run", in order of appearance."""
-        if not any(Column(0, name, ()).names_circuits() for name in self.header):
+        if not any(map(names_circuits, self.header)):
             return [SavedCircuit("", self.read)]
-        naming = [column for column in self._columns if column.names_circuits()]
+        naming = [column for column in self._columns if names_circuits(column.name)]
         others = [column for column in self._columns if column not in naming]
         if not any(column.holds_outcomes() for column in others):
             return [SavedCircuit("", self.read)]
         header = [column.name for column in others]
-        rows = [Row(row.line, [column.cells[n] for column in others]) for n, row in enumerate(self.rows)]
+        rows = [CsvRow(row.line, [column.cells[n] for column in others]) for n, row in enumerate(self.rows)]
         groups = self._group_rows(naming, rows)
         if len(groups) == 1 or self._numbers_single_shots(naming, others):
-            return [SavedCircuit("", Table(header, self._with_total(rows), self.delimiter).read)]
+            return [SavedCircuit("", ShotTable(header, self._with_total(rows), self.delimiter).read)]
         if len(groups) > limits.GAMES:
             raise Malformed(f"it holds more than the limit of {limits.GAMES:,} circuits")
-        return [SavedCircuit(name, Table(header, own, self.delimiter).read) for name, own in groups.items()]
+        return [SavedCircuit(name, ShotTable(header, own, self.delimiter).read) for name, own in groups.items()]
 
-    def _group_rows(self, naming: Sequence[Column], rows: Sequence[Row]) -> dict[str, list[Row]]:
+    def _group_rows(self, naming: Sequence[Column], rows: Sequence[CsvRow]) -> dict[str, list[CsvRow]]:
         """The rows by their circuit's name. An empty cell continues the one above, as a merged cell does."""
         if self._ends_in_total():
             rows = rows[:-1]
-        filled = [_fill_down(column.cells[: len(rows)]) for column in naming]
+        filled = [list(accumulate(column.cells[: len(rows)], lambda above, cell: cell or above)) for column in naming]
         varying = [cells for cells in filled if len(set(cells)) > 1]
-        groups: dict[str, list[Row]] = {}
+        groups: dict[str, list[CsvRow]] = {}
         for number, row in enumerate(rows):
             groups.setdefault(", ".join(cells[number] for cells in varying), []).append(row)
         return groups
@@ -69,11 +69,11 @@ class Table:
             return False
         return assign_roles(list(others))[1] is None
 
-    def _with_total(self, rows: list[Row]) -> list[Row]:
+    def _with_total(self, rows: list[CsvRow]) -> list[CsvRow]:
         """The word "total" may have stood in a column that has been taken out."""
         if not self._ends_in_total():
             return rows
-        return [*rows[:-1], Row(rows[-1].line, ["total", *rows[-1].cells])]
+        return [*rows[:-1], CsvRow(rows[-1].line, ["total", *rows[-1].cells])]
 
     def _ends_in_total(self) -> bool:
         return len(self.rows) > 1 and any(_TOTAL.fullmatch(keyword(cell, " ")) for cell in self.rows[-1].cells)
@@ -82,7 +82,9 @@ class Table:
         """Unpack the shots. A last row of totals is checked against them."""
         if self._is_transposed():
             pairs = zip(self.rows[0].cells, self.rows[1].cells, strict=True)
-            return Table(["outcome", "count"], [Row(self.rows[1].line, list(pair)) for pair in pairs]).read(request)
+            return ShotTable(["outcome", "count"], [CsvRow(self.rows[1].line, list(pair)) for pair in pairs]).read(
+                request
+            )
         *above, last = self.rows
         if self._ends_in_total():
             shots = replace(self, rows=above).read(request)
@@ -116,20 +118,17 @@ class Table:
         for column in written:
             self._validate_outcomes(column, single_bits=len(written) > 1)
 
-        numbers = bit_numbers(written)
-        if numbers:
-            written = [column for _, column in sorted(zip(numbers, written, strict=True), key=lambda pair: pair[0])]
         keys: Sequence[Any] = written[0].cells
         if len(written) > 1:
             keys = list(zip(*(map(int, column.cells) for column in written), strict=True))
-        as_written = replace(request, bit_order="left") if numbers else request
+        numbers = bit_numbers([column.name for column in written]) if len(written) > 1 else []
+        as_written = replace(request, bit_order="left", register=None) if numbers else request
         if counts:
             bits, notes = outcomes.read_counts(self._tally(keys, counts), as_written)
         else:
             bits, notes = outcomes.read_memory(keys, as_written)
         if numbers:
-            order: BitOrder = "right" if numbers[-1] == 0 else "left"
-            bits, notes = in_stated_order(bits, request, order=order, stated_by="the header")
+            bits, notes = in_numbered_order(bits, numbers, request, by="the columns' names")
         return SavedShots(bits, (*self._notes(written, counts), *notes))
 
     def _notes(self, written: Sequence[Column], counts: Column | None) -> list[str]:
@@ -182,16 +181,53 @@ class Table:
         return tally
 
 
-def _fill_down(cells: Sequence[str]) -> list[str]:
-    filled: list[str] = []
-    for cell in cells:
-        filled.append(filled[-1] if filled and not cell else cell)
-    return filled
-
-
-def parse_table(text: str) -> Table:
+def parse_table(text: str) -> ShotTable:
     """Parse CSV, or text like it. Raises Malformed if the rows do not form a table."""
-    rows, delimiter = split_rows(text)
-    header, rows = split_header(rows)
-    validate_shape(header, rows)
-    return Table(header, rows, delimiter)
+    validate_cells(max(map(text.count, "\t;,|: ")) + text.count("\n"))
+    text = re.sub(r'\A"?sep=.*|^# .*|^[-|+: ]+$', "", text, flags=re.MULTILINE)
+    lines = [line for line in text[-20_000:].split("\n") if line.strip()][-50:] or [""]
+    delimiter = delimiter_of(lines[len(lines) * 2 // 3].strip("|")) or _space_or_comma(lines)
+    # Quotes, a leading apostrophe and ="01" are all ways to make a spreadsheet keep the zeros.
+    rows = [CsvRow(line, [cell.strip(" \t='\"") for cell in cells]) for line, cells in csv_rows(text, delimiter)]
+    header, rows = _split_header([row for row in rows if any(row.cells)])
+    width = len(header) if len(header) > 1 else min(len(row.cells) for row in rows[:-1] or rows)
+    for row in rows:
+        if any(row.cells[width:]):  # an unquoted 1,024 spills into a further cell, and must not be read as 1
+            raise Malformed(f"line {row.line}: it has more cells than the {width} of the others")
+        del row.cells[width:]
+    if width > limits.READINGS:
+        raise Malformed(f"it passes the limit of {limits.READINGS:,} bits a shot")
+    validate_cells(width * len(rows))
+    return ShotTable(header, rows, delimiter)
+
+
+def _space_or_comma(lines: Sequence[str]) -> str:
+    """Spaces separate columns, unless they separate the registers of an outcome."""
+    data = [line for line in lines if re.match(r"""\s*[\d'"]""", line)]
+    groupings = {tuple(map(len, line.split())) for line in data}
+    are_numbers = all(len(cell) == 1 or "." in cell for line in data for cell in line.split())
+    are_registers = len(groupings) == 1 and all(outcomes.is_outcome(line.strip(" '\"")) for line in data)
+    return " " if max(map(len, groupings), default=0) > 1 and (are_numbers or not are_registers) else ","
+
+
+def _split_header(rows: list[CsvRow]) -> tuple[list[str], list[CsvRow]]:
+    """The header, which may be empty, and the rows below it. Titles above it are dropped."""
+    header: list[str] = []
+    for index, row in enumerate(rows):
+        filled = [cell for cell in row.cells if cell]
+        under_names = len([cell for cell in header if cell]) > 1 and not any(map(is_data, header))
+        holds_data = is_data(filled[0]) or (under_names and any(map(is_data, filled)))
+        if not holds_data or (index == 0 and _is_pandas_header(row.cells)):
+            header = row.cells
+            continue
+        if any(map(is_data, header)) and not _is_pandas_header(header):
+            return [], rows[index - 1 :]  # not a header, but a damaged first row, which must not be lost in silence
+        return header, rows[index:]
+    raise Malformed('it is in none of the forms that qhw reads; counts are written {"01": 12}, or 01,12 in a CSV file')
+
+
+def _is_pandas_header(cells: Sequence[str]) -> bool:
+    """pandas numbers the columns that have no names, and leaves the cell above its index empty."""
+    numbers = cells[1:] if cells[:1] == [""] else cells
+    is_numbered = bool(numbers) and list(numbers) == [str(number) for number in range(len(numbers))]
+    return is_numbered and (len(cells) > 2 or not cells[0])

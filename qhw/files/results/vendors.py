@@ -1,4 +1,4 @@
-"""The forms that Qiskit, IBM's platform and Amazon Braket write. Each numbers its own bits."""
+"""The forms that Qiskit, IBM's platform, Amazon Braket and IQM write. Each numbers its own bits."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,25 +8,34 @@ from typing import Any
 import numpy as np
 
 from qhw._util.text import counted, one_of, quoted
+from qhw.files.decoding import Malformed
 from qhw.files.results import arrays, outcomes
-from qhw.files.results.bit_order import in_stated_order
 from qhw.files.results.model import (
     EXPECTATIONS,
     PROBABILITIES,
-    Malformed,
     Request,
     SavedCircuit,
     SavedShots,
+    bit_numbers,
     choose_register,
+    in_numbered_order,
+    in_qiskit_order,
     unreadable,
 )
-from qhw.program.bits import Bits
 
 Fields = Mapping[str, Any]
 
 FAILED = 'it is marked "success": false, so its shots cannot be trusted'
 
-_BRAKET_DATA = {"measurements", "measurementCounts", "measurementProbabilities"}
+SAVE_FROM_CIRQ = (
+    "this is a result from Cirq; save its counts with "
+    'print(result.histogram(key="m", fold_func=tuple), file=open("counts.txt", "w")), where "m" is your key'
+)
+SAVE_FROM_PYTKET = (
+    'this is a result from pytket; save its counts with print(result.get_counts(), file=open("counts.txt", "w"))'
+)
+
+_BRAKET_DATA = {"measurements", "measurementCounts", "measurement_counts", "measurementProbabilities"}
 _FLIPS = "measurement_flips."
 _EXECUTOR_DEFLATES = {"v0.1": False, "v0.2": False, "v1.0": False, "v1.1": False, "v2.0": True}
 
@@ -50,19 +59,17 @@ def vendor_circuits(node: Fields) -> list[SavedCircuit] | None:
             return [SavedCircuit("", partial(_read_rest_result, result["data"])) for result in node["results"]]
         case {"results": list(results)} if any(map(_is_experiment, results)):
             return _legacy_circuits(node)
-        case {"measuredQubits": _} | {"braketSchemaHeader": _} if node.keys() & _BRAKET_DATA:
+        case {"measuredQubits": _} | {"measured_qubits": _} | {"braketSchemaHeader": _} if node.keys() & _BRAKET_DATA:
             return [SavedCircuit("", partial(_read_braket, node))]
+        case {"measurement_keys": list(keys), "counts": dict(counts)}:
+            return [SavedCircuit("", partial(_read_iqm_counts, keys, counts))]
     return None
-
-
-def _in_qiskit_order(bits: Bits, request: Request) -> SavedShots:
-    return in_stated_order(bits, request, order="right", stated_by="Qiskit's format")
 
 
 def _read_data_bin(fields: Fields, request: Request) -> SavedShots:
     if "evs" in fields and "stds" in fields:
         raise Malformed(EXPECTATIONS)
-    return _in_qiskit_order(arrays.unpack_bit_array(choose_register(fields, request)["__value__"]), request)
+    return in_qiskit_order(arrays.unpack_bit_array(choose_register(fields, request)["__value__"]), request)
 
 
 def _holds_tensors(item: Fields) -> bool:
@@ -80,7 +87,7 @@ def _read_executor_item(tensors: Fields, result: Fields, request: Request) -> Sa
             arrays.validate_no_sweep(bits.shape[:-2])
     if _FLIPS + name in tensors:
         bits ^= unpack(tensors[_FLIPS + name])
-    return _in_qiskit_order(bits.reshape(-1, bits.shape[-1]), request)
+    return in_qiskit_order(bits.reshape(-1, bits.shape[-1]), request)
 
 
 def _is_rest_register(entry: object) -> bool:
@@ -89,7 +96,7 @@ def _is_rest_register(entry: object) -> bool:
 
 def _read_rest_result(registers: Fields, request: Request) -> SavedShots:
     register = choose_register(registers, request)
-    return _in_qiskit_order(outcomes.bits_of_memory(register["samples"], register["num_bits"]), request)
+    return in_qiskit_order(outcomes.bits_of_width(register["samples"], register["num_bits"]), request)
 
 
 def _is_experiment(result: object) -> bool:
@@ -123,11 +130,11 @@ def _read_legacy(experiment: Fields, request: Request) -> SavedShots:
 
     width = sum(size for _, size in sizes) if sizes else header.get("memory_slots")
     if width:
-        bits = outcomes.bits_of_memory(memory, width) if memory else outcomes.bits_of_counts(counts, width)
+        bits = outcomes.bits_of_width(memory or counts, width)
     if sizes:
         registers = np.split(bits, np.cumsum([size for _, size in sizes])[:-1], axis=1)
         by_name = {name: register for (name, _), register in zip(sizes, registers, strict=True)}
-        shots = _in_qiskit_order(choose_register(by_name, request), request)
+        shots = in_qiskit_order(choose_register(by_name, request), request)
     else:
         shots = outcomes.read_memory(memory, request) if memory else outcomes.read_counts(counts, request)
 
@@ -139,17 +146,21 @@ def _read_legacy(experiment: Fields, request: Request) -> SavedShots:
 
 def _read_braket(result: Fields, request: Request) -> SavedShots:
     """Each shot is a row, with a column for each of `measuredQubits`."""
-    as_written = replace(request, bit_order="left")
-    if result.get("measurements"):
-        bits = outcomes.read_memory(result["measurements"], as_written).bits
-    elif result.get("measurementCounts"):
-        bits = outcomes.read_counts(result["measurementCounts"], as_written).bits
+    rows, as_written = result.get("measurements"), replace(request, bit_order="left")
+    if rows is not None and len(rows):
+        bits = outcomes.read_memory(rows.tolist() if isinstance(rows, np.ndarray) else rows, as_written).bits
+    elif counts := result.get("measurementCounts") or result.get("measurement_counts"):
+        bits = outcomes.read_counts(counts, as_written).bits
     else:
         raise Malformed(f"this result from Braket has no measurements: {PROBABILITIES}")
-    qubits = result.get("measuredQubits") or range(bits.shape[1])
-    if len(set(qubits)) != bits.shape[1] or len(qubits) != bits.shape[1]:
-        raise Malformed(f"it disagrees with itself: its measuredQubits do not name its {counted(bits.shape[1], 'bit')}")
-    bits, notes = in_stated_order(bits, request, order="left", stated_by="Braket's format")
-    if list(qubits) != list(range(len(qubits))):
-        notes = (f"Bit order: from bit 0, the bits are Braket's qubits {quoted(sorted(qubits))}.",)
-    return SavedShots(bits[:, np.argsort(qubits)], notes)
+    qubits = result.get("measuredQubits") or result.get("measured_qubits") or range(bits.shape[1])
+    if request.bit_order == "left":  # which is Braket's order, however its qubits are listed
+        request = replace(request, bit_order=None)
+    return in_numbered_order(bits, [("", qubit) for qubit in qubits], request, by="Braket's measuredQubits")
+
+
+def _read_iqm_counts(keys: list[str], counts: Fields, request: Request) -> SavedShots:
+    """An outcome has the keys' bits from the left. A key that numbers no bit may stand for several."""
+    bits = outcomes.read_counts(counts, replace(request, bit_order="left", register="all")).bits
+    numbers = bit_numbers(keys) or [("", column) for column in range(bits.shape[1])]
+    return in_numbered_order(bits, numbers, request, by="its measurement_keys")
