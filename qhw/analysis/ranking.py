@@ -1,8 +1,9 @@
 """Ranking runs by their impossible shots on the games that they share, and the effect of each setting."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from math import comb
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from qhw.analysis.paired import Contrast, contrast
 from qhw.analysis.sources import RunShots, validate_not_banked
 from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import select_games
+from qhw.execution.study_planning import idle_settings
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Plan, Setting
 from qhw.planning.same_qubits import chip_of
@@ -60,12 +62,21 @@ class MovedGames(NamedTuple):
     games: int
 
 
+class Twins(NamedTuple):
+    """Two runs that had the same circuits and options, though they differ in some `settings`."""
+
+    entrant: Entrant
+    other: Entrant
+    settings: list[str]
+
+
 @dataclass(frozen=True)
 class Ranking:
     standings: list[Standing]  # the best first
     games: int  # those that have shots and a check in every ranked run
     effects: list[Effect]
     moved: list[MovedGames]
+    twins: list[Twins]
 
 
 def rank_runs(entrants: Sequence[Entrant], store: Store, watcher: Watcher, *, game: str | None = None) -> Ranking:
@@ -91,7 +102,13 @@ def rank_runs(entrants: Sequence[Entrant], store: Store, watcher: Watcher, *, ga
         # A simulator without a device has no native gates, and a file's shots came from a circuit that we never saw.
         rates = fit_error_rates(list(games.values())) if entrants[number].plan.device else ErrorRates()
         standings.append(Standing(entrants[number], rank, shares.get(number), behind, rates, games))
-    return Ranking(standings, len(shared), list(_find_effects(entrants, rows)), list(_find_moved_games(entrants)))
+    twins = {
+        (first, second): Twins(one, other, idle)
+        for (first, one), (second, other) in combinations(enumerate(entrants), 2)
+        if (idle := idle_settings(one.plan, other.plan, (one.settings, other.settings)))
+    }
+    effects, moved = _find_effects(entrants, rows, twins), _find_moved_games(entrants)
+    return Ranking(standings, len(shared), list(effects), list(moved), list(twins.values()))
 
 
 def _game_keys(plan: Plan) -> list[GameKey]:
@@ -122,19 +139,22 @@ def _pool(games: Sequence[GameErrors]) -> Share | None:
     return Share.of([(sum(hits for hits, _ in each), sum(shots for _, shots in each)) for each in by_repeat.values()])
 
 
-def _find_effects(entrants: Sequence[Entrant], rows: Mapping[int, list[GameErrors]]) -> Iterator[Effect]:
+def _find_effects(
+    entrants: Sequence[Entrant], rows: Mapping[int, list[GameErrors]], twins: Container[tuple[int, int]]
+) -> Iterator[Effect]:
     for setting in entrants[0].settings:
-        # For each value, its runs by their other settings.
-        runs: dict[Setting, dict[tuple[Setting, ...], list[GameErrors]]] = defaultdict(dict)
-        for number, row in rows.items():
+        # For each value, its runs' numbers by their other settings.
+        runs: dict[Setting, dict[tuple[Setting, ...], int]] = defaultdict(dict)
+        for number in rows:
             settings = entrants[number].settings
             others = tuple(value for key, value in settings.items() if key != setting)
-            runs[settings.get(setting)].setdefault(others, row)
+            runs[settings.get(setting)].setdefault(others, number)
         values = list(runs)
         for position, value in enumerate(values):
             for baseline in values[:position]:
-                if alike := [others for others in runs[value] if others in runs[baseline]]:
-                    found = contrast([runs[value][key] for key in alike], [runs[baseline][key] for key in alike])
+                alike = [(runs[value][key], runs[baseline][key]) for key in runs[value] if key in runs[baseline]]
+                if pairs := [pair for pair in alike if (min(pair), max(pair)) not in twins]:
+                    found = contrast([rows[changed] for changed, _ in pairs], [rows[base] for _, base in pairs])
                     yield Effect(setting, value, baseline, found)
                     break
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from qhw._util.advice import Call, option
 from qhw._util.text import quoted
-from qhw._util.timeouts import Deadline
 from qhw.app.study_files import StudyFile, read_study
 from qhw.app.workflow import load_programs
 from qhw.config import load_config
@@ -54,10 +53,7 @@ def run_study(
         return _resume_stored(runner, str(study), overrides, retry_failed=retry_failed, as_flags=as_flags)
     read = read_study(study, overrides, as_flags=as_flags)
     requests = _request_arms(read, runner.watcher, skip_invalid)
-    fingerprint = _fingerprint(read, requests[0].programs)
-    # Two processes that each found no such study would each pay for one.
-    with runner.store.locked(f"the study {fingerprint}", Deadline(0)):
-        arms = _resume_or_start(runner, requests, fingerprint, retry_failed=retry_failed)
+    arms = _resume_or_start(runner, requests, _fingerprint(read, requests[0].programs), retry_failed=retry_failed)
     budget = requests[0].config.max_qpu_seconds if retry_failed else None
     return collect_study(runner, arms, retry_failed=retry_failed, budget=budget)
 
@@ -110,7 +106,7 @@ def _resume_or_start(
     if earlier and earlier.is_reported:
         warning = f"{earlier.id} has the same games and settings; to see it at no cost: {Call('study', earlier.id)}"
         plan = plan._replace(estimate=replace(plan.estimate, warnings=[*plan.estimate.warnings, warning]))
-    return start_study(runner, plan, fingerprint=fingerprint)
+    return start_study(runner, plan, fingerprint=fingerprint, earlier=earlier)
 
 
 def _request_arms(study: StudyFile, watcher: Watcher, skip_invalid: bool) -> list[ArmRequest]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from qhw._util.text import counted
+from qhw.cli.run_view import show_warnings
 from qhw.cli.terminal import show, table
 from qhw.report.results.comparison import Across, Comparison
 from qhw.report.results.conclusions import coherence_caveat, run_conclusion
@@ -39,6 +40,7 @@ def show_comparison(comparison: Comparison, *, full: bool = False) -> None:
         show_tables([*blame_tables(run), *device_tables(run, most_qubits=_MOST_QUBITS)])
         show("", *batch_remarks(run), style="dim")
         show("", run.sentence, style="bold")
+        show_warnings(run.result)
         if comparison.across:
             show("")
     if comparison.across:

@@ -38,6 +38,10 @@ def show_run(result: RunResult[Any], *, as_json: bool) -> None:
                 show("", *_game(game, result))
         else:
             show("", *_batch(result))
+    show_warnings(result)
+
+
+def show_warnings(result: RunResult[Any]) -> None:
     warnings = [f"warning: {quoted(game.name)}: {warning}" for game in result.games for warning in game.warnings]
     if len(warnings) > _MOST_WARNINGS:
         warnings = [*warnings[:_MOST_WARNINGS], f"and {len(warnings) - _MOST_WARNINGS:,} more warnings"]

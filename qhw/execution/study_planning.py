@@ -1,25 +1,29 @@
 """Planning all of a study's arms, with one estimate and one budget. Nothing is stored or sent."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
 from math import inf
 from typing import NamedTuple
 
 from qhw._util.advice import option
 from qhw._util.text import one_of
 from qhw._util.timeouts import Deadline
+from qhw.backends.engines import engine_for
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.registry import LEAST_BUSY, SNAPSHOT_LIMITS
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
+from qhw.execution.simulated_run import engine_wanted
 from qhw.planning.budget import Allowance, least_limit, with_time_limits
 from qhw.planning.estimate import Estimate
-from qhw.planning.plan import Arm, Plan
+from qhw.planning.plan import Arm, Plan, Setting
 from qhw.planning.same_qubits import adapt_placement, placement_key, placement_order
 from qhw.planning.shared_jobs import group_by_carrier, share_jobs
+from qhw.planning.simulating import sampling_of, simulator_for
 from qhw.program.parts import Program
 
 _MOST_WARNINGS = 3  # for each arm, which may have one for every game
@@ -42,6 +46,7 @@ class StudyPlan(NamedTuple):
 def plan_study(runner: Runner, requests: Sequence[ArmRequest], *, price_simulations: bool = False) -> StudyPlan:
     """Place the arms, and share out their jobs. Pricing simulated arms takes time, so it has to be asked for."""
     arms, estimates = _place_arms(runner, requests)
+    _refuse_idle_settings(arms)
     on_hardware = [arm for arm in arms if arm.provider and arm.jobs]
     priced = on_hardware
     if price_simulations and not on_hardware:
@@ -85,12 +90,51 @@ def add_estimates(estimates: Sequence[Estimate]) -> Estimate:
     )
 
 
+def idle_settings(one: Plan, other: Plan, settings: tuple[Mapping[str, Setting], Mapping[str, Setting]]) -> list[str]:
+    """The `settings` in which two runs differ, if they have the same circuits and options all the same.
+
+    A gap between such runs is luck or drift. Nobody would take it for the effect of a label, so that is not listed.
+    """
+    keys = [key for key, value in settings[0].items() if value != settings[1].get(key) and key not in ("label", "run")]
+    if not keys or one.origin == "imported" or ("seed" in keys and one.origin == "simulated"):
+        return []
+    is_alike = all(ours == theirs for ours, theirs in zip(_what_runs(one), _what_runs(other), strict=True))
+    return keys if is_alike else []
+
+
+def _what_runs(plan: Plan) -> Iterator[object]:
+    """All that bears on the shots but the seed. The cheapest comes first, since most arms differ at once."""
+    yield plan.origin, plan.provider, plan.circuits, plan.variants
+    if plan.provider:
+        yield plan.backend, plan.instance, [plan.is_decoupled(game) for game in range(len(plan.programs))]
+        return
+    simulator = simulator_for(plan, engine=engine_wanted(plan), noise_scale=plan.config.noise_scale)
+    for slot in plan.slots:
+        yield engine_for(slot.ops, simulator.engine)
+        noise = simulator.noise(sampling_of(plan, slot, simulator, shots=0, stream=()))
+        yield [each._replace(decays=[decay for decay in each.decays if any(decay.paulis())]) for each in noise]
+
+
+def _refuse_idle_settings(arms: Sequence[Plan]) -> None:
+    for one, other in combinations(arms, 2):
+        if keys := idle_settings(one, other, (one.arm.settings, other.arm.settings)):
+            why = "".join(f" {note}" for note in other.notes if note not in one.notes)
+            raise InputError(
+                f'vary: {one_of(keys, "and")} would change nothing, for the arms "{one.arm.name}" and '
+                f'"{other.arm.name}" would run the same circuits with the same options.{why} '
+                "To see how much two equal arms differ, vary label"
+            )
+
+
 def _place_arms(runner: Runner, requests: Sequence[ArmRequest]) -> tuple[list[Plan], list[Estimate]]:
     planned: dict[int, tuple[Plan, Estimate]] = {}
     placements: dict[Hashable, list[Plan]] = defaultdict(list)
     least_busy = LEAST_BUSY  # chosen once, or the arms might land on different devices
     for arm, programs, config in sorted(requests, key=lambda request: placement_order(request.config)):
         runner.watcher.progress("placing arms", len(planned), len(requests))
+        own_seed = config.seed
+        if "seed" not in arm.settings:  # it shares a game's shots among its branches, which is to be done alike
+            config = config.model_copy(update={"seed": requests[0].config.seed})
         wants_least_busy = config.backend == LEAST_BUSY
         if wants_least_busy:
             config = config.model_copy(update={"backend": least_busy})
@@ -105,7 +149,11 @@ def _place_arms(runner: Runner, requests: Sequence[ArmRequest]) -> tuple[list[Pl
                 config = config.model_copy(update={"backend": least_busy})
             if found[0].device and not config.layout_from:
                 placements[placement_key(config)].append(found[0])
-        planned[arm.number] = replace(found[0], study=arm), found[1]
+        plan, estimate = found
+        planned[arm.number] = (
+            replace(plan, study=arm, config=plan.config.model_copy(update={"seed": own_seed})),
+            estimate,
+        )
     runner.watcher.progress("placing arms", len(requests), len(requests))
     in_order = [planned[number] for number in sorted(planned)]
     return [plan for plan, _ in in_order], [estimate for _, estimate in in_order]

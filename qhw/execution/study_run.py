@@ -16,17 +16,29 @@ from qhw.execution.study_planning import StudyPlan, add_estimates
 from qhw.planning.budget import Allowance
 from qhw.planning.estimate import Estimate, slow_simulation_warnings
 from qhw.planning.plan import Job, Plan
-from qhw.store.studies import add_study
+from qhw.store.studies import EarlierStudy, add_study, find_study, load_arms
 
 
-def start_study(runner: Runner, plan: StudyPlan, *, fingerprint: str) -> list[Plan]:
-    """Ask the user if the study costs anything, then store its arms. Nothing is sent yet."""
+def start_study(runner: Runner, plan: StudyPlan, *, fingerprint: str, earlier: EarlierStudy | None) -> list[Plan]:
+    """Ask the user if the study costs anything, then store its arms. Nothing is sent yet.
+
+    `earlier` is what the store had under the fingerprint before planning. If another process has begun the same study
+    since, its arms are returned instead. No lock is held at the question, which may never be answered.
+    """
+    store = runner.store
     if plan.carriers:
         runner.approve(plan.estimate)
     elif scheduler := plan.arms[0].config.scheduler:
         dask_client(scheduler).close()
-    arms = add_study(runner.store, plan.arms, plan.carriers, fingerprint=fingerprint)
-    if plan.carriers:
+    with store.transaction():
+        latest = find_study(store, fingerprint)
+        if latest and latest != earlier and not latest.is_cancelled:
+            arms, is_new = load_arms(store, latest.id), False
+        else:
+            arms, is_new = add_study(store, plan.arms, plan.carriers, fingerprint=fingerprint), True
+    if not is_new:
+        runner.watcher.tell(f"Another process has begun this study as {arms[0].arm.study}, so it is not run again.")
+    elif plan.carriers:
         runner.watcher.tell(f"{arms[0].arm.study} is stored, with {counted(len(arms), 'arm')}.")
     for arm in arms:
         for warning in slow_simulation_warnings(arm):

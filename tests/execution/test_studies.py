@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -331,11 +332,69 @@ def test_several_runs_compare_by_name_in_a_screen_or_two(cli, write):
     assert names[-1] == f"noise_scale=3, run={runs[0]}"
 
 
-def test_a_study_exports_as_one_table_and_says_when_a_setting_did_nothing(cli):
-    result = qhw.study({"games": SECOND_CHANCE, "vary": {"noise_scale": np.linspace(1, 2, 2)}}, shots=10)
-    assert any("noise_scale does nothing" in note for note in result.notes)
+def test_a_study_exports_as_one_table(cli):
+    result = qhw.study(study_of(SECOND_CHANCE, noise_scale=np.linspace(1, 2, 2)))
     cli("export", result.study, "--out", "study.csv")
     table = pd.read_csv("study.csv")
-    assert dict(zip(table["run"], table["noise_scale"], strict=True)) == dict(
-        zip(result.runs.values(), [1, 2], strict=True)
-    )
+    assert dict(zip(table["run"], table["noise_scale"], strict=True)) == {
+        run: int(name[-1]) for name, run in result.runs.items()
+    }
+
+
+GUARDED = q3t("measure 5", "measure 1", "cnot 2 5 if move 1 = white", finish=False)
+
+
+@pytest.mark.parametrize(
+    ("games", "backend", "settings", "vary"),
+    [
+        (AUTHORS_SAMPLE, "acme_one", {"feed_forward": True}, {"dynamical_decoupling": [False, True]}),
+        (AUTHORS_SAMPLE, "acme_one", {}, {"feed_forward": [False, True], "dynamical_decoupling": [False, True]}),
+        (SECOND_CHANCE, "acme_one", {}, {"seed": [1, 2]}),
+        (SECOND_CHANCE, "acme_one", {}, {"idle_noise": [False, True]}),
+        (SECOND_CHANCE, "acme_one", {}, {"feed_forward": [False, True]}),  # it has nothing to correct
+        (SECOND_CHANCE, "fake_hanoi", {}, {"measure_2": [False, True]}),  # which this chip lacks
+        (SECOND_CHANCE, "fake_hanoi", {}, {"label": ["a", "b"], "history": ["steer", "ignore"]}),
+        (AUTHORS_SAMPLE, "fake_hanoi", {"noise_scale": 0}, {"idle_noise": [False, True]}),
+        (GUARDED, "fake_hanoi", {}, {"dynamical_decoupling": [False, True]}),
+        (SECOND_CHANCE, "ideal", {}, {"noise_scale": [1, 2]}),
+        (SECOND_CHANCE, "ideal", {}, {"twirl": [False, True]}),
+        (SECOND_CHANCE, "ideal", {}, {"simulator": ["auto", "stim"]}),
+    ],
+)
+def test_a_setting_that_would_change_nothing_is_refused(acme, games, backend, settings, vary):
+    with pytest.raises(qhw.InputError, match=f"{list(vary)[-1]} would change nothing"):
+        qhw.study(study_of([games], backend, settings, **vary), yes=True)
+    assert not acme.jobs
+    assert not qhw.runs()
+
+
+@pytest.mark.parametrize(
+    "vary", [{"seed": [1, 2]}, {"idle_noise": [False, True]}, {"backend": ["ideal", "classical"]}, {"repeats": [1, 2]}]
+)
+def test_a_setting_that_changes_only_the_simulation_has_its_effect(vary):
+    study = {"games": AUTHORS_SAMPLE, "settings": {} if "backend" in vary else {"backend": "fake_hanoi"}, "vary": vary}
+    assert [effect["setting"] for effect in qhw.study(study, shots=20).to_json()["effects"]] == list(vary)
+
+
+def test_a_warning_that_lasts_is_shown_with_the_stored_result(cli, on_acme):
+    file = on_acme(settings={"feed_forward": True}, dynamical_decoupling=[False, True])
+    study = cli("study", file, "--yes", "--json").json
+    run = arms_by_name(study)["dynamical_decoupling=true"]["run"]
+    cli("report", run, "--game", "authors-sample", "--out", "run.html")
+    shown = [Path("run.html").read_text()]
+    for command, name in ("study", study["study"]), ("compare", study["study"]), ("show", run), ("compare", run):
+        shown += [" ".join("".join(cli(command, name)[1:]).split()), cli(command, name, "--json").out]
+    assert [text.count("it has no dynamical decoupling") > 0 for text in shown] == [True] * 9
+    assert [bool(game.warnings) for game in qhw.show(run).games] == [False, True]
+
+
+def test_one_that_waits_at_its_question_joins_the_study_that_another_began(cli, acme, on_acme, monkeypatch):
+    file, others = on_acme(verify=[False, True]), []
+
+    def answer():
+        others.append(qhw.study(file, yes=True).study)
+        return "y"
+
+    monkeypatch.setattr("sys.stdin", SimpleNamespace(isatty=lambda: True, readline=answer))
+    assert [cli("study", file, "--json").json["study"]] == others
+    assert len(acme.jobs) == 1

@@ -93,6 +93,9 @@ def test_a_queued_job_is_collected(cli, acme):
 def test_a_queued_study_is_resumed_by_its_own_command(cli, acme):
     study = cli("study", "study.yaml", "--json").json
     assert (study["study"], study["state"], study["games_ranked"]) == (EXPECTED["queued_study"], "done", 1)
+    # Its arms differ in decoupling, which its one game cannot have.
+    assert study["effects"] == []
+    assert "no effect of dynamical_decoupling" in study["notes"][0]
     assert not new_jobs(acme)
 
 

@@ -1,7 +1,7 @@
 """A comparison as it is shown: the numbers of the analysis, each run's result, and the closing sentences."""
 
 from collections.abc import Collection, Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from qhw.analysis.ranking import Ranking, rank_runs
@@ -15,6 +15,7 @@ from qhw.report.results.conclusions import run_conclusion, side_by_side_conclusi
 from qhw.report.results.judged import GameResult, RunResult
 from qhw.report.results.judging import assemble_run_result, game_result
 from qhw.report.results.labels import labels_json
+from qhw.report.results.notes import lasting_warnings
 from qhw.report.results.ranking import name_runs, ranking_conclusion, ranking_json
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
@@ -121,7 +122,9 @@ def _from_result(result: GameResult) -> dict[str, Any]:
 
 def _report_run(run: RunComparison, store: Store) -> RunReport:
     plan = run.plan
+    places = {program.game.name: index for index, program in enumerate(plan.programs)}
     games = [game_result(summary, history=plan.config.history) for summary in run.summaries]
+    games = [replace(each, warnings=(*each.warnings, *lasting_warnings(plan, places[each.name]))) for each in games]
     result = assemble_run_result(plan, Ledger(store, plan.run, jobs=len(plan.jobs)), games)
     return RunReport(
         **vars(run), result=result, uncertainty=uncertainty_phrase(run.repeats), sentence=run_conclusion(run)

@@ -32,7 +32,7 @@ from qhw.report.results.judged import (
     Mitigated,
     RunResult,
 )
-from qhw.report.results.notes import describe_cut_prediction, game_notes, game_warnings
+from qhw.report.results.notes import describe_cut_prediction, game_notes, game_warnings, lasting_warnings
 from qhw.report.text.phrases import origin_phrase
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
@@ -76,9 +76,8 @@ def run_result(
             result = certify_game(plan.programs[index], chunks, level=level, state=state)
         else:
             result = _judge_game(shots, index, chunks, state, None if predicted else mitigator)
-        if predicted and sizes[index].is_cut:
-            result = replace(result, warnings=(describe_cut_prediction(sizes[index]), *result.warnings))
-        games.append(result)
+        cut = [describe_cut_prediction(sizes[index])] if predicted and sizes[index].is_cut else []
+        games.append(replace(result, warnings=(*cut, *result.warnings, *lasting_warnings(plan, index))))
         watcher.progress("reconciling", done, len(chosen))
     whole = assemble_run_result(plan, ledger, games, predicted=predicted)
     origin = f"Run {whole.run}: {origin_phrase(whole)}"

@@ -8,6 +8,7 @@ from qhw.analysis.bias import StuckBits
 from qhw.analysis.mitigation import Mitigation
 from qhw.analysis.prediction_budget import PredictionSize
 from qhw.analysis.summary import GameSummary
+from qhw.planning.plan import Plan
 
 
 def game_notes(game: GameSummary) -> list[str]:
@@ -54,6 +55,17 @@ def game_warnings(game: GameSummary, history: str) -> list[str]:
         warnings.append(_nothing_kept_warning(game, history))
     if game.stuck:
         warnings.append(_stuck_warning(game.stuck))
+    return warnings
+
+
+def lasting_warnings(plan: Plan, game: int) -> list[str]:
+    """What the user was told before the run, and still bears on a game's result. It all follows from the plan."""
+    warnings = list(plan.programs[game].warnings)
+    if plan.origin == "hardware" and plan.slots_by_game[game]:
+        if plan.config.dynamical_decoupling and not plan.is_decoupled(game):
+            warnings.append("it has no dynamical decoupling, which IBM refuses for a circuit with `if` blocks")
+        if (fault := plan.fault_chance(game) or 0) > 0.5:
+            warnings.append(f"by the calibration {percent(fault)} of its shots have a fault, so noise may drown it")
     return warnings
 
 

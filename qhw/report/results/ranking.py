@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from qhw._util.advice import option
-from qhw._util.text import counted, one_of, percent
+from qhw._util.text import counted, one_of, percent, quoted
 from qhw.analysis.error_rates import FEWEST_GAMES
 from qhw.analysis.game_comparison import Share
 from qhw.analysis.ranking import Entrant, Ranking, Standing
@@ -13,9 +13,11 @@ from qhw.config import Config
 from qhw.planning.plan import Plan, Setting, name_arm, setting_of, setting_text
 from qhw.planning.same_qubits import chip_of
 from qhw.report.results.comparison_json import encode
+from qhw.report.results.notes import lasting_warnings
 
 _NOT_IN_NAMES = {"seed", "label", "max_qpu_seconds", "account", "instance", "scheduler", "layout_from", "mitigate"}
 _CHANGING_THE_CHECKS = ("verify", "feed_forward")
+_MOST_WARNINGS = 3  # of one kind, or of one run, which may have one for every game
 _ORIGINS = {"simulated": "simulated", "hardware": "hardware", "imported": "from a file"}
 
 
@@ -99,6 +101,17 @@ def ranking_notes(ranking: Ranking) -> Iterator[str]:
     """What a reader must know before trusting the order."""
     standings = ranking.standings
     plans = [standing.entrant.plan for standing in standings]
+    for each in ranking.twins[:_MOST_WARNINGS]:
+        yield (
+            f"Warning: {each.entrant.name} and {each.other.name} ran the same circuits with the same options, "
+            f"so a gap between them is no effect of {one_of(each.settings)}."
+        )
+    for name, _, plan in (standing.entrant for standing in standings):
+        games = enumerate(program.game.name for program in plan.programs)
+        warnings = [f"{quoted(game)}: {warning}" for index, game in games for warning in lasting_warnings(plan, index)]
+        if more := warnings[_MOST_WARNINGS:]:
+            warnings[_MOST_WARNINGS:] = [f"and {counted(len(more), 'more warning')}"]
+        yield from (f"Warning: {name}: {warning}." for warning in warnings)
     most = max(len(plan.programs) for plan in plans)
     if 0 < ranking.games < most:
         yield f"The ranking is on {ranking.games:,} of {most:,} games: those with shots and a check in every arm."

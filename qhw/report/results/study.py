@@ -131,10 +131,10 @@ def study_result(arms: Sequence[Plan], store: Store, watcher: Watcher) -> StudyR
 def _notes_on_arms(arms: Sequence[Plan]) -> Iterator[str]:
     if len(arms) < arms[0].arm.arms:
         yield f"The store has only {len(arms)} of the study's {arms[0].arm.arms} arms."
-    if len({arm.config.dynamical_decoupling for arm in arms if arm.origin == "simulated"}) > 1:
-        yield "Dynamical decoupling is not simulated, so it has no effect on a simulated arm."
     if any(arm.config.noise_scale != 1 and not arm.device for arm in arms):
         yield "noise_scale does nothing without a device's noise; choose a snapshot such as fake_kingston."
+    if any(arm.config.dynamical_decoupling and arm.origin == "simulated" for arm in arms):
+        yield "Dynamical decoupling is not simulated, so it has no effect on a simulated arm."
     if len({arm.config.mitigate for arm in arms}) > 1:
         yield "Impossible shots are counted before mitigation, so mitigate has no effect on them."
     on_device = defaultdict(list)
