@@ -104,6 +104,10 @@ class Served(Client):
         self._thread.join()
 
 
+def has_job(table):
+    return table["waiting"] and table["waiting"]["job"]
+
+
 def finish(seat):
     """Measure the first grey square whenever it is the seat's turn, until the game of Q3T is over."""
     while True:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from random import Random
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -24,14 +25,23 @@ def replay(
     game: OneGame = None,
     state: Annotated[bool, typer.Option("--state", help="Show the quantum state after each move")] = False,
     whole: Annotated[bool, typer.Option("--all", help="Print every move without waiting, as in a pipe")] = False,
+    seed: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Draw the outcomes that the file leaves open, with this seed")
+    ] = None,
 ) -> None:
     """Step through a finished game, with what each move did."""
     from qhw.cli.position_view import show_undone
-    from qhw.live.replay import positions_of
+    from qhw.live.replay import DRAWN, draw_open_outcomes, positions_of
 
     chosen = _choose_game(file, game)
-    positions = positions_of(chosen)
+    drawn = None if seed is None else draw_open_outcomes(chosen, Random(seed))
+    try:
+        positions = positions_of(drawn or chosen)
+    except InputError as fault:
+        raise InputError(f"{fault}. To see one way that it can fall, add --seed 1") from None
     show(f"{chosen.name}  ({chosen.rules}, {counted(len(positions) - 1, 'move')})", style="bold")
+    if drawn:
+        show(DRAWN, style="yellow")
     show_undone(positions[-1])
     if not whole and file != "-" and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
         with suppress(EOFError, KeyboardInterrupt):
@@ -57,12 +67,12 @@ def _choose_game(file: str, name: str | None) -> Game:
 
 def _show_step(positions: Sequence[GameView], step: int, *, state: bool) -> None:
     from qhw.cli.position_view import show_board, show_state
+    from qhw.live.replay import moves_between
 
     view = positions[step]
     if step:
-        earlier = positions[step - 1]
-        played = "; ".join(view.moves[len(earlier.moves) :])
-        show("", f"{step}. {earlier.to_move}: {played}", style="bold")
+        (played,) = moves_between(positions[step - 1 : step + 1])
+        show("", f"{step}. {positions[step - 1].to_move}: {played}", style="bold")
         show(view.why())
     show_board(view)
     if state:

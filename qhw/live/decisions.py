@@ -17,8 +17,9 @@ from qhw._util.parallel import local_map
 from qhw._util.text import printable
 from qhw.analysis.reconcile import judge_shots
 from qhw.analysis.sources import RunShots
+from qhw.backends.registry import LEAST_BUSY
 from qhw.config import Config
-from qhw.errors import InputError
+from qhw.errors import BackendError, InputError
 from qhw.execution.runner import Runner
 from qhw.games import compile_game, host_named
 from qhw.games.rules import Options
@@ -33,9 +34,11 @@ from qhw.planning.plan import Plan
 from qhw.program.bits import to_words
 from qhw.program.parts import Game
 from qhw.store.bank import NeedId, find_decided, load_decisions, save_decision
+from qhw.store.ledger import STOPPED
 from qhw.store.series import Series
 
 _MOST_TOP_UPS = 3  # for one call, if other tables take the new shots first or all of them are impossible
+_DEAD = ("failed", "cancelled")  # the states of a run that will give no shots unless it is sent again
 
 
 class Decider:
@@ -73,8 +76,11 @@ class Decider:
         self._recipes, self._made = {}, {}
         top_ups = 0
         while waiting := self._undecided(needs):
-            if plan := self._unspent_run(waiting):
-                self.spending.finish(plan, retry_failed=retry_failed)
+            if plan := self.unspent_run(waiting):
+                if self.is_on_own_backend(plan):
+                    self.spending.finish(plan, retry_failed=retry_failed)
+                elif not self._collect_from_earlier_backend(plan, retry_failed=retry_failed):
+                    continue
                 self.draw_shots(plan, waiting)
             elif self._draw_from_bank(waiting):
                 continue
@@ -96,8 +102,51 @@ class Decider:
             for need in self._undecided(needs):  # another decider may have served some from the bank meanwhile
                 if need.id in drawn:
                     self._save(need, drawn[need.id])
-            self.series.spent.append(plan.run)
-            self.series.save(self.store)
+            self._retire(plan)
+
+    def unspent_run(self, needs: Sequence[Need]) -> Plan | None:
+        """Find a stored run that replays one of these histories, and has decided nothing yet.
+
+        One on an earlier backend counts only if it is paid for. Nothing more is sent there.
+        """
+        for plan in self._unspent_runs():
+            if served_by(plan, needs) and (
+                self.is_on_own_backend(plan) or self.runner.ledger(plan).state not in ("unsent", *_DEAD)
+            ):
+                return plan
+        return None
+
+    def retire_dead_runs(self, needs: Sequence[Need]) -> None:
+        """Drop the failed runs that none of these wait for, so that they stop no game that reaches the same history."""
+        for plan in self._unspent_runs():
+            if not served_by(plan, needs) and self.runner.ledger(plan).state in _DEAD:
+                self._retire(plan)
+
+    def is_on_own_backend(self, plan: Plan) -> bool:
+        """Whether a run is on today's backend. A series can be resumed on another."""
+        names = (plan.backend, plan.config.backend, LEAST_BUSY)
+        return self.config.backend in names and self.config.simulate == plan.config.simulate
+
+    def _collect_from_earlier_backend(self, plan: Plan, *, retry_failed: bool) -> bool:
+        """Wait for a job that was out when the backend changed. Return False if today's has to decide instead."""
+        try:
+            self.spending.finish(plan, retry_failed=False)
+        except (BackendError, InputError) as error:
+            if self.runner.ledger(plan).state not in (STOPPED if retry_failed else _DEAD):
+                error.args = (
+                    f"a job for this outcome is still out on {plan.backend}, and cannot be collected: {error}",
+                )
+                raise
+            self._retire(plan)
+            return False
+        return True
+
+    def _unspent_runs(self) -> list[Plan]:
+        return [self.store.plan(run) for run in self.series.runs if run not in self.series.spent]
+
+    def _retire(self, plan: Plan) -> None:
+        self.series.spent.append(plan.run)
+        self.series.save(self.store)
 
     def _decisions_from(self, plan: Plan, index: int, needs: Sequence[Need]) -> Iterator[Decision]:
         """One decision for each possible shot of a replayed game, steered onto its record, and then empty ones."""
@@ -119,16 +168,6 @@ class Decider:
         for _ in askers:
             yield Decision(None, (), start - next_unseen)
             next_unseen = start
-
-    def _unspent_run(self, needs: Sequence[Need]) -> Plan | None:
-        """Find a stored run that replays one of these histories, and has decided nothing yet."""
-        histories = {need.history for need in needs}
-        for run in self.series.runs:
-            if run not in self.series.spent:
-                plan = self.store.plan(run)
-                if any(history_key(program.game) in histories for program in plan.programs):
-                    return plan
-        return None
 
     def _start_replay(self, needs: Sequence[Need], shots: int | None) -> None:
         """Store one run that replays the history of every need."""
@@ -214,6 +253,12 @@ class Decider:
         save_decision(self.store, need.asker, need.key, decision.to_json(need))
         self._made[need.id] = decision
         self.decisions_made += 1
+
+
+def served_by(plan: Plan, needs: Sequence[Need]) -> list[Need]:
+    """Pick the needs whose histories a run replays."""
+    histories = {history_key(program.game) for program in plan.programs}
+    return [need for need in needs if need.history in histories]
 
 
 def _named_as(asker: Game, recorded: Game) -> Game:

@@ -4,7 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from qhw.errors import InputError
+from qhw.games import host_named
+from qhw.games.rules import as_input_error
 from qhw.live.needs import Provenance, describe_sources
+from qhw.program.parts import Game
 
 
 class Outcome(NamedTuple):
@@ -26,12 +30,27 @@ class Outcome(NamedTuple):
         return any(source.kind == "banked" for source in self.sources)
 
 
+def refuse_recorded_keys(game: Game) -> None:
+    """Raise InputError if a game that is about to begin has a key that says how it went."""
+    with as_input_error():
+        recorded = (*host_named(game.rules).ending_keys, "undone", "resigned")
+    if not game.moves and (key := next((key for key in recorded if key in game.settings), None)):
+        raise InputError(f"{key}: this key records how a game went, so a new game cannot have it")
+
+
 def bank_comments(outcomes: Iterable[Outcome], *, discreet: bool) -> str:
     """YAML comments that say where each banked outcome came from."""
     return "".join(
         f"# move {outcome.move} was {describe_sources(outcome.sources, discreet=discreet)}\n"
         for outcome in outcomes
         if outcome.is_banked
+    )
+
+
+def count_by_backend(outcomes: Iterable[Outcome]) -> dict[tuple[str, bool], int]:
+    """Count the outcomes by their backend and whether that is hardware, in the order of first use."""
+    return Counter(
+        place for each in outcomes for place in dict.fromkeys((shot.backend, shot.hardware) for shot in each.sources)
     )
 
 

@@ -1,5 +1,7 @@
 """The positions that a written game passed through."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from random import Random
 
 from qhw.errors import InputError
@@ -10,6 +12,7 @@ from qhw.program.bits import from_words
 from qhw.program.parts import Game, Part
 from qhw.program.support import TableSupport
 
+DRAWN = "The file leaves outcomes open. This is one way that they can fall, simulated without noise."
 _MOST_DRAWS = 1_000
 
 
@@ -31,6 +34,11 @@ def positions_of(game: Game) -> list[GameView]:
                     "through; record it, or let `qhw play` decide it"
                 )
         return [GameView(each, waiting=host.is_undecided(each)) for each in games]
+
+
+def moves_between(positions: Sequence[GameView]) -> list[str]:
+    """Return the move that leads to each position after the first. A file may write one move as several entries."""
+    return ["; ".join(later.moves[len(earlier.moves) :]) for earlier, later in pairwise(positions)]
 
 
 def draw_open_outcomes(game: Game, rng: Random) -> Game | None:

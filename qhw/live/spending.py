@@ -26,6 +26,7 @@ class Spending:
     def __init__(self, runner: Runner, series: Series, config: Config) -> None:
         self.runner, self.series, self.config = runner, series, config
         self.approved = False
+        self.awaited: Plan | None = None  # the run that `finish` is waiting for, or last did
 
     def jobs_by_backend(self) -> dict[str, int]:
         """Count the jobs on each backend. There can be several, after `least_busy` or a resume on another."""
@@ -132,6 +133,7 @@ class Spending:
 
     def finish(self, plan: Plan, *, retry_failed: bool) -> None:
         """Send a stored run if that is still to do, and wait for its shots."""
+        self.awaited = plan
         budget = self.seconds_left() if retry_failed else None
         self.runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
 

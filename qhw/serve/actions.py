@@ -1,18 +1,21 @@
 """What can happen at a table. Each action loads it, changes it, saves it in one write, and returns a `Snapshot`."""
 
 from collections.abc import Sequence
+from itertools import chain
+from random import Random
 
-from qhw._util.text import quoted
+from qhw._util.text import keyword, quoted
 from qhw.errors import InputError
 from qhw.games.rules import Illegal
 from qhw.live.game import LiveGame
-from qhw.live.moves import NeedsConsent, take_back
+from qhw.live.moves import NeedsConsent, add_move, take_back
 from qhw.program.parts import Game
 from qhw.serve.refusals import Conflict, Forbidden
 from qhw.serve.room import Room
 from qhw.serve.tables import Seating, Snapshot, load_table, take_snapshot
 
 UNDO, HINTS, DRAW = "undo", "hints", "tie"  # what can be proposed; the last is a move of chess
+CAPITULATE = "capitulate"
 
 
 def play(room: Room, table_id: str, seats: Sequence[str], move: str) -> Snapshot:
@@ -20,6 +23,8 @@ def play(room: Room, table_id: str, seats: Sequence[str], move: str) -> Snapshot
     live, seating = load_table(room, table_id)
     turn = live.host.to_move(live.game)
     if live.awaits_backend():
+        if keyword(move.strip()) == CAPITULATE:  # no move can follow an open outcome, so this gives up the whole game
+            return resign(room, table_id, seats, None)
         raise Conflict("The last move's outcome has yet to be decided.")
     if turn is None:
         raise Conflict("The game is over.")
@@ -38,6 +43,21 @@ def play(room: Room, table_id: str, seats: Sequence[str], move: str) -> Snapshot
     return take_snapshot(live)
 
 
+def resign(room: Room, table_id: str, seats: Sequence[str], side: str | None) -> Snapshot:
+    """Give up for one of `seats`. A shared screen that names no side gives up for the one that is to play."""
+    live, seating = load_table(room, table_id)
+    if side is None:
+        side = seats[0] if len(seats) == 1 else _side_at_play(live)
+    if side not in seats and not live.is_over():
+        raise Forbidden("This link does not hold that seat.")
+    seating.proposal, seating.agreed = None, []
+    try:
+        live.resign(side or "")
+    except Illegal as fault:
+        raise Conflict(f"{fault.reason.capitalize()}.") from None
+    return take_snapshot(live)
+
+
 def ask_for_hints(room: Room, table_id: str, seats: Sequence[str]) -> Snapshot:
     """Propose that every seat may have hints for the rest of the game."""
     live, seating = load_table(room, table_id)
@@ -49,8 +69,6 @@ def ask_for_hints(room: Room, table_id: str, seats: Sequence[str]) -> Snapshot:
 def ask_to_undo(room: Room, table_id: str, seats: Sequence[str]) -> Snapshot:
     """Propose to go back to before the last move of `seats`. The computer always agrees."""
     live, seating = load_table(room, table_id)
-    if live.awaits_backend():
-        raise Conflict("The last move cannot be undone until its outcome has been decided.")
     _game_before_move_of(live, seats)  # raises if there is nothing to agree to
     _propose(live, seating, UNDO, seats)
     return take_snapshot(live)
@@ -76,12 +94,29 @@ def advance(room: Room, table_id: str) -> Snapshot:
     live, seating = load_table(room, table_id)
     if not live.awaits_backend() and live.host.to_move(live.game) in live.state["computers"]:
         seating.proposal, seating.agreed = None, []
-        live.play(live.computer_move())
+        live.play(_computer_move(live, seating))
     if room.on_hardware:
         _accept_decision(live, seating)
     elif live.awaits_backend():
         live.decide(retry_failed=False)  # alone, since on a simulator sharing a job saves nothing
     return take_snapshot(live)
+
+
+def _side_at_play(live: LiveGame) -> str | None:
+    """Name the side to move or, while an outcome is awaited, the one whose move it is."""
+    return live.host.to_move(live.host.before_last_move(live.game) if live.awaits_backend() else live.game)
+
+
+def _computer_move(live: LiveGame, seating: Seating) -> str:
+    """In place of a move that got no outcome before, play one that needs none, or failing that any other."""
+    game, move = live.game, live.computer_move()
+    shunned = seating.undecided_moves.get(str(len(game.moves) + 1), [])
+    if move not in shunned:
+        return move
+    others = [each for each in live.host.rules.legal_moves(game) if each not in (*shunned, DRAW, CAPITULATE)]
+    Random(len(game.moves)).shuffle(others)
+    certain = (each for each in others if not live.host.is_undecided(add_move(game, each)))
+    return next(chain(certain, others), move)
 
 
 def _accept_decision(live: LiveGame, seating: Seating) -> None:
@@ -109,6 +144,9 @@ def _carry_out_if_agreed(live: LiveGame, seating: Seating) -> None:
         seating.hints_agreed = True
         live.save(live.game)
     elif proposal == UNDO:
+        if live.awaits_backend():
+            seating.undecided_moves.setdefault(str(len(live.game.moves)), []).append(live.game.moves[-1])
+            seating.fruitless_runs = 0
         live.go_back_to(_game_before_move_of(live, agreed if seating.mode == "shared" else agreed[:1]))
     else:
         live.play(proposal, agreed=True)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
+from qhw import limits
 from qhw.games.chess.board import EMPTY, from_fen, square_name
 from qhw.games.hosts import HIDDEN
 from qhw.games.states import Group, State
@@ -114,4 +115,5 @@ def describe_chessboard(view: GameView, state: State) -> dict[str, Any]:
         for each in state.boards[:_MOST_SEPARATE_BOARDS]
     ]
     last = re.findall(r"[a-h][1-8]", view.moves[-1].partition("=")[0]) if view.moves else []
-    return {"kind": "chess", "pieces": pieces, "last": last, "boards": boards, "board_count": len(state.boards)}
+    counts = {"board_count": len(state.boards), "most_boards": limits.CHESS_BOARDS}
+    return {"kind": "chess", "pieces": pieces, "last": last, "boards": boards, **counts}

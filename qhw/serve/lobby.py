@@ -13,17 +13,15 @@ from qhw.errors import InputError, QhwError
 from qhw.serve import actions, tables, views
 from qhw.serve.dispatcher import Dispatcher
 from qhw.serve.open_table import Table
-from qhw.serve.refusals import Conflict, Forbidden, TooMany
+from qhw.serve.refusals import Forbidden, TooMany
 from qhw.serve.reports import Reports
-from qhw.serve.room import Room, close_room
+from qhw.serve.room import Room, close_room, has_job_out
 from qhw.serve.tables import Snapshot
+from qhw.serve.treasurer import FAILED, Stop
 from qhw.serve.workers import Workers
 
 _LOG = logging.getLogger("qhw")
-# The cause of a failure can name the host's account and files, so players get only these.
-_OUT_OF_BUDGET = "The QPU budget does not cover this outcome. The game is saved, and the host can let it go on."
 _TOO_LARGE = "The backend cannot decide this position. The game is saved, and the host's page says why."
-_FAILED = "The backend has failed. The game is saved, and the host's page says what is wrong."
 
 
 class Lobby:
@@ -32,7 +30,7 @@ class Lobby:
     def __init__(self, room: Room, workers: Workers, addresses: Sequence[str]) -> None:
         self.room, self.workers, self.addresses = room, workers, addresses
         self.on_hardware, self.backend = room.on_hardware, room.config.backend
-        self.dispatcher = Dispatcher(room, on_decided=self._take_up, on_failed=self._stop_for_job)
+        self.dispatcher = Dispatcher(room, on_decided=self._take_up, on_stopped=self._stop)
         self.reports = Reports(room, self.dispatcher, workers.reports)
         self.tables: dict[str, Table] = {}
         self._table_of_token: dict[str, Table] = {}
@@ -53,6 +51,8 @@ class Lobby:
         for worker in (*self.workers.lanes, self.workers.background):
             self._spawn(worker.run(views.warm_up))
         for table in self.tables.values():
+            if table.snapshot.need and has_job_out(self.room, table.snapshot.need):
+                self.dispatcher.add(table)  # even if the room is now on a simulator, for that job is paid for
             self._spawn(self._carry_on(table))
 
     def close(self) -> None:
@@ -71,7 +71,7 @@ class Lobby:
         table = self.tables.get(table_id) if token == self.room.host_token else self._table_of_token.get(token)
         if table is None or table.id != table_id:
             raise Forbidden("This link does not open that table.")
-        return table, table.snapshot.seating.seats.get(token, [])
+        return table, table.seats_of(token)
 
     async def create(self, make: Callable[..., Snapshot], *arguments: object, heavy: bool) -> Table:
         """Add the table that `make` stores."""
@@ -89,12 +89,16 @@ class Lobby:
         return table
 
     async def act(
-        self, table: Table, action: Callable[..., Snapshot], *arguments: object, version: int | None = None
+        self,
+        table: Table,
+        action: Callable[..., Snapshot],
+        *arguments: object,
+        check: Callable[[Table], None] | None = None,
     ) -> None:
-        """Carry out a player's action. With a `version`, refuse it if the game has moved on since."""
+        """Carry out a player's action. `check` may refuse it, once nothing else is acting at the table."""
         async with table.acting:
-            if version is not None and not table.position_version <= version <= table.version:
-                raise Conflict("The game has moved on since you last saw it.")
+            if check:
+                check(table)
             try:
                 table.update(await table.worker.run(action, self.room, table.id, *arguments))
             except InputError:
@@ -108,37 +112,36 @@ class Lobby:
         """Try every stopped table again, and send the jobs that failed once more."""
         for table in self.tables.values():
             if table.stopped:
-                table.stop(None)
                 self._take_up(table)
         self.dispatcher.retry()
 
     def _take_up(self, table: Table) -> None:
         """Go on from what the store holds, which may be ahead of the table's snapshot."""
+        table.stop(None)
         self._spawn(self._carry_on(table, reload=True))
 
     async def _carry_on(self, table: Table, *, reload: bool = False) -> None:
         """Record outcomes and make the computer's moves, until the table waits for a person or for a device."""
         async with table.acting:
+            if not table.snapshot.need:
+                self.dispatcher.waiting.discard(table)
+            if table.stopped or (table in self.dispatcher.waiting and not self.on_hardware):
+                return
             try:
                 while reload or table.snapshot.computer_to_move or (table.snapshot.need and not self.on_hardware):
                     table.update(await table.worker.run(actions.advance, self.room, table.id))
                     reload = False
             except Exception as error:
-                self._note_problem(error)
-                table.stop(_TOO_LARGE if isinstance(error, InputError) else _FAILED)
+                self._stop(table, Stop(_TOO_LARGE if isinstance(error, InputError) else FAILED, error))
                 return
             if table.snapshot.need:
                 self.dispatcher.add(table)
 
-    def _stop_for_job(self, served: list[Table], error: Exception) -> None:
-        self._note_problem(error)
-        for table in served:
-            table.stop(_OUT_OF_BUDGET if isinstance(error, InputError) else _FAILED)
-
-    def _note_problem(self, error: Exception) -> None:
-        if str(error) != self.problem:
+    def _stop(self, table: Table, stop: Stop) -> None:
+        if (error := stop.error) and str(error) != self.problem:
             self._problem = str(error)
-            _LOG.warning("a table has stopped: %s", error, exc_info=not isinstance(error, QhwError))
+            _LOG.warning("a table has stopped: %s", error, exc_info=None if isinstance(error, QhwError) else error)
+        table.stop(stop.message)
 
     def _add(self, snapshot: Snapshot) -> Table:
         seating = snapshot.seating

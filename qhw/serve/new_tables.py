@@ -17,7 +17,8 @@ from qhw.execution.watcher import Watcher
 from qhw.games import compile_game, host_named
 from qhw.games.rules import Options, as_input_error
 from qhw.live.game import LiveGame
-from qhw.live.replay import draw_open_outcomes
+from qhw.live.outcomes import refuse_recorded_keys
+from qhw.live.replay import DRAWN, draw_open_outcomes
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Game
 from qhw.serve.room import Room, new_token
@@ -37,6 +38,7 @@ def create(room: Room, number: int, rules: str, mode: Mode, name: str, keys: Map
     """Deal a new game."""
     name = printable(name.strip()) or f"Table {number}"
     game = Game(keyword(rules, "-"), name, "", {keyword(key): value for key, value in keys.items()}, ())
+    refuse_recorded_keys(game)
     return _seat(room, number, game, mode, heavy=is_heavy(rules, keys))
 
 
@@ -56,7 +58,7 @@ def create_replay(room: Room, number: int, contents: bytes, name: str) -> Snapsh
     upload = {"settings": written.settings, "moves": written.moves}
     notes = []
     if drawn:
-        notes.append("The file leaves outcomes open. This is one way that they can fall, simulated without noise.")
+        notes.append(DRAWN)
     if _ends_unread(drawn or written, written):
         notes.append("After its last move, a run measures every square that is left. The last odds are for that.")
     return _seat(room, number, drawn or written, "replay", heavy=True, upload=upload, notes=notes)

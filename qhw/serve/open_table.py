@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
+from qhw.games.labels import resigned_of
 from qhw.serve import views
 from qhw.serve.tables import Snapshot
 from qhw.serve.views import Json
@@ -31,12 +32,22 @@ class Table:
             return "stopped"
         return "waiting" if self.snapshot.need else "playing"
 
+    @property
+    def can_undo(self) -> bool:
+        """While a job is out, its shots must decide the move that it was sent for."""
+        return self.snapshot.can_undo and self.status != "waiting"
+
+    def seats_of(self, token: str) -> list[str]:
+        """The sides that a token holds. If one resigns and the game goes on, the computer takes its seat."""
+        resigned = () if self.snapshot.is_over else resigned_of(self.snapshot.game)
+        return [side for side in self.snapshot.seating.seats.get(token, []) if side not in resigned]
+
     def update(self, snapshot: Snapshot) -> None:
         has_moved = snapshot.game != self.snapshot.game
-        self.snapshot, self.stopped = snapshot, None
+        self.snapshot = snapshot
         self.announce()
         if has_moved:
-            self.position_version, self._positions = self.version, {}
+            self.position_version, self._positions, self.stopped = self.version, {}, None
 
     def stop(self, reason: str | None) -> None:
         if reason != self.stopped:

@@ -110,7 +110,8 @@ class Reports:
                 run = await dispatcher.spending_thread.run(dispatcher.treasurer.send_histories, key, games, table)
             else:
                 run = await self._worker.run(_simulate, self._room, key, games)
-            await (self._waiting_thread if on_hardware else self._worker).run(_collect, run)
+            # An earlier run may be on a device, whatever the room is on now.
+            await (self._waiting_thread if on_hardware or games is None else self._worker).run(_collect, run)
             return await self._worker.run(_render, run)
         except OverShare as refusal:
             raise Conflict(str(refusal)) from None

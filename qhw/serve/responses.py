@@ -3,6 +3,8 @@
 from fastapi import Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
+from qhw.games.labels import resigned_of
+from qhw.live.outcomes import count_by_backend
 from qhw.serve import views
 from qhw.serve.actions import DRAW
 from qhw.serve.lobby import Lobby
@@ -44,6 +46,17 @@ def describe_backend(lobby: Lobby) -> Json:
     return {"backend": lobby.backend, "origin": "hardware" if lobby.on_hardware else "simulated"}
 
 
+def _describe_sources(lobby: Lobby, table: Table) -> Json:
+    """Name the backends that the outcomes came from. One simulated outcome makes the game's `origin` simulated."""
+    sources = [
+        {"backend": backend, "origin": "hardware" if hardware else "simulated", "outcomes": count}
+        for (backend, hardware), count in count_by_backend(table.snapshot.outcomes).items()
+    ]
+    simulated = [source for source in sources if source["origin"] == "simulated"]
+    named = (simulated or sources or [describe_backend(lobby)])[-1]
+    return {"backend": named["backend"], "origin": named["origin"], "sources": sources}
+
+
 def summarise(lobby: Lobby, table: Table) -> Json:
     """What anybody at the table may know of it, without the position."""
     snapshot, status = table.snapshot, table.status
@@ -58,25 +71,27 @@ def summarise(lobby: Lobby, table: Table) -> Json:
         "turn": snapshot.turn,
         "status": status,
         "verdict": snapshot.verdict,
+        "resigned": resigned_of(snapshot.game),
         "waiting": lobby.dispatcher.describe_wait(table) if status == "waiting" else None,
         "message": table.stopped,
+        **_describe_sources(lobby, table),
     }
 
 
 async def table_response(lobby: Lobby, table: Table, token: str) -> Response:
     """The table as the holder of this token may see it."""
     snapshot, seating = table.snapshot, table.snapshot.seating
-    seats, proposal = seating.seats.get(token, []), None
+    seats, proposal = table.seats_of(token), None
     if seating.proposal:
         proposal = {"kind": "draw" if seating.proposal == DRAW else seating.proposal, "by": seating.agreed[0]}
     described = {
         **summarise(lobby, table),
-        **describe_backend(lobby),
+        "server": describe_backend(lobby),
         "seats": seats,
         "outcomes": views.describe_outcomes(snapshot),
         "proposal": proposal,
         "note": seating.note,
-        "can_undo": snapshot.can_undo,
+        "can_undo": table.can_undo,
         "hints": seating.allows_hints,
         "report": report_url(lobby.reports.of_table(snapshot)),
     }

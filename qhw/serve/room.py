@@ -11,8 +11,10 @@ from qhw.backends.registry import is_hardware
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
+from qhw.execution.watcher import Watcher
 from qhw.live.decisions import Decider
-from qhw.live.needs import DECISION_SHOTS
+from qhw.live.needs import DECISION_SHOTS, Need
+from qhw.store.ledger import LIVE
 from qhw.store.series import Series
 from qhw.store.store import Store
 
@@ -75,6 +77,11 @@ def open_room(runner: Runner, name: str, config: Config, *, bank: bool, share: f
             f"the room {quoted(name)} last played on {earlier_backend}, and its games now go on with {config.backend}; "
             f"to go back, start again with {option('backend', earlier_backend)}"
         )
+        for plan in (runner.store.plan(run) for run in series.runs if run in series.spent):
+            if runner.ledger(plan).state in LIVE:  # the bank's or a report's; a table collects its own
+                runner.watcher.warn(
+                    f"run {plan.run} is still out on {plan.backend}; `{Call('collect', plan.run)}` fetches it"
+                )
     if decider.bank and not any(decider.bank.vault.remaining(decider.bank.pool).values()):
         runner.watcher.warn(f"the bank holds no shots of {config.backend}; `{Call('bank')}` shows what it has")
     if not is_hardware(config):
@@ -86,6 +93,11 @@ def open_room(runner: Runner, name: str, config: Config, *, bank: bool, share: f
     if share is None:
         share = config.max_qpu_seconds / _SHARES_IN_BUDGET
     return Room(name, series.config, bank, share, series.state["host_token"])
+
+
+def has_job_out(room: Room, need: Need) -> bool:
+    with Store() as store:
+        return room.decider(Runner(store, Watcher())).unspent_run([need]) is not None
 
 
 def close_room(room: Room) -> None:

@@ -53,6 +53,10 @@ class Answer(Body):
     accept: bool | None = None
 
 
+class Resignation(Body):
+    side: Text | None = None
+
+
 class Visit(NamedTuple):
     """A request at a table that its token opens."""
 
@@ -127,7 +131,11 @@ async def show_table(visit: Visitor, request: Request, after: int | None = None)
 
 @router.post("/api/tables/{table_id}/moves")
 async def play_move(body: Move, visit: Player) -> Response:
-    await visit.lobby.act(visit.table, actions.play, visit.seats, body.move, version=body.version)
+    def require_version(table: Table) -> None:
+        if not table.position_version <= body.version <= table.version:
+            raise Conflict("The game has moved on since you last saw it.")
+
+    await visit.lobby.act(visit.table, actions.play, visit.seats, body.move, check=require_version)
     if visit.table.status == "waiting" and not visit.lobby.on_hardware:
         # A simulator's outcome is a moment away, so the position before it is not worth describing.
         await visit.table.wait_for_change(visit.table.version, _SIMULATION_SECONDS)
@@ -136,7 +144,17 @@ async def play_move(body: Move, visit: Player) -> Response:
 
 @router.post("/api/tables/{table_id}/undo")
 async def undo(visit: Player, body: Answer | None = None) -> Response:
-    return await _ask_or_answer(visit, body, actions.UNDO, actions.ask_to_undo)
+    def require_no_job(table: Table) -> None:
+        if table.status == "waiting" and not (body and body.accept is False):
+            raise Conflict("The last move cannot be undone while its outcome is on its way.")
+
+    return await _ask_or_answer(visit, body, actions.UNDO, actions.ask_to_undo, check=require_no_job)
+
+
+@router.post("/api/tables/{table_id}/resign")
+async def resign(visit: Player, body: Resignation | None = None) -> Response:
+    await visit.lobby.act(visit.table, actions.resign, visit.seats, body.side if body else None)
+    return await _table_response(visit)
 
 
 @router.post("/api/tables/{table_id}/hints")
@@ -195,11 +213,17 @@ async def open_report(ticket: str, lobby: TheLobby) -> Response:
     return report_response(lobby, lobby.reports.with_ticket(ticket))
 
 
-async def _ask_or_answer(visit: Visit, body: Answer | None, proposal: str, ask: Callable[..., Snapshot]) -> Response:
+async def _ask_or_answer(
+    visit: Visit,
+    body: Answer | None,
+    proposal: str,
+    ask: Callable[..., Snapshot],
+    check: Callable[[Table], None] | None = None,
+) -> Response:
     if body is None or body.accept is None:
-        await visit.lobby.act(visit.table, ask, visit.seats)
+        await visit.lobby.act(visit.table, ask, visit.seats, check=check)
     else:
-        await visit.lobby.act(visit.table, actions.answer, visit.seats, proposal, body.accept)
+        await visit.lobby.act(visit.table, actions.answer, visit.seats, proposal, body.accept, check=check)
     return await _table_response(visit)
 
 

@@ -5,6 +5,7 @@ import logging
 import socket
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import qiskit  # noqa: F401 - Qiskit can crash if the thread that first imported it ends, so no worker may be first
 import uvicorn
@@ -26,6 +27,7 @@ from qhw.serve.room import Room
 from qhw.serve.workers import Workers
 
 _STATIC = Path(__file__).with_name("static")
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html", ".svg": "image/svg+xml"}
 _LOG = logging.getLogger("qhw")
 
 
@@ -75,15 +77,24 @@ def _make_app(lobby: Lobby) -> FastAPI:
     app.include_router(host_routes.router)
     for path in ("/", "/t/{table_id}", "/host"):
         app.add_api_route(path, _send_page)
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.mount("/static", _StaticFiles(directory=_STATIC))
     for kind in (QhwError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(Guard, addresses=lobby.addresses, knows_token=lobby.knows)
     return app
 
 
+class _StaticFiles(StaticFiles):
+    """Python takes a file's type from the Windows registry, which may say text/plain, and a browser then refuses it."""
+
+    def file_response(self, full_path: Any, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(full_path, *arguments, **options)
+        response.headers["Content-Type"] = f"{_MEDIA_TYPES[Path(full_path).suffix]}; charset=utf-8"
+        return response
+
+
 async def _send_page() -> Response:
-    return FileResponse(_STATIC / "index.html")
+    return FileResponse(_STATIC / "index.html", media_type="text/html")
 
 
 async def _explain(_: Request, error: Exception) -> Response:

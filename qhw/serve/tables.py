@@ -35,6 +35,7 @@ class Seating:
     agreed: list[str] = field(default_factory=list)  # the sides that want the proposal, its maker first
     hints_agreed: bool = False
     fruitless_runs: int = 0
+    undecided_moves: dict[str, list[str]] = field(default_factory=dict)  # taken back for want of an outcome, by number
     upload: dict[str, Any] | None = None  # a file's own settings and moves
     note: str | None = None  # what everybody at the table should know of how it was made
 
@@ -119,7 +120,7 @@ def take_snapshot(live: LiveGame) -> Snapshot:
         secrets=hidden,
         need=live.need() if waiting else None,
         computer_to_move=turn in live.state["computers"],
-        can_undo=bool(game.moves) and not waiting and not (over and live.state["hidden"]),
+        can_undo=bool(game.moves) and not (over and (live.state["hidden"] or host.last_side_left(game))),
         outcomes=live.outcomes,
         file_text=game_text(_as_written(shown, seating)) + bank_comments(live.outcomes, discreet=bool(hidden)),
     )

@@ -12,7 +12,7 @@ from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.games import compile_game
 from qhw.games.rules import Illegal, Options
-from qhw.live.decisions import Decider
+from qhw.live.decisions import Decider, served_by
 from qhw.live.needs import Need
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
@@ -22,6 +22,12 @@ from qhw.store.ledger import STOPPED
 from qhw.store.store import Store
 
 _SECONDS_BETWEEN_QUEUE_CHECKS = 15
+OUT_OF_BUDGET = "The QPU budget does not cover this outcome. The game is saved, and the host can let it go on."
+FAILED = "The backend has failed. The game is saved, and the host's page says what is wrong."
+_OUT_OF_REACH = (
+    "A job for this outcome is still out on {}, which cannot be reached now. The game is saved, and will go on once "
+    "that job has been collected."
+)
 PLAYERS_RUNS = "whole games"
 """An account beside the tables'. Anybody can make a table, so without it such runs could take the whole budget."""
 
@@ -31,6 +37,14 @@ class QueuedJob(NamedTuple):
 
     id: str
     place: int | None  # about where it stands in the device's queue: 0 once it runs, and None if that is unknown
+    serves: frozenset[str]  # the ids of the tables that it decides
+
+
+class Stop(NamedTuple):
+    """Why a table cannot have its outcome."""
+
+    message: str  # for the players
+    error: Exception | None = None  # for the host alone, since it can name their account and files
 
 
 class OverShare(InputError):
@@ -58,26 +72,45 @@ class Treasurer(Watcher):
         self._runner = Runner(Store(), self)  # it keeps its connection to the provider
         self._decider: Decider | None = None
         self._parts: Mapping[str, float] = {}  # of the next job, for each account that it is charged to
+        self._needs: Mapping[str, Need] = {}  # of the tables that `decide` is at work for
         self._job: QueuedJob | None = None
         self._queue_checked = float("-inf")
 
-    def decide(self, needs: Mapping[str, Need], retry_failed: bool) -> dict[str, str]:
+    def decide(self, needs: Mapping[str, Need], retry_failed: bool) -> dict[str, Stop]:
         """Store a decision for each table's need, from one job. Return why, for the tables that cannot have one."""
-        refused: dict[str, str] = {}
-        while waiting := {table: need for table, need in needs.items() if table not in refused}:
+        stops: dict[str, Stop] = {}
+        while waiting := {table: need for table, need in needs.items() if table not in stops}:
+            self._needs = waiting
             with self._paid_by(dict.fromkeys(waiting, 1 / len(waiting))) as decider:
                 try:
+                    decider.retire_dead_runs(list(needs.values()))
                     decider.decide(list(waiting.values()), retry_failed=retry_failed)
                     break
-                except OverShare as refusal:
-                    refused |= dict.fromkeys(refusal.accounts, str(refusal))
-                except (InputError, Illegal):
-                    # One game that is too large for the backend must not stop the others.
-                    unfit = [table for table, need in waiting.items() if not self._fits(need.game, decider.config)]
-                    if not unfit:
+                except (QhwError, Illegal) as error:
+                    if self.closing:
                         raise
-                    refused |= dict.fromkeys(unfit, f"This position is too large for {decider.config.backend}.")
-        return refused
+                    stops |= self._blame(error, decider)
+        return stops
+
+    def _blame(self, error: Exception, decider: Decider) -> dict[str, Stop]:
+        """Find the tables that a failure stops. A failed job, or a game that is too large, must not stop the others."""
+        if isinstance(error, OverShare):
+            return dict.fromkeys(error.accounts, Stop(str(error)))
+        message = OUT_OF_BUDGET if isinstance(error, InputError) else FAILED
+        if plan := decider.unspent_run(list(self._needs.values())):
+            if not decider.is_on_own_backend(plan):
+                message = _OUT_OF_REACH.format(plan.backend)
+            return dict.fromkeys(self._tables_of(plan), Stop(message, error))
+        if isinstance(error, InputError | Illegal):
+            unfit = [table for table, need in self._needs.items() if not self._fits(need.game, decider.config)]
+            if unfit:
+                return dict.fromkeys(unfit, Stop(f"This position is too large for {decider.config.backend}."))
+        return dict.fromkeys(self._needs, Stop(message, error))
+
+    def _tables_of(self, plan: Plan) -> frozenset[str]:
+        needs = list(self._needs.values())
+        served = needs if plan.purpose == "bank" else served_by(plan, needs)
+        return frozenset(table for table, need in self._needs.items() if need in served)
 
     def send_histories(self, key: str, games: Sequence[Game], table: str | None) -> str:
         """Send one run of whole games, and return its id. The same `key` gets the same run, unless that failed.
@@ -117,13 +150,14 @@ class Treasurer(Watcher):
         if self.closing:
             raise NotFinished("the server is stopping")
         assert self._decider
-        runs, store = self._decider.series.runs, self._runner.store
-        if not runs or store.row(runs[-1]).origin != "hardware":
+        plan = self._decider.spending.awaited  # which a run of whole games never is
+        if plan is None or plan.origin != "hardware":
             return
-        plan = store.plan(runs[-1])
         for remote in self._runner.ledger(plan).remotes[-1:]:
-            self._job = QueuedJob(remote.id, self._estimate_place(remote.id, plan) if remote.status == "queued" else 0)
-            self._on_job(self._job)
+            if remote.status not in STOPPED:
+                place = self._estimate_place(remote.id, plan) if remote.status == "queued" else 0
+                self._job = QueuedJob(remote.id, place, self._tables_of(plan))
+                self._on_job(self._job)
 
     def _estimate_place(self, job_id: str, plan: Plan) -> int | None:
         """IBM tells only how long a queue is. The shortest that it has been since the job joined stands in."""

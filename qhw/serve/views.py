@@ -1,11 +1,12 @@
 """What one seat may see of a table. Every position that reaches a browser is made here, from a `GameView`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from qhw._util.text import counted
 from qhw.games import host_named
 from qhw.live.needs import describe_sources
-from qhw.live.replay import positions_of
+from qhw.live.replay import moves_between, positions_of
 from qhw.live.view import GameView
 from qhw.program.parts import Game
 from qhw.serve.positions import describe_position
@@ -18,7 +19,7 @@ Json = dict[str, Any]
 def describe_seat(table: Snapshot, seat: str | None) -> Json:
     """Describe the position for a side, or for an onlooker if `seat` is None."""
     if table.seating.mode == "replay":
-        return describe_position(positions_of(table.game)[-1])
+        return _describe_last(positions_of(table.game))
     return describe_position(_view(table, seat))
 
 
@@ -31,10 +32,16 @@ def describe_step(table: Snapshot, step: int) -> Json:
     """Describe the position after so many moves."""
     if table.secrets:
         raise Conflict("This game has secrets, so it can be stepped through only once it is over.")
-    steps = len(table.game.moves)
+    positions = positions_of(table.game)
+    steps = len(positions) - 1
     if not 0 <= step <= steps:
         raise Missing(f"This game has steps from 0 to {steps}.")
-    return {"step": step, "steps": steps, "position": describe_position(positions_of(table.game)[step])}
+    return {"step": step, "steps": steps, "position": _describe_last(positions[: step + 1])}
+
+
+def _describe_last(positions: Sequence[GameView]) -> Json:
+    """The page numbers the moves as steps, so a move that a file writes as several entries is listed as one."""
+    return describe_position(positions[-1]) | {"moves": moves_between(positions)}
 
 
 def suggest_move(table: Snapshot) -> Json:

@@ -163,6 +163,47 @@ def test_a_file_that_records_its_closing_readout_ends_on_that_board(served, game
     assert table["verdict"] == "draw"
 
 
+def test_a_move_that_a_log_writes_as_two_entries_is_one_step(served, cli, write):
+    log = "rules: qic-qac-qoe\nfirst_square: 0\nmoves: [('sigmaz', 2), ('hadamard', 2), ('measure', 0), ('cnot', 1, 4)]"
+    replay = served.upload(log)
+    first, _, last = replay.get().json()["position"]["moves"]
+    assert (first, last) == ("sigmaz 2; hadamard 2", "cnot 1 4")
+    steps = [replay.get(f"/steps/{step}").json() for step in range(4)]
+    assert [(len(step["position"]["moves"]), step["steps"]) for step in steps] == [(0, 3), (1, 3), (2, 3), (3, 3)]
+    replay.get("/steps/4", 404)
+    assert "--seed" in cli("replay", write(log), code=2).err
+    shown = cli("replay", write(log), "--seed", 1).out
+    assert "one way that they can fall" in shown
+    assert "3. x: cnot 1 4" in shown
+
+
+@pytest.mark.parametrize(
+    ("rules", "key", "value"),
+    [
+        ("q3t", "final", "WWW/BBW/BWB"),
+        ("qic-qac-qoe", "Final", "OXO/OXX/XOO"),
+        ("chess", "verdict", "white"),
+        ("chess", "resigned", "black"),
+        ("epr", "undone", "move 1, pass"),
+    ],
+)
+def test_no_new_game_takes_a_key_that_records_how_a_game_went(served, cli, rules, key, value):
+    body, refusal = {"rules": rules, "mode": "shared", "settings": {key: value}}, f"{key.lower()}: this key records how"
+    assert refusal in served.request("POST", "/api/tables", body=body, status=400).text
+    assert refusal in cli("play", "--rules", rules, "--set", f"{key}={value}", code=2).err
+    with pytest.raises(qhw.InputError, match=refusal):
+        qhw.Game(rules, **{key: value})
+
+
+def test_the_pages_have_their_types_whatever_the_system_says(served, monkeypatch):
+    monkeypatch.setattr("starlette.responses.guess_type", lambda _: ("text/plain", None))
+    types = {"/": "text/html", "main.js": "text/javascript", "page.css": "text/css", "icon.svg": "image/svg+xml"}
+    for name, wanted in types.items():
+        assert (
+            served.request("GET", name if name == "/" else f"/static/{name}").headers["content-type"].startswith(wanted)
+        )
+
+
 def test_the_other_seats_are_told_if_the_maker_chose_the_cards(served):
     dealt = served.new_table("epr", "invite")
     chosen = served.new_table("epr", "invite", settings={"cards": ["pair a", "pair a", "zero", "one"]})

@@ -11,7 +11,7 @@ import pytest
 
 from qhw.serve import dispatcher
 from qhw.serve.dispatcher import Dispatcher
-from tests.serving import Client, Seat, finish, report_of
+from tests.serving import Client, Seat, finish, has_job, report_of
 from tests.standin.service import TOKEN
 from tests.support import IN_MEMORY
 
@@ -21,10 +21,6 @@ DEVICE = "ibm_hanoi"
 def finish_together(seats):
     with ThreadPoolExecutor(len(seats)) as pool:
         return list(pool.map(finish, seats))
-
-
-def has_job(table):
-    return table["waiting"] and table["waiting"]["job"]
 
 
 def test_fifteen_banked_tables_finish_with_no_job(ibm, cli, serve):

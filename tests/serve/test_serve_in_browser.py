@@ -222,6 +222,27 @@ def test_a_game_against_the_computer_outlasts_its_server(serve, visit):
     settle(page, 1)
 
 
+def test_an_open_page_follows_a_restart_on_another_backend_and_resigns(acme, serve, visit, monkeypatch):
+    monkeypatch.setattr("qhw.serve.dispatcher._GATHER_SECONDS", 0)
+    first = serve(backend="acme_one")
+    page = visit(link(first.new_table()), requests_may_fail=True)
+    chips = page.locator(".heading .chip")
+    click(page, 1)
+    settle(page, 1)
+    expect(chips).to_have_text(["Outcomes come from the device acme_one"])
+    first.stop()
+    serve(port=first.port)
+    earlier = "1 outcome came from the device acme_one"
+    expect(chips).to_have_text([earlier, "New outcomes are simulated (ideal)"])
+    click(page, 2)
+    settle(page, 2)
+    page.once("dialog", lambda dialog: dialog.accept())
+    button(page, "Resign for Black").click()
+    expect(headline(page)).to_have_text("White wins")
+    expect(chips).to_have_text([earlier, "1 outcome was simulated (ideal)"])
+    expect(button(page, "Run the whole game")).to_be_visible()
+
+
 def test_a_game_file_is_stepped_through_and_a_faulty_one_is_explained(served, visit):
     page = visit(served.url, on="phone", requests_may_fail=True)
     game = Path("game.yaml")

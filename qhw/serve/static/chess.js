@@ -106,6 +106,21 @@ export function drawChessControls(chooser) {
   );
 }
 
+/**
+ * Say why quantum moves are missing from the legal ones.
+ * @param {ChessBoard} board
+ */
+export function drawBoardLimit(board) {
+  if (2 * board.board_count <= board.most_boards) return null;
+  const [count, most] = [board.board_count, board.most_boards].map((number) => number.toLocaleString("en"));
+  return html(
+    "p",
+    { class: "notice" },
+    `A quantum move splits each board on which it can be made. This game has ${count} boards, and the limit is ` +
+      `${most}, so a quantum move that would pass it is refused. A measurement makes room again.`,
+  );
+}
+
 /** @param {Chooser} chooser */
 export function drawChessEndings(chooser) {
   const capitulate = () => confirm("Give up every unfinished board?") && chooser.play("capitulate", []);

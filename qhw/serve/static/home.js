@@ -1,17 +1,21 @@
 // The first page: the four games, and a way to open a game file.
 
-import { get, post, tableLink } from "./api.js";
+import { get, pause, post, tableLink } from "./api.js";
 import { attempt, button, html, redraw } from "./dom.js";
+import { keepPolling } from "./polling.js";
 import { drawPreview } from "./previews.js";
 import { drawRecentTables } from "./recent.js";
 import { drawBackend } from "./status.js";
 
 /** @import { Backend, GameOffer } from "./types.js" */
 
+const REFRESH_MILLISECONDS = 5000;
+
 /** @param {HTMLElement} main */
 export async function showHome(main) {
   /** @type {Backend & {games: GameOffer[]}} */
   const server = await get("/games");
+  const backend = html("div", {}, drawBackend(server));
   const name = html("input", { type: "text", maxlength: 60, placeholder: "Optional", autocomplete: "off" });
   const file = html("input", { type: "file", accept: ".yaml,.yml,.json,.jsonl,.txt" });
   file.addEventListener("change", () => attempt(() => openFile(file)));
@@ -22,13 +26,17 @@ export async function showHome(main) {
       { class: "welcome" },
       html("h1", {}, "Play with qubits"),
       html("p", {}, "Your moves build a quantum circuit, and its measurements decide how the game falls."),
-      drawBackend(server),
+      backend,
     ),
     drawRecentTables(),
     html("label", { class: "naming" }, html("b", {}, "Name your next table"), name),
     html("div", { class: "offers" }, ...server.games.map((game) => drawOffer(game, name))),
     html("label", { class: "panel upload" }, html("b", {}, "Step through a game file"), file),
   );
+  await keepPolling(async () => {
+    await pause(REFRESH_MILLISECONDS); // the server may be restarted on another backend
+    redraw(backend, drawBackend(await get("/games")));
+  });
 }
 
 /**

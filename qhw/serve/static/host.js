@@ -4,7 +4,7 @@ import { download, get, hideToken, isLocal, pause, post, tableLink } from "./api
 import { button, html, panel, redraw, sentence, withVariable } from "./dom.js";
 import { keepPolling } from "./polling.js";
 import { ReportButton } from "./report.js";
-import { describeStage, describeWait, drawBackend } from "./status.js";
+import { describeStage, describeWait, drawBackend, drawSources } from "./status.js";
 
 /** @import { Backend, Table, Wait } from "./types.js" */
 
@@ -31,7 +31,8 @@ const MORE_TIME =
 /** @param {HTMLElement} main */
 export async function showHost(main) {
   hideToken();
-  const batch = new ReportButton("Run the finished games as one batch", "/host/batch", "/host/report");
+  const batch = new ReportButton("/host/batch", "/host/report");
+  batch.offer("Run the finished games as one batch");
   const overview = html("div", { class: "stack" });
   const actions = html(
     "div",
@@ -53,7 +54,7 @@ export async function showHost(main) {
     shown = JSON.stringify(room);
     batch.follow(room.report);
     const figures = html("div", { class: "figures" }, drawBudget(room), drawBank(room), drawQueue(room));
-    redraw(overview, drawProblem(room), drawAddress(room), figures, drawTables(room.tables));
+    redraw(overview, drawProblem(room), drawAddress(room), figures, drawTables(room));
   });
 }
 
@@ -90,12 +91,15 @@ function drawAddress(room) {
   let advice = others.length > 0 ? `If that fails, they can try ${others.join(" or ")}.` : "";
   if (isLocal(first)) advice = "Only this computer can reach it. For a class, start qhw serve with --host 0.0.0.0.";
   const link = html("p", { class: "figure" }, html("a", { href: first, target: "_blank" }, first));
-  return panel("Players join at", link, drawBackend(room), advice && note(advice));
+  return panel("Players join at", link, drawBackend(room, "New outcomes"), advice && note(advice));
 }
 
 /** @param {Room} room */
 function drawBudget({ origin, qpu_seconds: { spent, left, budget, share } }) {
-  if (origin === "simulated") return panel("QPU time", figure("None is used"), note("A simulator costs nothing."));
+  if (origin === "simulated") {
+    const used = spent > 0 ? `${seconds(spent)} spent earlier` : "None is used";
+    return panel("QPU time", figure(used), note("A simulator costs nothing."));
+  }
   return panel(
     "QPU time",
     figure(`${seconds(left)} left`),
@@ -124,17 +128,19 @@ function drawQueue({ queue }) {
   );
 }
 
-/** @param {ListedTable[]} tables */
-function drawTables(tables) {
+/** @param {Room} room */
+function drawTables(room) {
+  const { tables } = room;
   if (tables.length === 0) return panel("Tables", note("None yet."));
-  const heads = ["Table", "Game", "Moves", "Now", "QPU"].map((head) => html("th", { scope: "col" }, head));
+  const heads = ["Table", "Game", "Moves", "Now", "Outcomes", "QPU"].map((head) => html("th", { scope: "col" }, head));
   const rows = tables.map((table) => {
     const link = html(
       "a",
       { href: tableLink(table.id, table.watch_token), target: "_blank", "data-key": table.id },
       table.name,
     );
-    const cells = [table.title, String(table.moves), describeStage(table), seconds(table.qpu_seconds)];
+    const sources = html("div", {}, ...drawSources(table, room));
+    const cells = [table.title, String(table.moves), describeStage(table), sources, seconds(table.qpu_seconds)];
     return html("tr", {}, html("th", { scope: "row" }, link), ...cells.map((cell) => html("td", {}, cell)));
   });
   const list = html("table", {}, html("thead", {}, html("tr", {}, ...heads)), html("tbody", {}, ...rows));

@@ -7,22 +7,31 @@ export class ReportButton {
   element = html("span", { class: "row", role: "status" });
   /** @type {string | null} */
   #url = null;
+  /** @type {string | null} */
+  #question = null;
   #start;
 
   /**
-   * @param {string} label
    * @param {string} startPath
    * @param {string} reportPath
-   * @param {string | null} question to ask first, if the run costs anything
    */
-  constructor(label, startPath, reportPath, question = null) {
+  constructor(startPath, reportPath) {
     this.reportPath = reportPath;
     const start = async () => {
-      if (question && !this.#url && !confirm(question)) return;
+      if (this.#question && !this.#url && !confirm(this.#question)) return;
       await this.#waitFor((await post(startPath)).url);
     };
-    this.#start = button(label, start, { "data-key": "run" });
+    this.#start = button("", start, { "data-key": "run" });
     this.element.append(this.#start);
+  }
+
+  /**
+   * @param {string} label
+   * @param {string | null} question to ask first, if the run costs anything
+   */
+  offer(label, question = null) {
+    this.#start.textContent = label;
+    this.#question = question;
   }
 
   /** @param {string | null} url that of a report which the server has been asked for, from any browser */

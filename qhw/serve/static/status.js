@@ -26,10 +26,31 @@ export function describeStage({ status, turn, verdict, message }) {
   return turn ? `${capitalised(turn)} to move` : "Waiting for an outcome";
 }
 
-/** @param {Backend} source */
-export function drawBackend({ backend, origin }) {
-  const text = origin === "hardware" ? `Outcomes come from the device ${backend}` : `Outcomes are simulated (${backend})`;
-  return html("p", { class: `chip ${origin}` }, text);
+/**
+ * @param {Backend} source
+ * @param {string} subject
+ */
+export function drawBackend({ backend, origin }, subject = "Outcomes") {
+  const text = origin === "hardware" ? `come from the device ${backend}` : `are simulated (${backend})`;
+  return html("p", { class: `chip ${origin}` }, `${subject} ${text}`);
+}
+
+/**
+ * Say where a table's outcomes came from, and where the next will if that differs. The server may have been restarted
+ * on another backend.
+ * @param {Pick<Table, "sources" | "status" | "mode">} table
+ * @param {Backend} server
+ */
+export function drawSources({ sources, status, mode }, server) {
+  if (mode === "replay") return [];
+  const isServer = (/** @type {Backend} */ source) => source.backend === server.backend && source.origin === server.origin;
+  if (status !== "over" && sources.every(isServer)) return [drawBackend(server)];
+  const chips = sources.map(({ backend, origin, outcomes }) => {
+    const [noun, were] = outcomes === 1 ? ["outcome", "was"] : ["outcomes", "were"];
+    const text = origin === "hardware" ? `came from the device ${backend}` : `${were} simulated (${backend})`;
+    return html("p", { class: `chip ${origin}` }, `${outcomes} ${noun} ${text}`);
+  });
+  return status === "over" ? chips : [...chips, drawBackend(server, "New outcomes")];
 }
 
 /**
@@ -40,7 +61,10 @@ export function drawBackend({ backend, origin }) {
 export function describeStatus(table, position) {
   const { status, seats, mode } = table;
   const detail = position.why;
-  if (status === "stopped") return { mood: "", headline: "The game is paused", detail: table.message ?? "" };
+  if (status === "stopped") {
+    const waysOut = seats.length > 0 ? " You can also undo the move, or resign." : "";
+    return { mood: "", headline: "The game is paused", detail: `${table.message}${waysOut}` };
+  }
   if (status === "waiting") return { mood: "waiting", headline: "Measuring…", detail: describeWait(table.waiting) };
   const isLast = status === "over" && position.moves.length === table.position.moves.length;
   if (!position.to_move || isLast) return { mood: "over", headline: describeVerdict(position.verdict), detail };

@@ -9,7 +9,7 @@ import { keepPolling } from "./polling.js";
 import { remember } from "./recent.js";
 import { ReportButton } from "./report.js";
 import { drawLinks } from "./sharing.js";
-import { describeSeat, describeStatus, drawBackend } from "./status.js";
+import { describeSeat, describeStatus, drawSources } from "./status.js";
 import { Stepper } from "./stepper.js";
 
 /** @import { Position, Table } from "./types.js" */
@@ -37,6 +37,7 @@ export async function showTable(main, id) {
 
 class TablePage {
   #status = html("div", { role: "status" });
+  #sources = html("div");
   #board = html("div", { class: "stack" });
   #notices = html("div", { class: "proposal" });
   #actions = html("div", { class: "row actions" });
@@ -64,9 +65,7 @@ class TablePage {
     this.position = table.position;
     this.flipped = table.seats.join() === "black";
     this.stepper = new Stepper(path, (position) => this.#show(position));
-    const isPaid = table.origin === "hardware";
-    const run = isPaid ? `Run the whole game on ${table.backend}` : "Run the whole game";
-    this.#report = new ReportButton(run, `${path}/report`, `${path}/report`, isPaid ? COST : null);
+    this.#report = new ReportButton(`${path}/report`, `${path}/report`);
     this.#links = drawLinks(table);
 
     const projector = button("Projector", () => (projector.ariaPressed = String(main.classList.toggle("projector"))), {
@@ -79,7 +78,7 @@ class TablePage {
       {},
       html("h1", {}, table.name),
       html("span", { class: "note" }, `${table.title} · ${describeSeat(table)} `),
-      table.mode !== "replay" && drawBackend(table),
+      this.#sources,
     );
     this.#rules = html("details", { class: "panel rules", open: "" }, html("summary", {}, "How to play"), ...rules);
     document.title = `${table.name} · Quantum games`;
@@ -109,7 +108,8 @@ class TablePage {
     const old = this.table;
     if (table.version <= old.version) return; // the answer to a move and the long poll bring the same news
     this.table = table;
-    const isSameMoment = old.status === table.status && old.position.moves.join() === table.position.moves.join();
+    const moment = (/** @type {Table} */ each) => [each.status, each.seats, each.position.moves].join();
+    const isSameMoment = moment(old) === moment(table);
     if (isSameMoment)
       this.#drawWords(); // a move that is half chosen stays so
     else this.#startAfresh();
@@ -226,6 +226,9 @@ class TablePage {
     this.#status.className = `status ${mood}`;
     redraw(this.#status, html("h2", {}, headline), html("p", {}, detail));
     redraw(this.#notices, this.#drawProposal());
+    redraw(this.#sources, ...drawSources(table, table.server));
+    if (table.server.origin === "hardware") this.#report.offer(`Run the whole game on ${table.server.backend}`, COST);
+    else this.#report.offer("Run the whole game");
     this.#report.follow(table.report);
     const isSeated = table.seats.length > 0;
     const isOver = table.status === "over";
@@ -239,10 +242,21 @@ class TablePage {
       isSeated && !isOver && hint,
       isSeated && button("Undo", () => this.#send("undo"), { "aria-disabled": !table.can_undo }),
       ...drawEndings(table.position.board, this.#chooser),
+      ...this.#drawResignations(),
       button("Download", () => download(`${this.path}/file`)),
       isOver && (isSeated || Boolean(table.watch_token || table.report)) && this.#report.element,
       isOver && isSeated && button("New game", () => location.assign("/")),
     );
+  }
+
+  /** A shared screen has a button for each side, since any of them may give up at any time. */
+  #drawResignations() {
+    const { seats, status } = this.table;
+    if (status === "over") return [];
+    return seats.map((side) => {
+      const resign = () => confirm(`Resign the game for ${capitalised(side)}?`) && this.#send("resign", { side });
+      return button(seats.length > 1 ? `Resign for ${capitalised(side)}` : "Resign", resign);
+    });
   }
 
   #drawHint() {

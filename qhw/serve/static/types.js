@@ -19,7 +19,7 @@
  *
  * @typedef {{square: string, piece: string, chance: number}} Piece
  * @typedef {{placement: string, weight: number, label: string}} SeparateBoard
- * @typedef {{kind: "chess", pieces: Piece[], last: string[], boards: SeparateBoard[], board_count: number}} ChessBoard
+ * @typedef {{kind: "chess", pieces: Piece[], last: string[], boards: SeparateBoard[], board_count: number, most_boards: number}} ChessBoard
  */
 
 /**
@@ -54,8 +54,8 @@
  * @property {string} name
  * @property {string} rules
  * @property {string} title of the game
- * @property {Backend["backend"]} backend
- * @property {Backend["origin"]} origin
+ * @property {(Backend & {outcomes: number})[]} sources of its outcomes so far
+ * @property {Backend} server the source of those to come
  * @property {string | null} note on how the table was made
  * @property {boolean} can_undo
  * @property {"computer" | "shared" | "invite" | "replay"} mode
@@ -67,6 +67,7 @@
  * @property {string | null} message
  * @property {Outcome[]} outcomes
  * @property {string | null} verdict
+ * @property {string[]} resigned
  * @property {{kind: "undo" | "draw" | "hints", by: string} | null} proposal
  * @property {boolean} hints whether the seats may have them
  * @property {string | null} report its address, once it has been asked for
