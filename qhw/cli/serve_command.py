@@ -37,9 +37,8 @@ def serve(
     """Play in a browser, invite a friend, or host a class."""
     from qhw._util.timeouts import Deadline
     from qhw.cli.watching import running
-    from qhw.serve.addresses import addresses_of
     from qhw.serve.room import open_room
-    from qhw.serve.server import Server, listen
+    from qhw.serve.server import Server, addresses_of, listen
 
     proxies = [_validate_url(url)] if url else []
     with (

@@ -13,12 +13,12 @@ from qhw.app.banking import bank_statement
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.serve.guard import bearer_token
+from qhw.serve.positions import Json
 from qhw.serve.refusals import Conflict, Forbidden
 from qhw.serve.reports import HOST
 from qhw.serve.responses import describe_backend, download, report_response, report_started, report_url, summarise
 from qhw.serve.room import Room
 from qhw.serve.routes import TheLobby
-from qhw.serve.views import Json
 from qhw.store.store import Store
 
 
@@ -49,7 +49,7 @@ async def show_room(lobby: TheLobby) -> Response:
         "tables": listed,
         "queue": queue,
         "problem": lobby.problem,
-        "report": report_url(lobby.reports.of_host()),
+        "report": report_url(lobby, lobby.reports.of_host()),
     }
     return JSONResponse(room | describe_backend(lobby) | accounts)
 
@@ -60,7 +60,7 @@ async def start_batch(lobby: TheLobby) -> Response:
     finished = [each for each in snapshots if each.is_over and each.seating.mode != "replay"]
     if not finished:
         raise Conflict("No game has finished yet.")
-    return report_started(lobby.reports.start(HOST, finished))
+    return report_started(lobby, lobby.reports.start(HOST, finished))
 
 
 @router.get("/report")
@@ -81,7 +81,7 @@ async def download_games(lobby: TheLobby) -> Response:
     packed = io.BytesIO()
     with ZipFile(packed, "w", ZIP_DEFLATED) as archive:
         for stem, table in zip(file_stems(each.game.name for each in played), played, strict=True):
-            archive.writestr(f"{'finished' if table.is_over else 'unfinished'}/{stem}.yaml", table.file_text)
+            archive.writestr(f"{'finished' if table.is_over else 'unfinished'}/{stem}.yaml", table.file_text())
     return download(packed.getvalue(), "games.zip", "application/zip")
 
 

@@ -5,23 +5,91 @@ All of this runs on the event loop. Whatever computes or touches the store is ha
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from typing import Any
 
 from qhw import limits
 from qhw.errors import InputError, QhwError
-from qhw.serve import actions, tables, views
-from qhw.serve.dispatcher import Dispatcher
-from qhw.serve.open_table import Table
+from qhw.games.labels import resigned_of
+from qhw.serve import actions, tables
+from qhw.serve.dispatcher import FAILED, Dispatcher, Pause
+from qhw.serve.positions import Json, describe_seat, warm_up
 from qhw.serve.refusals import Forbidden, TooMany
 from qhw.serve.reports import Reports
 from qhw.serve.room import Room, close_room, has_job_out
 from qhw.serve.tables import Snapshot
-from qhw.serve.treasurer import FAILED, Stop
-from qhw.serve.workers import Workers
+from qhw.serve.workers import Worker, Workers
 
 _LOG = logging.getLogger("qhw")
 _TOO_LARGE = "The backend cannot decide this position. The game is saved, and the host's page says why."
+
+
+class OpenTable:
+    """A table's latest snapshot, and the means to wait for the next."""
+
+    def __init__(self, snapshot: Snapshot, worker: Worker) -> None:
+        self.id, self.snapshot, self.worker = snapshot.seating.id, snapshot, worker
+        self.version = time.time_ns() // 1000  # so that a restarted server never repeats a version
+        self.position_version = self.version  # that of the last change to the game itself
+        self.stopped: str | None = None  # why it cannot go on
+        self.acting = asyncio.Lock()
+        self.thinking = asyncio.Lock()  # held for a hint or a step, so that one table cannot fill the workers
+        self._changed = asyncio.Event()
+        self._positions: dict[str | None, asyncio.Future[Json]] = {}
+
+    @property
+    def status(self) -> str:
+        if self.snapshot.is_over:
+            return "over"
+        if self.stopped:
+            return "stopped"
+        return "waiting" if self.snapshot.need else "playing"
+
+    @property
+    def can_undo(self) -> bool:
+        """While a job is out, its shots must decide the move that it was sent for."""
+        return self.snapshot.can_undo and self.status != "waiting"
+
+    def seats_of(self, token: str) -> list[str]:
+        """The sides that a token holds. If one resigns and the game goes on, the computer takes its seat."""
+        resigned = () if self.snapshot.is_over else resigned_of(self.snapshot.game)
+        return [side for side in self.snapshot.seating.seats.get(token, []) if side not in resigned]
+
+    def update(self, snapshot: Snapshot, position: Json | None) -> None:
+        has_moved = snapshot.game != self.snapshot.game
+        self.snapshot = snapshot
+        self.announce()
+        if has_moved:
+            self.position_version, self._positions, self.stopped = self.version, {}, None
+        if position:
+            self._positions[None] = described = asyncio.Future()
+            described.set_result(position)
+
+    def stop(self, reason: str | None) -> None:
+        if reason != self.stopped:
+            self.stopped = reason
+            self.announce()
+
+    def announce(self) -> None:
+        self.version += 1
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def wait_for_change(self, after: int, seconds: float) -> None:
+        if after == self.version:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), seconds)
+
+    async def position(self, seats: list[str]) -> Json:
+        """Describe the position once for all who see it alike. A shared screen shows what every player may see."""
+        seat = seats[0] if len(seats) == 1 and self.snapshot.secrets else None
+        task = self._positions.get(seat)
+        if task is None or (task.done() and task.exception()):
+            task = asyncio.create_task(self.worker.run(describe_seat, self.snapshot, seat))
+            self._positions[seat] = task
+        return await asyncio.shield(task)
 
 
 class Lobby:
@@ -30,10 +98,10 @@ class Lobby:
     def __init__(self, room: Room, workers: Workers, addresses: Sequence[str]) -> None:
         self.room, self.workers, self.addresses = room, workers, addresses
         self.on_hardware, self.backend = room.on_hardware, room.config.backend
-        self.dispatcher = Dispatcher(room, on_decided=self._take_up, on_stopped=self._stop)
+        self.dispatcher = Dispatcher(room, on_job=self._announce_job, on_answer=self._hear_answer)
         self.reports = Reports(room, self.dispatcher, workers.reports)
-        self.tables: dict[str, Table] = {}
-        self._table_of_token: dict[str, Table] = {}
+        self.tables: dict[str, OpenTable] = {}
+        self._table_of_token: dict[str, OpenTable] = {}
         self._numbers: set[int] = set()  # of the tables, and of those that are being made
         self._problem: str | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -49,10 +117,10 @@ class Lobby:
         """Let every table go on where it was."""
         self._spawn(self.dispatcher.run())
         for worker in (*self.workers.lanes, self.workers.background):
-            self._spawn(worker.run(views.warm_up))
+            self._spawn(worker.run(warm_up))
         for table in self.tables.values():
             if table.snapshot.need and has_job_out(self.room, table.snapshot.need):
-                self.dispatcher.add(table)  # even if the room is now on a simulator, for that job is paid for
+                self.dispatcher.add(table.id, table.snapshot.need)  # it is paid for, whatever the backend is now
             self._spawn(self._carry_on(table))
 
     def close(self) -> None:
@@ -66,14 +134,14 @@ class Lobby:
     def knows(self, token: str) -> bool:
         return token in self._table_of_token or token == self.room.host_token
 
-    def admit(self, table_id: str, token: str) -> tuple[Table, list[str]]:
+    def admit(self, table_id: str, token: str) -> tuple[OpenTable, list[str]]:
         """Return a table and the sides that the token holds there. The host may watch any table."""
         table = self.tables.get(table_id) if token == self.room.host_token else self._table_of_token.get(token)
         if table is None or table.id != table_id:
             raise Forbidden("This link does not open that table.")
         return table, table.seats_of(token)
 
-    async def create(self, make: Callable[..., Snapshot], *arguments: object, heavy: bool) -> Table:
+    async def create(self, make: Callable[..., Snapshot], *arguments: object, heavy: bool) -> OpenTable:
         """Add the table that `make` stores."""
         if len(self._numbers) >= limits.TABLES:
             raise TooMany(f"This room is full: it holds {limits.TABLES} tables at most. The host can open another.")
@@ -90,17 +158,17 @@ class Lobby:
 
     async def act(
         self,
-        table: Table,
+        table: OpenTable,
         action: Callable[..., Snapshot],
         *arguments: object,
-        check: Callable[[Table], None] | None = None,
+        check: Callable[[OpenTable], None] | None = None,
     ) -> None:
         """Carry out a player's action. `check` may refuse it, once nothing else is acting at the table."""
         async with table.acting:
             if check:
                 check(table)
             try:
-                table.update(await table.worker.run(action, self.room, table.id, *arguments))
+                await self._update(table, action, *arguments)
             except InputError:
                 raise
             except Exception:  # the move may have been saved before the failure
@@ -115,37 +183,55 @@ class Lobby:
                 self._take_up(table)
         self.dispatcher.retry()
 
-    def _take_up(self, table: Table) -> None:
+    def _take_up(self, table: OpenTable) -> None:
         """Go on from what the store holds, which may be ahead of the table's snapshot."""
         table.stop(None)
         self._spawn(self._carry_on(table, reload=True))
 
-    async def _carry_on(self, table: Table, *, reload: bool = False) -> None:
+    async def _carry_on(self, table: OpenTable, *, reload: bool = False) -> None:
         """Record outcomes and make the computer's moves, until the table waits for a person or for a device."""
         async with table.acting:
-            if not table.snapshot.need:
-                self.dispatcher.waiting.discard(table)
-            if table.stopped or (table in self.dispatcher.waiting and not self.on_hardware):
+            if table.stopped or (table.id in self.dispatcher.waiting and not self.on_hardware):
                 return
             try:
                 while reload or table.snapshot.computer_to_move or (table.snapshot.need and not self.on_hardware):
-                    table.update(await table.worker.run(actions.advance, self.room, table.id))
+                    await self._update(table, actions.advance)
                     reload = False
             except Exception as error:
-                self._stop(table, Stop(_TOO_LARGE if isinstance(error, InputError) else FAILED, error))
+                self._stop(table, Pause(_TOO_LARGE if isinstance(error, InputError) else FAILED, error))
                 return
             if table.snapshot.need:
-                self.dispatcher.add(table)
+                self.dispatcher.add(table.id, table.snapshot.need)
 
-    def _stop(self, table: Table, stop: Stop) -> None:
+    async def _update(self, table: OpenTable, action: Callable[..., Snapshot], *arguments: object) -> None:
+        table.update(*await table.worker.run(_act_and_describe, action, self.room, table.id, *arguments))
+        if self.dispatcher.waiting.get(table.id) != table.snapshot.need:
+            self.dispatcher.waiting.pop(table.id, None)
+
+    def _announce_job(self) -> None:
+        job = self.dispatcher.job
+        for table_id in self.dispatcher.waiting:
+            if job and table_id in job.serves:
+                self.tables[table_id].stop(None)  # as when a service can be reached again
+            self.tables[table_id].announce()
+
+    def _hear_answer(self, table_id: str, stop: Pause | None) -> None:
+        if stop:
+            self._stop(self.tables[table_id], stop)
+        else:
+            self._take_up(self.tables[table_id])
+
+    def _stop(self, table: OpenTable, stop: Pause) -> None:
         if (error := stop.error) and str(error) != self.problem:
             self._problem = str(error)
             _LOG.warning("a table has stopped: %s", error, exc_info=None if isinstance(error, QhwError) else error)
         table.stop(stop.message)
 
-    def _add(self, snapshot: Snapshot) -> Table:
+    def _add(self, snapshot: Snapshot) -> OpenTable:
         seating = snapshot.seating
-        table = self.tables[seating.id] = Table(snapshot, self.workers.for_table(seating.number, heavy=seating.heavy))
+        table = self.tables[seating.id] = OpenTable(
+            snapshot, self.workers.for_table(seating.number, heavy=seating.heavy)
+        )
         self._numbers.add(seating.number)
         self._table_of_token |= dict.fromkeys([*seating.seats, seating.watch_token], table)
         return table
@@ -154,3 +240,12 @@ class Lobby:
         task = asyncio.create_task(work)
         self._tasks.add(task)  # the event loop keeps only a weak reference
         task.add_done_callback(self._tasks.discard)
+
+
+def _act_and_describe(action: Callable[..., Snapshot], *arguments: object) -> tuple[Snapshot, Json | None]:
+    """Where all the seats see one position, a page is about to ask for it, and this saves a trip to the worker."""
+    snapshot, position = action(*arguments), None
+    if not (snapshot.secrets or snapshot.need):
+        with suppress(Exception):  # the action stands, and the page that asks will hear of this failure
+            position = describe_seat(snapshot, None)
+    return snapshot, position

@@ -5,6 +5,7 @@ import hmac
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,14 +13,17 @@ from qhw.app.reporting import write_report
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
+from qhw.games import compile_game
+from qhw.games.rules import Options
+from qhw.live.decisions import Decider
 from qhw.live.needs import history_key
 from qhw.program.parts import Game
-from qhw.serve.dispatcher import Dispatcher
+from qhw.serve.dispatcher import Dispatcher, OverShare
 from qhw.serve.refusals import Conflict, Missing
 from qhw.serve.room import Room
 from qhw.serve.tables import Snapshot
-from qhw.serve.treasurer import OverShare, Treasurer
 from qhw.serve.workers import Thread, Worker
+from qhw.store.ledger import STOPPED
 from qhw.store.store import Store
 
 HOST = "host"
@@ -29,12 +33,7 @@ _LOG = logging.getLogger("qhw")
 @dataclass
 class Report:
     key: str  # its owner, and then the backend and the games
-    ticket: str  # in an address that a browser can open without a header
     page: asyncio.Task[str] | None = None  # None for one from before a restart, until somebody opens it
-
-    @property
-    def url(self) -> str:
-        return f"/reports/{self.ticket}"
 
     @property
     def has_failed(self) -> bool:
@@ -52,7 +51,7 @@ class Reports:
         self._waiting_thread = Thread()
         with Store() as store:
             self._earlier_runs: dict[str, str] = room.series(store).state["reports"]
-        self._by_owner = {key.split()[0]: Report(key, self._ticket_for(key)) for key in self._earlier_runs}
+        self._by_owner = {key.split()[0]: Report(key) for key in self._earlier_runs}
 
     def start(self, owner: str, tables: Sequence[Snapshot]) -> Report:
         """Run the tables' games, unless those very games have been run for this owner."""
@@ -63,7 +62,7 @@ class Reports:
             if owner == HOST:  # two tables may have one name
                 games = [replace(each.history, name=f"{each.game.name} ({each.seating.id})") for each in tables]
             page = asyncio.create_task(self._make(key, games))
-            report = self._by_owner[owner] = Report(key, self._ticket_for(key), page)
+            report = self._by_owner[owner] = Report(key, page)
         return report
 
     def of_table(self, table: Snapshot) -> Report | None:
@@ -74,9 +73,14 @@ class Reports:
     def of_host(self) -> Report | None:
         return self._by_owner.get(HOST)
 
+    def url_of(self, report: Report) -> str:
+        """A browser can open this without a header. It comes from a secret of the room, so it outlasts a restart."""
+        ticket = hmac.digest(self._room.host_token.encode(), report.key.encode(), "sha256")[:18]
+        return f"/reports/{ticket.hex()}"
+
     def with_ticket(self, ticket: str) -> Report:
         for report in self._by_owner.values():
-            if hmac.compare_digest(report.ticket.encode(), ticket.encode()):
+            if hmac.compare_digest(self.url_of(report).encode(), f"/reports/{ticket}".encode()):
                 return report
         raise Missing("There is no such report.")
 
@@ -95,10 +99,6 @@ class Reports:
     def _key_of(self, owner: str, tables: Sequence[Snapshot]) -> str:
         return " ".join([owner, self._room.config.backend, *(history_key(table.history) for table in tables)])
 
-    def _ticket_for(self, key: str) -> str:
-        """It is derived from a secret that the room keeps, so a report's address outlasts a restart."""
-        return hmac.digest(self._room.host_token.encode(), key.encode(), "sha256")[:18].hex()
-
     async def _make(self, key: str, games: Sequence[Game] | None) -> str:
         """Run the games, or without them take up the run that was stored for the key, and return the page."""
         owner, on_hardware = key.split()[0], self._room.on_hardware
@@ -106,8 +106,8 @@ class Reports:
             if games is None:
                 run = self._earlier_runs[key]
             elif on_hardware:
-                dispatcher, table = self._dispatcher, None if owner == HOST else owner
-                run = await dispatcher.spending_thread.run(dispatcher.treasurer.send_histories, key, games, table)
+                send, payer = partial(_send, self._room, key, games), None if owner == HOST else owner
+                run = await self._dispatcher.sending_thread.run(self._dispatcher.sender.send_whole_games, send, payer)
             else:
                 run = await self._worker.run(_simulate, self._room, key, games)
             # An earlier run may be on a device, whatever the room is on now.
@@ -123,9 +123,37 @@ class Reports:
             raise Conflict(f"The run of the whole game {cause}. The host's terminal says more.") from None
 
 
+def _send(room: Room, key: str, games: Sequence[Game], decider: Decider) -> str:
+    """Start one run of whole games within the room's budget. The same `key` gets the same run, unless that failed."""
+    runner, series, spending = decider.runner, decider.series, decider.spending
+    run = series.state["reports"].get(key)
+    plan = runner.store.plan(run) if run else None
+    if plan is None or runner.ledger(plan).state in STOPPED:
+        own = {
+            "seed": room.seed_for("report"),
+            "label": room.config.label or f"room {room.name}, whole games",
+            "max_qpu_seconds": spending.seconds_left(),
+            "verify": room.settings.get("verify", True),  # or a game without a check could show no error
+        }
+        config = room.config.model_copy(update=own)
+        plan, estimate = runner.plan(
+            [compile_game(game, Options("steer", config.feed_forward)) for game in games], config
+        )
+        spending.authorise(plan, estimate)
+        with runner.store.transaction():
+            plan = runner.start(plan, estimate, approved=True)
+            series.runs.append(plan.run)
+            series.spent.append(plan.run)  # so that it decides no outcome
+            series.state["reports"].pop(key, None)  # so that the latest comes last
+            series.state["reports"][key] = plan.run
+            series.save(runner.store)
+    runner.advance(plan, wait=False)  # from here on the budget counts it
+    return plan.run
+
+
 def _simulate(room: Room, key: str, games: Sequence[Game]) -> str:
-    """A simulator spends nothing, so a worker may have a treasurer of its own."""
-    return Treasurer(room, on_job=lambda _: None).send_histories(key, games, table=None)
+    with Store() as store:
+        return _send(room, key, games, room.decider(Runner(store, Watcher())))
 
 
 def _collect(run: str) -> None:

@@ -5,14 +5,12 @@ from fastapi.responses import HTMLResponse, JSONResponse
 
 from qhw.games.labels import resigned_of
 from qhw.live.outcomes import count_by_backend
-from qhw.serve import views
 from qhw.serve.actions import DRAW
-from qhw.serve.lobby import Lobby
+from qhw.serve.lobby import Lobby, OpenTable
 from qhw.serve.offers import title_of
-from qhw.serve.open_table import Table
+from qhw.serve.positions import Json, describe_outcomes
 from qhw.serve.refusals import Missing
 from qhw.serve.reports import Report
-from qhw.serve.views import Json
 
 # The report's script and styles are inline. The sandbox keeps it away from the tokens that the pages hold.
 _REPORT_POLICY = (
@@ -21,8 +19,8 @@ _REPORT_POLICY = (
 )
 
 
-def report_started(report: Report) -> Response:
-    return JSONResponse({"url": report.url}, 202)
+def report_started(lobby: Lobby, report: Report) -> Response:
+    return JSONResponse({"url": lobby.reports.url_of(report)}, 202)
 
 
 def report_response(lobby: Lobby, report: Report | None) -> Response:
@@ -30,12 +28,14 @@ def report_response(lobby: Lobby, report: Report | None) -> Response:
         raise Missing("No report has been asked for yet.")
     page = lobby.reports.page_of(report)
     if page is None:
-        return report_started(report)
-    return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY, "Content-Location": report.url})
+        return report_started(lobby, report)
+    return HTMLResponse(
+        page, headers={"Content-Security-Policy": _REPORT_POLICY, "Content-Location": lobby.reports.url_of(report)}
+    )
 
 
-def report_url(report: Report | None) -> str | None:
-    return report.url if report and not report.has_failed else None
+def report_url(lobby: Lobby, report: Report | None) -> str | None:
+    return lobby.reports.url_of(report) if report and not report.has_failed else None
 
 
 def download(content: str | bytes, name: str, media_type: str) -> Response:
@@ -46,7 +46,7 @@ def describe_backend(lobby: Lobby) -> Json:
     return {"backend": lobby.backend, "origin": "hardware" if lobby.on_hardware else "simulated"}
 
 
-def _describe_sources(lobby: Lobby, table: Table) -> Json:
+def _describe_sources(lobby: Lobby, table: OpenTable) -> Json:
     """Name the backends that the outcomes came from. One simulated outcome makes the game's `origin` simulated."""
     sources = [
         {"backend": backend, "origin": "hardware" if hardware else "simulated", "outcomes": count}
@@ -57,7 +57,7 @@ def _describe_sources(lobby: Lobby, table: Table) -> Json:
     return {"backend": named["backend"], "origin": named["origin"], "sources": sources}
 
 
-def summarise(lobby: Lobby, table: Table) -> Json:
+def summarise(lobby: Lobby, table: OpenTable) -> Json:
     """What anybody at the table may know of it, without the position."""
     snapshot, status = table.snapshot, table.status
     return {
@@ -72,13 +72,13 @@ def summarise(lobby: Lobby, table: Table) -> Json:
         "status": status,
         "verdict": snapshot.verdict,
         "resigned": resigned_of(snapshot.game),
-        "waiting": lobby.dispatcher.describe_wait(table) if status == "waiting" else None,
+        "waiting": lobby.dispatcher.describe_wait(table.id) if status == "waiting" else None,
         "message": table.stopped,
         **_describe_sources(lobby, table),
     }
 
 
-async def table_response(lobby: Lobby, table: Table, token: str) -> Response:
+async def table_response(lobby: Lobby, table: OpenTable, token: str) -> Response:
     """The table as the holder of this token may see it."""
     snapshot, seating = table.snapshot, table.snapshot.seating
     seats, proposal = table.seats_of(token), None
@@ -88,12 +88,12 @@ async def table_response(lobby: Lobby, table: Table, token: str) -> Response:
         **summarise(lobby, table),
         "server": describe_backend(lobby),
         "seats": seats,
-        "outcomes": views.describe_outcomes(snapshot),
+        "outcomes": describe_outcomes(snapshot),
         "proposal": proposal,
         "note": seating.note,
         "can_undo": table.can_undo,
         "hints": seating.allows_hints,
-        "report": report_url(lobby.reports.of_table(snapshot)),
+        "report": report_url(lobby, lobby.reports.of_table(snapshot)),
     }
     if token == seating.creator_token:
         described |= describe_links(table) | {"addresses": lobby.addresses}
@@ -101,7 +101,7 @@ async def table_response(lobby: Lobby, table: Table, token: str) -> Response:
     return JSONResponse(described | {"position": await table.position(seats)})
 
 
-def describe_links(table: Table) -> Json:
+def describe_links(table: OpenTable) -> Json:
     seating = table.snapshot.seating
     invites = {sides[0]: token for token, sides in seating.seats.items() if token != seating.creator_token}
     return {"watch_token": seating.watch_token, "invites": invites}

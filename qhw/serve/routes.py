@@ -9,11 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from qhw import limits
 from qhw._util.text import file_stems
-from qhw.serve import actions, new_tables, views
+from qhw.serve import actions, new_tables, positions
 from qhw.serve.guard import bearer_token
-from qhw.serve.lobby import Lobby
+from qhw.serve.lobby import Lobby, OpenTable
 from qhw.serve.offers import OFFERS
-from qhw.serve.open_table import Table
 from qhw.serve.refusals import Conflict, Forbidden
 from qhw.serve.responses import (
     describe_backend,
@@ -44,7 +43,7 @@ class NewTable(Body):
     settings: dict[Text, bool | int | Text | list[Text]] | None = None
 
 
-class Move(Body):
+class NewMove(Body):
     move: Text
     version: int
 
@@ -61,7 +60,7 @@ class Visit(NamedTuple):
     """A request at a table that its token opens."""
 
     lobby: Lobby
-    table: Table
+    table: OpenTable
     token: str
     seats: list[str]
 
@@ -130,8 +129,8 @@ async def show_table(visit: Visitor, request: Request, after: int | None = None)
 
 
 @router.post("/api/tables/{table_id}/moves")
-async def play_move(body: Move, visit: Player) -> Response:
-    def require_version(table: Table) -> None:
+async def play_move(body: NewMove, visit: Player) -> Response:
+    def require_version(table: OpenTable) -> None:
         if not table.position_version <= body.version <= table.version:
             raise Conflict("The game has moved on since you last saw it.")
 
@@ -144,7 +143,7 @@ async def play_move(body: Move, visit: Player) -> Response:
 
 @router.post("/api/tables/{table_id}/undo")
 async def undo(visit: Player, body: Answer | None = None) -> Response:
-    def require_no_job(table: Table) -> None:
+    def require_no_job(table: OpenTable) -> None:
         if table.status == "waiting" and not (body and body.accept is False):
             raise Conflict("The last move cannot be undone while its outcome is on its way.")
 
@@ -176,20 +175,20 @@ async def hint(visit: Player) -> Response:
             raise Forbidden("A hint is for the side whose turn it is.")
         if not snapshot.seating.allows_hints:
             raise Forbidden("The other players have not agreed to hints.")
-        return JSONResponse(await visit.lobby.workers.background.run(views.suggest_move, snapshot))
+        return JSONResponse(await visit.lobby.workers.background.run(positions.suggest_move, snapshot))
 
 
 @router.get("/api/tables/{table_id}/steps/{step}")
 async def show_step(step: int, visit: Visitor) -> Response:
     async with visit.table.thinking:
-        return JSONResponse(await visit.table.worker.run(views.describe_step, visit.table.snapshot, step))
+        return JSONResponse(await visit.table.worker.run(positions.describe_step, visit.table.snapshot, step))
 
 
 @router.get("/api/tables/{table_id}/file")
 async def download_file(visit: Visitor) -> Response:
     snapshot = visit.table.snapshot
     (stem,) = file_stems([snapshot.game.name])
-    return download(snapshot.file_text, f"{stem}.yaml" if stem.isascii() else "game.yaml", "application/yaml")
+    return download(snapshot.file_text(), f"{stem}.yaml" if stem.isascii() else "game.yaml", "application/yaml")
 
 
 @router.post("/api/tables/{table_id}/report")
@@ -200,7 +199,7 @@ async def start_report(visit: Visitor) -> Response:
         raise Conflict("The whole history can be run once the game is over.")
     report = visit.lobby.reports.start(visit.table.id, [visit.table.snapshot])
     visit.table.announce()
-    return report_started(report)
+    return report_started(visit.lobby, report)
 
 
 @router.get("/api/tables/{table_id}/report")
@@ -218,7 +217,7 @@ async def _ask_or_answer(
     body: Answer | None,
     proposal: str,
     ask: Callable[..., Snapshot],
-    check: Callable[[Table], None] | None = None,
+    check: Callable[[OpenTable], None] | None = None,
 ) -> Response:
     if body is None or body.accept is None:
         await visit.lobby.act(visit.table, ask, visit.seats, check=check)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import game_text
+from qhw.games import host_named
 from qhw.live.game import LiveGame
 from qhw.live.needs import Need
 from qhw.live.outcomes import Outcome, bank_comments
@@ -59,7 +60,6 @@ class Snapshot:
     computer_to_move: bool
     can_undo: bool
     outcomes: list[Outcome]
-    file_text: str  # as every player may see it
 
     @property
     def is_over(self) -> bool:
@@ -68,7 +68,13 @@ class Snapshot:
     @property
     def history(self) -> Game:
         """The game to run as a whole. For an uploaded file it is the file's, and not the way that it fell here."""
-        return _as_written(self.game, self.seating)
+        upload = self.seating.upload
+        return replace(self.game, settings=upload["settings"], moves=tuple(upload["moves"])) if upload else self.game
+
+    def file_text(self) -> str:
+        """Write the game's file, as every player may see it."""
+        game = self.history if self.is_over else host_named(self.game.rules).public(self.game, hidden=self.secrets)
+        return game_text(game) + bank_comments(self.outcomes, discreet=bool(self.secrets))
 
 
 def load_tables(room: Room) -> list[Snapshot]:
@@ -110,7 +116,6 @@ def take_snapshot(live: LiveGame) -> Snapshot:
     waiting = not over and live.awaits_backend()
     turn = None if over or waiting else host.to_move(game)
     hidden = () if over else tuple(live.state["hidden"])
-    shown = game if over else host.public(game, hidden=hidden)
     return Snapshot(
         seating=seating,
         game=game,
@@ -122,13 +127,7 @@ def take_snapshot(live: LiveGame) -> Snapshot:
         computer_to_move=turn in live.state["computers"],
         can_undo=bool(game.moves) and not (over and (live.state["hidden"] or host.last_side_left(game))),
         outcomes=live.outcomes,
-        file_text=game_text(_as_written(shown, seating)) + bank_comments(live.outcomes, discreet=bool(hidden)),
     )
-
-
-def _as_written(game: Game, seating: Seating) -> Game:
-    upload = seating.upload
-    return replace(game, settings=upload["settings"], moves=tuple(upload["moves"])) if upload else game
 
 
 def table_series_id(room: Room, table_id: str) -> str:

@@ -13,7 +13,7 @@ import yaml
 
 import qhw
 from qhw.live.game import LiveGame
-from qhw.serve.addresses import addresses_of
+from qhw.serve.server import addresses_of
 from qhw.store.store import Store
 from tests.serving import finish, report_of
 from tests.support import CIRCUITS, q3t, qqq

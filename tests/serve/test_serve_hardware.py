@@ -51,7 +51,7 @@ def test_fifteen_tables_share_jobs_and_wait_out_the_rate_limit(ibm, serve, monke
 
     async def wait_for_all(self):
         """The stand-in has no queue for the tables to gather in, and each job takes a while to compute."""
-        while not all(table in self.waiting or table.snapshot.is_over for table in tables):
+        while not all(table.id in self.waiting or table.snapshot.is_over for table in tables):
             await asyncio.sleep(0.02)
 
     monkeypatch.setattr(Dispatcher, "_gather_needs", wait_for_all)
