@@ -1,4 +1,4 @@
-"""A hundred tables of Q3T at once, on a real server on loopback."""
+"""Hundreds of tables of Q3T at once, on a real server on loopback."""
 
 import asyncio
 import json
@@ -17,34 +17,36 @@ import psutil
 
 from benchmarks.lines import Line
 
-_TABLES = 100
 _MEAN_THINKING_SECONDS = 4
+_SECONDS_BETWEEN_TABLES = 0.1
 _TARGET_SECONDS = 0.2
+_TARGET_CPU_SECONDS = 0.01
 _SCENES = [
-    ("simulated", "--no-bank", False),
-    ("banked", "--bank", False),
-    ("simulated, beside a heavy game of chess", "--no-bank", True),
+    (100, "simulated", "--no-bank", False),
+    (300, "simulated", "--no-bank", False),
+    (100, "banked", "--bank", False),
+    (100, "simulated, beside a heavy game of chess", "--no-bank", True),
 ]
 
 
 def many_tables(scratch: Path) -> Iterator[Line]:
     """The baseline is the same server with one table playing at a time."""
     qhw, environment = [sys.executable, "-m", "qhw"], os.environ | {"QHW_HOME": str(scratch / "served")}
-    subprocess.run([*qhw, "bank", "--games", str(2 * _TABLES)], env=environment, check=True, stdout=subprocess.DEVNULL)
-    for room, (label, flag, with_chess) in enumerate(_SCENES):
+    subprocess.run([*qhw, "bank", "--games", "200"], env=environment, check=True, stdout=subprocess.DEVNULL)
+    for room, (tables, label, flag, with_chess) in enumerate(_SCENES):
         command = [*qhw, "serve", "--port", "0", "--seed", "1", "--room", str(room), flag]
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
             try:
                 port = next(int(found[1]) for line in server.stdout if (found := re.search(r":(\d+)/", line)))
                 alone = [seconds for seed in range(5) for seconds in asyncio.run(_play(port, seed, thinking=0))]
                 cpu_before = _cpu_seconds(server.pid)
-                together, chess = asyncio.run(_play_together(port, with_chess=with_chess))
+                together, chess = asyncio.run(_play_together(port, tables, with_chess=with_chess))
                 cpu_each = (_cpu_seconds(server.pid) - cpu_before) / len(together)
             finally:
                 server.terminate()
         share = np.mean(np.array(together) <= _TARGET_SECONDS)
         yield Line(
-            f"A move at one of {_TABLES} tables, {label}: median, and 95th percentile",
+            f"A move at one of {tables} tables, {label}: median, and 95th percentile",
             _percentiles(alone),
             f"{_percentiles(together)}; {share:.1%} of {len(together)} within 200 ms",
             "95% within 200 ms",
@@ -53,24 +55,30 @@ def many_tables(scratch: Path) -> Iterator[Line]:
         if with_chess:
             yield Line("A hint, a move or an undo in that game of chess, meanwhile", "", _percentiles(chess))
         else:
-            yield Line(f"The server's CPU time for each of those moves, {label}", "", f"{1000 * cpu_each:.0f} ms")
+            measure = "The CPU time of each of those moves, in the server and its workers together"
+            yield Line(measure, "", f"{1000 * cpu_each:.1f} ms", "10 ms at most", cpu_each <= _TARGET_CPU_SECONDS)
 
 
 def _cpu_seconds(pid: int) -> float:
     """That of the server and its workers."""
     server = psutil.Process(pid)
-    return sum(sum(process.cpu_times()[:2]) for process in [server, *server.children()])
+    return sum(sum(process.cpu_times()[:2]) for process in [server, *server.children(recursive=True)])
 
 
 def _percentiles(seconds: list[float]) -> str:
     return ", ".join(f"{1000 * each:.0f} ms" for each in np.percentile(seconds, [50, 95]))
 
 
-async def _play_together(port: int, *, with_chess: bool) -> tuple[list[float], list[float]]:
+async def _play_together(port: int, tables: int, *, with_chess: bool) -> tuple[list[float], list[float]]:
     """Return the times of the moves at the tables of Q3T, and those of the requests for chess."""
     chess_times: list[float] = []
     chess = asyncio.create_task(_keep_chess_busy(port, chess_times)) if with_chess else None
-    games = await asyncio.gather(*(_play(port, seed, thinking=_MEAN_THINKING_SECONDS) for seed in range(_TABLES)))
+    # They sit down no faster than one address may make tables.
+    arrivals = (
+        _play(port, seed, thinking=_MEAN_THINKING_SECONDS, delay=seed * _SECONDS_BETWEEN_TABLES)
+        for seed in range(tables)
+    )
+    games = await asyncio.gather(*arrivals)
     if chess and not chess.cancel():
         chess.result()  # it has ended, which it does only by failing
     return [seconds for game in games for seconds in game], chess_times
@@ -96,10 +104,10 @@ async def _keep_chess_busy(port: int, times: list[float]) -> None:
         table = await timed("undo", {})
 
 
-async def _play(port: int, seed: int, *, thinking: float) -> list[float]:
+async def _play(port: int, seed: int, *, thinking: float, delay: float = 0) -> list[float]:
     """Play one random game. Return the time from sending each move to seeing the position with its outcome."""
     rng, times = Random(seed), []
-    await asyncio.sleep(rng.uniform(0, thinking))
+    await asyncio.sleep(delay)
     made = await _request(port, "/api/tables", body={"rules": "q3t", "mode": "shared"})
     path, token = f"/api/tables/{made['id']}", made["token"]
     table = await _request(port, path, token)

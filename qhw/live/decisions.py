@@ -88,7 +88,9 @@ class Decider:
                 self._top_up(bankable, retry_failed=retry_failed)
                 top_ups += 1
             else:
-                self._start_replay(waiting, shots)
+                plan = self._start_replay(waiting, shots)
+                self.spending.finish(plan, retry_failed=retry_failed)
+                self.draw_shots(plan, waiting)
         return [decision for decision in self._decisions_of(needs) if decision]
 
     def draw_shots(self, plan: Plan, needs: Sequence[Need]) -> None:
@@ -169,7 +171,7 @@ class Decider:
             yield Decision(None, (), start - next_unseen)
             next_unseen = start
 
-    def _start_replay(self, needs: Sequence[Need], shots: int | None) -> None:
+    def _start_replay(self, needs: Sequence[Need], shots: int | None) -> Plan:
         """Store one run that replays the history of every need."""
         groups = list(_by_history(needs).values())
         shots = shots or max(need.shots + 2 * (len(group) - 1) for group in groups for need in group)
@@ -178,7 +180,7 @@ class Decider:
         config = self.config.model_copy(update={"shots": shots, "seed": seed, "max_qpu_seconds": budget})
         compiled = partial(compile_game, options=Options("steer", config.feed_forward, decides=True))
         programs = list(local_map(compiled, [group[0].game for group in groups], seconds_each=0.001))
-        self._start(*self.runner.plan(programs, config))
+        return self._start(*self.runner.plan(programs, config))
 
     def _start(self, plan: Plan, estimate: Estimate) -> Plan:
         self.spending.authorise(plan, estimate)

@@ -15,6 +15,7 @@ from qhw.serve.room import Room
 from qhw.serve.tables import Seating, Snapshot, load_table, take_snapshot
 
 UNDO, HINTS, DRAW = "undo", "hints", "tie"  # what can be proposed; the last is a move of chess
+IDEAL = "ideal"
 CAPITULATE = "capitulate"
 
 
@@ -32,14 +33,14 @@ def play(room: Room, table_id: str, seats: Sequence[str], move: str) -> Snapshot
         raise Forbidden(f"It is the turn of {turn}, and this link does not hold that seat.")
     seating.proposal, seating.agreed = None, []
     try:
-        live.play(move)
+        _save_move(room, live, seating, add_move(live.game, move))
     except NeedsConsent as fault:
         if live.state["computers"] and not live.host.computer_accepts(live.game, fault.offer):
             raise Conflict(f"The computer declines the {fault.offer}.") from None
         _propose(live, seating, fault.offer, seats)
+        _accept_decision(live, seating)
     except Illegal as fault:
         raise InputError(f"{quoted(move)} is not legal: {fault.reason}.") from None
-    _accept_decision(live, seating)
     return take_snapshot(live)
 
 
@@ -94,12 +95,28 @@ def advance(room: Room, table_id: str) -> Snapshot:
     live, seating = load_table(room, table_id)
     if not live.awaits_backend() and live.host.to_move(live.game) in live.state["computers"]:
         seating.proposal, seating.agreed = None, []
-        live.play(_computer_move(live, seating))
-    if room.on_hardware:
+        _save_move(room, live, seating, add_move(live.game, _computer_move(live, seating)))
+    elif room.on_hardware:
         _accept_decision(live, seating)
     elif live.awaits_backend():
         live.decide(retry_failed=False)  # alone, since on a simulator sharing a job saves nothing
     return take_snapshot(live)
+
+
+def _save_move(room: Room, live: LiveGame, seating: Seating, longer: Game) -> None:
+    """Save a move. An outcome that takes only a moment goes into the same transaction, with its run or banked shot."""
+    live.game = longer
+    if seating.heavy or not live.awaits_backend():  # no other table can write during a transaction
+        live.save(longer)
+        _accept_decision(live, seating)
+        return
+    with live.runner.store.transaction():
+        if live.decider.config.backend == IDEAL and not room.bank:
+            live.decide(retry_failed=False)
+        else:
+            _accept_decision(live, seating)
+        if live.game is longer:
+            live.save(longer)
 
 
 def _side_at_play(live: LiveGame) -> str | None:

@@ -1,4 +1,4 @@
-"""The one place where a room spends QPU time: one job for all the waiting tables, within its budget and their shares."""
+"""Where a room spends QPU time: one job for all the waiting tables, within its budget and their shares."""
 
 import asyncio
 import time

@@ -12,7 +12,8 @@ import pytest
 import yaml
 
 import qhw
-from qhw.live.game import LiveGame
+from qhw._util.paths import home
+from qhw.serve import actions
 from qhw.serve.server import addresses_of
 from qhw.store.store import Store
 from tests.serving import finish, report_of
@@ -51,6 +52,21 @@ def test_a_watcher_is_told_of_a_move_and_a_stale_or_illegal_move_changes_nothing
     assert seat.get().json() == table
 
 
+@pytest.mark.parametrize("bank", [False, True])
+def test_a_move_and_its_outcome_are_one_write_to_the_store(serve, cli, bank):
+    def commits():
+        """SQLite counts them in the file's header."""
+        return int.from_bytes((home() / "runs.sqlite").read_bytes()[24:28])
+
+    if bank:
+        cli("bank", "--games", 1)
+    seat = serve(bank=bank).new_table()
+    before = commits()
+    (outcome,) = seat.move("measure 5")["outcomes"]
+    assert commits() == before + 1
+    assert sum(qhw.collect(outcome["sentence"].split()[-1].rstrip("."))[0].counts.values()) > 0
+
+
 def test_an_undo_needs_the_other_sides_consent_and_is_marked_in_the_file(served):
     white = served.new_table(mode="invite")
     black = white.invited("black")
@@ -87,15 +103,15 @@ def test_chess_takes_a_draw_by_consent_and_runs_beside_tables_that_are_stuck(ser
     quick = [served.new_table() for _ in served.server.lobby.workers.lanes]
     white = served.new_table("chess", "invite")
     black = white.invited("black")
-    entered, release, play = threading.Semaphore(0), threading.Event(), LiveGame.play
+    entered, release, play = threading.Semaphore(0), threading.Event(), actions.add_move
 
-    def stick_unless_chess(live, move, **more):
-        if live.game.rules != "chess":
+    def stick_unless_chess(game, move):
+        if game.rules != "chess":
             entered.release()
             release.wait()
-        play(live, move, **more)
+        return play(game, move)
 
-    monkeypatch.setattr(LiveGame, "play", stick_unless_chess)
+    monkeypatch.setattr(actions, "add_move", stick_unless_chess)
     with ThreadPoolExecutor() as pool:
         for table in quick:
             pool.submit(table.move, "measure 5")
