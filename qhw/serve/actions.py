@@ -1,21 +1,22 @@
 """What can happen at a table. Each action loads it, changes it, saves it in one write, and returns a `Snapshot`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from random import Random
 
 from qhw._util.text import keyword, quoted
-from qhw.errors import InputError
+from qhw.errors import InputError, QhwError
 from qhw.games.rules import Illegal
 from qhw.live.game import LiveGame
 from qhw.live.moves import NeedsConsent, add_move, take_back
+from qhw.planning.simulating import IDEAL
 from qhw.program.parts import Game
 from qhw.serve.refusals import Conflict, Forbidden
 from qhw.serve.room import Room
 from qhw.serve.tables import Seating, Snapshot, load_table, take_snapshot
 
 UNDO, HINTS, DRAW = "undo", "hints", "tie"  # what can be proposed; the last is a move of chess
-IDEAL = "ideal"
 CAPITULATE = "capitulate"
 
 
@@ -112,7 +113,8 @@ def _save_move(room: Room, live: LiveGame, seating: Seating, longer: Game) -> No
         return
     with live.runner.store.transaction():
         if live.decider.config.backend == IDEAL and not room.bank:
-            live.decide(retry_failed=False)
+            with suppress(QhwError):  # the move stands, and `advance` will try again and say what is wrong
+                live.decide(retry_failed=False)
         else:
             _accept_decision(live, seating)
         if live.game is longer:

@@ -64,7 +64,10 @@ def test_a_move_and_its_outcome_are_one_write_to_the_store(serve, cli, bank):
     before = commits()
     (outcome,) = seat.move("measure 5")["outcomes"]
     assert commits() == before + 1
-    assert sum(qhw.collect(outcome["sentence"].split()[-1].rstrip("."))[0].counts.values()) > 0
+    with Store() as store:
+        (run,) = store.runs()
+        assert run.run in outcome["sentence"]
+        assert store.collected(run.run)
 
 
 def test_an_undo_needs_the_other_sides_consent_and_is_marked_in_the_file(served):

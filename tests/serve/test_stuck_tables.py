@@ -129,9 +129,10 @@ def impossible_shots(decider, plan, index, needs):
 def test_an_outcome_that_cannot_be_decided_is_undone_or_resigned(
     acme, serve, monkeypatch, settings, every_shot_is_impossible
 ):
+    deal = {"cards": 8, "pairs": 4} if settings.get("backend") == "fake_manila" else {}
     if every_shot_is_impossible:
         monkeypatch.setattr(decisions.Decider, "_decisions_from", impossible_shots)
-    seat = serve(**settings).new_table("epr", "computer")
+    seat = serve(**settings).new_table("epr", "computer", settings=deal)
     assert seat.play("look 1 2 number")["status"] == "stopped"
     assert seat.post("/undo").json()["turn"] == "player 1"
     seat.move("look 1 3 number")
@@ -139,18 +140,13 @@ def test_an_outcome_that_cannot_be_decided_is_undone_or_resigned(
 
 
 def test_the_computer_does_not_repeat_a_move_that_got_no_outcome(acme, serve):
-    seat = serve(backend=DEVICE, share=0).new_table("qic-qac-qoe", "computer")
-    stuck = None
-    while not stuck:
-        table = seat.until(lambda table: table["turn"] == "x" or table["status"] == "stopped")
-        if table["status"] == "stopped":
-            stuck = table["position"]["moves"]
-        else:
-            seat.move(next(each["move"] for each in table["position"]["legal"] if each["verb"] == "swap"))
-    assert seat.post("/undo").json()["position"]["moves"] == stuck[:-2]
-    seat.move(stuck[-2])
-    table = seat.until(lambda table: table["turn"] == "x" or table["status"] == "stopped")
-    assert (table["status"], len(table["position"]["moves"])) == ("playing", len(stuck))
+    seat, acme.endings = serve(backend=DEVICE).new_table("epr", "computer"), [None, FAILURE]
+    seat.play("look 1 2 number", "pass")
+    look, _, undecided = seat.until(lambda table: table["status"] == "stopped")["position"]["moves"]
+    assert seat.post("/undo").json()["position"]["moves"] == [look]
+    acme.hold = True
+    seat.move("pass")
+    assert seat.until(has_job)["position"]["moves"][2] != undecided
 
 
 @pytest.mark.parametrize("rules", ["q3t", "qic-qac-qoe", "epr", "chess"])
@@ -165,7 +161,6 @@ def test_a_side_resigns_out_of_turn_and_the_game_can_be_stepped_through(served, 
         (first if table["turn"] == winner else second).play(table["position"]["legal"][-1]["move"])
     table = second.post("/resign").json()
     assert (table["status"], table["verdict"], table["resigned"], table["can_undo"]) == ("over", winner, [loser], False)
-    assert "resigned" in table["position"]["why"]
     assert yaml.safe_load(first.get("/file").text)["resigned"] == [loser]
     steps = [first.get(f"/steps/{step}").json()["position"] for step in (0, 2)]
     assert [(step["to_move"], step["verdict"]) for step in steps] == [(winner, "unfinished"), (None, winner)]

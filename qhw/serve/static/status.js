@@ -67,6 +67,10 @@ export function describeStatus(table, position) {
   }
   if (status === "waiting") return { mood: "waiting", headline: "Measuring…", detail: describeWait(table.waiting) };
   const isLast = status === "over" && position.moves.length === table.position.moves.length;
+  if (isLast && table.resigned.length === table.sides.length - 1) {
+    const last = capitalised(table.resigned.at(-1) ?? "");
+    return { mood: "over", headline: describeVerdict(position.verdict), detail: `${last} resigned.` };
+  }
   if (!position.to_move || isLast) return { mood: "over", headline: describeVerdict(position.verdict), detail };
   const side = capitalised(position.to_move);
   if (status === "playing" && seats.includes(position.to_move)) {
