@@ -24,8 +24,11 @@ class Spelling(Protocol):
 
     def call(self, command: str, arguments: Sequence[object], options: Mapping[str, object]) -> str: ...
 
+    def way_out(self, words: str) -> str:
+        return f"; {words}"
 
-class _PythonSpelling:
+
+class _PythonSpelling(Spelling):
     def option(self, name: str, value: object) -> str:
         return name if value is None else f"{name}={_literal(value)}"
 
@@ -36,12 +39,24 @@ class _PythonSpelling:
         return f"qhw.{command}({', '.join(words)})"
 
 
+class BrowserSpelling(_PythonSpelling):
+    """A visitor to a page can give no option and no command, so advice to do so is left out."""
+
+    def way_out(self, words: str) -> str:
+        return ""
+
+
 _spelling: Spelling = _PythonSpelling()
 
 
 def option(name: str, value: object = None) -> str:
     """Spell an option, with or without a value: `shots=100` in Python."""
     return _spelling.option(name, value)
+
+
+def way_out(words: str) -> str:
+    """End a message with advice that takes an option or a command, if its reader can give one."""
+    return _spelling.way_out(words)
 
 
 class Call:

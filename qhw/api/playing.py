@@ -21,7 +21,7 @@ from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
 from qhw.games.rules import Illegal, as_input_error
-from qhw.live.game import LiveGame, new_game
+from qhw.live.game import LiveGame, new_game, refuse_recorded_keys
 from qhw.live.moves import NeedsConsent, add_move
 from qhw.live.needs import describe_sources
 from qhw.live.replay import positions_of
@@ -66,6 +66,7 @@ class Game(GameView):
         keys = game_keys({key: value for key, value in settings.items() if key not in Config.model_fields})
         chosen = _config(config, {key: value for key, value in settings.items() if key in Config.model_fields})
         game = replace(new_game(rules, Path("game"), keys), name=name, source="moves", moves=tuple(moves))
+        refuse_recorded_keys(game)
         with self._start(yes, timeout, settings.get("backend")) as runner:
             live = LiveGame.new(runner, None, game, chosen, blind=False)
             live.use_bank(bool(bank))

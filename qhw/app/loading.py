@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from qhw._util.advice import option
+from qhw._util.advice import option, way_out
 from qhw._util.parallel import local_map
 from qhw._util.text import counted, printable, quoted
 from qhw.errors import InputError
@@ -34,8 +34,8 @@ class LoadedGames:
         if self.faults and not (skip_invalid and self.programs):
             lines = list(self.faults)
             if self.programs:
-                skip = option("skip_invalid", True)
-                lines.append(f"{counted(len(self.faults), 'fault')}; {skip} goes on with the other games")
+                skip = way_out(f"{option('skip_invalid', True)} goes on with the other games")
+                lines.append(counted(len(self.faults), "fault") + skip)
             raise InputError("\n".join(lines))
         if not self.programs:
             raise InputError("no game was given")

@@ -12,8 +12,7 @@ from qhw.errors import InputError
 from qhw.games import compile_game
 from qhw.games.rules import Options
 from qhw.live.game import LiveGame
-from qhw.live.needs import describe_sources
-from qhw.live.outcomes import count_banked
+from qhw.live.needs import count_banked, count_by_backend, describe_sources
 from qhw.report.results.judging import run_result
 from qhw.report.text.phrases import decided_on
 
@@ -24,6 +23,10 @@ def announce_backend(live: LiveGame) -> None:
     if not is_hardware(config):
         live.runner.calibrations([], config)  # an unknown backend should be refused before the first move
     show(f"{live.game.rules} on {config.backend}{'' if is_hardware(config) else ' (simulated)'}", style="bold")
+    earlier = count_by_backend(live.outcomes)
+    if earlier.keys() - {(config.backend, is_hardware(config))}:
+        counts = (f"{count} {'on' if real else 'simulated on'} {name}" for (name, real), count in earlier.items())
+        show(f"The outcomes so far: {one_of(counts, 'and')}.")
     if live.decider.bank:
         show("Each outcome is a shot from the bank, taken beforehand. If the bank lacks a state, one job tops it up.")
         return

@@ -55,7 +55,7 @@ def play(
     from qhw._util.timeouts import Deadline
     from qhw.app.playing import resume_game
     from qhw.cli.watching import running
-    from qhw.live.game import LiveGame, new_game
+    from qhw.live.game import LiveGame, new_game, refuse_recorded_keys
     from qhw.live.own_seat import seat_computer
 
     path = file or Path(fresh_name("game") + ".yaml")
@@ -69,9 +69,9 @@ def play(
             if keys or (blind and not live.state["blind"]):
                 raise InputError(f"{'--set' if keys else '--blind'} is for a new game, and {path} holds one already")
         else:
-            live = LiveGame.new(
-                runner, path, new_game(rules or "q3t", path, parse_game_keys(keys)), config, blind=blind
-            )
+            game = new_game(rules or "q3t", path, parse_game_keys(keys))
+            refuse_recorded_keys(game)
+            live = LiveGame.new(runner, path, game, config, blind=blind)
         runner.resume_command = Call("play", live.path)
         if bank is not None:
             live.use_bank(bank)

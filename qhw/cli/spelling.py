@@ -3,8 +3,10 @@
 import shlex
 from collections.abc import Mapping, Sequence
 
+from qhw._util.advice import Spelling
 
-class ShellSpelling:
+
+class ShellSpelling(Spelling):
     """The spelling that `qhw._util.advice` uses while the command line runs."""
 
     def option(self, name: str, value: object) -> str:

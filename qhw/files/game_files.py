@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from qhw import limits
-from qhw._util.advice import option
+from qhw._util.advice import option, way_out
 from qhw._util.text import keyword, nearest, quoted, suggestion
 from qhw.errors import InputError
 from qhw.files.decoding import STDIN, read_text
@@ -141,7 +141,7 @@ def _game(node: Node, syntax_of: SyntaxOf, *, source: str, name: str) -> Written
                 raise FileError(source, keys[near].line, f"unknown key {quoted(near)}; {suggestion(near, [needed])}")
             reason = f'the game has no "{needed}" key'
             if "backend" in keys or "shots" in keys:
-                reason += f"; if this is a config, give it with {option('config')}"
+                reason += way_out(f"if this is a config, give it with {option('config')}")
             raise FileError(source, node.line, reason)
     texts = {"name": name}
     for key in ("rules", "name"):

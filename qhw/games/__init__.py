@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from qhw import limits
+from qhw._util.advice import way_out
 from qhw._util.text import quoted, suggestion
 from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults, validate_keys
@@ -89,7 +90,7 @@ def compile_game(game: Game, options: Options) -> Program:
     validate_keys(GameKeys, {key: value for key, value in game.settings.items() if key in LABEL_KEYS})
     bare = replace(game, settings={key: value for key, value in game.settings.items() if key not in LABEL_KEYS})
     if hidden := [key for key, value in bare.settings.items() if value == HIDDEN]:
-        reason = "is hidden while this game is being played; finish it with `qhw play` and this file"
+        reason = "is hidden while this game is being played" + way_out("finish it with `qhw play` and this file")
         raise KeyFaults({key: f"{key}: its value {reason}" for key in hidden})
     if options.history == "ignore":
         # The record is dropped from the circuit, but it must still be legal, and it still identifies the game.

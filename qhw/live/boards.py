@@ -17,7 +17,7 @@ from qhw.games.q3t.rules import RULES as Q3T
 from qhw.games.q3t.strategies import STRATEGIES
 from qhw.games.rules import Illegal
 from qhw.live.moves import add_move
-from qhw.live.outcomes import Outcome
+from qhw.live.needs import DecidedMove
 from qhw.live.own_strategy import OwnStrategy, StrategyFailed
 from qhw.live.view import GameView
 from qhw.program.parts import Game
@@ -64,7 +64,7 @@ class Board(ABC):
         self.winner: str | None = None
         self.forfeit: Forfeit | None = None
         self.was_stopped = False  # by the limit on moves, which makes a draw
-        self.banked: list[Outcome] = []
+        self.banked: list[DecidedMove] = []
 
     def strategy(self, colour: str) -> str:
         player = self.players[colour]

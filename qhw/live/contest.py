@@ -20,8 +20,7 @@ from qhw.files.writing import write_text
 from qhw.games import host_named
 from qhw.live.boards import Board, Forfeit, Player, new_board
 from qhw.live.decisions import Decider
-from qhw.live.needs import Need
-from qhw.live.outcomes import Outcome, bank_comments, count_banked
+from qhw.live.needs import DecidedMove, Need, bank_comments, count_banked
 from qhw.live.own_strategy import OwnStrategy
 from qhw.live.terms import Terms
 from qhw.program.parts import Game
@@ -165,7 +164,7 @@ class Contest:
                 if game:
                     board.record(game)
                     tally["decisions"] += 1
-                    if (outcome := Outcome(len(game.moves), sources, passed_over)).is_banked:
+                    if (outcome := DecidedMove(len(game.moves), sources, passed_over)).is_banked:
                         board.banked.append(outcome)
             self.runner.watcher.progress("playing round", rounds, max(self._most_rounds or 0, rounds) + 1)
             fruitless = 0 if any(decision.game for decision in decisions) else fruitless + 1

@@ -24,8 +24,7 @@ from qhw.games.hosts import HIDDEN, View
 from qhw.games.rules import Illegal, Options, as_input_error
 from qhw.live.decisions import Decider
 from qhw.live.moves import add_move, resign, take_back
-from qhw.live.needs import DECISION_SHOTS, Decision, Need, history_key
-from qhw.live.outcomes import Outcome, bank_comments
+from qhw.live.needs import DECISION_SHOTS, DecidedMove, Decision, Need, bank_comments, history_key
 from qhw.program.parts import Game
 from qhw.store.bank import load_decision, save_decision
 from qhw.store.ledger import STOPPED
@@ -123,9 +122,9 @@ class LiveGame:
         return Decider(self.runner, self.series, name=name, bank=self.state.get("bank", False))
 
     @property
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[DecidedMove]:
         """Each decision so far, with where its shots came from. Mind `has_secrets` before showing one to a player."""
-        return [Outcome.from_json(stored) for stored in self.state.get("outcomes", ())]
+        return [DecidedMove.from_json(stored) for stored in self.state.get("outcomes", ())]
 
     def is_over(self) -> bool:
         return not self.host.is_undecided(self.game) and self.host.to_move(self.game) is None
@@ -218,7 +217,7 @@ class LiveGame:
         shots = min(self.shots * 8**self.fruitless_runs, max(self.shots, 4096))
         return Need(self.series.id, str(self.state["used_runs"]), self.game, shots)
 
-    def accept(self, decision: Decision) -> Outcome | None:
+    def accept(self, decision: Decision) -> DecidedMove | None:
         """Record the answer to `need`, and save the game. Return None if it had no possible shot, so ask again."""
         self.state["used_runs"] += 1  # so named in stored games, though a banked decision takes no run
         self.state["passed_over"] += decision.passed_over
@@ -232,12 +231,12 @@ class LiveGame:
                 f"every shot of {counted(_MOST_FRUITLESS_RUNS, 'job')} was impossible; try another backend"
             )
         self.fruitless_runs = 0
-        outcome = Outcome(len(self.game.moves), decision.sources, decision.passed_over)
+        outcome = DecidedMove(len(self.game.moves), decision.sources, decision.passed_over)
         self.state.setdefault("outcomes", []).append(outcome.to_json())
         self.save(decision.game)
         return outcome
 
-    def decide(self, *, retry_failed: bool) -> Outcome:
+    def decide(self, *, retry_failed: bool) -> DecidedMove:
         """Wait for the game's own decider to answer its need."""
         while True:
             (decision,) = self.decider.decide([self.need()], retry_failed=retry_failed)
@@ -261,6 +260,14 @@ class LiveGame:
         self.series.save(self.runner.store)
         if self.path:
             write_text(self.path, text)
+
+
+def refuse_recorded_keys(game: Game) -> None:
+    """Raise InputError if a game that is about to begin has a key that says how it went."""
+    with as_input_error():
+        recorded = (*host_named(game.rules).ending_keys, "undone", "resigned")
+    if not game.moves and (key := next((key for key in recorded if key in game.settings), None)):
+        raise InputError(f"{key}: this key records how a game went, so a new game cannot have it")
 
 
 def new_game(rules: str, path: Path, settings: Mapping[str, Any]) -> Game:

@@ -62,17 +62,19 @@ def resign(game: Game, side: str) -> Game:
 def take_back(game: Game, *, hidden: Sequence[str]) -> Game:
     """Return the game without its last move. Raises Illegal if that cannot be undone.
 
-    A player who takes back bad luck bends the odds. So if the move showed anything, the key `undone` records it.
+    A player who takes back bad luck bends the odds. So if the move showed anything, or was to, the key `undone`
+    records it.
     """
     host = host_named(game.rules)
     if host.last_side_left(game):
         raise Illegal("a resignation cannot be undone")
     if not game.moves:
         raise Illegal("there is no move to undo")
-    if hidden and host.to_move(game) is None:
+    undecided = host.is_undecided(game)
+    if hidden and host.to_move(game) is None and not undecided:
         raise Illegal("the game is over and what was hidden has been shown, so it cannot be undone")
     earlier = host.before_last_move(game)
-    if not host.last_move_tells(game, hidden=hidden):
+    if not (host.last_move_tells(game, hidden=hidden) or (undecided and not host.is_undecided(earlier))):
         return earlier
     mark = f"move {len(game.moves)}, {host.public(game, hidden=hidden).moves[-1]}"
     for key in host.ending_keys:

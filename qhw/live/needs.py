@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -115,6 +117,25 @@ class Decision(NamedTuple):
         }
 
 
+class DecidedMove(NamedTuple):
+    """What a game remembers of one decision."""
+
+    move: int  # how many moves the game had then
+    sources: tuple[Provenance, ...]
+    passed_over: int
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "DecidedMove":
+        return cls(stored["move"], tuple(map(Provenance.from_json, stored["sources"])), stored["passed_over"])
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"sources": [source.to_json() for source in self.sources]}
+
+    @property
+    def is_banked(self) -> bool:
+        return any(source.kind == "banked" for source in self.sources)
+
+
 def history_key(game: Game) -> str:
     """A digest that is equal for games with the same keys and moves, whatever their names."""
     text = json.dumps([game.rules, game.settings, game.moves], sort_keys=True)
@@ -153,3 +174,24 @@ def describe_sources(sources: tuple[Provenance, ...], *, discreet: bool) -> str:
         else:
             phrases.append(f"{phrase}, {'qubit' if len(numbers) == 1 else 'qubits'} {one_of(numbers, 'and')}")
     return "; ".join(phrases)
+
+
+def bank_comments(outcomes: Iterable[DecidedMove], *, discreet: bool) -> str:
+    """YAML comments that say where each banked outcome came from."""
+    return "".join(
+        f"# move {outcome.move} was {describe_sources(outcome.sources, discreet=discreet)}\n"
+        for outcome in outcomes
+        if outcome.is_banked
+    )
+
+
+def count_by_backend(outcomes: Iterable[DecidedMove]) -> dict[tuple[str, bool], int]:
+    """Count the outcomes by their backend and whether that is hardware, in the order of first use."""
+    return Counter(
+        place for each in outcomes for place in dict.fromkeys((shot.backend, shot.hardware) for shot in each.sources)
+    )
+
+
+def count_banked(outcomes: Iterable[DecidedMove]) -> dict[str, int]:
+    """Count the banked outcomes by where they were taken: "on ibm_kingston", or "simulated on ideal"."""
+    return dict(Counter(outcome.sources[0].place for outcome in outcomes if outcome.is_banked))

@@ -1,6 +1,7 @@
 """The positions that a written game passed through."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from random import Random
 
@@ -25,7 +26,8 @@ def positions_of(game: Game) -> list[GameView]:
         host = host_named(game.rules)
         games = [host.with_live_keys(game)]
         while games[-1].moves:
-            games.append(host.before_last_move(games[-1]))
+            settings = {key: value for key, value in games[-1].settings.items() if key != "resigned"}
+            games.append(host.before_last_move(replace(games[-1], settings=settings)))
         games.reverse()
         for each in games[:-1]:
             if host.is_undecided(each):

@@ -1,6 +1,5 @@
 """Making a table: for a new game, or for stepping through a game file."""
 
-import re
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +8,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from qhw._util.advice import BrowserSpelling, use_spelling
 from qhw._util.text import keyword, one_of, printable
 from qhw.app.playing import read_one_game
 from qhw.errors import InputError
@@ -16,16 +16,13 @@ from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.games import compile_game, host_named
 from qhw.games.rules import Options, as_input_error
-from qhw.live.game import LiveGame
-from qhw.live.outcomes import refuse_recorded_keys
+from qhw.live.game import LiveGame, refuse_recorded_keys
 from qhw.live.replay import DRAWN, draw_open_outcomes
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Game
 from qhw.serve.room import Room, new_token
 from qhw.serve.tables import Mode, Seating, Snapshot, table_series_id, take_snapshot
 from qhw.store.store import Store
-
-_ADVICE_ON_COMMANDS = re.compile(r";[^;\n]*`qhw .*")  # which is of no use in a browser
 
 
 def is_heavy(rules: str, keys: Mapping[str, Any]) -> bool:
@@ -48,10 +45,10 @@ def create_replay(room: Room, number: int, contents: bytes, name: str) -> Snapsh
         path = Path(folder, f"{secrets.token_hex(8)}.yaml")
         path.write_bytes(contents)
         try:
-            written = replace(read_one_game(path, Watcher()), source="the file")
+            with use_spelling(BrowserSpelling()):
+                written = replace(read_one_game(path, Watcher()), source="the file")
         except InputError as fault:
-            reason = str(fault).replace(str(path), "the file").replace(folder, "")
-            raise InputError(_ADVICE_ON_COMMANDS.sub("", reason)) from None
+            raise InputError(str(fault).replace(str(path), "the file").replace(folder, "")) from None
     if written.name == path.stem:
         written = replace(written, name=printable(name.strip()) or "A game file")
     drawn = draw_open_outcomes(written, Random(room.seed_for(f"table {number}")))

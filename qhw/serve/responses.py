@@ -4,7 +4,7 @@ from fastapi import Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
 from qhw.games.labels import resigned_of
-from qhw.live.outcomes import count_by_backend
+from qhw.live.needs import count_by_backend
 from qhw.serve.actions import DRAW
 from qhw.serve.lobby import Lobby, OpenTable
 from qhw.serve.offers import title_of

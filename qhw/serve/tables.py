@@ -9,8 +9,7 @@ from qhw.execution.watcher import Watcher
 from qhw.files.game_files import game_text
 from qhw.games import host_named
 from qhw.live.game import LiveGame
-from qhw.live.needs import Need
-from qhw.live.outcomes import Outcome, bank_comments
+from qhw.live.needs import DecidedMove, Need, bank_comments
 from qhw.program.parts import Game
 from qhw.serve.refusals import Conflict
 from qhw.serve.room import Room
@@ -59,7 +58,7 @@ class Snapshot:
     need: Need | None
     computer_to_move: bool
     can_undo: bool
-    outcomes: list[Outcome]
+    outcomes: list[DecidedMove]
 
     @property
     def is_over(self) -> bool:

@@ -1,6 +1,7 @@
 """The server's JSON API, as players use it."""
 
 import io
+import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -145,6 +146,12 @@ def test_an_uploaded_file_is_read_only_and_its_faults_name_no_folder(served):
         ("", "the file"),
     ]:
         assert served.refusal_of_upload(text).startswith(fault)
+    for text in (
+        "shots: 5",
+        "rules: epr\ncards: 6\nmoves: []",
+        "- {rules: q3t, moves: []}\n- {rules: q3t, moves: [x]}",
+    ):
+        assert not re.search("qhw |config|skip", served.refusal_of_upload(text))
     unfinished = served.new_table("epr").get("/file").text
     refusal = served.refusal_of_upload(unfinished)
     assert refusal.endswith("is hidden while this game is being played")

@@ -1,10 +1,13 @@
 """Tables whose outcome cannot be decided, and rooms that are restarted on another backend."""
 
+from dataclasses import replace
+
 import pytest
 import yaml
 
 import qhw
 from qhw.backends.provider import JobStatus
+from qhw.devices.snapshots import snapshot
 from qhw.errors import BackendError, InputError, NotFinished
 from qhw.live import decisions
 from qhw.live.needs import Decision
@@ -121,22 +124,30 @@ def impossible_shots(decider, plan, index, needs):
         ({"backend": DEVICE, "share": 0}, False),
         ({"backend": DEVICE, "max_qpu_seconds": 0, "share": 9}, False),
         ({"backend": DEVICE, "shots": 1}, True),
-        ({"backend": "fake_manila"}, False),
         ({}, True),
     ],
-    ids=["share", "budget", "impossible on a device", "too large", "impossible on a simulator"],
+    ids=["share", "budget", "impossible on a device", "impossible on a simulator"],
 )
 def test_an_outcome_that_cannot_be_decided_is_undone_or_resigned(
     acme, serve, monkeypatch, settings, every_shot_is_impossible
 ):
-    deal = {"cards": 8, "pairs": 4} if settings.get("backend") == "fake_manila" else {}
     if every_shot_is_impossible:
         monkeypatch.setattr(decisions.Decider, "_decisions_from", impossible_shots)
-    seat = serve(**settings).new_table("epr", "computer", settings=deal)
+    seat = serve(**settings).new_table("epr", "computer")
     assert seat.play("look 1 2 number")["status"] == "stopped"
     assert seat.post("/undo").json()["turn"] == "player 1"
     seat.move("look 1 3 number")
     assert seat.post("/resign").json()["verdict"] == "player 2"
+
+
+@pytest.mark.parametrize("backend", ["fake_manila", DEVICE])
+def test_a_position_too_large_for_the_backend_is_taken_back(acme, serve, backend):
+    seat = serve(backend=backend).new_table("qic-qac-qoe")
+    if backend == DEVICE:
+        acme.device = lambda name: replace(snapshot("fake_manila"), name=name)
+    table = seat.play(*(f"cnot {square} {square + 1}" for square in range(1, 7)), "measure 7")
+    assert (table["status"], table["can_undo"]) == ("stopped", True)
+    assert seat.post("/undo").json()["position"]["undone"] == ["move 7, measure 7"]
 
 
 def test_the_computer_does_not_repeat_a_move_that_got_no_outcome(acme, serve):

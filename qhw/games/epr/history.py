@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
+from qhw._util.advice import way_out
 from qhw._util.text import counted, quoted
 from qhw.files.validation import validate_keys
 from qhw.games.labels import GameKeys
@@ -158,7 +159,7 @@ def read_table(game: Game) -> Table:
 def _deal(written: list[str]) -> tuple[list[str], dict[int, int]]:
     """Check the written cards. Return them in their usual spelling, and the partner of each card that is in a pair."""
     if len(written) == 1:
-        raise Illegal("list the cards, as in [pair a, zero, pair a, minus]; only `qhw play` deals them")
+        raise Illegal("list the cards, as in [pair a, zero, pair a, minus]" + way_out("only `qhw play` deals them"))
     if not 4 <= len(written) <= 8:
         raise Illegal(f"a game has 4 to 8 cards, not {len(written)}")
     cards = [re.sub(r"^pair[\s_-]*(?=\w)", "pair ", card.strip().casefold()) for card in written]

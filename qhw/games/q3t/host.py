@@ -47,7 +47,7 @@ class Q3THost(GridHost):
         return rules_help(_history_of(game))
 
     def explain_last_move(self, game: Game, *, hidden: Sequence[str]) -> str:
-        if self.is_undecided(game):
+        if self._is_undecided(game):
             return f'The outcome of "{game.moves[-1]}" is still open.'
         return explain_last_move(_history_of(game), self.part(game))
 
