@@ -153,5 +153,8 @@ def in_numbered_order(bits: Bits, numbers: Sequence[tuple[str, int]], request: R
     order: BitOrder = "right" if own[0][1] == max(column for _, column in own) > 0 else "left"
     if request.bit_order not in (None, order):
         raise Malformed(f"{by} number its bits; leave out {option('bit_order')}")
-    note = f"Bit order: {by} number the bits, and from bit 0 they are {quoted([number for number, _ in own])}."
+    in_order = [number for number, _ in own]
+    note = f"Bit order: {by} put bit 0 on the {order}."
+    if in_order != list(range(len(own))) or own[0][1] not in (0, len(numbers) - 1):
+        note = f"Bit order: {by} number the bits, and from bit 0 they are {quoted(in_order)}."
     return SavedShots(bits[:, [column for _, column in own]], (note,))

@@ -282,7 +282,8 @@ def _table_of_bits(columns: dict[str, Any], node: dict[Any, Any]) -> ShotTable |
     if not bit_numbers(list(columns)) and (len(lengths := set(map(len, columns.values()))) > 1 or max(lengths) < 3):
         return None
     return _table(
-        columns, ([_BIT_CELLS.get(str(cell), cell) for cell in row] for row in zip_longest(*columns.values()))
+        columns,
+        ([_BIT_CELLS.get(str(cell), cell) for cell in row] for row in zip_longest(*columns.values(), fillvalue="")),
     )
 
 
