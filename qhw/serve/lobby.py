@@ -64,7 +64,7 @@ class OpenTable:
         if has_moved:
             self.position_version, self._positions, self.stopped = self.version, {}, None
         if position:
-            self._positions[None] = described = asyncio.Future()
+            self._positions[None] = described = asyncio.Future[Json]()
             described.set_result(position)
 
     def stop(self, reason: str | None) -> None:

@@ -36,7 +36,7 @@ function chess() {
     ...certain.map(([square, piece]) => ({ square, piece, chance: 1 })),
     ...halves.map(([square, piece]) => ({ square, piece, chance: 0.5 })),
   ];
-  return { kind: "chess", pieces, last: ["c3", "e4"], boards: [], board_count: 4 };
+  return { kind: "chess", pieces, last: ["c3", "e4"], boards: [], board_count: 4, most_boards: 4 };
 }
 
 /** @type {Record<string, Position["board"]>} */
