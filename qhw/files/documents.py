@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import yaml
@@ -21,7 +22,9 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
-_INDENT = re.compile(r"^[ \t]*\t", re.MULTILINE)
+_INDENT = re.compile(r"^[ \t]*-?\t+", re.MULTILINE)
+_ITEM_UNDER_ITEM = re.compile(r"^( *+)- [^\n:|>]++\n++( *+\t[ \t]*+)- ", re.MULTILINE)
+_TAB = "this line is indented with a tab, and others near it with spaces; use spaces for all"
 _LITERAL = r"""(?:'[^'\n]{0,40}'|"[^"\n]{0,40}"|\d+)"""
 _PYTHON_TUPLE = re.compile(rf"\(({_LITERAL}(?:, ?{_LITERAL})+)\)")
 _JSON_LINES = re.compile(r"\s*(#.*\n\s*)*\{.*\}[ \t]*\n\s*[{#]")
@@ -91,29 +94,28 @@ def fields(node: Node, *, source: str) -> dict[str, Node]:
     return merged | found
 
 
-def from_python(value: object, *, source: str, depth: int = 0) -> Node:
+def from_python(value: object, *, source: str, line: int = 0, depth: int = 0) -> Node:
     """A game or a config that a program passed as dicts and lists."""
     if depth > limits.NESTING:
         raise FileError(source, 0, _TOO_DEEP)
-
-    def child(item: object) -> Node:
-        return from_python(item, source=source, depth=depth + 1)
-
+    child = partial(from_python, source=source, line=line, depth=depth + 1)
     if isinstance(value, Mapping):
-        return Node(tuple((child(key), child(item)) for key, item in value.items()), 0)
-    if isinstance(value, list | tuple):
-        return Node([child(item) for item in value], 0)
-    if isinstance(value, set | frozenset):
-        return Node([child(item) for item in sorted(value, key=str)], 0)
-    return Node(None if value is None else str(value), 0)
+        return Node(tuple((child(key), child(item)) for key, item in value.items()), line)
+    if isinstance(value, list | tuple | set | frozenset):
+        return Node(list(map(child, value if isinstance(value, list | tuple) else sorted(value, key=str))), line)
+    return Node(None if value is None else str(value), line)
 
 
 def _parse(text: str, *, source: str, first_line: int) -> list[Node]:
     # JSON writes an emoji as two escapes, and editors indent with tabs; YAML's parser takes neither.
     text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
-    text = _INDENT.sub(lambda indent: indent[0].expandtabs(4), text.replace("\xa0", " "))
+    spaced = _INDENT.sub(lambda indent: indent[0].expandtabs(4), text.replace("\xa0", " "))
+    # YAML would take an item that a tab has pushed further in for more words of the item above.
+    for items in _ITEM_UNDER_ITEM.finditer(text):
+        if len(items[2].expandtabs(4)) > len(items[1]):
+            raise FileError(source, text.count("\n", 0, items.end()) + first_line, _TAB)
     try:
-        return [root for root in _build(text, source=source, first_line=first_line) if root.value is not None]
+        return [root for root in _build(spaced, source=source, first_line=first_line) if root.value is not None]
     except yaml.MarkedYAMLError as error:
         # A pasted Python tuple that ends in a string, such as ('look', 1, 3, 'mark'), is no YAML, but a list is.
         if (as_lists := _PYTHON_TUPLE.sub(r"[\1]", text)) != text:
@@ -122,12 +124,22 @@ def _parse(text: str, *, source: str, first_line: int) -> list[Node]:
         line = min(mark.line, text.rstrip().count("\n")) + first_line if mark else 0
         if "nesting depth" in str(error.problem):  # libyaml reads ahead, and meets its own limit first
             raise FileError(source, line, _TOO_DEEP) from None
+        if mark and (tab := _tab_among_spaces(text.split("\n")[: mark.line + 1])) is not None:
+            raise FileError(source, tab + first_line, _TAB) from None
         raise FileError(
             source, line, f"not valid YAML or JSON: {error.problem} {error.context or ''}".strip()
         ) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + first_line
         raise FileError(source, line, "not valid YAML or JSON: it holds a control character") from None
+
+
+def _tab_among_spaces(lines: list[str]) -> int | None:
+    """The index of the first line that a tab indents in the last top-level block, if spaces indent others there."""
+    start = max((index for index, line in enumerate(lines) if re.match(r"[^\s#]", line)), default=0)
+    tabbed = [index for index in range(start, len(lines)) if _INDENT.match(lines[index]) and lines[index].strip()]
+    has_spaces = any(re.match(r" +\S|- ", line) for line in lines[start:])
+    return tabbed[0] if tabbed and has_spaces and not lines[start].startswith(("{", "[")) else None
 
 
 class _OpenCollection(NamedTuple):

@@ -20,8 +20,8 @@ from qhw.files.move_lists import MoveSyntax, read_moves
 from qhw.program.parts import Game
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
-SyntaxOf = Callable[[str], MoveSyntax]
-"""From the name of a game's rules to how its moves are told apart."""
+Syntaxes = Mapping[str, Callable[[], MoveSyntax]]
+"""By the name of each rule set, how to load the way that its moves are written."""
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson")
 BITS_SUFFIX = ".bits.json"
 """The ending of the file that `compile` writes beside a circuit. A folder's games do not include it."""
@@ -37,7 +37,7 @@ class Written:
     move_lines: tuple[int, ...]
 
 
-def read_games(sources: Iterable[Source], syntax_of: SyntaxOf) -> list[Written | InputError]:
+def read_games(sources: Iterable[Source], syntaxes: Syntaxes) -> list[Written | InputError]:
     """Read files, folders and dicts into games, in order. A game that cannot be read leaves a fault in its place."""
     found: list[Written | InputError] = []
     seen: set[str] = set()
@@ -45,7 +45,7 @@ def read_games(sources: Iterable[Source], syntax_of: SyntaxOf) -> list[Written |
         if isinstance(source, Mapping):
             name = f"<game {index}>"
             node = from_python(source, source=name)
-            found.append(_game_or_fault(node, syntax_of, source=name, name=f"game-{index}"))
+            found.append(_game_or_fault(node, syntaxes, source=name, name=f"game-{index}"))
             continue
         paths = _paths(os.fspath(source))
         if not paths:
@@ -53,7 +53,7 @@ def read_games(sources: Iterable[Source], syntax_of: SyntaxOf) -> list[Written |
         for path in paths:
             if (identity := os.path.abspath(path)) not in seen:  # noqa: PTH100 - links may name one file twice
                 seen.add(identity)
-                found += _read_file(path, syntax_of)
+                found += _read_file(path, syntaxes)
             if len(found) > limits.GAMES:
                 raise InputError(f"{path}: with this file the batch passes the limit of {limits.GAMES:,} games")
     return _make_names_distinct(found)
@@ -100,15 +100,11 @@ def _is_game_file(name: str) -> bool:
     return name.endswith(SUFFIXES) and not name.startswith(".") and not name.endswith(BITS_SUFFIX)
 
 
-def _read_file(path: str, syntax_of: SyntaxOf) -> list[Written | InputError]:
+def _read_file(path: str, syntaxes: Syntaxes) -> list[Written | InputError]:
     source = "<stdin>" if path == STDIN else os.fsencode(path).decode(errors="replace")
-    nodes: list[Node | InputError] = []
     try:
-        for root in documents(read_text(path, max_bytes=limits.FILE_BYTES), source=source):
-            if isinstance(root, Node) and isinstance(root.value, list):
-                nodes += [item for item in root.value if item.value is not None]
-            else:
-                nodes.append(root)
+        text = read_text(path, max_bytes=limits.FILE_BYTES)
+        nodes = _exported_games(text, syntaxes, source=source) or _games_in_documents(text, source=source)
     except InputError as fault:
         return [fault]
     if path == STDIN and not nodes:
@@ -119,18 +115,42 @@ def _read_file(path: str, syntax_of: SyntaxOf) -> list[Written | InputError]:
     found: list[Written | InputError] = []
     for index, node in enumerate(nodes, 1):
         name = f"{stem}-{index}" if len(nodes) > 1 else stem
-        found.append(_game_or_fault(node, syntax_of, source=source, name=name) if isinstance(node, Node) else node)
+        found.append(_game_or_fault(node, syntaxes, source=source, name=name) if isinstance(node, Node) else node)
     return found
 
 
-def _game_or_fault(node: Node, syntax_of: SyntaxOf, *, source: str, name: str) -> Written | InputError:
+def _games_in_documents(text: str, *, source: str) -> list[Node | InputError]:
+    nodes: list[Node | InputError] = []
+    for root in documents(text, source=source):
+        if isinstance(root, Node) and isinstance(root.value, list):
+            nodes += [item for item in root.value if item.value is not None]
+        else:
+            nodes.append(root)
+    return nodes
+
+
+def _exported_games(text: str, syntaxes: Syntaxes, *, source: str) -> list[Node | InputError]:
+    """The games of a file in some rules' own notation, as if they had been written in YAML."""
+    suffix, nodes = Path(source).suffix.lower(), list[Node | InputError]()
+    if suffix in SUFFIXES and not text.lstrip().startswith("["):  # spare the usual file the loading of all the rules
+        return nodes
+    for rules, load_syntax in syntaxes.items():
+        for line, moves, tags, fault in load_syntax().exported_games(text, suffix):
+            keys = {"rules": rules, "moves": moves} | ({"tags": tags} if tags else {})
+            nodes.append(FileError(source, line, fault) if fault else from_python(keys, source=source, line=line))
+        if nodes:
+            break
+    return nodes
+
+
+def _game_or_fault(node: Node, syntaxes: Syntaxes, *, source: str, name: str) -> Written | InputError:
     try:
-        return _game(node, syntax_of, source=source, name=name)
+        return _game(node, syntaxes, source=source, name=name)
     except InputError as fault:
         return fault
 
 
-def _game(node: Node, syntax_of: SyntaxOf, *, source: str, name: str) -> Written:
+def _game(node: Node, syntaxes: Syntaxes, *, source: str, name: str) -> Written:
     if not isinstance(node.value, tuple):
         raise FileError(source, node.line, 'expected a game, with the keys "rules" and "moves"')
     keys = fields(node, source=source)
@@ -152,7 +172,7 @@ def _game(node: Node, syntax_of: SyntaxOf, *, source: str, name: str) -> Written
                 )
             texts[key] = value
     rules = keyword(texts.get("rules", ""), "-")
-    moves = read_moves(keys["moves"], syntax_of(rules), source=source)
+    moves = read_moves(keys["moves"], syntaxes.get(rules, MoveSyntax)(), source=source)
     if "tags" in keys:
         _validate_tag_keys(keys["tags"], source=source)
     settings = {key: item.plain() for key, item in keys.items() if key not in ("rules", "name", "moves")}

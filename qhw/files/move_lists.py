@@ -3,20 +3,39 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from qhw import limits
+from qhw.files.decoding import Malformed
 from qhw.files.documents import FileError, Node
 
 _LONGEST_ENTRY = limits.MOVES * 20  # a whole game may stand on one line
 _MOST_IN_TUPLE = 8
 _QUOTES = re.compile("['\"\u2018\u2019\u201c\u201d]")
-_GROUP = re.compile(r"[(\[]\s*([^\W\d_][^()\[\]]*)[)\]]")
+_BRACKETED = re.compile(r"[(\[]\s*([^\W\d_][^()\[\]]*)[)\]]")
 _NUMPY_NUMBER = re.compile(r"\bnp\.u?int\d+\((\d+)\)")
 _PUNCTUATION = " \t,;()[]"
 
 
+class ExportedGame(NamedTuple):
+    """A game from a file in its rules' own notation. `moves` is a block of text that starts on `line`."""
+
+    line: int
+    moves: str
+    tags: dict[str, str]
+    fault: str = ""
+
+
 class MoveSyntax:
     """Where one move ends and the next begins. Rules whose players write several on a line have their own."""
+
+    def exported_games(self, text: str, suffix: str) -> list[ExportedGame]:
+        """The games in a file that is not YAML or JSON, if these rules have a notation for whole files."""
+        return []
+
+    def clean_block(self, block: str) -> str:
+        """Blank out whatever spans lines and is no move, and keep the line breaks. Raises Malformed."""
+        return block
 
     def strip_comment(self, line: str) -> str:
         return line.partition("#")[0]
@@ -29,7 +48,13 @@ def read_moves(node: Node, syntax: MoveSyntax, *, source: str) -> list[tuple[str
     """Each move's text, and its line."""
     if isinstance(node.value, tuple):
         raise FileError(source, node.line, 'moves must be a list, with "- " before each, or a block of text')
-    entries = _lines(node.value, node.line, syntax) if isinstance(node.value, str) else _items(node.value or [])
+    if isinstance(node.value, str):
+        try:
+            entries = _lines(syntax.clean_block(node.value), node.line, syntax)
+        except Malformed as fault:
+            raise FileError(source, node.line, str(fault)) from None
+    else:
+        entries = _items(node.value or [])
     moves: list[tuple[str, int]] = []
     for entry, line in entries:
         for move in split_entry(entry, syntax) if len(entry) <= _LONGEST_ENTRY else [entry]:
@@ -50,9 +75,9 @@ def split_entry(entry: str, syntax: MoveSyntax) -> list[str]:
 def _unpack_tuples(text: str) -> list[str]:
     """`[('h', 4), ('cnot', 0, 4)]` as "h 4" and "cnot 0 4". Any other text is left as it is."""
     bare = _QUOTES.sub("", _NUMPY_NUMBER.sub(r"\1", text))
-    if _GROUP.sub("", bare).strip(_PUNCTUATION):
+    if _BRACKETED.sub("", bare).strip(_PUNCTUATION):
         return [text]
-    return [" ".join(group.replace(",", " ").split()) for group in _GROUP.findall(bare)]
+    return [" ".join(inside.replace(",", " ").split()) for inside in _BRACKETED.findall(bare)]
 
 
 def _lines(block: str, first_line: int, syntax: MoveSyntax) -> Iterator[tuple[str, int]]:

@@ -19,7 +19,16 @@ from qhw.games.rules import Compiled, Illegal, Options, Rules
 from qhw.program.gates import BadOp, check_ops
 from qhw.program.parts import Game, Program
 
-__all__ = ["author_of", "compile_game", "host_named", "playout_named", "rules_named", "syntax_of", "tags_of"]
+__all__ = [
+    "author_of",
+    "compile_game",
+    "host_named",
+    "playout_named",
+    "rules_named",
+    "rules_names",
+    "syntax_of",
+    "tags_of",
+]
 
 
 class _Modules(NamedTuple):
@@ -70,6 +79,10 @@ def playout_named(name: str) -> type[Playout]:
         raise Illegal(f"games of {name} cannot be generated", key="rules")
     playout: type[Playout] = import_module(module).PLAYOUT
     return playout
+
+
+def rules_names() -> list[str]:
+    return list(_MODULES)
 
 
 def syntax_of(rules: str) -> MoveSyntax:

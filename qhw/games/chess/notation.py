@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from qhw._util.text import quoted
-from qhw.files.move_lists import MoveSyntax
+from qhw.files.decoding import Malformed
+from qhw.files.move_lists import ExportedGame, MoveSyntax
 from qhw.games.chess.board import KINDS, SIDES, piece_name, square_name, square_number
+from qhw.games.chess.pgn import has_headers, read_scores
 from qhw.games.rules import Illegal
 from qhw.games.words import choice, each_move
 
@@ -33,7 +35,7 @@ _ALGEBRAIC = re.compile(r"(?P<file>[a-h])?(?P<rank>[1-8])?(?P<takes>x)?(?P<end>[
 _RECORD = re.compile(r"=(?!\s*[qrbn](?!\w))|:(?=\s*[a-h][1-8]\s*(?:white|black))", re.IGNORECASE)
 _TOKEN = re.compile(
     r"""
-    \{[^{}]*\} | [1-9]\d*(?:\s?[.)]+|(?=\s)) | \.+ | \$\d+ | \*  # comments, move numbers and PGN's marks
+    \{[^{}]*\} | [1-9]\d*(?:\s?[.)]+|(?=\s)) | \.+ | \*  # comments, move numbers and PGN's open result
     | (?P<move>
         (?: castle[\s_-]*\w+
           | (?:q|quantum)\s[a-h][1-8](?:\s[a-h][1-8]\b){1,2}
@@ -94,6 +96,15 @@ class WrittenMove(NamedTuple):
 class ChessSyntax(MoveSyntax):
     """A line may hold a whole score: "1. e4 e5 2. Nf3"."""
 
+    def exported_games(self, text: str, suffix: str) -> list[ExportedGame]:
+        return read_scores(text, is_pgn=True) if suffix == ".pgn" or has_headers(text) else []
+
+    def clean_block(self, block: str) -> str:
+        score, *others = read_scores(block, is_pgn=has_headers(block))
+        if score.fault or others:
+            raise Malformed(score.fault or "these moves are of several games; save them as a .pgn file")
+        return score.moves
+
     def strip_comment(self, line: str) -> str:
         before = line.partition("#")[0]
         if _is_given_in_full(before):
@@ -103,7 +114,8 @@ class ChessSyntax(MoveSyntax):
     def split(self, text: str) -> list[str]:
         if _is_given_in_full(text):  # which may hold spaces, as "e2 e4" does
             return [text]
-        tokens = list(_TOKEN.finditer(text))
+        score = read_scores(text.replace(" #", "#"), is_pgn=False)[0]  # any comment is gone, so this marks a mate
+        tokens = list(_TOKEN.finditer(text if score.fault else score.moves))
         moves = [token["move"] for token in tokens if token["move"]]
         if any(token["stray"] for token in tokens) or not any(re.search(r"\d|o-o", move, re.I) for move in moves):
             return [text] if moves else []  # kept whole, to be read or refused as one move
