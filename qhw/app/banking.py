@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -12,9 +13,10 @@ from qhw.games import compile_game, host_named
 from qhw.games.rules import Options, as_input_error
 from qhw.live.bank import Bank, deposit_collected
 from qhw.live.forecast import forecast
+from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.parts import Game
-from qhw.store.bank import Vault
+from qhw.store.bank import BankedShots
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
 
@@ -72,7 +74,7 @@ class BankStatement:
 def bank_statement(store: Store) -> BankStatement:
     deposit_collected(store)
     deposits = []
-    for holding in Vault(store).holdings():
+    for holding in BankedShots(store).holdings():
         row, source = store.row(holding.run), holding.source or {}
         ledger = Ledger(store, row.run, jobs=row.jobs)
         deposits.append(
@@ -103,20 +105,19 @@ def fill_bank(
     """
     start = _starting_game(rules, keys)
     bank, wanted = Bank(runner, config), forecast(start, games=games)
-    plan: Plan | None = None
-    is_new = False
-    while not is_new:
-        deposit_collected(runner.store)
-        if not (lacking := bank.lacking(wanted)):
+    propose = partial(bank.plan, rules=start.rules, budget=config.max_qpu_seconds)
+
+    def approve(plan: Plan, estimate: Estimate) -> None:
+        if plan.provider:
+            runner.approve(estimate, ask=estimate.hardware)
+
+    run = None
+    while order := bank.order(wanted, propose, approve, even_if_stopped=bank.shots.awaited() if retry_failed else ()):
+        run = order.plan.run
+        runner.advance(order.plan, wait=True, retry_failed=retry_failed)
+        if order.is_enough:
             break
-        plan = bank.on_its_way(lacking, even_if_stopped=bank.vault.awaited() if retry_failed else ())
-        if plan is None:
-            plan, estimate = bank.plan(lacking, rules=start.rules, budget=config.max_qpu_seconds)
-            if estimate.hardware and not estimate.refusal:
-                runner.watcher.approve(estimate)
-            plan, is_new = bank.start(plan, estimate), True
-        runner.advance(plan, wait=True, retry_failed=retry_failed)
-    return replace(bank_statement(runner.store), run=plan.run if plan else None)
+    return replace(bank_statement(runner.store), run=run)
 
 
 def _starting_game(rules: str, keys: Mapping[str, Any]) -> Game:

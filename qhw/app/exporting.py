@@ -15,6 +15,6 @@ from qhw.store.store import Store
 def export_to(out: Path, plans: Sequence[Plan], store: Store, watcher: Watcher, *, per: str, mitigate: bool) -> str:
     """Write runs as a .qhw file, or as one table. Returns what was written, such as "12 rows"."""
     if out.suffix.lower() == BUNDLE_SUFFIX:
-        return counted(export_runs(store, plans, out), "run")
+        return counted(export_runs(store, plans, out, watcher), "run")
     distinct = {plan.run: with_mitigation(plan, mitigate) for plan in plans}
     return counted(export(list(distinct.values()), store, watcher, out, per=per), "row")

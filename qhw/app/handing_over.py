@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from qhw import limits
 from qhw._util.advice import Call
-from qhw._util.text import printable
+from qhw._util.text import printable, quoted
 from qhw._util.timeouts import Deadline
 from qhw.analysis.sources import validate_not_banked
 from qhw.app.rehearsal import rehearse
@@ -18,10 +18,11 @@ from qhw.files.writing import write_atomically
 from qhw.live.game import LiveGame
 from qhw.planning.plan import Plan
 from qhw.store.bundles import read_bundle, write_bundle
-from qhw.store.ledger import LIVE, Ledger
+from qhw.store.ledger import LIVE, Ledger, seconds_spent
 from qhw.store.portable import put_in, take_out
 from qhw.store.series import Series
 from qhw.store.store import Store
+from qhw.store.studies import delete_arm
 
 BUNDLE_SUFFIX = ".qhw"
 
@@ -32,9 +33,9 @@ class ImportedRun(NamedTuple):
     is_new: bool
 
 
-def export_runs(store: Store, plans: Sequence[Plan], path: Path) -> int:
+def export_runs(store: Store, plans: Sequence[Plan], path: Path, watcher: Watcher) -> int:
     """Write finished runs to a bundle, and count them. A run that is named twice goes in once."""
-    distinct = {plan.run: plan for plan in plans}
+    distinct, without_shots = {plan.run: plan for plan in plans}, []
     for plan in distinct.values():
         validate_not_banked(plan)
         ledger = Ledger(store, plan.run, jobs=len(plan.jobs))
@@ -43,7 +44,11 @@ def export_runs(store: Store, plans: Sequence[Plan], path: Path) -> int:
                 f"run {plan.run} is not finished, and only its owner can finish it; first: {Call('collect', plan.run)}"
             )
         if plan.jobs and not ledger.in_state("collected"):
-            raise InputError(f"run {plan.run} has no shots to hand over, for it is {ledger.state}")
+            without_shots.append(f"run {plan.run} has no shots to hand over, for it is {ledger.state}")
+    if len(without_shots) == len(distinct):
+        raise InputError(without_shots[0])
+    for warning in without_shots:  # it goes along all the same, so that a study keeps all its arms and its whole bill
+        watcher.warn(warning)
     with write_atomically(path) as scratch:
         write_bundle((take_out(store, plan) for plan in distinct.values()), scratch)
     return len(distinct)
@@ -67,21 +72,28 @@ def import_bundle(store: Store, path: str, watcher: Watcher) -> list[ImportedRun
 
 
 def delete_run(runner: Runner, plan: Plan, *, confirm: Callable[[], None]) -> None:
-    """Remove a run and its shots for good. `confirm` is called once the run may go, and raises to keep it."""
+    """Remove a run and its shots for good. `confirm` is called once the run may go, and raises to keep it.
+
+    A game, a match or a room that paid for the run stays as it is, and its budget goes on counting the bill.
+    """
     store = runner.store
     runner.refresh(plan)  # a job that the store has as queued may have ended
     _validate_deletion(runner, plan)
     confirm()
-    with store.run_locked(plan.run, Deadline(0)), store.transaction():
+    carrier = store.carrier_id(plan.run)
+    with store.run_locked(carrier or plan.run, Deadline(0)), store.transaction():
         _validate_deletion(runner, plan)  # again, for the user may have taken long to answer
-        for series in Series.using(store, plan.run):
-            series.delete(store)  # it is finished, and could not be replayed without the run
-        store.delete(plan.run)
+        if carrier:
+            delete_arm(store, plan)
+        elif plan.purpose == "bank" or Series.using(store, plan.run):
+            store.delete(plan.run, receipt=seconds_spent(store, plan.run))
+        else:
+            store.delete(plan.run)
 
 
 def _validate_deletion(runner: Runner, plan: Plan) -> None:
-    ledger = runner.ledger(plan)
-    is_live = bool(ledger.in_state("unconfirmed")) or any(remote.status in LIVE for remote in ledger.remotes)
+    ledger, sender = runner.ledger(plan), runner.ledger(runner.store.sender_of(plan))
+    is_live = bool(sender.in_state("unconfirmed")) or any(remote.status in LIVE for remote in ledger.remotes)
     # A job that cannot be followed may be gone for good, so the user's having cancelled it must be enough.
     may_be_live = bool(ledger.in_state("unknown")) and not runner.store.is_cancelled(plan.run)
     if (is_live or may_be_live) and not ledger.is_received:
@@ -90,8 +102,9 @@ def _validate_deletion(runner: Runner, plan: Plan) -> None:
         )
     for series in Series.using(runner.store, plan.run):
         if "game" in series.state:
-            game = LiveGame(runner, series, Path(series.state["game"]["source"]))
-            if game.host.is_undecided(game.game) or game.view().side is not None:
-                raise InputError(f"run {plan.run} is needed by the live game in {game.path}, which is not over")
+            game = LiveGame(runner, series, None)
+            if not game.is_over():
+                place = f"in {game.game.source}" if game.game.source else quoted(game.game.name)
+                raise InputError(f"run {plan.run} is needed by the live game {place}, which is not over")
         elif not series.state.get("finished"):
             raise InputError(f"run {plan.run} is needed by the unfinished {series.id}")

@@ -89,6 +89,7 @@ def find_fault(data: bytes, folder: Path, watcher: Watcher) -> str | None:
     """Import the bundle into the store under QHW_HOME, and use each run. Scratch files go in `folder`."""
     from qhw.app.reporting import write_report
     from qhw.report.results.export import export
+    from qhw.report.results.judging import run_result
 
     place = ""
     try:
@@ -97,9 +98,13 @@ def find_fault(data: bytes, folder: Path, watcher: Watcher) -> str | None:
                 place = f"run {number} in it cannot be used: "
                 validate_run(run)
                 plan = store.plan(put_in(store, run)[0])
-                if Ledger(store, plan.run, jobs=len(plan.jobs)).awaited(collecting=True):
+                ledger = Ledger(store, plan.run, jobs=len(plan.jobs))
+                if ledger.awaited(collecting=True):
                     raise InputError("it is not finished")
-                write_report([plan], store, watcher, folder / "page.html", game=None, plots=None, plot_format="svg")
+                if plan.jobs and not ledger.in_state("collected"):  # a study's arm whose job failed
+                    run_result(plan, store, watcher, predicted=True)
+                else:
+                    write_report([plan], store, watcher, folder / "page.html", game=None, plots=None, plot_format="svg")
                 export([plan], store, watcher, folder / "games.csv", per="game")
                 place = ""
     except QhwError as error:

@@ -1,14 +1,17 @@
 """The bank: shots of entangled states that are taken beforehand, so that a live game need not wait for a job."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from qhw._util.timeouts import Deadline
 from qhw.analysis.sources import RunShots
 from qhw.backends.registry import LEAST_BUSY, is_hardware
 from qhw.config import Config
@@ -20,8 +23,9 @@ from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.bits import to_words
 from qhw.program.parts import Game, Program
-from qhw.store.bank import ANY_DEVICE, Lot, Vault
+from qhw.store.bank import ANY_DEVICE, BankedShots, Supply
 from qhw.store.ledger import STOPPED, Ledger
+from qhw.store.series import Series
 from qhw.store.store import Store
 
 FIXED_SETTINGS = {"history": "steer", "repeats": 1, "layout_from": None, "mitigate": False}
@@ -30,7 +34,7 @@ FIXED_SETTINGS = {"history": "steer", "repeats": 1, "layout_from": None, "mitiga
 _NOISE_SETTINGS = ("noise_scale", "idle_noise", "calibration")
 _LEAST_SHOTS = 256  # of a state; they add under a tenth of a second to the bill of a packed circuit
 _SHOTS_PER_POSSIBLE_SHOT = 2  # a third of the shots of nine entangled qubits can be impossible
-_LEAST_LOTS = 16  # so many small states fit side by side in one circuit, at no extra cost
+_LEAST_CIRCUITS = 16  # those of so many small states fit side by side on a chip, at no extra cost
 
 
 class Withdrawal(NamedTuple):
@@ -41,96 +45,131 @@ class Withdrawal(NamedTuple):
     passed_over: int
 
 
-class Teller:
-    """Draws shots within one transaction of the store."""
+class Order(NamedTuple):
+    """A stored run that will bring shots which the bank lacks."""
 
-    def __init__(self, vault: Vault, pool: str) -> None:
-        self.vault, self.pool = vault, pool
-        self.opened: dict[State, list[Lot]] = {}
-
-    def withdraw(self, recipe: Recipe) -> Withdrawal | None:
-        """Take a shot of each of its states, or nothing at all if the bank lacks any of its stock."""
-        for state, count in recipe.stock.items():
-            if state not in self.opened:
-                self.opened[state] = self.vault.lots(self.pool, state)
-            if sum(lot.remaining for lot in self.opened[state]) < count:
-                return None
-        shots, sources, passed_over = [], [], 0
-        for state in recipe.states:
-            # The lots take turns, so that the bias of one set of qubits does not colour a whole game.
-            lot = min((lot for lot in self.opened[state] if lot.remaining), key=lambda lot: lot.used)
-            shot, impossible = self.vault.take(lot)
-            shots.append(shot)
-            sources.append(Provenance.from_json(lot.source | {"shot": lot.used - 1}))
-            passed_over += impossible
-        return Withdrawal(tuple(shots), tuple(sources), passed_over)
+    plan: Plan
+    is_enough: bool  # whether it was planned to bring all of them
 
 
 class Bank:
     """The part of the bank that may decide games with one config: the shots of its device, or of its simulator."""
 
     def __init__(self, runner: Runner, config: Config) -> None:
-        self.runner, self.store, self.vault = runner, runner.store, Vault(runner.store)
+        self.runner, self.store, self.shots = runner, runner.store, BankedShots(runner.store)
         self.config = config.model_copy(update=FIXED_SETTINGS)
         self.pool = _pool_of(config)
 
     @contextmanager
-    def teller(self) -> Iterator[Teller]:
-        """What is drawn in the block is marked as used in the same transaction as whatever else the block stores."""
+    def drawing(self) -> Iterator[Callable[[Recipe], Withdrawal | None]]:
+        """Give a function that draws shots. They are marked as used in one transaction with what the block stores."""
+        opened: dict[State, list[Supply]] = {}
         with self.store.transaction():
-            teller = Teller(self.vault, self.pool)
-            yield teller
-            self.vault.save(lot for lots in teller.opened.values() for lot in lots)
+            yield partial(self._draw, opened)
+            self.shots.save(supply for supplies in opened.values() for supply in supplies)
 
-    def lacking(self, wanted: Mapping[State, int]) -> dict[State, int]:
-        """How many possible shots of each state the bank is short of."""
-        held = self.vault.remaining(self.pool)
-        return {state: count - held.get(state, 0) for state, count in wanted.items() if count > held.get(state, 0)}
+    def _draw(self, opened: dict[State, list[Supply]], recipe: Recipe) -> Withdrawal | None:
+        """Take a shot of each of its states, or nothing at all if the bank lacks any of its stock."""
+        for state, count in recipe.stock.items():
+            if state not in opened:
+                opened[state] = self.shots.supplies(self.pool, state)
+            if sum(supply.remaining for supply in opened[state]) < count:
+                return None
+        shots, sources, passed_over = [], [], 0
+        for state in recipe.states:
+            # The supplies take turns, so that the bias of one set of qubits does not colour a whole game.
+            supply = min((each for each in opened[state] if each.remaining), key=lambda each: each.used)
+            shot, impossible = self.shots.take(supply)
+            shots.append(shot)
+            sources.append(Provenance.from_json(supply.source | {"shot": supply.used - 1}))
+            passed_over += impossible
+        return Withdrawal(tuple(shots), tuple(sources), passed_over)
 
-    def ordering(self) -> AbstractContextManager[None]:
-        """Hold this from looking at what is on its way until a new run is stored, so that two tables share a job."""
-        return self.store.locked("the bank", Deadline(self.runner.timeout))
+    def held(self) -> Counter[State]:
+        """How many possible shots of each state are left."""
+        return +Counter(self.shots.remaining(self.pool))
 
-    def on_its_way(self, states: Collection[State], *, even_if_stopped: Collection[str] = ()) -> Plan | None:
+    def lacking(self, wanted: Mapping[State, int]) -> Counter[State]:
+        return Counter(wanted) - self.held()
+
+    def order(
+        self,
+        wanted: Mapping[State, int],
+        propose: Callable[[Counter[State]], tuple[Plan, Estimate]],
+        approve: Callable[[Plan, Estimate], None],
+        *,
+        payer: Series | None = None,
+        even_if_stopped: Collection[str] = (),
+    ) -> Order | None:
+        """Find a run that will bring what the bank lacks, or else store a new one. None if it lacks nothing.
+
+        No lock is held while `approve` asks, since the answer may never come. Instead, the transaction that would
+        store the run first looks again, so of all the processes that want the same shots only one pays.
+        """
+        while True:
+            deposit_collected(self.store)
+            if not (lacking := self.lacking(wanted)):
+                return None
+            if plan := self._on_its_way(lacking, even_if_stopped):
+                return Order(plan, is_enough=lacking <= _expected_of(plan))
+            plan, estimate = propose(lacking)
+            if self._is_overtaken(wanted, lacking):
+                continue
+            approve(plan, estimate)
+            with self.store.transaction():
+                if not self._is_overtaken(wanted, lacking):
+                    return Order(self._start(plan, estimate, payer), is_enough=True)
+            self.runner.watcher.tell(
+                "Another process has ordered shots for the bank meanwhile, so nothing more is sent."
+            )
+
+    def _is_overtaken(self, wanted: Mapping[State, int], lacking: Counter[State]) -> bool:
+        return self._on_its_way(lacking, ()) is not None or not lacking <= self.lacking(wanted)
+
+    def _on_its_way(self, states: Collection[State], even_if_stopped: Collection[str]) -> Plan | None:
         """Find a run that will bring some of the states. One that failed or was cancelled counts only if listed."""
-        for run, brought in self.vault.awaited(self.pool).items():
-            if not brought.isdisjoint(states):
-                plan = self.store.plan(run)
-                if run in even_if_stopped or self.runner.ledger(plan).state not in STOPPED:
-                    return plan
-        return None
+        runs = [run for run, brought in self.shots.awaited(self.pool).items() if not brought.isdisjoint(states)]
+        plans = list(map(self.store.plan, runs))
+        under_way = (plan for plan in plans if self.runner.ledger(plan).state not in STOPPED)
+        return next(chain(under_way, (plan for plan in plans if plan.run in even_if_stopped)), None)
 
     def plan(self, wanted: Mapping[State, int], *, rules: str, budget: float) -> tuple[Plan, Estimate]:
         """Plan one run that should give so many possible shots of each state.
 
-        All the circuits of a job run equally often. So a state that is needed more is given more lots, side by side.
+        All the circuits of a job run equally often. So a state that is needed more is given more, side by side.
         """
         needed = {state: _SHOTS_PER_POSSIBLE_SHOT * count for state, count in wanted.items()}
-        shots = max(ceil(sum(needed.values()) / max(len(needed), _LEAST_LOTS)), _LEAST_SHOTS)
+        shots = max(ceil(sum(needed.values()) / max(len(needed), _LEAST_CIRCUITS)), _LEAST_SHOTS)
         states = [state for state, count in needed.items() for _ in range(ceil(count / shots))]
         content = hashlib.sha256("\n".join(states).encode()).hexdigest()[:20]
         program = Program(Game(rules, "bank", "", {}, ()), content, tuple(map(circuit_for, states)), purpose="bank")
-        # A simulator that was given the same seed again would fill the bank with the same shots again.
-        entropy = [self.config.seed_or_drawn(), len(self.vault.holdings()), 1]
-        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
-        settings = {"shots": shots, "seed": seed, "max_qpu_seconds": budget, "label": self.config.label or "bank"}
+        settings = {"shots": shots, "max_qpu_seconds": budget, "label": self.config.label or "bank"}
         return self.runner.plan([program], self.config.model_copy(update=settings))
 
-    def start(self, plan: Plan, estimate: Estimate) -> Plan:
+    def _start(self, plan: Plan, estimate: Estimate, payer: Series | None) -> Plan:
         """Store a run that the user has agreed to, and enter it in the bank's table. Nothing is sent yet."""
         (program,) = plan.programs
         pool = f"hardware {plan.backend}" if plan.origin == "hardware" else self.pool
-        with self.store.transaction():
-            plan = self.runner.start(plan, estimate, approved=True)
-            states = [part.key["state"] for part in program.parts]
-            self.vault.expect(plan.run, states, pool=pool, rules=program.game.rules)
+        # A simulator that was given the same seed again would fill the bank with the same shots again.
+        seed = int(np.random.SeedSequence([plan.seed, self.shots.count_fills(), 1]).generate_state(1)[0])
+        plan = replace(plan, config=plan.config.model_copy(update={"seed": seed}))
+        plan = self.runner.start(plan, estimate, approved=True)
+        self.shots.expect(plan.run, [part.key["state"] for part in program.parts], pool=pool, rules=program.game.rules)
+        if payer:
+            payer.add_run(self.store, plan.run, spent=True)  # it replays no game
         return plan
+
+
+def _expected_of(plan: Plan) -> Counter[State]:
+    """The possible shots of each state that a run was planned to bring."""
+    circuits = Counter(part.key["state"] for part in plan.programs[0].parts)
+    return Counter({state: n * plan.config.shots // _SHOTS_PER_POSSIBLE_SHOT for state, n in circuits.items()})
 
 
 def deposit_collected(store: Store) -> None:
     """Put the shots of every run for the bank that has been collected into it, whichever command collected them."""
-    vault = Vault(store)
-    for run in vault.awaited():
+    banked = BankedShots(store)
+    for run in banked.awaited():
         ledger = Ledger(store, run, jobs=store.row(run).jobs)
         if ledger.state != "done":
             continue
@@ -144,7 +183,7 @@ def deposit_collected(store: Store) -> None:
         with store.transaction():
             for slot in plan.slots:
                 source = Provenance.of_slot(plan, ledger, slot, list(range(widths[slot.part])))._replace(kind="banked")
-                vault.deposit(run, slot.part, shots[slot.part], source.to_json())
+                banked.deposit(run, slot.part, shots[slot.part], source.to_json())
 
 
 def settings_of_bank(store: Store) -> dict[str, Any]:
@@ -153,7 +192,7 @@ def settings_of_bank(store: Store) -> dict[str, Any]:
     It is not the latest, or one table's top-up on another backend would move the whole class there.
     """
     deposit_collected(store)
-    holdings = Vault(store).holdings()
+    holdings = BankedShots(store).holdings()
     if not holdings:
         return {}
     largest = max(

@@ -111,7 +111,7 @@ class Decider:
 
         One on an earlier backend counts only if it is paid for. Nothing more is sent there.
         """
-        for plan in self._unspent_runs():
+        for plan in self.series.plans(self.store, spent=False):
             if served_by(plan, needs) and (
                 self.is_on_own_backend(plan) or self.runner.ledger(plan).state not in ("unsent", *_DEAD)
             ):
@@ -120,7 +120,7 @@ class Decider:
 
     def retire_dead_runs(self, needs: Sequence[Need]) -> None:
         """Drop the failed runs that none of these wait for, so that they stop no game that reaches the same history."""
-        for plan in self._unspent_runs():
+        for plan in self.series.plans(self.store, spent=False):
             if not served_by(plan, needs) and self.runner.ledger(plan).state in _DEAD:
                 self._retire(plan)
 
@@ -142,9 +142,6 @@ class Decider:
             self._retire(plan)
             return False
         return True
-
-    def _unspent_runs(self) -> list[Plan]:
-        return [self.store.plan(run) for run in self.series.runs if run not in self.series.spent]
 
     def _retire(self, plan: Plan) -> None:
         self.series.spent.append(plan.run)
@@ -180,18 +177,11 @@ class Decider:
         config = self.config.model_copy(update={"shots": shots, "seed": seed, "max_qpu_seconds": budget})
         compiled = partial(compile_game, options=Options("steer", config.feed_forward, decides=True))
         programs = list(local_map(compiled, [group[0].game for group in groups], seconds_each=0.001))
-        return self._start(*self.runner.plan(programs, config))
-
-    def _start(self, plan: Plan, estimate: Estimate) -> Plan:
+        plan, estimate = self.runner.plan(programs, config)
         self.spending.authorise(plan, estimate)
         with self.store.transaction():
-            if self.bank and plan.purpose == "bank":
-                plan = self.bank.start(plan, estimate)
-                self.series.spent.append(plan.run)
-            else:
-                plan = self.runner.start(plan, estimate, approved=True)
-            self.series.runs.append(plan.run)
-            self.series.save(self.store)
+            plan = self.runner.start(plan, estimate, approved=True)
+            self.series.add_run(self.store, plan.run)
         return plan
 
     def _draw_from_bank(self, needs: Sequence[Need]) -> bool:
@@ -201,9 +191,9 @@ class Decider:
         deposit_collected(self.store)
         bankable = [need for need in needs if self._recipe(need)]  # worked out before the store is locked
         made_before = self.decisions_made
-        with self.bank.teller() as teller:
+        with self.bank.drawing() as draw:
             for need in self._undecided(bankable):
-                if (recipe := self._recipe(need)) and (drawn := teller.withdraw(recipe)):
+                if (recipe := self._recipe(need)) and (drawn := draw(recipe)):
                     game = _named_as(need.game, recipe.record(drawn.shots))
                     self._save(need, Decision(game, drawn.sources, drawn.passed_over))
             if self.decisions_made > made_before and not Series.load(self.store, self.series.id):
@@ -214,22 +204,19 @@ class Decider:
         """Wait for a job that brings the states which the bank lacks: one that is on its way, or else a new one."""
         assert self.bank
         wanted = Counter(state for need in needs if (recipe := self._recipe(need)) for state in recipe.stock.elements())
-        with self.bank.ordering():
-            deposit_collected(self.store)
-            lacking = self.bank.lacking(wanted)
-            if not lacking:
-                return
-            plan = self.bank.on_its_way(lacking, even_if_stopped=self.series.runs)
-            plan = plan or self._start(*self._plan_top_up(needs, lacking))
-        self.spending.finish(plan, retry_failed=retry_failed)
+        propose, series = partial(self._plan_top_up, needs), self.series
+        if order := self.bank.order(
+            wanted, propose, self.spending.authorise, payer=series, even_if_stopped=series.runs
+        ):
+            self.spending.finish(order.plan, retry_failed=retry_failed)
 
-    def _plan_top_up(self, needs: Sequence[Need], lacking: dict[State, int]) -> tuple[Plan, Estimate]:
+    def _plan_top_up(self, needs: Sequence[Need], lacking: Counter[State]) -> tuple[Plan, Estimate]:
         """Stock the bank for more games of this kind too, unless only the states that are lacking fit the budget."""
         assert self.bank
         game, budget = needs[0].game, self.spending.seconds_left()
-        ahead = Counter(self.bank.lacking(forecast(game, games=max(len(needs), CLASS_SIZE))))
+        ahead = self.bank.lacking(forecast(game, games=max(len(needs), CLASS_SIZE)))
         with suppress(InputError):  # a state that no game has met yet may not fit on the device
-            plan, estimate = self.bank.plan(ahead | Counter(lacking), rules=game.rules, budget=budget)
+            plan, estimate = self.bank.plan(ahead | lacking, rules=game.rules, budget=budget)
             if not estimate.refusal and len(plan.jobs) == 1:
                 return plan, estimate
         return self.bank.plan(lacking, rules=game.rules, budget=budget)

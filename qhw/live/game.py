@@ -180,7 +180,7 @@ class LiveGame:
         if not self.awaits_backend():
             return False
         store, need = self.runner.store, self.need()
-        plans = (store.plan(run) for run in self.series.runs if run not in self.series.spent)
+        plans = self.series.plans(store, spent=False)
         return bool(load_decision(store, *need.id)) or any(
             plan.origin == "hardware" and self.runner.ledger(plan).state not in ("unsent", *STOPPED)
             for plan in plans

@@ -16,6 +16,7 @@ from qhw.planning.budget import Allowance, least_limit
 from qhw.planning.estimate import Estimate
 from qhw.planning.jobs import typical_bill
 from qhw.planning.plan import Plan
+from qhw.store.ledger import seconds_spent
 from qhw.store.series import Series
 from qhw.store.store import RunRow
 
@@ -40,13 +41,7 @@ class Spending:
 
     def seconds_spent(self) -> float:
         """Add up the QPU seconds as the provider charged them or, until its billing is final, as estimated."""
-        total = 0.0
-        for plan in (self.runner.store.plan(row.run) for row in self._rows() if row.origin == "hardware"):
-            ledger = self.runner.ledger(plan)
-            total += ledger.seconds_charged
-            if ledger.unbilled:
-                total += plan.seconds
-        return total
+        return sum((seconds_spent(self.runner.store, run) for run in self.series.runs), 0.0)
 
     def seconds_left(self) -> float:
         return max(self.config.max_qpu_seconds - self.seconds_spent(), 0)

@@ -77,18 +77,19 @@ def open_room(runner: Runner, name: str, config: Config, *, bank: bool, share: f
             f"the room {quoted(name)} last played on {earlier_backend}, and its games now go on with {config.backend}; "
             f"to go back, start again with {option('backend', earlier_backend)}"
         )
-        for plan in (runner.store.plan(run) for run in series.runs if run in series.spent):
+        for plan in series.plans(runner.store, spent=True):
             if runner.ledger(plan).state in LIVE:  # the bank's or a report's; a table collects its own
                 runner.watcher.warn(
                     f"run {plan.run} is still out on {plan.backend}; `{Call('collect', plan.run)}` fetches it"
                 )
-    if decider.bank and not any(decider.bank.vault.remaining(decider.bank.pool).values()):
+    if decider.bank and not decider.bank.held():
         runner.watcher.warn(f"the bank holds no shots of {config.backend}; `{Call('bank')}` shows what it has")
     if not is_hardware(config):
         runner.calibrations([], config)  # an unknown backend should be refused before anybody plays
     elif decider.spending.seconds_left():
         decider.spending.approve(jobs=None, shots=min(config.shots, DECISION_SHOTS), whole=False)
-    series.state |= {"finished": False, "backend": config.backend}
+    reports = {key: run for key, run in series.state["reports"].items() if not runner.store.is_deleted(run)}
+    series.state |= {"finished": False, "backend": config.backend, "reports": reports}
     series.save(runner.store)
     if share is None:
         share = config.max_qpu_seconds / _SHARES_IN_BUDGET

@@ -22,7 +22,7 @@ NeedId = tuple[str, str]
 
 
 @dataclass
-class Lot:
+class Supply:
     """The shots of one circuit in the bank. They are drawn in order, so a count says which have been used."""
 
     run: str
@@ -52,7 +52,7 @@ class Holding(NamedTuple):
     remaining: int
 
 
-class Vault:
+class BankedShots:
     """The bank's table. A pool is the shots that may stand in for one another: a device's, or one simulator's."""
 
     def __init__(self, store: Store) -> None:
@@ -83,42 +83,49 @@ class Vault:
             *(blob, json.dumps(source), len(shots), possible, run, part),
         )
 
-    def lots(self, pool: str, state: str) -> list[Lot]:
+    def supplies(self, pool: str, state: str) -> list[Supply]:
         """Those with a possible shot left. Read them and `save` them within one transaction."""
         rows = self._query(
             f"SELECT run, part, source, used, remaining, shots FROM bank "
             f"WHERE state = ?2 AND remaining > 0 AND {_IN_POOL} ORDER BY rowid",
             *(pool, state),
         )
-        return [Lot(run, part, json.loads(source), *rest) for run, part, source, *rest in rows]
+        return [Supply(run, part, json.loads(source), *rest) for run, part, source, *rest in rows]
 
-    def take(self, lot: Lot) -> tuple[int, int]:
-        """Move past a lot's next possible shot. Return it, and how many impossible shots came before it."""
+    def take(self, supply: Supply) -> tuple[int, int]:
+        """Move past a supply's next possible shot. Return it, and how many impossible shots came before it."""
         try:
-            place, shot = next((n, s) for n in range(lot.used, len(lot.shots)) if (s := lot.shots[n]) is not None)
+            place, shot = next(
+                (n, s) for n in range(supply.used, len(supply.shots)) if (s := supply.shots[n]) is not None
+            )
         except (zlib.error, ValueError, TypeError, StopIteration):
-            raise self._database.damaged(f"the banked shots of run {lot.run} are unreadable") from None
-        passed_over = place - lot.used
-        lot.used, lot.remaining = place + 1, lot.remaining - 1
+            raise self._database.damaged(f"the banked shots of run {supply.run} are unreadable") from None
+        passed_over = place - supply.used
+        supply.used, supply.remaining = place + 1, supply.remaining - 1
         return shot, passed_over
 
-    def save(self, lots: Iterable[Lot]) -> None:
-        for lot in lots:
+    def save(self, supplies: Iterable[Supply]) -> None:
+        for supply in supplies:
             self._query(
                 "UPDATE bank SET used = ?, remaining = ? WHERE run = ? AND part = ?",
-                *(lot.used, lot.remaining, lot.run, lot.part),
+                *(supply.used, supply.remaining, supply.run, supply.part),
             )
 
     def remaining(self, pool: str) -> dict[str, int]:
         """Count the possible shots that are left of each state."""
         return dict(self._query(f"SELECT state, sum(remaining) FROM bank WHERE {_IN_POOL} GROUP BY state", pool))
 
+    def count_fills(self) -> int:
+        """Count the runs that have ever been entered. The rows of a deleted one stay, with no shots."""
+        return int(self._query("SELECT count(DISTINCT run) FROM bank")[0][0])
+
     def holdings(self) -> list[Holding]:
         """List the runs in the bank, oldest first."""
         rows = self._query(
             "SELECT run, pool, rules, min(source), count(*), sum(remaining = 0), sum(size), sum(remaining) FROM ("
             "SELECT run, pool, rules, min(source) AS source, sum(size) AS size, sum(remaining) AS remaining, "
-            "min(rowid) AS first FROM bank GROUP BY run, state) GROUP BY run ORDER BY min(first)"
+            "min(rowid) AS first "
+            "FROM bank WHERE shots IS NOT x'' GROUP BY run, state) GROUP BY run ORDER BY min(first)"
         )
         return [Holding(*row[:3], json.loads(row[3]) if row[3] else None, *row[4:]) for row in rows]  # type: ignore[call-arg]
 

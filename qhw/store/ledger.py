@@ -231,3 +231,14 @@ class Ledger:
     def _insert(self, table: str, record: Attempt | RemoteJob) -> None:
         row = asdict(record)
         self._query(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' for _ in row)})", *row.values())
+
+
+def seconds_spent(store: Store, run: str) -> float:
+    """What a run takes from a budget, deleted or not: its bills and, until they are final, its estimate."""
+    row = store.row(run)
+    if row.origin != "hardware":
+        return 0.0
+    if store.is_deleted(run):
+        return store.receipt(run)
+    ledger = Ledger(store, run, jobs=row.jobs)
+    return ledger.seconds_charged + (store.plan(run).seconds if ledger.unbilled else 0)

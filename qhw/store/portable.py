@@ -96,6 +96,8 @@ def put_in(store: Store, run: PortableRun) -> tuple[str, bool]:
             if store.add_received(replace(plan, run=id_, notes=(*plan.notes, RECEIVED_NOTE))):
                 _insert_results(store, id_, run)
                 return id_, True
+            if store.is_deleted(id_):  # its receipt keeps the id
+                continue
             held = store.plan(id_)
             if _digest(anonymise(held), take_out(store, held)) == digest:
                 return id_, False

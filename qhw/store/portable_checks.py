@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from qhw import limits
 from qhw._util.text import quoted
@@ -15,13 +15,19 @@ from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.errors import InputError
 from qhw.planning.plan import READOUT, STUDY_PREFIX, Arm, Plan
+from qhw.program.affine import Affine
 from qhw.program.bits import CHUNK_SHOTS
-from qhw.program.gates import BadOp, check_ops
-from qhw.program.ops import Op, bit_count
+from qhw.program.gates import GATES, BadOp, check_ops
+from qhw.program.ops import CLOSING, Op, bit_count
+from qhw.program.parts import Part, Program
+from qhw.program.support import TableSupport
+from qhw.program.witnesses import Witness
 from qhw.store import codec
 from qhw.store.portable import PortableRun
 
 _STRICT = ConfigDict(strict=True, allow_inf_nan=False, revalidate_instances="always", hide_input_in_errors=True)
+_LARGEST = 2**34  # as a time, it is in the year 2500
+_Amount = Annotated[float, Field(ge=0, le=_LARGEST)]
 _RUN_ID = re.compile(r"[0-9]{8}-[0-9a-f]{6}")
 
 
@@ -31,28 +37,28 @@ class _RemoteJob(BaseModel):
     id: str = Field(max_length=limits.TEXT_LENGTH)
     status: Literal["done", "failed", "cancelled", "unknown"]
     duplicate: bool
-    seconds: NonNegativeFloat | None
+    seconds: _Amount | None
     created: str | None
     started: str | None
     finished: str | None
     bill: Bill
-    execution_seconds: NonNegativeFloat | None
+    execution_seconds: _Amount | None
     ran_too_long: bool
 
 
 class _Attempt(BaseModel):
     model_config = _STRICT
 
-    time: float
+    time: _Amount
     state: Literal["sending", "accepted", "refused", "absent"]
-    max_seconds: NonNegativeInt | None
+    max_seconds: int | None = Field(ge=0, le=_LARGEST)
     jobs: list[_RemoteJob]
 
 
 class _Job(BaseModel):
     model_config = _STRICT
 
-    collected: float | None = Field(ge=0, le=2**34)  # a time before the year 2500
+    collected: _Amount | None
     calibration: codec.Json | None
     attempts: list[_Attempt]
 
@@ -103,21 +109,25 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
         if lacks_circuit or len(program.game.moves) > limits.MOVES:
             yield f"game {quoted(program.game.name)} has no circuit, or too many moves"
         for part in program.parts:
-            if not _is_circuit(part.ops, qubits=len(part.wires), bits=part.width) or not 0 <= part.weight <= 1:
-                yield f"game {quoted(program.game.name)} has a malformed circuit"
+            if fault := next(_part_faults(part, program), None):
+                yield f"game {quoted(program.game.name)} has a malformed {fault}"
     if not all(plan.circuits) or not 1 <= plan.variants <= limits.SHOTS:
         yield "a circuit is empty, or has no variant"
     for slot in (slot for circuit in plan.circuits for slot in circuit):
         if len(slot.shots) != plan.config.repeats or min(slot.shots) < 0 or not 1 <= slot.rounds <= limits.ROUNDS:
             yield "a circuit's shots do not fit its settings"
+        chip = len(plan.device.qubits) if plan.device else 0
+        if not all(op.gate in GATES and len(op.qubits) == 1 and 0 <= op.qubits[0] < chip for op in slot.between_rounds):
+            yield "what a circuit does between its rounds does not fit its device"
         if slot.game == READOUT:
-            if not plan.device or not _is_circuit(slot.ops, qubits=len(plan.device.qubits), bits=bit_count(slot.ops)):
+            if slot.part not in range(len(plan.circuits)) or not _is_circuit(slot.ops, qubits=chip, moves=0):
                 yield "a circuit that measures readout errors does not fit its device"
             continue
         if slot.game not in range(len(plan.programs)) or slot.part not in range(len(plan.programs[slot.game].parts)):
             yield "a circuit belongs to none of its games"
-        part = plan.programs[slot.game].parts[slot.part]
-        if not _is_circuit(slot.ops, qubits=len(plan.device.qubits if plan.device else part.wires), bits=part.width):
+        program = plan.programs[slot.game]
+        part, moves = program.parts[slot.part], len(program.game.moves)
+        if not _is_circuit(slot.ops, qubits=chip or len(part.wires), moves=moves) or bit_count(slot.ops) != part.width:
             yield "a circuit does not fit its game or its device"
         if max(slot.shots) > plan.config.shots:
             yield "a circuit's shots do not fit its settings"
@@ -127,6 +137,50 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
         for (circuit, repeat), times in sent.items()
     ):
         yield "its jobs do not hold each circuit once in each repeat"
+    for job in plan.jobs:
+        if not all(0 <= each <= _LARGEST for each in (job.shots, job.seconds, job.max_seconds, job.shared or 0)):
+            yield "a job has an impossible figure"
+
+
+def _part_faults(part: Part, program: Program) -> Iterator[str]:
+    """Name what is out of range. A negative mask has endless bits, and a negative index would count from the end."""
+    bits, support, moves = range(part.width), part.support, len(program.game.moves)
+
+    def are_masks(*masks: int) -> bool:
+        return all(mask >= 0 and mask.bit_length() <= part.width for mask in masks)
+
+    def are_values(*fixed: tuple[int, int]) -> bool:
+        return all(bit in bits and value in (0, 1) for bit, value in fixed)
+
+    if not _is_circuit(part.ops, qubits=len(part.wires), moves=moves) or bit_count(part.ops) != part.width:
+        yield "circuit"
+    if not 0 <= part.weight <= 1:
+        yield "weight"
+    if not all(CLOSING <= each.move <= moves and (each.repeats or 0) in bits for each in part.measurements):
+        yield "list of measurements"
+    if not all(bit in bits and are_masks(sources) for bit, sources in part.corrections):
+        yield "correction"
+    if not are_values(*part.recorded, *part.branch):
+        yield "record of its outcomes"
+    if isinstance(support, TableSupport):
+        is_sound = support.width == part.width and 0 < len(support.rows) == len(support.chances)
+        is_sound = is_sound and are_masks(*support.rows) and all(0 <= chance <= 1 for chance in support.chances)
+    else:
+        is_sound = bool(support.cases) and all(
+            are_values(*case.when)
+            and are_masks(case.space.offset, *case.space.directions)
+            and case.space == Affine.spanning(part.width, case.space.offset, case.space.directions)
+            for case in support.cases
+        )
+    if not is_sound:
+        yield "set of possible outcomes"
+    if not are_masks(part.assumed):
+        yield "mask of assumed bits"
+    if program.purpose == "certify":
+        witness = Witness.of(part)
+        fits = all(are_masks(mask) and parity in (0, 1) for mask, parity in witness.checks)
+        if not (fits and CLOSING <= witness.move <= moves and 0 <= witness.state < len(program.parts)):
+            yield "test of a state"
 
 
 def _is_arm(arm: Arm) -> bool:
@@ -134,12 +188,12 @@ def _is_arm(arm: Arm) -> bool:
     return bool(has_id) and 0 <= arm.number < arm.arms <= limits.ARMS and set(arm.settings) <= set(Config.model_fields)
 
 
-def _is_circuit(ops: Sequence[Op], *, qubits: int, bits: int) -> bool:
+def _is_circuit(ops: Sequence[Op], *, qubits: int, moves: int) -> bool:
     try:
         check_ops(ops, qubits=qubits, on_device=True)
     except BadOp:
         return False
-    return bit_count(ops) == bits
+    return all(CLOSING <= op.move <= moves for op in ops)
 
 
 def _device_faults(plan: Plan, calibrations: list[Device]) -> Iterator[str]:
@@ -148,7 +202,7 @@ def _device_faults(plan: Plan, calibrations: list[Device]) -> Iterator[str]:
         chances += [chance for qubit in device.qubits for chance in (*qubit.readout_errors, qubit.init_error)]
         seconds = [device.rep_delay_seconds, *(gate.seconds for gate in device.gates)]
         seconds += [time or 0 for qubit in device.qubits for time in (qubit.t1_seconds, qubit.t2_seconds)]
-        if not all(0 <= chance <= 1 for chance in chances) or min(seconds) < 0:
+        if not all(0 <= chance <= 1 for chance in chances) or not all(0 <= each <= _LARGEST for each in seconds):
             yield "a calibration has an impossible figure"
         if not all(0 <= qubit < len(device.qubits) for gate in device.gates for qubit in gate.qubits):
             yield "a calibration has a gate on a qubit that it lacks"
@@ -158,7 +212,9 @@ def _shot_faults(plan: Plan, record: _Record, size: int) -> Iterator[str]:
     """Every shot that a collected job should have must be there, or the store would later look damaged."""
     if len(record.jobs) != len(plan.jobs):
         yield "its jobs' records do not fit its plan"
-    if any(len(chunk) != 6 or min(chunk[1:]) < 0 for chunk in record.chunks):
+    if any(
+        len(chunk) != 6 or chunk[0] < READOUT or min(chunk[1:]) < 0 or max(chunk) > _LARGEST for chunk in record.chunks
+    ):
         yield "the list of its shots is malformed"
     if sum(chunk[-1] for chunk in record.chunks) != size:
         yield "its shots do not fit their list"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from qhw.config import Config
-from qhw.store.bank import forget_decisions
+from qhw.planning.plan import Plan
 from qhw.store.store import Store
 
 
@@ -46,9 +46,17 @@ class Series:
         rows = store.database.query("SELECT id FROM live_games WHERE instr(id, ?) = 1", prefix)
         return [series for (id_,) in rows if (series := cls.load(store, id_))]
 
-    def delete(self, store: Store) -> None:
-        store.database.query("DELETE FROM live_games WHERE id = ?", self.id)
-        forget_decisions(store, self.id)
+    def plans(self, store: Store, *, spent: bool) -> list[Plan]:
+        """Load the runs that are spent, or those that are not. Any that the user has deleted is left out."""
+        known = set(self.spent)
+        return [store.plan(run) for run in self.runs if (run in known) == spent and not store.is_deleted(run)]
+
+    def add_run(self, store: Store, run: str, *, spent: bool = False) -> None:
+        """Count a run against the series' budget. Call it in the transaction that stores the run."""
+        self.runs.append(run)
+        if spent:
+            self.spent.append(run)
+        self.save(store)
 
     def save(self, store: Store) -> None:
         stored = {"id": self.id, "config": self.config, "state": self.state, "runs": self.runs, "spent": self.spent}

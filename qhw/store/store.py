@@ -42,7 +42,7 @@ class RunRow(NamedTuple):
 
 
 _SELECT_ROWS = "SELECT id, created, origin, backend, label, games, jobs FROM runs"
-_NOT_A_CARRIER = "id NOT IN (SELECT carrier FROM shared_jobs)"  # users see its arms instead
+_LISTED = "games AND id NOT IN (SELECT carrier FROM shared_jobs)"  # neither a deleted run's receipt nor a carrier
 
 
 class Store:
@@ -87,21 +87,35 @@ class Store:
             )
         )
 
-    def delete(self, run: str) -> None:
-        """Remove every record of a run. A carrier goes with the last of its arms."""
+    def delete(self, run: str, *, receipt: float | None = None) -> None:
+        """Remove every record of a run.
+
+        A `receipt` is what it cost, in QPU seconds, for a budget that goes on counting it. The run's row then stays,
+        with no games and that figure for its plan.
+        """
+        query = self.database.query
         with self.transaction():
-            carrier = self.carrier_id(run)
-            self.database.query("DELETE FROM shared_jobs WHERE run = ?", run)
-            if carrier and not self.database.query("SELECT 1 FROM shared_jobs WHERE carrier = ?", carrier):
-                self.delete(carrier)
-            self.database.query("DELETE FROM remote_jobs WHERE tag IN (SELECT tag FROM attempts WHERE run = ?)", run)
-            for table in "attempts", "collected", "shots", "bank":
-                self.database.query(f"DELETE FROM {table} WHERE run = ?", run)
-            self.database.query("DELETE FROM runs WHERE id = ?", run)
+            query("DELETE FROM remote_jobs WHERE tag IN (SELECT tag FROM attempts WHERE run = ?)", run)
+            for table in "attempts", "collected", "shots", "shared_jobs":
+                query(f"DELETE FROM {table} WHERE run = ?", run)
+            query("UPDATE bank SET shots = x'', source = NULL, remaining = 0 WHERE run = ?", run)
+            if receipt is None:
+                query("DELETE FROM runs WHERE id = ?", run)
+            else:
+                kept = _compress({"qpu_seconds": receipt})
+                query("UPDATE runs SET games = 0, label = NULL, plan = ? WHERE id = ?", kept, run)
+
+    def is_deleted(self, run: str) -> bool:
+        return not self.database.query("SELECT 1 FROM runs WHERE id = ? AND games", run)
+
+    def receipt(self, run: str) -> float:
+        """What a deleted run cost."""
+        ((blob,),) = self.database.query("SELECT plan FROM runs WHERE id = ?", run)
+        return self._decode(lambda kept: float(kept["qpu_seconds"]), blob, what="receipt")
 
     def runs(self, *, most: int = -1) -> list[RunRow]:
         """List the runs, newest first."""
-        query = f"{_SELECT_ROWS} WHERE {_NOT_A_CARRIER} ORDER BY rowid DESC LIMIT ?"
+        query = f"{_SELECT_ROWS} WHERE {_LISTED} ORDER BY rowid DESC LIMIT ?"
         return [RunRow(*row) for row in self.database.query(query, most)]
 
     def row(self, run: str) -> RunRow:
@@ -116,7 +130,7 @@ class Store:
         if wanted == "latest":
             found = [row.run for row in self.runs(most=1)]
         else:  # as a range, which the index serves, and in which no character is special
-            query = f"SELECT id FROM runs WHERE id >= ? AND id < ? AND {_NOT_A_CARRIER} ORDER BY rowid DESC"
+            query = f"SELECT id FROM runs WHERE id >= ? AND id < ? AND {_LISTED} ORDER BY rowid DESC"
             prefix = printable(wanted)
             found = [run for (run,) in self.database.query(query, prefix, prefix + "~")] if wanted else []
         if not found:
@@ -147,7 +161,7 @@ class Store:
         return self._flag(run, "received")
 
     def _flag(self, run: str, column: str) -> bool:
-        rows = self.database.query(f"SELECT {column} FROM runs WHERE id = ?", run)
+        rows = self.database.query(f"SELECT {column} FROM runs WHERE id = ? AND games", run)
         if not rows:
             raise InputError(f"run {run} has been deleted")
         return bool(rows[0][0])

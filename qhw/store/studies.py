@@ -12,7 +12,7 @@ from qhw._util.text import one_of, quoted
 from qhw.errors import InputError
 from qhw.planning.plan import STUDY_PREFIX, Cargo, Chunk, Plan
 from qhw.planning.shared_jobs import locate_chunk
-from qhw.store.ledger import Ledger
+from qhw.store.ledger import STOPPED, Ledger
 from qhw.store.store import RunRow, Store
 
 
@@ -99,6 +99,39 @@ def deliver_shots(store: Store, carrier: Plan, chunks: Iterable[tuple[Chunk, int
         for run, own_job in store.database.query(query, carrier.run, job):
             store.add_shots(run, by_run[run], completing=own_job)
         store.add_shots(carrier.run, (), completing=job)
+
+
+def delete_arm(store: Store, arm: Plan) -> None:
+    """Delete an arm that has a carrier, and take its circuits out of every job that may yet be sent."""
+    carrier, query = store.sender_of(arm), store.database.query
+    with store.transaction():
+        own = {job for (job,) in query("SELECT carrier_job FROM shared_jobs WHERE run = ?", arm.run)}
+        store.delete(arm.run)
+        if not query("SELECT 1 FROM shared_jobs WHERE carrier = ?", carrier.run):
+            store.delete(carrier.run)
+            return
+        ledger, jobs = Ledger(store, carrier.run, jobs=len(carrier.jobs)), list(carrier.jobs)
+        owners = [cargo.run for cargo in carrier.carries for _ in range(cargo.circuits)]
+        for record in (each for each in ledger.in_state("unsent", *STOPPED) if each.number in own):
+            number, job = record.number, jobs[record.number]
+            jobs[number] = replace(job, circuits=tuple(index for index in job.circuits if owners[index] != arm.run))
+            for remote in record.remotes:
+                if remote.status == "unknown":  # should it turn up, its result would no longer fit the job
+                    ledger.update(remote, status="cancelled")
+            if jobs[number].circuits:
+                others = "carrier = ? AND carrier_job = ?"
+                ((rest,),) = query(f"SELECT sum(share) FROM shared_jobs WHERE {others}", carrier.run, number)
+                query(f"UPDATE shared_jobs SET share = share / ? WHERE {others}", rest, carrier.run, number)
+            elif carrier.device:
+                store.add_shots(carrier.run, (), completing=number)
+                store.set_calibration(carrier.run, number, carrier.device)
+        if tuple(jobs) != carrier.jobs:
+            # A new id stops any process that still holds the old jobs, before it sends one.
+            successor = store.add(replace(carrier, jobs=tuple(jobs))).run
+            for table, column in ("attempts", "run"), ("collected", "run"), ("shared_jobs", "carrier"):
+                query(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", successor, carrier.run)
+            query("UPDATE runs SET cancelled = ? WHERE id = ?", store.is_cancelled(carrier.run), successor)
+            store.delete(carrier.run)
 
 
 def _draw_id(arm: Plan) -> str:

@@ -231,7 +231,7 @@ def test_every_arm_gets_its_own_shots(cli, acme, on_acme, vary):
 
 @pytest.mark.parametrize("resume", [("study", "study.yaml", "--yes"), ("collect", "latest")])
 def test_a_kill_at_any_request_loses_nothing_and_repeats_nothing(cli, acme, on_acme, resume, monkeypatch, tmp_path):
-    file, killed_at = on_acme(games=TWO_GAMES[:1], verify=[False, True], shots=[40, 41]), []
+    file, killed_at = on_acme(games=TWO_GAMES[1:], verify=[False, True], shots=[40, 41]), []
 
     def count_down(step):
         if step not in ("device", "quota") and next(steps_left) == 0:

@@ -8,9 +8,12 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
+from threading import Barrier
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -219,6 +222,45 @@ def test_a_job_that_is_on_its_way_is_shared_and_never_paid_twice(cli, acme):
     cli("collect", "latest")
     assert "already holds enough" in cli("bank", "--games", 3, *IN_MEMORY).out
     cli("play", "a.yaml")
+    assert len(acme.jobs) == 1
+
+
+def test_fills_and_a_game_that_are_all_at_their_questions_send_one_job(acme, monkeypatch):
+    together = Barrier(4, timeout=60)
+    monkeypatch.setattr(Watcher, "approve", lambda *_: together.wait())
+    monkeypatch.setattr(qhw.Game, "_approve", lambda *_: None)
+    with ThreadPoolExecutor(4) as pool:
+        fills = [pool.submit(qhw.bank, games=15, backend="acme_one") for _ in range(3)]
+        game = pool.submit(qhw.Game, "q3t", moves=["measure 5"], bank=True, backend="acme_one")
+    assert all(len(fill.result().deposits) == 1 for fill in fills)
+    assert (len(acme.jobs), "banked" in game.result().origins[1]) == (1, True)
+
+
+@pytest.mark.parametrize("arguments", [("bank", "--games", 3), ("play", "a.yaml", *BY_COMPUTER)])
+@pytest.mark.parametrize("again", [()])
+def test_one_that_waits_at_its_question_blocks_nobody_and_pays_for_nothing_that_has_come(
+    cli, acme, monkeypatch, arguments, again
+):
+    if again:
+        acme.endings = [JobStatus("failed", "it broke")]
+        cli(*arguments, *IN_MEMORY, code=1)
+
+    def answer():
+        qhw.bank(games=3, backend="acme_one", yes=True, timeout=600)
+        monkeypatch.setattr(sys.stdin, "isatty", lambda: False)
+        return "y"
+
+    monkeypatch.setattr("sys.stdin", SimpleNamespace(isatty=lambda: True, readline=answer))
+    assert "nothing more is sent" in cli(*arguments, "--backend", "acme_one", *again).err
+    assert len(acme.jobs) == 1 + len(again)
+
+
+@pytest.mark.parametrize("step", ["validate", "submit", "status", "shots"])
+def test_a_fill_that_is_killed_is_finished_by_the_next(cli, acme, step):
+    acme.broken = {step: SystemExit(9)}
+    cli("bank", "--games", 3, *IN_MEMORY, code=9)
+    acme.broken = {}
+    assert cli("bank", "--games", 3, "--backend", "acme_one", "--json").json["deposits"][0]["state"] == "done"
     assert len(acme.jobs) == 1
 
 

@@ -1,4 +1,4 @@
-"""Handing runs over in a .qhw file, and deleting them."""
+"""Handing runs over in a .qhw file."""
 
 import io
 import json
@@ -15,7 +15,6 @@ from qhw.app.rehearsal import find_fault
 from qhw.backends.provider import JobStatus
 from qhw.execution.watcher import Watcher
 from qhw.store.store import Store
-from tests.memory_provider import outage
 from tests.standin import CRN
 from tests.support import AUTHORS_SAMPLE, CIRCUITS, IN_MEMORY, ROOT, SECOND_CHANCE, SMALL_DEVICE, q3t
 
@@ -92,7 +91,7 @@ def test_runs_of_every_origin_compare_alike_in_another_store(cli, ibm, write, mo
 
 def test_a_study_whose_arms_shared_a_job_travels(cli, acme, write, move_to, tmp_path):
     settings = {"backend": "acme_one", "shots": 20}
-    study = write({"games": [str(SECOND_CHANCE)], "settings": settings, "vary": {"verify": [False, True]}}, "s.yaml")
+    study = write({"games": [str(AUTHORS_SAMPLE)], "settings": settings, "vary": {"verify": [False, True]}}, "s.yaml")
     runs = [arm["run"] for arm in cli("study", study, "--yes", "--json").json["arms"]]
     with Store() as store:
         study_id = store.plan("latest").arm.study
@@ -103,6 +102,19 @@ def test_a_study_whose_arms_shared_a_job_travels(cli, acme, write, move_to, tmp_
     assert cli("compare", *runs, "--json").json == compared
     assert {arm["run"] for arm in cli("study", study_id, "--json").json["arms"]} == set(runs)
     assert len(acme.jobs) == 1
+
+
+def test_a_study_with_a_failed_job_is_exported_with_the_shots_that_it_has(cli, acme, write, move_to, tmp_path):
+    study = {"games": [str(SECOND_CHANCE)], "settings": {"backend": "acme_one"}, "vary": {"shots": [10, 20]}}
+    acme.endings = [JobStatus("failed", "no"), None]
+    result = cli("study", write(study), "--yes", "--json", code=1).json
+    done, failed = (arm["run"] for arm in result["arms"])
+    assert failed in cli("export", result["study"], "--out", "shots.csv", "--per", "shot").err
+    assert Path("shots.csv").read_text().count(done) == 20
+    assert failed in cli("export", result["study"], "--out", "a.qhw").err
+    move_to("colleague")
+    assert find_fault(Path("a.qhw").read_bytes(), tmp_path, Watcher()) is None
+    assert cli("study", result["study"], "--json").json == result
 
 
 def test_a_certificate_travels(cli, move_to, tmp_path):
@@ -224,6 +236,21 @@ def bundle(cli, acme, move_to):
         ("plan.config.repeats", 2, "do not fit its settings"),
         ("plan.programs.0.game.rules", "go", "unknown rules"),
         ("plan.programs.0.parts.0.key", {}, "do not fit together"),
+        ("plan.programs.0.parts.0.assumed", -1, "assumed bits"),
+        ("plan.programs.0.parts.0.assumed", 2**40, "assumed bits"),
+        ("plan.programs.0.parts.0.corrections", [[1, -1]], "correction"),
+        ("plan.programs.0.parts.0.recorded", [[-1, 0]], "record of its outcomes"),
+        ("plan.programs.0.parts.0.branch", [[0, 2]], "record of its outcomes"),
+        ("plan.programs.0.parts.0.readings.0.0", 4, "measurements"),
+        ("plan.programs.0.parts.0.readings.0.2", -1, "measurements"),
+        ("plan.programs.0.parts.0.ops.0.2", -2, "malformed circuit"),
+        ("plan.programs.0.parts.0.support.cases.0.space.offset", -1, "possible outcomes"),
+        ("plan.programs.0.parts.0.support.cases.0.space.directions", [0], "possible outcomes"),
+        ("plan.programs.0.parts.0.support.cases.0.space.width", 10**9, "possible outcomes"),
+        ("plan.programs.0.parts.0.support", {"kind": "table", "width": 2, "rows": [-1], "chances": ["1"]}, "possible"),
+        ("plan.circuits.0.0.between_rounds", [["reset", [-1], 0, None, [], []]], "between its rounds"),
+        ("plan.jobs.0.shots", -1, "impossible figure"),
+        ("jobs.0.attempts.0.max_seconds", 2**70, "max_seconds"),
         ("plan.circuits.0.0.game", -2, "none of its games"),
         ("plan.circuits.0.0.ops.0.1", [999], "does not fit its game"),
         ("plan.jobs.0.circuits", [0, 0], "each circuit once"),
@@ -263,58 +290,3 @@ def test_a_file_that_would_hang_a_command_is_refused(cli, bundle, write, monkeyp
     monkeypatch.setattr(limits, "BUNDLE_STEP_SECONDS", 2)
     endless = with_value(bundle, "plan.programs.0.parts.0.weight", "1e999999999")
     assert "took more than the limit" in cli("import", write(zipped(endless), "bad.qhw"), code=2).err
-
-
-def test_delete_asks_first_and_removes_every_record(cli, acme, monkeypatch):
-    kept = cli("run", SECOND_CHANCE, *IN_MEMORY, "--shots", 10, "--json").json
-    before = row_counts()
-    run = cli("run", SECOND_CHANCE, *IN_MEMORY, "--shots", 10, "--json").json["run"]
-
-    def answer(text):
-        monkeypatch.setattr("sys.stdin", SimpleNamespace(isatty=lambda: True, readline=lambda: text))
-
-    assert "--yes" in cli("delete", run, code=2).err
-    with pytest.raises(qhw.InputError, match="yes=True"):
-        qhw.delete(run, yes="no")
-    answer("\n")
-    assert "nothing was deleted" in cli("delete", run, code=2).err
-    answer("y\n")
-    assert f"Deleted run {run}" in cli("delete", run).out
-    assert (row_counts(), cli("show", "latest", "--json").json) == (before, kept)
-    assert qhw.delete("latest", yes=True) == kept["run"]
-    assert not any(row_counts().values())
-
-
-@pytest.mark.parametrize("job", ["queued", "unconfirmed", "unknown"])
-def test_delete_refuses_a_run_whose_job_may_still_run(cli, acme, job):
-    acme.hold = True
-    if job == "unconfirmed":
-        acme.submit_faults, acme.broken = [(1, outage())], {"find_by_tag": outage()}
-    cli("submit", SECOND_CHANCE, *IN_MEMORY, code=1 if job == "unconfirmed" else 0)
-    if job == "unknown":
-        acme.jobs.clear()
-    assert "may still run" in cli("delete", "latest", "--yes", code=2).err
-    acme.broken = {}
-    cli("cancel", "latest")
-    cli("delete", "latest", "--yes")
-    assert set(acme.statuses) <= {"cancelled"}
-
-
-def test_delete_keeps_the_runs_of_a_live_game_until_it_is_over(cli, typing):
-    typing("measure 5")
-    cli("play", "game.yaml", "--rules", "q3t", "--computer", "none", "--seed", 1, code=3)
-    first = cli("runs", "--json").json["runs"][0]["run"]
-    assert "needed by the live game in game.yaml" in cli("delete", first, "--yes", code=2).err
-    cli("play", "game.yaml", "--computer", "all", "--strategy", "classical")
-    cli("delete", first, "--yes")
-    cli("play", "game.yaml")
-
-
-def test_delete_keeps_the_runs_of_an_unfinished_match(cli, acme):
-    match = "match", "--white", "classical", "--black", "classical", "--games", 2, "--out", "m", *IN_MEMORY
-    acme.endings = [None, JobStatus("failed", "no")]
-    cli(*match, code=1)
-    first = cli("runs", "--json").json["runs"][-1]["run"]
-    assert "needed by the unfinished match" in cli("delete", first, "--yes", code=2).err
-    cli(*match, "--retry-failed")
-    cli("delete", first, "--yes")

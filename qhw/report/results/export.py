@@ -28,6 +28,8 @@ def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *,
         raise InputError(f"{option('out')}: {path} must end in .csv or .jsonl")
     states = [Ledger(store, plan.run, jobs=len(plan.jobs)).state for plan in plans]
     tables = [_open_table(plan, state, store, watcher, per) for plan, state in zip(plans, states, strict=True)]
+    if not any(own_columns for own_columns, _ in tables):
+        raise NotFinished(f"run {plans[0].run} has no {per} to export; see `{Call('status', plans[0].run)}`")
     columns = list(dict.fromkeys(column for own_columns, _ in tables for column in own_columns))
     written = 0
     with (
@@ -51,14 +53,14 @@ def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *,
 
 
 def _open_table(plan: Plan, state: str, store: Store, watcher: Watcher, per: str) -> tuple[list[str], Iterator[Row]]:
-    """One run's columns and rows."""
+    """One run's columns and rows. One whose shots are not in has neither."""
     rows = table_rows(plan, store, watcher, per=per)
     if (first := next(rows, None)) is not None:
         return list(first), chain([first], rows)
     if plan.purpose == "certify" and not plan.circuits:
         raise InputError(f"run {plan.run} had nothing to test, so it has no {per} to export")
     if state != "done":
-        raise NotFinished(f"run {plan.run} has no {per} to export; see `{Call('status', plan.run)}`")
+        return [], rows
     # A finished run has games and shots, so only its boards can be missing.
     watcher.warn(f"no shot of run {plan.run} was kept, so it has no board; {option('per', 'shot')} has what was read")
     return list(board_columns(plan)), rows
