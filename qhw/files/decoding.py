@@ -12,7 +12,7 @@ from qhw.errors import InputError
 
 STDIN = "-"
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-_UTF_16_WITHOUT_MARK = {(False, True): ["utf_16_be"], (True, False): ["utf_16_le"]}  # by which first bytes are not 0
+_UTF_16_WITHOUT_MARK = {(True, False): ["utf_16_be"], (False, True): ["utf_16_le"]}  # by which first byte is 0
 _DELIMITERS = "\t;,|:"
 _ENCRYPTED = 0x1
 
@@ -76,7 +76,7 @@ def decode_text(data: bytes) -> str:
     """Decode UTF-8, UTF-16, UTF-32 or Windows-1252. Raises Malformed for binary data."""
     from charset_normalizer import from_bytes
 
-    encodings = _UTF_16_WITHOUT_MARK.get(tuple(map(bool, data[:2])), _ENCODINGS)
+    encodings = _UTF_16_WITHOUT_MARK.get((data[:1] == b"\0", data[1:2] == b"\0"), _ENCODINGS)
     # These files are not prose. Judged as prose, sound UTF-8 with a "√" in it loses to Windows-1252.
     match = from_bytes(
         data, cp_isolation=encodings, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False

@@ -55,7 +55,7 @@ class ShotTable:
         """The rows by their circuit's name. An empty cell continues the one above, as a merged cell does."""
         if self._ends_in_total():
             rows = rows[:-1]
-        filled = [list(accumulate(column.cells[: len(rows)], lambda above, cell: cell or above)) for column in naming]
+        filled = [_fill_down(column.cells[: len(rows)]) for column in naming]
         varying = [cells for cells in filled if len(set(cells)) > 1]
         groups: dict[str, list[CsvRow]] = {}
         for number, row in enumerate(rows):
@@ -179,6 +179,10 @@ class ShotTable:
             except ValueError:
                 raise Malformed(f"line {row.line}: the count {quoted(cell)} must be a whole number of shots") from None
         return tally
+
+
+def _fill_down(cells: Sequence[str]) -> list[str]:
+    return list(accumulate(cells, lambda above, cell: cell or above))
 
 
 def parse_table(text: str) -> ShotTable:
