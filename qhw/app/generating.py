@@ -14,7 +14,7 @@ from qhw import limits
 from qhw._util.advice import option
 from qhw._util.text import counted, keyword, quoted, suggestion
 from qhw.errors import InputError
-from qhw.files.game_batches import validate_room, write_games
+from qhw.files.game_files import validate_room, write_games
 from qhw.games import compile_game, host_named, playout_named
 from qhw.games.playouts import Playout
 from qhw.games.rules import Illegal, Options, as_input_error

@@ -19,7 +19,7 @@ from qhw.devices.device import TWO_QUBIT_GATES, UNDATED, Device, UnknownUnit, de
 from qhw.devices.snapshots import snapshot_names
 from qhw.errors import InputError
 from qhw.files.decoding import Malformed, read_text
-from qhw.files.literals import parse_document, plain_punctuation
+from qhw.files.literals import parse_document, undo_pasting
 
 _DOWNLOAD_NAME = re.compile(r"(?:ibmq?|fake)_(?:\d+_)?([a-z]+)_calibrations", re.IGNORECASE)
 _BACKEND_NAME = re.compile(r"(?:ibmq?|fake)_(?:\d+_)?([a-z]+)")
@@ -117,13 +117,13 @@ def _chip_of(backend: object) -> str | None:
 
 def _read_file(path: Path) -> Iterator[SavedCalibration]:
     source = printable(path_text(path))
-    text, named_time = read_text(str(path), max_bytes=limits.FILE_BYTES), _timestamp_in(path.name)
+    text, named_time = undo_pasting(read_text(str(path), max_bytes=limits.FILE_BYTES)), _timestamp_in(path.name)
     try:
         if not _DOCUMENT.match(text):
             rows = qubit_rows(text, source)
             yield SavedCalibration(source, chip_named_in(path), named_time, len(rows), partial(apply_csv, rows, source))
             return
-        found = list(_find_properties(parse_document(plain_punctuation(text))))
+        found = list(_find_properties(parse_document(text)))
     except Malformed as fault:
         raise InputError(f"{source}: {fault}") from None
     if not found:

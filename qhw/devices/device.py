@@ -139,12 +139,12 @@ def _figures(entries: Iterable[Mapping[str, Any]]) -> dict[str, float]:
         name, value, unit = entry["name"], entry["value"], unit_named(entry.get("unit") or "")
         if value is None:
             continue
-        if name in _TIMES and not unit and value < _LONGEST_SECONDS:
+        if name in _TIMES and not unit and float(value) < _LONGEST_SECONDS:
             unit = "s"
         if name in _TIMES or name in _ERRORS:
             units = TIME_UNITS if name in _TIMES else ERROR_UNITS
             if unit not in units:
                 raise UnknownUnit(f"{name} has the unknown unit {quoted(unit)}" if unit else f"{name} has no unit")
-            value *= units[unit]
+            value = float(value) * units[unit]
         figures[name] = value
     return figures

@@ -1,4 +1,4 @@
-"""YAML, JSON and JSON Lines as trees of text that remember their lines.
+"""Reading YAML, JSON and JSON Lines as trees of text that remember their lines, and writing them.
 
 Scalars stay text, so that a game named `no` or `007` keeps its name. The tree is built from the parser's events, so
 that deep nesting and alias bombs are refused before they cost anything.
@@ -19,6 +19,7 @@ from qhw._util.text import keyword, quoted
 from qhw.errors import InputError
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
@@ -200,3 +201,36 @@ def _depth(node: Node) -> int:
     if isinstance(node.value, tuple):
         return 1 + max((_depth(item) for pair in node.value for item in pair), default=0)
     return 0
+
+
+def json_text(value: object) -> str:
+    """Write JSON on one line, which is YAML too. Unprintable characters are escaped, since YAML refuses some."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)
+
+
+def yaml_text(mapping: Mapping[str, Any], *, as_block: str = "") -> str:
+    """Write a key on each line, and the items of the list under the key `as_block` on a line each."""
+    events: list[yaml.Event] = [yaml.StreamStartEvent(), yaml.DocumentStartEvent()]
+    events.append(yaml.MappingStartEvent(None, None, implicit=True, flow_style=False))
+    for key, value in mapping.items():
+        events += (*_events(key), *_events(value, flow=key != as_block))
+    events += (yaml.MappingEndEvent(), yaml.DocumentEndEvent(), yaml.StreamEndEvent())
+    is_printable = all(event.value.isprintable() for event in events if isinstance(event, yaml.ScalarEvent))
+    text: str = yaml.emit(events, Dumper=_DUMPER, allow_unicode=is_printable, width=limits.FILE_BYTES)
+    return text.replace("\n- ", "\n  - ")  # as the docs indent moves, so that one added by hand lines up
+
+
+def _events(value: object, *, flow: bool = True) -> list[yaml.Event]:
+    """`yaml.dump` would quote the text "false", and take several times as long. A live game is written at each move."""
+    if isinstance(value, Mapping):
+        inside = [event for pair in value.items() for item in pair for event in _events(item)]
+        return [yaml.MappingStartEvent(None, None, implicit=True, flow_style=flow), *inside, yaml.MappingEndEvent()]
+    if isinstance(value, list | tuple):
+        inside = [event for item in value for event in _events(item)]
+        return [yaml.SequenceStartEvent(None, None, implicit=True, flow_style=flow), *inside, yaml.SequenceEndEvent()]
+    if not isinstance(value, str):
+        return [yaml.ScalarEvent(None, None, (True, True), json.dumps(value))]
+    is_word = value[:1].isalpha() and value.isprintable() and value not in _NULLS
+    text = value.encode(errors="backslashreplace").decode()  # libyaml cannot take a lone surrogate
+    return [yaml.ScalarEvent(None, None, (True, True), text, style=None if is_word else '"')]

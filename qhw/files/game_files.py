@@ -1,10 +1,8 @@
-"""Finding game files, and reading the games in them. What the moves mean is left to the rules."""
+"""Finding game files, and reading and writing the games in them. What the moves mean is left to the rules."""
 
-import json
 import os
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,17 +10,19 @@ from typing import Any
 
 from qhw import limits
 from qhw._util.advice import option, way_out
-from qhw._util.text import keyword, nearest, quoted, suggestion
+from qhw._util.text import keyword, nearest, one_of, quoted, suggestion
 from qhw.errors import InputError
 from qhw.files.decoding import STDIN, read_text
-from qhw.files.documents import FileError, Node, documents, fields, from_python
+from qhw.files.documents import FileError, Node, documents, fields, from_python, json_text, yaml_text
 from qhw.files.move_lists import MoveSyntax, read_moves
+from qhw.files.writing import write_text
 from qhw.program.parts import Game
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Syntaxes = Mapping[str, Callable[[], MoveSyntax]]
 """By the name of each rule set, how to load the way that its moves are written."""
-SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson")
+_JSON_LINES = (".jsonl", ".ndjson")
+SUFFIXES = (".yaml", ".yml", ".json", *_JSON_LINES)
 BITS_SUFFIX = ".bits.json"
 """The ending of the file that `compile` writes beside a circuit. A folder's games do not include it."""
 
@@ -57,33 +57,6 @@ def read_games(sources: Iterable[Source], syntaxes: Syntaxes) -> list[Written | 
             if len(found) > limits.GAMES:
                 raise InputError(f"{path}: with this file the batch passes the limit of {limits.GAMES:,} games")
     return _make_names_distinct(found)
-
-
-def game_text(game: Game) -> str:
-    """Write a game as YAML that reads back as the same game."""
-    keys = {"rules": game.rules, "name": game.name, **game.settings}
-    lines = [f"{key}: {_yaml_value(value)}" for key, value in keys.items()]
-    lines += ["moves:", *(f"  - {_yaml_value(move)}" for move in game.moves)] if game.moves else ["moves: []"]
-    return "\n".join(lines) + "\n"
-
-
-def game_document(game: Game) -> dict[str, Any]:
-    """Return a game as the dict that a file of JSON would hold."""
-    return {"rules": game.rules, "name": game.name, **deepcopy(game.settings), "moves": list(game.moves)}
-
-
-def _yaml_value(value: object) -> str:
-    if isinstance(value, str) and re.fullmatch(r"(?!null$)[a-z][\w =+-]*", value, re.IGNORECASE):
-        return value
-    return json_text(value)
-
-
-def json_text(value: object) -> str:
-    """Write JSON on one line, which is YAML too. Unprintable characters are escaped, since YAML refuses some."""
-    text = json.dumps(value, ensure_ascii=False)
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
 
 
 def _paths(argument: str) -> list[str]:
@@ -204,3 +177,59 @@ def _make_names_distinct(found: list[Written | InputError]) -> list[Written | In
             taken.add(name)
             found[index] = replace(item, game=replace(item.game, name=name))
     return found
+
+
+def game_document(game: Game) -> dict[str, Any]:
+    """Return a game as the dict that a file of JSON would hold."""
+    return {"rules": game.rules, "name": game.name, **deepcopy(game.settings), "moves": list(game.moves)}
+
+
+def game_text(game: Game) -> str:
+    """Write a game as YAML that reads back as the same game."""
+    return yaml_text(game_document(game), as_block="moves")
+
+
+def write_games(path: Path, games: Sequence[Game]) -> None:
+    """Write games as YAML, JSON or JSON Lines, by the path's suffix. Raises InputError, and then writes nothing."""
+    text = _batch_text(path, games)
+    _validate_size(path, values=sum(_count_values(game_document(game)) for game in games), size=len(text.encode()))
+    write_text(path, text)
+
+
+def validate_room(path: Path, sample: Game, *, copies: int) -> None:
+    """Raise InputError if `write_games` would refuse so many games like this one, before time is spent making them."""
+    size = len(_batch_text(path, [sample, sample]).encode()) - len(_batch_text(path, [sample]).encode())
+    _validate_size(path, values=copies * _count_values(game_document(sample)), size=copies * size)
+
+
+def _batch_text(path: Path, games: Sequence[Game]) -> str:
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"{path}: the name must end in {one_of(SUFFIXES)}, which chooses the file's format")
+    if suffix in (".yaml", ".yml"):
+        return "---\n".join(map(game_text, games))
+    lines = [json_text(game_document(game)) for game in games]
+    if suffix in _JSON_LINES:
+        return "\n".join(lines) + "\n"
+    return "[\n" + ",\n".join(lines) + "\n]\n"
+
+
+def _validate_size(path: Path, *, values: int, size: int) -> None:
+    if size > limits.FILE_BYTES:
+        raise InputError(
+            f"{path}: the games would pass the limit of {limits.FILE_BYTES // 2**20} MiB for a file; ask for fewer"
+        )
+    if values >= limits.FILE_VALUES and path.suffix.lower() not in _JSON_LINES:
+        raise InputError(
+            f"{path}: the games would pass the limit of {limits.FILE_VALUES:,} values in a YAML or JSON file; "
+            "name a .jsonl file, or ask for fewer"
+        )
+
+
+def _count_values(value: object) -> int:
+    """Count as the reader does: every key, scalar, list and mapping."""
+    if isinstance(value, dict):
+        return 1 + len(value) + sum(map(_count_values, value.values()))
+    if isinstance(value, list):
+        return 1 + sum(map(_count_values, value))
+    return 1

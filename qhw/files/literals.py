@@ -19,8 +19,9 @@ _ARRAY_TOKEN = re.compile(r"""\s+|'[^'\n]*'|"[^"\n]*"|[\w.]+|.""")
 _LABEL = re.compile(rf"^(?:Out ?\[\d+\]:|[^\W\d][^\n{{}}\[\]'\"]{{0,200}}?[:= ]) ?(?={_OPENING})", re.MULTILINE)
 
 
-def plain_punctuation(text: str) -> str:
-    """Undo what a word processor does to quotes and spaces, unless the text is JSON, whose strings may hold them."""
+def undo_pasting(text: str) -> str:
+    """Drop a Markdown fence, and undo what a word processor does to quotes and spaces outside JSON's strings."""
+    text = re.sub(r"^```\w*$", "", text, flags=re.MULTILINE) if "```" in text else text
     if text.isascii():
         return text
     try:

@@ -81,6 +81,7 @@ def semicolons_and_decimal_commas(text):
 SAVINGS = {
     "utf-16 with tabs": lambda text: text.replace('","', '"\t"').encode("utf-16"),
     "a Windows code page": lambda text: text.replace("(us)", "(µs)").encode("cp1252", errors="replace"),
+    "a Japanese code page": lambda text: text.replace("(us)", "(\u03bcs)").encode("cp932"),
     "a title and empty rows": lambda text: f"\ufeffKingston,,\n\n{text},,,\nsaved on Monday\n",
     "decimal commas": semicolons_and_decimal_commas,
     "thousands": lambda text: re.sub(r'"2280[.\d]*"', '"2,280"', text),

@@ -6,6 +6,9 @@ import pytest
 
 import qhw
 from qhw import limits
+from qhw.files.decoding import decode_text
+from qhw.files.game_files import game_text, read_games
+from qhw.program.parts import Game
 from tests.support import ROOT, chess, epr, q3t, qqq
 
 CLEAN = "rules: q3t\nname: café\nfinish: false\nmoves:\n  - measure 5 = white\n  - cnot 1 5\n  - measure 1\n"
@@ -206,3 +209,39 @@ def test_the_docs_state_every_limit():
     stated = re.findall(r"^\| ([\d,]+)( [MG]iB)? \|", (ROOT / "docs" / "limits.md").read_text(), re.MULTILINE)
     values = [value for name, value in vars(limits).items() if name.isupper()]
     assert sorted(int(number.replace(",", "")) * UNITS[unit] for number, unit in stated) == sorted(values)
+
+
+AWKWARD = [
+    "no",
+    "null",
+    "~",
+    "007",
+    "a: b",
+    "- a",
+    "a\n- b",
+    "#x",
+    "it's",
+    "√x\xa0y",
+    "\u202eab",
+    "😀",
+    "a\tb",
+    "w " * 90 + "w",
+]
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_a_written_game_reads_back_the_same(write, text):
+    game = Game("q3t", text, "game.yaml", {"finish": "false", "author": text, "tags": {text: text}}, ("measure 5",))
+    written = game_text(game)
+    assert written.endswith("\nmoves:\n  - measure 5\n")
+    assert "\nfinish: false\n" in written
+    assert all(line.isprintable() for line in written.split("\n"))
+    (read,) = read_games([write(written)], {})
+    assert read.game == game
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_odd_characters_do_not_sway_the_encoding(encoding):
+    for text in "name: √x\n", "name: ñ€\u200b", "# ♘f3 ♞c6 |0⟩", "a: 日本語":
+        assert decode_text(text.encode(encoding)) == text
+    assert decode_text("name: “½” µs".encode("cp1252")) == "name: “½” µs"

@@ -128,6 +128,7 @@ WITH_COUNTS = {
     "bit array in own json": encoded({"job": "abc", "shots": BIT_ARRAY}),
     "encoded result": encoded(Result.from_dict({"success": True, "results": [experiment()]})),
     "a register for each bit": {" ".join(key): count for key, count in COUNTS.items()},
+    "fenced": f"```json\n{json.dumps(COUNTS)}\n```\n",
     "quoted": {"00": "41", "11": "52.0", "01": "7"},
     "stated order": {"bit_order": "big-endian", "counts": MIRRORED},
     "iqm": [{"measurement_keys": ["c_2_0_0", "c_2_0_1"], "counts": MIRRORED}],

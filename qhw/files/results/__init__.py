@@ -80,7 +80,7 @@ def _refusing(path: str) -> Iterator[None]:
 def _circuits(data: bytes, name: str) -> list[SavedCircuit]:
     if data.startswith(arrays.NPY_MAGIC):
         return search.find_circuits(arrays.as_document(arrays.load_npy(data)), file_name=name)
-    text = literals.plain_punctuation(decode_text(data))
+    text = literals.undo_pasting(decode_text(data))
     if not text.strip():
         raise Malformed("it is empty")
     if _PRINTED_BY_CIRQ.fullmatch(text):
@@ -101,7 +101,10 @@ def _archived_circuits(data: bytes) -> list[SavedCircuit]:
         except Malformed as fault:
             # A damaged member keeps its place, so that another is never read in its stead.
             found = [unreadable(f"{printable(name)}: {fault}")]
-        circuits += [replace(circuit, place=f"{name} {circuit.place}".strip(), preferred=False) for circuit in found]
+        stem = PurePosixPath(name).stem.removesuffix("-result")
+        for each in found:
+            place, keys = f"{name} {each.place}".strip(), (stem, *each.keys)
+            circuits.append(replace(each, place=place, keys=keys, preferred=False))
     return circuits
 
 
@@ -153,7 +156,7 @@ def may_hold_shots(name: str) -> bool:
 
 def _read_chosen(circuits: list[SavedCircuit], request: Request) -> SavedShots:
     """Pick the circuit that the request names, or the only one, and unpack it."""
-    named = [circuit for circuit in circuits if request.register and circuit.key == request.register]
+    named = [circuit for circuit in circuits if circuit.keys[-1:] == (request.register,)]
     if request.circuit and 1 <= request.circuit <= len(circuits):
         chosen = circuits[request.circuit - 1]
     elif not request.circuit and len(named) == 1:

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from qhw._util.advice import option
@@ -12,7 +12,7 @@ from qhw._util.text import counted, file_stems, keyword, one_of, path_text, quot
 from qhw.errors import InputError
 from qhw.files.decoding import STDIN
 from qhw.files.results import SUFFIXES, SavedResult, may_hold_shots, open_result
-from qhw.files.results.model import Request, SavedCircuit, SavedShots
+from qhw.files.results.model import Request, SavedShots
 from qhw.files.results.outcomes import is_outcome
 
 _SUFFIXES = (*SUFFIXES, ".zip", ".npz")
@@ -104,7 +104,7 @@ def _read_file(path: Path, request: Request) -> SavedShots:
 def _match_circuits(names: Sequence[str], saved: SavedResult) -> Matching:
     """Circuits go with the games in order, unless the file calls any of them by a game's name."""
     games, circuits = _GameFinder(names), saved.circuits
-    named = [games.find(*_labels(circuit)) for circuit in circuits]
+    named = [games.find(each.name or "", each.place, *reversed(each.keys)) for each in circuits]
 
     def match(number: int) -> Match:
         return Match(f"{saved.source}, circuit {number + 1}", partial(saved.read_circuit, number))
@@ -129,20 +129,6 @@ def _match_circuits(names: Sequence[str], saved: SavedResult) -> Matching:
             matches[game] = match(number)
     faults += (f"{saved.source}: it has no circuit for {quoted(n)}" for g, n in enumerate(names) if g not in matches)
     return Matching(matches, faults, ["Its circuits were matched to the games by name."])
-
-
-def _labels(circuit: SavedCircuit) -> list[str]:
-    """What the file may call a circuit: a name, a cell or a key, the key above its "counts", or a zip's member."""
-    place = circuit.place
-    outer = place.rpartition(".")[0]
-    return [
-        circuit.name or "",
-        place,
-        circuit.key or "",
-        outer,
-        outer.rpartition(".")[2],
-        PurePath(outer).name.removesuffix("-result"),
-    ]
 
 
 class _GameFinder:

@@ -55,7 +55,7 @@ class SavedCircuit:
 
     place: str  # where the file keeps them, such as runs[2].counts
     read: Reader
-    key: str | None = None  # the last key of `place`
+    keys: tuple[str, ...] = ()  # those that lead to `place`, after the name of a zip's member
     plain: bool = False  # outcomes alone, with no names of registers
     preferred: bool = False  # read without asking, though the file holds others
     name: str | None = None  # from a key such as "name" beside its shots

@@ -92,7 +92,7 @@ class _Search:
     def _visit_mapping(self, node: dict[Any, Any], place: Place) -> None:
         if (circuits := vendors.vendor_circuits(node)) is not None:
             for circuit in circuits:
-                self.found.append(replace(circuit, place=f"{_spell(place)} {circuit.place}".strip(), key=_key(place)))
+                self.found.append(replace(circuit, place=f"{_spell(place)} {circuit.place}".strip(), keys=_keys(place)))
         elif "__type__" in node and "__value__" in node:  # `RuntimeEncoder` wraps each object so
             self.visit(node["__value__"], place)
         elif "cirq_type" in node and node.keys() & {"records", "measurements"}:
@@ -178,12 +178,16 @@ class _Search:
             self._add(circuit.read, (*place, circuit.place) if circuit.place else place)
 
     def _add(self, read: Reader, place: Place, *, is_sure: bool = True) -> None:
-        circuit = SavedCircuit(_spell(place), read, key=_key(place), plain=True, preferred=place == ("counts",))
+        circuit = SavedCircuit(_spell(place), read, keys=_keys(place), plain=True, preferred=place == ("counts",))
         (self.found if is_sure else self.guesses).append(circuit)
 
 
+def _keys(place: Place) -> tuple[str, ...]:
+    return tuple(step for step in place if isinstance(step, str))
+
+
 def _key(place: Place) -> str | None:
-    return next((step for step in reversed(place) if isinstance(step, str)), None)
+    return next(reversed(_keys(place)), None)
 
 
 def _spell(place: Place) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 from qhw import limits
@@ -182,7 +182,10 @@ class ShotTable:
 
 
 def _fill_down(cells: Sequence[str]) -> list[str]:
-    return list(accumulate(cells, lambda above, cell: cell or above))
+    filled: list[str] = []
+    for cell in cells:
+        filled.append(filled[-1] if filled and not cell else cell)
+    return filled
 
 
 def parse_table(text: str) -> ShotTable:
