@@ -87,7 +87,7 @@ class Bank:
 
     def held(self) -> Counter[State]:
         """How many possible shots of each state are left."""
-        return +Counter(self.shots.remaining(self.pool))
+        return Counter({State(state): left for state, left in self.shots.remaining(self.pool).items() if left})
 
     def lacking(self, wanted: Mapping[State, int]) -> Counter[State]:
         return Counter(wanted) - self.held()
