@@ -77,8 +77,8 @@ async def _lobby(request: Request) -> Lobby:
 TheLobby = Annotated[Lobby, Depends(_lobby)]
 
 
-async def _visit(table_id: str, request: Request, lobby: TheLobby) -> Visit:
-    token = bearer_token(request.headers)
+async def _visit(table_id: str, request: Request) -> Visit:
+    lobby, token = request.app.state.lobby, bearer_token(request.headers)
     table, seats = lobby.admit(table_id, token)
     return Visit(lobby, table, token, seats)
 
@@ -86,7 +86,8 @@ async def _visit(table_id: str, request: Request, lobby: TheLobby) -> Visit:
 Visitor = Annotated[Visit, Depends(_visit)]
 
 
-async def _seated(visit: Visitor) -> Visit:
+async def _seated(table_id: str, request: Request) -> Visit:
+    visit = await _visit(table_id, request)  # FastAPI is slow to resolve a chain of dependencies
     if not visit.seats:
         raise Forbidden("This link is for watching, and holds no seat.")
     return visit

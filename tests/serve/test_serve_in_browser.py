@@ -201,6 +201,17 @@ def test_chess_is_played_by_click_and_double_click(serve, visit):
     expect(headline(page)).to_have_text("White wins")
 
 
+def test_chess_says_why_a_quantum_move_is_refused_and_what_a_lots_chances_were(served, visit, monkeypatch):
+    monkeypatch.setattr("qhw.limits.CHESS_BOARDS", 2)
+    seat = served.new_table("chess")
+    seat.play("e2e4", "e7e5", "d1h5", "q e8e7")
+    page = visit(link(seat))
+    square(page, "b1").dblclick()
+    expect(page.locator("#alert")).to_contain_text("This game has 2 boards, and the limit is 2")
+    seat.play("h5e5", "a7a6", "e5e7", "tie")
+    expect(page.locator(".status.over")).to_contain_text("the chances white 1/2 (50")
+
+
 def test_a_game_against_the_computer_outlasts_its_server(serve, visit):
     first = serve()
     page = visit(link(first.new_table("epr", "computer")), requests_may_fail=True)

@@ -98,6 +98,12 @@ def test_a_game_resumed_on_a_simulator_uses_a_paid_job_and_sends_no_other(acme, 
     assert len(acme.jobs) == sent == (fate != "unsent")
 
 
+def test_the_prompt_says_where_the_earlier_outcomes_came_from(acme, cli):
+    game = qhw.Game(moves=["measure 5"], backend=DEVICE, yes=True)
+    game.save("game.yaml")
+    assert f"The outcomes so far: 1 on {DEVICE}." in cli("play", "game.yaml", "--backend", "ideal", code=3).out
+
+
 def test_a_failed_job_stops_only_its_tables_and_their_moves_can_be_taken_back(acme, serve):
     served = serve(backend=DEVICE)
     white, other = served.new_table(mode="invite"), served.new_table()

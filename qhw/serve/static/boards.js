@@ -1,7 +1,8 @@
 // Picks the drawing that suits a position's board.
 
 import { drawCardControls, drawCardKey, drawCards, drawLooks } from "./cards.js";
-import { drawBoardLimit, drawChessboard, drawChessControls, drawChessEndings, drawSeparateBoards } from "./chess.js";
+import { drawChessboard, drawChessControls, drawChessEndings, drawSeparateBoards, explainBoardLimit } from "./chess.js";
+import { html } from "./dom.js";
 import { drawGrid, drawGridControls, drawGridKey } from "./grid.js";
 
 /** @import { Chooser } from "./chooser.js" */
@@ -26,7 +27,8 @@ export function drawUnderBoard({ board, rules }, chooser) {
   const moving = chooser.legal.length > 0;
   if (board.kind === "grid") return [moving && drawGridControls(rules, chooser), drawGridKey(board)];
   if (board.kind === "cards") return [moving && drawCardControls(chooser), drawCardKey(board)];
-  return [moving && drawChessControls(chooser), moving && drawBoardLimit(board)];
+  const limit = explainBoardLimit(board);
+  return moving ? [drawChessControls(chooser), limit && html("p", { class: "notice" }, limit)] : [];
 }
 
 /**

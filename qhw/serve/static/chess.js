@@ -1,6 +1,6 @@
 // The chessboard, with a bar for each uncertain piece, and the separate boards that it is made of.
 
-import { button, capitalised, html, panel, percent, withVariable } from "./dom.js";
+import { alertUser, button, capitalised, html, panel, percent, withVariable } from "./dom.js";
 import { drawPiece, pieceName } from "./pieces.js";
 import { drawControls, drawSquares } from "./squares.js";
 
@@ -54,6 +54,8 @@ export function drawChessboard(board, chooser, flipped) {
    */
   function click(name, isDouble) {
     const [piece, ...path] = chooser.picked;
+    const isQuantum = chooser.verb === "q" || name === piece;
+    if (isQuantum && !chooser.targets([], "q").has(name) && !targets.has(name) && name !== path.at(-1)) alertUser(explainBoardLimit(board));
     // A second click on a piece makes its move quantum. That is a double-click, and works by touch and keyboard too.
     if (name !== piece || path.length > 0) chooser.click(name);
     else if (chooser.verb === "q" && !isDouble) chooser.select("move");
@@ -107,17 +109,15 @@ export function drawChessControls(chooser) {
 }
 
 /**
- * Say why quantum moves are missing from the legal ones.
+ * Say why quantum moves are missing from the legal ones, if any can be.
  * @param {ChessBoard} board
  */
-export function drawBoardLimit(board) {
+export function explainBoardLimit(board) {
   if (2 * board.board_count <= board.most_boards) return null;
   const [count, most] = [board.board_count, board.most_boards].map((number) => number.toLocaleString("en"));
-  return html(
-    "p",
-    { class: "notice" },
+  return (
     `A quantum move splits each board on which it can be made. This game has ${count} boards, and the limit is ` +
-      `${most}, so a quantum move that would pass it is refused. A measurement makes room again.`,
+    `${most}, so a quantum move that would pass it is refused. A collapse makes room again.`
   );
 }
 
