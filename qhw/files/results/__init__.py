@@ -72,7 +72,7 @@ def _refusing(path: str) -> Iterator[None]:
         yield
     except Malformed as fault:
         raise InputError(f"{path}: {fault}") from None
-    except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         cause = f"it has no {quoted(error.args[0])}" if isinstance(error, KeyError) else "a field is damaged"
         raise InputError(f"{path}: this is not a whole result in one of the forms that qhw reads: {cause}") from None
 
@@ -83,8 +83,10 @@ def _circuits(data: bytes, name: str) -> list[SavedCircuit]:
     text = literals.undo_pasting(decode_text(data))
     if not text.strip():
         raise Malformed("it is empty")
-    if _PRINTED_BY_CIRQ.fullmatch(text):
+    if _PRINTED_BY_CIRQ.fullmatch(text) or text.startswith("cirq.Result"):
         raise Malformed(vendors.SAVE_FROM_CIRQ)
+    if text.startswith("BackendResult("):
+        raise Malformed(vendors.SAVE_FROM_PYTKET)
     if literals.is_document(text):
         return search.find_circuits(literals.parse_document(text), file_name=name)
     return tables.parse_table(text).circuits()

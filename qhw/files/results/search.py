@@ -97,7 +97,7 @@ class _Search:
             self.visit(node["__value__"], place)
         elif "cirq_type" in node and node.keys() & {"records", "measurements"}:
             self.near_misses.append(unreadable(vendors.SAVE_FROM_CIRQ))
-        elif node.keys() >= {"qubits", "bits"} and "'width':" in str(node.get("shots", node.get("counts"))):
+        elif node.keys() >= {"qubits", "bits"} and "'width':" in str([node.get("shots"), node.get("counts")]):
             self.near_misses.append(unreadable(vendors.SAVE_FROM_PYTKET))
         elif table := _table_of_outcomes(columns := _columns_in(node)):
             self._add_table(table, place)
@@ -109,27 +109,25 @@ class _Search:
             self._visit_fields(node, place)
 
     def _visit_fields(self, node: dict[Any, Any], place: Place) -> None:
-        start = len(self.found)
+        starts, fields = (len(self.found), len(self.guesses)), node
         match node:
-            case {"counts": dict(counts), "memory": [str(shot), *_]} if outcomes.is_outcome(shot) and _mostly_outcomes(
-                counts
-            ):
-                self._add(partial(_read_counts_beside_memory, counts, node["memory"]), (*place, "counts"))
-                fields = {key: value for key, value in node.items() if key not in ("counts", "memory")}
-            case _:
-                fields = node
+            case {"counts": dict(counts), "memory": [str(shot), *_]} if _mostly_outcomes(counts):
+                if outcomes.is_outcome(shot):
+                    self._add(partial(_read_counts_beside_memory, counts, node["memory"]), (*place, "counts"))
+                    fields = {key: value for key, value in node.items() if key not in ("counts", "memory")}
         for key, value in fields.items():
             self.visit(value, (*place, str(key)))
 
         # What a mapping says of itself holds for all the shots inside it.
-        for index, circuit in enumerate(self.found[start:], start):
-            if node.get("success") is False:
-                self.found[index] = replace(circuit, read=unreadable(vendors.FAILED).read)
-            elif circuit.plain:
-                self.found[index] = replace(circuit, read=partial(_read_with_remarks, circuit, node))
         names = [node[key] for key in ("game", "circuit", "name") if isinstance(node.get(key), str)]
-        if names and len(self.found) == start + 1:
-            self.found[start] = replace(self.found[start], name=names[0])
+        for circuits, start in zip((self.found, self.guesses), starts, strict=True):
+            for index, circuit in enumerate(circuits[start:], start):
+                if node.get("success") is False:
+                    circuits[index] = replace(circuit, read=unreadable(vendors.FAILED).read)
+                elif circuit.plain:
+                    circuits[index] = replace(circuit, read=partial(_read_with_remarks, circuit, node))
+            if names and len(circuits) == start + 1:
+                circuits[start] = replace(circuits[start], name=names[0])
 
     def _add_tally(self, tally: dict[Any, Any], place: Place) -> None:
         read = partial(outcomes.read_counts, tally)
