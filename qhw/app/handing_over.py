@@ -17,9 +17,8 @@ from qhw.files.decoding import read_bytes
 from qhw.files.writing import write_atomically
 from qhw.live.game import LiveGame
 from qhw.planning.plan import Plan
-from qhw.store.bundles import read_bundle, write_bundle
+from qhw.store.bundles import put_in, read_bundle, take_out, write_bundle
 from qhw.store.ledger import LIVE, Ledger, seconds_spent
-from qhw.store.portable import put_in, take_out
 from qhw.store.series import Series
 from qhw.store.store import Store
 from qhw.store.studies import delete_arm

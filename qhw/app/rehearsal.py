@@ -20,10 +20,9 @@ from qhw._util.text import printable
 from qhw._util.timeouts import scaled
 from qhw.errors import InputError, QhwError
 from qhw.execution.watcher import Watcher
-from qhw.store.bundles import read_bundle
+from qhw.store.bundle_checks import validate_run
+from qhw.store.bundles import put_in, read_bundle
 from qhw.store.ledger import Ledger
-from qhw.store.portable import put_in
-from qhw.store.portable_checks import validate_run
 from qhw.store.store import Store
 
 _BUNDLE, _LOG, _VERDICT = "bundle.qhw", "progress", "verdict.json"

@@ -5,21 +5,15 @@ from typing import Any
 from qhw.planning.plan import Plan
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
-from qhw.store.studies import list_studies
 
 
 def list_runs(store: Store, label: str | None) -> list[dict[str, Any]]:
     """The runs whose label contains `label`, in any case, the newest first."""
-    study_of = {row.run: study for study, arms in list_studies(store).items() for row in arms}
     listed = []
     for row in store.runs():
         if (label or "").casefold() in (row.label or "").casefold():
             ledger = Ledger(store, row.run, jobs=row.jobs)
-            listed.append(
-                row._asdict()
-                | {"state": ledger.state, "qpu_seconds": ledger.qpu_seconds, "bill": ledger.bill}
-                | {"study": study_of.get(row.run)}
-            )
+            listed.append(row._asdict() | {key: getattr(ledger, key) for key in ("state", "qpu_seconds", "bill")})
     return listed
 
 

@@ -13,9 +13,8 @@ from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Chunk, Plan
 from qhw.planning.simulating import sampling_of, simulator_for
-from qhw.program.bits import chunk_sizes
+from qhw.program.bits import chunk_sizes, pack
 from qhw.program.ops import bit_count
-from qhw.store.growing_chunks import GrowingChunks
 from qhw.store.store import Store
 
 _SAVE_EVERY_SECONDS = 1.0
@@ -31,6 +30,30 @@ class _Due(NamedTuple):
     task: Sampling
 
 
+class _GrowingChunks:
+    """Gathers simulated shots in memory, and writes them out when asked. Until then a stored chunk may be short."""
+
+    def __init__(self, store: Store, run: str) -> None:
+        self._store, self._run = store, run
+        self.stored = store.shot_counts(run)
+        self._unsaved: dict[Chunk, tuple[int, bytes]] = {}  # all of a chunk's shots so far
+
+    def extend(self, chunk: Chunk, shots: int, packed: bytes, *, bits: int) -> None:
+        """Add packed shots, of so many bits each, to the end of a chunk."""
+        count, earlier = self._unsaved.get(chunk, (0, b""))
+        if not count and chunk in self.stored:
+            count, earlier = self.stored[chunk], pack(self._store.shots(self._run, chunk, width=bits))
+        self._unsaved[chunk] = count + shots, earlier + packed
+
+    def save(self, *, completing: int | None = None) -> None:
+        """Store what was added, and mark a job as collected: all of that, or none of it."""
+        if self._unsaved or completing is not None:
+            rows = [(chunk, count, packed) for chunk, (count, packed) in self._unsaved.items()]
+            self._store.add_shots(self._run, rows, completing=completing)
+            self.stored.update((chunk, count) for chunk, count, _ in rows)
+            self._unsaved.clear()
+
+
 def engine_wanted(plan: Plan) -> str:
     """The config's `simulator`, narrowed for a plan that must not use the sparse simulator."""
     wanted: str = plan.config.simulator
@@ -41,7 +64,7 @@ def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> 
     """Simulate until the run is done, cancelled or out of time."""
     simulator = simulator_for(plan, engine=engine_wanted(plan), noise_scale=plan.config.noise_scale)
     with store.run_locked(plan.run, deadline):
-        chunks, collected = GrowingChunks(store, plan.run), store.collected(plan.run)
+        chunks, collected = _GrowingChunks(store, plan.run), store.collected(plan.run)
         shots_due = {job: 0 for job in range(len(plan.jobs)) if job not in collected}
         due = [each for job in shots_due for each in _due_in(plan, job, chunks, simulator)]
         for each in due:
@@ -67,13 +90,13 @@ def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> 
             chunks.save()
 
 
-def _due_in(plan: Plan, number: int, chunks: GrowingChunks, simulator: Simulator) -> Iterator[_Due]:
+def _due_in(plan: Plan, number: int, chunks: _GrowingChunks, simulator: Simulator) -> Iterator[_Due]:
     """A job's missing shots. The slots of a packed circuit share no qubit or bit, so each is simulated alone."""
     job = plan.jobs[number]
     for slot in plan.slots_of(job):
         for index, shots in enumerate(chunk_sizes(slot.shots[job.repeat])):
             chunk = Chunk(slot.game, slot.part, job.repeat, index)
-            if (stored := chunks.stored_shots(chunk)) < shots:
+            if (stored := chunks.stored.get(chunk, 0)) < shots:
                 task = sampling_of(plan, slot, simulator, shots=shots - stored, stream=tuple(chunk))
                 yield _Due(number, chunk, task._replace(start=stored))
 

@@ -24,8 +24,7 @@ from qhw.live.needs import DecidedMove, Need, bank_comments, count_banked
 from qhw.live.own_strategy import OwnStrategy
 from qhw.live.terms import Terms
 from qhw.program.parts import Game
-from qhw.store.bank import forget_decisions, load_decision, save_decision
-from qhw.store.series import Series
+from qhw.store.series import Series, forget_decisions, load_decision, save_decision
 
 _SPARE_SHOTS = 24
 _MOST_FRUITLESS_ROUNDS = 3

@@ -33,9 +33,8 @@ from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.bits import to_words
 from qhw.program.parts import Game
-from qhw.store.bank import NeedId, find_decided, load_decisions, save_decision
 from qhw.store.ledger import STOPPED
-from qhw.store.series import Series
+from qhw.store.series import NeedId, Series, find_decided, load_decisions, save_decision
 
 _MOST_TOP_UPS = 3  # for one call, if other tables take the new shots first or all of them are impossible
 _DEAD = ("failed", "cancelled")  # the states of a run that will give no shots unless it is sent again

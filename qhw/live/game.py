@@ -26,9 +26,8 @@ from qhw.live.decisions import Decider
 from qhw.live.moves import add_move, resign, take_back
 from qhw.live.needs import DECISION_SHOTS, DecidedMove, Decision, Need, bank_comments, history_key
 from qhw.program.parts import Game
-from qhw.store.bank import load_decision, save_decision
 from qhw.store.ledger import STOPPED
-from qhw.store.series import Series
+from qhw.store.series import Series, load_decision, save_decision
 
 _MOST_FRUITLESS_RUNS = 3
 _ID_LINE = "# qhw play {}\n"

@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple
 from qhw._util.text import one_of
 from qhw.planning.plan import Plan, Slot
 from qhw.program.parts import Game, Part
-from qhw.store.bank import NeedId
 from qhw.store.ledger import Ledger
+from qhw.store.series import NeedId
 
 DECISION_SHOTS = 32
 

@@ -1,12 +1,10 @@
-"""The bank's shots, and the decisions that have been drawn. `docs/store.md` describes the tables."""
+"""The bank's shots. `docs/store.md` describes the table."""
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, islice
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from qhw.store.store import Store
@@ -15,10 +13,6 @@ ANY_DEVICE = "hardware *"
 """The pool that takes in those of all real devices."""
 
 _IN_POOL = f"(pool = ?1 OR (?1 = '{ANY_DEVICE}' AND pool LIKE 'hardware %'))"
-_MOST_VARIABLES = 999  # in one statement, before SQLite 3.32
-
-NeedId = tuple[str, str]
-"""What a decision is stored under: its asker's series, and its need's key."""
 
 
 @dataclass
@@ -128,34 +122,3 @@ class BankedShots:
             "FROM bank WHERE shots IS NOT x'' GROUP BY run, state) GROUP BY run ORDER BY min(first)"
         )
         return [Holding(*row[:3], json.loads(row[3]) if row[3] else None, *row[4:]) for row in rows]  # type: ignore[call-arg]
-
-
-def load_decision(store: Store, asker: str, key: str) -> dict[str, Any] | None:
-    return load_decisions(store, [(asker, key)]).get((asker, key))
-
-
-def load_decisions(store: Store, wanted: Sequence[NeedId]) -> dict[NeedId, dict[str, Any]]:
-    """Read those of the decisions that exist."""
-    return {(asker, key): json.loads(text) for asker, key, text in _select(store, "series, need, decision", wanted)}
-
-
-def find_decided(store: Store, wanted: Sequence[NeedId]) -> set[NeedId]:
-    return set(_select(store, "series, need", wanted))
-
-
-def _select(store: Store, columns: str, wanted: Sequence[NeedId]) -> Iterator[Any]:
-    """A few statements serve a whole round of a match."""
-    for asker, needs in groupby(wanted, key=itemgetter(0)):
-        while keys := [key for _, key in islice(needs, _MOST_VARIABLES - 1)]:
-            where = f"series = ? AND need IN ({', '.join('?' * len(keys))})"
-            yield from store.database.query(f"SELECT {columns} FROM decisions WHERE {where}", asker, *keys)
-
-
-def save_decision(store: Store, asker: str, key: str, decision: dict[str, Any]) -> None:
-    text = json.dumps(decision, separators=(",", ":"))
-    store.database.query("INSERT INTO decisions (series, need, decision) VALUES (?, ?, ?)", asker, key, text)
-
-
-def forget_decisions(store: Store, asker: str) -> None:
-    """Drop the decisions of a series that will never ask for them again."""
-    store.database.query("DELETE FROM decisions WHERE series = ?", asker)

@@ -29,6 +29,10 @@ class RemoteJob:
     execution_seconds: float | None = None
     ran_too_long: bool = False
 
+    @property
+    def is_billed(self) -> bool:
+        return self.seconds is not None and self.status != "unknown"
+
 
 @dataclass
 class Attempt:
@@ -153,8 +157,7 @@ class Ledger:
     @property
     def unbilled(self) -> list[RemoteJob]:
         """The jobs whose charge is not final."""
-        priced = [remote for remote in self.remotes if remote.bill != "unpriced"]
-        return [remote for remote in priced if remote.seconds is None or remote.status == "unknown"]
+        return [remote for remote in self.remotes if remote.bill != "unpriced" and not remote.is_billed]
 
     @property
     def seconds_charged(self) -> float:

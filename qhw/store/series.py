@@ -1,12 +1,20 @@
-"""What a live game or a match keeps in the store."""
+"""What a live game, a match or a room keeps in the store: its state, its runs, and the decisions drawn for it."""
 
 import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any
 
 from qhw.config import Config
 from qhw.planning.plan import Plan
 from qhw.store.store import Store
+
+_MOST_VARIABLES = 999  # in one statement, before SQLite 3.32
+
+NeedId = tuple[str, str]
+"""What a decision is stored under: its asker's series, and its need's key."""
 
 
 @dataclass
@@ -65,3 +73,34 @@ class Series:
     def reconfigure(self, config: Config) -> None:
         """Let the settings given on resuming override the stored ones, except for the seed."""
         self.config |= config.model_dump(mode="json", exclude_unset=True, exclude={"seed"})
+
+
+def load_decision(store: Store, asker: str, key: str) -> dict[str, Any] | None:
+    return load_decisions(store, [(asker, key)]).get((asker, key))
+
+
+def load_decisions(store: Store, wanted: Sequence[NeedId]) -> dict[NeedId, dict[str, Any]]:
+    """Read those of the decisions that exist."""
+    return {(asker, key): json.loads(text) for asker, key, text in _select(store, "series, need, decision", wanted)}
+
+
+def find_decided(store: Store, wanted: Sequence[NeedId]) -> set[NeedId]:
+    return set(_select(store, "series, need", wanted))
+
+
+def _select(store: Store, columns: str, wanted: Sequence[NeedId]) -> Iterator[Any]:
+    """A few statements serve a whole round of a match."""
+    for asker, needs in groupby(wanted, key=itemgetter(0)):
+        while keys := [key for _, key in islice(needs, _MOST_VARIABLES - 1)]:
+            where = f"series = ? AND need IN ({', '.join('?' * len(keys))})"
+            yield from store.database.query(f"SELECT {columns} FROM decisions WHERE {where}", asker, *keys)
+
+
+def save_decision(store: Store, asker: str, key: str, decision: dict[str, Any]) -> None:
+    text = json.dumps(decision, separators=(",", ":"))
+    store.database.query("INSERT INTO decisions (series, need, decision) VALUES (?, ?, ?)", asker, key, text)
+
+
+def forget_decisions(store: Store, asker: str) -> None:
+    """Drop the decisions of a series that will never ask for them again."""
+    store.database.query("DELETE FROM decisions WHERE series = ?", asker)

@@ -8,7 +8,7 @@ import os
 import secrets
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -39,9 +39,10 @@ class RunRow(NamedTuple):
     label: str | None
     games: int
     jobs: int
+    study: str | None
 
 
-_SELECT_ROWS = "SELECT id, created, origin, backend, label, games, jobs FROM runs"
+_SELECT_ROWS = "SELECT id, created, origin, backend, label, games, jobs, study FROM runs"
 _LISTED = "games AND id NOT IN (SELECT carrier FROM shared_jobs)"  # neither a deleted run's receipt nor a carrier
 
 
@@ -66,17 +67,13 @@ class Store:
 
     def add(self, plan: Plan) -> Plan:
         """Store a plan, and return it with its new id. Ids are short, so one that is taken is drawn again."""
-        day = datetime.fromisoformat(plan.created)
         while True:
-            named = replace(plan, run=f"{day:%Y%m%d}-{secrets.token_hex(3)}")
-            if self._insert(named, received=False):
+            named = replace(plan, run=draw_id(plan))
+            if self.insert(named, received=False):
                 return named
 
-    def add_received(self, plan: Plan) -> bool:
-        """Store a plan from another store under its own id. Returns False, and stores nothing, if that is taken."""
-        return self._insert(plan, received=True)
-
-    def _insert(self, plan: Plan, *, received: bool) -> bool:
+    def insert(self, plan: Plan, *, received: bool) -> bool:
+        """Store a plan under its own id. Returns False, and stores nothing, if that is taken."""
         return bool(
             self.database.changes(
                 "INSERT INTO runs (id, created, origin, backend, label, games, jobs, received, study, plan) "
@@ -133,11 +130,7 @@ class Store:
             query = f"SELECT id FROM runs WHERE id >= ? AND id < ? AND {_LISTED} ORDER BY rowid DESC"
             prefix = printable(wanted)
             found = [run for (run,) in self.database.query(query, prefix, prefix + "~")] if wanted else []
-        if not found:
-            raise InputError(f"no stored run matches {quoted(reference)}; `{Call('runs')}` lists them")
-        if len(found) > 1:
-            raise InputError(f"{quoted(reference)} starts {len(found)} runs' ids, such as {one_of(found[:3], 'and')}")
-        return self._load(found[0])
+        return self._load(only_match(found, reference, kind="run", kinds="runs"))
 
     def carrier_id(self, run: str) -> str | None:
         """For a study's arm on hardware, the run that holds its jobs."""
@@ -175,19 +168,17 @@ class Store:
         )
 
     def add_shots(self, run: str, chunks: Iterable[tuple[Chunk, int, bytes]], *, completing: int | None) -> None:
-        """Store chunks with their shot counts, and mark a job as collected: all of that, or none of it."""
-        with self.database.transaction():
+        """Store whole chunks with their shot counts, and mark a job as collected: all of that, or none of it."""
+        query = self.database.query
+        with self.transaction():
             for chunk, count, packed in chunks:
-                row = run, *chunk, count, zlib.compress(packed, 1)
-                self.database.query(
-                    "INSERT OR IGNORE INTO shots (run, game, part, repeat, chunk, count, bits) "
-                    "VALUES (?, ?, ?, ?, ?, ?, ?)",
-                    *row,
-                )
+                query("REPLACE INTO shots VALUES (?, ?, ?, ?, ?, ?, ?)", run, *chunk, count, zlib.compress(packed, 1))
             if completing is not None:
-                self.database.query(
-                    "INSERT OR IGNORE INTO collected (run, job, time) VALUES (?, ?, ?)", run, completing, time.time()
-                )
+                query("INSERT OR IGNORE INTO collected (run, job, time) VALUES (?, ?, ?)", run, completing, time.time())
+
+    def shot_counts(self, run: str) -> dict[Chunk, int]:
+        rows = self.database.query("SELECT game, part, repeat, chunk, count FROM shots WHERE run = ?", run)
+        return {Chunk(*key): count for *key, count in rows}
 
     def shots(self, run: str, chunk: Chunk, *, width: int) -> Bits:
         where = "run = ? AND game = ? AND part = ? AND repeat = ? AND chunk = ?"
@@ -243,6 +234,19 @@ class Store:
             return decode(json.loads(zlib.decompress(blob)))
         except (zlib.error, LookupError, TypeError, ValueError, AttributeError):
             raise self.database.damaged(f"a stored {what} is unreadable") from None
+
+
+def draw_id(plan: Plan) -> str:
+    return f"{datetime.fromisoformat(plan.created):%Y%m%d}-{secrets.token_hex(3)}"
+
+
+def only_match(found: Sequence[str], reference: str, *, kind: str, kinds: str) -> str:
+    """The one id that starts as the user's reference does."""
+    if not found:
+        raise InputError(f"no stored {kind} matches {quoted(reference)}; `{Call('runs')}` lists them")
+    if len(found) > 1:
+        raise InputError(f"{quoted(reference)} starts {len(found)} {kinds}' ids, such as {one_of(found[:3], 'and')}")
+    return found[0]
 
 
 def _compress(document: codec.Json) -> bytes:

@@ -1,19 +1,14 @@
 """Studies in the store: runs that name the same study, and the carriers whose jobs they share."""
 
-import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import NamedTuple
 
-from qhw._util.advice import Call
-from qhw._util.text import one_of, quoted
-from qhw.errors import InputError
 from qhw.planning.plan import STUDY_PREFIX, Cargo, Chunk, Plan
 from qhw.planning.shared_jobs import locate_chunk
 from qhw.store.ledger import STOPPED, Ledger
-from qhw.store.store import RunRow, Store
+from qhw.store.store import RunRow, Store, draw_id, only_match
 
 
 class EarlierStudy(NamedTuple):
@@ -25,8 +20,8 @@ class EarlierStudy(NamedTuple):
 def add_study(store: Store, arms: Sequence[Plan], carriers: Sequence[Plan], *, fingerprint: str) -> list[Plan]:
     """Store the arms and their carriers, all or none. Returns the arms with their ids and the study's."""
     with store.transaction():
-        taken = list_studies(store)
-        while (study := _draw_id(arms[0])) in taken:
+        taken = _list_studies(store)
+        while (study := STUDY_PREFIX + draw_id(arms[0])) in taken:
             pass
         store.database.query("INSERT OR REPLACE INTO studies (id, fingerprint) VALUES (?, ?)", study, fingerprint)
         stored = [store.add(replace(arm, study=replace(arm.arm, study=study))) for arm in arms]
@@ -35,17 +30,18 @@ def add_study(store: Store, arms: Sequence[Plan], carriers: Sequence[Plan], *, f
     return stored
 
 
-def list_studies(store: Store) -> dict[str, list[RunRow]]:
+def _list_studies(store: Store) -> dict[str, list[RunRow]]:
     """Each study's runs, by its id. The newest study comes first."""
     studies = defaultdict(list)
-    for study, run in store.database.query("SELECT study, id FROM runs WHERE study NOT NULL ORDER BY rowid DESC"):
-        studies[study].append(store.row(run))
+    for row in store.runs():
+        if row.study:
+            studies[row.study].append(row)
     return dict(studies)
 
 
 def find_study(store: Store, fingerprint: str) -> EarlierStudy | None:
     """The latest study with these games and settings that was made in this store, and still has an arm."""
-    studies = list_studies(store)
+    studies = _list_studies(store)
     query = "SELECT id, reported FROM studies WHERE fingerprint = ? ORDER BY rowid DESC"
     for study, reported in store.database.query(query, fingerprint):
         if study in studies:
@@ -69,13 +65,10 @@ def names_a_study(reference: str) -> bool:
 
 def load_arms(store: Store, reference: str) -> list[Plan]:
     """A study's arms in order, given its id or the start of that. Of two imported copies, the later counts."""
-    studies = list_studies(store)
+    studies = _list_studies(store)
     found = [study for study in studies if study.startswith(reference.strip().casefold())]
-    if not found:
-        raise InputError(f"no stored study matches {quoted(reference)}; `{Call('runs')}` lists them")
-    if len(found) > 1:
-        raise InputError(f"{quoted(reference)} starts {len(found)} studies' ids, such as {one_of(found[:3], 'and')}")
-    plans = [store.plan(row.run) for row in reversed(studies[found[0]])]
+    study = only_match(found, reference, kind="study", kinds="studies")
+    plans = [store.plan(row.run) for row in reversed(studies[study])]
     by_number = {plan.arm.number: plan for plan in plans}
     return [by_number[number] for number in sorted(by_number)]
 
@@ -132,10 +125,6 @@ def delete_arm(store: Store, arm: Plan) -> None:
                 query(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", successor, carrier.run)
             query("UPDATE runs SET cancelled = ? WHERE id = ?", store.is_cancelled(carrier.run), successor)
             store.delete(carrier.run)
-
-
-def _draw_id(arm: Plan) -> str:
-    return f"{STUDY_PREFIX}{datetime.fromisoformat(arm.created):%Y%m%d}-{secrets.token_hex(3)}"
 
 
 def _add_carrier(store: Store, carrier: Plan, arms: Sequence[Plan]) -> None:

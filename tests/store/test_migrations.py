@@ -13,8 +13,7 @@ from threading import Barrier
 
 import pytest
 
-from qhw.store.database import Database
-from qhw.store.migrations import FORMAT
+from qhw.store.database import FORMAT, Database
 from tests.support import ROOT, SECOND_CHANCE
 
 FIXTURE = ROOT / "tests" / "fixtures" / "store-1.sqlite"

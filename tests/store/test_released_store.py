@@ -17,8 +17,8 @@ import yaml
 
 import qhw
 from qhw.program.ops import Op
+from qhw.store.bundle_checks import validate_run
 from qhw.store.bundles import read_bundle
-from qhw.store.portable_checks import validate_run
 from tests.memory_provider import MemoryJob
 from tests.serving import Seat
 from tests.support import ROOT

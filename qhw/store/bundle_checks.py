@@ -23,7 +23,7 @@ from qhw.program.parts import Part, Program
 from qhw.program.support import TableSupport
 from qhw.program.witnesses import Witness
 from qhw.store import codec
-from qhw.store.portable import PortableRun
+from qhw.store.bundles import PortableRun
 
 _STRICT = ConfigDict(strict=True, allow_inf_nan=False, revalidate_instances="always", hide_input_in_errors=True)
 _LARGEST = 2**34  # as a time, it is in the year 2500
