@@ -9,6 +9,7 @@ from benchmarks.lines import DEVICE, SHOTS, Games, Line
 from qhw.backends.registry import SNAPSHOT_LIMITS
 from qhw.devices.snapshots import snapshot
 
+SHORT_REST_SECONDS = 20e-6  # a published job on ibm_kingston asked for this, and was billed for it
 MANY_SHOTS = 100 * SHOTS  # so that rounding the bill up to a whole second does not matter
 
 
@@ -16,7 +17,8 @@ def clean_shots(games: Games) -> Iterator[Line]:
     # The baseline's circuits are taken to last no time at all, which is in its favour.
     level_3 = baseline.level_3([baseline.plain_circuit(game) for game in games])
     execution_seconds = snapshot(DEVICE).rep_delay_seconds + SNAPSHOT_LIMITS.execution_overhead_seconds
-    theirs = (1 - mean(baseline.fault_chances(level_3))) / execution_seconds
+    clean = 1 - mean(baseline.fault_chances(level_3))
+    theirs = clean / execution_seconds
 
     for setting in 1, 16, "auto":
         estimate = qhw.estimate(games, backend=DEVICE, rounds=setting, shots=MANY_SHOTS)
@@ -29,6 +31,9 @@ def clean_shots(games: Games) -> Iterator[Line]:
             "100 times; 15%" if setting == "auto" else "",
             setting != "auto" or (ours >= 100 * theirs and estimate.expected_error <= 0.15),
         )
+
+    hurried = clean / (SHORT_REST_SECONDS + SNAPSHOT_LIMITS.execution_overhead_seconds)
+    yield Line("The same, against a rest of 20 µs", f"{hurried:,.0f}", f"{ours:,.0f}, {ours / hurried:.0f} times")
 
     one, sixteen = (qhw.estimate(games, backend=DEVICE, rounds=n, shots=SHOTS).qpu_seconds for n in (1, 16))
     measure = f"The bill for {len(games)} games of {SHOTS:,} shots, `rounds: 16`"

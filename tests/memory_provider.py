@@ -87,7 +87,7 @@ class MemoryProvider:
             job.status = job.ending
         else:
             job.status = JobStatus("done")
-            job.seconds = self.limits.bill(260e-6 * job.submission.shots * len(job.submission.circuits))
+            job.seconds = self.limits.bill(260e-6 * job.submission.shots * len(job.submission.circuits), DEVICE)
             self.seconds_used += job.seconds
 
     def _enter(self, method):

@@ -38,8 +38,8 @@ def measured_confusions(plan: Plan, store: Store, jobs: Iterable[int]) -> dict[R
             for number, shots in enumerate(chunk_sizes(slot.shots[job.repeat])):
                 chunk = Chunk(READOUT, slot.part, job.repeat, number)
                 ones = store.shots(plan.run, chunk, width=bit_count(slot.ops))[:shots].sum(axis=0).tolist()
-                for (readout, prepared), count in zip(prepared_values(slot), ones, strict=True):
-                    wrong[readout][prepared] += shots - count if prepared else count
+                for bit, readout, prepared in prepared_values(slot):
+                    wrong[readout][prepared] += shots - ones[bit] if prepared else ones[bit]
                     taken[readout][prepared] += shots
     return {
         readout: Confusion((wrong[readout][0] / shots[0], wrong[readout][1] / shots[1]), shots[0])

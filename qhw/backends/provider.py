@@ -1,7 +1,8 @@
 """All that the rest of qhw knows of a service that runs circuits on devices."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from math import ceil
 from typing import Literal, NamedTuple, Protocol
@@ -55,13 +56,16 @@ class Limits:
     job_overhead_seconds: float
     execution_overhead_seconds: float  # beyond the repetition delay and the circuit itself
     circuits: int | None = None
+    circuit_bits: int = sys.maxsize  # measurements in one circuit, over all its rounds
+    result_bits: int = sys.maxsize  # in all the shots of a job
+    device_overhead_seconds: Mapping[str, float] = field(default_factory=dict)  # where it is not the job's usual one
     is_priced: bool = True  # if not, qhw cannot tell what the provider charges, and estimates nothing
 
-    def bill(self, execution_seconds: float) -> float:
+    def bill(self, execution_seconds: float, device: str) -> float:
         """Each job is billed in whole seconds."""
         if not self.is_priced:
             return 0.0
-        return float(ceil(self.job_overhead_seconds + execution_seconds))
+        return float(ceil(self.device_overhead_seconds.get(device, self.job_overhead_seconds) + execution_seconds))
 
 
 class Quota(NamedTuple):

@@ -2,7 +2,7 @@
 
 import cmath
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import groupby
 from math import atan2, pi, remainder
@@ -12,7 +12,7 @@ import numpy as np
 
 from qhw.devices.device import Device
 from qhw.program.gates import Matrix, matrix
-from qhw.program.ops import Fixed, Op, used_qubits
+from qhw.program.ops import CLOSING, Fixed, Op, used_qubits
 
 OneQubitGate = tuple[str, tuple[float, ...]]
 """A gate's name and its angles."""
@@ -46,6 +46,22 @@ def to_native_gates(ops: Sequence[Op], device: Device) -> list[Op]:
             for op in block:
                 circuit.add(op)
     return circuit.ops
+
+
+def choose_measurements(ops: Sequence[Op], prefers_measure_2: Callable[[Op], bool]) -> tuple[Op, ...]:
+    """Use IBM's `measure_2` where it is preferred, but only in mid-circuit: a qubit ends with plain `measure`."""
+    measured_later: set[int] = set()
+    in_use: set[int] = set()  # gates and then a measurement are still to come
+    chosen = []
+    for op in reversed(ops):
+        if op.bit is None:
+            in_use.update(measured_later.intersection(op.qubits))
+        else:
+            is_mid_circuit = op.qubits[0] in in_use and op.move != CLOSING
+            op = op._replace(gate="measure_2" if is_mid_circuit and prefers_measure_2(op) else "measure")
+            measured_later.add(op.qubits[0])
+        chosen.append(op)
+    return tuple(reversed(chosen))
 
 
 class _NativeCircuit:

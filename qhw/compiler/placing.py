@@ -7,10 +7,10 @@ from typing import Literal
 
 from qhw.compiler.chip import Chip
 from qhw.compiler.groups import routed_ops, split_into_groups
-from qhw.compiler.native import to_native_gates
+from qhw.compiler.native import choose_measurements, to_native_gates
 from qhw.compiler.packing import Placement, pack_circuits
 from qhw.devices.timing import crowding_cost, has_conditions, waits_side_by_side
-from qhw.program.ops import CLOSING, Op
+from qhw.program.ops import Op
 
 
 def place(
@@ -42,7 +42,6 @@ def _placed(placement: Placement, chip: Chip) -> tuple[Op, ...]:
         for index, nodes, is_swap in routed_ops(group.ops, route):
             gate, _, move, bit, angles, when = group.ops[index]
             qubits = tuple([physical[node] for node in nodes])
-            if bit is not None and move != CLOSING and chip.uses_measure_2[qubits[0]]:
-                gate = "measure_2"
             ops.append((group.positions[index], Op(gate, qubits, move, bit, angles, () if is_swap else when)))
-    return tuple(to_native_gates([op for _, op in sorted(ops, key=itemgetter(0))], chip.device))
+    native = to_native_gates([op for _, op in sorted(ops, key=itemgetter(0))], chip.device)
+    return choose_measurements(native, lambda op: chip.uses_measure_2[op.qubits[0]])

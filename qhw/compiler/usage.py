@@ -25,6 +25,7 @@ def count_usage(ops: Sequence[Op], route: Route, durations: Durations) -> Usage:
     usage = Usage(*([0.0] * len(route.home) for _ in Usage._fields))
     mid_circuit, terminal, pulses, idle, couplers = usage
     next_use = [0.0] * len(route.home)  # in seconds before the circuit's end; 0 if there is none
+    in_use = [False] * len(route.home)  # as in `choose_measurements`: gates and then a measurement are still to come
     barrier = 0.0  # every qubit waits for an `if` block
     for index, nodes, _ in reversed(list(routed_ops(ops, route))):
         op, node = ops[index], nodes[-1]
@@ -41,15 +42,18 @@ def count_usage(ops: Sequence[Op], route: Route, durations: Durations) -> Usage:
             elif next_use[control]:
                 idle[control] += end - next_use[control]
             next_use[control] = end + seconds
+            in_use[control] = terminal[control] > 0
         elif op.bit is None and op.gate != "reset":
             pulses[node] += 0.5  # many merge with their neighbours
             seconds = 0.0
-        elif op.move == CLOSING or op.gate == "reset":  # a reset is a plain measurement and a conditional X
+        elif not in_use[node] or op.move == CLOSING or op.gate == "reset":  # a reset is a `measure` and an X
             terminal[node] += 1
             seconds = durations.terminal
         else:
             mid_circuit[node] += 1
             seconds = durations.mid_circuit
+        if op.bit is None:
+            in_use[node] = terminal[node] > 0
         if next_use[node]:
             idle[node] += end - next_use[node]
         next_use[node] = end + seconds

@@ -75,7 +75,7 @@ def _estimate_again(plan: Plan, records: Sequence[JobRecord], limits: Limits) ->
     jobs, least = [], []
     for record in records:
         job = plan.jobs[record.number]
-        bill = bill_for(loads_of(plan, job), limits)
+        bill = bill_for(loads_of(plan, job), limits, plan.backend)
         lowest = least_limit(bill)
         # A job that was stopped at its limit would be stopped there again, and paid for again.
         limit_of = {attempt.tag: attempt.max_seconds or job.max_seconds for attempt in record.attempts}

@@ -14,6 +14,7 @@ from qhw.backends.simulation import simulation_seconds
 from qhw.planning.budget import Allowance, least_limit
 from qhw.planning.jobs import bill_for, loads_of
 from qhw.planning.plan import READOUT, Job, Plan
+from qhw.planning.sent_circuits import sent_widths
 
 _MOST_NAMED = 5
 _DROWNED = 0.5
@@ -108,7 +109,7 @@ def estimate_of(
         queue=queue,
         qpu_seconds_left=quota.seconds_left,
         refusal=_refusal(plan, limits, Allowance(plan.config.max_qpu_seconds, quota)),
-        warnings=[*_warnings(plan, faults, quota), *slow_simulation_warnings(plan)],
+        warnings=[*_warnings(plan, faults, quota), *_size_warnings(plan, limits), *slow_simulation_warnings(plan)],
         qpu_seconds_left_approximate=quota.approximate,
         rounds=plan.rounds,
     )
@@ -126,6 +127,17 @@ def _warnings(plan: Plan, faults: Mapping[str, float], quota: Quota) -> Iterator
             yield f"{games} would run without dynamical decoupling, which IBM refuses for a circuit with `if` blocks"
     if plan.instance and plan.instance["pricing"] == "free" and quota.seconds_left is None:
         yield "IBM does not say how much of the quota is left, so qhw cannot check that this run fits in it"
+
+
+def _size_warnings(plan: Plan, limits: Limits) -> Iterator[str]:
+    if not (plan.device and plan.slots):
+        return
+    asked = plan.config.rounds
+    if asked != "auto" and plan.rounds < min(asked, plan.config.shots):
+        yield f"{asked} rounds would give a game more bits than a circuit may have, so it would play {plan.rounds}"
+    largest = max(job.shots * max(sent_widths(plan, job)) * plan.variants for job in plan.jobs)
+    if len(plan.jobs) > plan.config.repeats and largest > limits.result_bits / 2:
+        yield "so many shots limit the games that one result can hold; fewer shots with more repeats may cost less"
 
 
 def slow_simulation_warnings(plan: Plan) -> list[str]:
@@ -151,7 +163,9 @@ def _refusal(plan: Plan, limits: Limits, allowance: Allowance) -> str | None:
 
     def is_too_many(shots: int) -> bool:
         executions = ceil(shots / (plan.rounds * plan.variants))
-        return not allowance.covers([bill_for(each, limits, executions=executions) for each in loads] * config.repeats)
+        return not allowance.covers(
+            [bill_for(each, limits, plan.backend, executions=executions) for each in loads] * config.repeats
+        )
 
     shots = bisect_right(range(1, min(config.shots, limits.executions) + 1), False, key=is_too_many)
     ways_out = [

@@ -1,17 +1,17 @@
 """Splitting device circuits into the fewest jobs that a provider accepts, and what they will be billed."""
 
+import heapq
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import count
 from math import ceil
 from typing import NamedTuple
 
+import numpy as np
+
 from qhw.backends.provider import Limits
-from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.devices.timing import merge, schedule
 from qhw.planning.plan import Circuit, Job, Plan
-from qhw.planning.rounds import repeat_rounds
+from qhw.planning.rounds import join_rounds
 from qhw.program.ops import broadcasts
 
 _HERON_DELAY_SECONDS = 250e-6
@@ -24,6 +24,7 @@ class Load(NamedTuple):
     shots: int
     broadcasts: int  # in all its rounds and variants
     seconds_each: float  # one execution, and the device's rest before the next
+    bits: int = 0  # in one execution
     rounds: int = 1
     variants: int = 1
 
@@ -35,13 +36,13 @@ class Load(NamedTuple):
 
 def load_of(circuit: Circuit, device: Device, *, variants: int = 1) -> Load:
     """The X gates of twirling are left out of the time, for they take a hundredth as long as a measurement."""
-    played = [repeat_rounds(slot.ops, slot.between_rounds, slot.rounds) for slot in circuit]
+    played = [join_rounds([slot.ops] * slot.rounds, slot.between_rounds) for slot in circuit]
     if bits_sent := sum(map(broadcasts, played)):
         length = schedule(merge(played), device).seconds
     else:
         length = max(schedule(ops, device).seconds for ops in played)
-    shots = max(max(slot.shots) for slot in circuit)
-    return Load(shots, bits_sent * variants, device.rep_delay_seconds + length, circuit[0].rounds, variants)
+    shots, bits = max(max(slot.shots) for slot in circuit), sum(slot.sent_width for slot in circuit)
+    return Load(shots, bits_sent * variants, device.rep_delay_seconds + length, bits, circuit[0].rounds, variants)
 
 
 def loads_of(plan: Plan, job: Job) -> list[Load]:
@@ -49,51 +50,66 @@ def loads_of(plan: Plan, job: Job) -> list[Load]:
     return [load_of(plan.circuits[index], plan.device, variants=plan.variants) for index in job.circuits]
 
 
-def bill_for(loads: Sequence[Load], limits: Limits, *, executions: int | None = None) -> float:
+def bill_for(loads: Sequence[Load], limits: Limits, device: str, *, executions: int | None = None) -> float:
     """The bill of one job. Its circuits all run as often as the one that needs most, unless `executions` is given."""
     executions = executions or max(load.executions for load in loads)
     each = sum(load.variants * (load.seconds_each + limits.execution_overhead_seconds) for load in loads)
-    return limits.bill(executions * each)
+    return limits.bill(executions * each, device)
 
 
 def typical_bill(executions: int, device: Device | None, limits: Limits) -> float:
     """The bill of a job whose circuits are not known yet, on a Heron device if none is given."""
-    delay = device.rep_delay_seconds if device else _HERON_DELAY_SECONDS
-    return bill_for([Load(executions, 0, delay + _TYPICAL_CIRCUIT_SECONDS)], limits)
+    name, delay = (device.name, device.rep_delay_seconds) if device else ("", _HERON_DELAY_SECONDS)
+    return bill_for([Load(executions, 0, delay + _TYPICAL_CIRCUIT_SECONDS)], limits, name)
 
 
-def split_into_jobs(loads: Sequence[Load], config: Config, limits: Limits, *, reserved: int = 0) -> list[Job]:
-    """The jobs of one repeat, each with its estimated bill, no time limit yet, and room for `reserved` circuits."""
+def share_of_job(loads: Sequence[Load], limits: Limits, *, executions: int) -> float:
+    """How full they make a job, by the limit that they come nearest to. Above 1, they do not fit."""
+    return float((sum(map(_size, loads), np.zeros(3)) / _capacity(limits, executions)).max())
+
+
+def split_into_jobs(
+    loads: Sequence[Load], limits: Limits, *, decoupling: bool, reserved: Sequence[Load] = ()
+) -> list[Job]:
+    """The jobs of one repeat, with no bill or time limit yet. Each keeps room for the `reserved` circuits."""
     # IBM refuses decoupling in a job that has an `if`, so such circuits then go in jobs of their own.
-    decoupled = [config.dynamical_decoupling and not load.broadcasts for load in loads]
+    decoupled = [decoupling and not load.broadcasts for load in loads]
     jobs = []
     for kind in sorted(set(decoupled)):
         alike = [index for index, each in enumerate(decoupled) if each == kind]
-        for circuits in _fewest_bins(alike, loads, limits, reserved):
-            members = [loads[index] for index in circuits]
-            executions = max(load.executions for load in members)
-            jobs.append(Job(tuple(sorted(circuits)), 0, executions, bill_for(members, limits), decoupled=kind))
+        room = _capacity(limits, max(loads[index].executions for index in alike)) - sum(map(_size, reserved))
+        for members in _deal(np.array([_size(loads[index]) for index in alike]), np.maximum(room, 1)):
+            circuits = tuple(alike[member] for member in members)
+            jobs.append(Job(circuits, 0, max(loads[index].executions for index in circuits), decoupled=kind))
     return jobs
 
 
-def repeat_jobs(jobs: Sequence[Job], repeats: int) -> list[Job]:
-    return [replace(job, repeat=repeat) for repeat in range(repeats) for job in jobs]
+def _size(load: Load) -> np.ndarray:
+    """The circuits that are sent, their broadcasts, and their bits in one execution of each."""
+    return np.array([load.variants, load.broadcasts, load.variants * load.bits], dtype=float)
 
 
-def _fewest_bins(circuits: list[int], loads: Sequence[Load], limits: Limits, reserved: int) -> list[list[int]]:
-    """Deal the circuits out, most broadcasts first, to as few jobs as the two limits allow."""
-    variants = loads[circuits[0]].variants
-    sent = limits.executions // max(loads[index].executions for index in circuits)
-    room = max(1, min(sent, limits.circuits or sent) // variants - reserved)
-    all_broadcasts = sum(loads[index].broadcasts for index in circuits)
-    least = max(ceil(len(circuits) / room), ceil(all_broadcasts / limits.broadcasts))
-    for number in count(min(least, len(circuits))):
-        bins: list[list[int]] = [[] for _ in range(number)]
-        totals = [0] * number
-        for index in sorted(circuits, key=lambda index: -loads[index].broadcasts):
-            lightest = min((b for b in range(number) if len(bins[b]) < room), key=lambda b: (totals[b], len(bins[b])))
-            bins[lightest].append(index)
-            totals[lightest] += loads[index].broadcasts
-        if max(totals) <= limits.broadcasts or number == len(circuits):
-            break
-    return bins
+def _capacity(limits: Limits, executions: int) -> np.ndarray:
+    """The same three figures for a full job."""
+    circuits = limits.executions // executions
+    most = min(circuits, limits.circuits or circuits), limits.broadcasts, limits.result_bits // executions
+    return np.maximum(np.array(most, dtype=float), 1)
+
+
+def _deal(sizes: np.ndarray, room: np.ndarray) -> list[list[int]]:
+    """Give each circuit, the largest first, to the emptiest job. One that does not fit there starts another."""
+    room[0] = max(room[0] // sizes[0, 0], 1) * sizes[0, 0]  # a circuit's variants stay together
+    fewest = min(ceil((sizes.sum(axis=0) / room).max()), len(sizes))
+    jobs: list[list[int]] = [[] for _ in range(fewest)]
+    totals, by_fullness = np.zeros_like(sizes), [(0.0, number) for number in range(fewest)]
+    for index in np.argsort(-(sizes / room).max(axis=1), kind="stable").tolist():
+        number = by_fullness[0][1]
+        if jobs[number] and (totals[number] + sizes[index] > room).any():
+            number = len(jobs)
+            jobs.append([])
+        else:
+            heapq.heappop(by_fullness)
+        jobs[number].append(index)
+        totals[number] += sizes[index]
+        heapq.heappush(by_fullness, ((totals[number] / room).max(), number))
+    return [sorted(members) for members in jobs]

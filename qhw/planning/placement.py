@@ -7,6 +7,7 @@ from functools import partial
 from qhw._util.text import counted
 from qhw.compiler.checking import validate_for_device
 from qhw.compiler.chip import Chip
+from qhw.compiler.native import choose_measurements
 from qhw.compiler.packing import DoesNotFit
 from qhw.compiler.placing import place
 from qhw.config import Config
@@ -88,7 +89,9 @@ def _place_as_before(plan: Plan, slots: list[Slot], config: Config, device: Devi
         copy, index = divmod(uses[slot.ops], len(known[slot.ops]))
         uses[slot.ops] += 1
         number, old = known[slot.ops][index]
-        circuits.setdefault((copy, number), []).append(replace(slot, ops=old.ops))
+        # An earlier version may have ended a qubit with `measure_2`, and so may an arm whose repeats were taken out.
+        ops = choose_measurements(old.ops, lambda op: op.gate == "measure_2")
+        circuits.setdefault((copy, number), []).append(replace(slot, ops=ops))
     placed = [slot for circuit in circuits.values() for slot in circuit]
     clash = "layout_from puts it on a qubit that avoid_qubits excludes"
     refuse(plan, ((slot, clash) for slot in placed if set(config.avoid_qubits) & set(used_qubits(slot.ops))))

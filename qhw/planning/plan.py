@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.devices.timing import Waits, crowding_cost, has_conditions, waits_side_by_side
-from qhw.program.ops import Op
+from qhw.program.ops import Op, bit_count
 from qhw.program.parts import Program, Purpose
 
 READOUT = -1
@@ -35,6 +35,13 @@ class Slot:
     ops: tuple[Op, ...]
     rounds: int = 1  # how often one execution plays it
     between_rounds: tuple[Op, ...] = ()
+    twirled_rounds: int = 1  # how many rounds in a row are twirled differently, within one variant
+
+    @property
+    def sent_width(self) -> int:
+        """Its bits in one execution: those of every round, and those of the measurements between rounds."""
+        unused = sum(op.gate != "reset" for op in self.between_rounds)
+        return self.rounds * bit_count(self.ops) + (self.rounds - 1) * unused
 
 
 Circuit = tuple[Slot, ...]

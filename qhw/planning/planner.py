@@ -21,9 +21,10 @@ from qhw.planning.budget import least_limit
 from qhw.planning.calibrations import Calibrations
 from qhw.planning.passes import passes_for
 from qhw.planning.placement import place_on_device
-from qhw.planning.plan import READOUT, Circuit, Job, Plan, Slot
+from qhw.planning.plan import Circuit, Job, Plan, Slot
 from qhw.planning.refusals import refuse
 from qhw.planning.scheduling import schedule_jobs
+from qhw.planning.sent_circuits import sent_widths
 from qhw.program.ops import bit_count, broadcasts
 from qhw.program.parts import Program
 from qhw.version import __version__
@@ -81,7 +82,7 @@ def plan_run(
     device = calibrations.current
     plan = replace(plan, backend=device.name, device=device)
     plan = _place_and_schedule(plan, slots, calibrations, limits, earlier=earlier)
-    plan = replace(plan, notes=(*_notes_on_calibrations(config, calibrations), *_notes_on_device(plan)))
+    plan = replace(plan, notes=(*_notes_on_calibrations(config, calibrations), *plan.notes, *_notes_on_device(plan)))
     _validate_broadcasts(plan, limits)
     if provider:
         return _validate_for_hardware(plan, device, limits)
@@ -96,7 +97,7 @@ def _place_and_schedule(
 
     def scheduled(*, frugal: bool) -> Plan:
         circuits = place_on_device(plan, slots, config, calibrations, earlier=earlier, frugal=frugal)
-        return schedule_jobs(replace(plan, circuits=tuple(circuits)), limits)
+        return schedule_jobs(replace(plan, circuits=tuple(circuits), notes=_notes_on_packing(circuits, config)), limits)
 
     if config.rounds != "auto":
         return scheduled(frugal=min(config.rounds, config.shots) >= _FRUGAL_ROUNDS)
@@ -144,6 +145,8 @@ def _validate_broadcasts(plan: Plan, limits: Limits) -> None:
 def _validate_for_hardware(plan: Plan, device: Device, limits: Limits) -> Plan:
     if any(job.shots * plan.variants * len(job.circuits) > limits.executions for job in plan.jobs):
         raise InputError(f"shots: a job holds {limits.executions:,} executions at most; take fewer, and set repeats")
+    if any(job.shots * sum(sent_widths(plan, job)) > limits.result_bits for job in plan.jobs):
+        raise InputError(f"shots: a job returns {limits.result_bits:,} bits at most; take fewer, and set repeats")
     if any(least_limit(job.seconds) > limits.job_seconds for job in plan.jobs):
         raise InputError("a job would pass IBM's limit of three hours of QPU time; take fewer shots or games")
     validate_routing(plan, plan.slots, device)
@@ -179,6 +182,15 @@ def _notes_on_calibrations(config: Config, calibrations: Calibrations) -> Iterat
         yield f"The simulated errors are {config.noise_scale:g} times the calibration's; predictions are not scaled."
 
 
+def _notes_on_packing(circuits: Sequence[Circuit], config: Config) -> tuple[str, ...]:
+    if config.pack == "auto" or config.layout_from:
+        return ()
+    kinds = {config.dynamical_decoupling and has_conditions(circuit[0].ops) for circuit in circuits}
+    not_full = sum(len(circuit) < config.pack for circuit in circuits)
+    # The last circuit of each kind takes what is left.
+    return (f"Fewer than {config.pack} games fitted side by side on the chip.",) if not_full > len(kinds) else ()
+
+
 def _notes_on_device(plan: Plan) -> Iterator[str]:
     config = plan.config
     yield from renaming_notes(plan.programs)
@@ -186,14 +198,11 @@ def _notes_on_device(plan: Plan) -> Iterator[str]:
         yield "Dynamical decoupling is not simulated."
     if config.dynamical_decoupling and not all(job.decoupled for job in plan.jobs):
         yield "Circuits with `if` blocks run without dynamical decoupling, which IBM refuses for them."
-    if config.pack != "auto" and not config.layout_from:
-        not_full = sum(len(circuit) < config.pack for circuit in plan.circuits if circuit[0].game != READOUT)
-        if not_full > len({job.decoupled for job in plan.jobs}):  # the last circuit of each kind takes what is left
-            yield f"Fewer than {config.pack} games fitted side by side on the chip."
     if plan.rounds > 1:
         yield f"Each execution plays its games for {plan.rounds} rounds."
     elif config.rounds == "auto" and plan.circuits:
         yield "More rounds than one would not lower the bill here, or need a reset that the device lacks."
-    widest = max((bit_count(slot.ops) for slot in plan.slots), default=0)
-    if config.twirl and widest > plan.variants // 2:
-        yield f"Twirling has {plan.variants // 2} patterns here, so measurements that far apart are flipped together."
+    if config.twirl and plan.slots:
+        apart = plan.variants * plan.slots[0].twirled_rounds // 2
+        if any(bit_count(slot.ops) > apart for slot in plan.slots):
+            yield f"Twirling has {apart} patterns here, so measurements that far apart are flipped together."

@@ -28,14 +28,18 @@ def readout_circuits(slots: Iterable[Slot], device: Device) -> list[tuple[Op, ..
         readouts = [Readout(qubit, gate) for qubit, gate in zip(gates_on, gates, strict=True) if gate]
         for first in (0, 1):
             flips = [x_gate(readout.qubit, device) for readout in readouts[first::2]]
-            measurements = [Op(gate, (qubit,), CLOSING, bit) for bit, (qubit, gate) in enumerate(readouts)]
+            # A qubit must end with plain `measure`, so one follows each `measure_2`. Its outcome is not used.
+            closing = [Readout(qubit, "measure") for qubit, gate in readouts if gate != "measure"]
+            measurements = [Op(gate, (qubit,), CLOSING, bit) for bit, (qubit, gate) in enumerate(readouts + closing)]
             circuits.append((*flips, *measurements))
     return circuits
 
 
-def prepared_values(slot: Slot) -> Iterator[tuple[Readout, int]]:
-    """For each bit of such a circuit, in order: what was measured, and the value that it was prepared in."""
+def prepared_values(slot: Slot) -> Iterator[tuple[int, Readout, int]]:
+    """For each qubit of such a circuit: the bit of its first measurement, that measurement, and the value prepared."""
     flipped = {op.qubits[0] for op in slot.ops if op.bit is None}
+    measured = set()
     for op in slot.ops:
-        if op.bit is not None:
-            yield Readout(op.qubits[0], op.gate), int(op.qubits[0] in flipped)
+        if op.bit is not None and (qubit := op.qubits[0]) not in measured:
+            measured.add(qubit)
+            yield op.bit, Readout(qubit, op.gate), int(qubit in flipped)

@@ -31,19 +31,19 @@ def ops_between_rounds(ops: Sequence[Op], device: Device) -> tuple[Op, ...] | No
     return tuple(between)
 
 
-def repeat_rounds(ops: Sequence[Op], between: Sequence[Op], rounds: int) -> list[Op]:
-    """The circuit several times over. Each round's bits follow the round before, and unused bits come last."""
-    width = bit_count(ops)
-    repeated, unused_bit = list(ops), rounds * width
-    for offset in range(width, rounds * width, width):
+def join_rounds(rounds: Sequence[Sequence[Op]], between: Sequence[Op]) -> list[Op]:
+    """One circuit that plays them in turn. Each round's bits follow the round before, and unused bits come last."""
+    width = bit_count(rounds[0])
+    joined, unused_bit = list(rounds[0]), len(rounds) * width
+    for number, ops in enumerate(rounds[1:], 1):
         for op in between:
             if op.gate == "reset":
-                repeated.append(op)
+                joined.append(op)
             else:
-                repeated.append(op._replace(bit=unused_bit))
+                joined.append(op._replace(bit=unused_bit))
                 unused_bit += 1
-        repeated += [_shift_bits(op, offset) for op in ops]
-    return repeated
+        joined += [_shift_bits(op, number * width) for op in ops]
+    return joined
 
 
 def _shift_bits(op: Op, offset: int) -> Op:

@@ -1,19 +1,22 @@
 """From placed circuits to jobs: their rounds, their twirling, and the circuits that measure readout errors."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import ceil
+from math import ceil, gcd
 
 from qhw.backends.provider import Limits
 from qhw.planning.budget import with_time_limits
-from qhw.planning.jobs import bill_for, load_of, loads_of, repeat_jobs, split_into_jobs
+from qhw.planning.jobs import Load, bill_for, load_of, split_into_jobs
 from qhw.planning.plan import READOUT, Circuit, Job, Plan, Slot
 from qhw.planning.readout_circuits import readout_circuits
 from qhw.planning.refusals import refuse
 from qhw.planning.rounds import ops_between_rounds
-from qhw.planning.twirling import count_variants
-from qhw.program.ops import bit_count, broadcasts
+from qhw.planning.twirling import MOST_PATTERNS, count_patterns
+from qhw.program.ops import Op, bit_count, broadcasts
 
 _AUTO_ROUNDS = (1, 2, 4, 8, 16, 32)
+_FEWEST_PATTERNS = 8
+"""Twirling gives up patterns to save a job, but goes no lower than this."""
 _READOUT_SHOTS = 4096
 """Readout circuits have no rounds, since a reset would add its own error. They are sent often enough for this many."""
 
@@ -21,7 +24,9 @@ _READOUT_SHOTS = 4096
 def schedule_jobs(plan: Plan, limits: Limits) -> Plan:
     """Give a plan with placed circuits its jobs. For `rounds: auto`, take the fewest that give the lowest bill."""
     wanted = plan.config.rounds
-    if wanted == 1 or not plan.circuits:
+    if not plan.circuits:
+        return plan
+    if wanted == 1:
         return _with_jobs(plan, limits)
     assert plan.device
     between = {slot: ops_between_rounds(slot.ops, plan.device) for slot in plan.slots}
@@ -40,51 +45,116 @@ def schedule_jobs(plan: Plan, limits: Limits) -> Plan:
         )
         return _with_jobs(replace(plan, circuits=circuits), limits)
 
+    widest = max(bit_count(slot.ops) + sum(op.gate != "reset" for op in ops or ()) for slot, ops in between.items())
+    most = max(min(limits.circuit_bits // widest, plan.config.shots), 1)
     if wanted != "auto":
-        return with_rounds(min(wanted, plan.config.shots))
+        return with_rounds(min(wanted, most))
     fewest_variants = 2 if plan.config.twirl else 1
-    most = min(limits.broadcasts // max(_most_broadcasts(plan) * fewest_variants, 1), plan.config.shots)
+    most = min(limits.broadcasts // max(_most_broadcasts(plan) * fewest_variants, 1), most)
     return min((with_rounds(n) for n in _AUTO_ROUNDS if n <= max(most, 1)), key=lambda each: each.seconds)
 
 
 def _with_jobs(plan: Plan, limits: Limits) -> Plan:
     config, device = plan.config, plan.device
     assert device
+    plan = _within_bit_limits(plan, limits)
     if config.twirl:
-        most = limits.broadcasts // max(_most_broadcasts(plan), 1)
-        plan = replace(plan, variants=count_variants((bit_count(slot.ops) for slot in plan.slots), most=most))
+        plan = _twirled(plan, limits)
     loads = [load_of(circuit, device, variants=plan.variants) for circuit in plan.circuits]
-    if copies := readout_copies(plan):
-        jobs = split_into_jobs(loads, config, limits, reserved=4 * copies)
-        plan, jobs = add_readout_circuits(plan, jobs, limits)
-    else:
-        jobs = split_into_jobs(loads, config, limits)
-    jobs = with_time_limits(repeat_jobs(jobs, config.repeats), limits, budget=config.max_qpu_seconds)
-    return replace(plan, jobs=tuple(jobs))
+    jobs = split_into_jobs(loads, limits, decoupling=config.dynamical_decoupling, reserved=readout_loads(plan, limits))
+    plan, jobs = add_readout_circuits(plan, jobs, limits)
+    loads += [load_of(circuit, device, variants=plan.variants) for circuit in plan.circuits[len(loads) :]]
+    jobs = [replace(job, seconds=bill_for([loads[i] for i in job.circuits], limits, device.name)) for job in jobs]
+    jobs = [replace(job, repeat=repeat) for repeat in range(config.repeats) for job in jobs]
+    return replace(plan, jobs=tuple(with_time_limits(jobs, limits, budget=config.max_qpu_seconds)))
 
 
-def readout_copies(plan: Plan) -> int:
-    """How often a job holds each circuit that measures readout errors. Without `mitigate` it has none."""
-    if not (plan.config.mitigate and plan.purpose == "play" and plan.circuits):
-        return 0
-    executions = ceil(max(max(slot.shots) for slot in plan.circuits[0]) / (plan.rounds * plan.variants))
-    return min(plan.rounds, ceil(_READOUT_SHOTS / (executions * plan.variants)))
+def _within_bit_limits(plan: Plan, limits: Limits) -> Plan:
+    """Part the games of any circuit that has too many bits, in one execution or in all. They keep their qubits."""
+    executions = _executions(plan) + (MOST_PATTERNS if plan.config.twirl else 0)  # variants round them up
+    copies = _wanted_readout_copies(plan)
+
+    def fits(slots: Sequence[Slot]) -> bool:
+        bits = sum(slot.sent_width for slot in slots)
+        readout_bits = copies * sum(map(bit_count, _readout_kinds(plan, slots)))
+        return bits <= limits.circuit_bits and executions * (bits + readout_bits) <= limits.result_bits
+
+    def parted(circuit: Circuit) -> Iterator[Circuit]:
+        start = 0
+        for end in range(1, len(circuit)):
+            if not fits(circuit[start : end + 1]):
+                yield circuit[start:end]
+                start = end
+        yield circuit[start:]
+
+    circuits = tuple(piece for whole in plan.circuits for piece in ([whole] if fits(whole) else parted(whole)))
+    if len(circuits) == len(plan.circuits):
+        return plan
+    note = "Fewer games share a circuit than fit on the chip, so that no result has more bits than a job may return."
+    return replace(plan, circuits=circuits, notes=(*plan.notes, note))
+
+
+def _twirled(plan: Plan, limits: Limits) -> Plan:
+    """Let the rounds play as many of the patterns as they can, and send the fewest variants that play the rest."""
+    patterns = count_patterns(bit_count(slot.ops) for slot in plan.slots)
+    twirled_rounds = gcd(plan.rounds, patterns // 2)  # two variants at least, so that every round is twirled evenly
+    variants = patterns // twirled_rounds
+    circuits = len(plan.circuits) + len(_readout_kinds(plan, plan.slots)) * _wanted_readout_copies(plan)
+    in_one_job = max((limits.circuits or limits.executions) // circuits, _FEWEST_PATTERNS // twirled_rounds)
+    most = min(in_one_job, limits.broadcasts // max(_most_broadcasts(plan), 1), _executions(plan))
+    most = min(most, (limits.circuits or limits.executions) // (1 + len(_readout_kinds(plan, plan.slots))))
+    while variants > max(most, 2):
+        variants //= 2
+    twirled = tuple(tuple(replace(slot, twirled_rounds=twirled_rounds) for slot in each) for each in plan.circuits)
+    return replace(plan, circuits=twirled, variants=variants)
+
+
+def readout_loads(plan: Plan, limits: Limits) -> list[Load]:
+    """The most that the circuits which measure readout errors can ask of one of the plan's jobs."""
+    loads = [Load(1, 0, 0, bit_count(ops), variants=plan.variants) for ops in _readout_kinds(plan, plan.slots)]
+    return loads * _readout_copies(plan, limits)
 
 
 def add_readout_circuits(plan: Plan, jobs: list[Job], limits: Limits) -> tuple[Plan, list[Job]]:
     """Each job measures its own qubits, because readout errors drift from one job to the next."""
+    if not (copies := _readout_copies(plan, limits)):
+        return plan, jobs
     assert plan.device
     circuits: list[Circuit] = list(plan.circuits)
     extended = []
     for job in jobs:
         first, shots = len(circuits), (job.shots * plan.variants,) * plan.config.repeats
-        for ops in readout_circuits(plan.slots_of(job), plan.device) * readout_copies(plan):
+        for ops in readout_circuits(plan.slots_of(job), plan.device) * copies:
             circuits.append((Slot(READOUT, len(circuits), shots, ops),))
         extended.append(replace(job, circuits=(*job.circuits, *range(first, len(circuits)))))
-    plan = replace(plan, circuits=tuple(circuits))
-    return plan, [replace(job, seconds=bill_for(loads_of(plan, job), limits)) for job in extended]
+    return replace(plan, circuits=tuple(circuits)), extended
+
+
+def _readout_kinds(plan: Plan, slots: Sequence[Slot]) -> list[tuple[Op, ...]]:
+    """The readout circuits for these slots, one copy of each. Without `mitigate` there are none."""
+    if plan.device and plan.config.mitigate and plan.purpose == "play":
+        return readout_circuits(slots, plan.device)
+    return []
+
+
+def _wanted_readout_copies(plan: Plan) -> int:
+    return min(plan.rounds, ceil(_READOUT_SHOTS / _executions(plan)))
+
+
+def _readout_copies(plan: Plan, limits: Limits) -> int:
+    """How often a job holds each readout circuit. Copies leave room for the games, or for a third of a job of them."""
+    if not (kinds := len(_readout_kinds(plan, plan.slots))):
+        return 0
+    room = (limits.circuits or limits.executions) // plan.variants
+    games = sum(circuit[0].game != READOUT for circuit in plan.circuits)
+    return max(min(_wanted_readout_copies(plan), (room - min(games, ceil(room / 3))) // kinds), 1)
+
+
+def _executions(plan: Plan) -> int:
+    """The most that any circuit needs, over all its variants."""
+    return ceil(max(max(slot.shots) for slot in plan.slots) / plan.rounds)
 
 
 def _most_broadcasts(plan: Plan) -> int:
     """Those of one variant of the circuit that has most."""
-    return max((sum(slot.rounds * broadcasts(slot.ops) for slot in circuit) for circuit in plan.circuits), default=0)
+    return max(sum(slot.rounds * broadcasts(slot.ops) for slot in circuit) for circuit in plan.circuits)

@@ -7,14 +7,14 @@ is sent and resumed like any run. Each arm keeps jobs of its own, which stand fo
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, count
+from itertools import accumulate, count, groupby
 from math import ceil
 from typing import NamedTuple
 
 from qhw.backends.provider import Limits
-from qhw.planning.jobs import Load, bill_for, load_of, loads_of, split_into_jobs
+from qhw.planning.jobs import Load, bill_for, load_of, loads_of, share_of_job, split_into_jobs
 from qhw.planning.plan import READOUT, Chunk, Circuit, Job, Plan
-from qhw.planning.scheduling import add_readout_circuits, readout_copies
+from qhw.planning.scheduling import add_readout_circuits, readout_loads
 
 
 class Sharing(NamedTuple):
@@ -60,7 +60,7 @@ def share_jobs(arms: Sequence[Plan], limits: Limits, *, first_number: int = 0) -
             }
             if not parts:
                 continue
-            bill = bill_for([load for number in parts for load in loads[number][batch]], limits)
+            bill = bill_for([load for number in parts for load in loads[number][batch]], limits, arms[0].backend)
             whole = replace(next(iter(parts.values())), repeat=repeat, shared=next(numbers), max_seconds=0)
             circuits = [[first_circuits[number] + index for index in part.circuits] for number, part in parts.items()]
             carrier_jobs.append(replace(whole, circuits=_interleave(circuits), seconds=bill))
@@ -105,12 +105,20 @@ def _split_into_batches(arms: Sequence[Plan], limits: Limits) -> Iterator[tuple[
             for index in (index for index in job.circuits if arm.circuits[index][0].game != READOUT):
                 load = load_of(arm.circuits[index], arm.device, variants=arm.variants)
                 alike[executions, job.decoupled].append(_Member(number, index, load))
-    for (_, decoupled), members in alike.items():
-        config = arms[0].config.model_copy(update={"dynamical_decoupling": decoupled})
-        reserved = 4 * sum(readout_copies(arms[number]) for number in {member.arm for member in members})
-        # Circuits are dealt out in turn, so every job gets some of each arm.
-        for job in split_into_jobs([member.load for member in members], config, limits, reserved=reserved):
-            yield job, [members[index] for index in job.circuits]
+    readouts = [readout_loads(arm, limits) for arm in arms]
+    for (executions, decoupled), members in alike.items():
+        # Each arm in a job brings its own readout circuits, so only as many arms share as leave half of it for games.
+        teams: list[tuple[list[_Member], list[Load]]] = []
+        for number, own in groupby(members, key=lambda member: member.arm):
+            if not teams or share_of_job(teams[-1][1] + readouts[number], limits, executions=executions) > 0.5:
+                teams.append(([], []))
+            teams[-1][0].extend(own)
+            teams[-1][1].extend(readouts[number])
+        for team, reserved in teams:
+            # Circuits are dealt out in turn, so every job gets some of each arm.
+            loads = [member.load for member in team]
+            for job in split_into_jobs(loads, limits, decoupling=decoupled, reserved=reserved):
+                yield job, [team[index] for index in job.circuits]
 
 
 def _take_part(
@@ -121,8 +129,6 @@ def _take_part(
     for batch, (job, members) in enumerate(batches):
         if circuits := sorted(member.circuit for member in members if member.arm == number):
             parts[batch] = replace(job, circuits=tuple(circuits))
-    if not readout_copies(arm):
-        return arm, parts
     arm = replace(arm, circuits=tuple(circuit for circuit in arm.circuits if circuit[0].game != READOUT))
     arm, jobs = add_readout_circuits(arm, list(parts.values()), limits)
     return arm, dict(zip(parts, jobs, strict=True))

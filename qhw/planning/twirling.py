@@ -1,6 +1,7 @@
 """Measurement twirling, which makes readout errors even between 0 and 1.
 
-A circuit is sent in several variants. Each puts an X before some of its measurements, and those bits are flipped back.
+A pattern puts an X before some of a game's measurements, and those bits are flipped back. Patterns change from round to
+round, and a circuit is sent in as many variants as it takes to play them all.
 """
 
 from collections.abc import Iterable, Sequence
@@ -10,27 +11,24 @@ from qhw.devices.device import Device
 from qhw.program.bits import mask_of
 from qhw.program.ops import Op
 
-_MOST_VARIANTS = 64
+MOST_PATTERNS = 64
 
 
-def count_variants(widths: Iterable[int], *, most: int) -> int:
-    """How many variants give every bit of the widest game a pattern of its own: a power of two, and two at least."""
-    variants, needed = 2, 2 * max(widths, default=1)
-    while variants < needed and 2 * variants <= min(most, _MOST_VARIANTS):
-        variants *= 2
-    return variants
+def count_patterns(widths: Iterable[int]) -> int:
+    """How many patterns flip every bit of the widest game in a way of its own: a power of two, and two at least."""
+    return min(2 << (max(widths, default=1) - 1).bit_length(), MOST_PATTERNS)
 
 
-def flipped_bits(variant: int, variants: int, width: int) -> int:
-    """The mask of the bits that a variant flips.
+def flipped_bits(pattern: int, patterns: int, width: int) -> int:
+    """The mask of the bits that a pattern flips.
 
-    The patterns are rows of a Hadamard matrix and their complements. Over all variants, any three bits with patterns
-    of their own meet in all eight ways equally often.
+    The first half of the patterns are the rows of a Hadamard matrix, and the second half their complements. Over them
+    all, any three bits that are flipped in ways of their own meet in all eight ways equally often.
     """
-    half = variants // 2
+    half = patterns // 2
     if not half:
         return 0
-    return mask_of(bit for bit in range(width) if (variant & (half + bit % half)).bit_count() % 2)
+    return mask_of(bit for bit in range(width) if (pattern & (half + bit % half)).bit_count() % 2)
 
 
 def x_gate(qubit: int, device: Device) -> Op:

@@ -150,6 +150,7 @@ def _encode_slot(slot: Slot) -> Json:
         "ops": _encode_ops(slot.ops),
         "rounds": slot.rounds,
         "between_rounds": _encode_ops(slot.between_rounds),
+        "twirled_rounds": slot.twirled_rounds,
     }
 
 
@@ -161,6 +162,7 @@ def _decode_slot(stored: Json) -> Slot:
         ops=_decode_ops(stored["ops"]),
         rounds=stored.get("rounds", 1),
         between_rounds=_decode_ops(stored.get("between_rounds", ())),
+        twirled_rounds=stored.get("twirled_rounds", 1),
     )
 
 

@@ -14,7 +14,7 @@ import qhw
 from qhw.analysis.inversion import invert
 from qhw.analysis.mitigation import nearest_distribution
 from qhw.devices.snapshots import snapshot
-from qhw.planning.twirling import count_variants, flipped_bits
+from qhw.planning.twirling import count_patterns, flipped_bits
 from tests.support import (
     AUTHORS_SAMPLE,
     CIRCUITS,
@@ -106,9 +106,10 @@ def test_the_nearest_distribution_has_no_negative_chance():
 
 
 def test_the_circuits_are_estimated_and_measure_as_the_games_do(cli, ibm):
-    plain, mitigated = (qhw.estimate(AUTHORS_SAMPLE, backend="ibm_kingston", mitigate=on) for on in (False, True))
-    assert (plain.circuits, plain.qpu_seconds, mitigated.circuits, mitigated.qpu_seconds) == (1, 3, 3, 5)
-    qhw.run(AUTHORS_SAMPLE, backend="ibm_kingston", mitigate=True, shots=10, yes=True)
+    history = q3t("measure 5", "cnot 1 5", "measure 5", "cnot 5 1", "measure 1", finish=False)
+    plain, mitigated = (qhw.estimate(history, backend="ibm_kingston", mitigate=on) for on in (False, True))
+    assert (plain.circuits, plain.qpu_seconds, mitigated.circuits, mitigated.qpu_seconds) == (1, 3, 5, 8)
+    qhw.run(history, backend="ibm_kingston", mitigate=True, shots=10, yes=True)
     game, *calibration = (
         {(inst.name, circuit.find_bit(inst.qubits[0]).index) for inst in circuit.data if inst.clbits}
         for circuit in ibm.circuits(*ibm.jobs.values())
@@ -184,7 +185,7 @@ def test_what_cannot_be_mended_is_said(cli, ibm, write):
 
 @pytest.mark.parametrize("width", [1, 2, 5, 16, 17])
 def test_any_three_twirled_bits_meet_in_every_way_equally_often(width):
-    variants = count_variants([width], most=1000)
+    variants = count_patterns([width])
     patterns = [flipped_bits(variant, variants, width) for variant in range(variants)]
     for bits in combinations(range(width), size := min(width, 3)):
         ways = [tuple(pattern >> bit & 1 for bit in bits) for pattern in patterns]

@@ -1,6 +1,7 @@
 """Estimates, time limits and bills, held against published records of real jobs."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -9,8 +10,9 @@ from hypothesis import strategies as st
 import qhw
 from qhw.backends.ibm.billing import IBM_LIMITS, read_charge, read_quota
 from qhw.backends.provider import Quota
+from qhw.devices.snapshots import snapshot
 from qhw.planning.budget import Allowance, with_time_limits
-from qhw.planning.jobs import Load, bill_for
+from qhw.planning.jobs import Load, bill_for, typical_bill
 from qhw.planning.plan import Job
 from tests.support import AUTHORS_SAMPLE, KINGSTON, SECOND_CHANCE, SMALL_DEVICE
 
@@ -23,7 +25,26 @@ def test_estimates_come_within_a_tenth_of_recorded_bills(executions, billed):
 
 def test_the_recorded_job_with_if_blocks_is_priced_from_its_schedule():
     # 26 circuits of 8,192 shots on ibm_kingston, which lasted 343.8 µs on average and rested for 50 µs.
-    assert bill_for([Load(8192, 19, 343.8e-6 + 50e-6)] * 26, IBM_LIMITS) == pytest.approx(86, 0.03)
+    assert bill_for([Load(8192, 19, 343.8e-6 + 50e-6)] * 26, IBM_LIMITS, "ibm_kingston") == pytest.approx(86, 0.03)
+
+
+@pytest.mark.parametrize(("circuits", "seconds", "billed"), [(3, 0.065, 3), (37, 0.979, 4)])
+def test_the_recorded_jobs_on_phoenix_are_priced_as_they_were_billed(circuits, seconds, billed):
+    # They had 2,048 shots a circuit. qhw's own 10 µs an execution is more than that device needs.
+    for overhead in 10e-6, 6.5e-6:
+        loads = [Load(2048, 0, seconds / circuits / 2048 - overhead)] * circuits
+        assert bill_for(loads, IBM_LIMITS, "ibm_phoenix") == billed
+        assert bill_for(loads, IBM_LIMITS, "ibm_kingston") == billed - 1
+
+
+def test_a_job_on_phoenix_is_not_stopped_at_its_limit(cli, ibm):
+    ibm.queues["ibm_phoenix"] = 0
+    flags = SECOND_CHANCE, "--backend", "ibm_phoenix", "--yes", "--shots", 100
+    assert "--max-qpu-seconds 4" in cli("run", *flags, "--max-qpu-seconds", 3, code=2).err
+    cli("run", *flags, "--max-qpu-seconds", 4)
+    status = cli("status", "latest", "--json").json
+    assert (status["estimated_seconds"], status["qpu_seconds"]) == (3, 3)
+    assert typical_bill(32, replace(snapshot("fake_miami"), name="ibm_phoenix"), IBM_LIMITS) == 3
 
 
 def test_each_job_is_billed_in_whole_seconds():

@@ -15,11 +15,8 @@ from qiskit_ibm_runtime.executor_sampler import Sampler
 import qhw
 from qhw._util.timeouts import Deadline
 from qhw.backends.ibm import workarounds
-from qhw.backends.ibm.billing import IBM_LIMITS
 from qhw.backends.registry import IBM
-from qhw.config import Config
 from qhw.devices.snapshots import snapshot
-from qhw.planning.jobs import Load, split_into_jobs
 from qhw.store.store import Store
 from tests.standin import CRN, PAID_CRN, TOKEN
 from tests.support import (
@@ -295,22 +292,6 @@ def test_circuits_go_in_a_qpy_version_that_ibm_takes(cli, ibm, monkeypatch):
     assert [job["params"]["quantum_program"]["circuits"]["qpy_version"] for job in ibm.jobs.values()] == [17]
     monkeypatch.setattr(workarounds, "cap_qpy_version", lambda service: None)
     assert "QPY version 18" in cli("run", SECOND_CHANCE, *SMALL_DEVICE, "--shots", 10, code=1).err
-
-
-@pytest.mark.parametrize(
-    ("loads", "sizes"),
-    [
-        ([Load(4096, 0, 1e-4)] * 2441, [2441]),
-        ([Load(4096, 0, 1e-4)] * 2442, [1221, 1221]),
-        ([Load(4_000_000, 0, 1e-4)] * 5, [2, 2, 1]),
-        ([Load(10, 30, 1e-4)] * 161, [54, 54, 53]),
-        ([Load(10, 1300, 1e-4)] * 3, [1, 1, 1]),
-    ],
-)
-def test_circuits_go_in_the_fewest_jobs_that_fit(loads, sizes):
-    jobs = split_into_jobs(loads, Config(), IBM_LIMITS)
-    assert [len(job.circuits) for job in jobs] == sizes
-    assert sorted(circuit for job in jobs for circuit in job.circuits) == list(range(len(loads)))
 
 
 def test_several_jobs_keep_to_the_rate_limit(cli, ibm, monkeypatch):

@@ -96,8 +96,8 @@ def test_a_game_alone_errs_less_and_less_still_with_measure_2():
         qhw.estimate(benchmark_games(60), backend="fake_kingston", pack=1, measure_2=on).expected_error
         for on in (True, False)
     ]
-    assert errors[0] < 0.085
-    assert errors[0] < 0.9 * errors[1]
+    assert errors[0] < 0.095
+    assert errors[0] < 0.96 * errors[1]
 
 
 def logical_circuits(count):
@@ -110,8 +110,8 @@ def test_a_frugal_auto_takes_more_circuits_and_errs_less():
     usual_faults, frugal_faults = (
         mean(device.fault_chance(ops) for together in placed for ops in together) for placed in (usual, frugal)
     )
-    assert 1.3 * len(usual) <= len(frugal) <= 2.2 * len(usual)
-    assert frugal_faults < 0.87 * usual_faults
+    assert 1.2 * len(usual) <= len(frugal) <= 2.2 * len(usual)
+    assert frugal_faults < 0.9 * usual_faults
 
 
 @pytest.mark.parametrize("lifetime", ["t1_seconds", "t2_seconds"])

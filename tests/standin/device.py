@@ -17,6 +17,8 @@ from qiskit_aer.noise import pauli_error
 
 @cache
 def snapshot(device, kind):
+    if device == "ibm_phoenix":  # the client has no snapshot of it, so it gets a small chip with its short rest
+        return snapshot("ibm_hanoi", kind) | {"backend_name": device, "default_rep_delay": 1}
     short = device.removeprefix("ibm_")
     folder = Path(find_spec("qiskit_ibm_runtime").origin).parent / "fake_provider/backends" / short
     return json.loads((folder / f"{kind}_{short}.json").read_text()) | {"backend_name": device}

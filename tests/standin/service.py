@@ -108,7 +108,7 @@ class StandIn(ThreadingHTTPServer):
             data.append({"results": results, "metadata": {}})
         delay = snapshot(job["backend"], "conf")["default_rep_delay"] * 1e-6 + 10e-6
         job["_execution_seconds"] = shots * sum(delay + length(circuit) for circuit in circuits)
-        needed = math.ceil(1.7 + job["_execution_seconds"])
+        needed = math.ceil((2.7 if job["backend"] == "ibm_phoenix" else 1.7) + job["_execution_seconds"])
         job["_seconds"] = min(needed, job.get("cost") or needed)
         self.seconds_used += job["_seconds"]
         if job["_seconds"] < needed:

@@ -50,7 +50,7 @@ PLAN = Plan(
             purpose="certify",
         ),
     ),
-    circuits=((Slot(0, 1, (10, 20), (OP,), rounds=2, between_rounds=(OP,)),),),
+    circuits=((Slot(0, 1, (10, 20), (OP,), rounds=2, between_rounds=(OP,), twirled_rounds=2),),),
     jobs=(Job((0,), 1, 20, seconds=3.0, max_seconds=4, decoupled=True, shared=5),),
     device=Device(
         name="acme_one",

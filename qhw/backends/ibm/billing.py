@@ -12,6 +12,12 @@ IBM_LIMITS = Limits(
     jobs_per_minute=5,
     job_overhead_seconds=1.7,
     execution_overhead_seconds=10e-6,
+    # IBM states none of the next three. It splits a job of many circuits and bills each part, and it fails one whose
+    # result is too large (error 5302) after the time is spent.
+    circuits=300,
+    circuit_bits=8_192,
+    result_bits=100_000_000,
+    device_overhead_seconds={"ibm_phoenix": 2.7},
 )
 
 _SECONDS_PER_RESOURCE_UNIT = 60
