@@ -106,9 +106,9 @@ def test_the_nearest_distribution_has_no_negative_chance():
 
 
 def test_the_circuits_are_estimated_and_measure_as_the_games_do(cli, ibm):
-    history = q3t("measure 5", "cnot 1 5", "measure 5", "cnot 5 1", "measure 1", finish=False)
+    history = CIRCUITS / "paper-table-2.yaml"
     plain, mitigated = (qhw.estimate(history, backend="ibm_kingston", mitigate=on) for on in (False, True))
-    assert (plain.circuits, plain.qpu_seconds, mitigated.circuits, mitigated.qpu_seconds) == (1, 3, 5, 8)
+    assert (plain.circuits, plain.qpu_seconds, mitigated.circuits, mitigated.qpu_seconds) == (1, 3, 5, 5)
     qhw.run(history, backend="ibm_kingston", mitigate=True, shots=10, yes=True)
     game, *calibration = (
         {(inst.name, circuit.find_bit(inst.qubits[0]).index) for inst in circuit.data if inst.clbits}
