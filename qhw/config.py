@@ -125,11 +125,15 @@ class Config(Keys):
     )
     simulate: bool = Field(default=False, description="Simulate the device from its live calibration; spend nothing")
     noise_scale: float = Field(default=1, ge=0, le=1000, description="Multiply the simulated errors by this")
+    origin: Annotated[Literal["simulated", "hardware"], Word] | None = Field(
+        default=None, description="What a Qiskit backend is, where qhw would have to guess"
+    )
 
     def seed_or_drawn(self) -> int:
         return secrets.randbelow(2**32) if self.seed is None else self.seed
 
 
+FLAG_KEYS = tuple(key for key in Config.model_fields if key != "origin")  # no command can name a Qiskit backend
 RECONCILE_KEYS = ("history", "feed_forward", "verify", "label")
 NOT_FOR_LIVE_GAMES = ("history", "mitigate", "repeats", "layout_from")
 

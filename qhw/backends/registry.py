@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from qhw._util.timeouts import Deadline
 from qhw.backends.ibm.billing import IBM_LIMITS
 from qhw.backends.provider import Instance, Provider
-from qhw.backends.qiskit_backend.handles import is_qiskit_backend
+from qhw.backends.qiskit_backend.handles import find_backend, is_qiskit_backend, token_in
 from qhw.config import Config
+from qhw.errors import InputError
 
 LEAST_BUSY = "least_busy"
 
@@ -49,6 +51,29 @@ PROVIDERS = {kind.name: kind for kind in (IBM, QISKIT)}
 def provider_for(backend: str) -> ProviderKind | None:
     """The provider that runs a backend, or None if qhw simulates it."""
     return next((kind for kind in PROVIDERS.values() if kind.serves(backend)), None)
+
+
+def origin_of(config: Config) -> Literal["simulated", "hardware"]:
+    """What a config's backend is. The config's `origin` settles that only where qhw has to guess."""
+    name = config.backend.partition("@")[0]
+    is_simulated, is_certain = provider_for(name) is None, not is_qiskit_backend(name)
+    if backend := find_backend(token_in(config.backend)):
+        from qhw.backends.qiskit_backend import vendors
+
+        is_simulated, is_certain = vendors.looks_simulated(backend), vendors.simulates_locally(backend)
+    found: Literal["simulated", "hardware"] = "simulated" if is_simulated else "hardware"
+    if is_certain and config.origin not in (None, found):
+        raise InputError(f"origin: {name} is {found}, and cannot be stored as {config.origin}")
+    return config.origin or found
+
+
+def needs_deferring(config: Config) -> bool:
+    """Whether the backend measures only at the end of a circuit."""
+    if not (backend := find_backend(token_in(config.backend))):
+        return False
+    from qhw.backends.qiskit_backend.vendors import measures_only_at_the_end
+
+    return measures_only_at_the_end(backend)
 
 
 def is_hardware(config: Config) -> bool:

@@ -13,7 +13,7 @@ from qhw._util.text import keyword, quoted
 from qhw.cli import completion
 from qhw.cli.help import ADVANCED, COMMON, SectionedCommand
 from qhw.cli.terminal import complain
-from qhw.config import Config, load_config
+from qhw.config import FLAG_KEYS, Config, load_config
 from qhw.errors import InputError
 
 Games = Annotated[
@@ -126,7 +126,7 @@ def configured(*keys: str, but: tuple[str, ...] = ()) -> Callable[[Callable[...,
 
     The command receives the file and the flags merged into one `Config`, as its parameter `config`.
     """
-    keys = keys or tuple(key for key in Config.model_fields if key not in but)
+    keys = keys or tuple(key for key in FLAG_KEYS if key not in but)
     file_option = typer.Option(
         "--config", metavar="FILE", help="A YAML file of settings, such as `backend: ideal`; a flag overrides it"
     )
@@ -148,10 +148,10 @@ def with_setting_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_settings(**arguments: Any) -> None:
-        settings = {key: arguments.pop(key) for key in Config.model_fields}
+        settings = {key: arguments.pop(key) for key in FLAG_KEYS}
         command(settings=settings, **arguments)
 
-    return _replace_parameter(with_settings, "settings", {key: _flag(key) for key in Config.model_fields})
+    return _replace_parameter(with_settings, "settings", {key: _flag(key) for key in FLAG_KEYS})
 
 
 def _replace_parameter(command: Callable[..., None], name: str, flags: dict[str, Any]) -> Callable[..., None]:

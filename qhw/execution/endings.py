@@ -39,6 +39,7 @@ def describe_stops(ledger: Ledger) -> list[str]:
 
 def _describe_stop(job: JobRecord, *, of: int) -> str:
     if remote := job.current:
-        line = f"job {job.number + 1} of {of} ({remote.id}) {_STOPS[job.state]}"
+        known_id = "" if remote.id == remote.tag else f" ({remote.id})"
+        line = f"job {job.number + 1} of {of}{known_id} {_STOPS[job.state]}"
         return f"{line}: {remote.reason}" if remote.reason else line
     return f"job {job.number + 1} of {of} {_STOPS[job.state]} before it was sent"

@@ -12,7 +12,7 @@ from qhw._util.parallel import dask_client
 from qhw._util.timeouts import Deadline
 from qhw.backends.provider import Provider
 from qhw.backends.qiskit_backend.handles import rebind, token_in
-from qhw.backends.registry import LEAST_BUSY, PROVIDERS, QISKIT, SNAPSHOT_LIMITS, ProviderKind, provider_for
+from qhw.backends.registry import LEAST_BUSY, PROVIDERS, QISKIT, SNAPSHOT_LIMITS, ProviderKind, origin_of, provider_for
 from qhw.config import Config
 from qhw.errors import InputError, NotFinished, QhwError
 from qhw.execution.device_run import DeviceRun
@@ -65,6 +65,7 @@ class Runner:
     ) -> tuple[Plan, Estimate]:
         """Place the programs and split them into jobs. Nothing is stored or sent. `earlier` acts as `layout_from`."""
         earlier, kind = earlier or self.earlier_plan(config), provider_for(config.backend)
+        origin_of(config)  # to refuse an `origin` that is not so
         if kind is None:
             plan = plan_run(programs, config, offline_calibrations(config), SNAPSHOT_LIMITS, earlier=earlier)
         elif kind is QISKIT:

@@ -103,7 +103,12 @@ class Sender:
             ledger.update(attempt, state="refused", error=str(refusal))
             if refusal.too_fast:
                 return self.back_off.next_wait()
-            raise GaveUp(str(refusal)) from None
+            if self.provider.lists_jobs:
+                raise GaveUp(str(refusal)) from None
+            # No listing can confirm the refusal, so the job counts as failed, and only the user sends it again.
+            ledger.record_remote_job(attempt, attempt.tag)
+            ledger.update(record.remotes[-1], status="failed", reason=str(refusal), bill="exact", seconds=0.0)
+            return 0.0
         except RequestFailed as failure:
             self._lost[record.number] += 1
             ledger.update(attempt, error=str(failure))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from qhw._util.timeouts import NoAnswer, scaled
-from qhw.backends.provider import JobStatus, Provider, RequestFailed
+from qhw.backends.provider import Charge, JobStatus, Provider, RequestFailed
 from qhw.errors import BackendError
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Chunk, Plan
@@ -58,7 +58,8 @@ class Synchronizer:
         """Store the charges and calibrations of jobs that have ended. What fails now is asked for next time."""
 
         def store_charge(remote: RemoteJob) -> None:
-            ledger.update(remote, **self.provider.charge(remote.id)._asdict())
+            charge = Charge("exact", 0.0) if self.plan.origin == "simulated" else self.provider.charge(remote.id)
+            ledger.update(remote, **charge._asdict())
 
         def store_calibration(number: int, remote: RemoteJob) -> None:
             self.store.set_calibration(self.plan.run, number, self.provider.calibration(remote.id))

@@ -1,15 +1,22 @@
 """Planning a run on a user's own Qiskit backend. Importing this module imports Qiskit."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 
+from qhw._util.text import quoted
+from qhw.backends.qiskit_backend import vendors
 from qhw.backends.qiskit_backend.service import QiskitProvider
-from qhw.backends.registry import QISKIT
+from qhw.backends.registry import QISKIT, origin_of
 from qhw.config import Config
-from qhw.devices.device import Device
+from qhw.errors import InputError
 from qhw.planning.device_choice import plan_on_hardware
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
+from qhw.planning.planner import new_plan
+from qhw.planning.sent_circuits import circuits_to_send
+from qhw.program.deferring import is_static
+from qhw.program.ops import used_qubits
 from qhw.program.parts import Program
 
 
@@ -17,25 +24,51 @@ def plan_on_qiskit_backend(
     programs: Sequence[Program], config: Config, provider: QiskitProvider, *, earlier: Plan | None
 ) -> tuple[Plan, Estimate]:
     """Plan as for any device, with the settings that the backend can honour, and say what qhw cannot know of it."""
-    settings: dict[str, object] = {"backend": provider.title, "dynamical_decoupling": False}
-    if config.pack == "auto" and provider.is_simulator and not config.simulate:
+    origin = origin_of(config)
+    settings: dict[str, object] = {"dynamical_decoupling": False}
+    if config.pack == "auto" and origin == "simulated" and not config.simulate:
         settings["pack"] = 1  # a state vector of a packed circuit would not fit in memory
+    if vendors.measures_only_at_the_end(provider.backend):
+        _validate_deferral(programs, config, provider)
+        settings["rounds"] = 1
+    is_dynamic = not all(is_static(part.ops) for program in programs for part in program.parts)
+    if provider.takes_dynamic_circuits_alone and is_dynamic and not config.mitigate:
+        # Then each of the backend's jobs is stored, and sent again, by itself. But each would need readout circuits.
+        provider = copy(provider)
+        provider.limits = replace(provider.limits, circuits=1)
     plan, estimate = plan_on_hardware(
         programs, config.model_copy(update=settings), provider, provider_name=QISKIT.name, earlier=earlier
     )
-    plan = replace(plan, notes=(*plan.notes, *_notes(config, provider.device(provider.title))))
+    stored_config = plan.config.model_copy(update={"backend": provider.title})
+    plan = replace(plan, config=stored_config, notes=(*plan.notes, *_notes(config, provider)))
     if config.simulate:
         return plan, estimate
-    provider.validate(plan.backend, [slot.ops for slot in plan.slots])  # to refuse now what cannot be translated
-    estimate = replace(estimate, instance=None)
-    if provider.is_simulator:
-        return replace(plan, origin="simulated"), replace(estimate, hardware=False)
-    unpriced = f"qhw cannot tell what {plan.backend} charges, so qpu_seconds is no price and max_qpu_seconds no limit"
-    return plan, replace(estimate, warnings=[*estimate.warnings, unpriced])
+    sent = [circuits_to_send(plan, job) for job in plan.jobs if job.repeat == 0]
+    provider.validate(plan.backend, [ops for circuits in sent for ops in circuits])  # to refuse before the user agrees
+    warnings = list(estimate.warnings)
+    if (calls := config.repeats * sum(len(provider.run_inputs(circuits)) for circuits in sent)) > len(plan.jobs):
+        warnings.append(f"{plan.backend} cannot take a job's circuits at once, so it gets {calls:,} jobs in all")
+    if origin == "hardware":
+        warnings.append(
+            f"qhw cannot tell what {plan.backend} charges, so qpu_seconds is no price and max_qpu_seconds no limit"
+        )
+    estimate = replace(estimate, instance=None, hardware=origin == "hardware", warnings=warnings)
+    return replace(plan, origin=origin), estimate
 
 
-def _notes(config: Config, device: Device) -> Iterator[str]:
+def _validate_deferral(programs: Sequence[Program], config: Config, provider: QiskitProvider) -> None:
+    cause = f"{provider.title} measures only at the end of a circuit"
+    if config.rounds not in (1, "auto"):
+        raise InputError(f"rounds: {cause}, so it plays one round")
+    qubits = len(provider.device(provider.title).qubits)
+    for program in new_plan(programs, config).programs:
+        if (needed := max((len(used_qubits(part.ops)) for part in program.parts), default=0)) > qubits:
+            place = f"{program.game.source}: game {quoted(program.game.name)}"
+            raise InputError(f"{place}: {cause}, so the game needs {needed} qubits, and there are {qubits}")
+
+
+def _notes(config: Config, provider: QiskitProvider) -> Iterator[str]:
     if config.dynamical_decoupling:
         yield "qhw adds no dynamical decoupling on a Qiskit backend."
-    if not any(gate.error for gate in device.gates):
-        yield f"{device.name} states no error rates, so qhw's prediction of it has no gate or readout errors."
+    if not any(gate.error for gate in provider.device(provider.title).gates):
+        yield f"{provider.title} states no error rates, so qhw's prediction of it has no gate or readout errors."

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from qhw.backends.registry import needs_deferring
 from qhw.config import Config
 from qhw.games import compile_game
 from qhw.games.rules import Options
+from qhw.program.deferring import defer_measurements, is_static
 from qhw.program.parts import Program, add_repeat_measurements
 from qhw.program.support import AffineSupport
 from qhw.program.witnesses import make_witnesses
@@ -14,11 +16,24 @@ Pass = Callable[[Program], Program]
 
 
 def passes_for(config: Config) -> list[Pass]:
-    return [verify] if config.verify else []
+    return [each for each, is_wanted in ((verify, config.verify), (defer, needs_deferring(config))) if is_wanted]
 
 
 def verify(program: Program) -> Program:
     return replace(program, parts=tuple(map(add_repeat_measurements, program.parts)))
+
+
+def defer(program: Program) -> Program:
+    """A game with `if` blocks is left as it is, for placement to refuse."""
+    if any(op.when for part in program.parts for op in part.ops):
+        return program
+    notes = program.notes
+    if not all(is_static(part.ops) for part in program.parts):
+        notes += (
+            "Its measurements were deferred to the end of the circuit, with fresh qubits for those that are used "
+            "again. The ideal outcomes are the same, but nothing was measured or reset in mid-circuit.",
+        )
+    return replace(program, parts=tuple(map(defer_measurements, program.parts)), notes=notes)
 
 
 def certify(program: Program, config: Config) -> Program:

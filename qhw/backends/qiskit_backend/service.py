@@ -5,6 +5,7 @@ sent it, or through `retrieve_job` where a vendor has added that.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,13 +15,15 @@ from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 
 from qhw._util.timeouts import Clock, Deadline
-from qhw.backends.provider import Charge, Instance, JobStatus, Limits, Quota, RequestFailed, Submission
+from qhw.backends.provider import Charge, Instance, JobStatus, Limits, Quota, Refused, RequestFailed, Submission
+from qhw.backends.qiskit_backend import vendors
 from qhw.backends.qiskit_backend.handles import find_backend, name_of
-from qhw.backends.qiskit_backend.targets import device_from_target, is_simulator
+from qhw.backends.qiskit_backend.targets import device_from_target
 from qhw.backends.qiskit_backend.translation import Translator
 from qhw.devices.device import Device
 from qhw.errors import BackendError, InputError
 from qhw.program.bits import CHUNK_SHOTS, Bits, from_words
+from qhw.program.deferring import is_static
 from qhw.program.ops import Op
 
 _STATUSES = {
@@ -32,18 +35,25 @@ _STATUSES = {
     "ERROR": "failed",
     "CANCELLED": "cancelled",
 }
+_PRECEDENCE = ("running", "queued", "unknown", "failed", "cancelled", "done")  # for a job that went in pieces
 _NO_LIMIT = 10**9
 
 
 @dataclass
-class _SentJob:
+class _Piece:
+    """One of the backend's jobs. One of qhw's goes in several if the backend cannot take all its circuits at once."""
+
     job: Any
     backend: Any  # held, so that it outlives a call such as `submit(backend=FakeFez())`
+    seed: int | None = None
     result: Any = None
 
 
-_sent: dict[str, _SentJob] = {}
-"""The jobs of this process whose shots are not stored yet. They outlive the call that sent them."""
+_sent: dict[str, list[_Piece]] = {}
+"""By id, the jobs of this process whose shots are not stored yet. They outlive the call that sent them."""
+
+_partly_sent: dict[str, list[_Piece]] = {}
+"""By their attempts' common tag, the jobs whose sending broke off. Another attempt sends only the rest."""
 
 
 class QiskitProvider:
@@ -54,6 +64,7 @@ class QiskitProvider:
 
     def __init__(self, token: str | None) -> None:
         self._backend = find_backend(token)
+        self.takes_dynamic_circuits_alone = vendors.is_ionq(self._backend)
         self.title = "the Qiskit backend" if self._backend is None else name_of(self._backend)
         self.instance = Instance(token or "", self.title, "", "")
         self.limits = Limits(
@@ -76,13 +87,14 @@ class QiskitProvider:
             )
         return self._backend
 
-    @cached_property
-    def is_simulator(self) -> bool:
-        return is_simulator(self.backend)
-
     def to_qiskit(self, ops: Sequence[Op]) -> QuantumCircuit:
         """A placed circuit as it is sent, in the backend's own gates."""
-        return self._translator.translate(ops)
+        circuit = self._translator.translate(ops)
+        measured = [op.qubits[0] for op in ops if op.bit is not None]
+        if vendors.is_ionq(self.backend) and len(set(measured)) < len(measured):
+            # Unless a gate follows a measurement, IonQ's client reads each qubit once and copies that to both bits.
+            circuit.id(measured[0])
+        return circuit
 
     def set_deadline(self, deadline: Deadline) -> None:
         """The backend's calls are the user's own code, which need not be safe in another thread, so none is cut off."""
@@ -105,18 +117,30 @@ class QiskitProvider:
     def validate(self, name: str, circuits: Sequence[Sequence[Op]]) -> None:
         for ops in circuits:
             self.to_qiskit(ops)
+        if vendors.measures_only_at_the_end(self.backend) and not all(map(is_static, circuits)):
+            raise InputError(f"{self.title} measures only at the end of a circuit, and these go on after a measurement")
 
     def submit(self, submission: Submission) -> str:
-        circuits = [self.to_qiskit(ops) for ops in submission.circuits]
         wished = {"memory": True, "seed_simulator": submission.seed}
         options = {name: value for name, value in wished.items() if hasattr(self.backend.options, name)}
+        common_tag, _, digits = submission.tags[-1].rpartition("-")
+        inputs, pieces = self.run_inputs(submission.circuits), _partly_sent.setdefault(common_tag, [])
         try:
-            job = self.backend.run(circuits, shots=submission.shots, **options)
-            # A backend's ids need not differ from another's, so the attempt's own random digits are added.
-            job_id = f"{job.job_id()}/{submission.tags[-1][-8:]}"
+            for run_input in inputs[len(pieces) :]:
+                job = self.backend.run(run_input, shots=submission.shots, **options)
+                pieces.append(_Piece(job, self.backend, submission.seed))
         except Exception as error:
-            raise self._failure("submitting a job", error) from None
-        _sent[job_id] = _SentJob(job, self.backend)
+            if pieces:
+                raise self._failure(f"submitting the rest of a job, after {_ids(pieces)}", error) from None
+            if not (vendors.simulates_locally(self.backend) or vendors.is_rejection(error)):
+                raise self._failure("submitting a job", error) from None
+            if "mid-circuit" in str(error).casefold() and not self.takes_dynamic_circuits_alone:
+                self.takes_dynamic_circuits_alone = True  # it may be a wrapper of IonQ's client
+                return self.submit(submission)
+            raise Refused(f"{self.title} rejected it: {_describe(error)}") from None
+        # A backend's ids need not differ from another's, so the attempt's own random digits are added.
+        job_id = f"{_ids(pieces)}/{digits}"
+        _sent[job_id] = _partly_sent.pop(common_tag)
         return job_id
 
     def find_by_tag(self, tag: str) -> dict[str, list[str]]:
@@ -124,46 +148,43 @@ class QiskitProvider:
 
     def status(self, job_id: str) -> JobStatus:
         try:
-            sent = self._find_job(job_id)
-            if sent is None:
-                return JobStatus(
-                    "unknown",
-                    "another Python process sent it, and its backend object is needed to fetch it or send it again; "
-                    "from Python, pass the object to collect as backend=",
-                )
-            status = sent.job.status()
+            statuses = [_status_of(piece) for piece in self._find_job(job_id)]
         except Exception as error:
+            if type(error).__name__.endswith("JobFailureError"):  # IonQ's client cannot even retrieve a failed job
+                return JobStatus("failed", _describe(error))
             raise self._failure(f"asking after job {job_id}", error) from None
-        word = str(getattr(status, "name", status)).upper()
-        if word not in _STATUSES:
-            return JobStatus("unknown", f"the backend gives the unknown status {word}")
-        if word in ("DONE", "ERROR"):
-            return self._read_ending(sent, _STATUSES[word], job_id)
-        return JobStatus(_STATUSES[word])
+        lost = JobStatus(
+            "unknown",
+            "another Python process sent it, and its backend object is needed to fetch it or send it again; "
+            "from Python, pass the object to collect as backend=",
+        )
+        return min(statuses, key=lambda each: _PRECEDENCE.index(each.status), default=lost)
 
     def cancel(self, job_id: str) -> bool:
         try:
-            sent = self._find_job(job_id)
-            if sent is None:
-                return False
-            sent.job.cancel()
-            return bool(sent.job.cancelled())
+            jobs = [piece.job for piece in self._find_job(job_id)]
+            for job in jobs:
+                with suppress(Exception):  # one that has ended must not keep the others going
+                    job.cancel()
+            return any(job.cancelled() for job in jobs)
         except Exception:  # a backend need not be able to cancel, and the job's status will say that it goes on
             return False
 
     def shots(self, job_id: str, *, shots: int, widths: Sequence[int]) -> list[Iterator[Bits]]:
+        """A circuit may have more shots than were asked for, or fewer: IonQ rounds probabilities to get its counts."""
         try:
-            words = [_read_outcomes(_sent[job_id].result, index) for index in range(len(widths))]
+            words = [outcomes for piece in _sent[job_id] for outcomes in _read_outcomes(piece)]
         except Exception as error:
             raise BackendError(f"the result of job {job_id} cannot be read: {_describe(error)}") from None
-        for outcomes, width in zip(words, widths, strict=True):
-            if len(outcomes) != shots or not 0 <= min(outcomes) <= max(outcomes) < 2**width:
-                raise BackendError(f"the result of job {job_id} does not have the shape of the circuits that were sent")
+        if len(words) != len(widths) or not all(
+            outcomes and 0 <= min(outcomes) <= max(outcomes) < 2**width
+            for outcomes, width in zip(words, widths, strict=True)
+        ):
+            raise BackendError(f"the result of job {job_id} does not have the shape of the circuits that were sent")
         return [_chunks(outcomes, width) for outcomes, width in zip(words, widths, strict=True)]
 
     def charge(self, job_id: str) -> Charge:
-        is_free = self._backend is not None and self.is_simulator
-        return Charge("exact", 0.0) if is_free else Charge("unpriced")
+        return Charge("unpriced")
 
     def calibration(self, job_id: str) -> Device:
         _sent.pop(job_id, None)  # this is asked only once the shots are stored
@@ -179,40 +200,76 @@ class QiskitProvider:
     def _translator(self) -> Translator:
         return Translator(self.title, self.backend.target, qubits=len(self._device.qubits))
 
-    def _find_job(self, job_id: str) -> _SentJob | None:
-        if job_id not in _sent and hasattr(self._backend, "retrieve_job"):
-            _sent[job_id] = _SentJob(self.backend.retrieve_job(job_id.rpartition("/")[0]), self.backend)
-        return _sent.get(job_id)
+    def run_inputs(self, circuits: Sequence[Sequence[Op]]) -> list[QuantumCircuit | list[QuantumCircuit]]:
+        """The circuits in order, in as few calls of `run` as the backend allows."""
+        inputs: list[QuantumCircuit | list[QuantumCircuit]] = []
+        for ops in circuits:
+            if self.takes_dynamic_circuits_alone and not is_static(ops):
+                inputs.append(self.to_qiskit(ops))
+            elif inputs and isinstance(inputs[-1], list) and len(inputs[-1]) != self.backend.max_circuits:
+                inputs[-1].append(self.to_qiskit(ops))
+            else:
+                inputs.append([self.to_qiskit(ops)])
+        return inputs
 
-    def _read_ending(self, sent: _SentJob, status: str, job_id: str) -> JobStatus:
-        """Only the result tells why a job failed, and Aer calls a job done even where its circuits failed."""
-        try:
-            if sent.result is None:
-                sent.result = sent.job.result()
-        except Exception as error:
-            if status == "done":
-                raise self._failure(f"fetching job {job_id}", error) from None
-            return JobStatus("failed", _describe(error))
-        if status == "failed" or not getattr(sent.result, "success", True):
-            return JobStatus("failed", " ".join(str(getattr(sent.result, "status", "")).split())[:300])
-        return JobStatus("done")
+    def _find_job(self, job_id: str) -> list[_Piece]:
+        ids = job_id.rpartition("/")[0]
+        if ids and job_id not in _sent and hasattr(self._backend, "retrieve_job"):
+            _sent[job_id] = [_Piece(self.backend.retrieve_job(each), self.backend) for each in ids.split(" + ")]
+        return _sent.get(job_id, [])
 
     def _failure(self, doing: str, error: Exception) -> RequestFailed:
         return RequestFailed(f"{self.title} failed while qhw was {doing}: {_describe(error)}", is_outage=True)
 
 
+def _ids(pieces: Sequence[_Piece]) -> str:
+    return " + ".join(str(piece.job.job_id()) for piece in pieces)
+
+
 def _describe(error: Exception) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".split())[:300]
+    """The `message` of Qiskit's errors comes without quotation marks, and without the headers of a reply."""
+    return " ".join(f"{type(error).__name__}: {getattr(error, 'message', None) or error}".split())[:300]
 
 
-def _read_outcomes(result: Any, index: int) -> list[int]:
-    """One circuit's shots. Counts are shuffled, because some of qhw's analyses use only the first shots."""
+def _status_of(piece: _Piece) -> JobStatus:
+    """Raises whatever the backend's client does, if it cannot tell."""
     try:
-        return [int(outcome.replace(" ", ""), 2) for outcome in result.get_memory(index)]
-    except QiskitError:
-        counts = result.get_counts(index)
-    words = [word for key, count in sorted(counts.items()) for word in [int(key.replace(" ", ""), 2)] * count]
-    return [words[position] for position in np.random.default_rng(index).permutation(len(words))]
+        status = piece.job.status()
+    except Exception as error:  # a client may give a failure's reason only in this way, and only once
+        if _word(status := piece.job.status()) == "ERROR":
+            return JobStatus("failed", _describe(error))
+    if (word := _word(status)) not in _STATUSES:
+        return JobStatus("unknown", f"the backend gives the unknown status {word}")
+    if word not in ("DONE", "ERROR"):
+        return JobStatus(_STATUSES[word])
+    if word == "ERROR" and hasattr(piece.job, "error_message") and (reason := piece.job.error_message()):
+        return JobStatus("failed", " ".join(str(reason).split())[:300])
+    # Otherwise only the result tells why a job failed, and Aer calls a job done even where its circuits failed.
+    try:
+        piece.result = piece.result or piece.job.result()
+    except Exception as error:
+        if word == "DONE":
+            raise
+        return JobStatus("failed", _describe(error))
+    if word == "ERROR" or not getattr(piece.result, "success", True):
+        return JobStatus("failed", " ".join(str(getattr(piece.result, "status", None) or "").split())[:300])
+    return JobStatus("done")
+
+
+def _word(status: object) -> str:
+    return str(getattr(status, "name", status)).upper()
+
+
+def _read_outcomes(piece: _Piece) -> Iterator[list[int]]:
+    """Each circuit's shots. Counts are shuffled, differently for each job, because a live game uses only the first."""
+    rng = np.random.default_rng(piece.seed)
+    for index in range(len(piece.result.results)):
+        try:
+            outcomes = piece.result.get_memory(index)
+        except QiskitError:
+            in_order = [key for key, count in sorted(piece.result.get_counts(index).items()) for _ in range(count)]
+            outcomes = [in_order[position] for position in rng.permutation(len(in_order))]
+        yield [int(outcome.replace(" ", ""), 2) for outcome in outcomes]
 
 
 def _chunks(words: list[int], width: int) -> Iterator[Bits]:

@@ -4,7 +4,6 @@ qhw's compiler and simulators know `rz`, `sx`, `x` and a CNOT-like gate. A targe
 those all the same, with the errors of its own. `translation.py` turns them into its own just before they are sent.
 """
 
-import re
 from collections.abc import Iterator
 from itertools import combinations
 from math import isfinite
@@ -20,23 +19,6 @@ _MOST_QUBITS_WITHOUT_A_MAP = 48
 
 _COUPLERS = ("cz", "ecr", "cx")
 _VIRTUAL = ("id", "rz", "p", "u1", "z", "s", "sdg", "t", "tdg")  # they need no pulse, so say nothing of a pulse's error
-_SIMULATOR_PACKAGES = ("qiskit_aer.", ".fake_provider.", ".basic_provider.")
-_SIMULATOR_NAME = re.compile(r"simulat|emulat|fake|mock|(^|[^a-z])sim([^a-z]|$)", re.IGNORECASE)
-
-
-def is_simulator(backend: Any) -> bool:
-    """Qiskit has no flag for this, so any sign of it counts: a simulation must never pass for hardware."""
-    for each in type(backend).__mro__:
-        if any(package in f"{each.__module__}." for package in _SIMULATOR_PACKAGES):
-            return True
-    if getattr(backend, "simulator", None) is True or _SIMULATOR_NAME.search(
-        f"{backend.name} {type(backend).__name__}"
-    ):
-        return True
-    try:
-        return backend.configuration().simulator is True
-    except Exception:  # only some backends have a configuration
-        return False
 
 
 def device_from_target(name: str, target: Any) -> Device:
