@@ -12,9 +12,10 @@ from qhw.analysis.reconcile import Shots
 from qhw.backends.simulation import Sampling, Simulator, seconds_for
 from qhw.devices.device import Device
 from qhw.errors import InputError
-from qhw.planning.plan import Chunk, Plan
+from qhw.planning.plan import Plan
 from qhw.planning.simulating import sampling_of, simulator_for
 from qhw.program.bits import chunk_sizes
+from qhw.store.slots import read_slot
 from qhw.store.store import Store
 
 _PREDICTED, _IDEAL = 1, 2
@@ -60,11 +61,8 @@ class RunShots:
         for repeat in self.whole_repeats(game):
             yield from self._unmeasured(game, repeat)
             for slot in self.plan.slots_by_game[game]:
-                width = self.plan.programs[game].parts[slot.part].width
-                # All circuits of a job take the same shots, so a part may have more stored than its share.
-                for number, shots in enumerate(chunk_sizes(slot.shots[repeat])):
-                    stored = self.store.shots(self.plan.run, Chunk(game, slot.part, repeat, number), width=width)
-                    yield Shots(slot.part, repeat, stored[:shots])
+                job = self.plan.jobs[self.jobs[game, slot.part, repeat]]
+                yield from (Shots(slot.part, repeat, bits) for bits in read_slot(self.store, self.plan, job, slot))
 
     def size_predictions(self, games: Iterable[int], *, wanted: int) -> dict[int, PredictionSize]:
         return size_predictions({game: self._prediction_timer(game) for game in games}, wanted=wanted)

@@ -14,6 +14,11 @@ from qhw.program.witnesses import make_witnesses
 
 Pass = Callable[[Program], Program]
 
+DEFERRED_NOTE = (
+    "Measurements were deferred to the end of the circuit, with fresh qubits for those that are used again. "
+    "The ideal outcomes are the same, but nothing was measured or reset in mid-circuit."
+)
+
 
 def passes_for(config: Config) -> list[Pass]:
     return [each for each, is_wanted in ((verify, config.verify), (defer, needs_deferring(config))) if is_wanted]
@@ -24,16 +29,11 @@ def verify(program: Program) -> Program:
 
 
 def defer(program: Program) -> Program:
-    """A game with `if` blocks is left as it is, for placement to refuse."""
+    """A game with `if` blocks is left as it is, and is refused later."""
     if any(op.when for part in program.parts for op in part.ops):
         return program
-    notes = program.notes
-    if not all(is_static(part.ops) for part in program.parts):
-        notes += (
-            "Its measurements were deferred to the end of the circuit, with fresh qubits for those that are used "
-            "again. The ideal outcomes are the same, but nothing was measured or reset in mid-circuit.",
-        )
-    return replace(program, parts=tuple(map(defer_measurements, program.parts)), notes=notes)
+    notes = () if all(is_static(part.ops) for part in program.parts) else (DEFERRED_NOTE,)
+    return replace(program, parts=tuple(map(defer_measurements, program.parts)), notes=(*program.notes, *notes))
 
 
 def certify(program: Program, config: Config) -> Program:

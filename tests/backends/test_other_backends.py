@@ -4,72 +4,16 @@ import gc
 from pathlib import Path
 
 import pytest
-from qiskit.circuit import Parameter
-from qiskit.circuit.library import CZGate, Measure, Reset, RGate, RXGate, RXXGate, RYGate, RZGate, iSwapGate
-from qiskit.providers import BackendV2, JobStatus, Options
+from qiskit.circuit.library import CZGate, RXGate, RXXGate, RYGate, RZGate, iSwapGate
+from qiskit.providers import JobStatus
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.transpiler import InstructionProperties, Target
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 
 import qhw
-from qhw.backends.qiskit_backend import handles, service, translation
+from qhw.backends.qiskit_backend import service, translation
+from tests.backends.vendors import THETA, Vendor, as_in_a_new_process
 from tests.support import AUTHORS_SAMPLE, CASE_FILES, SECOND_CHANCE, assert_fits, legal_cases
-
-THETA, PHI = Parameter("theta"), Parameter("phi")
-IONS = [RGate(THETA, PHI), RZGate(THETA)], RXXGate(THETA)
-
-
-class VendorJob:
-    def __init__(self, backend, job):
-        self.backend, self.job = backend, job
-
-    def job_id(self):
-        return "1"
-
-    def status(self):
-        return self.backend.state
-
-    def result(self):
-        return self.job.result()
-
-
-class Vendor(BackendV2):
-    """A remote device, as far as qhw can tell. It has qubits in a line, gives only counts, and has no noise."""
-
-    def __init__(self, gates=IONS, *, qubits=12, max_circuits=None):
-        super().__init__(name="Vendor Q-1")
-        self.sent, self.state, self.fault, self._max_circuits = [], JobStatus.DONE, None, max_circuits
-        one_qubit, coupler = gates
-        self._target = Target(num_qubits=qubits)
-        for gate in *one_qubit, Measure(), Reset():
-            self._target.add_instruction(gate, {(qubit,): None for qubit in range(qubits)})
-        self._target.add_instruction(
-            coupler, {(q, q + 1): InstructionProperties(error=0.01) for q in range(qubits - 1)}
-        )
-
-    target = property(lambda self: self._target)
-    max_circuits = property(lambda self: self._max_circuits)
-
-    @classmethod
-    def _default_options(cls):
-        return Options(shots=100)
-
-    def run(self, circuits, *, shots):
-        for circuit in circuits:
-            for each in circuit.data:
-                qubits = tuple(circuit.find_bit(qubit).index for qubit in each.qubits)
-                assert self.target.instruction_supported(each.name, qubits), (each.name, qubits)
-        runnable = [circuit.decompose("iswap") for circuit in circuits]
-        self.sent.append(VendorJob(self, AerSimulator().run(runnable, shots=shots, seed_simulator=1)))
-        if self.fault:
-            raise self.fault
-        return self.sent[-1]
-
-
-def as_in_a_new_process():
-    service._sent.clear()
-    handles._backends.clear()
 
 
 def noisy_aer(error=0.01):

@@ -9,15 +9,15 @@ from qhw.analysis.run_comparison import RunComparison, compare_run
 from qhw.analysis.side_by_side import SharedGame, SideBySide, set_side_by_side
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
+from qhw.planning.passes import DEFERRED_NOTE
 from qhw.planning.plan import Plan
 from qhw.report.results.comparison_json import encode
 from qhw.report.results.conclusions import run_conclusion, side_by_side_conclusion, uncertainty_phrase
 from qhw.report.results.judged import GameResult, RunResult
-from qhw.report.results.judging import assemble_run_result, game_result
+from qhw.report.results.judging import assemble_run_result, game_result, miscount_notes
 from qhw.report.results.labels import labels_json
 from qhw.report.results.notes import lasting_warnings
 from qhw.report.results.ranking import name_runs, ranking_conclusion, ranking_json
-from qhw.store.ledger import Ledger
 from qhw.store.store import Store
 
 _SETTINGS = (
@@ -42,6 +42,7 @@ class RunReport(RunComparison):
     result: RunResult
     uncertainty: str
     sentence: str
+    caveats: list[str]  # on how the shots were taken
 
     def to_json(self) -> dict[str, Any]:
         games = zip(self.games, self.result.games, strict=True)
@@ -52,6 +53,7 @@ class RunReport(RunComparison):
             "dynamical_decoupling": _decoupling(self.plan, {game.content for game in self.games}),
             "uncertainty": self.uncertainty,
             "sentence": self.sentence,
+            "caveats": self.caveats,
             "batch": encode(self.batch),
             "blame": encode(self.blame),
             "readout": encode(self.readout),
@@ -125,9 +127,16 @@ def _report_run(run: RunComparison, store: Store) -> RunReport:
     places = {program.game.name: index for index, program in enumerate(plan.programs)}
     games = [game_result(summary, history=plan.config.history) for summary in run.summaries]
     games = [replace(each, warnings=(*each.warnings, *lasting_warnings(plan, places[each.name]))) for each in games]
-    result = assemble_run_result(plan, Ledger(store, plan.run, jobs=len(plan.jobs)), games)
+    result = assemble_run_result(plan, store, games)
+    caveats = miscount_notes(plan, store)
+    if any(DEFERRED_NOTE in program.notes for program in plan.programs):
+        caveats.append(DEFERRED_NOTE)
     return RunReport(
-        **vars(run), result=result, uncertainty=uncertainty_phrase(run.repeats), sentence=run_conclusion(run)
+        **vars(run),
+        caveats=caveats,
+        result=result,
+        uncertainty=uncertainty_phrase(run.repeats),
+        sentence=run_conclusion(run),
     )
 
 

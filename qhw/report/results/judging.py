@@ -15,6 +15,7 @@ from qhw.analysis.sources import RunShots
 from qhw.analysis.summary import GameSummary, select_games, summarise_game
 from qhw.backends.engines import engine_for
 from qhw.errors import InputError
+from qhw.execution.endings import describe_stops
 from qhw.execution.simulated_run import engine_wanted
 from qhw.execution.watcher import Watcher
 from qhw.games import rules_named
@@ -35,6 +36,7 @@ from qhw.report.results.judged import (
 from qhw.report.results.notes import describe_cut_prediction, game_notes, game_warnings, lasting_warnings
 from qhw.report.text.phrases import origin_phrase
 from qhw.store.ledger import Ledger
+from qhw.store.slots import surpluses
 from qhw.store.store import Store
 
 
@@ -60,7 +62,7 @@ def run_result(
         raise InputError(f"run {plan.run} came from a file, so there is no calibration to predict it from")
     shots, ledger = RunShots(plan, store, deadline), Ledger(store, plan.run, jobs=len(plan.jobs))
     if plan.purpose == "bank":
-        return assemble_run_result(plan, ledger, [])
+        return assemble_run_result(plan, store, [])
     chosen = select_games(plan, game)
     sizes = shots.size_predictions(chosen, wanted=shots.planned) if predicted else {}
     is_certify = plan.purpose == "certify"
@@ -79,14 +81,12 @@ def run_result(
         cut = [describe_cut_prediction(sizes[index])] if predicted and sizes[index].is_cut else []
         games.append(replace(result, warnings=(*cut, *result.warnings, *lasting_warnings(plan, index))))
         watcher.progress("reconciling", done, len(chosen))
-    whole = assemble_run_result(plan, ledger, games, predicted=predicted)
+    whole = assemble_run_result(plan, store, games, predicted=predicted)
     origin = f"Run {whole.run}: {origin_phrase(whole)}"
     return replace(whole, games=GameResults(replace(each, _origin=origin) for each in games))
 
 
-def assemble_run_result(
-    plan: Plan, ledger: Ledger, games: Sequence[Game], *, predicted: bool = False
-) -> RunResult[Game]:
+def assemble_run_result(plan: Plan, store: Store, games: Sequence[Game], *, predicted: bool = False) -> RunResult[Game]:
     """Put the facts of the run around the results of its games."""
     engines: set[str] = set()
     if plan.origin == "simulated" and plan.provider and not predicted:
@@ -94,7 +94,9 @@ def assemble_run_result(
     elif predicted or plan.origin == "simulated":
         wanted = "auto" if predicted else engine_wanted(plan)
         engines = {engine_for(slot.ops, wanted) for circuit in plan.circuits for slot in circuit}
-    notes = list(plan.notes)
+    ledger, notes = Ledger(store, plan.run, jobs=len(plan.jobs)), list(plan.notes)
+    if not predicted:
+        notes += [*miscount_notes(plan, store), *(line[0].upper() + line[1:] for line in describe_stops(ledger))]
     if plan.purpose == "certify" and plan.config.mitigate:
         notes.append("A certificate is never mitigated, for its bound would then be void.")
     if plan.purpose == "bank":
@@ -118,6 +120,16 @@ def assemble_run_result(
         games=GameResults(games),
         _plan=plan,
     )
+
+
+def miscount_notes(plan: Plan, store: Store) -> list[str]:
+    """A note if the backend gave more shots than were asked for, or fewer."""
+    if not (worst := max(map(abs, surpluses(store, plan)), default=0)):
+        return []
+    return [
+        f"The counts from {plan.backend} do not add up to the shots that were asked for, as happens when they are "
+        f"rounded. They are off by up to {worst:,} for a circuit, and are kept as they came."
+    ]
 
 
 def game_result(summary: GameSummary, *, history: str, state: str = "done") -> GameResult:

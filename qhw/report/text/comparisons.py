@@ -190,6 +190,7 @@ def _significance(significant: bool) -> str:
 def batch_remarks(run: RunReport) -> Iterator[str]:
     """What the intervals allow for, and which games the figures leave out or cannot judge."""
     yield f"Intervals: {run.uncertainty}."
+    yield from run.caveats
     mitigations = (each.mitigation for each in run.summaries if not each.computed)
     yield from dict.fromkeys(note for each in mitigations if each for note in mitigation_notes(each))
     if run.plan.config.dynamical_decoupling:
