@@ -1,4 +1,4 @@
-"""Measure qhw and a baseline in one run, and print the rows of docs/performance.md. A missed target gives code 1."""
+"""Measure qhw and a baseline for the rows of docs/reference/performance.md. A missed target gives code 1."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Every stated limit, in one place. `docs/limits.md` lists them, and a test keeps the two alike."""
+"""Every stated limit, in one place. `docs/reference/limits.md` lists them, and a test keeps the two alike."""
 
 FILE_BYTES = 16 * 2**20
 FILE_VALUES = 300_000  # in one YAML or JSON text, with aliases expanded

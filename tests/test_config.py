@@ -60,5 +60,5 @@ def test_a_config_with_a_key_is_refused_without_repeating_it(cli, write, templat
 def test_the_shipped_configs_and_the_docs_cover_the_keys():
     backends = {path.stem: load_config(path, {}).backend for path in (ROOT / "configs").iterdir()}
     assert backends == {"ideal": "ideal", "noisy": "fake_kingston", "hardware": "ibm_kingston"}
-    page = (ROOT / "docs" / "running.md").read_text()
+    page = (ROOT / "docs/reference/commands.md").read_text()
     assert [key for key in Config.model_fields if f"`{key}`" not in page] == []

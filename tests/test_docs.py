@@ -15,11 +15,10 @@ import yaml
 import qhw
 from qhw import games
 from qhw.cli.main import app
-from qhw.config import Config
 from tests.support import ROOT, SECOND_CHANCE
 
 README, DOCS = ROOT / "README.md", ROOT / "docs"
-PAGES = [README, *sorted(DOCS.glob("*.md"))]
+PAGES = [README, *sorted(DOCS.rglob("*.md"))]
 BLOCK = re.compile(r"(?:^<!-- ([^\n]*) -->\n)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PERCENTAGE = re.compile(r"([\d.]+)%")
 
@@ -103,7 +102,7 @@ def follow(cli, ibm, typing, write, capsys):
 
 
 def test_the_tutorial(follow, ibm):
-    follow(DOCS / "tutorial.md")
+    follow(DOCS / "start/tutorial.md")
     assert len(ibm.jobs) == 1
 
 
@@ -122,23 +121,21 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "name",
     [
-        "bank",
-        "certifying",
-        "mitigating",
-        "rounds",
-        "comparing",
-        "game-object",
-        "hardware",
-        "importing",
-        "limits",
-        "other-backends",
-        "playing",
-        "python",
-        "running",
-        "sharing",
-        "store",
-        "strategies",
-        "studies",
+        "start/hardware",
+        "experiments/running",
+        "experiments/comparing",
+        "experiments/studies",
+        "experiments/certifying",
+        "experiments/mitigation-and-rounds",
+        "experiments/importing-and-sharing",
+        "experiments/other-backends",
+        "teaching/playing",
+        "teaching/classroom",
+        "teaching/strategies",
+        "reference/commands",
+        "reference/python",
+        "reference/store",
+        "reference/limits",
     ],
 )
 def test_a_page_of_the_manual(follow, name):
@@ -165,7 +162,7 @@ def test_the_game_that_a_contributor_adds(follow, cli, monkeypatch):
 
 def test_the_glossarys_example(write):
     rows = re.findall(
-        r"^\| ([01 ]{5}) \| (\w+) \| [01 ]{5} \| (\w)\w+, (\w)", (DOCS / "glossary.md").read_text("utf-8"), re.M
+        r"^\| ([01 ]{5}) \| (\w+) \| [01 ]{5} \| (\w)\w+, (\w)", (DOCS / "start/glossary.md").read_text("utf-8"), re.M
     )
     assert len(rows) == 3
     for raw, check, first, fifth in rows:
@@ -180,11 +177,6 @@ def test_the_layers_are_those_of_the_contract():
     table = (DOCS / "contributing.md").read_text("utf-8").partition("| Layer in")[2].partition("\n\n")[0]
     rows = [re.findall(r"`(\w+)`", line.split("|")[1]) for line in table.splitlines()[2:]]
     assert rows == [re.findall(r"\w+", layer) for layer in contract["layers"]]
-
-
-def test_every_setting_is_described():
-    text = (DOCS / "running.md").read_text("utf-8")
-    assert [key for key in Config.model_fields if f"`{key}`" not in text] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -202,18 +194,33 @@ def prose(page):
     return BLOCK.sub("", page.read_text(encoding="utf-8"))
 
 
+def assert_resolves(link, page):
+    name, _, anchor = link.partition("#")
+    target = page.parent / name if name else page
+    assert target.exists(), link
+    if anchor:
+        headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+        anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+        assert anchors.count(anchor) == 1, link
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_resolve(page):
     for link in re.findall(r'(?:\]\(|src=")([^)"\s]+)', prose(page)):
-        if "://" in link:
-            continue
-        name, _, anchor = link.partition("#")
-        target = page.parent / name if name else page
-        assert target.exists(), link
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], link
+        if "://" not in link:
+            assert_resolves(link, page)
+
+
+def test_links_in_code_help_and_examples_resolve():
+    folders = ["qhw", "benchmarks", "circuits", "configs", "strategies", "examples", "docs"]
+    suffixes = {".py", ".js", ".html", ".yaml", ".toml", ".ipynb"}
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*") if file.suffix in suffixes]
+    links = {link for file in files for link in re.findall(r"docs/[\w/-]+\.md(?:#[\w-]+)?", file.read_text("utf-8"))}
+    assert links
+    for link in links:
+        assert_resolves(link, README)
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(README)] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if f"({path})" not in prose(README)] == []

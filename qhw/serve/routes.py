@@ -1,4 +1,4 @@
-"""The JSON API for players and watchers. `docs/serving.md` describes it."""
+"""The JSON API for players and watchers. `docs/reference/server-api.md` describes it."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple

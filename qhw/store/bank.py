@@ -1,4 +1,4 @@
-"""The bank's shots. `docs/store.md` describes the table."""
+"""The bank's shots. `docs/reference/store.md` describes the table."""
 
 import json
 import zlib

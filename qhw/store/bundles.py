@@ -1,6 +1,6 @@
 """Runs in a `.qhw` file for another store, with nothing of their owner's account or machine.
 
-`docs/sharing.md` describes the format.
+`docs/reference/store.md` describes the format.
 """
 
 import hashlib

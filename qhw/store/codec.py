@@ -1,4 +1,4 @@
-"""Plans and calibrations as the JSON that the store keeps. `docs/store.md` describes it.
+"""Plans and calibrations as the JSON that the store keeps. `docs/reference/store.md` describes it.
 
 Every stored name is spelt out here, so a field can be renamed in the code without changing the format. A field that
 was added after format 1 is read with `get`, and its default is what older runs did.

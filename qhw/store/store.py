@@ -1,4 +1,4 @@
-"""Runs and their shots, in and out of the database. `docs/store.md` describes the format."""
+"""Runs and their shots, in and out of the database. `docs/reference/store.md` describes the format."""
 
 from __future__ import annotations
 

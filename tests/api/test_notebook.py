@@ -196,7 +196,7 @@ def test_a_studys_table_has_the_labels_and_the_circuits():
 
 def test_the_example_notebook_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    notebook = nbformat.read(ROOT / "docs/which-device.ipynb", as_version=4)
+    notebook = nbformat.read(ROOT / "docs/experiments/which-device.ipynb", as_version=4)
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert [output for output in outputs if output.output_type == "stream"] == []

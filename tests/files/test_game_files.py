@@ -206,7 +206,7 @@ def test_limits_are_refused(cli, write, content, limit):
 
 
 def test_the_docs_state_every_limit():
-    stated = re.findall(r"^\| ([\d,]+)( [MG]iB)? \|", (ROOT / "docs" / "limits.md").read_text(), re.MULTILINE)
+    stated = re.findall(r"^\| ([\d,]+)( [MG]iB)? \|", (ROOT / "docs/reference/limits.md").read_text(), re.MULTILINE)
     values = [value for name, value in vars(limits).items() if name.isupper()]
     assert sorted(int(number.replace(",", "")) * UNITS[unit] for number, unit in stated) == sorted(values)
 

@@ -274,6 +274,6 @@ def test_the_papers_strategy_scores_what_the_docs_say():
     as_white = exact_verdicts(Position.start(first=0), ("entangler", "classical"))
     as_black = exact_verdicts(Position.start(first=0), ("classical", "entangler"))
     share = (as_white["white"] + as_black["black"] + (as_white["draw"] + as_black["draw"]) / 2) / 2
-    assert f"exactly {share} = {float(share):.1%}" in (ROOT / "docs/strategies.md").read_text("utf-8")
+    assert f"exactly {share} = {float(share):.1%}" in (ROOT / "docs/teaching/strategies.md").read_text("utf-8")
     played = qhw.tournament("entangler", "classical", games=200, seed=1).standings["entangler"]
     assert played.share == pytest.approx(float(share), abs=0.06)

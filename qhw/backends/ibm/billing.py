@@ -1,4 +1,4 @@
-"""IBM's limits and bills. `docs/hardware.md` gives the records that they rest on."""
+"""IBM's limits and bills. `docs/reference/ibm.md` gives the records that they rest on."""
 
 from collections.abc import Mapping
 from typing import Any
