@@ -14,8 +14,7 @@ from benchmarks.lines import Games, Line
 from qhw.compiler.chip import Chip
 from qhw.compiler.placing import place
 from qhw.devices.calibration_files import UNDATED, chip_named_in, load_calibrations
-from qhw.devices.derived import combine_calibrations
-from qhw.devices.device import Device, Gate
+from qhw.devices.device import Device, Gate, combine_calibrations
 from qhw.devices.snapshots import snapshot
 
 _OLDEST_SNAPSHOT = timedelta(days=90)

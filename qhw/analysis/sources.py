@@ -15,8 +15,7 @@ from qhw.errors import InputError
 from qhw.planning.plan import Plan
 from qhw.planning.simulating import sampling_of, simulator_for
 from qhw.program.bits import chunk_sizes
-from qhw.store.slots import read_slot
-from qhw.store.store import Store
+from qhw.store.store import Store, read_slot
 
 _PREDICTED, _IDEAL = 1, 2
 """Streams of randomness apart from the run's own, so that a simulated run is never compared with itself."""

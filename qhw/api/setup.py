@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from qhw.api.arguments import PathLike, validate_path
-from qhw.app.catalogue import device_catalogue, snapshot_catalogue
-from qhw.app.examples import write_examples
+from qhw.app.setup import device_catalogue, snapshot_catalogue, write_examples
 from qhw.config import load_config
 from qhw.report.results.documents import Listing
 

@@ -15,8 +15,7 @@ from qhw.api.arguments import (
     validate_path,
     validate_text,
 )
-from qhw.app.reporting import with_mitigation, write_report
-from qhw.app.stored_runs import list_runs, status_document
+from qhw.app.reporting import list_runs, status_document, with_mitigation, write_report
 from qhw.execution.watcher import Watcher
 from qhw.report.results.documents import ComparisonResult, Listing
 from qhw.report.results.judged import RunResult
@@ -181,7 +180,7 @@ def export(*runs: str, out: PathLike, per: str = "game", mitigate: bool = False)
         NotFinished: The shots are not in yet.
         BackendError: The store cannot be read, or the file cannot be written.
     """
-    from qhw.app.exporting import export_to
+    from qhw.app.handing_over import export_to
 
     path = validate_path("out", out)
     with Store() as store:

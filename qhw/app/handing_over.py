@@ -1,4 +1,4 @@
-"""Moving runs between stores in a `.qhw` file, and deleting them."""
+"""Exporting runs as a table or a `.qhw` file, importing such a file, and deleting runs."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from qhw import limits
 from qhw._util.advice import Call
-from qhw._util.text import printable, quoted
+from qhw._util.text import counted, printable, quoted
 from qhw._util.timeouts import Deadline
 from qhw.analysis.sources import validate_not_banked
 from qhw.app.rehearsal import rehearse
+from qhw.app.reporting import with_mitigation
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
@@ -17,6 +18,7 @@ from qhw.files.decoding import read_bytes
 from qhw.files.writing import write_atomically
 from qhw.live.game import LiveGame
 from qhw.planning.plan import Plan
+from qhw.report.results.export import export
 from qhw.store.bundles import put_in, read_bundle, take_out, write_bundle
 from qhw.store.ledger import LIVE, Ledger, seconds_spent
 from qhw.store.series import Series
@@ -24,6 +26,14 @@ from qhw.store.store import Store
 from qhw.store.studies import delete_arm
 
 BUNDLE_SUFFIX = ".qhw"
+
+
+def export_to(out: Path, plans: Sequence[Plan], store: Store, watcher: Watcher, *, per: str, mitigate: bool) -> str:
+    """Write runs as a .qhw file, or as one table. Returns what was written, such as "12 rows"."""
+    if out.suffix.lower() == BUNDLE_SUFFIX:
+        return counted(export_runs(store, plans, out, watcher), "run")
+    distinct = {plan.run: with_mitigation(plan, mitigate) for plan in plans}
+    return counted(export(list(distinct.values()), store, watcher, out, per=per), "row")
 
 
 class ImportedRun(NamedTuple):

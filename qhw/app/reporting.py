@@ -1,16 +1,47 @@
-"""Writing the report of some runs, whichever kind they are."""
+"""What is told of stored runs: their list, their status and their report."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from qhw._util.advice import option
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.files.writing import is_stream
 from qhw.planning.plan import Plan
-from qhw.report.results.judging import run_result
+from qhw.store.ledger import Ledger
 from qhw.store.store import Store
+
+
+def list_runs(store: Store, label: str | None) -> list[dict[str, Any]]:
+    """The runs whose label contains `label`, in any case, the newest first."""
+    listed = []
+    for row in store.runs():
+        if (label or "").casefold() in (row.label or "").casefold():
+            ledger = Ledger(store, row.run, jobs=row.jobs)
+            listed.append(row._asdict() | {key: getattr(ledger, key) for key in ("state", "qpu_seconds", "bill")})
+    return listed
+
+
+def status_document(plan: Plan, ledger: Ledger) -> dict[str, Any]:
+    """The JSON document that `status`, `submit` and `cancel` print."""
+    facts = {key: getattr(plan, key) for key in ("run", "created", "backend", "origin", "instance", "versions")}
+    jobs = [
+        record.to_json() | {"estimated_seconds": job.seconds}
+        for record, job in zip(ledger.jobs, plan.jobs, strict=True)
+    ]
+    return {
+        "format": 1,
+        **facts,
+        "config": plan.config.model_dump(mode="json"),
+        "state": ledger.state,
+        "qpu_seconds": ledger.qpu_seconds,
+        "bill": ledger.bill,
+        "estimated_seconds": plan.seconds,
+        "execution_seconds": ledger.execution_seconds,
+        "jobs": jobs,
+    }
 
 
 def with_mitigation(plan: Plan, wanted: bool) -> Plan:
@@ -42,6 +73,7 @@ def write_report(
     from qhw.report.page.certificate_page import write_certificate_page, write_certificate_pages
     from qhw.report.page.pages import write_game_pages, write_page
     from qhw.report.results.comparison import compare_runs
+    from qhw.report.results.judging import run_result
 
     _validate_outputs(out, plots, each_game, chooses_plots=bool(plot_kinds))
     kinds = parse_kinds(plot_kinds)

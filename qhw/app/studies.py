@@ -1,32 +1,51 @@
-"""A study from its file to its result: the steps that the command line and the Python function share."""
+"""A study from its file to its result. It has an arm for every combination of the values in `vary`."""
 
 import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from qhw import limits
 from qhw._util.advice import Call, option
-from qhw._util.text import quoted
-from qhw.app.study_files import StudyFile, read_study
+from qhw._util.text import keyword, quoted, suggestion
 from qhw.app.workflow import load_programs
-from qhw.config import load_config
+from qhw.backends.qiskit_backend.handles import is_qiskit_backend, make_handle
+from qhw.config import Config, load_config
 from qhw.errors import InputError, QhwError
 from qhw.execution.runner import Runner
 from qhw.execution.study_planning import ArmRequest, plan_study
 from qhw.execution.study_run import finish_study, start_study
 from qhw.execution.watcher import Watcher
+from qhw.files.decoding import read_text
+from qhw.files.documents import FileError, Node, documents, fields
+from qhw.files.game_files import Source
 from qhw.planning.estimate import Estimate
-from qhw.planning.plan import Arm, Plan
+from qhw.planning.plan import Arm, Plan, Setting, setting_of
 from qhw.program.parts import Program
 from qhw.report.results.study import StudyResult, study_result
 from qhw.store.studies import find_study, load_arms, mark_reported, names_a_study
 
 Study = str | os.PathLike[str] | Mapping[str, Any]
 """The path of a study's file, a dict with its keys, or the id of a stored study."""
+_KEYS = ("games", "settings", "vary")
+_SHARED_BY_ALL = ("max_qpu_seconds", "account", "instance", "scheduler")
+_SHAPE = "a study is one mapping with the keys games, settings and vary"
+_EXAMPLE = '"verify: [false, true]"'
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    """`arms` has each arm's varied settings, as they are shown, and its whole config."""
+
+    games: list[Source]
+    arms: list[tuple[dict[str, Setting], Config]]
 
 
 def estimate_study(
@@ -135,3 +154,149 @@ def _fingerprint(study: StudyFile, programs: Sequence[Program]) -> str:
     ]
     described = json.dumps([configs, [program.content for program in programs]], sort_keys=True)
     return hashlib.sha256(described.encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A value from a file or from Python, and the place that a message about it should name."""
+
+    value: Any
+    source: str
+    line: int = 0
+    folder: Path = Path()  # where its relative paths start
+
+    def fault(self, reason: str) -> FileError:
+        return FileError(self.source, self.line, reason)
+
+    def plain(self) -> Any:
+        return self.value.plain() if isinstance(self.value, Node) else self.value
+
+    def as_mapping(self) -> "dict[str, _Entry] | None":
+        if isinstance(self.value, Mapping):
+            return {keyword(str(key)): self._child(value) for key, value in self.value.items()}
+        if isinstance(self.value, Node) and isinstance(self.value.value, tuple):
+            return {key: self._child(node) for key, node in fields(self.value, source=self.source).items()}
+        return None
+
+    def as_list(self) -> "list[_Entry] | None":
+        items = self.value.value if isinstance(self.value, Node) else self.value
+        if isinstance(self.value, Node) and not isinstance(items, list):
+            return None
+        if isinstance(items, np.ndarray):
+            items = items.tolist()
+        return [self._child(item) for item in items] if isinstance(items, list | tuple | range) else None
+
+    def _child(self, value: object) -> "_Entry":
+        return _Entry(value, self.source, value.line if isinstance(value, Node) else 0, self.folder)
+
+
+def read_study(
+    study: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping[str, Any], *, as_flags: bool = False
+) -> StudyFile:
+    """Read a file or a dict. `overrides` replace its `settings`. Raises InputError, naming the line at fault."""
+    root = _Entry(study, "study") if isinstance(study, Mapping) else _read_root(os.fspath(study))
+    keys = root.as_mapping()
+    if keys is None:
+        raise root.fault(_SHAPE)
+    for key, entry in keys.items():
+        if key in Config.model_fields:
+            raise entry.fault(f"{key} belongs under settings or vary")
+        if key not in _KEYS:
+            raise entry.fault(f"unknown key {quoted(key)}; {suggestion(key, _KEYS)}")
+    for key in "games", "vary":
+        if key not in keys or keys[key].plain() in (None, "", [], {}):
+            raise FileError(root.source, 0, f'the key "{key}" is missing or empty; {_SHAPE}')
+
+    overrides = {key: _as_text(key, value) for key, value in overrides.items() if value is not None}
+    load_config(None, overrides, as_flags=as_flags)
+    settings, varied = _read_settings(keys.get("settings")), _read_vary(keys["vary"])
+    if both := [key for key in overrides if key in varied]:
+        raise InputError(f"{option(both[0])}: the study varies {both[0]}, so it cannot be set for all the arms")
+    arms = []
+    for choice in product(*varied.values()):
+        chosen = dict(zip(varied, choice, strict=True))
+        config = load_config(None, settings | overrides | {key: value for key, (_, value) in chosen.items()})
+        arms.append(({key: shown for key, (shown, _) in chosen.items()}, config))
+    return StudyFile(_read_games(keys["games"]), arms)
+
+
+def _read_root(source: str) -> _Entry:
+    roots = list(documents(read_text(source, max_bytes=limits.FILE_BYTES), source=source))
+    if len(roots) != 1 or not isinstance(roots[0], Node):
+        raise FileError(source, 0, _SHAPE)
+    return _Entry(roots[0], source, 0, Path(source).parent)
+
+
+def _read_games(entry: _Entry) -> list[Source]:
+    games: list[Source] = []
+    for each in entry.as_list() or [entry]:
+        game = each.plain()
+        if isinstance(game, Mapping):
+            games.append(game)
+        elif isinstance(game, str | os.PathLike) and game:
+            games.append(each.folder / game)
+        else:
+            raise each.fault("games: each must be the path of a game file or a folder, or a game")
+    return games
+
+
+def _read_settings(entry: _Entry | None) -> dict[str, Any]:
+    if entry is None or entry.plain() is None:
+        return {}
+    entries = entry.as_mapping()
+    if entries is None:
+        raise entry.fault('settings: must be a mapping of settings, such as "shots: 1000"')
+    return {key: _read_value(key, each)[1] for key, each in entries.items()}
+
+
+def _read_vary(entry: _Entry) -> dict[str, list[tuple[Setting, Any]]]:
+    entries = entry.as_mapping()
+    if entries is None:
+        raise entry.fault(f"vary: must give a list of values for each setting, such as {_EXAMPLE}")
+    varied: dict[str, list[tuple[Setting, Any]]] = {}
+    for key, each in entries.items():
+        if key not in Config.model_fields:
+            raise each.fault(f"vary: unknown setting {quoted(key)}; {suggestion(key, Config.model_fields)}")
+        if key in _SHARED_BY_ALL:
+            raise each.fault(f"vary: all the arms share one {key}; move it to settings")
+        items = each.as_list()
+        if not items:
+            raise each.fault(f"vary: {key} must have a list of values in brackets, as in {_EXAMPLE}")
+        if len(items) * prod(len(values) for values in varied.values()) > limits.ARMS:
+            raise each.fault(f"vary: with {key} the study passes the limit of {limits.ARMS} arms")
+        varied[key] = _read_values(key, items)
+    return varied
+
+
+def _read_values(key: str, items: Sequence[_Entry]) -> list[tuple[Setting, Any]]:
+    values: list[tuple[Setting, Any]] = []
+    for number, item in enumerate(items, 1):
+        shown, value = _read_value(key, item)
+        is_repeated = any(shown == other for other, _ in values)
+        # Two files, or two Qiskit objects, may have one name.
+        if is_repeated and (key == "calibration" or is_qiskit_backend(str(shown))):
+            is_repeated = any(value == other for _, other in values)
+            shown = f"{shown} ({number})"
+        if is_repeated:
+            raise item.fault(f"vary: {key} has the value {quoted(shown)} twice; for two equal arms, vary label")
+        values.append((shown, value))
+    return values
+
+
+def _as_text(key: str, value: object) -> Any:
+    """A Qiskit backend goes into a config as a handle, which is good while the caller holds the object."""
+    if key == "backend" and not isinstance(value, str | int | float | list | dict | None):
+        return make_handle(value)
+    return value
+
+
+def _read_value(key: str, entry: _Entry) -> tuple[Setting, Any]:
+    """One setting as it is shown, and as a config takes it."""
+    value = _as_text(key, entry.plain())
+    if key == "calibration" and value:
+        paths = value if isinstance(value, list | tuple) else [value]
+        value = [entry.folder / path if isinstance(path, str) else path for path in paths]
+    try:
+        return setting_of(load_config(None, {key: value}), key), value
+    except InputError as error:
+        raise entry.fault(str(error)) from None

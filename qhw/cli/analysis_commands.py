@@ -96,7 +96,7 @@ def export(
     mitigate: Mitigate = False,
 ) -> None:
     """Write runs as a table, or as a .qhw file for a colleague."""
-    from qhw.app.exporting import export_to
+    from qhw.app.handing_over import export_to
     from qhw.cli.watching import running
     from qhw.store.studies import load_plans
 

@@ -73,8 +73,7 @@ def compile_games(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Write each game's circuit, and a file that explains its bits."""
-    from qhw.app.circuit_files import write_circuits
-    from qhw.app.compiling import compile_circuits
+    from qhw.app.compiling import compile_circuits, write_circuits
     from qhw.app.workflow import load_programs
     from qhw.cli.watching import running
 

@@ -95,7 +95,7 @@ def submit(
 ) -> None:
     """Submit a run, and return without waiting for its results."""
     from qhw.app import workflow
-    from qhw.app.stored_runs import status_document
+    from qhw.app.reporting import status_document
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner:

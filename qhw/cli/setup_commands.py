@@ -20,7 +20,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to wr
 
     No file is overwritten.
     """
-    from qhw.app.examples import write_examples
+    from qhw.app.setup import write_examples
 
     new, old = write_examples(folder)
     kept = f", and left {len(old)} that were there already" if old else ""
@@ -81,7 +81,7 @@ def backends(
     as_json: Json = False,
 ) -> None:
     """List your IBM devices, their queues and your QPU time left."""
-    from qhw.app.catalogue import device_catalogue, snapshot_catalogue
+    from qhw.app.setup import device_catalogue, snapshot_catalogue
     from qhw.backends.provider import Quota
 
     try:

@@ -23,7 +23,7 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List the stored runs, the newest first."""
-    from qhw.app.stored_runs import list_runs
+    from qhw.app.reporting import list_runs
     from qhw.store.store import Store
 
     with Store() as store:
@@ -97,7 +97,7 @@ def show_stored(
 
 def _act_and_show_status(store: Store, run: str, act: Callable[[Plan], Ledger], *, as_json: bool) -> None:
     """Act on a run, or on each arm of a study."""
-    from qhw.app.stored_runs import status_document
+    from qhw.app.reporting import status_document
     from qhw.store.studies import load_plans, names_a_study
 
     plans = load_plans(store, [run])
@@ -110,7 +110,7 @@ def _act_and_show_status(store: Store, run: str, act: Callable[[Plan], Ledger], 
 
 
 def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
-    from qhw.app.stored_runs import status_document
+    from qhw.app.reporting import status_document
 
     if as_json:
         print_json(status_document(plan, ledger))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from qhw._util.advice import Call
 from qhw._util.parallel import dask_client
+from qhw._util.text import counted
 from qhw._util.timeouts import Deadline
 from qhw.backends.provider import Provider
 from qhw.backends.qiskit_backend.handles import rebind, token_in
@@ -16,11 +17,9 @@ from qhw.backends.registry import LEAST_BUSY, PROVIDERS, QISKIT, SNAPSHOT_LIMITS
 from qhw.config import Config
 from qhw.errors import InputError, NotFinished, QhwError
 from qhw.execution.device_run import DeviceRun
-from qhw.execution.endings import raise_unless_finished, resume_line
-from qhw.execution.pending import find_clashes
-from qhw.execution.retrying import plan_retry
+from qhw.execution.sending import plan_retry
 from qhw.execution.simulated_run import simulate
-from qhw.execution.watcher import Watcher
+from qhw.execution.watcher import Watcher, raise_unless_finished, resume_line
 from qhw.planning.budget import Allowance
 from qhw.planning.calibrations import Calibrations, live_calibrations, offline_calibrations
 from qhw.planning.device_choice import plan_on_hardware
@@ -28,7 +27,7 @@ from qhw.planning.estimate import Estimate, estimate_of, slow_simulation_warning
 from qhw.planning.plan import Plan
 from qhw.planning.planner import new_plan, plan_run
 from qhw.program.parts import Program
-from qhw.store.ledger import Ledger
+from qhw.store.ledger import LIVE, Ledger
 from qhw.store.store import Store
 
 if TYPE_CHECKING:
@@ -250,3 +249,27 @@ class Runner:
 
     def _command(self, plan: Plan) -> Call:
         return self.resume_command or Call("collect", plan.run)
+
+
+def find_clashes(plan: Plan, estimate: Estimate, store: Store) -> Iterator[str]:
+    """Yield warnings. They are not refusals, since a job that the store has as queued may be billed already."""
+    owed, alike = 0.0, []
+    for row in store.runs():
+        if row.origin != "hardware":
+            continue
+        ledger = Ledger(store, row.run, jobs=row.jobs)
+        if not ledger.awaited(collecting=True):
+            continue
+        other = store.plan(row.run)
+        # Whoever starts a command again after a crash or a timeout most likely meant to resume it.
+        if [each.content for each in other.programs] == [each.content for each in plan.programs]:
+            alike.append(row.run)
+        if other.instance == plan.instance:
+            owed += sum(other.jobs[job.number].seconds for job in ledger.in_state(*LIVE, "unconfirmed"))
+    if alike:
+        others = f", like {counted(len(alike) - 1, 'earlier run')}" if len(alike) > 1 else ""
+        resume = Call("collect", alike[0])
+        yield f"run {alike[0]} has the same games{others}, and is not collected; to resume it: {resume}"
+    left = estimate.qpu_seconds_left
+    if owed and left is not None and owed + estimate.qpu_seconds > left:
+        yield f"your earlier runs may yet take {owed:g} s of the {left:g} s left, and then this one would not fit"

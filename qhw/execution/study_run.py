@@ -8,11 +8,11 @@ from qhw._util.text import counted
 from qhw._util.timeouts import Deadline
 from qhw.errors import BackendError, InputError, NotFinished, QhwError
 from qhw.execution.device_run import DeviceRun
-from qhw.execution.endings import describe_stops, resume_line
-from qhw.execution.retrying import plan_retry
 from qhw.execution.runner import Runner
+from qhw.execution.sending import plan_retry
 from qhw.execution.simulated_run import simulate
 from qhw.execution.study_planning import StudyPlan, add_estimates
+from qhw.execution.watcher import describe_stops, resume_line
 from qhw.planning.budget import Allowance
 from qhw.planning.estimate import Estimate, slow_simulation_warnings
 from qhw.planning.plan import Job, Plan

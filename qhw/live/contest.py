@@ -13,8 +13,8 @@ from qhw._util.advice import option
 from qhw._util.text import counted, path_text, printable
 from qhw.config import Config
 from qhw.errors import BackendError, InputError, NotFinished
-from qhw.execution.endings import resume_line
 from qhw.execution.runner import Runner
+from qhw.execution.watcher import resume_line
 from qhw.files.game_files import game_text
 from qhw.files.writing import write_text
 from qhw.games import host_named

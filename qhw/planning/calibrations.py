@@ -9,8 +9,7 @@ from qhw._util.text import one_of
 from qhw.backends.provider import Provider
 from qhw.config import Config
 from qhw.devices.calibration_files import SavedCalibration, newest, read_calibrations
-from qhw.devices.derived import combine_calibrations
-from qhw.devices.device import Device
+from qhw.devices.device import Device, combine_calibrations
 from qhw.devices.snapshots import snapshot, snapshot_names, snapshots_of_size
 from qhw.errors import InputError
 from qhw.planning.simulating import CLASSICAL, IDEAL

@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from qhw.backends.simulation import Sampling, Simulator
-from qhw.devices.derived import scale_noise
-from qhw.devices.device import Device
+from qhw.devices.device import Device, scale_noise
 from qhw.planning.plan import Plan, Slot
 from qhw.planning.twirling import x_gate
 

@@ -19,10 +19,12 @@ from typing import NamedTuple, Self, TypeVar
 from qhw._util.advice import Call
 from qhw._util.text import one_of, printable, quoted
 from qhw._util.timeouts import Deadline
+from qhw.backends.registry import QISKIT
 from qhw.devices.device import Device
 from qhw.errors import InputError, NotFinished
-from qhw.planning.plan import STUDY_PREFIX, Chunk, Plan
-from qhw.program.bits import Bits, unpack
+from qhw.planning.plan import STUDY_PREFIX, Chunk, Job, Plan, Slot
+from qhw.program.bits import Bits, chunk_sizes, unpack
+from qhw.program.ops import bit_count
 from qhw.store import codec
 from qhw.store.database import Database, StoreFailed
 
@@ -251,3 +253,30 @@ def only_match(found: Sequence[str], reference: str, *, kind: str, kinds: str) -
 
 def _compress(document: codec.Json) -> bytes:
     return zlib.compress(json.dumps(document, separators=(",", ":"), check_circular=False).encode(), 1)
+
+
+def read_slot(store: Store, plan: Plan, job: Job, slot: Slot) -> Iterator[Bits]:
+    """The shots that count, in chunks. All circuits of a job run equally often, so more than those may be stored."""
+    share = slot.shots[job.repeat]
+    if share and (surplus := _surplus(store, plan, job, slot)):
+        share = max(round(share * (1 + surplus / _asked(plan, job, slot))), 1)
+    for number, shots in enumerate(chunk_sizes(share)):
+        yield store.shots(plan.run, Chunk(slot.game, slot.part, job.repeat, number), width=bit_count(slot.ops))[:shots]
+
+
+def surpluses(store: Store, plan: Plan) -> list[int]:
+    """For each slot of each collected job, how many more shots came than were asked for."""
+    jobs = [plan.jobs[number] for number in store.collected(plan.run)] if plan.provider == QISKIT.name else []
+    return [_surplus(store, plan, job, slot) for job in jobs for slot in plan.slots_of(job)]
+
+
+def _surplus(store: Store, plan: Plan, job: Job, slot: Slot) -> int:
+    if plan.provider != QISKIT.name:
+        return 0
+    query = "SELECT total(count) FROM shots WHERE run = ? AND game = ? AND part = ? AND repeat = ?"
+    ((stored,),) = store.database.query(query, plan.run, slot.game, slot.part, job.repeat)
+    return int(stored) - _asked(plan, job, slot)
+
+
+def _asked(plan: Plan, job: Job, slot: Slot) -> int:
+    return job.shots * plan.variants * slot.rounds

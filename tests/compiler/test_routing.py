@@ -16,7 +16,7 @@ from qhw.compiler.placing import place
 from qhw.compiler.routing import find_routes
 from qhw.compiler.topology import Embedder, canonical_shape
 from qhw.compiler.usage import count_usage
-from qhw.devices.derived import scale_noise
+from qhw.devices.device import scale_noise
 from qhw.devices.snapshots import snapshot
 from qhw.devices.timing import schedule
 from qhw.program.circuits import to_qiskit

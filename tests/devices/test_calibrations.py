@@ -11,7 +11,7 @@ import pytest
 from qhw import InputError
 from qhw.compiler.chip import Chip
 from qhw.devices.calibration_files import UNDATED, load_calibrations
-from qhw.devices.derived import combine_calibrations, scale_noise
+from qhw.devices.device import combine_calibrations, scale_noise
 from qhw.devices.snapshots import snapshot, snapshot_document
 from qhw.program.ops import Op
 from tests.calibration_tables import calibration_rows, csv_text

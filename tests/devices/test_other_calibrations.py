@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import qhw
-from qhw.devices.derived import scale_noise
+from qhw.devices.device import scale_noise
 from qhw.devices.snapshots import snapshot
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store

@@ -10,7 +10,7 @@ from dateutil.tz import tzoffset, tzutc
 
 from qhw import InputError
 from qhw.config import Config
-from qhw.devices.derived import scale_noise
+from qhw.devices.device import scale_noise
 from qhw.devices.snapshots import snapshot, snapshot_document
 from qhw.planning.calibrations import offline_calibrations
 from tests.calibration_tables import calibration_rows, csv_text

@@ -1,6 +1,6 @@
 """Shots that were taken elsewhere: from a notebook, a spreadsheet or IBM's download button.
 
-A file is parsed as a table (`tables`, `columns`) or as a document, as are arrays and Python objects (`arrays`). A
+A file is parsed as a table (`tables`) or as a document, as are arrays and Python objects (`arrays`). A
 document is searched for circuits (`search`, `vendors`). Only the circuit and the register that are asked for are
 unpacked (`outcomes`). A batch of games is paired with its circuits (`matching`).
 """
@@ -23,7 +23,7 @@ from qhw.files import literals
 from qhw.files.decoding import STDIN, Malformed, UnsupportedMember, decode_text, read_bytes, read_member
 from qhw.files.game_files import BITS_SUFFIX
 from qhw.files.results import arrays, search, tables, vendors
-from qhw.files.results.model import Request, SavedCircuit, SavedShots, parse_bit_order, unreadable
+from qhw.files.results.outcomes import Request, SavedCircuit, SavedShots, parse_bit_order, unreadable
 
 __all__ = ["Request", "SavedResult", "SavedShots", "open_result", "parse_bit_order"]
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from qhw import limits
 from qhw.files.decoding import Malformed
-from qhw.files.results.model import Request, SavedShots, order_note, validate_cells, validate_size
+from qhw.files.results.outcomes import Request, SavedShots, order_note, validate_cells, validate_size
 from qhw.program.bits import Bits
 
 NPY_MAGIC = b"\x93NUMPY"

@@ -12,8 +12,7 @@ from qhw._util.text import counted, file_stems, keyword, one_of, path_text, quot
 from qhw.errors import InputError
 from qhw.files.decoding import STDIN
 from qhw.files.results import SUFFIXES, SavedResult, may_hold_shots, open_result
-from qhw.files.results.model import Request, SavedShots
-from qhw.files.results.outcomes import is_outcome
+from qhw.files.results.outcomes import Request, SavedShots, is_outcome
 
 _SUFFIXES = (*SUFFIXES, ".zip", ".npz")
 

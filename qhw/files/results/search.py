@@ -15,8 +15,7 @@ from qhw._util.text import counted, keyword, printable, quoted
 from qhw.files.decoding import CsvRow, Malformed
 from qhw.files.literals import distinct_keys
 from qhw.files.results import arrays, outcomes, vendors
-from qhw.files.results.columns import COUNT_NAMES, OUTCOME_NAME, names_circuits
-from qhw.files.results.model import (
+from qhw.files.results.outcomes import (
     EXPECTATIONS,
     PROBABILITIES,
     Reader,
@@ -27,7 +26,7 @@ from qhw.files.results.model import (
     bit_order_named,
     unreadable,
 )
-from qhw.files.results.tables import ShotTable
+from qhw.files.results.tables import COUNT_NAMES, OUTCOME_NAME, ShotTable, names_circuits
 
 Place = tuple[str | int, ...]
 """The keys and list indices that lead to a value."""

@@ -10,7 +10,7 @@ import numpy as np
 from qhw._util.text import counted, one_of, quoted
 from qhw.files.decoding import Malformed
 from qhw.files.results import arrays, outcomes
-from qhw.files.results.model import (
+from qhw.files.results.outcomes import (
     EXPECTATIONS,
     PROBABILITIES,
     Request,

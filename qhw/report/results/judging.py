@@ -15,9 +15,8 @@ from qhw.analysis.sources import RunShots
 from qhw.analysis.summary import GameSummary, select_games, summarise_game
 from qhw.backends.engines import engine_for
 from qhw.errors import InputError
-from qhw.execution.endings import describe_stops
 from qhw.execution.simulated_run import engine_wanted
-from qhw.execution.watcher import Watcher
+from qhw.execution.watcher import Watcher, describe_stops
 from qhw.games import rules_named
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
@@ -36,8 +35,7 @@ from qhw.report.results.judged import (
 from qhw.report.results.notes import describe_cut_prediction, game_notes, game_warnings, lasting_warnings
 from qhw.report.text.phrases import origin_phrase
 from qhw.store.ledger import Ledger
-from qhw.store.slots import surpluses
-from qhw.store.store import Store
+from qhw.store.store import Store, surpluses
 
 
 def exact_result(program: Program) -> ExactResult:

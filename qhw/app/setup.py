@@ -1,16 +1,35 @@
-"""What `qhw backends` lists."""
+"""A user's first steps: copying the examples, and listing the backends."""
 
+import os
+from pathlib import Path
 from statistics import median
 from typing import Any
 
+from qhw._util.paths import examples_folder
 from qhw._util.timeouts import Deadline
 from qhw.backends.provider import Quota
 from qhw.backends.registry import IBM
 from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.devices.snapshots import snapshot, snapshot_names
+from qhw.files.writing import write_text
 
+_EXAMPLES = ("circuits/**/*.yaml", "configs/**/*.yaml", "strategies/*.py")
 _FEATURES = ("reset", "if_else", "measure_2")
+
+
+def write_examples(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Write the examples into a folder. Returns the files that were written, and those that were there already."""
+    root = examples_folder()
+    written, kept = [], []
+    for example in (path for pattern in _EXAMPLES for path in sorted(root.glob(pattern))):
+        target = folder / example.relative_to(root)
+        if os.path.lexists(target):
+            kept.append(target)
+        else:
+            write_text(target, example.read_text(encoding="utf-8"))
+            written.append(target)
+    return written, kept
 
 
 def device_catalogue(config: Config) -> dict[str, Any]:
