@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import bank, drift, faults, mitigation, rounds, serving, speed, studies
+from benchmarks import bank, drift, faults, mitigation, serving, speed
 from benchmarks.lines import Games, Line
 from qhw import QhwError
 
@@ -18,13 +18,13 @@ def sections(games: Games, scratch: Path, calibrations: Path | None) -> dict[str
         "speed": lambda: speed.batches(games, scratch),
         "scale": lambda: speed.large_tasks(games, scratch),
         "chess": lambda: speed.wide_chess(scratch),
-        "study": lambda: studies.from_nothing_to_a_figure(scratch),
+        "study": lambda: speed.from_nothing_to_a_figure(scratch),
         "bank": lambda: bank.banked_moves(scratch),
         "class": lambda: bank.class_on_one_account(scratch),
         "top-ups": lambda: bank.jobs_still_needed(scratch),
         "faults": lambda: faults.placed_alone(games),
         "packing": lambda: faults.packed(games),
-        "rounds": lambda: rounds.clean_shots(games),
+        "rounds": lambda: faults.clean_shots(games),
         "mitigation": mitigation.distance_removed,
         "serving": lambda: serving.many_tables(scratch),
         "drift": lambda: drift.on_later_days(games, calibrations),

@@ -13,7 +13,7 @@ from benchmarks.lines import Line
 from qhw.analysis.readout import measured_confusions
 from qhw.analysis.reconcile import Shots, judge_shots
 from qhw.analysis.sources import RunShots
-from qhw.planning.readout_circuits import Readout
+from qhw.planning.scheduling import Readout
 from qhw.store.store import Store
 
 SHOTS = 400_000  # so that shot noise is a small part of the distance

@@ -1,14 +1,44 @@
 """The time and memory of whole commands."""
 
 import json
+import os
+import subprocess
+import sys
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
+
+import psutil
+import yaml
 
 import qhw
 from benchmarks import baseline
 from benchmarks.lines import DEVICE, SHOTS, Games, Line
-from benchmarks.processes import Cost, command_cost
+
+_GAMES = 240
+_BACKENDS = ["fake_fez", "fake_kingston", "fake_marrakesh", "fake_torino"]
+_TARGET_SECONDS = 120
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of the resident memory of all its processes, with shared pages counted in each
+
+
+def command_cost(*arguments: object, home: Path) -> Cost:
+    command = [sys.executable, "-m", "qhw", *map(str, arguments)]
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, env=os.environ | {"QHW_HOME": str(home)}, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+        time.sleep(0.02)
+    if process.returncode:
+        raise SystemExit(f"{' '.join(command)} ended with code {process.returncode}")
+    return Cost(time.perf_counter() - start, peak / 1e6)
 
 
 def batches(games: Games, scratch: Path) -> Iterator[Line]:
@@ -67,3 +97,28 @@ def _run(games: Games, home: Path, *, shots: int = SHOTS) -> Cost:
     file = home.with_suffix(".jsonl")
     file.write_text("".join(json.dumps(game | {"name": f"game-{n}"}) + "\n" for n, game in enumerate(games)))
     return command_cost("run", file, "--backend", DEVICE, "--seed", 1, "--shots", shots, home=home)
+
+
+def from_nothing_to_a_figure(scratch: Path) -> Iterator[Line]:
+    """The baseline is a shell loop of `qhw run` over the same arms, which ranks and draws nothing."""
+    folder = scratch / "study"
+    folder.mkdir()
+    games, study, figure = folder / "games.jsonl", folder / "study.yaml", folder / "ranking.pdf"
+    vary = {"backend": _BACKENDS, "verify": [False, True]}
+    study.write_text(yaml.safe_dump({"games": games.name, "settings": {"shots": SHOTS, "seed": 1}, "vary": vary}))
+    wanted = "--rules", "q3t", "--games", _GAMES, "--moves", "4-12", "--seed", 1
+    generating = command_cost("generate", *wanted, "--out", games, home=folder / "home")
+    studying = command_cost("study", study, "--plot", figure, home=folder / "home")
+    loop = [
+        command_cost("run", games, "--backend", backend, verify, "--shots", SHOTS, home=folder / "loop")
+        for backend in _BACKENDS
+        for verify in ("--no-verify", "--verify")
+    ]
+    seconds = generating.seconds + studying.seconds
+    yield Line(
+        f"Generating {_GAMES} games, and a study of {len(loop)} arms with its table and PDF",
+        f"{sum(cost.seconds for cost in loop):.0f} s for the runs alone",
+        f"{seconds:.0f} s; {studying.megabytes:.0f} MB",
+        f"{_TARGET_SECONDS} s",
+        seconds <= _TARGET_SECONDS and figure.read_bytes().startswith(b"%PDF"),
+    )

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import optimize, sparse, special
 
 from qhw.analysis.bias import WORRYING_BIAS, WORRYING_EXCESS, raw_bits
-from qhw.analysis.syndromes import Evidence
+from qhw.analysis.reconcile import Evidence
 from qhw.games import rules_named
 from qhw.planning.plan import Slot
 from qhw.program.corrections import correct_word

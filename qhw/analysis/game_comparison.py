@@ -10,10 +10,9 @@ import numpy as np
 from qhw._util.intervals import across_repeats
 from qhw.analysis import statistics
 from qhw.analysis.bias import raw_bits
-from qhw.analysis.reconcile import Tally
+from qhw.analysis.reconcile import Evidence, Tally
 from qhw.analysis.statistics import Distance, aligned
 from qhw.analysis.summary import GameSummary
-from qhw.analysis.syndromes import Evidence
 from qhw.games import rules_named
 from qhw.games.rules import Exact
 from qhw.program.coherence import needs_coherence
@@ -36,7 +35,7 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Row:
+class ComparedShare:
     """The share of one verdict, or of impossible shots: in theory, by the calibration, and as seen."""
 
     exact: float | None  # None where the ideal is unknown
@@ -77,8 +76,8 @@ class GameComparison:
     computed: bool  # nothing was measured, so nothing is observed
     exact_is_sampled: bool
     ideal_shots: int | None  # the size of that sample
-    impossible: Row
-    verdicts: dict[str, Row]
+    impossible: ComparedShare
+    verdicts: dict[str, ComparedShare]
     distances: dict[str, Distance]  # of "observed", "filtered" and "predicted" boards, where they can be listed
     fit_to_exact: Fit | None  # None where there is nothing to test
     fit_to_prediction: Fit | None
@@ -100,13 +99,13 @@ def compare_game(
     """Compare what was `seen` with the exact answer and the prediction. A simulated test takes `draws` samples."""
     tally = seen.tally
 
-    def row(name: str, among: str, ideal: float | None) -> Row:
+    def row(name: str, among: str, ideal: float | None) -> ComparedShare:
         if summary.computed:
-            return Row(ideal, None, None)
+            return ComparedShare(ideal, None, None)
         expected = Share.of(predicted.tally.by_repeat(name, among=among)) if predicted else None
         filtered = Share.of(tally.by_repeat(f"filtered {name}", among="filtered")) if among == "kept" else None
         mitigated = summary.mitigation.verdicts.get(name) if summary.mitigation else None
-        return Row(
+        return ComparedShare(
             exact=ideal,
             predicted=expected.value if expected else None,
             observed=Share.of(tally.by_repeat(name, among=among)),

@@ -10,8 +10,8 @@ import numpy as np
 
 from qhw.analysis import statistics
 from qhw.analysis.blame import Clues
-from qhw.analysis.game_comparison import Fit, GameComparison, Row, Share
-from qhw.analysis.prediction_budget import PredictionSize
+from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison, Share
+from qhw.analysis.sources import PredictionSize
 from qhw.analysis.statistics import LEVEL, Distance
 from qhw.games import rules_named
 
@@ -41,9 +41,9 @@ class BatchSummary:
     games: int
     missing: list[str]
     unchecked: list[str]
-    impossible: Row
+    impossible: ComparedShare
     noise_ratio: float | None
-    verdicts: dict[str, Row]
+    verdicts: dict[str, ComparedShare]
     distances: dict[str, Distance]
     fit_to_exact: Fit | None
     fit_to_prediction: Fit | None
@@ -81,7 +81,7 @@ def pool_games(compared: Sequence[ComparedGame], missing: list[str]) -> BatchSum
         games=len(games),
         missing=missing,
         unchecked=[game.name for game in games if not (game.checks or game.computed)],
-        impossible=Row(0.0, expected, _pool_share(checked, "impossible", among="shots")),
+        impossible=ComparedShare(0.0, expected, _pool_share(checked, "impossible", among="shots")),
         noise_ratio=_noise_ratio(tables),
         verdicts=_pool_verdicts(compared),
         distances=_mean_distances(games),
@@ -96,7 +96,7 @@ def _apply_holm(fits: Sequence[Fit | None]) -> list[Fit | None]:
     return [replace(fit, rejected=next(rejected)) if fit else None for fit in fits]
 
 
-def _pool_verdicts(compared: Sequence[ComparedGame]) -> dict[str, Row]:
+def _pool_verdicts(compared: Sequence[ComparedGame]) -> dict[str, ComparedShare]:
     """Rule sets are pooled apart, since a win at chess and one at tic-tac-toe share only the word."""
     by_rules: dict[str, list[ComparedGame]] = defaultdict(list)
     for each in compared:
@@ -111,8 +111,8 @@ def _pool_verdicts(compared: Sequence[ComparedGame]) -> dict[str, Row]:
     return rows
 
 
-def _pool_verdict(members: Sequence[ComparedGame], name: str) -> Row:
-    rows = [(each.game.verdicts.get(name, Row(0.0, 0.0, None)), each.game.kept) for each in members]
+def _pool_verdict(members: Sequence[ComparedGame], name: str) -> ComparedShare:
+    rows = [(each.game.verdicts.get(name, ComparedShare(0.0, 0.0, None)), each.game.kept) for each in members]
     exact = predicted = None
     if all(row.exact is not None for each in members for row in each.game.verdicts.values()):
         exact = _weighted_mean([(row.exact, kept) for row, kept in rows]) or 0.0
@@ -121,7 +121,7 @@ def _pool_verdict(members: Sequence[ComparedGame], name: str) -> Row:
             [(row.exact if row.predicted is None else row.predicted, kept) for row, kept in rows]
         )
     observed = _pool_share(members, name, among="kept")
-    return Row(exact, predicted, observed, _filtered_share(members, name), _mitigated_share(members, name))
+    return ComparedShare(exact, predicted, observed, _filtered_share(members, name), _mitigated_share(members, name))
 
 
 def _mitigated_share(members: Sequence[ComparedGame], name: str) -> Share | None:

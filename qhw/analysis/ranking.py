@@ -7,16 +7,15 @@ from itertools import combinations
 from math import comb
 from typing import NamedTuple
 
-from qhw.analysis.error_rates import ErrorRates, GameErrors, count_errors, fit_error_rates
+from qhw.analysis.error_rates import Contrast, ErrorRates, GameErrors, contrast, count_errors, fit_error_rates
 from qhw.analysis.game_comparison import Share
-from qhw.analysis.paired import Contrast, contrast
 from qhw.analysis.sources import RunShots, validate_not_banked
 from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import select_games
 from qhw.execution.study_planning import idle_settings
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Plan, Setting
-from qhw.planning.same_qubits import chip_of
+from qhw.planning.studies import chip_of
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
 

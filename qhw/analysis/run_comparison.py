@@ -1,36 +1,93 @@
-"""One run against the exact answers and its calibration: each game, and the batch."""
+"""A run against the exact answers and its calibration, and several such runs side by side."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import comb, sqrt
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from qhw._util.advice import Call
+from qhw._util.intervals import wilson
 from qhw._util.parallel import local_map
-from qhw.analysis import ideal
+from qhw.analysis import ideal, statistics
 from qhw.analysis.blame import Blame, assign_blame, gather_clues
-from qhw.analysis.game_comparison import GameComparison, compare_game
+from qhw.analysis.game_comparison import GameComparison, Share, compare_game
 from qhw.analysis.mitigation import Mitigator, mitigator_for
 from qhw.analysis.pooling import BatchSummary, ComparedGame, mark_rejections, pool_games
-from qhw.analysis.prediction_budget import PredictionSize
-from qhw.analysis.readout_gap import CheckedGame, ReadoutComparison, compare_readout
-from qhw.analysis.rounds import RoundErrors, errors_by_round
-from qhw.analysis.sources import RunShots, validate_not_banked
+from qhw.analysis.readout import CheckedGame, ReadoutComparison, compare_readout
+from qhw.analysis.reconcile import Evidence
+from qhw.analysis.sources import PredictionSize, RunShots, validate_not_banked
+from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import GameSummary, select_games, summarise_game
-from qhw.analysis.syndromes import Evidence
 from qhw.backends.engines import engine_for
 from qhw.devices.device import Device
 from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
 from qhw.games.rules import Exact
 from qhw.planning.plan import Plan
+from qhw.program.corrections import correct
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
 
 _PREDICTED_SHOTS = 16_384, 262_144  # four times the observed, within these
 _SLICE = 250  # games whose tallies are held in memory at once
+
+
+@dataclass(frozen=True)
+class RoundErrors:
+    """Whether late rounds err more. Leakage builds up between rests, and no calibration tells of it."""
+
+    impossible: list[tuple[float, float, float]]  # for each round: the share, and its 95% interval
+    first_tested: int  # from 1. Only later rounds start from a reset, so where there are resets the test leaves out one
+    p_value: float | None  # that the share rises by chance alone; None if there are too few rounds or errors to test
+    borne: int  # the most rounds over which no rise shows
+
+    @property
+    def rises(self) -> bool:
+        return self.borne < len(self.impossible)
+
+
+def errors_by_round(shots: RunShots, games: Iterable[int]) -> RoundErrors | None:
+    """Pool the games that have a check. None for a run of one round, or with no such game."""
+    plan, rounds = shots.plan, shots.plan.rounds
+    if rounds == 1:
+        return None
+    impossible, taken, has_resets = np.zeros(rounds), np.zeros(rounds), False
+    for game in games:
+        parts = plan.programs[game].parts
+        if not any(part.checks for part in parts):
+            continue
+        has_resets |= any(plan.reset_errors(slot) for slot in plan.slots_by_game[game])
+        done: dict[tuple[int, int], int] = {}
+        for part, repeat, raw in shots.observed(game):
+            start = done.get((part, repeat), 0)
+            done[part, repeat] = start + len(raw)
+            bits = raw.copy(order="F")
+            correct(bits, parts[part].corrections)
+            round_of = np.arange(start, start + len(raw)) % rounds
+            impossible += np.bincount(round_of, ~parts[part].support.possible(bits), rounds)
+            taken += np.bincount(round_of, minlength=rounds)
+    if not taken.all():
+        return None
+    first = 1 if has_resets else 0
+    borne = rounds
+    while (p_value := rise_test(impossible[first:borne], taken[first:borne])) is not None and p_value <= LEVEL:
+        borne -= 1
+    shares = [
+        (float(hits / trials), *wilson(int(hits), int(trials))) for hits, trials in zip(impossible, taken, strict=True)
+    ]
+    return RoundErrors(shares, first + 1, rise_test(impossible[first:], taken[first:]), borne)
+
+
+def rise_test(hits: Sequence[float] | np.ndarray, trials: Sequence[float] | np.ndarray) -> float | None:
+    """Cochran and Armitage's test for a trend in shares, one-sided."""
+    if len(hits) < 2 or not 0 < (share := sum(hits) / sum(trials)) < 1:
+        return None
+    scores = np.arange(len(hits)) - np.average(np.arange(len(hits)), weights=trials)
+    return float(ndtr(-np.dot(scores, hits) / sqrt(share * (1 - share) * np.dot(scores**2, trials))))
 
 
 @dataclass(frozen=True)
@@ -136,4 +193,89 @@ def _compare_with_prediction(
         dict(seen.tally.repeats),
         (predicted.tally.total("impossible"), predicted.tally.total("shots")) if predicted else None,
         size,
+    )
+
+
+@dataclass(frozen=True)
+class SharedGame:
+    """A game that all the runs have. Each list has an entry for each run."""
+
+    names: list[str]
+    impossible: list[Share | None]
+    total_variation: list[float | None]
+    qubits: list[list[int]]
+    p_value: float | None  # that the runs with the least and the most impossible shots differ by chance alone
+
+
+@dataclass(frozen=True)
+class RunGap:
+    """The runs with the fewest and the most impossible shots, over the shared games that have checks."""
+
+    games: int
+    best_run: str
+    best_share: float
+    worst_run: str
+    worst_share: float
+    beyond_shot_noise: bool
+    within_drift: bool  # the intervals from the spread between repeats overlap
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    games: list[SharedGame]
+    contents: set[str]  # the `Program.content` of those games
+    gap: RunGap | None  # None if no shared game has a check in every run
+
+
+def set_side_by_side(runs: Sequence[RunComparison]) -> SideBySide:
+    """Match the runs' games by their rules and moves, and test whether their impossible shots differ."""
+    by_content = [{game.content: game for game in reversed(run.games)} for run in runs]
+    contents = dict.fromkeys(g.content for g in runs[0].games if all(g.content in games for games in by_content))
+    rows = [[games[content] for games in by_content] for content in contents]
+    shared = [
+        SharedGame(
+            names=[game.name for game in row],
+            impossible=[game.impossible.observed if game.checks else None for game in row],
+            total_variation=[
+                game.distances["observed"].total_variation if "observed" in game.distances else None for game in row
+            ],
+            qubits=[game.qubits for game in row],
+            p_value=_extremes_test([_impossible(game) for game in row]) if all(game.checks for game in row) else None,
+        )
+        for row in rows
+    ]
+    return SideBySide(shared, set(contents), _find_gap(runs, rows))
+
+
+def _impossible(game: GameComparison) -> tuple[int, int]:
+    return round(game.impossible.observed.value * game.shots) if game.impossible.observed else 0, game.shots
+
+
+def _allow_for_pairs(p_value: float, runs: int) -> float:
+    """The two extremes were picked from all pairs of runs, so their p-value is corrected for that many tests."""
+    return statistics.sidak([p_value] * comb(runs, 2))
+
+
+def _extremes_test(counts: Sequence[tuple[int, int]]) -> float:
+    least, *_, most = sorted(counts, key=lambda pair: pair[0] / pair[1])
+    return _allow_for_pairs(float(statistics.fisher_exact(*least, *most)), len(counts))
+
+
+def _find_gap(runs: Sequence[RunComparison], rows: list[list[GameComparison]]) -> RunGap | None:
+    checked = [[_impossible(game) for game in row] for row in rows if all(game.checks for game in row)]
+    if not checked:
+        return None
+    shares = [sum(hits / shots for hits, shots in games) / len(checked) for games in zip(*checked, strict=True)]
+    best, *_, worst = sorted(range(len(runs)), key=shares.__getitem__)
+    p_value = statistics.cochran_mantel_haenszel([(*row[best], *row[worst]) for row in checked])
+    fewest, most = runs[best].batch.impossible.observed, runs[worst].batch.impossible.observed
+    overlap = fewest is not None and most is not None and fewest.high >= most.low
+    return RunGap(
+        games=len(checked),
+        best_run=runs[best].plan.run,
+        best_share=shares[best],
+        worst_run=runs[worst].plan.run,
+        worst_share=shares[worst],
+        beyond_shot_noise=_allow_for_pairs(p_value, len(runs)) <= LEVEL,
+        within_drift=overlap and any(run.plan.config.repeats > 1 for run in runs),
     )

@@ -1,13 +1,13 @@
 """Where a game's shots come from: the store, the calibration's prediction, or an ideal simulation."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
 
 from qhw._util.advice import Call
 from qhw._util.timeouts import Deadline
-from qhw.analysis.prediction_budget import PredictionSize, size_predictions
 from qhw.analysis.reconcile import Shots
 from qhw.backends.simulation import Sampling, Simulator, seconds_for
 from qhw.devices.device import Device
@@ -17,8 +17,45 @@ from qhw.planning.simulating import sampling_of, simulator_for
 from qhw.program.bits import chunk_sizes
 from qhw.store.store import Store, read_slot
 
+_GAME_SECONDS = 30.0
+_BATCH_SECONDS = 120.0
+_FREE_SECONDS = 0.05  # for each game, on top of the batch's: about what the rest of its comparison takes
+_FEWEST_SHOTS = 256
+
 _PREDICTED, _IDEAL = 1, 2
 """Streams of randomness apart from the run's own, so that a simulated run is never compared with itself."""
+
+
+@dataclass(frozen=True)
+class PredictionSize:
+    """The shots of a game's prediction, over all its repeats. If `shots` is 0, the game is not predicted."""
+
+    shots: int
+    wanted: int
+
+    @property
+    def is_cut(self) -> bool:
+        return self.shots < self.wanted
+
+
+def size_predictions(seconds: Mapping[int, Callable[[int], float]], *, wanted: int) -> dict[int, PredictionSize]:
+    """`seconds` gives each game's time for a number of shots.
+
+    The cheapest games go first, and each may take an equal share of the time that is left. A game whose fewest shots
+    take more than its share still gets them while the time lasts, for some predictions are better than none.
+    """
+    sizes: dict[int, PredictionSize] = {}
+    left, fewest = _BATCH_SECONDS, min(wanted, _FEWEST_SHOTS)
+    for game in sorted(seconds, key=lambda game: seconds[game](wanted)):
+        share = min(_GAME_SECONDS, left / (len(seconds) - len(sizes))) + _FREE_SECONDS
+        shots = wanted
+        while shots > fewest and seconds[game](shots) > share:
+            shots = max(fewest, shots // 2)
+        if (cost := seconds[game](shots)) > min(_GAME_SECONDS, left) + _FREE_SECONDS:
+            shots, cost = 0, 0.0
+        left -= max(cost - _FREE_SECONDS, 0.0)
+        sizes[game] = PredictionSize(shots, wanted)
+    return sizes
 
 
 class OutOfTime(Exception):

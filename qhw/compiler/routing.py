@@ -13,8 +13,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from qhw._util.parallel import local_map
-from qhw.compiler.topology import Shape, Topology
-from qhw.compiler.trees import CnotStep, Forest, Tree
+from qhw.compiler.topology import CnotStep, Forest, Shape, Topology, Tree
 
 _BEAM = 24
 _NARROW_BEAM, _MANY_WIRES = 8, 24  # each step is slow on a large tree

@@ -20,12 +20,11 @@ from qhw.execution.device_run import DeviceRun
 from qhw.execution.sending import plan_retry
 from qhw.execution.simulated_run import simulate
 from qhw.execution.watcher import Watcher, raise_unless_finished, resume_line
-from qhw.planning.budget import Allowance
 from qhw.planning.calibrations import Calibrations, live_calibrations, offline_calibrations
-from qhw.planning.device_choice import plan_on_hardware
 from qhw.planning.estimate import Estimate, estimate_of, slow_simulation_warnings
+from qhw.planning.jobs import Allowance
 from qhw.planning.plan import Plan
-from qhw.planning.planner import new_plan, plan_run
+from qhw.planning.planner import new_plan, plan_on_hardware, plan_run
 from qhw.program.parts import Program
 from qhw.store.ledger import LIVE, Ledger
 from qhw.store.store import Store

@@ -17,9 +17,8 @@ from qhw._util.timeouts import scaled
 from qhw.backends.provider import Limits, Provider, Refused, RequestFailed, Submission
 from qhw.errors import BackendError, InputError
 from qhw.execution.watcher import Watcher
-from qhw.planning.budget import Allowance, least_limit, with_time_limits
 from qhw.planning.estimate import Estimate, estimate_of
-from qhw.planning.jobs import bill_for, loads_of
+from qhw.planning.jobs import Allowance, bill_for, least_limit, loads_of, with_time_limits
 from qhw.planning.plan import Job, Plan
 from qhw.planning.sent_circuits import circuits_to_send
 from qhw.store.ledger import STOPPED, JobRecord, Ledger

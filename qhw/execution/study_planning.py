@@ -18,12 +18,11 @@ from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.simulated_run import engine_wanted
-from qhw.planning.budget import Allowance, least_limit, with_time_limits
 from qhw.planning.estimate import Estimate
+from qhw.planning.jobs import Allowance, least_limit, with_time_limits
 from qhw.planning.plan import Arm, Plan, Setting
-from qhw.planning.same_qubits import adapt_placement, placement_key, placement_order
-from qhw.planning.shared_jobs import group_by_carrier, share_jobs
 from qhw.planning.simulating import sampling_of, simulator_for
+from qhw.planning.studies import adapt_placement, group_by_carrier, placement_key, placement_order, share_jobs
 from qhw.program.parts import Program
 
 _MOST_WARNINGS = 3  # for each arm, which may have one for every game

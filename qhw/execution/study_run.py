@@ -13,8 +13,8 @@ from qhw.execution.sending import plan_retry
 from qhw.execution.simulated_run import simulate
 from qhw.execution.study_planning import StudyPlan, add_estimates
 from qhw.execution.watcher import describe_stops, resume_line
-from qhw.planning.budget import Allowance
 from qhw.planning.estimate import Estimate, slow_simulation_warnings
+from qhw.planning.jobs import Allowance
 from qhw.planning.plan import Job, Plan
 from qhw.store.studies import EarlierStudy, add_study, find_study, load_arms
 

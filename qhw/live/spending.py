@@ -12,9 +12,8 @@ from qhw.backends.registry import LEAST_BUSY, is_hardware
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
-from qhw.planning.budget import Allowance, least_limit
 from qhw.planning.estimate import Estimate
-from qhw.planning.jobs import typical_bill
+from qhw.planning.jobs import Allowance, least_limit, typical_bill
 from qhw.planning.plan import Plan
 from qhw.store.ledger import seconds_spent
 from qhw.store.series import Series

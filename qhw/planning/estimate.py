@@ -11,8 +11,7 @@ from qhw._util.advice import option
 from qhw._util.text import counted, one_of, percent, quoted
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.simulation import simulation_seconds
-from qhw.planning.budget import Allowance, least_limit
-from qhw.planning.jobs import bill_for, loads_of
+from qhw.planning.jobs import Allowance, bill_for, least_limit, loads_of
 from qhw.planning.plan import READOUT, Job, Plan
 from qhw.planning.sent_circuits import sent_widths
 

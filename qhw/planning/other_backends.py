@@ -10,10 +10,9 @@ from qhw.backends.qiskit_backend.service import QiskitProvider
 from qhw.backends.registry import QISKIT, origin_of
 from qhw.config import Config
 from qhw.errors import InputError
-from qhw.planning.device_choice import plan_on_hardware
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
-from qhw.planning.planner import new_plan
+from qhw.planning.planner import new_plan, plan_on_hardware
 from qhw.planning.sent_circuits import circuits_to_send
 from qhw.program.deferring import is_static
 from qhw.program.ops import used_qubits

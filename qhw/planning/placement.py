@@ -8,15 +8,13 @@ from qhw._util.text import counted
 from qhw.compiler.checking import validate_for_device
 from qhw.compiler.chip import Chip
 from qhw.compiler.native import choose_measurements
-from qhw.compiler.packing import DoesNotFit
-from qhw.compiler.placing import place
+from qhw.compiler.placing import DoesNotFit, place
 from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.devices.timing import has_conditions
 from qhw.errors import InputError
 from qhw.planning.calibrations import Calibrations
-from qhw.planning.plan import READOUT, Circuit, Plan, Slot
-from qhw.planning.refusals import describe_fault, refuse
+from qhw.planning.plan import READOUT, Circuit, Plan, Slot, describe_fault, refuse
 from qhw.program.ops import used_qubits
 
 _MISSING = {

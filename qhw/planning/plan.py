@@ -1,15 +1,17 @@
 """All that is decided about a run before anything is sent. `store/codec.py` says how it is stored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import exp
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
+from qhw._util.text import quoted
 from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.devices.timing import Waits, crowding_cost, has_conditions, waits_side_by_side
+from qhw.errors import InputError
 from qhw.program.ops import Op, bit_count
 from qhw.program.parts import Program, Purpose
 
@@ -81,7 +83,7 @@ class Arm:
         return name_arm(self.settings)
 
 
-class Cargo(NamedTuple):
+class CarriedArm(NamedTuple):
     """An arm within its carrier, and how many of the carrier's games and circuits are that arm's."""
 
     run: str
@@ -131,7 +133,7 @@ class Plan:
     variants: int = 1  # in how many twirled variants each circuit is sent
     may_use_sparse: bool = False  # a plan stored without it began on Aer, and stays there
     study: Arm | None = None
-    carries: tuple[Cargo, ...] = ()  # only for a carrier; see `shared_jobs.py`
+    carries: tuple[CarriedArm, ...] = ()  # only for a carrier; see `studies.py`
 
     @property
     def arm(self) -> Arm:
@@ -214,3 +216,14 @@ class Plan:
                 waits = waits_side_by_side([slot.ops for slot in circuit], self.device)
                 shared |= {(slot.game, slot.part): each for slot, each in zip(circuit, waits, strict=True)}
         return shared
+
+
+def refuse(plan: Plan, reasons: Iterable[tuple[Slot, str | None]]) -> None:
+    """Raise InputError if any of the slots has a reason against it."""
+    if faults := dict.fromkeys(describe_fault(plan, slot, reason) for slot, reason in reasons if reason):
+        raise InputError("\n".join(faults))
+
+
+def describe_fault(plan: Plan, slot: Slot, reason: str) -> str:
+    game = plan.programs[slot.game].game
+    return f"{game.source}: game {quoted(game.name)}: {reason}"

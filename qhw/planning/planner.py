@@ -1,4 +1,4 @@
-"""From programs and a config to a plan."""
+"""From programs and a config to a plan, for a simulator or a live device."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,18 +11,19 @@ import numpy as np
 from qhw._util.advice import option
 from qhw._util.text import one_of
 from qhw.backends import simulation
-from qhw.backends.provider import Limits
+from qhw.backends.provider import Limits, Provider
+from qhw.backends.registry import LEAST_BUSY
 from qhw.compiler.checking import validate_answer, validate_for_device
 from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.devices.timing import has_conditions
 from qhw.errors import InputError
-from qhw.planning.budget import least_limit
-from qhw.planning.calibrations import Calibrations
+from qhw.planning.calibrations import Calibrations, live_calibrations
+from qhw.planning.estimate import Estimate, estimate_of
+from qhw.planning.jobs import least_limit
 from qhw.planning.passes import passes_for
 from qhw.planning.placement import place_on_device
-from qhw.planning.plan import Circuit, Job, Plan, Slot
-from qhw.planning.refusals import refuse
+from qhw.planning.plan import Circuit, Job, Plan, Slot, refuse
 from qhw.planning.scheduling import schedule_jobs
 from qhw.planning.sent_circuits import sent_widths
 from qhw.program.ops import bit_count, broadcasts
@@ -206,3 +207,35 @@ def _notes_on_device(plan: Plan) -> Iterator[str]:
         apart = plan.variants * plan.slots[0].twirled_rounds // 2
         if any(bit_count(slot.ops) > apart for slot in plan.slots):
             yield f"Twirling has {apart} patterns here, so measurements that far apart are flipped together."
+
+
+def plan_on_hardware(
+    programs: Sequence[Program], config: Config, provider: Provider, *, provider_name: str, earlier: Plan | None
+) -> tuple[Plan, Estimate]:
+    quota = provider.quota()
+
+    def on(name: str, queue: int | None) -> tuple[Plan, Estimate]:
+        calibrations = live_calibrations(provider, name, config)
+        if config.simulate:
+            plan = plan_run(programs, config, calibrations, provider.limits, earlier=earlier)
+        else:
+            plan = plan_run(programs, config, calibrations, provider.limits, earlier=earlier, provider=provider_name)
+            plan = replace(plan, instance=provider.instance._asdict())
+        return plan, estimate_of(plan, provider.limits, queue=queue, quota=quota)
+
+    if config.backend != LEAST_BUSY:
+        return on(config.backend, provider.queue(config.backend))
+    queues = [(queue, name) for name in provider.device_names() if (queue := provider.queue(name)) is not None]
+    too_dear, reasons = [], ["least_busy: no device that is online can run these games"]
+    for queue, name in sorted(queues):
+        try:
+            plan, estimate = on(name, queue)
+        except InputError as refusal:
+            reasons.append(str(refusal))
+            continue
+        if not estimate.refusal:
+            return plan, estimate
+        too_dear.append((plan, estimate))
+    if not too_dear:
+        raise InputError("\n".join(reasons))
+    return min(too_dear, key=lambda option: option[1].qpu_seconds)

@@ -1,18 +1,29 @@
 """From a plan's circuits to those that are sent, with their rounds and twirling; and from those shots back again.
 
+Rounds play a circuit's games several times in one execution, so that the device rests less often. A reset errs as a
+measurement does, so one is left out wherever the qubit's value cannot change the next round.
+
+Twirling makes readout errors even between 0 and 1. A pattern puts an X before some of a game's measurements, and those
+bits are flipped back. Patterns change from round to round, and a circuit is sent in as many variants as it takes to
+play them all.
+
 A slot's shots are stored as if it had neither. Shot s was round `s % rounds` of its execution.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from math import pi
 
 import numpy as np
 
-from qhw.devices.timing import merge
+from qhw.devices.device import Device
+from qhw.devices.timing import has_conditions, merge
 from qhw.planning.plan import Chunk, Circuit, Job, Plan, Slot
-from qhw.planning.rounds import join_rounds
-from qhw.planning.twirling import flipped_bits, twirl
-from qhw.program.bits import CHUNK_SHOTS, Bits, from_words
-from qhw.program.ops import Op, bit_count
+from qhw.program.bits import CHUNK_SHOTS, Bits, from_words, mask_of
+from qhw.program.clifford import support_of
+from qhw.program.gates import is_clifford
+from qhw.program.ops import Op, bit_count, used_qubits
+
+MOST_PATTERNS = 64
 
 
 def circuits_to_send(plan: Plan, job: Job) -> list[list[Op]]:
@@ -67,3 +78,95 @@ def _flips(plan: Plan, slot: Slot, variant: int) -> list[int]:
     numbers = ((first + turn) ^ plan.seed % patterns for turn in range(slot.twirled_rounds))
     flips = [flipped_bits(number, patterns, bit_count(slot.ops)) for number in numbers]
     return flips * (slot.rounds // slot.twirled_rounds)
+
+
+def ops_between_rounds(ops: Sequence[Op], device: Device) -> tuple[Op, ...] | None:
+    """What makes a placed circuit's qubits ready for another round, or None if that needs a reset the device lacks.
+
+    A measurement among them has no bit yet. It only collapses a qubit that the game left in superposition.
+    """
+    last_op = {qubit: op for op in ops for qubit in op.qubits}
+    any_start = _qubits_that_may_start_flipped(ops)
+    between = []
+    for qubit in used_qubits(ops):
+        if qubit in any_start:
+            if last_op[qubit].bit is None:
+                between.append(Op("measure", (qubit,)))
+        elif "reset" in device.operations:
+            between.append(Op("reset", (qubit,)))
+        else:
+            return None
+    return tuple(between)
+
+
+def join_rounds(rounds: Sequence[Sequence[Op]], between: Sequence[Op]) -> list[Op]:
+    """One circuit that plays them in turn. Each round's bits follow the round before, and unused bits come last."""
+    width = bit_count(rounds[0])
+    joined, unused_bit = list(rounds[0]), len(rounds) * width
+    for number, ops in enumerate(rounds[1:], 1):
+        for op in between:
+            if op.gate == "reset":
+                joined.append(op)
+            else:
+                joined.append(op._replace(bit=unused_bit))
+                unused_bit += 1
+        joined += [_shift_bits(op, number * width) for op in ops]
+    return joined
+
+
+def _shift_bits(op: Op, offset: int) -> Op:
+    if op.bit is not None:
+        return op._replace(bit=op.bit + offset)
+    return op._replace(when=tuple((bit + offset, value) for bit, value in op.when)) if op.when else op
+
+
+def _qubits_that_may_start_flipped(ops: Sequence[Op]) -> set[int]:
+    """Start every qubit with a coin toss. One whose coin enters no check cannot be told from one that starts in |0>."""
+    if has_conditions(ops) or not is_clifford(ops):
+        return set()
+    coin_of = {qubit: bit for bit, qubit in enumerate(used_qubits(ops), bit_count(ops))}
+    tosses = [op for qubit, bit in coin_of.items() for op in (Op("h", (qubit,)), Op("measure", (qubit,), bit=bit))]
+    checks = support_of([*tosses, *ops]).hull.checks
+    return {qubit for qubit, bit in coin_of.items() if not any(check >> bit & 1 for check in checks)}
+
+
+def count_patterns(widths: Iterable[int]) -> int:
+    """How many patterns flip every bit of the widest game in a way of its own: a power of two, and two at least."""
+    return min(2 << (max(widths, default=1) - 1).bit_length(), MOST_PATTERNS)
+
+
+def flipped_bits(pattern: int, patterns: int, width: int) -> int:
+    """The mask of the bits that a pattern flips.
+
+    The first half of the patterns are the rows of a Hadamard matrix, and the second half their complements. Over them
+    all, any three bits that are flipped in ways of their own meet in all eight ways equally often.
+    """
+    half = patterns // 2
+    if not half:
+        return 0
+    return mask_of(bit for bit in range(width) if (pattern & (half + bit % half)).bit_count() % 2)
+
+
+def x_gate(qubit: int, device: Device) -> Op:
+    return Op("x", (qubit,)) if "x" in device.operations else Op("u3", (qubit,), angles=(pi, 0.0, pi))
+
+
+def twirl(ops: Sequence[Op], flips: int, device: Device) -> list[Op]:
+    """Put an X before each measurement in the mask, and another after it if the qubit's state is needed again."""
+    if not flips:
+        return list(ops)
+    twirled: list[Op] = []
+    needed_again: set[int] = set()
+    for op in reversed(ops):
+        if op.when:  # the controller sees the bits as they were measured, before they are flipped back
+            op = op._replace(when=tuple((bit, value ^ (flips >> bit & 1)) for bit, value in op.when))
+        if op.bit is not None and flips >> op.bit & 1:
+            flip = x_gate(op.qubits[0], device)._replace(move=op.move)
+            twirled += [flip, op, flip] if op.qubits[0] in needed_again else [op, flip]
+        else:
+            twirled.append(op)
+        if op.gate == "reset":
+            needed_again.discard(op.qubits[0])
+        else:
+            needed_again.update(op.qubits)
+    return twirled[::-1]

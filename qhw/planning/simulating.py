@@ -5,7 +5,7 @@ from dataclasses import replace
 from qhw.backends.simulation import Sampling, Simulator
 from qhw.devices.device import Device, scale_noise
 from qhw.planning.plan import Plan, Slot
-from qhw.planning.twirling import x_gate
+from qhw.planning.sent_circuits import x_gate
 
 IDEAL, CLASSICAL = "ideal", "classical"
 """The simulators that have no device. The second loses all coherence after every gate."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from qhw.config import Config
 from qhw.devices.device import Device, Gate, Qubit
-from qhw.planning.plan import Arm, Cargo, Job, Plan, Slot
+from qhw.planning.plan import Arm, CarriedArm, Job, Plan, Slot
 from qhw.program.affine import Affine
 from qhw.program.ops import Op
 from qhw.program.parts import Game, Measurement, Part, Program
@@ -59,7 +59,7 @@ def decode_plan(stored: Json) -> Plan:
         variants=stored.get("variants", 1),
         may_use_sparse=stored.get("may_use_sparse", False),
         study=_decode_arm(stored["study"]) if stored.get("study") else None,
-        carries=tuple(Cargo(run, games, circuits) for run, games, circuits in stored.get("carries", ())),
+        carries=tuple(CarriedArm(run, games, circuits) for run, games, circuits in stored.get("carries", ())),
     )
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from qhw.planning.plan import STUDY_PREFIX, Cargo, Chunk, Plan
-from qhw.planning.shared_jobs import locate_chunk
+from qhw.planning.plan import STUDY_PREFIX, CarriedArm, Chunk, Plan
+from qhw.planning.studies import locate_chunk
 from qhw.store.ledger import STOPPED, Ledger
 from qhw.store.store import RunRow, Store, draw_id, only_match
 
@@ -130,7 +130,7 @@ def delete_arm(store: Store, arm: Plan) -> None:
 def _add_carrier(store: Store, carrier: Plan, arms: Sequence[Plan]) -> None:
     numbers = {job.shared: number for number, job in enumerate(carrier.jobs)}
     carried = [arm for arm in arms if any(job.shared in numbers for job in arm.jobs)]
-    cargo = tuple(Cargo(arm.run, len(arm.programs), len(arm.circuits)) for arm in carried)
+    cargo = tuple(CarriedArm(arm.run, len(arm.programs), len(arm.circuits)) for arm in carried)
     carrier = store.add(replace(carrier, carries=cargo))
     for arm in carried:
         for own_number, job in enumerate(arm.jobs):

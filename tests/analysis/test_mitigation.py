@@ -11,10 +11,9 @@ import numpy as np
 import pytest
 
 import qhw
-from qhw.analysis.inversion import invert
-from qhw.analysis.mitigation import nearest_distribution
+from qhw.analysis.mitigation import invert, nearest_distribution
 from qhw.devices.snapshots import snapshot
-from qhw.planning.twirling import count_patterns, flipped_bits
+from qhw.planning.sent_circuits import count_patterns, flipped_bits
 from tests.support import (
     AUTHORS_SAMPLE,
     CIRCUITS,
@@ -58,7 +57,7 @@ def test_mitigation_removes_four_fifths_of_the_distance(ibm, game):
 
 @pytest.mark.parametrize("listed_bits", [14, 0], ids=["exact", "sampled"])
 def test_intervals_cover_with_the_errors_of_the_calibration_circuits(monkeypatch, listed_bits):
-    monkeypatch.setattr("qhw.analysis.inversion.MOST_LISTED_BITS", listed_bits)
+    monkeypatch.setattr("qhw.analysis.mitigation.MOST_LISTED_BITS", listed_bits)
     # Only readout errs on this device, and so badly that the calibration circuits' own noise matters.
     device = snapshot("fake_manila")
     qubits = tuple(qubit._replace(readout_errors=(0.05, 0.25)) for qubit in device.qubits)
@@ -83,7 +82,7 @@ def test_sampled_flips_agree_with_the_exact_inverse(monkeypatch):
 
     exact = chances()
     assert exact[1::2].sum() == pytest.approx((raw[:, 0].mean() - 0.02) / 0.78)
-    monkeypatch.setattr("qhw.analysis.inversion.MOST_LISTED_BITS", 0)
+    monkeypatch.setattr("qhw.analysis.mitigation.MOST_LISTED_BITS", 0)
     assert chances() == pytest.approx(exact, abs=0.006)
 
 

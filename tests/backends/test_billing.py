@@ -11,8 +11,7 @@ import qhw
 from qhw.backends.ibm.billing import IBM_LIMITS, read_charge, read_quota
 from qhw.backends.provider import Quota
 from qhw.devices.snapshots import snapshot
-from qhw.planning.budget import Allowance, with_time_limits
-from qhw.planning.jobs import Load, bill_for, typical_bill
+from qhw.planning.jobs import Allowance, Load, bill_for, typical_bill, with_time_limits
 from qhw.planning.plan import Job
 from tests.support import AUTHORS_SAMPLE, KINGSTON, SECOND_CHANCE, SMALL_DEVICE
 

@@ -14,8 +14,8 @@ from qhw.compiler.groups import routed_ops, split_into_groups
 from qhw.compiler.native import to_native_gates
 from qhw.compiler.placing import place
 from qhw.compiler.routing import find_routes
+from qhw.compiler.sites import count_usage
 from qhw.compiler.topology import Embedder, canonical_shape
-from qhw.compiler.usage import count_usage
 from qhw.devices.device import scale_noise
 from qhw.devices.snapshots import snapshot
 from qhw.devices.timing import schedule

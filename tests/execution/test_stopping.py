@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from qhw.analysis import prediction_budget
-from qhw.analysis.prediction_budget import size_predictions
+from qhw.analysis import sources
+from qhw.analysis.sources import size_predictions
 from qhw.backends import engines, simulation, sparse_sampler
 from qhw.backends.simulation import Simulator
 from qhw.planning import planner
@@ -133,7 +133,7 @@ def test_predictions_share_the_time_and_the_cheap_ones_lose_nothing():
 
 def test_a_dear_prediction_takes_fewer_shots_and_says_so(cli, pieces, monkeypatch):
     cli("run", WIDE_CHESS, *NOISY)
-    monkeypatch.setattr(prediction_budget, "_GAME_SECONDS", 0.04)
+    monkeypatch.setattr(sources, "_GAME_SECONDS", 0.04)
     pieces.clear()
     (run,) = cli("compare", "latest", "--json").json["runs"]
     assert run["batch"]["cut_predictions"] == {"wide-chess": {"shots": sum(pieces), "wanted": 16_384}}

@@ -13,8 +13,7 @@ import pandas as pd
 import pytest
 
 import qhw
-from qhw.analysis.error_rates import GameErrors, fit_error_rates
-from qhw.analysis.paired import contrast
+from qhw.analysis.error_rates import GameErrors, contrast, fit_error_rates
 from qhw.backends.provider import JobStatus
 from qhw.store.store import Store
 from tests.support import AUTHORS_SAMPLE, SECOND_CHANCE, benchmark_games, q3t, spawn

@@ -11,7 +11,7 @@ import pytest
 
 from qhw.config import Config
 from qhw.devices.device import Device, Gate, Qubit
-from qhw.planning.plan import Arm, Cargo, Job, Plan, Slot
+from qhw.planning.plan import Arm, CarriedArm, Job, Plan, Slot
 from qhw.program.affine import Affine
 from qhw.program.ops import Op
 from qhw.program.parts import Game, Measurement, Part, Program
@@ -66,7 +66,7 @@ PLAN = Plan(
     may_use_sparse=True,
     variants=4,
     study=Arm("study-20300102-abcdef", 1, 2, {"verify": True}),
-    carries=(Cargo("20300102-000000", 1, 2),),
+    carries=(CarriedArm("20300102-000000", 1, 2),),
 )
 
 

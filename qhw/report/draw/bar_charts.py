@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from qhw._util.text import percent
-from qhw.analysis.game_comparison import Row, Share
+from qhw.analysis.game_comparison import ComparedShare, Share
 from qhw.report.draw.axes import RIGHT, WIDTH, Scale, share_ticks, tick_text
 from qhw.report.draw.drawing import ALARM, INK, MUTED, PREDICTED, RULE, SMALL, Box, Dot, Drawing, Label, Lines, shorten
 from qhw.report.draw.keys import Entry, append_key, interval_mark
@@ -15,7 +15,9 @@ _WHISKER = "#475467"
 _MOST_STATES = 16
 
 
-def verdict_chart(verdicts: Mapping[str, Row], impossible: Row | None, *, exact_name: str) -> Drawing:
+def verdict_chart(
+    verdicts: Mapping[str, ComparedShare], impossible: ComparedShare | None, *, exact_name: str
+) -> Drawing:
     """A bar for each verdict. Impossible shots cut across the verdicts, so they get a panel of their own."""
     chart = Drawing("verdicts", f"Verdicts against {exact_name}, with 95% intervals", WIDTH, 0)
     if verdicts:
@@ -26,19 +28,19 @@ def verdict_chart(verdicts: Mapping[str, Row], impossible: Row | None, *, exact_
             chart.add(Lines([[(0, chart.height + 8), (WIDTH, chart.height + 8)]], MUTED, 0.5))
             chart.height += 16
             chart.note = "Impossible shots are no verdict of their own: they are among those counted in the verdicts."
-        errors = Row(None, impossible.predicted, impossible.observed)
+        errors = ComparedShare(None, impossible.predicted, impossible.observed)
         _append_panel(chart, {"impossible shots, of all shots": errors}, _ERROR_BAR)
         append_key(chart, _key_entries([errors], _ERROR_BAR, exact_name))
     return chart
 
 
-def runs_chart(impossible: Mapping[str, Row], *, same_games: bool) -> Drawing:
+def runs_chart(impossible: Mapping[str, ComparedShare], *, same_games: bool) -> Drawing:
     """Each named run's share of impossible shots."""
     title = "Impossible shots in each run"
     if not same_games:
         title += ", each over its own games"
     chart = Drawing("impossible", title, WIDTH, 0)
-    rows = {name: Row(None, row.predicted, row.observed) for name, row in impossible.items()}
+    rows = {name: ComparedShare(None, row.predicted, row.observed) for name, row in impossible.items()}
     _append_panel(chart, rows, _ERROR_BAR)
     append_key(chart, _key_entries(list(rows.values()), _ERROR_BAR, "exact"))
     return chart
@@ -71,7 +73,7 @@ def fidelity_chart(states: Sequence[CertifiedState]) -> Drawing:
     return chart
 
 
-def _append_panel(chart: Drawing, rows: Mapping[str, Row], colour: str) -> None:
+def _append_panel(chart: Drawing, rows: Mapping[str, ComparedShare], colour: str) -> None:
     """Add a bar for each row, and their axis, below what the chart has."""
     ticks = share_ticks(max(map(_highest, rows.values())))
     x = _scale_to(ticks[-1])
@@ -90,7 +92,7 @@ def _append_panel(chart: Drawing, rows: Mapping[str, Row], colour: str) -> None:
     _append_axis(chart, x, ticks, tick_text)
 
 
-def _highest(row: Row) -> float:
+def _highest(row: ComparedShare) -> float:
     ends = [share.high for share in (row.observed, row.mitigated) if share]
     return min(1, max(row.exact or 0, row.predicted or 0, *ends))
 
@@ -125,7 +127,7 @@ def _append_axis(chart: Drawing, x: Scale, ticks: Sequence[float], text: Callabl
     chart.height += 28
 
 
-def _key_entries(rows: Sequence[Row], colour: str, exact_name: str) -> list[Entry]:
+def _key_entries(rows: Sequence[ComparedShare], colour: str, exact_name: str) -> list[Entry]:
     entries = []
     if any(row.observed for row in rows):
         entries += [Entry("box", colour, "observed"), Entry("interval", _WHISKER, "95% interval")]

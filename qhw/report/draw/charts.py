@@ -5,8 +5,8 @@ from itertools import cycle
 from statistics import fmean
 
 from qhw.analysis.game_comparison import GameComparison, MoveError, Share
-from qhw.analysis.readout_gap import ReadoutComparison
-from qhw.analysis.rounds import RoundErrors
+from qhw.analysis.readout import ReadoutComparison
+from qhw.analysis.run_comparison import RoundErrors
 from qhw.report.draw.axes import HEIGHT, RIGHT, WIDTH, draw_count_x_axis, draw_share_x_axis, draw_share_y_axis
 from qhw.report.draw.drawing import ALARM, MUTED, OBSERVED, PREDICTED, Dot, Drawing, Lines, Point, blend, shorten
 from qhw.report.draw.keys import Entry, append_key

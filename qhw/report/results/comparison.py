@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from qhw.analysis.ranking import Ranking, rank_runs
-from qhw.analysis.run_comparison import RunComparison, compare_run
-from qhw.analysis.side_by_side import SharedGame, SideBySide, set_side_by_side
+from qhw.analysis.run_comparison import RunComparison, SharedGame, SideBySide, compare_run, set_side_by_side
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.planning.passes import DEFERRED_NOTE

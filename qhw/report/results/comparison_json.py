@@ -3,12 +3,11 @@
 from typing import Any
 
 from qhw.analysis.blame import Blame, MoveBlame, QubitBias, Suspect
-from qhw.analysis.game_comparison import Fit, GameComparison, MoveError, Row, Share
+from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison, MoveError, Share
 from qhw.analysis.pooling import BatchSummary
-from qhw.analysis.prediction_budget import PredictionSize
-from qhw.analysis.readout_gap import Gap, QubitReadout, ReadoutComparison
-from qhw.analysis.rounds import RoundErrors
-from qhw.analysis.side_by_side import SharedGame
+from qhw.analysis.readout import QubitReadout, ReadoutComparison, ReadoutGap
+from qhw.analysis.run_comparison import RoundErrors, SharedGame
+from qhw.analysis.sources import PredictionSize
 from qhw.analysis.statistics import Distance
 from qhw.report.text.phrases import TEST_NAMES
 
@@ -23,8 +22,8 @@ _KEYS: dict[type, str] = {
     MoveBlame: "game move text observed predicted excess shots",
     MoveError: "move observed predicted",
     PredictionSize: "shots wanted",
-    Row: "exact predicted observed filtered mitigated",
-    Gap: "observed from_published from_measured explained",
+    ComparedShare: "exact predicted observed filtered mitigated",
+    ReadoutGap: "observed from_published from_measured explained",
     QubitReadout: "qubit gate measured published shots",
     ReadoutComparison: "qubits gap",
     Share: "value low high",

@@ -7,8 +7,7 @@ from qhw._util.text import counted, percent
 from qhw.analysis.blame import QubitBias
 from qhw.analysis.game_comparison import Fit
 from qhw.analysis.pooling import BatchSummary
-from qhw.analysis.run_comparison import RunComparison
-from qhw.analysis.side_by_side import SideBySide
+from qhw.analysis.run_comparison import RunComparison, SideBySide
 from qhw.planning.plan import Plan
 from qhw.planning.simulating import IDEAL
 from qhw.report.text.phrases import TEST_NAMES

@@ -6,7 +6,7 @@ from qhw._util.text import counted, one_of, percent
 from qhw.analysis import ideal
 from qhw.analysis.bias import StuckBits
 from qhw.analysis.mitigation import Mitigation
-from qhw.analysis.prediction_budget import PredictionSize
+from qhw.analysis.sources import PredictionSize
 from qhw.analysis.summary import GameSummary
 from qhw.planning.plan import Plan
 

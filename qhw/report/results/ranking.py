@@ -11,7 +11,7 @@ from qhw.analysis.game_comparison import Share
 from qhw.analysis.ranking import Entrant, Ranking, Standing
 from qhw.config import Config
 from qhw.planning.plan import Plan, Setting, name_arm, setting_of, setting_text
-from qhw.planning.same_qubits import chip_of
+from qhw.planning.studies import chip_of
 from qhw.report.results.comparison_json import encode
 from qhw.report.results.notes import lasting_warnings
 

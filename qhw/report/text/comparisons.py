@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from qhw._util.advice import Call, Placeholder, option
 from qhw._util.text import counted, one_of, percent
 from qhw.analysis.blame import CLOSING_READOUT, MoveBlame
-from qhw.analysis.game_comparison import Fit, GameComparison, Row, Share
+from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison, Share
 from qhw.analysis.pooling import BatchSummary
 from qhw.report.results.comparison import Across, Comparison, RunReport
 from qhw.report.results.labels import with_labels
@@ -56,7 +56,7 @@ def figure_tables(of: GameComparison | BatchSummary, *, on_page: bool = False) -
 
 
 def _shots_table(of: GameComparison | BatchSummary) -> TextTable:
-    def row(name: str, each: Row) -> list[str]:
+    def row(name: str, each: ComparedShare) -> list[str]:
         filtered = maybe_percent(each.filtered)
         return [name, ideal_text(each.exact), maybe_percent(each.predicted), share_text(each.observed), filtered]
 

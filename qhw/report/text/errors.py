@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from math import ceil
 
 from qhw._util.text import counted, percent
-from qhw.analysis.readout_gap import Gap, ReadoutComparison
-from qhw.analysis.rounds import RoundErrors
-from qhw.analysis.run_comparison import RunComparison
+from qhw.analysis.readout import ReadoutComparison, ReadoutGap
+from qhw.analysis.run_comparison import RoundErrors, RunComparison
 from qhw.report.text.comparisons import TextTable, p_text
 from qhw.report.text.phrases import span
 
@@ -20,7 +19,7 @@ def device_tables(run: RunComparison, *, most_qubits: int | None = None) -> Iter
         yield _rounds_table(run.rounds)
 
 
-def gap_sentence(gap: Gap | None) -> str:
+def gap_sentence(gap: ReadoutGap | None) -> str:
     if gap is None:
         return "No game has a check and a prediction, so there is no gap between the two for these errors to explain."
     figures = (

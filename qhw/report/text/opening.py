@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from qhw._util.advice import option
 from qhw._util.text import counted, one_of, percent
-from qhw.analysis.game_comparison import GameComparison, Row
+from qhw.analysis.game_comparison import ComparedShare, GameComparison
 from qhw.games.rules import UNFINISHED
 from qhw.planning.plan import Plan
 from qhw.report.results.comparison import RunReport
@@ -67,7 +67,7 @@ def _rank_verdicts(game: GameComparison) -> list[str]:
     return sorted(shares, key=shares.__getitem__, reverse=True)
 
 
-def _share(row: Row) -> float:
+def _share(row: ComparedShare) -> float:
     return row.observed.value if row.observed else row.exact or 0
 
 
