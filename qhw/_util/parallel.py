@@ -2,16 +2,17 @@
 
 import multiprocessing
 import os
+import pickle
 import re
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import AbstractContextManager
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from qhw._util.forked_pool import Submit, can_fork, forked_pool
 from qhw._util.text import quoted
 from qhw.errors import BackendError, InputError
 
@@ -25,23 +26,74 @@ _BUNDLE_SECONDS = 0.05
 _PATIENCE_SECONDS = 10
 _ADDRESS = re.compile(r"((tcp|tls|wss?)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}")
 
+_steps: list[bytes] = []
+_steps_done: set[bytes] = set()  # in a worker
+_steps_lock = threading.Lock()  # Dask's workers have several threads
+
+
+def run_in_every_worker(step: Callable[[], object]) -> None:
+    """Have every worker process, present or future and of any kind, call `step` once before its next task.
+
+    The step is pickled now, with cloudpickle, and is not called here. A forked worker calls it too, although it has
+    inherited whatever this process has done.
+    """
+    import cloudpickle
+
+    _steps.append(cloudpickle.dumps((os.urandom(8), step)))  # a step that is recorded again is called again
+
+
+def after_steps(work: Callable[..., Outcome]) -> Callable[..., Outcome]:
+    """Pack work for a worker that was not forked. It is unpacked there only after the steps, which it may need."""
+    import cloudpickle
+
+    return _Packed(tuple(_steps), cloudpickle.dumps(work))
+
+
+@dataclass(eq=False)
+class _Packed:
+    steps: tuple[bytes, ...]
+    work: bytes
+
+    def __call__(self, *arguments: object) -> Any:
+        return self._unpacked(*arguments)
+
+    @cached_property
+    def _unpacked(self) -> Any:
+        _run_steps(self.steps)
+        return pickle.loads(self.work)
+
+
+def _run_steps(steps: Sequence[bytes]) -> None:
+    with _steps_lock:
+        for step in steps:
+            if step not in _steps_done:
+                pickle.loads(step)[1]()
+                _steps_done.add(step)
+
 
 def local_map(work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds_each: float) -> Iterator[Outcome]:
     """Map in order, on every core where that pays, going by a rough guess of the time that a task takes.
 
     The tasks and the outcomes must be fit to pickle. Closing the iterator stops the workers.
     """
-    workers = _worker_count(len(tasks), seconds_each)
-    pool = _pool(work, tasks, workers) if workers > 1 else None
-    if pool is None:
+    workers, fork = _worker_count(len(tasks), seconds_each), _can_fork()
+    bundles = _bundles(len(tasks), seconds_each)
+    sent = _work_to_send(work, tasks, fork=fork) if workers > 1 else None
+    if sent is None:
         yield from map(work, tasks)
         return
+    from qhw._util.pool import Pool, explain_lost_workers  # on first use, as most commands never need loky
+
+    pool, is_finished = Pool(sent, workers, fork=fork), False
     try:
-        with pool as submit:
-            for future in _in_order(submit, _bundles(len(tasks), seconds_each), ahead=4 * workers):
+        with explain_lost_workers():
+            pool.start()
+            messages: Sequence[object] = bundles if fork else [tasks[bundle] for bundle in bundles]
+            for future in _in_order(pool.submit, messages, ahead=4 * workers):
                 yield from future.result()
-    except BrokenProcessPool:
-        raise BackendError("a worker process was killed, perhaps for want of memory") from None
+        is_finished = True
+    finally:
+        pool.close(kill=not is_finished)
 
 
 def cluster_map(
@@ -49,9 +101,9 @@ def cluster_map(
 ) -> Iterator[Outcome]:
     """Map in order on a Dask cluster. Raises BackendError if the cluster fails or loses all its workers."""
     with dask_client(address) as client:
-        submit = partial(client.get_executor(pure=False).submit, _work_on_sent)
+        submit = partial(client.get_executor(pure=False).submit, after_steps(partial(_map_list, work)))
         ahead = 4 * sum(client.nthreads().values())
-        bundles = [(work, tasks[numbers.start : numbers.stop]) for numbers in _bundles(len(tasks), seconds_each)]
+        bundles = [tasks[bundle] for bundle in _bundles(len(tasks), seconds_each)]
         try:
             for future in _in_order(submit, bundles, ahead=max(ahead, 1)):
                 _wait_while_workers_remain(future, client)
@@ -92,14 +144,25 @@ def _wait_while_workers_remain(future: Future[Any], client: Any) -> None:
             raise ConnectionError("it has no workers left")
 
 
-def _pool(work: Callable[[Any], Any], tasks: Sequence[Any], workers: int) -> AbstractContextManager[Submit] | None:
-    """Forked workers where that is safe, or else spawned ones, or None if the work cannot be sent to those."""
-    if can_fork():
-        return forked_pool(work, tasks, workers=workers)
-    from qhw._util.spawned_pool import pickle_work, spawned_pool  # on first use, as most commands never need loky
+def _can_fork() -> bool:
+    """Whether a fork is safe. A lock that another thread held would stay locked in the child for ever."""
+    is_alone = threading.active_count() == 1 and threading.current_thread() is threading.main_thread()
+    return sys.platform == "linux" and is_alone
 
-    pickled_work = pickle_work(work)
-    return spawned_pool(pickled_work, tasks, workers=workers) if pickled_work else None
+
+def _work_to_send(work: Callable[[Any], Any], tasks: Sequence[Any], *, fork: bool) -> Callable[[Any], Any] | None:
+    """What a worker does with a bundle, or None if the work holds what cannot be sent, such as an open database."""
+    if fork:
+
+        def work_on_inherited(bundle: slice) -> list[Any]:
+            _run_steps(tuple(_steps))
+            return _map_list(work, tasks[bundle])
+
+        return work_on_inherited
+    try:
+        return after_steps(partial(_map_list, work))
+    except (TypeError, pickle.PicklingError):
+        return None
 
 
 def _worker_count(tasks: int, seconds_each: float) -> int:
@@ -107,7 +170,7 @@ def _worker_count(tasks: int, seconds_each: float) -> int:
     if seconds < _WORTH_A_FORK_SECONDS or _is_worker():
         return 1
     cores = core_count()
-    if can_fork():
+    if _can_fork():
         return min(cores, tasks)
     return int(min(cores, tasks, seconds / _WORTH_A_SPAWN_SECONDS, _MOST_SPAWNED))
 
@@ -117,10 +180,10 @@ def _is_worker() -> bool:
     return multiprocessing.parent_process() is not None
 
 
-def _bundles(tasks: int, seconds_each: float) -> list[range]:
-    """The tasks' numbers, in runs that are long enough to be worth a message."""
+def _bundles(tasks: int, seconds_each: float) -> list[slice]:
+    """The tasks, in runs that are long enough to be worth a message."""
     size = max(1, round(_BUNDLE_SECONDS / max(seconds_each, 1e-4)))
-    return [range(start, min(start + size, tasks)) for start in range(0, tasks, size)]
+    return [slice(start, start + size) for start in range(0, tasks, size)]
 
 
 def _in_order(
@@ -135,5 +198,5 @@ def _in_order(
     yield from waiting
 
 
-def _work_on_sent(bundle: tuple[Callable[[Task], Outcome], Sequence[Task]]) -> list[Outcome]:
-    return list(map(*bundle))
+def _map_list(work: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
+    return list(map(work, tasks))

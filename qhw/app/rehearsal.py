@@ -5,17 +5,12 @@ compared, drawn and exported once. These steps are seeded, so what passes here p
 crash, stall or fill the memory takes down only the child.
 """
 
-import json
-import os
-import signal
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
 
 from qhw import limits
+from qhw._util.isolation import Crashed, IsolatedProcess, TooSlow, send_progress
 from qhw._util.text import printable
 from qhw._util.timeouts import scaled
 from qhw.errors import InputError, QhwError
@@ -25,63 +20,24 @@ from qhw.store.bundles import put_in, read_bundle
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
 
-_BUNDLE, _LOG, _VERDICT = "bundle.qhw", "progress", "verdict.json"
-_POLL_SECONDS = 0.05
-
 
 def rehearse(data: bytes, watcher: Watcher) -> None:
     """Return only if every run in the bundle can be used. Otherwise raise InputError, saying why not."""
+    patience = max(scaled(limits.BUNDLE_STEP_SECONDS), limits.BUNDLE_STEP_SECONDS)
     with tempfile.TemporaryDirectory(prefix="qhw-", ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch)
-        (folder / _BUNDLE).write_bytes(data)
-        (folder / _LOG).touch()
-        environment = os.environ | {
-            "QHW_HOME": scratch,
-            "PYTHONPATH": os.pathsep.join(os.path.realpath(entry) for entry in sys.path),
-            # Each thread reserves memory, which would count against the child's limit.
-            "OMP_NUM_THREADS": "1",
-            "OPENBLAS_NUM_THREADS": "1",
-        }
-        silent = subprocess.DEVNULL
-        child = subprocess.Popen(
-            [sys.executable, "-m", __name__],
-            cwd=folder,
-            env=environment,
-            stdin=silent,
-            stdout=silent,
-            stderr=silent,
-            start_new_session=True,
-        )
+        # Each thread reserves memory, which would count against the child's limit.
+        environment = {"QHW_HOME": scratch, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        child = IsolatedProcess(environment=environment, memory_bytes=limits.BUNDLE_MEMORY_BYTES, silent=True)
         try:
-            _wait_for(child, folder / _LOG, watcher)
-        finally:
-            _stop(child)
-        if not (folder / _VERDICT).exists():
-            raise InputError("reading it crashed the process that tried it")
-        if fault := json.loads((folder / _VERDICT).read_text()):
-            raise InputError(printable(fault[:300]))
-
-
-def _wait_for(child: "subprocess.Popen[bytes]", log: Path, watcher: Watcher) -> None:
-    patience, last_sign = max(scaled(limits.BUNDLE_STEP_SECONDS), limits.BUNDLE_STEP_SECONDS), time.monotonic()
-    with log.open() as lines:
-        while child.poll() is None:
-            time.sleep(_POLL_SECONDS)
-            for line in lines.readlines():
-                last_sign = time.monotonic()
-                with suppress(ValueError):  # the line may be half written
-                    watcher.progress(*json.loads(line))
-            if time.monotonic() - last_sign > patience:
-                raise InputError(f"one step of reading it took more than the limit of {patience:g} s")
-
-
-def _stop(child: "subprocess.Popen[bytes]") -> None:
-    """Kill the child, and any workers that it has forked."""
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-    child.kill()
-    child.wait()
+            with closing(child):
+                arguments = data, Path(scratch), _ChildWatcher()
+                fault = child.call(find_fault, *arguments, seconds=patience, progress=watcher.progress)
+        except TooSlow:
+            fault = f"one step of reading it took more than the limit of {patience:g} s"
+        except Crashed:
+            fault = "reading it crashed the process that tried it"
+    if fault:
+        raise InputError(printable(fault[:300]))
 
 
 def find_fault(data: bytes, folder: Path, watcher: Watcher) -> str | None:
@@ -115,21 +71,6 @@ def find_fault(data: bytes, folder: Path, watcher: Watcher) -> str | None:
     return None
 
 
-class _LoggingWatcher(Watcher):
+class _ChildWatcher(Watcher):
     def progress(self, doing: str, done: int, total: int) -> None:
-        with Path(_LOG).open("a") as log:
-            print(json.dumps(["checking the file", done, total]), file=log)
-
-
-def _main() -> None:
-    if sys.platform == "linux":
-        import resource
-
-        with suppress(ValueError):  # the limit is lower already
-            resource.setrlimit(resource.RLIMIT_DATA, (limits.BUNDLE_MEMORY_BYTES, limits.BUNDLE_MEMORY_BYTES))
-    fault = find_fault(Path(_BUNDLE).read_bytes(), Path(), _LoggingWatcher())
-    Path(_VERDICT).write_text(json.dumps(fault))
-
-
-if __name__ == "__main__":
-    _main()
+        send_progress("checking the file", done, total)

@@ -5,24 +5,20 @@ user has just given may come here, and never one from the store, from a game's f
 """
 
 import hashlib
-import json
 import os
 import pickle
-import queue
-import subprocess
-import sys
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from random import Random
-from typing import IO, Self
+from typing import Self
 
 from qhw import limits
 from qhw._util.advice import option
+from qhw._util.isolation import Crashed, IsolatedProcess, TooSlow
 from qhw._util.text import path_text, printable, quoted
 from qhw.errors import InputError
 from qhw.files.decoding import read_text
+from qhw.live import strategy_process
 from qhw.live.view import GameView
 
 StrategyFunction = Callable[[GameView, Random], str]
@@ -62,8 +58,7 @@ class OwnStrategy:
             self._greeting: tuple[str, object] = (rules, (str(path.absolute()), function, source))
         else:
             self._greeting = (rules, _pickle_function(strategy))
-        self._process: subprocess.Popen[bytes] | None = None
-        self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._process: IsolatedProcess | None = None
 
     def __enter__(self) -> Self:
         try:
@@ -81,59 +76,33 @@ class OwnStrategy:
             self._start()
         # The seed also dealt what is hidden, and a generator's state gives its seed away. A digest does not.
         digest = hashlib.sha256(seed.encode()).digest()
-        return self._ask((view, digest), self.think_seconds, f"thought for more than {self.think_seconds:g} s")
+        too_slow = f"thought for more than {self.think_seconds:g} s"
+        return self._ask(strategy_process.choose, (view, digest), self.think_seconds, too_slow)
 
     def _start(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "qhw.live.strategy_process"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            start_new_session=True,  # a Ctrl-C is for qhw to handle
-        )
-        self._replies = queue.SimpleQueue()
-        threading.Thread(target=_forward, args=(self._process.stdout, self._replies), daemon=True).start()
+        self._process = IsolatedProcess()
         try:
-            self._ask(self._greeting, _LOADING_SECONDS, f"took more than {_LOADING_SECONDS} s to load")
+            too_slow = f"took more than {_LOADING_SECONDS} s to load"
+            self._ask(strategy_process.load, self._greeting, _LOADING_SECONDS, too_slow)
         except BaseException:
             self._stop()
             raise
 
-    def _ask(self, request: object, seconds: float, too_slow: str) -> str:
+    def _ask(self, work: Callable[..., object], arguments: tuple[object, ...], seconds: float, too_slow: str) -> str:
         assert self._process
-        assert self._process.stdin
-        with suppress(OSError):  # the process has ended, as its empty reply will show
-            pickle.dump(pickle.dumps(request), self._process.stdin)
-            self._process.stdin.flush()
         try:
-            line = self._replies.get(timeout=min(seconds, threading.TIMEOUT_MAX))
-        except queue.Empty:
+            succeeded, text = self._process.call(work, *arguments, seconds=seconds)
+        except (TooSlow, Crashed) as failure:
             self._stop()
-            raise StrategyFailed(too_slow) from None
-        if not line.endswith(b"\n"):
-            self._stop()
-            raise StrategyFailed("ended its process")
-        succeeded, text = json.loads(line)
+            raise StrategyFailed(too_slow if isinstance(failure, TooSlow) else "ended its process") from None
         if not succeeded:
             raise StrategyFailed(printable(text))
         return str(text)
 
     def _stop(self) -> None:
         if self._process:
-            self._process.kill()
-            self._process.wait()
-            assert self._process.stdin
-            with suppress(OSError):
-                self._process.stdin.close()
+            self._process.close()
             self._process = None
-
-
-def _forward(stream: IO[bytes], replies: queue.SimpleQueue[bytes]) -> None:
-    """A pipe cannot be read with a timeout on every system, but a queue can."""
-    with stream:
-        for line in stream:
-            replies.put(line)
-    replies.put(b"")
 
 
 def _read_source(strategy: str) -> tuple[Path, str, str]:
@@ -145,7 +114,7 @@ def _read_source(strategy: str) -> tuple[Path, str, str]:
 
 
 def _pickle_function(function: StrategyFunction) -> bytes:
-    from loky.backend.reduction import dumps  # unlike pickle, it can send a function that a notebook has defined
+    from cloudpickle import dumps  # unlike pickle, it can send a function that a notebook has defined
 
     try:
         return bytes(dumps(function))

@@ -1,70 +1,50 @@
-"""The process in which a user's strategy runs. Requests come in as pickles, and replies go out as lines of JSON."""
+"""What runs in the isolated process of a user's strategy. Each call returns whether it succeeded, and a text."""
 
 import inspect
-import json
-import os
 import pickle
-import queue
 import sys
-import threading
 import traceback
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 from random import Random
 from types import ModuleType
-from typing import IO, Any
+from typing import Any
 
 from qhw import limits
 from qhw._util.text import one_of
 from qhw.games import host_named
-from qhw.live.own_strategy import StrategyFunction
 
 _LONGEST_REASON = 300
+
+_strategy: Callable[[Any, Random], object]
+_file: str | None = None
 
 
 class _Unfit(Exception):
     """The user's code ran, and is not what a strategy must be."""
 
 
-def serve() -> None:
-    """Load the strategy that the first request names, and then answer each position with a move."""
-    requests, replies = _take_pipes()
-    strategy, file = None, None
-    while True:
-        request = pickle.loads(requests.get())
-        try:
-            if strategy:
-                reply = True, _choose(strategy, *request)
-            else:
-                rules, code = request
-                host_named(rules)  # imported now, so that it does not count as thinking
-                file = None if isinstance(code, bytes) else code[0]
-                strategy = _validate(pickle.loads(code) if isinstance(code, bytes) else _load(*code))
-                file = file or getattr(getattr(strategy, "__code__", None), "co_filename", None)
-                reply = True, ""
-        except _Unfit as fault:
-            reply = False, str(fault)
-        except BaseException as error:  # even sys.exit() only forfeits one game
-            reply = False, _describe(error, file)
-        print(json.dumps(reply), file=replies, flush=True)
+def load(rules: str, code: bytes | tuple[str, str, str]) -> tuple[bool, str]:
+    """Load a pickled function, or one that is given by its file, its name and the file's text."""
+    global _strategy, _file
+    host_named(rules)  # imported now, so that it does not count as thinking
+    try:
+        _file = None if isinstance(code, bytes) else code[0]
+        _strategy = _validate(pickle.loads(code) if isinstance(code, bytes) else _load(*code))
+        _file = _file or getattr(getattr(_strategy, "__code__", None), "co_filename", None)
+    except BaseException as error:
+        return False, _describe(error, _file)
+    return True, ""
 
 
-def _take_pipes() -> tuple[queue.SimpleQueue[bytes], IO[str]]:
-    """Move the pipes out of the strategy's way, so that `print` goes to standard error and `input` finds nothing."""
-    incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-
-    def listen() -> None:
-        with suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                requests.put(pickle.load(incoming))
-        os._exit(0)  # qhw has gone, and a strategy that is in an endless loop must not outlive it
-
-    threading.Thread(target=listen, daemon=True).start()
-    return requests, replies
+def choose(view: object, seed: bytes) -> tuple[bool, str]:
+    try:
+        move = _strategy(view, Random(seed))
+    except BaseException as error:  # even sys.exit() only forfeits one game
+        return False, _describe(error, _file)
+    if not isinstance(move, str):
+        return False, f"returned {'None' if move is None else type(move).__name__}, and a move is a text"
+    return True, move[: limits.TEXT_LENGTH + 1]
 
 
 def _load(file: str, name: str, source: str) -> object:
@@ -79,24 +59,18 @@ def _load(file: str, name: str, source: str) -> object:
     return getattr(module, name)
 
 
-def _validate(function: Any) -> StrategyFunction:
+def _validate(function: Any) -> Any:
     try:
         inspect.signature(function).bind("game", "rng")
     except (TypeError, ValueError):
         raise _Unfit("must be a function that takes two arguments, (game, rng)") from None
-    strategy: StrategyFunction = function
-    return strategy
-
-
-def _choose(strategy: StrategyFunction, view: Any, seed: bytes) -> str:
-    move: object = strategy(view, Random(seed))
-    if not isinstance(move, str):
-        raise _Unfit(f"returned {'None' if move is None else type(move).__name__}, and a move is a text")
-    return move[: limits.TEXT_LENGTH + 1]
+    return function
 
 
 def _describe(error: BaseException, file: str | None) -> str:
     """Name an exception, with the last line of the user's file that it passed through."""
+    if isinstance(error, _Unfit):
+        return str(error)
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     if isinstance(error, SyntaxError) and error.filename == file:
         lines, message = [error.lineno], error.msg
@@ -106,7 +80,3 @@ def _describe(error: BaseException, file: str | None) -> str:
     if lines:
         text += f" at line {lines[-1]}"
     return f"{text}: {message[:_LONGEST_REASON]}" if message else text
-
-
-if __name__ == "__main__":
-    serve()

@@ -1,27 +1,23 @@
 """Where the server's computing is done, so that its event loop only ever passes messages."""
 
 import asyncio
-import multiprocessing
-import os
+import operator
 import queue
-import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-from qhw._util.advice import Spelling, adopt_spelling, current_spelling
-from qhw._util.lifelines import follow_parent, spawning
-from qhw._util.parallel import core_count
-from qhw.errors import BackendError
+from qhw._util.parallel import after_steps, core_count
+from qhw._util.pool import Pool, explain_lost_workers
 
 Result = TypeVar("Result")
 
 _MOST_LANES = 4
 _BACKGROUND_PROCESSES = 4
-_BACKGROUND_NICENESS = 10
+_CALLS_AHEAD = 64
 
 
 class Worker(Protocol):
@@ -63,29 +59,39 @@ class Processes:
     """
 
     def __init__(self, most: int, *, background: bool = False) -> None:
-        self._most, self._background = most, background
-        self._pool: ProcessPoolExecutor | None = None
+        self._background = background
+        self._pools: dict[int, Pool] = {}
+        # The one that was used last comes first, since its caches are warm. A lone process queues its own calls.
+        self._idle = asyncio.LifoQueue[int]()
+        for number in range(most) if most > 1 else [0] * _CALLS_AHEAD:
+            self._idle.put_nowait(number)
 
     async def run(self, work: Callable[..., Result], *arguments: object) -> Result:
-        if self._pool is None:
-            context = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(self._most, context, _start_worker, (self._background, current_spelling()))
-        pool = self._pool
+        number = await self._idle.get()
         try:
-            with spawning():
-                future = pool.submit(work, *arguments)
-            return await asyncio.wrap_future(future)
-        except BrokenProcessPool:
-            if self._pool is pool:
-                self._pool = None
-            raise BackendError("a worker process was killed, perhaps for want of memory") from None
+            with explain_lost_workers():
+                result: Result = await self._run_in(number, after_steps(partial(work, *arguments)))
+            return result
+        finally:
+            self._idle.put_nowait(number)
 
     def close(self) -> None:
         """Stop at once. A worker writes to the store only in transactions, so nothing is left half done."""
-        if self._pool:
-            for process in list(self._pool._processes.values()):  # Python 3.14 has terminate_workers for this
-                process.terminate()
-            self._pool.shutdown(cancel_futures=True)
+        for pool in self._pools.values():
+            pool.close(kill=True)
+
+    async def _run_in(self, number: int, call: Callable[[], Any]) -> Any:
+        if number not in self._pools:
+            self._pools[number] = Pool(operator.call, 1, nice=self._background)
+            self._pools[number].start()
+        pool = self._pools[number]
+        try:
+            # Shielded, because loky cannot close a pool that holds a cancelled call.
+            return await asyncio.shield(asyncio.wrap_future(pool.submit(call)))
+        except BrokenProcessPool:
+            if self._pools.get(number) is pool:
+                self._pools.pop(number).close(kill=True)
+            raise
 
 
 class Workers:
@@ -106,10 +112,3 @@ class Workers:
     def close(self) -> None:
         for worker in (*self.lanes, self.background, self.reports):
             worker.close()
-
-
-def _start_worker(background: bool, spelling: Spelling) -> None:
-    follow_parent()
-    adopt_spelling(spelling)
-    if background and sys.platform != "win32":
-        os.nice(_BACKGROUND_NICENESS)

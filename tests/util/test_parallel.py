@@ -9,6 +9,7 @@ from textwrap import dedent
 import psutil
 import pytest
 
+from qhw._util import parallel
 from tests.support import ROOT
 
 # A thread rules out a fork. There is no `__main__` guard.
@@ -119,3 +120,39 @@ def test_every_stage_gives_the_same_in_spawned_workers(start):
     process = start(script)
     out, err = process.communicate(timeout=200)
     assert (process.returncode, out.splitlines()[:2]) == (0, ["started", "True"]), err
+
+
+def test_every_kind_of_worker_runs_each_step_once_before_its_next_task(start):
+    script = """
+        import asyncio, sys
+        from qhw._util.isolation import IsolatedProcess
+        from qhw.serve.workers import Processes
+        def record(letter):
+            parallel.run_in_every_worker(lambda: os.environ.update(STEPS=os.environ.get("STEPS", "") + letter))
+        def steps(_=None):
+            return os.environ.get("STEPS")
+        async def main():
+            served, isolated = Processes(1), IsolatedProcess()
+            for letter in "ab":
+                record(letter)
+                print(await served.run(steps), isolated.call(steps, seconds=60))
+            served.close()
+        asyncio.run(main())
+        print(*local_map(steps, range(4), seconds_each=9))
+        parallel._can_fork = lambda: sys.platform == "linux"
+        print(*local_map(steps, range(4), seconds_each=9), steps())
+    """
+    out, err = start(script).communicate(timeout=100)
+    assert out.splitlines() == ["started", "a a", "ab ab", "ab ab ab ab", "ab ab ab ab None"], err
+
+
+def test_a_dask_worker_runs_each_step_once(monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(parallel, "_steps", [])
+    monkeypatch.setenv("STEPS", "")
+    parallel.run_in_every_worker(lambda: os.environ.update(STEPS=os.environ["STEPS"] + "a"))
+    place = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **place) as cluster:
+        found = parallel.cluster_map(os.getenv, ["STEPS"] * 3, seconds_each=1, address=cluster.scheduler_address)
+        assert list(found) == ["a"] * 3
