@@ -1,10 +1,20 @@
 """95% confidence intervals. Every run shows Wilson's, so it avoids SciPy, which takes a second to import."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import sqrt
 from statistics import NormalDist, stdev
 
 Z_95 = NormalDist().inv_cdf(0.975)
+
+
+@dataclass(frozen=True)
+class Chance:
+    """An estimated chance, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
 
 
 def wilson(hits: float, trials: int) -> tuple[float, float]:
@@ -30,3 +40,9 @@ def across_repeats(repeats: Sequence[tuple[int, int]]) -> tuple[float, float]:
 
     half = float(stdtrit(len(shares) - 1, 0.975)) * stdev(shares) / sqrt(len(shares))
     return max(0.0, min(low, hits / trials - half)), min(1.0, max(high, hits / trials + half))
+
+
+def pooled_chance(repeats: Sequence[tuple[int, int]]) -> Chance | None:
+    """The share of hits over several jobs, or None if there was no trial."""
+    hits, trials = sum(hits for hits, _ in repeats), sum(trials for _, trials in repeats)
+    return Chance(hits / trials, *across_repeats(repeats)) if trials else None

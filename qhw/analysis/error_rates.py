@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from qhw.analysis.game_comparison import Share
+from qhw._util.intervals import Chance
 from qhw.analysis.sources import RunShots
 from qhw.analysis.statistics import LEVEL, Vector
 from qhw.program.bits import Bits
@@ -53,8 +53,8 @@ class GameErrors:
 class ErrorRates(NamedTuple):
     """The chance that one operation makes its shot impossible. None where the games cannot tell."""
 
-    measurement: Share | None = None
-    two_qubit_gate: Share | None = None
+    measurement: Chance | None = None
+    two_qubit_gate: Chance | None = None
 
 
 def count_errors(shots: RunShots, game: int) -> GameErrors:
@@ -105,7 +105,7 @@ def fit_error_rates(games: Sequence[GameErrors]) -> ErrorRates:
     names = [name for name, is_present in zip(ErrorRates._fields, present, strict=True) if is_present]
     for name, value, centre, half in zip(names, optimize.nnls(design, faults)[0], free, halves, strict=True):
         low, high = max(min(centre, value) - half, 0.0), max(centre, value) + half
-        rates[name] = Share(*(abs(expm1(-each)) for each in (value, low, high)))
+        rates[name] = Chance(*(abs(expm1(-each)) for each in (value, low, high)))
     return ErrorRates(**rates)
 
 

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from qhw._util.intervals import across_repeats
+from qhw._util.intervals import Chance, pooled_chance
 from qhw.analysis import statistics
 from qhw.analysis.bias import raw_bits
 from qhw.analysis.reconcile import Evidence, Tally
@@ -21,28 +21,14 @@ _FLOOR_DRAWS = 20
 
 
 @dataclass(frozen=True)
-class Share:
-    """A share of the shots, with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, repeats: list[tuple[int, int]]) -> "Share | None":
-        hits, trials = sum(hits for hits, _ in repeats), sum(trials for _, trials in repeats)
-        return cls(hits / trials, *across_repeats(repeats)) if trials else None
-
-
-@dataclass(frozen=True)
 class ComparedShare:
     """The share of one verdict, or of impossible shots: in theory, by the calibration, and as seen."""
 
     exact: float | None  # None where the ideal is unknown
     predicted: float | None
-    observed: Share | None
-    filtered: Share | None = None
-    mitigated: Share | None = None
+    observed: Chance | None
+    filtered: Chance | None = None
+    mitigated: Chance | None = None
 
 
 @dataclass(frozen=True)
@@ -102,15 +88,15 @@ def compare_game(
     def row(name: str, among: str, ideal: float | None) -> ComparedShare:
         if summary.computed:
             return ComparedShare(ideal, None, None)
-        expected = Share.of(predicted.tally.by_repeat(name, among=among)) if predicted else None
-        filtered = Share.of(tally.by_repeat(f"filtered {name}", among="filtered")) if among == "kept" else None
+        expected = pooled_chance(predicted.tally.by_repeat(name, among=among)) if predicted else None
+        filtered = pooled_chance(tally.by_repeat(f"filtered {name}", among="filtered")) if among == "kept" else None
         mitigated = summary.mitigation.verdicts.get(name) if summary.mitigation else None
         return ComparedShare(
             exact=ideal,
             predicted=expected.value if expected else None,
-            observed=Share.of(tally.by_repeat(name, among=among)),
+            observed=pooled_chance(tally.by_repeat(name, among=among)),
             filtered=filtered,
-            mitigated=Share(*mitigated) if mitigated else None,
+            mitigated=Chance(*mitigated) if mitigated else None,
         )
 
     verdicts = [name for name in summary.intervals if name != "impossible"]

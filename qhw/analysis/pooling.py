@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qhw._util.intervals import Chance, pooled_chance
 from qhw.analysis import statistics
 from qhw.analysis.blame import Clues
-from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison, Share
+from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison
 from qhw.analysis.sources import PredictionSize
 from qhw.analysis.statistics import LEVEL, Distance
 from qhw.games import rules_named
@@ -124,23 +125,23 @@ def _pool_verdict(members: Sequence[ComparedGame], name: str) -> ComparedShare:
     return ComparedShare(exact, predicted, observed, _filtered_share(members, name), _mitigated_share(members, name))
 
 
-def _mitigated_share(members: Sequence[ComparedGame], name: str) -> Share | None:
+def _mitigated_share(members: Sequence[ComparedGame], name: str) -> Chance | None:
     """Games share their readout circuits, and so their errors may add up. The intervals are averaged, not narrowed."""
     games = [each.game for each in members if each.game.kept]
     if not games or not all(any(row.mitigated for row in game.verdicts.values()) for game in games):
         return None
     shares = [game.verdicts[name].mitigated if name in game.verdicts else None for game in games]
     figures = [(share.value, share.low, share.high) if share else (0.0, 0.0, 0.0) for share in shares]
-    return Share(*np.average(figures, axis=0, weights=[game.kept for game in games]).tolist())
+    return Chance(*np.average(figures, axis=0, weights=[game.kept for game in games]).tolist())
 
 
-def _pool_share(members: Sequence[ComparedGame], name: str, *, among: str) -> Share | None:
+def _pool_share(members: Sequence[ComparedGame], name: str, *, among: str) -> Chance | None:
     """Games are added up within each repeat, so that the interval can show the spread between repeats."""
     sums: dict[int, Counter[str]] = defaultdict(Counter)
     for each in members:
         for repeat, counts in each.sums.items():
             sums[repeat].update({name: counts[name], among: counts[among]})
-    return Share.of([(counts[name], counts[among]) for counts in sums.values()])
+    return pooled_chance([(counts[name], counts[among]) for counts in sums.values()])
 
 
 def _weighted_mean(pairs: Sequence[tuple[float | None, int]]) -> float | None:
@@ -163,7 +164,7 @@ def _lacks_a_prediction(members: Sequence[ComparedGame]) -> bool:
     return any(each.is_left_out for each in members)
 
 
-def _filtered_share(members: Sequence[ComparedGame], name: str) -> Share | None:
+def _filtered_share(members: Sequence[ComparedGame], name: str) -> Chance | None:
     """Each game is weighted by its kept shots, as in the exact column, however many of them were filtered out."""
     games = [each.game for each in members if any(row.filtered for row in each.game.verdicts.values())]
     if not games:
@@ -171,7 +172,7 @@ def _filtered_share(members: Sequence[ComparedGame], name: str) -> Share | None:
     rows = [(game.verdicts[name], game.kept) for game in games if name in game.verdicts]
     hits = sum(kept * row.filtered.value for row, kept in rows if row.filtered)
     shots = sum(each.total("filtered") for each in members)
-    return Share.of([(round(shots * hits / sum(game.kept for game in games)), shots)])
+    return pooled_chance([(round(shots * hits / sum(game.kept for game in games)), shots)])
 
 
 def _noise_ratio(tables: Sequence[tuple[int, int, int, int]]) -> float | None:

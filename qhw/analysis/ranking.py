@@ -7,8 +7,8 @@ from itertools import combinations
 from math import comb
 from typing import NamedTuple
 
+from qhw._util.intervals import Chance, pooled_chance
 from qhw.analysis.error_rates import Contrast, ErrorRates, GameErrors, contrast, count_errors, fit_error_rates
-from qhw.analysis.game_comparison import Share
 from qhw.analysis.sources import RunShots, validate_not_banked
 from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import select_games
@@ -37,8 +37,8 @@ class Standing:
 
     entrant: Entrant
     rank: int | None
-    impossible: Share | None
-    behind_best: Share | None  # its interval allows for the best having been picked from all the runs
+    impossible: Chance | None
+    behind_best: Chance | None  # its interval allows for the best having been picked from all the runs
     rates: ErrorRates
     games: Mapping[str, GameErrors]  # by name: all that have shots and a check, whether or not the others have them
 
@@ -130,12 +130,14 @@ def _count_run(plan: Plan, store: Store, name: str | None) -> dict[GameKey, tupl
     return counted
 
 
-def _pool(games: Sequence[GameErrors]) -> Share | None:
+def _pool(games: Sequence[GameErrors]) -> Chance | None:
     by_repeat = defaultdict(list)
     for game in games:
         for repeat, counts in game.repeats.items():
             by_repeat[repeat].append(counts)
-    return Share.of([(sum(hits for hits, _ in each), sum(shots for _, shots in each)) for each in by_repeat.values()])
+    return pooled_chance(
+        [(sum(hits for hits, _ in each), sum(shots for _, shots in each)) for each in by_repeat.values()]
+    )
 
 
 def _find_effects(

@@ -10,11 +10,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from qhw._util.advice import Call
-from qhw._util.intervals import wilson
+from qhw._util.intervals import Chance, wilson
 from qhw._util.parallel import local_map
 from qhw.analysis import ideal, statistics
 from qhw.analysis.blame import Blame, assign_blame, gather_clues
-from qhw.analysis.game_comparison import GameComparison, Share, compare_game
+from qhw.analysis.game_comparison import GameComparison, compare_game
 from qhw.analysis.mitigation import Mitigator, mitigator_for
 from qhw.analysis.pooling import BatchSummary, ComparedGame, mark_rejections, pool_games
 from qhw.analysis.readout import CheckedGame, ReadoutComparison, compare_readout
@@ -201,7 +201,7 @@ class SharedGame:
     """A game that all the runs have. Each list has an entry for each run."""
 
     names: list[str]
-    impossible: list[Share | None]
+    impossible: list[Chance | None]
     total_variation: list[float | None]
     qubits: list[list[int]]
     p_value: float | None  # that the runs with the least and the most impossible shots differ by chance alone

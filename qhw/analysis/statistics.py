@@ -10,7 +10,7 @@ from scipy import special, stats
 
 LEVEL = 0.05
 
-Table = Mapping[str, float]
+Weights = Mapping[str, float]
 Vector = NDArray[np.float64]
 
 
@@ -23,7 +23,7 @@ class Distance(NamedTuple):
     perfect_fidelity: float
 
 
-def aligned(*tables: Table) -> list[Vector]:
+def aligned(*tables: Weights) -> list[Vector]:
     """The tables as vectors over the same keys, with 0 for a key that a table lacks."""
     names = sorted(set().union(*tables))
     return [np.array([table.get(name, 0) for name in names], dtype=float) for table in tables]
@@ -42,7 +42,7 @@ def distance(counts: Vector, chances: Vector, rng: np.random.Generator, *, draws
     return Distance(*scores(counts, chances), *scores(perfect, possible))
 
 
-def fit_to_chances(observed: Table, expected: Table, rng: np.random.Generator, *, draws: int) -> float:
+def fit_to_chances(observed: Weights, expected: Weights, rng: np.random.Generator, *, draws: int) -> float:
     """The p-value of the G statistic, by drawing from the chances."""
     counts, chances = aligned(observed, expected)
     if counts[chances == 0].any():
@@ -52,7 +52,7 @@ def fit_to_chances(observed: Table, expected: Table, rng: np.random.Generator, *
     return _rank(special.rel_entr(samples, counts.sum() * chances).sum(axis=1))
 
 
-def fit_to_sample(observed: Table, other: Table, rng: np.random.Generator, *, draws: int) -> float:
+def fit_to_sample(observed: Weights, other: Weights, rng: np.random.Generator, *, draws: int) -> float:
     """The p-value that two samples share one source, by a permutation test."""
     counts, others = aligned(observed, other)
     pooled = (counts + others).astype(np.int64)

@@ -8,18 +8,16 @@ file may be given as a keyword, such as `backend="fake_kingston"` or `shots=1000
 from qhw.api.banking import bank
 from qhw.api.games import check, compile, exact, generate
 from qhw.api.playing import Game, replay
+from qhw.api.results import Certificate, ExactResult, GameResult, RunResult
 from qhw.api.running import certify, collect, estimate, reconcile, run, submit
 from qhw.api.setup import backends, init
 from qhw.api.sharing import delete, import_runs
 from qhw.api.stored import cancel, compare, export, report, runs, show, status
 from qhw.api.strategy import match, solve, tournament
 from qhw.api.studies import study
+from qhw.api.summaries import ComparisonResult, StudyResult
 from qhw.app.banking import BankStatement
 from qhw.games.q3t.solution import Solution
 from qhw.live.match import MatchResult, TournamentResult
 from qhw.live.view import GameView
 from qhw.planning.estimate import Estimate
-from qhw.report.results.certificates import Certificate
-from qhw.report.results.documents import ComparisonResult
-from qhw.report.results.judged import ExactResult, GameResult, RunResult
-from qhw.report.results.study import StudyResult

@@ -10,15 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from qhw._util.text import keyword, one_of, quoted
+from qhw.api.results import public_run
+from qhw.api.summaries import StudyResult
 from qhw.app import workflow
 from qhw.backends.qiskit_backend.handles import make_handle
 from qhw.config import Config, load_config
-from qhw.errors import InputError
+from qhw.errors import InputError, QhwError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
+from qhw.report.results.judged import JudgedRun
+from qhw.report.results.study import RankedStudy
 from qhw.store.store import Store
 from qhw.store.studies import load_arms, names_a_study
 
@@ -28,10 +32,17 @@ PathLike = str | os.PathLike[str]
 
 @contextmanager
 def open_runner(*, yes: bool = False, timeout: float | None = None, account: str | None = None) -> Iterator[Runner]:
-    """Open the store, and give a runner that never prompts."""
+    """Open the store, and give a runner that never prompts. What an error holds of a result is made public."""
     timeout, account = validate_seconds("timeout", timeout), validate_text("account", account)
     with Store() as store:
-        yield Runner(store, Watcher(yes=yes), timeout=timeout, account=account)
+        try:
+            yield Runner(store, Watcher(yes=yes), timeout=timeout, account=account)
+        except QhwError as error:
+            if type(error.result) is JudgedRun:
+                error.result = public_run(error.result)
+            elif type(error.result) is RankedStudy:
+                error.result = StudyResult(**vars(error.result))
+            raise
 
 
 def config_from(path: PathLike | None, settings: Mapping[str, Any]) -> Config:

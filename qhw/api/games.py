@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qhw.api.arguments import Games, PathLike, config_from, game_programs, game_sources, open_runner
+from qhw.api.results import ExactResults, public_exact
 from qhw.app import workflow
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import game_document
-from qhw.report.results.judged import ExactResults
 from qhw.report.results.judging import exact_result
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def exact(games: Games) -> ExactResults:
         InputError: A game is invalid.
     """
     programs = workflow.load_programs(game_sources(games), Config(), Watcher(), skip_invalid=False, needs_circuit=False)
-    return ExactResults(map(exact_result, programs))
+    return ExactResults(public_exact(exact_result(program)) for program in programs)
 
 
 def compile(games: Games, *, config: PathLike | None = None, **settings: Any) -> dict[str, QuantumCircuit]:

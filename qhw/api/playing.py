@@ -26,7 +26,7 @@ from qhw.live.moves import NeedsConsent, add_move
 from qhw.live.needs import describe_sources
 from qhw.live.replay import positions_of
 from qhw.live.view import GameView, picture_of, side_named
-from qhw.report.page.position_page import position_html
+from qhw.report.page.notebook import position_html
 from qhw.store.store import Store
 
 

@@ -17,6 +17,8 @@ from qhw.api.arguments import (
     plan_named,
     validate_seconds,
 )
+from qhw.api.results import Certificate, RunResult, public_run
+from qhw.api.summaries import StudyResult
 from qhw.app import workflow
 from qhw.app.studies import collect_study
 from qhw.config import RECONCILE_KEYS
@@ -25,8 +27,6 @@ from qhw.execution.importing import import_run
 from qhw.execution.watcher import Watcher
 from qhw.planning.estimate import Estimate
 from qhw.program.parts import Purpose
-from qhw.report.results.certificates import Certificate
-from qhw.report.results.judged import RunResult
 from qhw.report.results.judging import run_result
 from qhw.store.store import Store
 from qhw.store.studies import load_arms, names_a_study
@@ -114,11 +114,12 @@ def collect(
     with open_runner(yes=yes, timeout=timeout) as runner:
         budget = validate_seconds("max_qpu_seconds", max_qpu_seconds)
         if isinstance(run, str) and names_a_study(run) and backend is None:
-            return collect_study(runner, load_arms(runner.store, run), retry_failed=retry_failed, budget=budget)
+            arms = load_arms(runner.store, run)
+            return StudyResult(**vars(collect_study(runner, arms, retry_failed=retry_failed, budget=budget)))
         plan = plan_named(runner.store, run)
         if backend is not None:
             runner.use_backend(plan, backend)
-        return workflow.collect_run(runner, plan, retry_failed=retry_failed, budget=budget)
+        return public_run(workflow.collect_run(runner, plan, retry_failed=retry_failed, budget=budget))
 
 
 def run(
@@ -150,7 +151,7 @@ def run(
     """
     with open_runner(yes=yes, timeout=timeout) as runner:
         plan = workflow.start_run(runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid)
-        return workflow.collect_run(runner, plan)
+        return public_run(workflow.collect_run(runner, plan))
 
 
 def certify(
@@ -181,7 +182,7 @@ def certify(
     with open_runner(yes=yes, timeout=timeout) as runner:
         chosen = config_from(config, settings)
         plan = workflow.start_run(runner, game_sources(games), chosen, skip_invalid=skip_invalid, purpose="certify")
-        return workflow.collect_run(runner, plan)
+        return public_run(workflow.collect_run(runner, plan))
 
 
 def reconcile(
@@ -238,4 +239,4 @@ def reconcile(
             circuit=circuit,
             bit_order=bit_order,
         )
-        return run_result(plan, store, Watcher())
+        return public_run(run_result(plan, store, Watcher()))

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from qhw.api.arguments import PathLike, validate_path
+from qhw.api.summaries import Listing
 from qhw.app.setup import device_catalogue, snapshot_catalogue, write_examples
 from qhw.config import load_config
-from qhw.report.results.documents import Listing
 
 
 def init(folder: PathLike = ".") -> list[Path]:

@@ -15,10 +15,10 @@ from qhw.api.arguments import (
     validate_path,
     validate_text,
 )
+from qhw.api.results import RunResult, public_run
+from qhw.api.summaries import ComparisonResult, Listing
 from qhw.app.reporting import list_runs, status_document, with_mitigation, write_report
 from qhw.execution.watcher import Watcher
-from qhw.report.results.documents import ComparisonResult, Listing
-from qhw.report.results.judged import RunResult
 from qhw.report.results.judging import run_result
 from qhw.store.store import Store
 
@@ -93,7 +93,8 @@ def show(run: str, *, predicted: bool = False, mitigate: bool = False) -> RunRes
         BackendError: The store cannot be read.
     """
     with Store() as store:
-        return run_result(with_mitigation(plan_named(store, run), mitigate), store, Watcher(), predicted=predicted)
+        plan = with_mitigation(plan_named(store, run), mitigate)
+        return public_run(run_result(plan, store, Watcher(), predicted=predicted))
 
 
 def compare(*runs: str, mitigate: bool = False) -> ComparisonResult:

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any, Literal, overload
 
 from qhw.api.arguments import open_runner
+from qhw.api.summaries import StudyResult
 from qhw.app.studies import Study, estimate_study, run_study
 from qhw.errors import InputError
 from qhw.planning.estimate import Estimate
-from qhw.report.results.study import StudyResult
 
 
 @overload
@@ -52,4 +52,5 @@ def study(
     with open_runner(yes=yes, timeout=timeout) as runner:
         if estimate:
             return estimate_study(runner, study, settings, skip_invalid=skip_invalid)
-        return run_study(runner, study, settings, retry_failed=retry_failed, skip_invalid=skip_invalid)
+        ranked = run_study(runner, study, settings, retry_failed=retry_failed, skip_invalid=skip_invalid)
+        return StudyResult(**vars(ranked))

@@ -29,7 +29,7 @@ from qhw.files.game_files import Source
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Arm, Plan, Setting, setting_of
 from qhw.program.parts import Program
-from qhw.report.results.study import StudyResult, study_result
+from qhw.report.results.study import RankedStudy, study_result
 from qhw.store.studies import find_study, load_arms, mark_reported, names_a_study
 
 Study = str | os.PathLike[str] | Mapping[str, Any]
@@ -66,7 +66,7 @@ def run_study(
     retry_failed: bool = False,
     skip_invalid: bool = False,
     as_flags: bool = False,
-) -> StudyResult:
+) -> RankedStudy:
     """Start a study, or resume the unfinished one that has the same games and settings, and rank its arms."""
     if _is_stored(study):
         return _resume_stored(runner, str(study), overrides, retry_failed=retry_failed, as_flags=as_flags)
@@ -79,7 +79,7 @@ def run_study(
 
 def collect_study(
     runner: Runner, arms: Sequence[Plan], *, retry_failed: bool = False, budget: float | None = None
-) -> StudyResult:
+) -> RankedStudy:
     """Finish a study and rank its arms. If it cannot be finished now, the error's `result` has what has arrived."""
     if budget is not None and not retry_failed:
         raise InputError(f"max_qpu_seconds is here the budget of a retry, so it needs {option('retry_failed', True)}")
@@ -104,7 +104,7 @@ def _is_stored(study: Study) -> bool:
 
 def _resume_stored(
     runner: Runner, study: str, overrides: Mapping[str, Any], *, retry_failed: bool, as_flags: bool
-) -> StudyResult:
+) -> RankedStudy:
     given = {key: value for key, value in overrides.items() if value is not None}
     if fixed := given.keys() - {"max_qpu_seconds"}:
         raise InputError(f"{option(min(fixed))}: a stored study keeps its settings; to change them, give its file")

@@ -20,7 +20,7 @@ from qhw.planning import passes
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program, Purpose
-from qhw.report.results.judged import RunResult
+from qhw.report.results.judged import JudgedRun
 from qhw.report.results.judging import run_result
 from qhw.store.studies import load_arms
 
@@ -72,7 +72,7 @@ def start_run(
 
 def collect_run(
     runner: Runner, plan: Plan, *, retry_failed: bool = False, budget: float | None = None
-) -> RunResult[Any]:
+) -> JudgedRun[Any]:
     """Finish a run and judge its shots. If it cannot be finished now, the error's `result` has what has arrived."""
     if budget is not None and not retry_failed:
         raise InputError(f"max_qpu_seconds is here the budget of a retry, so it needs {option('retry_failed', True)}")
@@ -91,6 +91,6 @@ def collect_run(
         return _result_in_time(runner, plan)
 
 
-def _result_in_time(runner: Runner, plan: Plan) -> RunResult[Any]:
+def _result_in_time(runner: Runner, plan: Plan) -> JudgedRun[Any]:
     """Stored shots are always judged. A sampled ideal gets what is left of the timeout, or a second."""
     return run_result(plan, runner.store, runner.watcher, deadline=Deadline(max(runner.last_deadline.left, 1)))

@@ -1,22 +1,15 @@
 """A comparison in the terminal."""
 
-from collections.abc import Iterable
-
 from qhw._util.text import counted
-from qhw.cli.run_view import show_warnings
-from qhw.cli.terminal import show, table
+from qhw.cli.run_view import show_blocks, show_warnings
+from qhw.cli.terminal import show
 from qhw.report.results.comparison import Across, Comparison
 from qhw.report.results.conclusions import coherence_caveat, run_conclusion
-from qhw.report.text.comparisons import (
-    TextTable,
-    across_tables,
-    batch_remarks,
-    blame_tables,
-    figure_tables,
-    games_table,
-)
-from qhw.report.text.errors import device_tables
+from qhw.report.text.blocks import spaced
+from qhw.report.text.comparisons import batch_remarks, figure_tables, games_table
+from qhw.report.text.errors import blame_tables, device_tables
 from qhw.report.text.phrases import origin_phrase
+from qhw.report.text.rankings import across_tables
 
 _MOST_QUBITS = 24
 
@@ -33,11 +26,11 @@ def show_comparison(comparison: Comparison, *, full: bool = False) -> None:
         show(f"Run {run.plan.run}: {origin_phrase(run.result)}", style="bold underline")
         if len(run.games) == 1:
             show(run.games[0].name)
-            show_tables(figure_tables(run.games[0]))
+            show_blocks(spaced(figure_tables(run.games[0])))
         else:
             show(f"{counted(len(run.games), 'game')}; for one in full, add --game NAME")
-            show_tables([games_table(run), *figure_tables(run.batch)])
-        show_tables([*blame_tables(run), *device_tables(run, most_qubits=_MOST_QUBITS)])
+            show_blocks(spaced([games_table(run), *figure_tables(run.batch)]))
+        show_blocks(spaced([*blame_tables(run), *device_tables(run, most_qubits=_MOST_QUBITS)]))
         show("", *batch_remarks(run), style="dim")
         show("", run.sentence, style="bold")
         show_warnings(run.result)
@@ -45,13 +38,13 @@ def show_comparison(comparison: Comparison, *, full: bool = False) -> None:
             show("")
     if comparison.across:
         show("The runs side by side", style="bold underline")
-        show_tables(across_tables(comparison, comparison.across))
+        show_blocks(spaced(across_tables(comparison.across)))
         show("", comparison.across.sentence, style="bold")
 
 
 def _show_ranking(comparison: Comparison, across: Across) -> None:
     show(f"{counted(len(comparison.runs), 'run')} side by side", style="bold underline")
-    show_tables(across_tables(comparison, across, each_game=False))
+    show_blocks(spaced(across_tables(across, each_game=False)))
     show("", "Each run by itself", style="bold")
     for name, run in zip(across.names, comparison.runs, strict=True):
         show(f"{name}: {run_conclusion(run, with_caveat=False)}")
@@ -59,11 +52,3 @@ def _show_ranking(comparison: Comparison, across: Across) -> None:
         show(*caveats, style="dim")
     show("For each run's tables and each game's figures, add --full.", style="dim")
     show("", across.sentence, style="bold")
-
-
-def show_tables(tables: Iterable[TextTable]) -> None:
-    for each in tables:
-        show("", each.title, style="bold")
-        if each.rows:
-            show(table(each.headers, each.rows, left=each.left))
-        show(*each.remarks, style="dim")

@@ -43,19 +43,20 @@ def check(games: Games, as_json: Json = False, skip_invalid: SkipInvalid = False
 def exact(games: Games, config: Config, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
     """Give each game's ideal chances, as fractions."""
     from qhw.app.workflow import load_programs
-    from qhw.cli.exact_view import show_exact, show_exact_batch
+    from qhw.cli.run_view import show_blocks
     from qhw.cli.watching import TerminalWatcher
     from qhw.report.results.judging import exact_result
+    from qhw.report.text.games import exact_blocks, exact_table
 
     programs = load_programs(games, config, TerminalWatcher(), skip_invalid=skip_invalid, needs_circuit=False)
     results = map(exact_result, programs)
     if as_json:
         print_json({"format": 1, "games": [result.to_json() for result in results]})
     elif len(programs) > _MOST_IN_FULL:
-        show_exact_batch(results)
+        show_blocks([exact_table(list(results))])
     else:
         for result in results:
-            show_exact(result)
+            show_blocks(exact_blocks(result))
 
 
 @configured(

@@ -13,7 +13,7 @@ from qhw.errors import QhwError
 
 if TYPE_CHECKING:
     from qhw.planning.estimate import Estimate
-    from qhw.report.results.study import StudyResult
+    from qhw.report.results.study import RankedStudy
 
 
 @with_setting_flags
@@ -39,7 +39,7 @@ def study(
     """
     from qhw.app.studies import estimate_study, run_study
     from qhw.cli.watching import running
-    from qhw.report.draw.ranking_plot import save_figure, validate_plot_path
+    from qhw.report.draw.saving import save_figure, validate_plot_path
 
     if plot:
         validate_plot_path(plot)
@@ -51,25 +51,24 @@ def study(
         result = run_study(runner, file, settings, retry_failed=retry_failed, skip_invalid=skip_invalid, as_flags=True)
     show_study(result, as_json=as_json)
     if plot:
+        from qhw.report.draw.plots import plot_ranking
+
         try:
-            save_figure(result.plot(), plot)
+            save_figure(plot_ranking(result._ranking), plot)
         except QhwError as error:
             error.args = (f"{error}\nThe study is stored. To draw it: qhw study {result.study} --plot FILE.pdf",)
             raise
         show(f"Wrote {plot}", errors=as_json)
 
 
-def show_study(result: "StudyResult", *, as_json: bool) -> None:
-    from qhw.cli.comparison_view import show_tables
+def show_study(result: "RankedStudy", *, as_json: bool) -> None:
+    from qhw.cli.run_view import show_blocks
+    from qhw.report.text.rankings import study_blocks
 
     if as_json:
         print_json(result.to_json())
-        return
-    show(result._heading(), style="bold underline")
-    show_tables(result._tables())
-    if result.notes:
-        show("", *result.notes, style="dim")
-    show("", result.sentence, style="bold")
+    else:
+        show_blocks(study_blocks(result))
 
 
 @contextmanager

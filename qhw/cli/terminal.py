@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 _WIDTH_IN_A_PIPE = 200
 _QUIET_SECONDS = 0.3
 
-Entry = str | Text
-
 
 def console(*, errors: bool = False) -> Console:
     width = None if (sys.stderr if errors else sys.stdout).isatty() else _WIDTH_IN_A_PIPE
@@ -53,11 +51,11 @@ def print_json(document: object) -> None:
     sys.stdout.write(json.dumps(document) + "\n")
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[Entry]], *, left: int = 1) -> Table:
+def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], *, left: int = 1) -> Table:
     """Build a table whose first `left` columns are text, aligned left. The rest are figures, aligned right."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="bold")
     for index, header in enumerate(headers):
-        grid.add_column(Text(header), justify="left" if index < left else "right", overflow="fold")
+        grid.add_column(Text(printable(header)), justify="left" if index < left else "right", overflow="fold")
     for row in rows:
         grid.add_row(*(Text(printable(entry)) if isinstance(entry, str) else entry for entry in row))
     return grid

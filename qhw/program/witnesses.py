@@ -41,9 +41,14 @@ class _State(NamedTuple):
     qubits: tuple[int, ...]
 
 
+def is_certifiable(program: Program) -> bool:
+    """Only a Clifford circuit has stabilizers to test."""
+    return all(isinstance(part.support, AffineSupport) for part in program.parts)
+
+
 def make_witnesses(program: Program) -> Program:
     """The program that certifies a game. If the game has nothing to test it has no parts, and a note says why."""
-    if not all(isinstance(part.support, AffineSupport) for part in program.parts):
+    if not is_certifiable(program):
         return _untestable(program, "its circuit only loads computed weights, and passes through no state of the game")
     parts: list[Part] = []
     seen: set[_State] = set()  # the branches of a guarded game share their early states
@@ -96,5 +101,5 @@ def _witness_part(game: Part, state: _State, about: Witness) -> Part:
     # A check on the group's own bits is a stabilizer. Any earlier bits in it give that stabilizer's sign.
     checks = [(check, space.parity(check) or 0) for check in space.checks if check >> first_new_bit]
     about = about._replace(wires=[game.wires[qubit] for qubit in state.qubits], checks=checks)
-    measurements = (Measurement(op.move, wires[op.qubits[0]].split()[-1]) for op in ops if op.bit is not None)
+    measurements = (Measurement(op.move, wires[op.qubits[0]]) for op in ops if op.bit is not None)
     return Part(wires, tuple(ops), tuple(measurements), support, about.to_key())

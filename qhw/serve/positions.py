@@ -14,7 +14,7 @@ from qhw.live.replay import moves_between, positions_of
 from qhw.live.view import GameView, ops_of
 from qhw.program.ops import Op
 from qhw.program.parts import Game
-from qhw.report.circuit_diagrams import circuit_drawing
+from qhw.report.draw.circuits import circuit_drawing
 from qhw.serve.boards import describe_cards, describe_chessboard, describe_grid
 from qhw.serve.refusals import Conflict, Missing
 from qhw.serve.tables import Snapshot

@@ -31,7 +31,7 @@ from qhw.program.ops import Op, bit_count, used_qubits
 from qhw.program.parts import Game, Measurement, Part, Program
 from qhw.program.support import TableSupport
 from qhw.program.witnesses import Witness, make_witnesses
-from qhw.report.circuit_diagrams import circuit_drawing
+from qhw.report.draw.circuits import circuit_drawing
 from tests.random_circuits import CLIFFORD_GATES, outcome_chances, random_clifford
 from tests.support import assert_fits
 

@@ -1,140 +1,222 @@
-"""Charts of horizontal bars: a game's verdicts, the errors of several runs, and the fidelities of states."""
+"""Charts of horizontal bars. Each is defined once, as data, which is drawn here as shapes and in `plots` on axes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from qhw._util.text import percent
-from qhw.analysis.game_comparison import ComparedShare, Share
-from qhw.report.draw.axes import RIGHT, WIDTH, Scale, share_ticks, tick_text
-from qhw.report.draw.drawing import ALARM, INK, MUTED, PREDICTED, RULE, SMALL, Box, Dot, Drawing, Label, Lines, shorten
-from qhw.report.draw.keys import Entry, append_key, interval_mark
+from qhw._util.intervals import Chance
+from qhw._util.text import counted, percent
+from qhw.analysis.game_comparison import ComparedShare
+from qhw.analysis.ranking import Ranking
+from qhw.report.draw.drawing import (
+    ALARM,
+    INK,
+    MUTED,
+    OBSERVED,
+    PAPER,
+    PREDICTED,
+    RIGHT,
+    RULE,
+    SMALL,
+    WIDTH,
+    Box,
+    Dot,
+    Drawing,
+    KeyEntry,
+    Label,
+    Lines,
+    blend,
+    interval_mark,
+    share_ticks,
+    shorten,
+    tick_text,
+)
 from qhw.report.results.certificates import CertifiedState, round_down, when
+from qhw.report.text.phrases import ORIGINS
 
 _LEFT = 12
-_OBSERVED_BAR, _MITIGATED_BAR, _ERROR_BAR = "#9dbcf5", "#8fd6b4", "#f2b0aa"
 _WHISKER = "#475467"
 _MOST_STATES = 16
 
 
+class Series(NamedTuple):
+    label: str
+    colour: str = OBSERVED
+    marker: str = "o"  # Matplotlib's
+
+
+MITIGATED = Series("mitigated", "#1f9d66", "D")
+_ERRORS = Series("observed", ALARM)
+_ORIGIN_STYLES = {"hardware": ("#b4500f", "s"), "simulated": ("#1f5fa8", "o"), "imported": ("#555555", "D")}
+
+
+class Bar(NamedTuple):
+    name: str
+    shares: ComparedShare  # `observed` is the bar, and `exact` its mark
+    series: Series
+    figures: str = ""  # in place of the observed share
+
+
+class Panel(NamedTuple):
+    """Bars that share an axis."""
+
+    axis: str
+    bars: Sequence[Bar]
+    mark: Series = Series("exact", INK)
+    interval: str = "95% interval"  # what an error bar means, if there are any
+    in_percent: bool = True  # or else from 0 to 1
+
+    @property
+    def ticks(self) -> list[float]:
+        if not self.in_percent:
+            return [0, 0.25, 0.5, 0.75, 1]
+        every = [bar.shares for bar in self.bars]
+        ends = [chance.high for each in every for chance in (each.observed, each.mitigated) if chance]
+        return share_ticks(min(1, max([*ends, *(max(each.exact or 0, each.predicted or 0) for each in every)])))
+
+
+class BarChart(NamedTuple):
+    name: str
+    title: str
+    panels: Sequence[Panel]
+    note: str = ""
+
+
 def verdict_chart(
-    verdicts: Mapping[str, ComparedShare], impossible: ComparedShare | None, *, exact_name: str
-) -> Drawing:
+    verdicts: Mapping[str, ComparedShare],
+    impossible: ComparedShare | None,
+    *,
+    sampled: bool = False,
+    label: str = "observed",
+) -> BarChart:
     """A bar for each verdict. Impossible shots cut across the verdicts, so they get a panel of their own."""
-    chart = Drawing("verdicts", f"Verdicts against {exact_name}, with 95% intervals", WIDTH, 0)
+    exact_name = "sampled ideal" if sampled else "exact"
+    if any(shares.exact is None for shares in verdicts.values()):
+        exact_name = "an unknown ideal"
+    panels = []
     if verdicts:
-        _append_panel(chart, verdicts, _OBSERVED_BAR)
-        append_key(chart, _key_entries(list(verdicts.values()), _OBSERVED_BAR, exact_name))
+        bars = [Bar(name, shares, Series(label)) for name, shares in verdicts.items()]
+        panels.append(Panel("share of the kept shots", bars, Series(exact_name, INK)))
     if impossible:
-        if verdicts:
-            chart.add(Lines([[(0, chart.height + 8), (WIDTH, chart.height + 8)]], MUTED, 0.5))
-            chart.height += 16
-            chart.note = "Impossible shots are no verdict of their own: they are among those counted in the verdicts."
-        errors = ComparedShare(None, impossible.predicted, impossible.observed)
-        _append_panel(chart, {"impossible shots, of all shots": errors}, _ERROR_BAR)
-        append_key(chart, _key_entries([errors], _ERROR_BAR, exact_name))
-    return chart
+        panels.append(_errors_panel({"impossible shots, of all shots": impossible}, label))
+    note = "Impossible shots are no verdict of their own: they are among those counted in the verdicts."
+    title = f"Verdicts against {exact_name}, with 95% intervals"
+    return BarChart("verdicts", title, panels, note if verdicts and impossible else "")
 
 
-def runs_chart(impossible: Mapping[str, ComparedShare], *, same_games: bool) -> Drawing:
-    """Each named run's share of impossible shots."""
-    title = "Impossible shots in each run"
-    if not same_games:
-        title += ", each over its own games"
-    chart = Drawing("impossible", title, WIDTH, 0)
-    rows = {name: ComparedShare(None, row.predicted, row.observed) for name, row in impossible.items()}
-    _append_panel(chart, rows, _ERROR_BAR)
-    append_key(chart, _key_entries(list(rows.values()), _ERROR_BAR, "exact"))
-    return chart
+def impossible_chart(named: Mapping[str, ComparedShare], title: str) -> BarChart:
+    """The share of impossible shots in each of some runs or games."""
+    return BarChart("impossible", title, [_errors_panel(named, "observed")])
 
 
-def fidelity_chart(states: Sequence[CertifiedState]) -> Drawing:
+def _errors_panel(named: Mapping[str, ComparedShare], label: str) -> Panel:
+    series = _ERRORS._replace(label=label)
+    bars = [Bar(name, ComparedShare(None, each.predicted, each.observed), series) for name, each in named.items()]
+    return Panel("impossible shots", bars)
+
+
+def fidelity_chart(named: Sequence[tuple[str, CertifiedState]], title: str) -> BarChart:
     """Each state's fidelity against the 1/2 that it must pass."""
-    chart = Drawing("fidelity", "Each state's fidelity against 1/2", WIDTH, 0)
-    if len(states) > _MOST_STATES:
-        chart.title = f"Fidelity against 1/2: the {_MOST_STATES} weakest of {len(states)} states"
-        states = sorted(states, key=lambda state: state.fidelity.low)[:_MOST_STATES]
-    x = _scale_to(1)
-    for state in states:
-        name = f"{when(state).removeprefix('the ')}, group {', '.join(map(str, state.squares))}"
-        _append_heading(chart, name, f"≥ {round_down(state.fidelity.low)}")
+    bars = []
+    for name, state in named:
         value, low = max(state.fidelity.value, 0), max(state.fidelity.low, 0)
-        level = _append_bar(chart, x, Share(value, low, value), _OBSERVED_BAR if state.certified else _ERROR_BAR)
-        chart.add(Lines([[(x(0.5), level - 10), (x(0.5), level + 10)]], ALARM, 2))
-    _append_axis(chart, x, [0, 0.25, 0.5, 0.75, 1], "{:g}".format)
-    entries = []
-    if any(state.certified for state in states):
-        entries.append(Entry("box", _OBSERVED_BAR, "certified"))
-    if not all(state.certified for state in states):
-        entries.append(Entry("box", _ERROR_BAR, "not certified"))
-    entries += [
-        Entry("tick", ALARM, "1/2, the mark to pass"),
-        Entry("interval", _WHISKER, "down to its confidence limit"),
-    ]
-    append_key(chart, entries)
-    return chart
+        series = Series("certified") if state.certified else Series("not certified", ALARM, "s")
+        figures = f"≥ {round_down(state.fidelity.low)}"
+        bars.append(Bar(name, ComparedShare(0.5, None, Chance(value, low, value)), series, figures))
+    mark = Series("1/2, the mark to pass", ALARM)
+    return BarChart("fidelity", title, [Panel("fidelity bound", bars, mark, "down to its confidence limit", False)])
 
 
-def _append_panel(chart: Drawing, rows: Mapping[str, ComparedShare], colour: str) -> None:
-    """Add a bar for each row, and their axis, below what the chart has."""
-    ticks = share_ticks(max(map(_highest, rows.values())))
-    x = _scale_to(ticks[-1])
-    for name, row in rows.items():
-        figures = percent(row.observed.value) if row.observed else "no shots"
-        if row.mitigated:
-            figures += f", mitigated {percent(row.mitigated.value)}"
-        _append_heading(chart, name, figures)
-        level = _append_bar(chart, x, row.observed, colour)
-        if row.mitigated:
-            _append_bar(chart, x, row.mitigated, _MITIGATED_BAR)
-        if row.exact is not None:
-            chart.add(Lines([[(x(row.exact), level - 10), (x(row.exact), chart.height + 1)]], INK, 2))
-        if row.predicted is not None:
-            chart.add(Dot(x(row.predicted), level - 7, 3.5, PREDICTED))
-    _append_axis(chart, x, ticks, tick_text)
+def states_drawing(states: Sequence[CertifiedState]) -> Drawing:
+    """One game's fidelities, or the weakest of them if they are many."""
+    title = "Each state's fidelity against 1/2"
+    if len(states) > _MOST_STATES:
+        title = f"Fidelity against 1/2: the {_MOST_STATES} weakest of {len(states)} states"
+        states = sorted(states, key=lambda state: state.fidelity.low)[:_MOST_STATES]
+    return draw_bars(fidelity_chart([(state_name(state), state) for state in states], title))
 
 
-def _highest(row: ComparedShare) -> float:
-    ends = [share.high for share in (row.observed, row.mitigated) if share]
-    return min(1, max(row.exact or 0, row.predicted or 0, *ends))
+def state_name(state: CertifiedState) -> str:
+    return f"{when(state, article='')}, group {', '.join(map(str, state.squares))}"
 
 
-def _scale_to(highest: float) -> Scale:
-    return lambda share: _LEFT + (RIGHT - _LEFT) * min(max(share / highest, 0), 1)
+def ranking_chart(ranking: Ranking) -> BarChart:
+    """A bar for each arm, the best on top: its impossible shots, and its fitted errors if it has them."""
+    standings = ranking.standings
+    columns = {f"Impossible shots, {counted(ranking.games, 'game')}": [each.impossible for each in standings]}
+    for position, axis in enumerate(("Error per measurement", "Error per two-qubit gate")):
+        if any(rates := [each.rates[position] for each in standings]):
+            columns[axis] = rates
+    arms = [(each.entrant.name, each.entrant.plan.origin) for each in standings]
+    panels = []
+    for axis, chances in columns.items():
+        bars = [
+            Bar(name, ComparedShare(None, None, chance), Series(ORIGINS[origin], *_ORIGIN_STYLES[origin]))
+            for (name, origin), chance in zip(arms, chances, strict=True)
+        ]
+        panels.append(Panel(axis, bars))
+    return BarChart("ranking", "The ranking, with 95% intervals", panels)
 
 
-def _append_heading(chart: Drawing, name: str, figures: str) -> None:
-    level = chart.height + 12
-    chart.add(Label(_LEFT, level, shorten(name, 43 - len(figures)), SMALL, INK, "start"))
-    chart.add(Label(RIGHT, level, figures, SMALL, MUTED, "end"))
-    chart.height += 24
+def draw_bars(chart: BarChart) -> Drawing:
+    """The chart as shapes, with its panels one below another."""
+    drawing = Drawing(chart.name, chart.title, WIDTH, 0, note=chart.note)
+    for panel in chart.panels:
+        if drawing.height:
+            drawing.add(Lines([[(0, drawing.height + 8), (WIDTH, drawing.height + 8)]], MUTED, 0.5))
+            drawing.height += 16
+        _append_panel(drawing, panel)
+        drawing.append_key(_key_entries(panel))
+    return drawing
 
 
-def _append_bar(chart: Drawing, x: Scale, share: Share | None, colour: str) -> float:
-    """Add a bar with its interval, and return the y of its middle."""
-    top = chart.height
-    chart.add(Box(_LEFT, top, RIGHT - _LEFT, 14, "#f2f4f8"))
-    if share:
-        chart.add(Box(_LEFT, top, x(share.value) - _LEFT, 14, colour))
-        chart.add(interval_mark(x(share.low), x(share.high), top + 7, _WHISKER))
-    chart.height += 16
-    return top + 7
+def _append_panel(drawing: Drawing, panel: Panel) -> None:
+    ticks = panel.ticks
 
+    def x(share: float) -> float:
+        return _LEFT + (RIGHT - _LEFT) * min(max(share / ticks[-1], 0), 1)
 
-def _append_axis(chart: Drawing, x: Scale, ticks: Sequence[float], text: Callable[[float], str]) -> None:
-    level = chart.height + 6
+    def append_bar(chance: Chance | None, series: Series) -> None:
+        top = drawing.height
+        drawing.add(Box(_LEFT, top, RIGHT - _LEFT, 14, "#f2f4f8"))
+        if chance:
+            drawing.add(Box(_LEFT, top, x(chance.value) - _LEFT, 14, _fill(series)))
+            drawing.add(interval_mark(x(chance.low), x(chance.high), top + 7, _WHISKER))
+        drawing.height += 16
+
+    for name, shares, series, figures in panel.bars:
+        figures = figures or (percent(shares.observed.value) if shares.observed else "no shots")
+        if shares.mitigated:
+            figures += f", mitigated {percent(shares.mitigated.value)}"
+        drawing.add(Label(_LEFT, drawing.height + 12, shorten(name, 43 - len(figures)), SMALL, INK, "start"))
+        drawing.add(Label(RIGHT, drawing.height + 12, figures, SMALL, MUTED, "end"))
+        top = drawing.height = drawing.height + 24
+        append_bar(shares.observed, series)
+        if shares.mitigated:
+            append_bar(shares.mitigated, MITIGATED)
+        if shares.exact is not None:
+            mark = x(shares.exact)
+            drawing.add(Lines([[(mark, top - 3), (mark, drawing.height + 1)]], panel.mark.colour, 2))
+        if shares.predicted is not None:
+            drawing.add(Dot(x(shares.predicted), top, 3.5, PREDICTED))
+    level, text = drawing.height + 6, tick_text if panel.in_percent else "{:g}".format
     marks = ([(x(tick), level), (x(tick), level + 4)] for tick in ticks)
-    chart.add(Lines([[(_LEFT, level), (RIGHT, level)], *marks], RULE))
-    chart.add(*(Label(x(tick), level + 13, text(tick), SMALL, MUTED) for tick in ticks))
-    chart.height += 28
+    drawing.add(Lines([[(_LEFT, level), (RIGHT, level)], *marks], RULE))
+    drawing.add(*(Label(x(tick), level + 13, text(tick), SMALL, MUTED) for tick in ticks))
+    drawing.height += 28
 
 
-def _key_entries(rows: Sequence[ComparedShare], colour: str, exact_name: str) -> list[Entry]:
-    entries = []
-    if any(row.observed for row in rows):
-        entries += [Entry("box", colour, "observed"), Entry("interval", _WHISKER, "95% interval")]
-    if any(row.mitigated for row in rows):
-        entries.insert(1, Entry("box", _MITIGATED_BAR, "mitigated"))
-    if any(row.exact is not None for row in rows):
-        entries.append(Entry("tick", INK, exact_name))
-    if any(row.predicted is not None for row in rows):
-        entries.append(Entry("dot", PREDICTED, "predicted"))
+def _fill(series: Series) -> str:
+    return blend(series.colour, PAPER, 0.55)
+
+
+def _key_entries(panel: Panel) -> list[KeyEntry]:
+    drawn = [bar.series for bar in panel.bars if bar.shares.observed]
+    drawn += [MITIGATED for bar in panel.bars if bar.shares.mitigated]
+    entries = [KeyEntry("box", _fill(series), series.label) for series in dict.fromkeys(drawn)]
+    if entries:
+        entries.append(KeyEntry("interval", _WHISKER, panel.interval))
+    if any(bar.shares.exact is not None for bar in panel.bars):
+        entries.append(KeyEntry("tick", panel.mark.colour, panel.mark.label))
+    if any(bar.shares.predicted is not None for bar in panel.bars):
+        entries.append(KeyEntry("dot", PREDICTED, "predicted"))
     return entries

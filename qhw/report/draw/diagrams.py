@@ -3,21 +3,44 @@
 from collections.abc import Collection, Sequence
 from math import ceil, cos, dist, log, sin, sqrt, tau
 from statistics import fmean
+from textwrap import wrap
 
 from qhw._util.text import percent
 from qhw.devices.device import Device
 from qhw.games.pictures import Cell, Picture
+from qhw.games.rules import Rules
 from qhw.program.ops import Op, used_qubits
-from qhw.report.draw.axes import WIDTH
-from qhw.report.draw.drawing import ALARM, INK, MUTED, PAPER, RULE, SMALL, Box, Dot, Drawing, Label, Lines, Point, blend
-from qhw.report.draw.keys import Entry, append_key
+from qhw.report.draw.drawing import (
+    ALARM,
+    INK,
+    MUTED,
+    PAPER,
+    RULE,
+    SMALL,
+    WIDTH,
+    Box,
+    Dot,
+    Drawing,
+    KeyEntry,
+    Label,
+    Lines,
+    Point,
+    blend,
+    text_width,
+)
 
-_SIDES = {0: (PAPER, INK), 1: ("#344054", PAPER), None: ("#eaedf2", MUTED)}  # a cell's fill and its ink
-_UNMEASURED = Entry("box", _SIDES[None][0], "not measured", RULE)
+# For each side in turn: a cell's fill, its ink, and its fill in a winning line.
+_SIDES = [
+    (PAPER, INK, "#ffd666"),
+    ("#344054", PAPER, "#8a6100"),
+    ("#bfe3d6", INK, "#d9e08a"),
+    ("#7a4fa8", PAPER, "#a8683f"),
+]
+_NO_SIDE = "#eaedf2", MUTED, "#ffd666"
+_UNMEASURED = KeyEntry("box", _NO_SIDE[0], "not measured", RULE)
 _ERROR_SCALE = 0.002, 0.1
 _NOT_AS_EMOJI = "\ufe0e"
 _MOST_ROWS = 24
-_WINNING = {0: "#ffd666", 1: "#8a6100"}
 _RARE, _COMMON = "#b48ad9", "#3fb8a6"  # the ends of the scale for a square's share
 _QUBIT_SPACING = 30
 
@@ -29,92 +52,89 @@ def board_drawing(picture: Picture, *, name: str, title: str) -> Drawing:
     side = 34 if len(rows) <= 4 else 26
     if has_shares:
         side = 41 if picture.chequered else 52
+    texts = ["" if picture.chequered else cell.text for row in rows for cell in row]
+    wide = max([side, *(8 + ceil(text_width(text, SMALL if has_shares else side / 2.2)) for text in texts)])
     left = 6 + 8 * max(map(len, picture.row_labels)) if picture.row_labels else 2
-    height = side * len(rows) + 4
-    if picture.column_labels:
-        height += 16
-    board = Drawing(name, title, left + side * len(rows[0]) + 2, height)
+    height = side * len(rows) + (20 if picture.column_labels else 4)
+    board = Drawing(name, title, left + wide * max(map(len, rows), default=0) + 2, height)
     for down, row in enumerate(rows):
         for across, cell in enumerate(row):
-            x, y = left + side * across, 2 + side * down
+            square = Box(left + wide * across, 2 + side * down, wide, side, "none")
             if picture.chequered:
-                _draw_chess_square(board, cell, x, y, side, is_dark=(down + across) % 2 == 1)
+                _draw_chess_square(board, cell, square, is_dark=(down + across) % 2 == 1)
             else:
-                _draw_cell(board, cell, x, y, side)
-    board.add(
-        *(
-            Label(left - 4, 2 + side * (i + 0.5), text, 11, MUTED, "end")
-            for i, text in enumerate(picture.row_labels[:_MOST_ROWS])
-        )
-    )
-    board.add(
-        *(
-            Label(left + side * (i + 0.5), board.height - 8, text, 11, MUTED)
-            for i, text in enumerate(picture.column_labels)
-        )
-    )
+                _draw_cell(board, cell, square)
+    for down, text in enumerate(picture.row_labels[:_MOST_ROWS]):
+        board.add(Label(left - 4, 2 + side * (down + 0.5), text, 11, MUTED, "end"))
+    for across, text in enumerate(picture.column_labels):
+        board.add(Label(left + wide * (across + 0.5), board.height - 8, text, 11, MUTED))
     if has_shares and not picture.chequered:
         board.width = max(board.width, 230)
-        entries = [Entry("box", _share_colour(share), f"{share:.0%}", RULE) for share in (0, 0.5, 1)]
+        entries = [KeyEntry("box", _share_colour(share), f"{share:.0%}", RULE) for share in (0, 0.5, 1)]
         if any(cell.share is None for row in rows for cell in row):
             entries.append(_UNMEASURED)
-        append_key(board, entries)
+        board.append_key(entries)
     return board
 
 
-def board_key_drawing(pictures: Sequence[Picture], players: Sequence[str]) -> Drawing | None:
-    """The key to some boards of one game, if there are any."""
-    if not pictures:
-        return None
-    key = Drawing("key", "The key to the boards", WIDTH, 0)
-    if pictures[0].chequered:
-        append_key(key, [Entry("dot", PAPER, "white's pieces", INK), Entry("dot", INK, "black's pieces")])
-        return key
-    if pictures[0].row_labels:
-        key.add(Label(2, 12, "Each row is a look, at the cards numbered on its left.", SMALL, MUTED, "start"))
-        key.height = 24
-        return key
+def board_key_drawing(pictures: Sequence[Picture], rules: Rules) -> Drawing | None:
+    """The key to some boards of one game, if they need one."""
     cells = [cell for picture in pictures for row in picture.rows for cell in row]
+    key = Drawing("key", "The key to the boards", WIDTH, 0)
+    if cells and rules.board_key:
+        for line in wrap(rules.board_key, 56):
+            key.add(Label(2, key.height + 12, line, SMALL, MUTED, "start"))
+            key.height += 24
+        return key
     entries = []
-    for side in (0, 1):
+    for side, name in enumerate(rules.sides):
+        fill, _, winning = _colours(side)
         own = [cell for cell in cells if cell.side == side]
-        if own:
-            entries.append(Entry("box", _SIDES[side][0], f"{own[0].text}: a square of {players[side]}", MUTED))
+        if own and pictures[0].chequered:
+            entries.append(KeyEntry("dot", fill, f"{name}'s pieces", INK))
+        elif own:
+            entries.append(KeyEntry("box", fill, f"{own[0].text}: a {rules.qubit_noun} of {name}", MUTED))
         if any(cell.marked for cell in own):
-            entries.append(Entry("box", _WINNING[side], f"in a line of {players[side]}"))
-    if any(cell.side is None for cell in cells):
+            entries.append(KeyEntry("box", winning, f"in a line of {name}"))
+    if Cell(".") in cells and not pictures[0].chequered:
         entries.append(_UNMEASURED)
-    append_key(key, entries)
-    return key
+    key.append_key(entries)
+    return key if entries else None
+
+
+def _colours(side: int | None) -> tuple[str, str, str]:
+    return _NO_SIDE if side is None else _SIDES[side % len(_SIDES)]
 
 
 def _share_colour(share: float) -> str:
     return blend(PAPER, _COMMON if share > 0.5 else _RARE, 2 * abs(share - 0.5))
 
 
-def _draw_chess_square(board: Drawing, cell: Cell, x: float, y: float, side: float, *, is_dark: bool) -> None:
-    board.add(Box(x, y, side, side, "#c3cddd" if is_dark else "#f1f4f9"))
-    centre, level = x + side / 2, y + side / 2
-    if cell.share is not None:
-        level -= 6  # to make room for the share below the piece
+def _draw_chess_square(board: Drawing, cell: Cell, square: Box, *, is_dark: bool) -> None:
+    x, y, side, *_ = square
+    board.add(square._replace(fill="#c3cddd" if is_dark else "#f1f4f9"))
     if cell.side is not None:
         ink = blend("#9aa5b8", INK, 1 if cell.share is None else cell.share)
-        board.add(Label(centre, level, cell.text + _NOT_AS_EMOJI, side * 0.7, ink))
+        level = y + side / 2 - (0 if cell.share is None else 6)  # to make room for the share below the piece
+        board.add(Label(x + side / 2, level, cell.text + _NOT_AS_EMOJI, side * 0.7, ink))
     if cell.share is not None:
-        board.add(Label(centre, y + side - 6, percent(cell.share), 11, INK))
+        board.add(Label(x + side / 2, y + side - 6, percent(cell.share), 11, INK))
 
 
-def _draw_cell(board: Drawing, cell: Cell, x: float, y: float, side: float) -> None:
-    middle = x + side / 2, y + side / 2
+def _draw_cell(board: Drawing, cell: Cell, square: Box) -> None:
+    x, y, width, height, *_ = square
+    middle = x + width / 2, y + height / 2
     if cell.share is not None:
-        fill = _share_colour(cell.share)
-        board.add(Box(x, y, side, side, fill, RULE), Label(*middle, percent(cell.share), SMALL))
+        board.add(square._replace(fill=_share_colour(cell.share), outline=RULE))
+        if cell.text:
+            board.add(Label(middle[0], y + 11, cell.text, SMALL))
+        board.add(Label(*middle, percent(cell.share), SMALL))
     else:
-        fill, ink = _SIDES[cell.side]
-        board.add(Box(x + 1, y + 1, side - 2, side - 2, fill, RULE, 3))
+        fill, ink, winning = _colours(cell.side)
+        board.add(Box(x + 1, y + 1, width - 2, height - 2, fill, RULE, 3))
         if cell.marked:
-            board.add(Box(x + 2, y + 2, side - 4, side - 4, _WINNING[cell.side or 0], "#e0a800", 3))
-        board.add(Label(*middle, cell.text.strip("."), side / 2.2, ink))
+            board.add(Box(x + 2, y + 2, width - 4, height - 4, winning, "#e0a800", 3))
+        board.add(Label(*middle, "" if cell.text == "." else cell.text, height / 2.2, ink))
 
 
 def chip_drawing(device: Device, ops: Sequence[Op], *, suspects: Collection[int]) -> Drawing:
@@ -136,14 +156,16 @@ def chip_drawing(device: Device, ops: Sequence[Op], *, suspects: Collection[int]
             chip.add(Dot(*place, 13, fill, MUTED), Label(*place, str(qubit), 11))
         else:
             chip.add(Dot(*place, 4.5, RULE))
-    entries = [Entry("dot", _error_colour(each), f"{100 * each:g}%", MUTED) for each in (0.002, 0.005, 0.01, 0.03, 0.1)]
+    entries = [
+        KeyEntry("dot", _error_colour(each), f"{100 * each:g}%", MUTED) for each in (0.002, 0.005, 0.01, 0.03, 0.1)
+    ]
     if not all(errors.values()):
-        entries.append(Entry("dot", PAPER, "used, not measured", MUTED))
+        entries.append(KeyEntry("dot", PAPER, "used, not measured", MUTED))
     if len(places) > len(errors):
-        entries.append(Entry("dot", RULE, "not used"))
+        entries.append(KeyEntry("dot", RULE, "not used"))
     if set(suspects) & set(errors):
-        entries.append(Entry("dot", PAPER, "blamed in this run", ALARM))
-    append_key(chip, entries)
+        entries.append(KeyEntry("dot", PAPER, "blamed in this run", ALARM))
+    chip.append_key(entries)
     return chip
 
 

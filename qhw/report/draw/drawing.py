@@ -3,8 +3,9 @@
 Matplotlib takes tens of milliseconds a figure, and a report can hold thousands. So it draws only those to be saved.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from math import ceil, floor, log10
 from pathlib import Path
 from textwrap import wrap
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 INK, MUTED, RULE, PAPER = "#1d2433", "#5b6577", "#d9dee7", "#ffffff"
 OBSERVED, PREDICTED, ALARM = "#2f6fde", "#e08a1e", "#c8372d"
 SMALL = 12  # the size of a label, which a phone can still show
+WIDTH, RIGHT = 348, 328  # a chart is as wide as a phone, so that its labels never shrink
+_KEY_ROW = 19
 
 Point = tuple[float, float]
 
@@ -63,9 +66,18 @@ class Label(NamedTuple):
 Shape = Box | Lines | Dot | Label
 
 
+class KeyEntry(NamedTuple):
+    """An entry shows the very mark that the drawing uses, and not just its colour."""
+
+    mark: Literal["box", "dot", "line", "tick", "interval"]
+    colour: str
+    text: str
+    outline: str = "none"
+
+
 @dataclass
 class Drawing:
-    """Shapes in the order in which they are painted, with y growing downwards. `name` names its file."""
+    """Shapes in the order in which they are painted, with y growing downwards."""
 
     name: str
     title: str
@@ -75,9 +87,27 @@ class Drawing:
     top: float = 0  # the y of its upper edge
     note: str = ""  # how to read it
     strips: list["Drawing"] = field(default_factory=list)  # the same in pieces, if it is too wide for paper
+    number: int = 0  # among those of its name, from 1
+
+    @property
+    def stem(self) -> str:
+        """The name of its file."""
+        return f"{self.name}-{self.number}" if self.number else self.name
 
     def add(self, *shapes: Shape) -> None:
         self.shapes += shapes
+
+    def append_key(self, entries: Iterable[KeyEntry]) -> None:
+        """Add a key below the drawing, in as many rows as its width needs."""
+        x, y = 2.0, self.height + _KEY_ROW / 2 + 2
+        for entry in entries:
+            width = 22 + text_width(entry.text)
+            self.width = max(self.width, width + 2)
+            if x + width > self.width:
+                x, y = 2, y + _KEY_ROW
+            self.add(_mark(entry, x + 8, y), Label(x + 21, y, entry.text, SMALL, MUTED, "start"))
+            x += width + 10
+        self.height = y + _KEY_ROW / 2
 
     def captioned(self, source: str) -> "Drawing":
         """A plot that leaves its page must still say what it shows, and whether that was simulated."""
@@ -143,6 +173,37 @@ def blend(low: str, high: str, share: float) -> str:
     share = min(max(share, 0), 1)
     channels = zip(bytes.fromhex(low[1:]), bytes.fromhex(high[1:]), strict=True)
     return "#" + bytes(round(a + (b - a) * share) for a, b in channels).hex()
+
+
+def share_ticks(highest: float) -> list[float]:
+    """Round shares from 0 that reach the highest."""
+    highest = max(highest, 0.004)
+    power = 10.0 ** floor(log10(highest / 5))
+    step = next(power * size for size in (1, 2, 5, 10) if highest / (power * size) <= 5.001)
+    return [step * index for index in range(ceil(highest / step - 1e-6) + 1)]
+
+
+def tick_text(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def interval_mark(low: float, high: float, y: float, colour: str) -> Lines:
+    """A horizontal error bar."""
+    return Lines([[(low, y), (high, y)], *([(end, y - 4), (end, y + 4)] for end in (low, high))], colour, 1.5)
+
+
+def _mark(entry: KeyEntry, x: float, y: float) -> Shape:
+    match entry.mark:
+        case "box":
+            return Box(x - 7, y - 6, 14, 12, entry.colour, entry.outline)
+        case "dot":
+            return Dot(x, y, 4.5, entry.colour, entry.outline)
+        case "line":
+            return Lines([[(x - 8, y), (x + 8, y)]], entry.colour, 2)
+        case "tick":
+            return Lines([[(x, y - 7), (x, y + 7)]], entry.colour, 2)
+        case "interval":
+            return interval_mark(x - 7, x + 7, y, entry.colour)
 
 
 def _element(shape: Shape) -> str:

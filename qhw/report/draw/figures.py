@@ -1,21 +1,22 @@
 """Which drawings a game, a run and several runs get."""
 
 from collections.abc import Sequence
-from itertools import islice
+from dataclasses import replace
 from typing import NamedTuple
 
-from qhw._util.text import percent
-from qhw.analysis.game_comparison import GameComparison, Share
+from qhw._util.intervals import Chance
+from qhw.analysis.game_comparison import GameComparison
 from qhw.analysis.run_comparison import RunComparison
 from qhw.games import rules_named
-from qhw.games.pictures import Picture
 from qhw.program.parts import Program
-from qhw.report.circuit_diagrams import circuit_drawing
-from qhw.report.draw.bar_charts import runs_chart, verdict_chart
+from qhw.report.draw.bar_charts import draw_bars, impossible_chart, verdict_chart
 from qhw.report.draw.charts import moves_chart, readout_chart, rounds_chart, scatter_chart, shared_games_chart
-from qhw.report.draw.diagrams import board_drawing, board_key_drawing, chip_drawing
+from qhw.report.draw.circuits import circuit_drawing
+from qhw.report.draw.diagrams import board_drawing, chip_drawing
 from qhw.report.draw.drawing import Drawing
-from qhw.report.results.judged import GameResult
+from qhw.report.results.judged import JudgedGame
+from qhw.report.text.blocks import ShownBoard
+from qhw.report.text.games import commonest_boards
 from qhw.report.text.phrases import COMPUTED
 
 _MOST_BOARDS = 8
@@ -37,8 +38,10 @@ def across_figures(runs: Sequence[RunComparison]) -> list[Drawing]:
     shares = {name: _impossible_by_content(run) for name, run in checked.items()}
     first, *others = shares.values()
     shared = [content for content in first if all(content in other for other in others)]
-    same_games = all(len(each) == len(shared) for each in shares.values())
-    drawings = [runs_chart({name: run.batch.impossible for name, run in checked.items()}, same_games=same_games)]
+    title = "Impossible shots in each run"
+    if any(len(each) != len(shared) for each in shares.values()):
+        title += ", each over its own games"
+    drawings = [draw_bars(impossible_chart({name: run.batch.impossible for name, run in checked.items()}, title))]
     if len(shared) > 1:
         drawings.append(shared_games_chart({name: [each[c] for c in shared] for name, each in shares.items()}))
     return drawings
@@ -50,7 +53,7 @@ def _run_name(run: RunComparison) -> str:
     return f"{run.plan.run} {run.plan.config.label or run.plan.backend}"
 
 
-def _impossible_by_content(run: RunComparison) -> dict[str, Share]:
+def _impossible_by_content(run: RunComparison) -> dict[str, Chance]:
     return {game.content: game.impossible.observed for game in run.games if game.checks and game.impossible.observed}
 
 
@@ -69,28 +72,25 @@ def run_figures(run: RunComparison) -> list[Drawing]:
     impossible = run.batch.impossible if run.batch.impossible.observed else None
     drawings = []
     if run.batch.verdicts:
-        drawings.append(verdict_chart(run.batch.verdicts, impossible, exact_name="exact"))
+        drawings.append(draw_bars(verdict_chart(run.batch.verdicts, impossible)))
     if scatter := scatter_chart(run.games):
         drawings.append(scatter)
     return drawings + _chip(run, run.games)
 
 
-def game_figures(run: RunComparison, game: GameComparison, result: GameResult) -> GameFigures:
+def game_figures(run: RunComparison, game: GameComparison, result: JudgedGame) -> GameFigures:
     """One game's charts, its commonest boards, its maps of squares and qubits, and its circuits."""
     program = result._program
     rules, part = rules_named(game.rules), program.parts[0]
     impossible = game.impossible if game.checks else None
-    exact_name = "sampled ideal" if game.exact_is_sampled else "exact"
-    if any(row.exact is None for row in game.verdicts.values()):
-        exact_name = "an unknown ideal"
     charts = []
     if not game.computed and (game.verdicts or impossible):
-        charts.append(verdict_chart(game.verdicts, impossible, exact_name=exact_name))
+        charts.append(draw_bars(verdict_chart(game.verdicts, impossible, sampled=game.exact_is_sampled)))
     if game.along_moves:
         charts.append(moves_chart(game.along_moves, moves=len(program.game.moves)))
     boards = [
-        board_drawing(picture, name=f"board-{rank}", title=_board_title(result, board))
-        for rank, (board, picture) in enumerate(_commonest_boards(result).items(), 1)
+        replace(board_drawing(each.picture, name="board", title=", ".join(each.all_captions)), number=rank)
+        for rank, each in enumerate(shown_boards(result), 1)
     ]
     maps = _chip(run, [game])
     if result.boards and (overview := rules.overview(part, result.boards)):
@@ -98,26 +98,10 @@ def game_figures(run: RunComparison, game: GameComparison, result: GameResult) -
     return GameFigures(charts, boards, maps, _circuits(program))
 
 
-def board_key(result: GameResult) -> Drawing | None:
-    """The key to the boards that `game_figures` draws, if they need one."""
-    return board_key_drawing(list(_commonest_boards(result).values()), rules_named(result.rules).verdicts)
-
-
-def _commonest_boards(result: GameResult) -> dict[str, Picture]:
-    rules, part = rules_named(result.rules), result._program.parts[0]
-    pictures = {board: rules.picture(part, board) for board in islice(result.boards or {}, _MOST_BOARDS)}
-    return {board: picture for board, picture in pictures.items() if picture.rows}
-
-
-def _board_title(result: GameResult, board: str) -> str:
-    if result.computed or not result.boards:
-        return COMPUTED
-    title = percent(result.boards[board] / result.kept)
-    if result.mitigated and result.mitigated.boards:
-        title += f", mitigated {percent(result.mitigated.boards.get(board, 0))}"
-    if board not in (result.filtered.boards or {}):
-        title += ", impossible"
-    return title
+def shown_boards(result: JudgedGame) -> list[ShownBoard]:
+    """The boards that `game_figures` draws."""
+    boards = commonest_boards(result, _MOST_BOARDS)
+    return [each._replace(captions=[COMPUTED]) for each in boards] if result.computed else boards
 
 
 def _circuits(program: Program) -> list[Drawing]:
@@ -128,9 +112,7 @@ def _circuits(program: Program) -> list[Drawing]:
         title = "The logical circuit"
         if len(program.parts) > 1:
             title += f" of branch {number} of {len(program.parts)}"
-        if any(op.when for op in each.ops):
-            title += " (orange: in an if block)"
-        circuits.append(circuit_drawing(each.ops, each.wires, name=f"circuit-{number}", title=title))
+        circuits.append(replace(circuit_drawing(each.ops, each.wires, name="circuit", title=title), number=number))
     return circuits
 
 

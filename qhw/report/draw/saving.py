@@ -1,22 +1,27 @@
-"""Saving a report's plots as files of their own."""
+"""Saving plots as files of their own."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from qhw._util.advice import option
-from qhw._util.text import file_stems, quoted, suggestion
+from qhw._util.text import file_stems, one_of, quoted, suggestion
 from qhw.errors import InputError
+from qhw.files.writing import write_atomically
 from qhw.planning.plan import Plan
-from qhw.report.draw.bar_charts import fidelity_chart
+from qhw.report.draw.bar_charts import states_drawing
 from qhw.report.draw.drawing import Drawing
 from qhw.report.draw.figures import across_figures, device_figures, game_figures, run_figures
-from qhw.report.results.certificates import Certificate
+from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.comparison import Comparison
-from qhw.report.results.judged import RunResult
+from qhw.report.results.judged import JudgedRun
 from qhw.report.text.phrases import origin_phrase, origins_phrase
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SUFFIXES = (".pdf", ".png", ".svg")
 _GAME_KINDS = ("verdicts", "moves", "board", "squares", "chip", "circuit")
 PLOT_KINDS = ("runs", "batch", "rounds", "readout", *_GAME_KINDS, "fidelity")
 
@@ -52,7 +57,7 @@ def comparison_plots(comparison: Comparison, kinds: Collection[str]) -> Iterator
     return (plot for plot in plots if plot.kind in kinds)
 
 
-def certificate_plots(runs: Sequence[tuple[Plan, RunResult[Certificate]]], kinds: Collection[str]) -> Iterator[Plot]:
+def certificate_plots(runs: Sequence[tuple[Plan, JudgedRun[CertifiedGame]]], kinds: Collection[str]) -> Iterator[Plot]:
     if "fidelity" not in kinds:
         return
     for plan, result in runs:
@@ -60,7 +65,7 @@ def certificate_plots(runs: Sequence[tuple[Plan, RunResult[Certificate]]], kinds
         for stem, game in zip(file_stems(game.name for game in result.games), result.games, strict=True):
             if game.states:
                 source = f"{game.name}: run {plan.run}, {origin_phrase(result)}"
-                yield Plot("fidelity", f"{folder}{stem}-fidelity", fidelity_chart(game.states), source)
+                yield Plot("fidelity", f"{folder}{stem}-fidelity", states_drawing(game.states), source)
 
 
 def _all_plots(comparison: Comparison, *, with_games: bool) -> Iterator[Plot]:
@@ -79,5 +84,15 @@ def _all_plots(comparison: Comparison, *, with_games: bool) -> Iterator[Plot]:
         stems = file_stems(game.name for game in run.games)
         for stem, game, result in zip(stems, run.games, run.result.games, strict=True):
             for drawing in chain(*game_figures(run, game, result)):
-                kind = drawing.name.partition("-")[0]  # boards and circuits are numbered
-                yield Plot(kind, f"{folder}{stem}-{drawing.name}", drawing, f"{game.name}: {source}")
+                yield Plot(drawing.name, f"{folder}{stem}-{drawing.stem}", drawing, f"{game.name}: {source}")
+
+
+def validate_plot_path(path: Path) -> None:
+    """Call this before anything is spent."""
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path}: a figure's name must end in {one_of(_SUFFIXES)}")
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    with write_atomically(path) as scratch:
+        figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=150)

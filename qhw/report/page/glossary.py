@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from qhw.report.draw.drawing import Drawing, Label
-from qhw.report.text.comparisons import TextTable
+from qhw.report.text.blocks import TextTable
 
 
 class Term(NamedTuple):
@@ -56,7 +56,7 @@ _TERMS = [
     Term("Certified", "certified", "the fidelity passed 1/2, which takes entanglement or, for one qubit, coherence."),
     Term("Confidence limit", "confidence limit|at least", "the least that the fidelity can be, allowing for luck."),
     Term("Coherence", "coherence|coherent", "what sets a superposition apart from a coin that was tossed and hidden."),
-    Term("Group", "group", "squares or cards that share one quantum state."),
+    Term("Group", "group", "qubits that share one quantum state."),
     Term(
         "CHSH",
         "chsh",

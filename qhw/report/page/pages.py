@@ -3,28 +3,34 @@
 import base64
 import gzip
 from collections.abc import Sequence
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from qhw._util.markup import with_code
 from qhw._util.parallel import local_map
-from qhw._util.text import file_stems, printable
+from qhw._util.text import file_stems
 from qhw.files.writing import write_text
-from qhw.games import author_of, tags_of
+from qhw.games import author_of, rules_named, tags_of
 from qhw.planning.plan import Plan
-from qhw.report.draw.figures import across_figures, board_key, device_figures, game_figures, run_figures
-from qhw.report.page.glossary import Glossary
-from qhw.report.page.repeating import Recipe, recipe_for
+from qhw.program.parts import Game
+from qhw.report.draw.bar_charts import states_drawing
+from qhw.report.draw.diagrams import board_key_drawing
+from qhw.report.draw.figures import across_figures, device_figures, game_figures, run_figures, shown_boards
+from qhw.report.page.rendering import render
+from qhw.report.page.repeating import Repetition, repetition_of
+from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.comparison import Comparison, RunReport
-from qhw.report.results.judged import RunResult
-from qhw.report.text import comparisons as tables
-from qhw.report.text.errors import device_tables
-from qhw.report.text.opening import game_opening, is_own_prediction, likeliest_verdict, run_opening
-from qhw.report.text.phrases import history_phrases, origin_phrase, origins_phrase, sheet_cell
+from qhw.report.results.judged import JudgedRun
+from qhw.report.text.certificates import assumptions, findings, headline, states_table, summary_table
+from qhw.report.text.comparisons import batch_remarks, figure_tables, games_table
+from qhw.report.text.errors import blame_tables, device_tables
+from qhw.report.text.games import history_phrases, sheet_tables
+from qhw.report.text.opening import Opening, game_opening, is_own_prediction, likeliest_verdict, run_opening
+from qhw.report.text.phrases import origin_phrase, origins_phrase
+from qhw.report.text.rankings import across_tables
 
 _MOST_UNCOMPRESSED_GAMES = 20
 _MOST_COPIED_CHARACTERS = 20_000_000  # of the games' file, over all the pages of a run's games
@@ -40,50 +46,47 @@ def write_page(comparison: Comparison, path: Path) -> None:
 
 def write_game_pages(run: RunReport, folder: Path) -> None:
     """Write a page for each of the run's games."""
-    heading, recipe = run_heading(run.plan, run.result), recipe_for(run.plan)
-    games_beside = write_games_if_large(recipe, folder, pages=len(run.games))
+    heading, repetition = _run_heading(run.plan, run.result), repetition_of(run.plan)
+    games_beside = _write_games_if_large(repetition, folder, pages=len(run.games))
     stems = file_stems(game.name for game in run.games)
 
     def render_game(index: int) -> str:
         game = _game_context(run, stems, index)
         title = f"{game['name']}, {run.plan.run}"
-        return render("game_page.html", title=title, run=heading, game=game, recipe=recipe, games_beside=games_beside)
+        return render(
+            "game_page.html", title=title, run=heading, game=game, repetition=repetition, games_beside=games_beside
+        )
 
     for stem, html in zip(stems, local_map(render_game, range(len(stems)), seconds_each=0.004), strict=True):
         write_text(folder / f"{stem}.html", html)
 
 
-def write_games_if_large(recipe: Recipe | None, folder: Path, *, pages: int) -> bool:
+def write_certificate_page(runs: Sequence[tuple[Plan, JudgedRun[CertifiedGame]]], path: Path) -> None:
+    """Write the runs' certificates as one HTML file."""
+    contexts = [_certify_context(plan, result, repetition_of(plan)) for plan, result in runs]
+    title = ", ".join(plan.run for plan, _ in runs)
+    write_text(path, render("certificates.html", title=title, runs=contexts, games_beside=False))
+
+
+def write_certificate_pages(plan: Plan, result: JudgedRun[CertifiedGame], folder: Path) -> None:
+    """Write a page for each of the run's games."""
+    repetition = repetition_of(plan)
+    games_beside = _write_games_if_large(repetition, folder, pages=len(result.games))
+    for stem, game in zip(file_stems(game.name for game in result.games), result.games, strict=True):
+        context = _certify_context(plan, replace(result, games=[game]), repetition)
+        html = render("certificates.html", title=f"{game.name}, {plan.run}", runs=[context], games_beside=games_beside)
+        write_text(folder / f"{stem}.html", html)
+
+
+def _write_games_if_large(repetition: Repetition | None, folder: Path, *, pages: int) -> bool:
     """Write the run's games beside its pages, if a copy in each page would take too much room. Say whether it did."""
-    if recipe is None or pages * len(recipe.games) <= _MOST_COPIED_CHARACTERS:
+    if repetition is None or pages * len(repetition.games) <= _MOST_COPIED_CHARACTERS:
         return False
-    write_text(folder / recipe.games_file, recipe.games)
+    write_text(folder / repetition.games_file, repetition.games)
     return True
 
 
-def render(template: str, **context: object) -> str:
-    return templates().get_template(template).render(context)
-
-
-@cache
-def templates() -> Environment:
-    def visible(value: object) -> object:
-        return "\n".join(map(printable, value.split("\n"))) if type(value) is str else value
-
-    environment = Environment(
-        loader=PackageLoader("qhw.report.page"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=visible,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals["Glossary"] = Glossary
-    environment.filters["with_code"] = with_code
-    return environment
-
-
-def run_heading(plan: Plan, result: RunResult[Any]) -> dict[str, Any]:
+def _run_heading(plan: Plan, result: JudgedRun[Any]) -> dict[str, Any]:
     """What every view of a run says of it."""
     return {
         "id": plan.run,
@@ -94,6 +97,11 @@ def run_heading(plan: Plan, result: RunResult[Any]) -> dict[str, Any]:
     }
 
 
+def _game_heading(game: Game, stem: str, *facts: str) -> dict[str, Any]:
+    labels = {"author": author_of(game), "tags": tags_of(game)}
+    return {"name": game.name, "stem": stem, "about": ", ".join([game.rules, *facts]), "moves": game.moves, **labels}
+
+
 def _across_context(comparison: Comparison) -> dict[str, Any] | None:
     if not comparison.across:
         return None
@@ -101,22 +109,22 @@ def _across_context(comparison: Comparison) -> dict[str, Any] | None:
         "sentence": comparison.across.sentence,
         "origin": origins_phrase([run.result for run in comparison.runs]),
         "figures": across_figures(comparison.runs),
-        "tables": list(tables.across_tables(comparison, comparison.across)),
+        "tables": list(across_tables(comparison.across)),
     }
 
 
 def _run_context(run: RunReport, *, compress: bool) -> dict[str, Any]:
-    remarks = [*tables.batch_remarks(run), *run.plan.notes]
+    remarks = [*batch_remarks(run), *run.plan.notes]
     if is_own_prediction(run.plan):
         remarks.insert(0, f"These shots were simulated from the calibration that also predicts them. {run.sentence}")
     if run.calibration:
         remarks.append(f"The calibration is of {run.calibration.calibrated}.")
-    context = run_heading(run.plan, run.result) | {
+    context = _run_heading(run.plan, run.result) | {
         "opening": run_opening(run),
         "remarks": remarks,
         "device_figures": device_figures(run),
-        "device_tables": [*tables.blame_tables(run), *device_tables(run)],
-        "recipe": recipe_for(run.plan),
+        "device_tables": [*blame_tables(run), *device_tables(run)],
+        "repetition": repetition_of(run.plan),
     }
     stems = file_stems(game.name for game in run.games)
     if len(run.games) == 1:
@@ -125,50 +133,28 @@ def _run_context(run: RunReport, *, compress: bool) -> dict[str, Any]:
     games = local_map(partial(_game_html, run, stems, compress), range(len(stems)), seconds_each=0.004)
     return context | {
         "only_game": None,
-        "summary": _games_table(run),
+        "summary": games_table(run).with_column("likeliest verdict", map(likeliest_verdict, run.games)),
         "moves": [result._program.game.moves for result in run.result.games],
         "figures": run_figures(run),
-        "tables": list(tables.figure_tables(run.batch, on_page=True)),
+        "tables": list(figure_tables(run.batch, on_page=True)),
         "games": list(games),
         "compressed": compress,
     }
 
 
-def _games_table(run: RunReport) -> tables.TextTable:
-    """The terminal's table of games, with each one's likeliest verdict after its name."""
-    table = tables.games_table(run)
-    rows = [[row[0], likeliest_verdict(game), *row[1:]] for row, game in zip(table.rows, run.games, strict=True)]
-    headers = [table.headers[0], "likeliest verdict", *table.headers[1:]]
-    return table._replace(headers=headers, rows=rows, left=table.left + 1)
-
-
 def _game_context(run: RunReport, stems: Sequence[str], index: int) -> dict[str, Any]:
     game, result = run.games[index], run.result.games[index]
-    written = result._program.game
-    sheets = [
-        tables.TextTable(
-            sheet.name.capitalize(),
-            list(sheet.rows[0]),
-            [[sheet_cell(value) for value in row.values()] for row in sheet.rows],
-            [sheet.remark],
-        )
-        for sheet in result._sheets
-    ]
-    game_tables = [*sheets, *tables.figure_tables(game, on_page=True)]
+    boards = shown_boards(result)
+    game_tables = [*sheet_tables(result), *figure_tables(game, on_page=True)]
     notes = [note for note in result.notes if not any(note in table.remarks for table in game_tables)]
     shots = "computed, not measured" if game.computed else f"{game.shots:,} shots, {game.kept:,} kept"
-    return {
-        "name": game.name,
-        "stem": stems[index],
-        "about": f"{game.rules}, {shots}",
-        "author": author_of(written),
-        "tags": tags_of(written),
-        "moves": written.moves,
+    return _game_heading(result._program.game, stems[index], shots) | {
         "opening": game_opening(run, game),
         "warnings": result.warnings,
         "notes": [*history_phrases(result, run.result.history), *notes],
         "figures": game_figures(run, game, result),
-        "board_key": board_key(result),
+        "boards": boards,
+        "board_key": board_key_drawing([each.picture for each in boards], rules_named(game.rules)),
         "tables": game_tables,
     }
 
@@ -178,3 +164,27 @@ def _game_html(run: RunReport, stems: Sequence[str], compress: bool, index: int)
     if compress:
         html = base64.b64encode(gzip.compress(html.encode(errors="replace"), 6, mtime=0)).decode()
     return Markup(html)
+
+
+def _certify_context(plan: Plan, result: JudgedRun[CertifiedGame], repetition: Repetition | None) -> dict[str, Any]:
+    written = {program.game.name: program.game for program in plan.programs}
+    stems = file_stems(game.name for game in result.games)
+    games = [
+        _certificate_context(each, written[each.name], stem) for each, stem in zip(result.games, stems, strict=True)
+    ]
+    return _run_heading(plan, result) | {
+        "summary": summary_table(result.games) if len(games) > 1 else None,
+        "games": games,
+        "remarks": [*assumptions(result.games), *result.notes],
+        "repetition": repetition,
+    }
+
+
+def _certificate_context(certificate: CertifiedGame, game: Game, stem: str) -> dict[str, Any]:
+    return _game_heading(game, stem) | {
+        "opening": Opening(headline(certificate), list(findings(certificate))),
+        "warnings": certificate.warnings,
+        "notes": certificate.notes,
+        "chart": states_drawing(certificate.states) if certificate.states else None,
+        "table": states_table(certificate),
+    }

@@ -13,7 +13,7 @@ _NOT_REPEATED = ("scheduler", "account", "instance")  # they are private, and ch
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Repetition:
     """`games` has all of the run's games in order, because a game's place decides its qubits and its random numbers."""
 
     games_file: str
@@ -25,7 +25,7 @@ class Recipe:
     remarks: list[str]
 
 
-def recipe_for(plan: Plan) -> Recipe | None:
+def repetition_of(plan: Plan) -> Repetition | None:
     """Return how to repeat the run, or None if its shots came from a file."""
     if plan.origin == "imported":
         return None
@@ -36,7 +36,7 @@ def recipe_for(plan: Plan) -> Recipe | None:
         settings["layout_from"] = plan.run  # the original may say "latest", which has moved on
     games_file, config_file = f"games-{plan.run}.yaml", f"config-{plan.run}.yaml"
     verb = "certify" if plan.purpose == "certify" else "run"
-    return Recipe(
+    return Repetition(
         games_file=games_file,
         games="---\n".join(game_text(program.game) for program in plan.programs),
         game_count=len(plan.programs),

@@ -1,32 +1,19 @@
-"""The result of `certify`: what each game's states were shown to be, in figures and in words."""
+"""The result of `certify`: what each game's states were shown to be, in figures and in a sentence each."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from math import floor
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from qhw._util.text import counted, one_of
+from qhw._util.text import one_of
 from qhw.analysis.certificates import Bound, StateTest, bound_fidelities
 from qhw.analysis.reconcile import Shots
+from qhw.games import rules_named
 from qhw.games.labels import author_of, tags_of
 from qhw.program.ops import CLOSING
-from qhw.program.parts import Program
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
-
-ASSUMPTIONS = (
-    "The test trusts the device's one-qubit gates and measurements, and counts every shot, unfiltered and unmitigated. "
-    "It closes no loophole: the qubits sit side by side, and the bases are chosen beforehand.",
-    'Each "at least" is a confidence limit. The chance that this run certifies any state falsely is at most 5%.',
-)
-CHSH_ASSUMPTION = (
-    "A CHSH value is worked out from the pair's two measured correlations, for the best angles. "
-    "It was not measured at those angles, so it is no Bell test."
-)
+from qhw.program.parts import Game, Program
 
 _NUMBERS = "no one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 
@@ -39,7 +26,7 @@ class CertifiedState:
         move: That move's number. The closing readout counts as one more move.
         closing: Whether it is the closing readout.
         branch: Which of the game's circuits it belongs to, from 1, if guards make several.
-        squares: The squares or cards, numbered as in the game's file.
+        squares: The squares or cards, numbered as in the game's file, or named if they have no numbers.
         fidelity: `value` estimates a lower bound on its fidelity, and `low` is that bound's confidence limit.
         certified: Whether `fidelity.low` is above 1/2, which shows entanglement or, for a lone square, coherence.
         chsh: For a pair, the CHSH `value` that its correlations imply, and its confidence limit `low`.
@@ -51,7 +38,7 @@ class CertifiedState:
     move: int
     closing: bool
     branch: int | None
-    squares: Sequence[int]
+    squares: Sequence[int | str]
     fidelity: Bound
     certified: bool
     chsh: Bound | None
@@ -66,7 +53,7 @@ class CertifiedState:
 
 
 @dataclass(frozen=True)
-class Certificate:
+class CertifiedGame:
     """What `certify` found for one game.
 
     Attributes:
@@ -92,25 +79,6 @@ class Certificate:
     warnings: Sequence[str] = field(default=(), repr=False)
     author: str | None = field(default=None, repr=False)
     tags: Sequence[str] = field(default=(), repr=False)
-    _origin: str = field(default="", repr=False, compare=False)  # where its shots came from, for a picture of it alone
-
-    def to_pandas(self) -> DataFrame:
-        """A table with a row for each state."""
-        from qhw.report.results.tidy import game_frame
-        from qhw.report.text.certificates import state_rows
-
-        return game_frame(self, state_rows(self))
-
-    def plot(self) -> Figure:
-        """Each state's fidelity bound with its confidence limit, as a Matplotlib figure."""
-        from qhw.report.draw.plots import plot_certificate
-
-        return plot_certificate(self, self._origin)
-
-    def _repr_html_(self) -> str:
-        from qhw.report.page.notebook import certificate_html
-
-        return certificate_html(self)
 
     def to_json(self) -> dict[str, Any]:
         """The certificate as `--json` prints it, in plain dicts and lists."""
@@ -119,17 +87,17 @@ class Certificate:
         return public | lists | {"warnings": list(self.warnings), "tags": list(self.tags)}
 
 
-def certify_game(program: Program, chunks: Iterable[Shots], *, level: float, state: str) -> Certificate:
+def certify_game(program: Program, chunks: Iterable[Shots], *, level: float, state: str) -> CertifiedGame:
     """`level` is the chance that one state may be certified falsely."""
     game = program.game
     tests = bound_fidelities(program, chunks, level=level) if program.parts else []
-    states = sorted((_describe_state(test, moves=len(game.moves)) for test in tests), key=lambda each: each.move)
+    states = sorted((_describe_state(test, game) for test in tests), key=lambda each: each.move)
     reason, notes = None, program.notes
     if not program.parts:
         reason, notes = f"there is nothing to test: {notes[0]}", ()
     elif not states:
         reason = "its shots are not in yet"
-    return Certificate(
+    return CertifiedGame(
         name=game.name,
         rules=game.rules,
         source=game.source,
@@ -144,44 +112,8 @@ def certify_game(program: Program, chunks: Iterable[Shots], *, level: float, sta
     )
 
 
-def headline(certificate: Certificate) -> str:
-    if certificate.reason:
-        return f"Not tested: {certificate.reason}."
-    states = certificate.states
-    passed = sum(state.certified for state in states)
-    if not certificate.certified:
-        return f"Not certified: {passed} of {counted(len(states), 'state')} passed."
-    if all(len(state.squares) == 1 for state in states):
-        return f"Certified as coherent: {passed} of {counted(passed, 'state')} passed. The game entangles nothing."
-    return f"Certified: {passed} of {counted(passed, 'state')} passed."
-
-
-def entangled_sentences(certificate: Certificate) -> list[str]:
-    return [state.sentence for state in certificate.states if len(state.squares) > 1]
-
-
-def lone_sentences(certificate: Certificate) -> Iterator[str]:
-    """Lone squares are many and alike, so those that passed share a sentence."""
-    lone = [state for state in certificate.states if len(state.squares) == 1]
-    passed = [state for state in lone if state.certified]
-    if len(passed) > 1:
-        least = round_down(min(state.fidelity.low for state in passed))
-        yield (
-            f"{len(passed)} lone superpositions were coherent: fidelity at least {least}. "
-            "Without coherence it could not pass 0.5."
-        )
-    yield from (state.sentence for state in lone if not state.certified or len(passed) == 1)
-
-
-def assumptions(certificates: Iterable[Certificate]) -> list[str]:
-    states = [state for certificate in certificates for state in certificate.states]
-    if not states:
-        return []
-    return [*ASSUMPTIONS, CHSH_ASSUMPTION] if any(state.chsh for state in states) else list(ASSUMPTIONS)
-
-
-def when(state: CertifiedState) -> str:
-    moment = "the closing readout" if state.closing else f"move {state.move}"
+def when(state: CertifiedState, *, article: str = "the ") -> str:
+    moment = f"{article}closing readout" if state.closing else f"move {state.move}"
     return f"{moment} of branch {state.branch}" if state.branch else moment
 
 
@@ -190,14 +122,14 @@ def round_down(limit: float) -> str:
     return f"{floor(limit * 100 + 1e-9) / 100:.2f}"
 
 
-def _describe_state(test: StateTest, *, moves: int) -> CertifiedState:
-    about = test.witnesses[0]
-    kind = about.wires[0].split()[0]
+def _describe_state(test: StateTest, game: Game) -> CertifiedState:
+    about, noun = test.witnesses[0], rules_named(game.rules).qubit_noun
+    numbers = [wire.removeprefix(f"{noun} ") for wire in about.wires]
     state = CertifiedState(
-        move=moves + 1 if about.move == CLOSING else about.move,
+        move=len(game.moves) + 1 if about.move == CLOSING else about.move,
         closing=about.move == CLOSING,
         branch=about.branch,
-        squares=tuple(int(wire.split()[-1]) for wire in about.wires),
+        squares=tuple(map(int, numbers) if all(map(str.isdecimal, numbers)) else about.wires),
         fidelity=test.fidelity,
         certified=test.certified,
         chsh=test.chsh,
@@ -205,18 +137,19 @@ def _describe_state(test: StateTest, *, moves: int) -> CertifiedState:
         failures={witness.basis: failed for witness, failed in zip(test.witnesses, test.failures, strict=True)},
         sentence="",
     )
-    return replace(state, sentence=_sentence(state, kind))
+    return replace(state, sentence=_sentence(state, noun))
 
 
-def _sentence(state: CertifiedState, kind: str) -> str:
+def _sentence(state: CertifiedState, noun: str) -> str:
     count, least = len(state.squares), round_down(state.fidelity.low)
+    names = one_of(state.squares, "and")
+    if count > 4:
+        names = f"{_NUMBERS[count] if count < len(_NUMBERS) else count} {noun}s"
+    elif isinstance(state.squares[0], int):
+        names = f"{noun}{'s' if count > 1 else ''} {names}"
+    subject, finding, cause = f"{names} were", "entangled", "entanglement"
     if count == 1:
-        subject, finding, cause = f"{kind} {state.squares[0]} was", "in a coherent superposition", "coherence"
-    elif count <= 4:
-        subject, finding, cause = f"{kind}s {one_of(state.squares, 'and')} were", "entangled", "entanglement"
-    else:
-        number = _NUMBERS[count] if count < len(_NUMBERS) else count
-        subject, finding, cause = f"{number} {kind}s were", "entangled", "entanglement"
+        subject, finding, cause = f"{names} was", "in a coherent superposition", "coherence"
     if state.certified:
         sentence = f"{subject} {finding}: fidelity at least {least}. Without {cause} it could not pass 0.5."
     else:

@@ -8,7 +8,7 @@ from qhw.games.labels import author_of, tags_of
 from qhw.planning.plan import Plan, Slot
 from qhw.program.ops import Op, bit_count
 
-Row = dict[str, Any]
+TidyRow = dict[str, Any]
 
 # Only settings that can bear on a result. A table is passed around, so it names no account and no path.
 _SETTINGS = (
@@ -30,14 +30,14 @@ _SETTINGS = (
 _CIRCUIT_COLUMNS = ("depth", "two_qubit_gates", "measurements", "duration_seconds")
 
 
-def identity_columns(plan: Plan, game: int) -> Row:
+def identity_columns(plan: Plan, game: int) -> TidyRow:
     """The columns that open every row."""
     played = plan.programs[game].game
     origin = plan.origin if plan.slots_by_game[game] else "computed"
     return {"run": plan.run, "backend": plan.backend, "origin": origin, "game": played.name, "rules": played.rules}
 
 
-def fact_columns(plan: Plan, game: int, *, part: int | None = None) -> Row:
+def fact_columns(plan: Plan, game: int, *, part: int | None = None) -> TidyRow:
     """The columns that close every row. They describe the circuit of one `part`, or else the game's largest."""
     played, config = plan.programs[game].game, plan.config
     slots = [slot for slot in plan.slots_by_game[game] if part in (None, slot.part)]
@@ -56,7 +56,7 @@ def fact_columns(plan: Plan, game: int, *, part: int | None = None) -> Row:
     }
 
 
-def _circuit_columns(plan: Plan, slots: Sequence[Slot]) -> Row:
+def _circuit_columns(plan: Plan, slots: Sequence[Slot]) -> TidyRow:
     if plan.origin == "imported":  # qhw never saw the circuit that ran
         return dict.fromkeys(_CIRCUIT_COLUMNS)
     figures = (

@@ -12,9 +12,8 @@ from qhw.planning.passes import DEFERRED_NOTE
 from qhw.planning.plan import Plan
 from qhw.report.results.comparison_json import encode
 from qhw.report.results.conclusions import run_conclusion, side_by_side_conclusion, uncertainty_phrase
-from qhw.report.results.judged import GameResult, RunResult
+from qhw.report.results.judged import JudgedGame, JudgedRun, labels_json
 from qhw.report.results.judging import assemble_run_result, game_result, miscount_notes
-from qhw.report.results.labels import labels_json
 from qhw.report.results.notes import lasting_warnings
 from qhw.report.results.ranking import name_runs, ranking_conclusion, ranking_json
 from qhw.store.store import Store
@@ -38,7 +37,7 @@ _SETTINGS = (
 class RunReport(RunComparison):
     """One run's comparison with its wording. `result.games` is in step with `games`."""
 
-    result: RunResult
+    result: JudgedRun
     uncertainty: str
     sentence: str
     caveats: list[str]  # on how the shots were taken
@@ -116,7 +115,7 @@ def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game:
     return Comparison(runs, across)
 
 
-def _from_result(result: GameResult) -> dict[str, Any]:
+def _from_result(result: JudgedGame) -> dict[str, Any]:
     mitigated = result.mitigated.to_json() if result.mitigated else None
     return {"warnings": list(result.warnings), "mitigated": mitigated, **labels_json(result)}
 

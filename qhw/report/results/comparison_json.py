@@ -2,15 +2,17 @@
 
 from typing import Any
 
+from qhw._util.intervals import Chance
 from qhw.analysis.blame import Blame, MoveBlame, QubitBias, Suspect
-from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison, MoveError, Share
+from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison, MoveError
 from qhw.analysis.pooling import BatchSummary
 from qhw.analysis.readout import QubitReadout, ReadoutComparison, ReadoutGap
 from qhw.analysis.run_comparison import RoundErrors, SharedGame
 from qhw.analysis.sources import PredictionSize
 from qhw.analysis.statistics import Distance
-from qhw.report.text.phrases import TEST_NAMES
 
+# What the JSON calls each test that `Fit.worst` can name.
+TEST_NAMES = {"impossible": "impossible shots", "boards": "boards", "verdicts": "verdicts", "bias": "lean"}
 _KEYS: dict[type, str] = {
     BatchSummary: "games missing unchecked impossible noise_ratio verdicts distances fit_to_exact fit_to_prediction "
     "cut_predictions",
@@ -26,7 +28,7 @@ _KEYS: dict[type, str] = {
     ReadoutGap: "observed from_published from_measured explained",
     QubitReadout: "qubit gate measured published shots",
     ReadoutComparison: "qubits gap",
-    Share: "value low high",
+    Chance: "value low high",
     SharedGame: "names impossible total_variation qubits p_value",
     Suspect: "qubits excess sigma significant",
 }
@@ -41,7 +43,7 @@ def encode(value: Any) -> Any:
         figures = {key: encode(getattr(value, key)) for key in ("first_tested", "p_value", "rises", "borne")}
         if value.p_value is None:  # untested, which must not read as passed
             figures |= {"rises": None, "borne": None}
-        return {"impossible": [encode(Share(*each)) for each in value.impossible], **figures}
+        return {"impossible": [encode(Chance(*each)) for each in value.impossible], **figures}
     if type(value) in _KEYS:
         return {key: encode(getattr(value, _FIELD_OF_KEY.get(key, key))) for key in _KEYS[type(value)].split()}
     if isinstance(value, dict):

@@ -3,14 +3,15 @@
 from collections.abc import Collection
 
 from qhw._util.advice import Call, Placeholder
-from qhw._util.text import counted, percent
+from qhw._util.text import counted, one_of, percent
 from qhw.analysis.blame import QubitBias
 from qhw.analysis.game_comparison import Fit
 from qhw.analysis.pooling import BatchSummary
 from qhw.analysis.run_comparison import RunComparison, SideBySide
 from qhw.planning.plan import Plan
 from qhw.planning.simulating import IDEAL
-from qhw.report.text.phrases import TEST_NAMES
+from qhw.program.witnesses import is_certifiable
+from qhw.report.results.comparison_json import TEST_NAMES
 
 
 def uncertainty_phrase(repeats: int) -> str:
@@ -50,9 +51,9 @@ def coherence_caveat(run: RunComparison) -> str:
     which = f"{blind} of these {len(measured)} games"
     if blind == len(measured):
         which = "this game" if blind == 1 else "these games"
-    which_games = ""
-    if any(game.rules == "chess" for game in measured):
-        which_games = " on games other than chess"
+    programs = (summary.program for summary in run.summaries if not summary.computed)
+    untestable = dict.fromkeys(program.game.rules for program in programs if not is_certifiable(program))
+    which_games = f" on games other than {one_of(untestable, 'and')}" if untestable else ""
     return (
         f"But a classical device, with no coherence at all, would give the same shots for {which}; "
         f"to tell the two apart, use `{Call('certify', Placeholder('GAMES'))}`{which_games}."

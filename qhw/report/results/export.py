@@ -14,7 +14,7 @@ from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
 from qhw.files.writing import is_stream, write_atomically
 from qhw.planning.plan import Plan
-from qhw.report.results.columns import Row
+from qhw.report.results.columns import TidyRow
 from qhw.report.results.tidy import board_columns, table_rows
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
@@ -52,7 +52,9 @@ def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *,
     return written
 
 
-def _open_table(plan: Plan, state: str, store: Store, watcher: Watcher, per: str) -> tuple[list[str], Iterator[Row]]:
+def _open_table(
+    plan: Plan, state: str, store: Store, watcher: Watcher, per: str
+) -> tuple[list[str], Iterator[TidyRow]]:
     """One run's columns and rows. One whose shots are not in has neither."""
     rows = table_rows(plan, store, watcher, per=per)
     if (first := next(rows, None)) is not None:

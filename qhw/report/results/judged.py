@@ -1,63 +1,23 @@
-"""What a run found, read-only, and as the JSON that `--json` prints.
-
-The methods that draw or tabulate a result import their modules late, since those build on this one.
-"""
+"""What a run found, read-only, and as the JSON that `--json` prints. `qhw.api` makes the public results of these."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import islice
-from typing import TYPE_CHECKING, Any, Generic
+from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
-from qhw._util.frozen import Frozen, Value
-from qhw._util.text import counted, percent
-from qhw.errors import InputError
+from qhw._util.intervals import Chance
 from qhw.games import rules_named
 from qhw.games.labels import author_of, tags_of
 from qhw.games.pictures import Sheet
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
-from qhw.report.results.certificates import Certificate
-from qhw.report.results.labels import labels_json
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
+from qhw.report.results.certificates import CertifiedGame
 
 Interval = tuple[float, float]
-
-_MOST_BOARDS_PRINTED = 8
-
-
-class Boards(Frozen[Value]):
-    """The counts or chances of a game's boards: a read-only dict that a notebook shows as pictures."""
-
-    _program: Program | None = None
-
-    @classmethod
-    def of(cls, program: Program, boards: Mapping[str, Value] | None) -> Boards[Value] | None:
-        if boards is None:
-            return None
-        drawable = cls(boards)
-        drawable._program = program
-        return drawable
-
-    def __reduce__(self) -> Any:
-        return type(self), (dict(self),), vars(self)
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        shown = repr(dict(islice(self.items(), _MOST_BOARDS_PRINTED)))
-        hidden = len(self) - _MOST_BOARDS_PRINTED
-        printer.text(f"{shown} and {hidden:,} more" if hidden > 0 else shown)
-
-    def _repr_html_(self) -> str | None:
-        from qhw.report.page.notebook import boards_html
-
-        return boards_html(self._program, self) if self._program else None
 
 
 class _Labels:
@@ -77,7 +37,7 @@ class _Labels:
 
 
 @dataclass(frozen=True)
-class ExactResult(_Labels):
+class ExactGame(_Labels):
     """A game's chances on a perfect device, worked out without running it.
 
     Attributes:
@@ -94,21 +54,6 @@ class ExactResult(_Labels):
     verdicts: Mapping[str, Fraction] | None
     reason: str | None
     _program: Program = field(repr=False)
-
-    def to_pandas(self, per: str = "board") -> DataFrame:
-        """A table of the exact chances, with a row for each "board" or "verdict"."""
-        return ExactResults([self]).to_pandas(per)
-
-    def plot(self) -> Figure:
-        """The verdicts' chances as a Matplotlib figure."""
-        from qhw.report.draw.plots import plot_exact
-
-        return plot_exact(self)
-
-    def _repr_html_(self) -> str:
-        from qhw.report.page.notebook import exact_html
-
-        return exact_html(self)
 
     @property
     def expected_squares(self) -> Mapping[str, Fraction] | None:
@@ -131,41 +76,12 @@ class ExactResult(_Labels):
         return document
 
 
-class ExactResults(list[ExactResult]):
-    """A list with an `ExactResult` for each game."""
-
-    def to_pandas(self, per: str = "verdict") -> DataFrame:
-        """A table of the exact chances, with a row for each "verdict" or "board" of each game."""
-        from qhw.report.results.tidy import exact_frame
-
-        return exact_frame(self, per=per)
-
-    def __repr__(self) -> str:
-        if len(self) <= 3:
-            return super().__repr__()
-        return f"[{self[0]!r}, and {len(self) - 1:,} more]"
-
-    def _repr_html_(self) -> str:
-        from qhw.report.page.notebook import exact_batch_html
-
-        return exact_batch_html(self)
-
-
 @dataclass(frozen=True)
 class Counts:
     """How many shots gave each board (None if there are too many to list) and each verdict."""
 
     boards: Mapping[str, int] | None
     verdicts: Mapping[str, int]
-
-
-@dataclass(frozen=True)
-class Chance:
-    """An estimated chance, with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
@@ -189,7 +105,7 @@ class Mitigated:
 
 
 @dataclass(frozen=True)
-class GameResult(_Labels):
+class JudgedGame(_Labels):
     """What one game's shots showed. The counts in `boards` and in `verdicts` each add up to `kept`.
 
     Attributes:
@@ -238,7 +154,6 @@ class GameResult(_Labels):
     _program: Program = field(repr=False)
     ideal_shots: int | None = field(default=None, repr=False)
     mitigated: Mitigated | None = field(default=None, repr=False)
-    _origin: str = field(default="", repr=False, compare=False)  # where its shots came from, for a picture of it alone
 
     @property
     def impossible_share(self) -> Chance | None:
@@ -256,23 +171,6 @@ class GameResult(_Labels):
                 share = self.verdicts.get(verdict, 0) / self.kept
                 shares[verdict] = Chance(share, share, share) if self.computed else Chance(share, *interval)
         return shares
-
-    def to_pandas(self) -> DataFrame:
-        """A table with a row for each board. The run's own `to_pandas` adds the settings and the circuit."""
-        from qhw.report.results.tidy import boards_frame
-
-        return boards_frame(self)
-
-    def plot(self) -> Figure:
-        """The verdicts with their 95% intervals, beside the ideal, as a Matplotlib figure."""
-        from qhw.report.draw.plots import plot_game
-
-        return plot_game(self, self._origin)
-
-    def _repr_html_(self) -> str:
-        from qhw.report.page.notebook import game_html
-
-        return game_html(self, origin=self._origin)
 
     def ideal_chance(self, verdict: str) -> float | None:
         """The chance of `verdict` on a perfect device, or None if it is unknown."""
@@ -298,20 +196,11 @@ class GameResult(_Labels):
         }
 
 
-class GameResults(tuple[Any, ...]):
-    """A run's games: a tuple that prints briefly however many they are."""
-
-    def __repr__(self) -> str:
-        if len(self) <= 3:
-            return super().__repr__()
-        return f"({self[0]!r}, and {len(self) - 1:,} more)"
-
-
-Game = TypeVar("Game", GameResult, Certificate, default=GameResult)
+Judged = TypeVar("Judged", bound=JudgedGame | CertifiedGame, default=JudgedGame)
 
 
 @dataclass(frozen=True)
-class RunResult(Generic[Game]):
+class JudgedRun(Generic[Judged]):
     """A run, with the result of each of its games.
 
     Attributes:
@@ -342,50 +231,25 @@ class RunResult(Generic[Game]):
     repeats: int
     qpu_seconds: float | None
     notes: Sequence[str] = field(repr=False)
-    games: Sequence[Game]
+    games: Sequence[Judged]
     bill: str = field(default="exact", repr=False)
     purpose: str = field(default="play", repr=False)
     _plan: Plan | None = field(default=None, repr=False, compare=False)
-
-    def to_pandas(self, per: str = "game") -> DataFrame:
-        """A tidy table with the columns of `export`: the figures, the settings and the size of each circuit.
-
-        A row is a "game", "board", "shot" or "repeat"; or for a run of `certify`, a "game", "state" or "shot".
-        Shots and repeats are read from the store.
-        """
-        from qhw.report.results.tidy import run_frame
-
-        if self._plan is None:
-            raise InputError(f'this result does not hold its run\'s settings; use qhw.show("{self.run}").to_pandas()')
-        return run_frame(self._plan, self, per=per)
-
-    def plot(self) -> Figure:
-        """A Matplotlib figure with error bars: of one game's verdicts or states, or of each game of a batch."""
-        from qhw.report.draw.plots import plot_run
-
-        return plot_run(self)
-
-    def __repr__(self) -> str:
-        origin = self.origin if self.origin == "imported" else f"{self.origin} ({self.backend})"
-        words = [counted(len(self.games), "game"), origin, self.state]
-        checked = [game for game in self.games if isinstance(game, GameResult) and game.impossible_share]
-        if checked:
-            share = sum(game.impossible for game in checked) / sum(game.shots for game in checked)
-            words.append(f"{percent(share)} of the checked shots impossible")
-        if self.purpose == "certify":
-            passed = [game for game in self.games if isinstance(game, Certificate) and game.certified]
-            words.append(f"{len(passed):,} certified")
-        return f"<RunResult {self.run}: {', '.join(words)}>"
-
-    def _repr_html_(self) -> str:
-        from qhw.report.page.notebook import run_html
-
-        return run_html(self)
 
     def to_json(self) -> dict[str, Any]:
         """The result as `--json` prints it, in plain dicts and lists."""
         public = {name: value for name, value in vars(self).items() if name != "_plan"}
         return {"format": 1, **public, "notes": list(self.notes), "games": [game.to_json() for game in self.games]}
+
+
+def pooled_impossible(games: Iterable[JudgedGame]) -> tuple[float, int]:
+    """The share of impossible shots over the games that have shots and a check, and how many those are."""
+    checked = [game for game in games if game.impossible_share]
+    return sum(game.impossible for game in checked) / max(sum(game.shots for game in checked), 1), len(checked)
+
+
+def labels_json(game: _Labels) -> dict[str, Any]:
+    return {"author": game.author, "tags": list(game.tags)}
 
 
 def _plain(counts: Mapping[str, int] | None) -> dict[str, int] | None:

@@ -1,4 +1,4 @@
-"""Building the public results: the numbers of the analysis, with their notes and warnings."""
+"""Building the results: the numbers of the analysis, with their notes and warnings."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from typing import Any
 
 from qhw._util.advice import Call
 from qhw._util.frozen import Frozen
+from qhw._util.intervals import Chance
 from qhw._util.timeouts import Deadline
 from qhw.analysis import ideal
 from qhw.analysis.certificates import level_for
@@ -20,30 +21,18 @@ from qhw.execution.watcher import Watcher, describe_stops
 from qhw.games import rules_named
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
-from qhw.report.results.certificates import Certificate, certify_game
-from qhw.report.results.judged import (
-    Boards,
-    Chance,
-    Counts,
-    ExactResult,
-    Game,
-    GameResult,
-    GameResults,
-    Mitigated,
-    RunResult,
-)
+from qhw.report.results.certificates import CertifiedGame, certify_game
+from qhw.report.results.judged import Counts, ExactGame, Judged, JudgedGame, JudgedRun, Mitigated
 from qhw.report.results.notes import describe_cut_prediction, game_notes, game_warnings, lasting_warnings
-from qhw.report.text.phrases import origin_phrase
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store, surpluses
 
 
-def exact_result(program: Program) -> ExactResult:
+def exact_result(program: Program) -> ExactGame:
     """Work out a game's chances on a perfect device."""
     exact = ideal.exact_of(program)
     verdicts = None if exact.verdicts is None else Frozen(rules_named(program.game.rules).in_order(exact.verdicts))
-    boards = Boards.of(program, exact.boards)
-    return ExactResult(program.game.name, program.game.rules, boards, verdicts, exact.reason, program)
+    return ExactGame(program.game.name, program.game.rules, exact.boards, verdicts, exact.reason, program)
 
 
 def run_result(
@@ -54,7 +43,7 @@ def run_result(
     game: str | None = None,
     predicted: bool = False,
     deadline: Deadline | None = None,
-) -> RunResult[Any]:
+) -> JudgedRun[Any]:
     """Judge a run's stored shots, or with `predicted` a simulation of its circuits. `game` picks one by name."""
     if predicted and plan.origin == "imported":
         raise InputError(f"run {plan.run} came from a file, so there is no calibration to predict it from")
@@ -71,7 +60,7 @@ def run_result(
             chunks, state = shots.predicted(index, calibrations={}, shots=sizes[index].shots), "predicted"
         else:
             chunks, state = shots.observed(index), _state_of(shots, index, ledger)
-        result: GameResult | Certificate
+        result: JudgedGame | CertifiedGame
         if is_certify:
             result = certify_game(plan.programs[index], chunks, level=level, state=state)
         else:
@@ -79,12 +68,12 @@ def run_result(
         cut = [describe_cut_prediction(sizes[index])] if predicted and sizes[index].is_cut else []
         games.append(replace(result, warnings=(*cut, *result.warnings, *lasting_warnings(plan, index))))
         watcher.progress("reconciling", done, len(chosen))
-    whole = assemble_run_result(plan, store, games, predicted=predicted)
-    origin = f"Run {whole.run}: {origin_phrase(whole)}"
-    return replace(whole, games=GameResults(replace(each, _origin=origin) for each in games))
+    return assemble_run_result(plan, store, games, predicted=predicted)
 
 
-def assemble_run_result(plan: Plan, store: Store, games: Sequence[Game], *, predicted: bool = False) -> RunResult[Game]:
+def assemble_run_result(
+    plan: Plan, store: Store, games: Sequence[Judged], *, predicted: bool = False
+) -> JudgedRun[Judged]:
     """Put the facts of the run around the results of its games."""
     engines: set[str] = set()
     if plan.origin == "simulated" and plan.provider and not predicted:
@@ -101,7 +90,7 @@ def assemble_run_result(plan: Plan, store: Store, games: Sequence[Game], *, pred
         notes.append(f"This run is for the bank, so its shots are not shown. For what is left of them: {Call('bank')}")
     if ledger.unbilled and plan.seconds and not predicted:
         notes.append(f"The bill is not final; to update it: {Call('status', plan.run)}")
-    return RunResult(
+    return JudgedRun(
         run=plan.run,
         backend=plan.backend,
         origin="predicted" if predicted else plan.origin,
@@ -115,7 +104,7 @@ def assemble_run_result(plan: Plan, store: Store, games: Sequence[Game], *, pred
         bill=ledger.bill,
         purpose=plan.purpose,
         notes=tuple(notes),
-        games=GameResults(games),
+        games=tuple(games),
         _plan=plan,
     )
 
@@ -130,11 +119,11 @@ def miscount_notes(plan: Plan, store: Store) -> list[str]:
     ]
 
 
-def game_result(summary: GameSummary, *, history: str, state: str = "done") -> GameResult:
-    """The public form of a game's summary."""
+def game_result(summary: GameSummary, *, history: str, state: str = "done") -> JudgedGame:
+    """A game's summary, with its notes and warnings."""
     program = summary.program
     rules = rules_named(program.game.rules)
-    return GameResult(
+    return JudgedGame(
         name=program.game.name,
         rules=program.game.rules,
         source=program.game.source,
@@ -144,9 +133,9 @@ def game_result(summary: GameSummary, *, history: str, state: str = "done") -> G
         steered=summary.random_records if history == "steer" else 0,
         impossible=summary.impossible,
         kept=summary.kept,
-        boards=Boards.of(program, summary.boards),
+        boards=summary.boards,
         verdicts=summary.verdicts,
-        filtered=Counts(Boards.of(program, summary.filtered_boards), summary.filtered_verdicts),
+        filtered=Counts(summary.filtered_boards, summary.filtered_verdicts),
         intervals=summary.intervals,
         ideal=Frozen(summary.ideal.verdicts),
         ideal_is_sampled=summary.ideal_is_sampled,
@@ -162,7 +151,7 @@ def game_result(summary: GameSummary, *, history: str, state: str = "done") -> G
 
 def _judge_game(
     shots: RunShots, index: int, chunks: Iterable[Shots], state: str, mitigator: Mitigator | None
-) -> GameResult:
+) -> JudgedGame:
     program, history = shots.plan.programs[index], shots.plan.config.history
     tally, exact = Tally.of(program, chunks, history=history), ideal.exact_of(program)
     summary = summarise_game(shots, index, tally, exact, is_prediction=state == "predicted", mitigator=mitigator)

@@ -1,4 +1,4 @@
-"""A ranking as tables, sentences and JSON. A study and a comparison of several runs both read this way."""
+"""A ranking in sentences and as JSON. A study and a comparison of several runs both read this way."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,10 +7,9 @@ from typing import Any
 from qhw._util.advice import option
 from qhw._util.text import counted, one_of, percent, quoted
 from qhw.analysis.error_rates import FEWEST_GAMES
-from qhw.analysis.game_comparison import Share
 from qhw.analysis.ranking import Entrant, Ranking, Standing
 from qhw.config import Config
-from qhw.planning.plan import Plan, Setting, name_arm, setting_of, setting_text
+from qhw.planning.plan import Plan, name_arm, setting_of
 from qhw.planning.studies import chip_of
 from qhw.report.results.comparison_json import encode
 from qhw.report.results.notes import lasting_warnings
@@ -18,7 +17,6 @@ from qhw.report.results.notes import lasting_warnings
 _NOT_IN_NAMES = {"seed", "label", "max_qpu_seconds", "account", "instance", "scheduler", "layout_from", "mitigate"}
 _CHANGING_THE_CHECKS = ("verify", "feed_forward")
 _MOST_WARNINGS = 3  # of one kind, or of one run, which may have one for every game
-_ORIGINS = {"simulated": "simulated", "hardware": "hardware", "imported": "from a file"}
 
 
 def name_runs(plans: Sequence[Plan]) -> list[Entrant]:
@@ -37,10 +35,6 @@ def name_runs(plans: Sequence[Plan]) -> list[Entrant]:
             keys.append(extra)
     settings = [{key: values[key][number] for key in keys} for number in range(len(plans))]
     return [Entrant(name_arm(each), each, plan) for each, plan in zip(settings, plans, strict=True)]
-
-
-def origin_text(plan: Plan) -> str:
-    return _ORIGINS[plan.origin]
 
 
 def ranking_json(ranking: Ranking) -> dict[str, Any]:
@@ -126,18 +120,6 @@ def ranking_notes(ranking: Ranking) -> Iterator[str]:
     if any(each.games and each.entrant.plan.device and not any(each.rates) for each in standings):
         yield f"To fit the error of a measurement and of a gate takes {FEWEST_GAMES} games or more, of several sizes."
     yield from _notes_on_qubits(ranking)
-
-
-def share_with_interval(share: Share | None, *, digits: int = 1, sign: str = "") -> str:
-    """Such as "12.3% (12.1 to 12.5)"."""
-    if share is None:
-        return ""
-    value, low, high = (f"{100 * each:{sign}z.{digits}f}" for each in (share.value, share.low, share.high))
-    return f"{value}% ({low} to {high})"
-
-
-def change_text(setting: str, baseline: Setting, value: Setting) -> str:
-    return f"{setting}: {setting_text(baseline)} to {setting_text(value)}"
 
 
 def _notes_on_qubits(ranking: Ranking) -> Iterator[str]:

@@ -3,32 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from qhw._util.text import counted, printable
 from qhw.analysis.ranking import Ranking, rank_runs
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Plan
-from qhw.report.draw.ranking_plot import plot_ranking
-from qhw.report.results.columns import fact_columns
-from qhw.report.results.ranking import name_runs, ranking_conclusion, ranking_json, ranking_notes, share_with_interval
-from qhw.report.text.blocks import TextTable
-from qhw.report.text.phrases import charge_phrase
-from qhw.report.text.rankings import ranking_tables
+from qhw.report.results.columns import TidyRow, fact_columns
+from qhw.report.results.ranking import name_runs, ranking_conclusion, ranking_json, ranking_notes
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
 
 _INTERVALS = ("impossible", "behind_best", "measurement_error", "two_qubit_gate_error", "difference", "ratio")
 
 
 @dataclass(frozen=True, repr=False)
-class StudyResult:
+class RankedStudy:
     """A study's arms, ranked by their impossible shots, with the effect of each setting.
 
     Attributes:
@@ -56,66 +46,34 @@ class StudyResult:
         facts = {"study": self.study, "state": self.state, "jobs": self.jobs, "qpu_seconds": self.qpu_seconds}
         return {"format": 1, **facts, **ranking_json(self._ranking), "notes": list(self.notes)}
 
-    def to_pandas(self, per: str = "arm") -> "DataFrame":
-        """A tidy table with a row for each "arm", each "effect", or each "game" in each arm."""
-        from pandas import DataFrame
 
-        from qhw.report.results.tidy import data_frame
-
-        if per == "game":
-            return data_frame(self._game_rows())
-        if per not in ("arm", "effect"):
-            raise InputError('per: must be "arm", "effect" or "game"')
-        return DataFrame(map(_flatten, self.to_json()[f"{per}s"]))
-
-    def plot(self) -> "Figure":
-        """The ranking as a Matplotlib figure with error bars. Its `savefig` writes PDF, PNG or SVG."""
-        return plot_ranking(self._ranking)
-
-    def __repr__(self) -> str:
-        lines = [f"<StudyResult {self._heading()}"]
-        for each in self._ranking.standings:
-            share = share_with_interval(each.impossible, digits=2) or "not ranked"
-            lines.append(f"  {printable(each.entrant.name)}: {share}")
-        return "\n".join(lines) + ">"
-
-    def _repr_html_(self) -> str:
-        parts = [f"<p><b>{_html(self._heading())}</b><br>{_html(self.sentence)}</p>"]
-        parts += map(_table_html, self._tables())
-        parts.append(f"<p><small>{'<br>'.join(map(_html, self.notes))}</small></p>")
-        return f"<div>{''.join(parts)}</div>"
-
-    def _heading(self) -> str:
-        facts = [counted(len(self.runs), "arm")]
-        if self.jobs:
-            facts += [counted(self.jobs, "job"), charge_phrase(self.qpu_seconds, self._bill)]
-        if self.state != "done":
-            facts.append(f"not finished ({self.state})")
-        return f"{self.study}: {', '.join(facts)}"
-
-    def _tables(self) -> list[TextTable]:
-        return list(ranking_tables(self._ranking))
-
-    def _game_rows(self) -> Iterator[dict[str, Any]]:
-        for standing in self._ranking.standings:
-            name, settings, plan = standing.entrant
-            places = {program.game.name: index for index, program in enumerate(plan.programs)}
-            for game, errors in standing.games.items():
-                row = {"arm": name, **settings, "run": plan.run, "origin": plan.origin, "game": game} | {
-                    "shots_taken": errors.shots,
-                    "impossible": errors.share,
-                    "checked_measurements": errors.measurements,
-                    "two_qubit_gates": errors.two_qubit_gates,
-                }
-                yield row | {key: value for key, value in fact_columns(plan, places[game]).items() if key not in row}
+def study_rows(study: RankedStudy, per: str) -> Iterator[TidyRow]:
+    """A tidy table with a row for each "arm", each "effect", or each "game" in each arm."""
+    if per not in ("arm", "effect", "game"):
+        raise InputError('per: must be "arm", "effect" or "game"')
+    return _game_rows(study._ranking) if per == "game" else map(_flatten, study.to_json()[f"{per}s"])
 
 
-def study_result(arms: Sequence[Plan], store: Store, watcher: Watcher) -> StudyResult:
+def _game_rows(ranking: Ranking) -> Iterator[TidyRow]:
+    for standing in ranking.standings:
+        name, settings, plan = standing.entrant
+        places = {program.game.name: index for index, program in enumerate(plan.programs)}
+        for game, errors in standing.games.items():
+            row = {"arm": name, **settings, "run": plan.run, "origin": plan.origin, "game": game} | {
+                "shots_taken": errors.shots,
+                "impossible": errors.share,
+                "checked_measurements": errors.measurements,
+                "two_qubit_gates": errors.two_qubit_gates,
+            }
+            yield row | {key: value for key, value in fact_columns(plan, places[game]).items() if key not in row}
+
+
+def study_result(arms: Sequence[Plan], store: Store, watcher: Watcher) -> RankedStudy:
     """Rank the arms on the shots that they have so far."""
     ranking = rank_runs(name_runs(arms), store, watcher)
     ledgers = [Ledger(store, arm.run, jobs=len(arm.jobs)) for arm in arms]
     bills = {ledger.bill for ledger in ledgers}
-    return StudyResult(
+    return RankedStudy(
         study=arms[0].arm.study,
         state=next((ledger.state for ledger in ledgers if ledger.state != "done"), "done"),
         runs={each.entrant.name: each.entrant.plan.run for each in ranking.standings},
@@ -163,19 +121,3 @@ def _flatten(record: dict[str, Any]) -> dict[str, Any]:
         else:
             row.setdefault(key, value)
     return row
-
-
-def _html(text: str) -> str:
-    return escape(printable(text)).replace("$", "<span>$</span>")  # a notebook reads a pair of them as mathematics
-
-
-def _table_html(table: TextTable) -> str:
-    def row(tag: str, cells: Sequence[str]) -> str:
-        texts = [f'<{tag} style="text-align:left">{_html(cell)}</{tag}>' for cell in cells[: table.left]]
-        figures = [f"<{tag}>{_html(cell)}</{tag}>" for cell in cells[table.left :]]
-        return f"<tr>{''.join(texts + figures)}</tr>"
-
-    body = "".join(row("td", cells) for cells in table.rows)
-    remarks = _html(" ".join(table.remarks))
-    head = f"<thead>{row('th', table.headers)}</thead>"
-    return f"<p><b>{_html(table.title)}</b></p><table>{head}<tbody>{body}</tbody></table><small>{remarks}</small>"

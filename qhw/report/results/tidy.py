@@ -1,15 +1,13 @@
 """A run as one tidy table, which `export` writes and `to_pandas` returns."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from qhw._util.advice import option
-from qhw._util.intervals import wilson
+from qhw._util.intervals import Chance, wilson
 from qhw._util.text import one_of, printable
 from qhw.analysis import ideal
 from qhw.analysis.certificates import failing_shots
@@ -22,22 +20,19 @@ from qhw.games import rules_named
 from qhw.planning.plan import Plan
 from qhw.program.bits import ones, to_words
 from qhw.program.witnesses import Witness
-from qhw.report.results.certificates import Certificate
-from qhw.report.results.columns import Row, fact_columns, identity_columns
-from qhw.report.results.judged import Chance, ExactResult, GameResult, RunResult
+from qhw.report.results.certificates import CertifiedGame
+from qhw.report.results.columns import TidyRow, fact_columns, identity_columns
+from qhw.report.results.judged import JudgedGame, JudgedRun
 from qhw.report.results.judging import run_result
-from qhw.report.text.certificates import state_rows
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
 _KINDS = {"play": ("game", "board", "shot", "repeat"), "certify": ("game", "state", "shot")}
+_GAME_COLUMNS = ("source", "state", "shots", "checks", "steered", "impossible", "kept")
 _FROM_SHOTS = ("shot", "repeat")  # a result does not hold these, so they are read from the store
 
 
-def table_rows(plan: Plan, store: Store, watcher: Watcher, *, per: str) -> Iterator[Row]:
+def table_rows(plan: Plan, store: Store, watcher: Watcher, *, per: str) -> Iterator[TidyRow]:
     """A stored run's rows: one for each game, board, shot or repeat; or for `certify`, each game, state or shot."""
     _validate_per(plan, per)
     if per not in _FROM_SHOTS:
@@ -47,59 +42,18 @@ def table_rows(plan: Plan, store: Store, watcher: Watcher, *, per: str) -> Itera
     return _witness_shot_rows(plan, store) if plan.purpose == "certify" else _shot_rows(plan, store, watcher)
 
 
-def run_frame(plan: Plan, result: RunResult[Any], *, per: str) -> DataFrame:
-    """The table of a result that is already at hand."""
+def rows_at_hand(plan: Plan, result: JudgedRun[Any], *, per: str) -> list[TidyRow]:
+    """The rows of a result that is already judged, or predicted."""
     _validate_per(plan, per)
+    is_predicted = result.origin == "predicted"
     if per not in _FROM_SHOTS:
-        rows = list(_result_rows(plan, result.games, per))
-    elif result.origin == "predicted":
+        rows = _result_rows(plan, result.games, per)
+        return [row | {"origin": "predicted"} if is_predicted and row["origin"] != "computed" else row for row in rows]
+    if is_predicted:
         raise InputError(f"a prediction's shots are not stored, so it has no row for each {per}")
-    else:
-        with Store() as store:
-            store.plan(plan.run)  # which refuses a run that is in another store
-            rows = list(table_rows(plan, store, Watcher(), per=per))
-    if result.origin == "predicted":
-        rows = [row if row["origin"] == "computed" else row | {"origin": "predicted"} for row in rows]
-    return data_frame(rows, columns=board_columns(plan) if per == "board" else list(identity_columns(plan, 0)))
-
-
-def boards_frame(game: GameResult) -> DataFrame:
-    return game_frame(game, board_rows(game, mitigate=game.mitigated is not None))
-
-
-def game_frame(game: GameResult | Certificate, rows: Iterable[Row]) -> DataFrame:
-    """Some rows of one game, apart from its run."""
-    about = _game_columns(game)
-    return data_frame((about | row for row in rows), columns=list(about))
-
-
-def exact_frame(results: Iterable[ExactResult], *, per: str) -> DataFrame:
-    """A row for each board or verdict. A game whose chances are unknown has one row, which is empty."""
-    if per not in ("verdict", "board"):
-        raise InputError(f"{option('per')}: exact chances have a row for each verdict or board, not for each {per}")
-    rows = []
-    for result in results:
-        about, chances = _game_columns(result), result.boards if per == "board" else result.verdicts
-        if chances is None:
-            rows.append(about | dict.fromkeys((per, "exact", "fraction")))
-        else:
-            rows += (about | {per: name, "exact": float(p), "fraction": str(p)} for name, p in chances.items())
-    return data_frame(rows)
-
-
-def _game_columns(game: GameResult | Certificate | ExactResult) -> Row:
-    return {"game": game.name, "rules": game.rules, "author": game.author, "tags": ", ".join(game.tags) or None}
-
-
-def data_frame(rows: Iterable[Row], *, columns: Sequence[str] = ()) -> DataFrame:
-    """Make a DataFrame whose `time` is a timestamp. It has the given `columns` if there are no rows."""
-    import pandas as pd
-
-    listed = list(rows)
-    frame = pd.DataFrame(listed) if listed else pd.DataFrame(columns=list(columns))
-    if "time" in frame:
-        frame["time"] = pd.to_datetime(frame["time"], utc=True, format="ISO8601")
-    return frame
+    with Store() as store:
+        store.plan(plan.run)  # which refuses a run that is in another store
+        return list(table_rows(plan, store, Watcher(), per=per))
 
 
 def board_columns(plan: Plan) -> list[str]:
@@ -107,7 +61,7 @@ def board_columns(plan: Plan) -> list[str]:
     return list(_framed(plan, 0, dict.fromkeys(("board", "count", "filtered", "kept", "exact")), fact_columns(plan, 0)))
 
 
-def board_rows(game: GameResult, *, mitigate: bool) -> Iterator[Row]:
+def board_rows(game: JudgedGame, *, mitigate: bool) -> Iterator[TidyRow]:
     """A row for each board that came up or could have."""
     if game.boards is None or game.filtered.boards is None:
         raise InputError(f"{printable(game.name)} has too many boards to list; use {option('per', 'shot')}")
@@ -128,6 +82,23 @@ def board_rows(game: GameResult, *, mitigate: bool) -> Iterator[Row]:
         yield row
 
 
+def state_rows(certificate: CertifiedGame) -> Iterator[TidyRow]:
+    for state in certificate.states:
+        yield {
+            "move": state.move,
+            "closing": state.closing,
+            "branch": state.branch,
+            "squares": " ".join(map(str, state.squares)),
+            "size": len(state.squares),
+            "shots": state.shots,
+            "fidelity": state.fidelity.value,
+            "fidelity_low": state.fidelity.low,
+            "chsh": state.chsh.value if state.chsh else None,
+            "chsh_low": state.chsh.low if state.chsh else None,
+            "certified": state.certified,
+        }
+
+
 def _validate_per(plan: Plan, per: str) -> None:
     validate_not_banked(plan)
     kinds = _KINDS[plan.purpose]
@@ -135,68 +106,67 @@ def _validate_per(plan: Plan, per: str) -> None:
         raise InputError(f"{option('per')}: run {plan.run} has a row for each {one_of(kinds)}, not for each {per}")
 
 
-def _framed(plan: Plan, game: int, own: Row, facts: Row) -> Row:
+def _framed(plan: Plan, game: int, own: TidyRow, facts: TidyRow) -> TidyRow:
     """A table's own columns, after those that name the game and before the facts of its run."""
     return identity_columns(plan, game) | own | facts
 
 
-def _result_rows(plan: Plan, games: Sequence[Any], per: str) -> Iterator[Row]:
+def _result_rows(plan: Plan, games: Sequence[Any], per: str) -> Iterator[TidyRow]:
     verdicts = _verdicts(plan)
     for index, game in enumerate(games):
         facts = fact_columns(plan, index)
-        rows: Iterable[Row]
+        rows: Iterable[TidyRow]
         if per == "board":
             rows = board_rows(game, mitigate=plan.config.mitigate)
         elif per == "state":
             rows = state_rows(game)
         else:
             facts["move_list"] = "; ".join(plan.programs[index].game.moves)
-            is_certificate = isinstance(game, Certificate)
+            is_certificate = isinstance(game, CertifiedGame)
             rows = [_certificate_row(plan, game) if is_certificate else _game_row(plan, index, game, verdicts)]
         yield from (_framed(plan, index, row, facts) for row in rows)
 
 
-def _verdicts(plan: Plan) -> list[str]:
+def _verdicts(plan: Plan) -> dict[str, str]:
+    """The column of each verdict of the run's rules. One that is named like another column gets a prefix."""
     rule_sets = (rules_named(plan.programs[index].game.rules) for index in select_games(plan, None))
-    return list(dict.fromkeys(verdict for rules in rule_sets for verdict in rules.verdicts))
+    columns = {verdict: verdict.replace(" ", "_") for rules in rule_sets for verdict in rules.verdicts}
+    taken = {*board_columns(plan), *_GAME_COLUMNS, "computed", "repeat"}
+    return {verdict: f"verdict_{column}" if column in taken else column for verdict, column in columns.items()}
 
 
-def _column(verdict: str) -> str:
-    return verdict.replace(" ", "_")
-
-
-def _game_row(plan: Plan, index: int, game: GameResult, verdicts: Sequence[str]) -> Row:
-    row: Row = {"label": plan.config.label, "history": plan.config.history}
-    row |= {key: getattr(game, key) for key in ("source", "state", "shots", "checks", "steered", "impossible", "kept")}
+def _game_row(plan: Plan, index: int, game: JudgedGame, verdicts: Mapping[str, str]) -> TidyRow:
+    row: TidyRow = {"label": plan.config.label, "history": plan.config.history}
+    row |= {key: getattr(game, key) for key in _GAME_COLUMNS}
     row |= {"fault_chance": plan.fault_chance(index) if not game.computed else None, "computed": game.computed}
     row["ideal_is_sampled"] = game.ideal_is_sampled
-    for verdict in verdicts:
-        row[_column(verdict)] = game.verdicts.get(verdict, 0)
-        row[f"{_column(verdict)}_filtered"] = game.filtered.verdicts.get(verdict, 0)
-        row[f"{_column(verdict)}_ideal"] = game.ideal_chance(verdict)
+    for verdict, column in verdicts.items():
+        row[column] = game.verdicts.get(verdict, 0)
+        row[f"{column}_filtered"] = game.filtered.verdicts.get(verdict, 0)
+        row[f"{column}_ideal"] = game.ideal_chance(verdict)
     row["ideal_shots"] = game.ideal_shots
     if plan.config.mitigate:
         row |= _mitigated_columns(game, verdicts)
     return row | _share_columns(game.impossible_share)
 
 
-def _share_columns(share: Chance | None) -> Row:
+def _share_columns(share: Chance | None) -> TidyRow:
     ends = {"impossible_share": "value", "impossible_low": "low", "impossible_high": "high"}
     return {column: getattr(share, end, None) for column, end in ends.items()}
 
 
-def _mitigated_columns(game: GameResult, verdicts: Sequence[str]) -> Row:
-    row: Row = {"mitigated_from": game.mitigated.source if game.mitigated else None}
-    for verdict in verdicts:
+def _mitigated_columns(game: JudgedGame, verdicts: Mapping[str, str]) -> TidyRow:
+    row: TidyRow = {"mitigated_from": game.mitigated.source if game.mitigated else None}
+    for verdict, column in verdicts.items():
         chance = None
         if game.mitigated and game.mitigated.verdicts:
             chance = game.mitigated.verdicts.get(verdict, Chance(0.0, 0.0, 0.0))
         for suffix, end in ("", "value"), ("_low", "low"), ("_high", "high"):
-            row[f"{_column(verdict)}_mitigated{suffix}"] = getattr(chance, end, None)
+            row[f"{column}_mitigated{suffix}"] = getattr(chance, end, None)
     return row
 
 
-def _certificate_row(plan: Plan, game: Certificate) -> Row:
+def _certificate_row(plan: Plan, game: CertifiedGame) -> TidyRow:
     passed = [state for state in game.states if state.certified]
     return {
         "label": plan.config.label,
@@ -209,24 +179,24 @@ def _certificate_row(plan: Plan, game: Certificate) -> Row:
     }
 
 
-def _repeat_rows(plan: Plan, store: Store) -> Iterator[Row]:
+def _repeat_rows(plan: Plan, store: Store) -> Iterator[TidyRow]:
     source, ledger, verdicts = RunShots(plan, store), Ledger(store, plan.run, jobs=len(plan.jobs)), _verdicts(plan)
     for index, program in enumerate(plan.programs):
         facts, checks = fact_columns(plan, index), max(part.checks for part in program.parts)
         tally = Tally.of(program, source.observed(index), history=plan.config.history)
         for repeat, sums in tally.repeats.items():
             shots, impossible = sums["shots"], sums["impossible"]
-            row: Row = {"repeat": repeat + 1, "shots": shots, "checks": checks}
+            row: TidyRow = {"repeat": repeat + 1, "shots": shots, "checks": checks}
             row |= {"impossible": impossible, "kept": sums["kept"]}
-            for verdict in verdicts:
-                row |= {_column(verdict): sums[verdict], f"{_column(verdict)}_filtered": sums[f"filtered {verdict}"]}
+            for verdict, column in verdicts.items():
+                row |= {column: sums[verdict], f"{column}_filtered": sums[f"filtered {verdict}"]}
             row |= _share_columns(Chance(impossible / shots, *wilson(impossible, shots)) if checks else None)
             jobs = (ledger.jobs[source.jobs[index, slot.part, repeat]] for slot in plan.slots_by_game[index])
             starts = [job.primary.started for job in jobs if job.primary and job.primary.started]
             yield _framed(plan, index, row, facts | {"time": min(starts, default=plan.created)})
 
 
-def _shot_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:
+def _shot_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[TidyRow]:
     source = RunShots(plan, store)
     for index in select_games(plan, None):
         program, numbers = plan.programs[index], count(1)
@@ -254,7 +224,7 @@ def _shot_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[Row]:
         watcher.progress("exporting", index + 1, len(plan.programs))
 
 
-def _witness_shot_rows(plan: Plan, store: Store) -> Iterator[Row]:
+def _witness_shot_rows(plan: Plan, store: Store) -> Iterator[TidyRow]:
     source = RunShots(plan, store)
     for index, program in enumerate(plan.programs):
         numbers = count(1)

@@ -1,17 +1,78 @@
-"""Certificates as tables: of text for the terminal and the page, and of values for export."""
+"""Certificates in sentences and tables."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 from qhw._util.text import counted
-from qhw.report.results.certificates import Certificate, round_down, when
-from qhw.report.results.labels import with_labels
-from qhw.report.text.comparisons import TextTable
+from qhw.report.results.certificates import CertifiedGame, round_down, when
+from qhw.report.text.blocks import BLANK, Block, Heading, Paragraph, TextTable, faint, plain, spaced
+from qhw.report.text.phrases import byline, with_labels
 
+_ASSUMPTIONS = (
+    "The test trusts the device's one-qubit gates and measurements, and counts every shot, unfiltered and unmitigated. "
+    "It closes no loophole: the qubits sit side by side, and the bases are chosen beforehand.",
+    'Each "at least" is a confidence limit. The chance that this run certifies any state falsely is at most 5%.',
+)
+_CHSH_ASSUMPTION = (
+    "A CHSH value is worked out from the pair's two measured correlations, for the best angles. "
+    "It was not measured at those angles, so it is no Bell test."
+)
 _ANSWERS = {True: "yes", False: "no", None: "not tested"}
 
 
-def summary_table(certificates: Sequence[Certificate]) -> TextTable:
+def certificates_blocks(certificates: Sequence[CertifiedGame], *, for_more: str) -> Iterator[Block]:
+    """A few games in full, or a batch as one table, and then what the test assumes."""
+    if len(certificates) <= 4:
+        for each in certificates:
+            yield from (BLANK, *certificate_blocks(each))
+    else:
+        summary = summary_table(certificates)
+        yield from spaced([summary._replace(title="", remarks=())])
+        yield from (BLANK, *plain(summary.remarks), Paragraph(for_more, "faint"))
+    yield from (BLANK, *faint(assumptions(certificates)))
+
+
+def certificate_blocks(certificate: CertifiedGame) -> Iterator[Block]:
+    yield Heading(certificate.name, certificate.rules, byline(certificate, counted(certificate.shots, "shot")))
+    yield Paragraph(
+        headline(certificate), "strong" if certificate.reason else "good" if certificate.certified else "bad"
+    )
+    yield from (*plain(findings(certificate)), *faint(certificate.notes))
+
+
+def headline(certificate: CertifiedGame) -> str:
+    if certificate.reason:
+        return f"Not tested: {certificate.reason}."
+    states = certificate.states
+    passed = sum(state.certified for state in states)
+    if not certificate.certified:
+        return f"Not certified: {passed} of {counted(len(states), 'state')} passed."
+    if all(len(state.squares) == 1 for state in states):
+        return f"Certified as coherent: {passed} of {counted(passed, 'state')} passed. The game entangles nothing."
+    return f"Certified: {passed} of {counted(passed, 'state')} passed."
+
+
+def findings(certificate: CertifiedGame) -> Iterator[str]:
+    """A sentence for each state. Lone squares are many and alike, so those that passed share one."""
+    yield from (state.sentence for state in certificate.states if len(state.squares) > 1)
+    lone = [state for state in certificate.states if len(state.squares) == 1]
+    passed = [state for state in lone if state.certified]
+    if len(passed) > 1:
+        least = round_down(min(state.fidelity.low for state in passed))
+        yield (
+            f"{len(passed)} lone superpositions were coherent: fidelity at least {least}. "
+            "Without coherence it could not pass 0.5."
+        )
+    yield from (state.sentence for state in lone if not state.certified or len(passed) == 1)
+
+
+def assumptions(certificates: Iterable[CertifiedGame]) -> list[str]:
+    states = [state for certificate in certificates for state in certificate.states]
+    if not states:
+        return []
+    return [*_ASSUMPTIONS, _CHSH_ASSUMPTION] if any(state.chsh for state in states) else list(_ASSUMPTIONS)
+
+
+def summary_table(certificates: Sequence[CertifiedGame]) -> TextTable:
     rows = []
     for each in certificates:
         row = [each.name, _ANSWERS[each.certified], "", "", ""]
@@ -26,14 +87,13 @@ def summary_table(certificates: Sequence[Certificate]) -> TextTable:
     remarks += dict.fromkeys(f"Not tested: {each.reason}." for each in certificates if each.reason)
     if tested:
         remarks.append(
-            '"Largest certified" counts squares. "All at least" is the lowest confidence limit of a fidelity.'
+            '"Largest certified" counts qubits. "All at least" is the lowest confidence limit of a fidelity.'
         )
     headers = ["game", "certified", "states passed", "largest certified", "all at least"]
-    headers, rows, left = with_labels(headers, rows, certificates, left=2)
-    return TextTable("Games", headers, rows, remarks, left=left)
+    return with_labels(TextTable("Games", headers, rows, remarks, left=2), certificates)
 
 
-def states_table(certificate: Certificate) -> TextTable:
+def states_table(certificate: CertifiedGame) -> TextTable:
     rows = [
         [
             when(state),
@@ -50,20 +110,3 @@ def states_table(certificate: Certificate) -> TextTable:
         'The column "at least" allows for that, and decides.'
     )
     return TextTable("States", ["before", "group", "certified", "bound", "at least", "CHSH"], rows, [remark], left=3)
-
-
-def state_rows(certificate: Certificate) -> Iterator[dict[str, Any]]:
-    for state in certificate.states:
-        yield {
-            "move": state.move,
-            "closing": state.closing,
-            "branch": state.branch,
-            "squares": " ".join(map(str, state.squares)),
-            "size": len(state.squares),
-            "shots": state.shots,
-            "fidelity": state.fidelity.value,
-            "fidelity_low": state.fidelity.low,
-            "chsh": state.chsh.value if state.chsh else None,
-            "chsh_low": state.chsh.low if state.chsh else None,
-            "certified": state.certified,
-        }

@@ -1,35 +1,22 @@
-"""A comparison as tables of text, which the terminal and the report both show."""
+"""A run's games against the ideal and the calibration, as tables and remarks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from qhw._util.advice import Call, Placeholder, option
-from qhw._util.text import counted, one_of, percent
-from qhw.analysis.blame import CLOSING_READOUT, MoveBlame
-from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison, Share
+from qhw._util.intervals import Chance
+from qhw._util.text import percent
+from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison
 from qhw.analysis.pooling import BatchSummary
-from qhw.report.results.comparison import Across, Comparison, RunReport
-from qhw.report.results.labels import with_labels
+from qhw.report.results.comparison import RunReport
 from qhw.report.results.notes import describe_cut_prediction, describe_sample, mitigation_notes
-from qhw.report.results.ranking import ranking_notes
-from qhw.report.text.blocks import TextTable as TextTable
-from qhw.report.text.phrases import COMPUTED, NO_CHECK, ideal_text, share_text
-from qhw.report.text.rankings import ranking_tables
-
-_MOST_RANKED = 5
-_MOST_NAMED = 12
-_ERRORS = '± is two standard errors. With so many qubits to suspect, "beyond chance" takes five.'
+from qhw.report.text.blocks import TextTable
+from qhw.report.text.phrases import COMPUTED, NO_CHECK, first_few, ideal_text, p_text, share_text, with_labels
 
 
-def maybe_percent(share: Share | float | None) -> str:
+def _maybe_percent(share: Chance | float | None) -> str:
     if share is None:
         return ""
-    return percent(share.value if isinstance(share, Share) else share)
-
-
-def p_text(p_value: float | None) -> str:
-    if p_value is None:
-        return ""
-    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+    return percent(share.value if isinstance(share, Chance) else share)
 
 
 def figure_tables(of: GameComparison | BatchSummary, *, on_page: bool = False) -> Iterator[TextTable]:
@@ -50,15 +37,15 @@ def figure_tables(of: GameComparison | BatchSummary, *, on_page: bool = False) -
         yield distances._replace(remarks=()) if on_page else distances  # the page's glossary says the same
     is_sampled = isinstance(of, GameComparison) and of.exact_is_sampled
     fits = {"ideal, sampled" if is_sampled else "exact": of.fit_to_exact, "predicted": of.fit_to_prediction}
-    rows = [[name, finding(fit), p_text(fit.p_value)] for name, fit in fits.items() if fit]
+    rows = [[name, _finding(fit), p_text(fit.p_value)] for name, fit in fits.items() if fit]
     if rows:
         yield TextTable("Goodness of fit", ["against", "finding", "p"], rows, left=2)
 
 
 def _shots_table(of: GameComparison | BatchSummary) -> TextTable:
     def row(name: str, each: ComparedShare) -> list[str]:
-        filtered = maybe_percent(each.filtered)
-        return [name, ideal_text(each.exact), maybe_percent(each.predicted), share_text(each.observed), filtered]
+        filtered = _maybe_percent(each.filtered)
+        return [name, ideal_text(each.exact), _maybe_percent(each.predicted), share_text(each.observed), filtered]
 
     exact, remarks = "exact", []
     if isinstance(of, GameComparison):
@@ -91,12 +78,12 @@ def _distances_table(of: GameComparison | BatchSummary) -> TextTable:
     return TextTable(title, headers, rows, ['"If perfect" is what a noiseless device would score with as many shots.'])
 
 
-def finding(fit: Fit | None) -> str:
+def _finding(fit: Fit | None) -> str:
     if fit is None:
         return ""
     if not fit.rejected:
         return "fits"
-    return "rejected: impossible shots" if fit.worst == "impossible" else f"rejected: {fit.worst}"
+    return f"rejected: {'impossible shots' if fit.worst == 'impossible' else fit.worst}"
 
 
 def games_table(run: RunReport) -> TextTable:
@@ -107,84 +94,22 @@ def games_table(run: RunReport) -> TextTable:
         rows.append(
             [
                 game.name,
-                "not predicted" if game.name in unpredicted else finding(game.fit_to_prediction or game.fit_to_exact),
+                "not predicted" if game.name in unpredicted else _finding(game.fit_to_prediction or game.fit_to_exact),
                 _impossible_text(game),
-                maybe_percent(game.impossible.predicted) if game.checks else "",
+                _maybe_percent(game.impossible.predicted) if game.checks else "",
                 f"{distance.total_variation:.3f}" if distance else "",
                 f"{distance.perfect_total_variation:.3f}" if distance else "",
             ]
         )
     against = "fit to prediction" if run.plan.device else "fit to exact"
     headers = ["game", against, "impossible", "predicted", "distance", "if perfect"]
-    headers, rows, left = with_labels(headers, rows, run.result.games, left=2)
-    return TextTable("Games", headers, rows, left=left)
+    return with_labels(TextTable("Games", headers, rows, left=2), run.result.games)
 
 
 def _impossible_text(game: GameComparison) -> str:
     if game.checks:
-        return maybe_percent(game.impossible.observed)
+        return _maybe_percent(game.impossible.observed)
     return COMPUTED if game.computed else NO_CHECK
-
-
-def blame_tables(run: RunReport) -> Iterator[TextTable]:
-    """The qubits and moves that err most, and the qubits that are most biased."""
-    baseline = "ideal"
-    if run.plan.device and len(run.batch.unpredicted) < len(run.games):
-        baseline = "predicted"
-        yield _suspects_table(run)
-    if moves := [move for move in run.blame.moves[:_MOST_RANKED] if move.observed]:
-        if len(run.games) > 1:
-            moves += run.blame.kinds_of_move[:_MOST_RANKED]
-        rows = [[_where(m), m.text, percent(m.observed), percent(m.predicted), _signed(m.excess)] for m in moves]
-        headers = ["where", "move", "failed", baseline, "excess"]
-        yield TextTable("Moves, by the checks that fail there", headers, rows, left=2)
-    if run.blame.biases:
-        yield _bias_table(run, baseline)
-
-
-def _suspects_table(run: RunReport) -> TextTable:
-    rows = [
-        [" or ".join(map(str, each.qubits)), _significance(each.significant), _signed(each.excess, each.sigma)]
-        for each in run.blame.suspects[:_MOST_RANKED]
-    ]
-    title = "Qubits, by readout error above the calibration"
-    return TextTable(title, ["qubit", "", "excess"], rows, list(_advice(run)), left=2)
-
-
-def qubit_names(run: RunReport) -> dict[int, str]:
-    """A logical qubit goes by its wire's name, if all the games name their wires alike."""
-    if run.plan.device:
-        return {}
-    wires = {program.parts[0].wires for program in run.plan.programs}
-    return dict(enumerate(wires.pop())) if len(wires) == 1 else {}
-
-
-def _bias_table(run: RunReport, baseline: str) -> TextTable:
-    biases, names = run.blame.biases, qubit_names(run)
-    rows = [
-        [
-            names.get(each.qubit, str(each.qubit)),
-            _significance(each.significant),
-            _signed(each.observed, each.sigma),
-            _signed(each.predicted),
-        ]
-        for each in biases[:_MOST_RANKED]
-    ]
-    headers = ["qubit" if run.plan.device else "logical qubit", "", "bias", baseline]
-    remark = f"Raw measurements of 1, above the ideal share: the {len(rows)} most surprising of {len(biases)}."
-    return TextTable("Bias towards 1 (+) or 0 (-)", headers, rows, [remark, _ERRORS], left=2)
-
-
-def _where(move: MoveBlame) -> str:
-    if not move.move:  # a kind of move, pooled over the games
-        return "all games"
-    if move.text == CLOSING_READOUT:
-        return move.game
-    return f"{move.game}, move {move.move}"
-
-
-def _significance(significant: bool) -> str:
-    return "beyond chance" if significant else "within chance"
 
 
 def batch_remarks(run: RunReport) -> Iterator[str]:
@@ -198,16 +123,16 @@ def batch_remarks(run: RunReport) -> Iterator[str]:
     if run.result.state != "done":
         yield f"Not all of this run's shots are in; see `{Call('status', run.plan.run)}`."
     if names := run.batch.unchecked:
-        yield f"No check, so {NO_CHECK}: {_some(names)}. Set verify: true to add checks."
+        yield f"No check, so {NO_CHECK}: {first_few(names)}. Set verify: true to add checks."
     if len(run.games) > 1 and (names := [game.name for game in run.games if game.exact_is_sampled]):
-        yield f"The ideal is sampled or unknown, not exact, for: {_some(names)}."
+        yield f"The ideal is sampled or unknown, not exact, for: {first_few(names)}."
     if names := run.batch.missing:
-        yield f"Left out, for want of shots: {_some(names)}."
+        yield f"Left out, for want of shots: {first_few(names)}."
     cut: dict[str, list[str]] = {}
     for name, size in run.batch.cut_predictions.items():
         cut.setdefault(describe_cut_prediction(size), []).append(name)
     for note, names in cut.items():
-        yield f"{_some(names)}: {note}"
+        yield f"{first_few(names)}: {note}"
     if cut and len(run.games) > 1:
         alone = option("game", Placeholder("NAME"))
         yield f"A game that is compared alone, with {alone}, gets more time for its prediction."
@@ -221,61 +146,4 @@ def _decoupling_remark(run: RunReport) -> str:
     ]
     if not plain:
         return "These circuits ran with dynamical decoupling."
-    return f"Dynamical decoupling was asked for, but these ran without it: {_some(plain)}."
-
-
-def across_tables(comparison: Comparison, across: Across, *, each_game: bool = True) -> Iterator[TextTable]:
-    """The runs' ranking, what differed that their names do not say, and with `each_game` the games that they share."""
-    *ranked, last = ranking_tables(across.ranking)
-    yield from ranked
-    yield last._replace(remarks=[*last.remarks, *ranking_notes(across.ranking)])
-    named = across.ranking.standings[0].entrant.settings
-    differences = {key: values for key, values in across.differences.items() if key not in named or each_game}
-    if not each_game:
-        differences.pop("qubits", None)  # the notes say where they differ
-    rows = [
-        [name, *(_setting(values[run]) for values in differences.values())] for run, name in enumerate(across.names)
-    ]
-    if differences:
-        yield TextTable("What else differed", ["arm", *differences], rows, left=1 + len(differences))
-    if across.games and each_game:
-        rows = [
-            [
-                one_of(dict.fromkeys(game.names)),
-                *(share_text(share) or NO_CHECK for share in game.impossible),
-                p_text(game.p_value),
-            ]
-            for game in across.games
-        ]
-        yield TextTable("Impossible shots in the shared games", ["game", *across.names, "p"], rows)
-
-
-def _advice(run: RunReport) -> Iterator[str]:
-    blame = run.blame
-    if any(len(suspect.qubits) > 1 for suspect in blame.suspects[:_MOST_RANKED]):
-        yield f'The checks cannot tell apart qubits joined by "or". More games, or {option("verify", True)}, can.'
-    if blame.unchecked_qubits:
-        yield f"No check covers {counted(len(blame.unchecked_qubits), 'qubit')}: {_some(blame.unchecked_qubits)}."
-    if blame.avoid_qubits:
-        avoid = sorted({*blame.avoid_qubits, *run.plan.config.avoid_qubits})
-        yield f"Suggested for the next run: avoid_qubits: {avoid}"
-
-
-def _setting(value: object) -> str:
-    if isinstance(value, list):
-        return _some(value)
-    return value if isinstance(value, str) else str(value).lower()
-
-
-def _signed(share: float, sigma: float | None = None) -> str:
-    return f"{share:+z.1%}" + ("" if sigma is None else f" ± {2 * sigma:.1%}")
-
-
-def _some(items: Sequence[object]) -> str:
-    """The first few items, and how many more there are."""
-    if not items:
-        return "none"
-    named = list(items[:_MOST_NAMED])
-    if len(items) > _MOST_NAMED:
-        named.append(f"{len(items) - _MOST_NAMED:,} more")
-    return one_of(named, "and")
+    return f"Dynamical decoupling was asked for, but these ran without it: {first_few(plain)}."

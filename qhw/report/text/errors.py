@@ -1,15 +1,95 @@
-"""What a run found out about its device, as tables: its measured readout errors, and its error round by round."""
+"""Where a run's errors are, as tables: by qubit, by move, by measured readout error, and round by round."""
 
 from collections.abc import Iterator
 from math import ceil
 
+from qhw._util.advice import option
 from qhw._util.text import counted, percent
+from qhw.analysis.blame import CLOSING_READOUT, MoveBlame
 from qhw.analysis.readout import ReadoutComparison, ReadoutGap
 from qhw.analysis.run_comparison import RoundErrors, RunComparison
-from qhw.report.text.comparisons import TextTable, p_text
-from qhw.report.text.phrases import span
+from qhw.report.text.blocks import TextTable
+from qhw.report.text.phrases import first_few, p_text, span
 
 _MOST_ROUND_ROWS = 32
+_MOST_RANKED = 5
+_ERRORS = '± is two standard errors. With so many qubits to suspect, "beyond chance" takes five.'
+
+
+def blame_tables(run: RunComparison) -> Iterator[TextTable]:
+    """The qubits and moves that err most, and the qubits that are most biased."""
+    baseline = "ideal"
+    if run.plan.device and len(run.batch.unpredicted) < len(run.games):
+        baseline = "predicted"
+        yield _suspects_table(run)
+    if moves := [move for move in run.blame.moves[:_MOST_RANKED] if move.observed]:
+        if len(run.games) > 1:
+            moves += run.blame.kinds_of_move[:_MOST_RANKED]
+        rows = [[_where(m), m.text, percent(m.observed), percent(m.predicted), _signed(m.excess)] for m in moves]
+        headers = ["where", "move", "failed", baseline, "excess"]
+        yield TextTable("Moves, by the checks that fail there", headers, rows, left=2)
+    if run.blame.biases:
+        yield _bias_table(run, baseline)
+
+
+def _suspects_table(run: RunComparison) -> TextTable:
+    rows = [
+        [" or ".join(map(str, each.qubits)), _significance(each.significant), _signed(each.excess, each.sigma)]
+        for each in run.blame.suspects[:_MOST_RANKED]
+    ]
+    title = "Qubits, by readout error above the calibration"
+    return TextTable(title, ["qubit", "", "excess"], rows, list(_advice(run)), left=2)
+
+
+def qubit_names(run: RunComparison) -> dict[int, str]:
+    """A logical qubit goes by its wire's name, if all the games name their wires alike."""
+    if run.plan.device:
+        return {}
+    wires = {program.parts[0].wires for program in run.plan.programs}
+    return dict(enumerate(wires.pop())) if len(wires) == 1 else {}
+
+
+def _bias_table(run: RunComparison, baseline: str) -> TextTable:
+    biases, names = run.blame.biases, qubit_names(run)
+    rows = [
+        [
+            names.get(each.qubit, str(each.qubit)),
+            _significance(each.significant),
+            _signed(each.observed, each.sigma),
+            _signed(each.predicted),
+        ]
+        for each in biases[:_MOST_RANKED]
+    ]
+    headers = ["qubit" if run.plan.device else "logical qubit", "", "bias", baseline]
+    remark = f"Raw measurements of 1, above the ideal share: the {len(rows)} most surprising of {len(biases)}."
+    return TextTable("Bias towards 1 (+) or 0 (-)", headers, rows, [remark, _ERRORS], left=2)
+
+
+def _where(move: MoveBlame) -> str:
+    if not move.move:  # a kind of move, pooled over the games
+        return "all games"
+    if move.text == CLOSING_READOUT:
+        return move.game
+    return f"{move.game}, move {move.move}"
+
+
+def _significance(significant: bool) -> str:
+    return "beyond chance" if significant else "within chance"
+
+
+def _advice(run: RunComparison) -> Iterator[str]:
+    blame = run.blame
+    if any(len(suspect.qubits) > 1 for suspect in blame.suspects[:_MOST_RANKED]):
+        yield f'The checks cannot tell apart qubits joined by "or". More games, or {option("verify", True)}, can.'
+    if blame.unchecked_qubits:
+        yield f"No check covers {counted(len(blame.unchecked_qubits), 'qubit')}: {first_few(blame.unchecked_qubits)}."
+    if blame.avoid_qubits:
+        avoid = sorted({*blame.avoid_qubits, *run.plan.config.avoid_qubits})
+        yield f"Suggested for the next run: avoid_qubits: {avoid}"
+
+
+def _signed(share: float, sigma: float | None = None) -> str:
+    return f"{share:+z.1%}" + ("" if sigma is None else f" ± {2 * sigma:.1%}")
 
 
 def device_tables(run: RunComparison, *, most_qubits: int | None = None) -> Iterator[TextTable]:
@@ -19,7 +99,7 @@ def device_tables(run: RunComparison, *, most_qubits: int | None = None) -> Iter
         yield _rounds_table(run.rounds)
 
 
-def gap_sentence(gap: ReadoutGap | None) -> str:
+def _gap_sentence(gap: ReadoutGap | None) -> str:
     if gap is None:
         return "No game has a check and a prediction, so there is no gap between the two for these errors to explain."
     figures = (
@@ -35,7 +115,7 @@ def gap_sentence(gap: ReadoutGap | None) -> str:
     return f"{figures}, so the measured errors explain {gap.explained:.0%} of the gap."
 
 
-def rounds_sentence(rounds: RoundErrors) -> str:
+def _rounds_sentence(rounds: RoundErrors) -> str:
     played = len(rounds.impossible)
     if rounds.p_value is None:
         return "There are too few rounds or errors to test for a rise."
@@ -53,7 +133,7 @@ def _readout_table(readout: ReadoutComparison, most: int | None) -> TextTable:
         + [percent(errors[value]) for value in (0, 1) for errors in (each.measured, each.published)]
         for each in readout.qubits[:most]
     ]
-    remarks = [gap_sentence(readout.gap)]
+    remarks = [_gap_sentence(readout.gap)]
     if len(rows) < len(readout.qubits):
         remarks.append(
             f"These {len(rows)} of {len(readout.qubits)} differ most. The report and the JSON have them all."
@@ -66,7 +146,7 @@ def _rounds_table(rounds: RoundErrors) -> TextTable:
     step = ceil(len(rounds.impossible) / _MOST_ROUND_ROWS)
     numbered = list(enumerate(rounds.impossible, 1))[::step]
     rows = [[str(number), percent(share), span(low, high)] for number, (share, low, high) in numbered]
-    remarks = [rounds_sentence(rounds)]
+    remarks = [_rounds_sentence(rounds)]
     if rounds.first_tested > 1:
         remarks.append("The test starts at round 2, because only the later rounds have the errors of a reset.")
     return TextTable("Impossible shots, round by round", ["round", "impossible", "95% interval"], rows, remarks)

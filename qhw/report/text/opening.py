@@ -7,12 +7,18 @@ from typing import NamedTuple
 from qhw._util.advice import option
 from qhw._util.text import counted, one_of, percent
 from qhw.analysis.game_comparison import ComparedShare, GameComparison
+from qhw.games import rules_named
 from qhw.games.rules import UNFINISHED
 from qhw.planning.plan import Plan
 from qhw.report.results.comparison import RunReport
-from qhw.report.text.comparisons import qubit_names
+from qhw.report.text.errors import qubit_names
 
-TOO_CLOSE, UNKNOWN, _DRAW = "too close to call", "unknown", "draw"
+TOO_CLOSE, UNKNOWN = "too close to call", "unknown"
+# For a verdict that is no win: how it is listed, and what is said if it is the likeliest, or likelier than not.
+_NO_WINNER = {
+    "draw": ("a draw", "A draw is the likeliest outcome", "The game is {}a draw"),
+    UNFINISHED: ("no winner yet", "The likeliest outcome is that nobody has won yet", "The game is {}not over yet"),
+}
 
 
 class Opening(NamedTuple):
@@ -73,7 +79,7 @@ def _share(row: ComparedShare) -> float:
 
 def _winner_sentence(game: GameComparison) -> str:
     verdict = likeliest_verdict(game)
-    if verdict == UNKNOWN:
+    if not _rank_verdicts(game):
         return "No shot was kept, so this run cannot say who wins."
     if verdict == TOO_CLOSE:
         shares = {name: _share(game.verdicts[name]) for name in _rank_verdicts(game)}
@@ -81,7 +87,7 @@ def _winner_sentence(game: GameComparison) -> str:
         return f"This game is too close to call: {one_of(leaders, 'and')}."
     row = game.verdicts[verdict]
     is_certain = _share(row) == row.exact == 1 and not game.exact_is_sampled
-    claim = _claim(verdict, _share(row), is_certain=is_certain)
+    claim = _claim(game, verdict, is_certain=is_certain)
     if game.computed or is_certain:
         return f"{claim}."
     sentence = f"{claim}: {percent(_share(row))} of the shots end that way"
@@ -94,25 +100,30 @@ def _winner_sentence(game: GameComparison) -> str:
     return f"{sentence}."
 
 
-def _claim(verdict: str, share: float, *, is_certain: bool) -> str:
-    if share <= 0.5:
-        if verdict == UNFINISHED:
-            return "The likeliest outcome is that nobody has won yet"
-        return "A draw is the likeliest outcome" if verdict == _DRAW else f"{verdict.capitalize()} is likeliest to win"
-    probably = "" if is_certain else "probably "
-    if verdict == UNFINISHED:
-        return f"The game is {probably}not over yet"
-    return f"The game is {probably}a draw" if verdict == _DRAW else f"{verdict.capitalize()} {probably}wins"
+def _claim(game: GameComparison, verdict: str, *, is_certain: bool) -> str:
+    is_probable, probably = _share(game.verdicts[verdict]) > 0.5, "" if is_certain else "probably "
+    if verdict in rules_named(game.rules).sides:
+        return f"{_capital(verdict)} {probably}wins" if is_probable else f"{_capital(verdict)} is likeliest to win"
+    if verdict in _NO_WINNER:
+        _, likeliest, probable = _NO_WINNER[verdict]
+        return probable.format(probably) if is_probable else likeliest
+    return f"The verdict is {probably}{verdict}" if is_probable else f"The likeliest verdict is {verdict}"
 
 
 def _winners_sentence(games: Sequence[GameComparison]) -> str:
-    no_winner = {_DRAW: "a draw", UNFINISHED: "no winner yet", TOO_CLOSE: TOO_CLOSE, UNKNOWN: UNKNOWN}
-    counts = Counter(map(likeliest_verdict, games))
-    phrases = []
-    for verdict in sorted(counts, key=lambda verdict: (verdict in no_winner, -counts[verdict])):
-        outcome = no_winner.get(verdict, f"{verdict.capitalize()} wins")
-        phrases.append(f"{outcome} ({counted(counts[verdict], 'game')})")
+    wins, others = Counter[str](), Counter[str]()
+    for game in games:
+        verdict = likeliest_verdict(game)
+        if verdict in rules_named(game.rules).sides:
+            wins[f"{_capital(verdict)} wins"] += 1
+        else:
+            others[_NO_WINNER[verdict][0] if verdict in _NO_WINNER else verdict] += 1
+    phrases = (f"{outcome} ({counted(count, 'game')})" for outcome, count in wins.most_common() + others.most_common())
     return f"The likeliest outcomes: {one_of(phrases, 'and')}."
+
+
+def _capital(side: str) -> str:
+    return side[:1].upper() + side[1:]
 
 
 def _game_errors(plan: Plan, game: GameComparison) -> str:

@@ -1,26 +1,26 @@
-"""Wording that the terminal and the report share."""
+"""Figures, origins and labels in words."""
 
 from collections.abc import Container, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from qhw._util.text import counted, percent
+from qhw._util.intervals import Chance
+from qhw._util.text import counted, one_of, percent
 from qhw.planning.simulating import CLASSICAL, IDEAL
-from qhw.report.results.judged import Chance, GameResult, RunResult
-
-if TYPE_CHECKING:  # that module imports SciPy, which a plain run should not wait for
-    from qhw.analysis.game_comparison import Share
+from qhw.report.results.certificates import CertifiedGame
+from qhw.report.results.judged import ExactGame, JudgedGame, JudgedRun
+from qhw.report.text.blocks import Breakable, TextTable
 
 NO_CHECK = "cannot show an error"
 COMPUTED = "computed, not measured"
-# What the JSON calls each test that `Fit.worst` can name.
-TEST_NAMES = {"impossible": "impossible shots", "boards": "boards", "verdicts": "verdicts", "bias": "lean"}
+ORIGINS = {"simulated": "simulated", "hardware": "hardware", "imported": "from a file"}
+_MOST_NAMED = 12
 _MODELS = {IDEAL: "no noise", CLASSICAL: "all coherence lost after every gate"}
 _SIMULATORS = {"stim": "Stim", "aer": "Aer", "sparse": "sparse state vectors"}
 
 
-def share_text(share: "Share | Chance | None") -> str:
+def share_text(share: Chance | None) -> str:
     """A share with its interval, or nothing if there is none."""
-    return f"{percent(share.value)} ({span(share.low, share.high)})" if share else ""
+    return Breakable([percent(share.value), f"({span(share.low, share.high)})"]) if share else ""
 
 
 def span(low: float, high: float) -> str:
@@ -42,7 +42,7 @@ def charge_phrase(seconds: float | None, bill: str) -> str:
     return f"{seconds:g} s of QPU time charged"
 
 
-def origin_phrase(result: RunResult[Any]) -> str:
+def origin_phrase(result: JudgedRun[Any]) -> str:
     """Where the shots came from, in words that cannot pass a simulation off as hardware."""
     if result.purpose == "certify":
         if all(game.reason and game.state == "done" for game in result.games):
@@ -64,35 +64,13 @@ def origin_phrase(result: RunResult[Any]) -> str:
     return f"simulated on {simulators} with {model}, seed {result.seed}"
 
 
-def origins_phrase(results: Sequence[RunResult[Any]]) -> str:
+def origins_phrase(results: Sequence[JudgedRun[Any]]) -> str:
     """Which of several runs were simulated, and which were not."""
     words = {"hardware": "on hardware", "imported": "imported from a file"}
     runs: dict[str, list[str]] = {}
     for result in results:
         runs.setdefault(words.get(result.origin, result.origin), []).append(result.run)
     return "; ".join(f"{origin}: {', '.join(ids)}" for origin, ids in runs.items())
-
-
-def history_phrases(game: GameResult, history: str) -> list[str]:
-    """What the treatment of recorded outcomes did to this game's shots."""
-    if history == "steer":
-        phrases = []
-        if game.steered:
-            outcomes = counted(game.steered, "recorded outcome")
-            phrases.append(f"Steered: {outcomes}, matching the record by construction.")
-        if game.kept < game.shots:
-            why = "the game ended before the last recorded move, or a measurement went against the record"
-            phrases.append(f"Not kept: {counted(game.shots - game.kept, 'shot')}, in which {why}.")
-        return phrases
-    if history == "postselect" and any(part.recorded for part in game._program.parts):
-        return [f"Post-selected: {percent(game.kept / game.shots)} of the shots match the record."]
-    if history == "ignore":
-        return ["Any recorded outcomes were ignored."]
-    return []
-
-
-def sheet_cell(value: str | int | float) -> str:
-    return percent(value) if isinstance(value, float) else str(value)
 
 
 def decided_on(jobs_by_backend: Mapping[str, int], *, hardware: Container[str]) -> str:
@@ -104,3 +82,35 @@ def decided_on(jobs_by_backend: Mapping[str, int], *, hardware: Container[str]) 
             phrase += f" ({counted(jobs, 'job')})"
         phrases.append(phrase)
     return " and ".join(phrases)
+
+
+def p_text(p_value: float | None) -> str:
+    if p_value is None:
+        return ""
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def first_few(items: Sequence[object]) -> str:
+    """The first few items, and how many more there are."""
+    if not items:
+        return "none"
+    named = list(items[:_MOST_NAMED])
+    if len(items) > _MOST_NAMED:
+        named.append(f"{len(items) - _MOST_NAMED:,} more")
+    return one_of(named, "and")
+
+
+def byline(game: JudgedGame | CertifiedGame | ExactGame, *facts: str) -> str:
+    author, tags = [f"by {game.author}"] if game.author else [], [f"tags: {', '.join(game.tags)}"] if game.tags else []
+    return "; ".join([*facts, *author, *tags])
+
+
+def with_labels(table: TextTable, games: Sequence[JudgedGame | CertifiedGame | ExactGame]) -> TextTable:
+    """Add the columns "author" and "tags" to a table with a row for each game, each only if some game has one."""
+    for header, cells in (
+        ("tags", [", ".join(game.tags) for game in games]),
+        ("author", [g.author or "" for g in games]),
+    ):
+        if any(cells):
+            table = table.with_column(header, cells)
+    return table

@@ -1,11 +1,58 @@
-"""A ranking as tables of text, for the terminal, the page and a notebook."""
+"""Runs side by side, in a comparison or a study, as tables."""
 
 from collections.abc import Iterator
 
-from qhw.analysis.game_comparison import Share
+from qhw._util.intervals import Chance
+from qhw._util.text import counted, one_of
 from qhw.analysis.ranking import Ranking
-from qhw.report.results.ranking import change_text, origin_text, share_with_interval
-from qhw.report.text.blocks import TextTable
+from qhw.planning.plan import setting_text
+from qhw.report.results.comparison import Across
+from qhw.report.results.ranking import ranking_notes
+from qhw.report.results.study import RankedStudy
+from qhw.report.text.blocks import BLANK, Block, Breakable, Heading, Paragraph, TextTable, faint, spaced
+from qhw.report.text.phrases import NO_CHECK, ORIGINS, charge_phrase, first_few, p_text, share_text
+
+
+def study_blocks(study: RankedStudy) -> Iterator[Block]:
+    yield from (Heading(study_heading(study)), *spaced(ranking_tables(study._ranking)))
+    if study.notes:
+        yield from (BLANK, *faint(study.notes))
+    yield from (BLANK, Paragraph(study.sentence, "strong"))
+
+
+def study_heading(study: RankedStudy) -> str:
+    facts = [counted(len(study.runs), "arm")]
+    if study.jobs:
+        facts += [counted(study.jobs, "job"), charge_phrase(study.qpu_seconds, study._bill)]
+    if study.state != "done":
+        facts.append(f"not finished ({study.state})")
+    return f"{study.study}: {', '.join(facts)}"
+
+
+def across_tables(across: Across, *, each_game: bool = True) -> Iterator[TextTable]:
+    """The runs' ranking, what differed that their names do not say, and with `each_game` the games that they share."""
+    *ranked, last = ranking_tables(across.ranking)
+    yield from ranked
+    yield last._replace(remarks=[*last.remarks, *ranking_notes(across.ranking)])
+    named = across.ranking.standings[0].entrant.settings
+    differences = {key: values for key, values in across.differences.items() if key not in named or each_game}
+    if not each_game:
+        differences.pop("qubits", None)  # the notes say where they differ
+    rows = [
+        [name, *(_setting(values[run]) for values in differences.values())] for run, name in enumerate(across.names)
+    ]
+    if differences:
+        yield TextTable("What else differed", ["arm", *differences], rows, left=1 + len(differences))
+    if across.games and each_game:
+        rows = [
+            [
+                one_of(dict.fromkeys(game.names)),
+                *(share_text(share) or NO_CHECK for share in game.impossible),
+                p_text(game.p_value),
+            ]
+            for game in across.games
+        ]
+        yield TextTable("Impossible shots in the shared games", ["game", *across.names, "p"], rows)
 
 
 def ranking_tables(ranking: Ranking) -> Iterator[TextTable]:
@@ -15,7 +62,7 @@ def ranking_tables(ranking: Ranking) -> Iterator[TextTable]:
             str(each.rank or ""),
             each.entrant.name,
             share_with_interval(each.impossible, digits=2),
-            origin_text(each.entrant.plan),
+            ORIGINS[each.entrant.plan.origin],
             each.entrant.plan.run,
         ]
         for each in ranking.standings
@@ -28,7 +75,7 @@ def ranking_tables(ranking: Ranking) -> Iterator[TextTable]:
     if ranking.effects:
         rows = [
             [
-                change_text(effect.setting, effect.baseline, effect.value),
+                f"{effect.setting}: {setting_text(effect.baseline)} to {setting_text(effect.value)}",
                 share_with_interval(effect.contrast.difference, digits=2, sign="+"),
                 _ratio_text(effect.contrast.ratio),
                 "yes" if effect.contrast.is_beyond_chance else "no",
@@ -47,8 +94,22 @@ def ranking_tables(ranking: Ranking) -> Iterator[TextTable]:
         yield TextTable("Error of each operation", ["arm", "measurement", "two-qubit gate"], rows, [remark])
 
 
-def _ratio_text(ratio: Share | None) -> str:
+def share_with_interval(share: Chance | None, *, digits: int = 1, sign: str = "") -> str:
+    """Such as "12.3% (12.1 to 12.5)"."""
+    if share is None:
+        return ""
+    value, low, high = (f"{100 * each:{sign}z.{digits}f}" for each in (share.value, share.low, share.high))
+    return Breakable([f"{value}%", f"({low} to {high})"])
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, list):
+        return first_few(value)
+    return value if isinstance(value, str) else str(value).lower()
+
+
+def _ratio_text(ratio: Chance | None) -> str:
     if ratio is None:
         return ""
     high = f"{ratio.high:.2f}" if ratio.high < 1000 else "over 1,000"
-    return f"{ratio.value:.2f} ({ratio.low:.2f} to {high})"
+    return Breakable([f"{ratio.value:.2f}", f"({ratio.low:.2f} to {high})"])

@@ -1,4 +1,4 @@
-"""JSON documents that also show well in a notebook. Each equals, dumps and pickles as the plain dict or list would."""
+"""The public results that sum up several runs. A dict or a list here equals, dumps and pickles as a plain one would."""
 
 from __future__ import annotations
 
@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from qhw._util import markup
-from qhw._util.text import counted, percent
+from qhw import limits
+from qhw._util.intervals import Chance
+from qhw._util.text import counted, percent, printable
+from qhw.analysis.game_comparison import ComparedShare
+from qhw.api.results import ALL_ROWS, html_of
 from qhw.errors import InputError
-from qhw.report.page.notebook import ALL_ROWS
-from qhw.report.results.judged import Chance
-from qhw.report.results.tidy import data_frame
+from qhw.report.results.frames import data_frame
+from qhw.report.results.study import RankedStudy, study_rows
+from qhw.report.text.blocks import Heading, TextTable, plain
 from qhw.report.text.phrases import NO_CHECK, share_text
+from qhw.report.text.rankings import share_with_interval, study_blocks, study_heading
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +33,31 @@ class Listing(list[dict[str, Any]]):
     def _repr_html_(self) -> str:
         rows = [[_cell(value) for value in row.values()] for row in self]
         headers = list(self[0]) if self else []
-        return markup.card(counted(len(self), "row"), "", markup.table(headers, rows, left=len(headers), rest=ALL_ROWS))
+        return html_of([Heading(counted(len(self), "row")), TextTable("", headers, rows, [ALL_ROWS], len(headers))])
+
+
+class StudyResult(RankedStudy):
+    __doc__ = RankedStudy.__doc__
+
+    def to_pandas(self, per: str = "arm") -> DataFrame:
+        """A tidy table with a row for each "arm", each "effect", or each "game" in each arm."""
+        return data_frame(study_rows(self, per))
+
+    def plot(self) -> Figure:
+        """The ranking as a Matplotlib figure with error bars. Its `savefig` writes PDF, PNG or SVG."""
+        from qhw.report.draw.plots import plot_ranking
+
+        return plot_ranking(self._ranking)
+
+    def __repr__(self) -> str:
+        lines = [f"<StudyResult {study_heading(self)}"]
+        for each in self._ranking.standings:
+            share = share_with_interval(each.impossible, digits=2) or "not ranked"
+            lines.append(f"  {printable(each.entrant.name)}: {share}")
+        return "\n".join(lines) + ">"
+
+    def _repr_html_(self) -> str:
+        return html_of(study_blocks(self), most_rows=limits.ARMS)
 
 
 class ComparisonResult(dict[str, Any]):
@@ -60,17 +88,19 @@ class ComparisonResult(dict[str, Any]):
 
     def plot(self) -> Figure:
         """Each run's impossible shots, with their 95% interval and their prediction, as a Matplotlib figure."""
-        from qhw.report.draw.plots import plot_impossible
+        from qhw.report.draw.bar_charts import impossible_chart
+        from qhw.report.draw.plots import plot_bars
 
-        rows = [
-            (self._name(run), share, run["batch"]["impossible"]["predicted"])
+        rows = {
+            self._name(run): ComparedShare(None, run["batch"]["impossible"]["predicted"], share)
             for run in self["runs"]
             if (share := _impossible(run["batch"]))
-        ]
+        }
         if not rows:
             raise InputError("no game of these runs has both shots and a check, so there is nothing to plot")
         origins = " and ".join(dict.fromkeys(run["origin"] for run in self["runs"]))
-        return plot_impossible(rows, "each run", f"Origin of the shots: {origins}")
+        chart = impossible_chart(rows, "Impossible shots in each run, with 95% intervals")
+        return plot_bars(chart, f"Origin of the shots: {origins}")
 
     def __repr__(self) -> str:
         runs = "; ".join(f"{self._name(run)}: {_impossible_text(run['batch'])}" for run in self.get("runs", ()))
@@ -93,13 +123,8 @@ class ComparisonResult(dict[str, Any]):
         headers = ["run", "origin", "games", "impossible (95% interval)", "predicted", "distance", "if perfect"]
         sentences = [self["across"]["sentence"]] if self["across"] else [run["sentence"] for run in self["runs"]]
         key = 'The distance is the total variation from the exact boards; "if perfect" is that of a noiseless device.'
-        return markup.card(
-            "Comparison",
-            f"of {counted(len(rows), 'run')}",
-            markup.paragraphs(sentences),
-            markup.table(headers, rows, left=2, rest='to_pandas("run") has them all.'),
-            markup.paragraphs([key], faint=True),
-        )
+        heading = Heading("Comparison", f"of {counted(len(rows), 'run')}")
+        return html_of([heading, *plain(sentences), TextTable("", headers, rows, [key], left=2)])
 
     def _name(self, run: dict[str, Any]) -> str:
         """A run goes by its backend and, to tell it from others there, by its id."""
