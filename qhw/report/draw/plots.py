@@ -205,7 +205,7 @@ def _name_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.set_ylim(len(names) - 0.5, -0.5)
 
 
-def _in_percent(share: float, _position: int) -> str:
+def _in_percent(share: float, _position: float) -> str:
     return tick_text(share)
 
 
