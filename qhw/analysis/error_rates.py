@@ -128,8 +128,8 @@ Runs = Sequence[Sequence[GameErrors]]
 
 
 class Contrast(NamedTuple):
-    difference: Share  # in the share of impossible shots
-    ratio: Share | None  # of the faults in a shot; None if either side has none
+    difference: Chance  # in the share of impossible shots
+    ratio: Chance | None  # of the faults in a shot; None if either side has none
 
     @property
     def is_beyond_chance(self) -> bool:
@@ -144,7 +144,7 @@ def contrast(runs: Runs, baseline: Runs, *, level: float = LEVEL) -> Contrast:
     by_repeat = np.array([_share_in(runs, repeat) - _share_in(baseline, repeat) for repeat in sorted(repeats)])
     half = max(half, _student(by_repeat, level))
     mean = float(differences.mean())
-    difference = Share(mean, max(mean - half, -1.0), min(mean + half, 1.0))
+    difference = Chance(mean, max(mean - half, -1.0), min(mean + half, 1.0))
 
     faults, base_faults = _mean_over_runs(runs, "faults"), _mean_over_runs(baseline, "faults")
     if not (faults.any() and base_faults.any()):
@@ -159,7 +159,7 @@ def contrast(runs: Runs, baseline: Runs, *, level: float = LEVEL) -> Contrast:
     if len(shares) > 1 and shares.any(axis=0).all():
         relative = shares / shares.mean(axis=0)
         log_half = max(log_half, _student(relative[:, 0] - relative[:, 1], level))
-    return Contrast(difference, Share(ratio, ratio * exp(-log_half), ratio * exp(min(log_half, 700))))
+    return Contrast(difference, Chance(ratio, ratio * exp(-log_half), ratio * exp(min(log_half, 700))))
 
 
 def _mean_over_runs(runs: Runs, figure: str) -> Vector:
