@@ -1,6 +1,7 @@
 """Cases, and the checks that many tests share."""
 
 import json
+import os
 import subprocess
 import sys
 from fractions import Fraction
@@ -19,6 +20,7 @@ KINGSTON = ("--backend", "ibm_kingston", "--yes", "--seed", 1)
 # IBM's client is slow to parse a calibration, so tests of the service, rather than the chip, use one of 27 qubits.
 SMALL_DEVICE = ("--backend", "ibm_hanoi", "--yes", "--seed", 1)
 IN_MEMORY = ("--backend", "acme_one", "--yes", "--seed", 1)  # with the `acme` fixture
+ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
 def _lines(path):
@@ -80,6 +82,12 @@ def assert_fits(counts, chances, label=""):
 
 def command(*arguments):
     return [sys.executable, "-m", "qhw", *map(str, arguments)]
+
+
+def shell(redirection, *arguments, environment=None):
+    words = ["sh", "-c", f'exec "$@" {redirection}', "sh", *command(*arguments)]
+    pipes = {"stdin": subprocess.DEVNULL, "capture_output": True}
+    return subprocess.run(words, env=os.environ | (environment or {}), text=True, check=False, **pipes)
 
 
 def spawn(*arguments, **keywords):

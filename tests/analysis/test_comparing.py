@@ -13,7 +13,15 @@ from qhw.execution import simulated_run
 from qhw.planning.simulating import simulator_for
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
-from tests.support import ALL_NINE, AUTHORS_SAMPLE, KINGSTON, SECOND_CHANCE, benchmark_games, chess, q3t
+from tests.support import (
+    ALL_NINE,
+    AUTHORS_SAMPLE,
+    KINGSTON,
+    SECOND_CHANCE,
+    benchmark_games,
+    chess,
+    q3t,
+)
 
 NOISY = {"backend": "fake_kingston", "seed": 1}
 
@@ -186,3 +194,11 @@ def test_a_batch_keeps_rule_sets_apart_and_leaves_out_what_was_computed():
     exact = {name: row["exact"] for name, row in run["batch"]["verdicts"].items()}
     assert exact == {"q3t white": 0.5, "q3t black": 0.5, "chess white": 1}
     assert run["games"][2]["verdicts"]["black"]["observed"] is None
+
+
+def test_blame_pools_a_move_under_one_name_however_it_is_spelt():
+    games = [q3t("measure 5", "cnot 1 5", f"{verb} 1", finish=False) for verb in ("measure", "Measure")]
+    games += [q3t(f"{verb} 5", hadamard=True, finish=False) for verb in ("h", "Hadamard")]
+    blame = qhw.compare(qhw.submit(games, backend="fake_kingston", verify=True, shots=100))["runs"][0]["blame"]
+    assert {"h 5", "Hadamard 5", "Measure 1"} <= {move["text"] for move in blame["moves"]}
+    assert {kind["text"] for kind in blame["kinds_of_move"]} == {"measure", "h"}

@@ -1,3 +1,4 @@
+import re
 from fractions import Fraction
 from functools import cache
 from math import isclose
@@ -8,7 +9,7 @@ import pytest
 
 import qhw
 from tests.reference import Reference
-from tests.support import CASE_FILES, CIRCUITS, assert_fits, cases, legal_cases, q3t, qqq, texts
+from tests.support import CASE_FILES, CIRCUITS, assert_fits, cases, chess, legal_cases, q3t, qqq, texts
 
 
 @pytest.mark.parametrize("file", CASE_FILES)
@@ -196,3 +197,18 @@ def test_the_articles_chess_figures():
     assert chance("collapse", lambda ranks: ranks[4] == "4P3") == Fraction(1, 3)
     assert chance("entangled-queen", lambda ranks: ranks[4:6] == ["4P3", "5Q2"]) == Fraction(1, 2)
     assert texts(qhw.exact(CIRCUITS / "chess-half-king.yaml")[0].verdicts) == {"white": "1/2", "black": "1/2"}
+
+
+@pytest.mark.parametrize(
+    ("name", "white", "black"),
+    [("paper-two-squares", "3/4", "5/4"), ("paper-table-1", "9/8", "15/8"), ("paper-table-2", "2", "1")],
+)
+def test_the_expected_squares_are_the_papers(cli, name, white, black):
+    (game,) = cli("exact", CIRCUITS / f"{name}.yaml", "--json").json["games"]
+    assert game["expected_squares"] == {"white": white, "black": black}
+    assert re.search(f"Expected squares: white {white}.*, black {black}", cli("exact", CIRCUITS / f"{name}.yaml").out)
+
+
+def test_only_tic_tac_toe_has_expected_squares():
+    grid, other = qhw.exact([{"rules": "qic-qac-qoe", "moves": ["zh 1"]}, chess("e2e4")])
+    assert (grid.expected_squares, other.expected_squares) == ({"o": 4, "x": 5}, None)

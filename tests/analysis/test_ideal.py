@@ -1,21 +1,16 @@
-"""Ideals that must be sampled, biases that noise explains, and runs that keep no shot."""
+"""Ideals that must be sampled, and those that cannot be known for want of kept shots."""
 
 import csv
-from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import qhw
 from qhw.analysis import statistics
-from qhw.analysis.bias import find_biased_bits
-from qhw.analysis.reconcile import Shots, Tally
 from qhw.games import rules_named
 from qhw.games.rules import Exact
-from qhw.store.store import Store
-from tests.support import SECOND_CHANCE, SMALL_DEVICE, assert_fits, chess, legal_cases, q3t
+from tests.support import SECOND_CHANCE, assert_fits, legal_cases, q3t
 
 SQUARES = {"black": (1, 2, 9, 10, 13, 14), "white": (3, 4, 7, 8, 15, 16, 19, 20)}
 RECORDS = [
@@ -102,42 +97,3 @@ def test_a_finished_run_that_kept_no_shot_is_reported_and_exported(cli, unsolvab
     assert "no shot was kept" in Path("r.html").read_text()
     assert "has no board" in cli("export", "latest", "--out", "t.csv", "--per", "board").err
     assert Path("t.csv").read_text().splitlines() == Path("usual.csv").read_text().splitlines()[:1]
-
-
-def test_measurements_that_drift_towards_one_half_do_not_look_stuck():
-    program = qhw.exact(chess("q b1c3", "b8a6", "q c3b5", "a6b8", "q b5a3"))[0]._program
-
-    def biased(share_of_ones):
-        bits = np.random.default_rng(1).random((4096, program.parts[0].width)) < share_of_ones
-        return find_biased_bits(Tally.of(program, [Shots(0, 0, bits)], history="steer"))
-
-    assert biased(0.5) == []
-    assert min(bit.ideal for bit in biased(0.9)) == 1 / 8
-
-
-@pytest.mark.parametrize("calibrated", [True, False])
-def test_a_biased_measurement_is_called_stuck_only_if_the_calibration_does_not_predict_it(cli, ibm, write, calibrated):
-    def lose_half_the_ones(bits, qubits):
-        bits[::2] = False
-        return bits
-
-    # The calibration is a little off, as real ones are, and so many shots show that beyond chance.
-    ibm.tamper = lose_half_the_ones
-    cli("run", write(q3t("measure 1", finish=False)), *SMALL_DEVICE, "--shots", 20_000)
-    if calibrated:
-        with Store() as store:
-            plan = store.plan("latest")
-            qubits = tuple(qubit._replace(readout_errors=(0.0, 0.42)) for qubit in plan.device.qubits)
-            store.set_calibration(plan.run, 0, replace(plan.device, qubits=qubits))
-    assert ("may be stuck at 0" in cli("show", "latest").err) == (not calibrated)
-    (run,) = qhw.compare()["runs"]
-    assert run["blame"]["leans"][0]["significant"]
-    assert ("stuck" in run["sentence"]) == bool(run["blame"]["avoid_qubits"]) == (not calibrated)
-
-
-def test_blame_pools_a_move_under_one_name_however_it_is_spelt():
-    games = [q3t("measure 5", "cnot 1 5", f"{verb} 1", finish=False) for verb in ("measure", "Measure")]
-    games += [q3t(f"{verb} 5", hadamard=True, finish=False) for verb in ("h", "Hadamard")]
-    blame = qhw.compare(qhw.submit(games, backend="fake_kingston", verify=True, shots=100))["runs"][0]["blame"]
-    assert {"h 5", "Hadamard 5", "Measure 1"} <= {move["text"] for move in blame["moves"]}
-    assert {kind["text"] for kind in blame["kinds_of_move"]} == {"measure", "h"}

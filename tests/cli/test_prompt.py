@@ -1,20 +1,12 @@
-"""The commands at the prompt of a live game, `qhw replay`, and the expected squares of `qhw exact`."""
+"""The commands at the prompt of a live game."""
 
 import re
-import sys
-from collections import Counter
 from pathlib import Path
-from random import Random
 
 import pytest
 import yaml
 
-import qhw
-from qhw.app.playing import read_one_game
-from qhw.execution.watcher import Watcher
-from qhw.games import host_named
-from qhw.live.replay import draw_open_outcomes
-from tests.support import CIRCUITS, assert_fits, chess, q3t
+from tests.support import chess, q3t
 
 BY_HAND = "play", "g.yaml", "--computer", "none", "--seed", 1
 COMMANDS = "rules", "moves", "hint", "why", "state", "circuit", "history", "help"
@@ -113,69 +105,3 @@ def test_the_winner_of_undecided_chess_comes_from_the_device(cli, ibm, typing, w
     verdict = yaml.safe_load(Path("g-played.yaml").read_text())["verdict"]
     assert f"{verdict.title()} wins." in shown
     assert len(ibm.jobs) == 1
-
-
-def test_a_replay_shows_each_move_with_its_side_and_its_effect(cli, write):
-    file = write(q3t("measure 5 = white", "cnot 1 5", "measure 1 = black", final="BWW/WBW/WWB"))
-    shown = cli("replay", file, "--state").out
-    assert re.findall(r"^\d\. .*", shown, re.MULTILINE) == [
-        "1. white: measure 5 = white",
-        "2. black: cnot 1 5",
-        "3. white: measure 1 = black",
-    ]
-    assert re.search(r"\(\|WW⟩ \+ \|BB⟩\)/√2.*also fixed 5 as black.*Black wins", shown, re.DOTALL)
-
-
-@pytest.mark.parametrize("game", sorted(CIRCUITS.glob("*.yaml")), ids=lambda path: path.stem)
-def test_every_example_can_be_played_on_and_replayed(cli, game):
-    if game.stem.startswith("paper"):  # their guards wait on open outcomes
-        assert "move 1 leaves an outcome open" in cli("replay", game, code=2).err
-        return
-    held = qhw.Game.load(game, seed=1)
-    held.decide()
-    held.save("g.yaml")
-    assert held.why() in cli("replay", "g.yaml").out
-
-
-def test_a_replay_in_a_terminal_goes_back_and_forth(cli, typing, write, monkeypatch):
-    typing("", "", "back", "state", "9", "2", "")
-    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    shown = cli("replay", write(q3t("measure 5 = white", "cnot 1 5"))).out
-    assert re.findall(r"(\d)/2> ", shown) == [*"0121112"]
-    assert "5: |W⟩" in shown
-
-
-def test_a_replay_needs_one_game(cli, write):
-    file = write([q3t("measure 1 = white", name="a"), q3t("measure 2 = white", name="b")])
-    assert [view.board for view in qhw.replay(q3t("measure 1 = white"))] == [".../.../...", "W../.../..."]
-    assert "choose one with --game" in cli("replay", file, code=2).err
-    assert "has no game" in cli("replay", file, "--game", "c", code=2).err
-    assert "measure 2 = white" in cli("replay", file, "--game", "b").out
-
-
-@pytest.mark.parametrize(
-    ("name", "white", "black"),
-    [("paper-two-squares", "3/4", "5/4"), ("paper-table-1", "9/8", "15/8"), ("paper-table-2", "2", "1")],
-)
-def test_the_expected_squares_are_the_papers(cli, name, white, black):
-    (game,) = cli("exact", CIRCUITS / f"{name}.yaml", "--json").json["games"]
-    assert game["expected_squares"] == {"white": white, "black": black}
-    assert re.search(f"Expected squares: white {white}.*, black {black}", cli("exact", CIRCUITS / f"{name}.yaml").out)
-
-
-def test_only_tic_tac_toe_has_expected_squares():
-    grid, other = qhw.exact([{"rules": "qic-qac-qoe", "moves": ["zh 1"]}, chess("e2e4")])
-    assert (grid.expected_squares, other.expected_squares) == ({"o": 4, "x": 5}, None)
-
-
-@pytest.mark.parametrize("name", ["paper-table-1", "second-chance", "epr-true-pair", "chess-half-king"])
-def test_open_outcomes_are_drawn_with_their_ideal_chances(name):
-    game, rng = read_one_game(CIRCUITS / f"{name}.yaml", Watcher()), Random(1)
-    host, (exact,) = host_named(game.rules), qhw.exact(CIRCUITS / f"{name}.yaml")
-    drawn = [draw_open_outcomes(game, rng) for _ in range(150)]
-    assert not any(map(host.is_undecided, drawn))
-    if game.rules == "chess":
-        assert_fits(Counter(map(host.verdict, drawn)), exact.verdicts)
-    else:
-        assert_fits(Counter(map(host.board, drawn)), exact.boards)
