@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo play install test lint bench circuits
 
 demo: install
-	$(BIN)/qhw run circuits/second-chance.yaml circuits/authors-sample.yaml --config configs/noisy.yaml
+	$(BIN)/qhw run circuits/diagonal.yaml circuits/authors-sample.yaml --config configs/noisy.yaml
 
 play: install
 	$(BIN)/qhw serve

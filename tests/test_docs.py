@@ -4,7 +4,6 @@ import re
 import shlex
 import sys
 import tomllib
-from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
@@ -68,14 +67,12 @@ def follow(cli, ibm, typing, write, capsys):
     names = {}
 
     def command(line, *, refused=False):
-        program, *arguments = shlex.split(line, comments=True)
-        if program == "cat":
-            return Path(*arguments).read_text(encoding="utf-8")
+        _, *arguments = shlex.split(line, comments=True)
         code = 2 if refused else 0
         if arguments[0] == "login":
             typing(ibm.env()["QISKIT_IBM_TOKEN"])
-        elif arguments[0] == "play":
-            arguments += ["--computer", "all", "--yes"]  # nobody is here to type
+        elif "configs/hardware.yaml" in arguments:
+            arguments.append("--yes")  # nobody is here to type
         outcome = cli(*arguments, code=code)
         return outcome.err + outcome.out
 
@@ -101,9 +98,18 @@ def follow(cli, ibm, typing, write, capsys):
     return follow_page
 
 
-def test_the_tutorial(follow, ibm):
+def test_the_start(follow, ibm):
     follow(DOCS / "start/tutorial.md")
+    assert not ibm.jobs
+    follow(DOCS / "start/hardware.md")
     assert len(ibm.jobs) == 1
+
+
+@pytest.mark.parametrize("page", [README, DOCS / "start/tutorial.md"], ids=lambda page: page.stem)
+def test_the_first_game_is_the_example_and_always_has_a_winner(page):
+    (game,) = (yaml.safe_load(block.text) for block in blocks(page) if block.language == "yaml")
+    assert game == yaml.safe_load((ROOT / "circuits/diagonal.yaml").read_text())
+    assert qhw.exact(game)[0].verdicts == {"white": 0.5, "black": 0.5}
 
 
 def test_the_readme(follow, ibm, tmp_path, monkeypatch):
@@ -114,14 +120,11 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
     follow(README, shell_blocks=True)
     assert (tmp_path / ".qiskit/qiskit-ibm.json").exists()
     assert len(ibm.jobs) == 1
-    (game,) = (block.text for block in blocks(README) if block.language == "yaml")
-    assert yaml.safe_load(game) == yaml.safe_load(SECOND_CHANCE.read_text())
 
 
 @pytest.mark.parametrize(
     "name",
     [
-        "start/hardware",
         "experiments/running",
         "experiments/comparing",
         "experiments/studies",

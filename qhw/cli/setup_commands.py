@@ -26,9 +26,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to wr
     kept = f", and left {len(old)} that were there already" if old else ""
     places = f"{folder / 'circuits'}, {folder / 'configs'} and {folder / 'strategies'}"
     show(f"Wrote {counted(len(new), 'file')} in {places}{kept}.")
-    complain(
-        f"Try: qhw run {folder / 'circuits/second-chance.yaml'} --config {folder / 'configs/noisy.yaml'}", style=""
-    )
+    complain(f"Try: qhw run {folder / 'circuits/diagonal.yaml'} --config {folder / 'configs/noisy.yaml'}", style="")
 
 
 def login(
