@@ -8,7 +8,7 @@ from typing import Any
 
 from qhw._util.text import keyword
 from qhw.config import Config
-from qhw.execution.runner import Runner
+from qhw.execution.runner import OVERTAKEN, Overtaken, Runner
 from qhw.games import compile_game, host_named
 from qhw.games.rules import Options, as_input_error
 from qhw.live.bank import Bank, deposit_collected
@@ -114,7 +114,12 @@ def fill_bank(
     run = None
     while order := bank.order(wanted, propose, approve, even_if_stopped=bank.shots.awaited() if retry_failed else ()):
         run = order.plan.run
-        runner.advance(order.plan, wait=True, retry_failed=retry_failed)
+        try:
+            runner.advance(order.plan, wait=True, retry_failed=retry_failed)
+        except Overtaken:
+            runner.watcher.tell(OVERTAKEN)
+            run = None
+            continue
         if order.is_enough:
             break
     return replace(bank_statement(runner.store), run=run)

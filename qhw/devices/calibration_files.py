@@ -23,7 +23,7 @@ from qhw.files.literals import parse_document, undo_pasting
 
 _DOWNLOAD_NAME = re.compile(r"(?:ibmq?|fake)_(?:\d+_)?([a-z]+)_calibrations", re.IGNORECASE)
 _BACKEND_NAME = re.compile(r"(?:ibmq?|fake)_(?:\d+_)?([a-z]+)")
-_DOCUMENT = re.compile(r"""\s*["']?(\w+ *[:=] *|Out ?\[\d+\]:\s*)?[\[{]""")
+_DOCUMENT = re.compile(r"""(?:\s*(?://|#).*\n)*+\s*["']?(\w+ *[:=] *|Out ?\[\d+\]:\s*)?[\[{]""")
 _TIMESTAMP = re.compile(
     r"""(?<!\d) (?P<day>20\d\d[-_.]?\d\d[-_.]?\d\d)
     (?: (?:T|[ _-]|[ _]at[ _]) (?P<hour>\d\d?)(?P<mark>[-_:.h ]|(?<=\d\d))(?P<minute>\d\d)

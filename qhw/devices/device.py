@@ -101,7 +101,7 @@ def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping
     working = {qubit for qubit, values in enumerate(figures) if values.get("operational", 1)}
     gates = {("reset", (qubit,)): Gate("reset", (qubit,)) for qubit in sorted(working) if "reset" in native}
     for entry in properties["gates"]:
-        values, on = _figures(entry["parameters"]), tuple(entry["qubits"])
+        values, on = _figures(entry["parameters"]), tuple(map(int, entry["qubits"]))
         gate = entry["gate"] if entry["gate"] in native else _OLDER_NAMES.get(entry["gate"], "")
         if gate in native and values.get("operational", 1) and working.issuperset(on):
             gates[gate, on] = Gate(gate, on, values.get("gate_error", 0), values.get("gate_length", 0))

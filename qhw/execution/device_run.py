@@ -11,7 +11,7 @@ from functools import partial
 from qhw._util.timeouts import Deadline, NoAnswer, scaled
 from qhw.backends.provider import Charge, JobStatus, Provider, RequestFailed
 from qhw.errors import BackendError
-from qhw.execution.sending import Sender
+from qhw.execution.sending import Submitter
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Chunk, Job, Plan
 from qhw.planning.sent_circuits import sent_widths, split_shots
@@ -35,7 +35,7 @@ class DeviceRun:
     def __init__(self, plan: Plan, store: Store, provider: Provider, watcher: Watcher) -> None:
         self.plan, self.store, self.watcher = plan, store, watcher
         self.synchronizer = Synchronizer(plan, store, provider, watcher)
-        self.sender = Sender(plan, provider, watcher)
+        self.submitter = Submitter(plan, provider, watcher)
         self.provider = provider
         self._retried_tags: set[str] = set()
 
@@ -53,7 +53,7 @@ class DeviceRun:
         The permission names the job's last attempt, so it lapses as soon as any process makes another.
         """
         self._retried_tags = {attempt.tag for number in jobs for attempt in ledger.jobs[number].attempts[-1:]}
-        self.sender.approved |= jobs
+        self.submitter.approved |= jobs
 
     def advance(self, deadline: Deadline, *, wait: bool) -> None:
         """Work until every job is sent or, with `wait`, has ended. Returns early at the deadline."""
@@ -68,7 +68,7 @@ class DeviceRun:
                 if failure.too_fast:  # a rate limit does not count as a failure
                     if not deadline.left:
                         return
-                    deadline.sleep(self.sender.back_off.next_wait(), self.provider.clock)
+                    deadline.sleep(self.submitter.back_off.next_wait(), self.provider.clock)
                     continue
                 failures += 1
                 if failures == _MOST_FAILED_PASSES or not deadline.left:
@@ -101,7 +101,7 @@ class DeviceRun:
             self.synchronizer.cancel(ledger, job)  # one with an unknown status may still be alive
         if not (due := ledger.in_state("unsent") + again):
             return 0.0
-        rate_wait = self.sender.send(ledger, due)
+        rate_wait = self.submitter.send(ledger, due)
         self.synchronizer.sync(ledger)
         self.synchronizer.fetch_charges_and_calibrations(ledger)
         return rate_wait

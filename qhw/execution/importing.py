@@ -11,8 +11,8 @@ from qhw._util.advice import option
 from qhw._util.text import counted, one_of, quoted
 from qhw.config import Config
 from qhw.errors import InputError
-from qhw.files.results import Request, parse_bit_order
-from qhw.files.results.matching import Match, match_results
+from qhw.files.results import Selection, parse_bit_order
+from qhw.files.results.matching import GameShots, match_results
 from qhw.games import rules_named
 from qhw.planning.plan import Chunk, Job, Plan, Slot
 from qhw.planning.planner import new_plan
@@ -53,16 +53,15 @@ def import_run(
     if listed is not None:
         squares = listed.casefold().replace(",", " ").split() or [""]  # an empty list is refused as an unknown square
     plan = new_plan(programs, config.model_copy(update={"repeats": 1, "verify": config.verify and not squares}))
-    request = Request(0, circuit, register, parse_bit_order(bit_order))
+    selection = Selection(0, circuit, register, parse_bit_order(bit_order))
     matches, faults, notes = match_results([each.game.name for each in plan.programs], result, circuit=circuit)
     games, total_bits = [], 0
     for index, match in sorted(matches.items()):
         try:
-            games.append(_read_game(plan.programs[index], match, request, squares))
+            games.append(_read_game(plan.programs[index], match, selection, squares))
             total_bits += games[-1].bits.size
         except InputError as fault:
-            name = quoted(plan.programs[index].game.name)
-            faults.append(str(fault) if len(programs) == 1 or name in str(fault) else f"{name}: {fault}")
+            faults.append(f"{quoted(plan.programs[index].game.name)}: {fault}" if len(programs) > 1 else str(fault))
         if total_bits > limits.RESULT_BITS:
             raise InputError(f"the results pass the limit of {limits.RESULT_BITS:,} bits in all; import fewer at once")
     if faults:
@@ -85,16 +84,16 @@ def import_run(
     return plan
 
 
-def _read_game(program: Program, match: Match, request: Request, squares: Sequence[str] | None) -> _Imported:
-    part, name = program.parts[0], quoted(program.game.name)
+def _read_game(program: Program, match: GameShots, selection: Selection, squares: Sequence[str] | None) -> _Imported:
+    part = program.parts[0]
     if len(program.parts) > 1:
         raise InputError(
-            f"the guards of {name} make several circuits; "
+            "the game's guards make several circuits; "
             f"compile it, and reconcile it, with {option('feed_forward', True)}"
         )
     if not part.width:
-        raise InputError(f"{name} reads no qubit, so there is nothing to reconcile")
-    bits, choices = match.read(replace(request, width=len(squares or part.measurements)))
+        raise InputError("the game reads no qubit, so there is nothing to reconcile")
+    bits, choices = match.read(replace(selection, width=len(squares or part.measurements)))
     notes = list(choices)
     if squares:
         if bits.shape[1] > len(squares):
@@ -105,7 +104,7 @@ def _read_game(program: Program, match: Match, request: Request, squares: Sequen
             notes.append("The recorded outcomes are taken as given.")
     elif bits.shape[1] != part.width:
         raise InputError(
-            f"{match.source}: its shots have {counted(bits.shape[1], 'bit')}, and the circuit of {name} has "
+            f"{match.source}: its shots have {counted(bits.shape[1], 'bit')}, and the circuit of the game has "
             f"{part.width}. Give the settings that it was compiled with or, for another circuit, "
             f"name the squares with {option('bits')}"
         )
@@ -139,9 +138,7 @@ def _expand_square_bits(program: Program, squares: Sequence[str], given: Bits, p
     for square in squares:
         if square not in last:
             read = one_of(sorted(last) if len(last) <= 20 else [*sorted(last)[:20], "others"], "and")
-            raise InputError(
-                f"{option('bits')}: {quoted(square)} is never read in {quoted(program.game.name)}, which reads {read}"
-            )
+            raise InputError(f"{option('bits')}: {quoted(square)} is never read in the game, which reads {read}")
         if squares.count(square) > 1:
             raise InputError(f"{option('bits')}: {quoted(square)} is listed twice")
     if given.shape[1] < len(squares):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
@@ -17,20 +17,26 @@ from qhw.backends.registry import LEAST_BUSY, PROVIDERS, QISKIT, SNAPSHOT_LIMITS
 from qhw.config import Config
 from qhw.errors import InputError, NotFinished, QhwError
 from qhw.execution.device_run import DeviceRun
-from qhw.execution.sending import plan_retry
+from qhw.execution.sending import Retry, estimate_retries
 from qhw.execution.simulated_run import simulate
-from qhw.execution.watcher import Watcher, raise_unless_finished, resume_line
+from qhw.execution.watcher import Watcher, raise_unless_finished, resumable
 from qhw.planning.calibrations import Calibrations, live_calibrations, offline_calibrations
 from qhw.planning.estimate import Estimate, estimate_of, slow_simulation_warnings
-from qhw.planning.jobs import Allowance
 from qhw.planning.plan import Plan
 from qhw.planning.planner import new_plan, plan_on_hardware, plan_run
 from qhw.program.parts import Program
+from qhw.store.bank import BankedShots
 from qhw.store.ledger import LIVE, Ledger
 from qhw.store.store import Store
 
 if TYPE_CHECKING:
     from qhw.backends.qiskit_backend.service import QiskitProvider
+
+OVERTAKEN = "Another process has ordered shots for the bank meanwhile, so nothing more is sent."
+
+
+class Overtaken(NotFinished):
+    """While the user was asked about a failed fill of the bank, another fill took its place."""
 
 
 class Runner:
@@ -132,7 +138,8 @@ class Runner:
             else:
                 run = self.device_run(plan, deadline)
                 if retry_failed:
-                    self._allow_retries(run, deadline, plan.config.max_qpu_seconds if budget is None else budget)
+                    self.allow_retries([run], deadline, plan.config.max_qpu_seconds if budget is None else budget)
+                    self.store.set_cancelled(plan.run, False)
                 run.advance(deadline, wait=wait)
         raise_unless_finished(plan, self.ledger(plan), collecting=wait, command=self._command(plan))
 
@@ -224,27 +231,23 @@ class Runner:
         kind = PROVIDERS[plan.provider]
         return self._connect(kind, account=plan.config.account, instance=plan.instance["crn"], deadline=deadline)
 
-    def _allow_retries(self, run: DeviceRun, deadline: Deadline, budget: float) -> None:
-        ledger, allowance = run.refresh(deadline), Allowance(budget, run.provider.quota())
-        queue = run.provider.queue(run.plan.backend)
-        if retry := plan_retry(run.plan, ledger, run.provider.limits, allowance, queue=queue):
-            jobs, estimate = retry
-            self.approve(estimate)
-            run.allow_retries(ledger, jobs)
-        self.store.set_cancelled(run.plan.run, False)
+    def allow_retries(self, runs: Sequence[DeviceRun], deadline: Deadline, budget: float) -> None:
+        """Ask once for all the jobs that have stopped, and share the budget between them by what they need."""
+        retries = {run: Retry(run.plan, run.refresh(deadline), run.provider) for run in runs}
+        if not (due := [retry for retry in retries.values() if retry.jobs]):
+            return
+        bank = BankedShots(self.store)
+        fills = [bank.fills_like(retry.plan.run) for retry in due]
+        self.approve(estimate_retries(due, budget))
+        if fills != [bank.fills_like(retry.plan.run) for retry in due]:
+            raise Overtaken(OVERTAKEN)
+        needed = max(sum(sum(retry.least) for retry in due), 1)
+        for run, retry in retries.items():
+            run.allow_retries(retry.ledger, retry.within(budget * sum(retry.least) / needed))
 
-    @contextmanager
-    def resumable(self, plan: Plan) -> Iterator[None]:
+    def resumable(self, plan: Plan) -> AbstractContextManager[None]:
         """Add the command that resumes the run to any error or interruption within the block."""
-        resume = resume_line(self._command(plan))
-        try:
-            yield
-        except KeyboardInterrupt:
-            going_on = "; jobs already sent go on running" if plan.provider else ""
-            raise NotFinished(f"interrupted{going_on}\n{resume}") from None
-        except QhwError as error:
-            error.args = (f"{error}\n{resume}",)
-            raise
+        return resumable(self._command(plan), has_jobs=bool(plan.provider))
 
     def _command(self, plan: Plan) -> Call:
         return self.resume_command or Call("collect", plan.run)

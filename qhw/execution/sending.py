@@ -13,6 +13,7 @@ from math import ceil
 import numpy as np
 
 from qhw._util.advice import Call, Placeholder, option
+from qhw._util.text import one_of
 from qhw._util.timeouts import scaled
 from qhw.backends.provider import Limits, Provider, Refused, RequestFailed, Submission
 from qhw.errors import BackendError, InputError
@@ -46,7 +47,7 @@ class BackOff:
         self._refusals = 0
 
 
-class Sender:
+class Submitter:
     """Submits jobs within the quota and the rate limit. Each attempt is stored before its request is made."""
 
     def __init__(self, plan: Plan, provider: Provider, watcher: Watcher) -> None:
@@ -133,35 +134,59 @@ class Sender:
         return max(times[-allowed] + scaled(60) + 1 - self.provider.clock.now(), 0.0)
 
 
-def plan_retry(
-    plan: Plan, ledger: Ledger, limits: Limits, allowance: Allowance, *, queue: int | None
-) -> tuple[dict[int, Job], Estimate] | None:
-    """The jobs that may be sent only if the user agrees, by number, and their estimate. None if there are none.
+class Retry:
+    """A run's jobs that may be sent only if the user agrees, each with the lowest time limit that it may have."""
 
-    Their time limits come from the budget of this retry, not from that of the run.
-    """
-    unsent = ledger.in_state("unsent")
-    records = ledger.in_state(*STOPPED)
-    if unsent and limit_unsent_jobs(plan, ledger, unsent, limits) is None:
-        records += unsent
-    if not records:
-        return None
-    jobs, least = _estimate_again(plan, records, limits)
-    jobs = with_time_limits(jobs, limits, budget=allowance.budget, least=least)
-    bills, refusal = [job.seconds for job in jobs], None
-    if need := allowance.shortfall(bills, least=least):
-        refusal = f"sending again what failed needs {need}"
-        if not allowance.quota_is_short(bills):
-            if any(remote.ran_too_long for record in records for remote in record.remotes):
-                refusal += ". A job that ran too long is given half as much again as its last limit"
-            refusal += f". To allow it, add {option('retry_failed', True)} {option('max_qpu_seconds', sum(least))}"
-    warnings = [
-        f"job {record.number + 1} may still run, or may have run; if so, sending it again pays twice"
-        for record in ledger.in_state("unknown")
-    ]
-    estimate = estimate_of(plan, limits, queue=queue, quota=allowance.quota, jobs=jobs)
-    by_number = {record.number: job for record, job in zip(records, jobs, strict=True)}
-    return by_number, replace(estimate, refusal=refusal, warnings=warnings)
+    def __init__(self, plan: Plan, ledger: Ledger, provider: Provider) -> None:
+        self.plan, self.ledger, self.provider = plan, ledger, provider
+        self.records, unsent = ledger.in_state(*STOPPED), ledger.in_state("unsent")
+        if unsent and limit_unsent_jobs(plan, ledger, unsent, provider.limits) is None:
+            self.records += unsent
+        self.jobs, self.least = _estimate_again(plan, self.records, provider.limits)
+
+    def within(self, budget: float) -> dict[int, Job]:
+        """The jobs by number. Their time limits come from the budget of this retry, not from that of the run."""
+        jobs = with_time_limits(self.jobs, self.provider.limits, budget=budget, least=self.least)
+        return {record.number: job for record, job in zip(self.records, jobs, strict=True)}
+
+
+def estimate_retries(retries: Sequence[Retry], budget: float) -> Estimate:
+    """One estimate for all the retries. Raises InputError if together they pass the budget or the quota."""
+    bills = [job.seconds for retry in retries for job in retry.jobs]
+    least = [limit for retry in retries for limit in retry.least]
+    estimates = []
+    for retry in retries:
+        provider, allowance = retry.provider, Allowance(budget, retry.provider.quota())
+        if need := allowance.shortfall(bills, least=least):
+            if not allowance.quota_is_short(bills):
+                if any(remote.ran_too_long for each in retries for job in each.records for remote in job.remotes):
+                    need += ". A job that ran too long is given half as much again as its last limit"
+                need += f". To allow it, add {option('retry_failed', True)} {option('max_qpu_seconds', sum(least))}"
+            raise InputError(f"sending again what failed needs {need}")
+        warnings = [
+            f"job {record.number + 1} may still run, or may have run; if so, sending it again pays twice"
+            for record in retry.ledger.in_state("unknown")
+        ]
+        queue = provider.queue(retry.plan.backend)
+        estimate = estimate_of(retry.plan, provider.limits, queue=queue, quota=allowance.quota, jobs=retry.jobs)
+        estimates.append(replace(estimate, refusal=None, warnings=warnings))
+    return add_estimates(estimates)
+
+
+def add_estimates(estimates: Sequence[Estimate]) -> Estimate:
+    """One estimate for work that is to be agreed to as a whole."""
+    queues = [each.queue for each in estimates if each.queue is not None]
+    return replace(
+        estimates[0],
+        backend=one_of(dict.fromkeys(each.backend for each in estimates), "and"),
+        jobs=sum(each.jobs for each in estimates),
+        circuits=sum(each.circuits for each in estimates),
+        shots=max(each.shots for each in estimates),
+        qpu_seconds=sum(each.qpu_seconds for each in estimates),
+        queue=max(queues, default=None),
+        refusal=next((each.refusal for each in estimates if each.refusal), None),
+        warnings=[warning for each in estimates for warning in each.warnings],
+    )
 
 
 def limit_unsent_jobs(
@@ -173,8 +198,9 @@ def limit_unsent_jobs(
     """
     numbers = [record.number for record in records]
     jobs, least = _estimate_again(plan, records, limits)
-    if any(job.max_seconds < lowest for job, lowest in zip(jobs, least, strict=True)) or _limits_exceed_budget(plan):
-        room = plan.config.max_qpu_seconds
+    room = plan.config.max_qpu_seconds
+    is_tight = any(job.max_seconds < lowest for job, lowest in zip(jobs, least, strict=True))
+    if is_tight or sum(job.max_seconds for job in plan.jobs) > room:
         for other in ledger.jobs:
             if other.number not in numbers:
                 sent_with = [attempt.max_seconds or 0 for attempt in other.attempts]
@@ -183,11 +209,6 @@ def limit_unsent_jobs(
             return None
         jobs = with_time_limits(jobs, limits, budget=room, least=least)
     return dict(zip(numbers, jobs, strict=True))
-
-
-def _limits_exceed_budget(plan: Plan) -> bool:
-    budget: float = plan.config.max_qpu_seconds
-    return sum(job.max_seconds for job in plan.jobs) > budget
 
 
 def _estimate_again(plan: Plan, records: Sequence[JobRecord], limits: Limits) -> tuple[list[Job], list[int]]:

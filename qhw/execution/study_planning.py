@@ -17,6 +17,7 @@ from qhw.backends.registry import LEAST_BUSY, SNAPSHOT_LIMITS
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
+from qhw.execution.sending import add_estimates
 from qhw.execution.simulated_run import engine_wanted
 from qhw.planning.estimate import Estimate
 from qhw.planning.jobs import Allowance, least_limit, with_time_limits
@@ -71,22 +72,6 @@ def plan_study(runner: Runner, requests: Sequence[ArmRequest], *, price_simulati
         warnings=list(_warnings(arms, estimates)),
     )
     return StudyPlan(arms, _limit_times(runner, carriers, budget) if on_hardware else [], estimate)
-
-
-def add_estimates(estimates: Sequence[Estimate]) -> Estimate:
-    """One estimate for work that is to be agreed to as a whole."""
-    queues = [each.queue for each in estimates if each.queue is not None]
-    return replace(
-        estimates[0],
-        backend=one_of(dict.fromkeys(each.backend for each in estimates), "and"),
-        jobs=sum(each.jobs for each in estimates),
-        circuits=sum(each.circuits for each in estimates),
-        shots=max(each.shots for each in estimates),
-        qpu_seconds=sum(each.qpu_seconds for each in estimates),
-        queue=max(queues, default=None),
-        refusal=next((each.refusal for each in estimates if each.refusal), None),
-        warnings=[warning for each in estimates for warning in each.warnings],
-    )
 
 
 def idle_settings(one: Plan, other: Plan, settings: tuple[Mapping[str, Setting], Mapping[str, Setting]]) -> list[str]:

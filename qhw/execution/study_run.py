@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 
-from qhw._util.advice import Call, option
+from qhw._util.advice import Call
 from qhw._util.parallel import dask_client
 from qhw._util.text import counted
-from qhw._util.timeouts import Deadline
-from qhw.errors import BackendError, InputError, NotFinished, QhwError
+from qhw.errors import BackendError, NotFinished
 from qhw.execution.device_run import DeviceRun
 from qhw.execution.runner import Runner
-from qhw.execution.sending import plan_retry
 from qhw.execution.simulated_run import simulate
-from qhw.execution.study_planning import StudyPlan, add_estimates
-from qhw.execution.watcher import describe_stops, resume_line
-from qhw.planning.estimate import Estimate, slow_simulation_warnings
-from qhw.planning.jobs import Allowance
-from qhw.planning.plan import Job, Plan
+from qhw.execution.study_planning import StudyPlan
+from qhw.execution.watcher import describe_stops, resumable, resume_line
+from qhw.planning.estimate import slow_simulation_warnings
+from qhw.planning.plan import Plan
 from qhw.store.studies import EarlierStudy, add_study, find_study, load_arms
 
 
@@ -56,14 +53,8 @@ def finish_study(
     command = Call("collect", arms[0].arm.study)
     own = [arm for arm in arms if not runner.store.is_received(arm.run)]
     senders = _senders_of(runner, own)
-    try:
+    with resumable(command, has_jobs=any(arm.provider for arm in own), stored="study"):
         _advance(runner, senders, retry_failed, arms[0].config.max_qpu_seconds if budget is None else budget)
-    except KeyboardInterrupt:
-        going_on = "; jobs already sent go on running" if any(arm.provider for arm in own) else ""
-        raise NotFinished(f"interrupted{going_on}\n{resume_line(command, stored='study')}") from None
-    except QhwError as error:
-        error.args = (f"{error}\n{resume_line(command, stored='study')}",)
-        raise
 
     if waiting := [arm for arm in own if runner.ledger(arm).awaited(collecting=True)]:
         message = f"the timeout passed with {len(waiting)} of {counted(len(arms), 'arm')} unfinished"
@@ -93,7 +84,7 @@ def _advance(runner: Runner, senders: Sequence[Plan], retry_failed: bool, budget
             unfinished.append(plan)
     runs = [runner.device_run(plan, deadline) for plan in unfinished if plan.provider]
     if retry_failed:
-        _allow_retries(runner, runs, deadline, budget)
+        runner.allow_retries(runs, deadline, budget)
         for plan in unfinished:
             runner.store.set_cancelled(plan.run, False)
 
@@ -119,38 +110,3 @@ def _advance(runner: Runner, senders: Sequence[Plan], retry_failed: bool, budget
             advance(run, wait=True)
     if failures:
         raise next(iter(failures.values()))
-
-
-def _allow_retries(runner: Runner, runs: Sequence[DeviceRun], deadline: Deadline, budget: float) -> None:
-    """Ask once for all the jobs that have stopped, and hold their time limits together within the budget."""
-    ledgers = [run.refresh(deadline) for run in runs]
-
-    def plan_within(budgets: Sequence[float]) -> list[tuple[dict[int, Job], Estimate] | None]:
-        return [
-            plan_retry(
-                run.plan,
-                ledger,
-                run.provider.limits,
-                Allowance(seconds, run.provider.quota()),
-                queue=run.provider.queue(run.plan.backend),
-            )
-            for run, ledger, seconds in zip(runs, ledgers, budgets, strict=True)
-        ]
-
-    # With no budget to share out, each job gets the lowest limit that it may be sent with.
-    needs = [
-        sum(job.max_seconds for job in retry[0].values()) if retry else 0 for retry in plan_within([0] * len(runs))
-    ]
-    if sum(needs) > budget:
-        raise InputError(
-            f"sending again what failed needs {sum(needs)} s of QPU time with its slack, and max_qpu_seconds is "
-            f"{budget:g}. To allow it, add {option('retry_failed', True)} {option('max_qpu_seconds', sum(needs))}"
-        )
-    spare = (budget - sum(needs)) / max(sum(needs), 1)
-    retries = plan_within([need + need * spare for need in needs])
-    if not any(retries):
-        return
-    runner.approve(add_estimates([retry[1] for retry in retries if retry]))
-    for run, ledger, retry in zip(runs, ledgers, retries, strict=True):
-        if retry:
-            run.allow_retries(ledger, retry[0])

@@ -2,11 +2,13 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from qhw._util.advice import Call
 from qhw._util.text import counted, one_of
 from qhw.backends.qiskit_backend.handles import is_qiskit_backend
-from qhw.errors import BackendError, InputError, NotFinished
+from qhw.errors import BackendError, InputError, NotFinished, QhwError
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.store.ledger import STOPPED, JobRecord, Ledger
@@ -44,6 +46,20 @@ class Watcher:
 def resume_line(command: Call, *, stored: str = "run") -> str:
     """The last line of a message about work that can be resumed."""
     return f"The {stored} is stored. To resume: {command}"
+
+
+@contextmanager
+def resumable(command: Call, *, has_jobs: bool, stored: str = "run") -> Iterator[None]:
+    """Add the command that resumes the work to any error or interruption within the block."""
+    resume = resume_line(command, stored=stored)
+    try:
+        yield
+    except KeyboardInterrupt:
+        going_on = "; jobs already sent go on running" if has_jobs else ""
+        raise NotFinished(f"interrupted{going_on}\n{resume}") from None
+    except QhwError as error:
+        error.args = (f"{error}\n{resume}",)
+        raise
 
 
 def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, command: Call) -> None:

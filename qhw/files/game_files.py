@@ -105,7 +105,8 @@ def _games_in_documents(text: str, *, source: str) -> list[Node | InputError]:
 def _exported_games(text: str, syntaxes: Syntaxes, *, source: str) -> list[Node | InputError]:
     """The games of a file in some rules' own notation, as if they had been written in YAML."""
     suffix, nodes = Path(source).suffix.lower(), list[Node | InputError]()
-    if suffix in SUFFIXES and not text.lstrip().startswith("["):  # spare the usual file the loading of all the rules
+    # The usual file is spared the loading of all the rules.
+    if not text.strip() or (suffix in SUFFIXES and not text.lstrip().startswith("[")):
         return nodes
     for rules, load_syntax in syntaxes.items():
         for line, moves, tags, fault in load_syntax().exported_games(text, suffix):

@@ -113,6 +113,11 @@ class BankedShots:
         """Count the runs that have ever been entered. The rows of a deleted one stay, with no shots."""
         return int(self._query("SELECT count(DISTINCT run) FROM bank")[0][0])
 
+    def fills_like(self, run: str) -> set[str]:
+        """The runs that bring some state of this one to its pool. A run that is no fill has none."""
+        query = "SELECT DISTINCT other.run FROM bank own JOIN bank other USING (state, pool) WHERE own.run = ?"
+        return {other for (other,) in self._query(query, run)}
+
     def holdings(self) -> list[Holding]:
         """List the runs in the bank, oldest first."""
         rows = self._query(

@@ -261,7 +261,7 @@ def test_failed_jobs_are_sent_again_on_one_request(cli, acme, on_acme):
         assert "a qubit fell over" in outcome.err
         assert [arm["rank"] is None for arm in outcome.json["arms"]] == [False, False, True, True]
     assert "--yes" in cli("study", file, "--retry-failed", code=2).err
-    assert "needs 6 s" in cli("study", file, "--retry-failed", "--yes", "--max-qpu-seconds", 4, code=2).err
+    assert "--max-qpu-seconds 6" in cli("study", file, "--retry-failed", "--yes", "--max-qpu-seconds", 4, code=2).err
     assert len(acme.jobs) == 4
     outcome = cli("study", file, "--retry-failed", "--yes", "--json")
     assert (outcome.err.count("Estimate"), len(acme.jobs), outcome.json["state"]) == (1, 6, "done")

@@ -20,7 +20,7 @@ import qhw
 from qhw import limits
 from qhw._util.advice import use_spelling
 from qhw.cli.spelling import ShellSpelling
-from qhw.files.results import Request, open_result, parse_bit_order
+from qhw.files.results import Selection, open_result, parse_bit_order
 from tests.execution.test_reconcile import npy, primitive, with_array
 
 PAIR = {"rules": "q3t", "finish": False, "moves": ["measure 5 = white", "cnot 1 5", "measure 1"]}
@@ -40,7 +40,7 @@ def saved(content):
 
 def read(content, **choices):
     """The file's counts, written in Qiskit's order."""
-    bits = open_result(saved(content)).read(Request(2, **choices)).bits
+    bits = open_result(saved(content)).read(Selection(2, **choices)).bits
     return Counter("".join(map(str, row[::-1].astype(int))) for row in bits)
 
 
@@ -244,7 +244,7 @@ def test_counts_are_found(form):
 
 @pytest.mark.parametrize("form", WITH_SHOTS)
 def test_shots_are_found_and_keep_their_order(form):
-    assert open_result(saved(WITH_SHOTS[form])).read(Request(2)).bits.tolist() == ROWS
+    assert open_result(saved(WITH_SHOTS[form])).read(Selection(2)).bits.tolist() == ROWS
 
 
 @pytest.mark.parametrize(("said", "content"), REFUSED, ids=[said for said, _ in REFUSED])

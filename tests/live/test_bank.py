@@ -237,7 +237,7 @@ def test_fills_and_a_game_that_are_all_at_their_questions_send_one_job(acme, mon
 
 
 @pytest.mark.parametrize("arguments", [("bank", "--games", 3), ("play", "a.yaml", *BY_COMPUTER)])
-@pytest.mark.parametrize("again", [()])
+@pytest.mark.parametrize("again", [(), ("--retry-failed",)])
 def test_one_that_waits_at_its_question_blocks_nobody_and_pays_for_nothing_that_has_come(
     cli, acme, monkeypatch, arguments, again
 ):
@@ -251,7 +251,10 @@ def test_one_that_waits_at_its_question_blocks_nobody_and_pays_for_nothing_that_
         return "y"
 
     monkeypatch.setattr("sys.stdin", SimpleNamespace(isatty=lambda: True, readline=answer))
-    assert "nothing more is sent" in cli(*arguments, "--backend", "acme_one", *again).err
+    is_paused = bool(again) and arguments[0] == "play"
+    assert "nothing more is sent" in cli(*arguments, "--backend", "acme_one", *again, code=3 * is_paused).err
+    if is_paused:
+        cli(*arguments, "--backend", "acme_one", *again)
     assert len(acme.jobs) == 1 + len(again)
 
 

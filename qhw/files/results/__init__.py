@@ -23,9 +23,9 @@ from qhw.files import literals
 from qhw.files.decoding import STDIN, Malformed, UnsupportedMember, decode_text, read_bytes, read_member
 from qhw.files.game_files import BITS_SUFFIX
 from qhw.files.results import arrays, search, tables, vendors
-from qhw.files.results.outcomes import Request, SavedCircuit, SavedShots, parse_bit_order, unreadable
+from qhw.files.results.outcomes import SavedCircuit, SavedShots, Selection, parse_bit_order, unreadable
 
-__all__ = ["Request", "SavedResult", "SavedShots", "open_result", "parse_bit_order"]
+__all__ = ["SavedResult", "SavedShots", "Selection", "open_result", "parse_bit_order"]
 
 SUFFIXES = (".json", ".jsonl", ".txt", ".csv", ".tsv", ".npy")
 _PRINTED_BY_CIRQ = re.compile(r"(?:[^\W\d][^=\n]{0,200}=[01]++(?:, [01]++)*+\s*+)++")
@@ -40,15 +40,15 @@ class SavedResult:
     description: str
     circuits: list[SavedCircuit]
 
-    def read(self, request: Request) -> SavedShots:
-        """Unpack the circuit that the request names, or the only one. Raises InputError."""
+    def read(self, selection: Selection) -> SavedShots:
+        """Unpack the circuit that the selection names, or the only one. Raises InputError."""
         with _refusing(self.source):
-            return _read_chosen(self.circuits, request)
+            return _read_chosen(self.circuits, selection)
 
-    def read_circuit(self, index: int, request: Request) -> SavedShots:
+    def read_circuit(self, index: int, selection: Selection) -> SavedShots:
         """Unpack one circuit of a batch. Raises InputError."""
         with _refusing(f"{self.source}, circuit {index + 1}"):
-            return self.circuits[index].read(request)
+            return self.circuits[index].read(selection)
 
 
 def open_result(result: object) -> SavedResult:
@@ -156,14 +156,14 @@ def may_hold_shots(name: str) -> bool:
     return not name.startswith((".", "readme")) and not name.endswith((BITS_SUFFIX, "-info.json"))
 
 
-def _read_chosen(circuits: list[SavedCircuit], request: Request) -> SavedShots:
-    """Pick the circuit that the request names, or the only one, and unpack it."""
-    named = [circuit for circuit in circuits if circuit.keys[-1:] == (request.register,)]
-    if request.circuit and 1 <= request.circuit <= len(circuits):
-        chosen = circuits[request.circuit - 1]
-    elif not request.circuit and len(named) == 1:
+def _read_chosen(circuits: list[SavedCircuit], selection: Selection) -> SavedShots:
+    """Pick the circuit that the selection names, or the only one, and unpack it."""
+    named = [circuit for circuit in circuits if circuit.keys[-1:] == (selection.register,)]
+    if selection.circuit and 1 <= selection.circuit <= len(circuits):
+        chosen = circuits[selection.circuit - 1]
+    elif not selection.circuit and len(named) == 1:
         chosen = named[0]
-    elif not request.circuit and circuits and (len(circuits) == 1 or circuits[0].preferred):
+    elif not selection.circuit and circuits and (len(circuits) == 1 or circuits[0].preferred):
         chosen = circuits[0]
     else:
         raise Malformed(
@@ -171,7 +171,7 @@ def _read_chosen(circuits: list[SavedCircuit], request: Request) -> SavedShots:
             + _listing(circuits)
         )
     # People keep each register's counts under its name, so the register asked for may have named the place itself.
-    shots = chosen.read(replace(request, register=None) if chosen in named and chosen.plain else request)
+    shots = chosen.read(replace(selection, register=None) if chosen in named and chosen.plain else selection)
     notes = list(shots.notes)
     if len(circuits) > 1:
         where = f" ({quoted(chosen.place)})" if chosen.place else ""

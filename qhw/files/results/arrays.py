@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from qhw import limits
 from qhw.files.decoding import Malformed
-from qhw.files.results.outcomes import Request, SavedShots, order_note, validate_cells, validate_size
+from qhw.files.results.outcomes import SavedShots, Selection, order_note, validate_cells, validate_size
 from qhw.program.bits import Bits
 
 NPY_MAGIC = b"\x93NUMPY"
@@ -46,7 +46,7 @@ def holds_bits(array: NDArray[Any]) -> bool:
     return bool(((array == 0) | (array == 1)).all())
 
 
-def read_array(array: NDArray[Any], request: Request) -> SavedShots:
+def read_array(array: NDArray[Any], selection: Selection) -> SavedShots:
     """A row for each shot, and a column for each bit."""
     validate_size(*array.shape)
     if not holds_bits(array):
@@ -54,10 +54,10 @@ def read_array(array: NDArray[Any], request: Request) -> SavedShots:
             "its array holds other values than 0 and 1. Libraries pack bits in different orders, so save one bit in "
             'each cell, as Qiskit\'s to_bool_array(order="little") gives them'
         )
-    if array.shape[1] > len(array) == request.width:
+    if array.shape[1] > len(array) == selection.width:
         raise Malformed(f"its array has the shape {array.shape}, and each row must be a shot; save its transpose")
-    order = request.bit_order or "left"
-    return SavedShots(array[:, :: 1 if order == "left" else -1].astype(np.bool_), (order_note(order, request),))
+    order = selection.bit_order or "left"
+    return SavedShots(array[:, :: 1 if order == "left" else -1].astype(np.bool_), (order_note(order, selection),))
 
 
 def validate_no_sweep(axes: Sequence[int]) -> None:

@@ -12,22 +12,22 @@ from qhw._util.text import counted, file_stems, keyword, one_of, path_text, quot
 from qhw.errors import InputError
 from qhw.files.decoding import STDIN
 from qhw.files.results import SUFFIXES, SavedResult, may_hold_shots, open_result
-from qhw.files.results.outcomes import Request, SavedShots, is_outcome
+from qhw.files.results.outcomes import SavedShots, Selection, is_outcome
 
 _SUFFIXES = (*SUFFIXES, ".zip", ".npz")
 
 
-class Match(NamedTuple):
+class GameShots(NamedTuple):
     """Where one game's shots are, and how to read them."""
 
     source: str
-    read: Callable[[Request], SavedShots]
+    read: Callable[[Selection], SavedShots]
 
 
 class Matching(NamedTuple):
     """The match of each game that has one, by the game's place in the batch, and every mismatch."""
 
-    matches: dict[int, Match]
+    matches: dict[int, GameShots]
     faults: list[str]
     notes: list[str]
 
@@ -41,7 +41,7 @@ def match_results(names: Sequence[str], result: object, *, circuit: int | None) 
     saved = open_result(result)
     origin = f"The shots come from {saved.description}; qhw cannot tell what measured them."
     if len(names) == 1:
-        return Matching({0: Match(saved.source, saved.read)}, [], [origin])
+        return Matching({0: GameShots(saved.source, saved.read)}, [], [origin])
     if circuit is not None:
         raise InputError(f"{option('circuit')} chooses the circuit of one game, and {len(names):,} games were given")
     matching = _match_circuits(names, saved)
@@ -86,7 +86,7 @@ def _match_files(names: Sequence[str], paths: Sequence[Path]) -> Matching:
     matches = {}
     for game, name in enumerate(names):
         if len(found[game]) == 1:
-            matches[game] = Match(path_text(found[game][0]), partial(_read_file, found[game][0]))
+            matches[game] = GameShots(path_text(found[game][0]), partial(_read_file, found[game][0]))
         elif found[game]:
             faults.append(f"{quoted(name)} has several result files: {one_of(map(path_text, found[game]), 'and')}")
         else:
@@ -96,8 +96,8 @@ def _match_files(names: Sequence[str], paths: Sequence[Path]) -> Matching:
     return Matching(matches, faults, [note])
 
 
-def _read_file(path: Path, request: Request) -> SavedShots:
-    return open_result(path).read(request)
+def _read_file(path: Path, selection: Selection) -> SavedShots:
+    return open_result(path).read(selection)
 
 
 def _match_circuits(names: Sequence[str], saved: SavedResult) -> Matching:
@@ -105,8 +105,8 @@ def _match_circuits(names: Sequence[str], saved: SavedResult) -> Matching:
     games, circuits = _GameFinder(names), saved.circuits
     named = [games.find(each.name or "", each.place, *reversed(each.keys)) for each in circuits]
 
-    def match(number: int) -> Match:
-        return Match(f"{saved.source}, circuit {number + 1}", partial(saved.read_circuit, number))
+    def match(number: int) -> GameShots:
+        return GameShots(f"{saved.source}, circuit {number + 1}", partial(saved.read_circuit, number))
 
     # One name for all, such as the key "counts" when a game is called so, tells none apart.
     if len(set(named)) == 1:

@@ -36,7 +36,7 @@ _KEEP_AS_TEXT = "save the outcomes again as strings of bits, in a column that is
 
 
 @dataclass(frozen=True)
-class Request:
+class Selection:
     """What the user asked for. `width` is the number of bits that the game, or the squares listed, need."""
 
     width: int
@@ -53,7 +53,7 @@ class SavedShots(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-Reader = Callable[[Request], SavedShots]
+Reader = Callable[[Selection], SavedShots]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,22 +71,22 @@ class SavedCircuit:
 def unreadable(reason: str, place: str = "") -> SavedCircuit:
     """Make a stand-in for a damaged circuit, which raises Malformed only if the user chooses it."""
 
-    def refuse(_: Request) -> SavedShots:
+    def refuse(_: Selection) -> SavedShots:
         raise Malformed(reason)
 
     return SavedCircuit(place, refuse)
 
 
-def choose_register(registers: Mapping[str, T], request: Request) -> T:
+def choose_register(registers: Mapping[str, T], selection: Selection) -> T:
     """Return the requested register, or the only one. Raises Malformed if the choice is unclear."""
     if not registers:
         raise Malformed("it holds no shots")
-    if not request.register and len(registers) == 1:
+    if not selection.register and len(registers) == 1:
         return next(iter(registers.values()))
-    if not request.register or request.register not in registers:
+    if not selection.register or selection.register not in registers:
         names = one_of(map(quoted, list(registers)[:20]), "and")
         raise Malformed(f"its registers are {names}; choose one with {option('register')}")
-    return registers[request.register]
+    return registers[selection.register]
 
 
 def validate_size(shots: object, width: object) -> None:
@@ -120,10 +120,10 @@ def parse_bit_order(value: object) -> BitOrder | None:
     return bit_order_named(value)
 
 
-def order_note(order: BitOrder, request: Request) -> str:
+def order_note(order: BitOrder, selection: Selection) -> str:
     """Tell the user which order was used for a file that does not state one."""
-    if request.bit_order:
-        source = "the file" if request.order_from_file else option("bit_order")
+    if selection.bit_order:
+        source = "the file" if selection.order_from_file else option("bit_order")
         return f"Bit order: bit 0 is on the {order} of each outcome, as {source} says."
     if order == "right":
         return (
@@ -134,9 +134,9 @@ def order_note(order: BitOrder, request: Request) -> str:
     return f"Bit order: bit 0 was taken to be on the left, first in each row. If it is last, add {other}."
 
 
-def in_qiskit_order(bits: Bits, request: Request, *, stated_by: str = "Qiskit's format") -> SavedShots:
+def in_qiskit_order(bits: Bits, selection: Selection, *, stated_by: str = "Qiskit's format") -> SavedShots:
     """Shots from a form that numbers its bits from the right, where the user's order may agree but not overrule."""
-    if request.bit_order == "left" and not request.order_from_file:
+    if selection.bit_order == "left" and not selection.order_from_file:
         raise Malformed(f"{stated_by} puts bit 0 on the right; leave out {option('bit_order')}")
     return SavedShots(bits, (f"Bit order: {stated_by} puts bit 0 on the right.",))
 
@@ -150,15 +150,15 @@ def bit_numbers(names: Sequence[str]) -> list[tuple[str, int]]:
     return [("", number) for number in numbers] if len(names) > 1 and sorted(numbers) == list(range(len(names))) else []
 
 
-def in_numbered_order(bits: Bits, numbers: Sequence[tuple[str, int]], request: Request, *, by: str) -> SavedShots:
+def in_numbered_order(bits: Bits, numbers: Sequence[tuple[str, int]], selection: Selection, *, by: str) -> SavedShots:
     """Shots whose columns, from the left, are the bits that `numbers` names. The lowest becomes bit 0."""
     if not len(set(numbers)) == len(numbers) == bits.shape[1]:
         raise Malformed(f"it disagrees with itself: {by} do not name its {counted(bits.shape[1], 'bit')}")
     registers = {name: name for name, _ in numbers}
-    register = "" if "" in registers else choose_register(registers, request)
+    register = "" if "" in registers else choose_register(registers, selection)
     own = sorted((number, column) for column, (name, number) in enumerate(numbers) if name == register)
     order: BitOrder = "right" if own[0][1] == max(column for _, column in own) > 0 else "left"
-    if request.bit_order not in (None, order):
+    if selection.bit_order not in (None, order):
         raise Malformed(f"{by} number its bits; leave out {option('bit_order')}")
     in_order = [number for number, _ in own]
     note = f"Bit order: {by} put bit 0 on the {order}."
@@ -182,18 +182,18 @@ def is_outcome(written: object) -> bool:
     return bool(_BINARY.fullmatch(text) or _HEX.fullmatch(text))
 
 
-def read_counts(counts: Mapping[Any, Any], request: Request) -> SavedShots:
+def read_counts(counts: Mapping[Any, Any], selection: Selection) -> SavedShots:
     """Expand counts into one row of bits for each shot."""
     repeats = _whole_counts(counts)
-    distinct = _read_distinct(list(counts), request, shots=sum(repeats))
+    distinct = _read_distinct(list(counts), selection, shots=sum(repeats))
     return distinct._replace(bits=np.repeat(distinct.bits, repeats, axis=0))
 
 
-def read_memory(memory: Sequence[Any], request: Request) -> SavedShots:
+def read_memory(memory: Sequence[Any], selection: Selection) -> SavedShots:
     """One outcome for each shot, kept in the order in which they were taken."""
     rows: dict[Any, int] = {}
     row_of_shot = [rows.setdefault(tuple(shot) if isinstance(shot, list) else shot, len(rows)) for shot in memory]
-    distinct = _read_distinct(list(rows), request, shots=len(memory))
+    distinct = _read_distinct(list(rows), selection, shots=len(memory))
     return distinct._replace(bits=distinct.bits[row_of_shot])
 
 
@@ -276,10 +276,10 @@ def _unquoted(count: object) -> object:
     return float(str(count)) if is_number else count
 
 
-def _read_distinct(written: Sequence[Any], request: Request, *, shots: int) -> SavedShots:
+def _read_distinct(written: Sequence[Any], selection: Selection, *, shots: int) -> SavedShots:
     """A row of bits for each of the outcomes, which `shots` shots share."""
     outcomes = [parse_outcome(each) for each in written]
-    width = _common_width(written, outcomes, request)
+    width = _common_width(written, outcomes, selection)
     validate_size(shots, width)
     validate_size(len(outcomes), width)
     bits = from_words((outcome.value for outcome in outcomes), width=width)
@@ -287,14 +287,14 @@ def _read_distinct(written: Sequence[Any], request: Request, *, shots: int) -> S
     groups = next(iter(groupings)) if len(groupings) == 1 else ()
 
     if () in groupings:
-        bits, notes = in_qiskit_order(bits, request, stated_by="hex")
-        return SavedShots(_choose_group(bits, (), request, "right").bits, notes)
-    order: BitOrder = request.bit_order or ("left" if isinstance(written[0], tuple) else "right")
-    bits, notes = _choose_group(bits if order == "right" else bits[:, ::-1], groups, request, order)
-    return SavedShots(bits, (*notes, order_note(order, request)))
+        bits, notes = in_qiskit_order(bits, selection, stated_by="hex")
+        return SavedShots(_choose_group(bits, (), selection, "right").bits, notes)
+    order: BitOrder = selection.bit_order or ("left" if isinstance(written[0], tuple) else "right")
+    bits, notes = _choose_group(bits if order == "right" else bits[:, ::-1], groups, selection, order)
+    return SavedShots(bits, (*notes, order_note(order, selection)))
 
 
-def _common_width(written: Iterable[Any], outcomes: Sequence[ParsedOutcome], request: Request) -> int:
+def _common_width(written: Iterable[Any], outcomes: Sequence[ParsedOutcome], selection: Selection) -> int:
     examples = {sum(each.groups): text for text, each in zip(written, outcomes, strict=True) if each.groups}
     if len(examples) > 1:
         raise Malformed(
@@ -303,15 +303,15 @@ def _common_width(written: Iterable[Any], outcomes: Sequence[ParsedOutcome], req
             f"their leading zeros; {_KEEP_AS_TEXT}"
         )
     # Hex does not say how many bits it has.
-    return max([next(iter(examples), request.width), *(each.value.bit_length() for each in outcomes)])
+    return max([next(iter(examples), selection.width), *(each.value.bit_length() for each in outcomes)])
 
 
-def _choose_group(bits: Bits, widths: Sequence[int], request: Request, order: BitOrder) -> SavedShots:
+def _choose_group(bits: Bits, widths: Sequence[int], selection: Selection, order: BitOrder) -> SavedShots:
     """Pick one register out of outcomes that hold several.
 
     Qiskit prints a space between registers, but not their names, so they are chosen by their place from the left.
     """
-    name = keyword(request.register or "")
+    name = keyword(selection.register or "")
     if name in ("c", "all") or (not name and len(widths) < 2):
         return SavedShots(bits)
     if len(widths) < 2:
@@ -326,7 +326,7 @@ def _choose_group(bits: Bits, widths: Sequence[int], request: Request, order: Bi
         return SavedShots(groups[numbers[name] - 1], (note,))
 
     # A register that was never measured into reads 0 in every shot.
-    rivals = [group for group in others if group.shape[1] >= request.width and (group.any() or not first.any())]
+    rivals = [group for group in others if group.shape[1] >= selection.width and (group.any() or not first.any())]
     if not name and not rivals:
         return SavedShots(bits, (f"The {len(groups)} groups of bits were read as one string.",))
     choices = f"{option('register', 'left')} or {option('register', 'right')}"

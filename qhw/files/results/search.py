@@ -19,9 +19,9 @@ from qhw.files.results.outcomes import (
     EXPECTATIONS,
     PROBABILITIES,
     Reader,
-    Request,
     SavedCircuit,
     SavedShots,
+    Selection,
     bit_numbers,
     bit_order_named,
     unreadable,
@@ -145,7 +145,7 @@ class _Search:
     def _visit_list(self, node: list[Any], place: Place) -> None:
         sample = node[:_SAMPLED]
         if all(_is_pair(item) for item in sample):
-            self._add(lambda request: outcomes.read_counts(distinct_keys(node), request), place)
+            self._add(lambda selection: outcomes.read_counts(distinct_keys(node), selection), place)
         elif _mostly_outcomes(sample) and (_names_shots(place) or _has_repeats(sample)):
             is_sure = _names_shots(place) or isinstance(node[0], str)
             self._add(partial(outcomes.read_memory, node), place, is_sure=is_sure)
@@ -156,7 +156,7 @@ class _Search:
             try:
                 self._add_table(_table_of_records(node), place)
             except (KeyError, TypeError):  # a damaged row is reported only if this table is the one chosen
-                self._add(lambda request: _table_of_records(node).read(request), place)
+                self._add(lambda selection: _table_of_records(node).read(selection), place)
         else:
             is_batch = not place and all(isinstance(item, dict) for item in node)
             has_any = False
@@ -288,15 +288,15 @@ def _table_of_bits(columns: dict[str, Any], node: dict[Any, Any]) -> ShotTable |
     )
 
 
-def _read_counts_beside_memory(counts: Mapping[Any, Any], memory: list[Any], request: Request) -> SavedShots:
+def _read_counts_beside_memory(counts: Mapping[Any, Any], memory: list[Any], selection: Selection) -> SavedShots:
     outcomes.validate_memory(counts, memory)
-    return outcomes.read_counts(counts, request)
+    return outcomes.read_counts(counts, selection)
 
 
-def _read_with_remarks(circuit: SavedCircuit, parent: Mapping[Any, Any], request: Request) -> SavedShots:
-    if not request.bit_order and bit_order_named(parent.get("bit_order") or parent.get("endianness")) == "left":
-        request = replace(request, bit_order="left", order_from_file=True)
-    bits, notes = circuit.read(request)
+def _read_with_remarks(circuit: SavedCircuit, parent: Mapping[Any, Any], selection: Selection) -> SavedShots:
+    if not selection.bit_order and bit_order_named(parent.get("bit_order") or parent.get("endianness")) == "left":
+        selection = replace(selection, bit_order="left", order_from_file=True)
+    bits, notes = circuit.read(selection)
     stated = parent.get("shots")
     # Not a refusal: its author may have post-selected the shots, or pooled several jobs.
     if type(stated) is int and stated != len(bits):

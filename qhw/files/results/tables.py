@@ -14,9 +14,9 @@ from qhw.files.decoding import CsvRow, Malformed, csv_rows, delimiter_of
 from qhw.files.results import outcomes
 from qhw.files.results.outcomes import (
     PROBABILITIES,
-    Request,
     SavedCircuit,
     SavedShots,
+    Selection,
     bit_numbers,
     choose_register,
     in_numbered_order,
@@ -198,21 +198,21 @@ class ShotTable:
     def _ends_in_total(self) -> bool:
         return len(self.rows) > 1 and any(_TOTAL.fullmatch(keyword(cell, " ")) for cell in self.rows[-1].cells)
 
-    def read(self, request: Request) -> SavedShots:
+    def read(self, selection: Selection) -> SavedShots:
         """Unpack the shots. A last row of totals is checked against them."""
         if self._is_transposed():
             pairs = zip(self.rows[0].cells, self.rows[1].cells, strict=True)
             return ShotTable(["outcome", "count"], [CsvRow(self.rows[1].line, list(pair)) for pair in pairs]).read(
-                request
+                selection
             )
         *above, last = self.rows
         if self._ends_in_total():
-            shots = replace(self, rows=above).read(request)
+            shots = replace(self, rows=above).read(selection)
             stated = {re.sub(r"\.0+$|\D", "", cell) for cell in last.cells} - {""}
             if stated and str(len(shots.bits)) not in stated:
                 raise Malformed(f"line {last.line}: this total is not the {len(shots.bits):,} shots above it")
             return shots
-        return self._read_columns(*assign_roles(self._columns), request)
+        return self._read_columns(*assign_roles(self._columns), selection)
 
     def _is_transposed(self) -> bool:
         """The outcomes along one row, and their counts along the next."""
@@ -229,12 +229,12 @@ class ShotTable:
         names = dict(enumerate(self.header, 1))
         return [Column(number, names.get(number, ""), each) for number, each in enumerate(cells, 1)]
 
-    def _read_columns(self, written: list[Column], counts: Column | None, request: Request) -> SavedShots:
+    def _read_columns(self, written: list[Column], counts: Column | None, selection: Selection) -> SavedShots:
         if len(written) > 1 and not all(column.holds_single_bits() for column in written):
-            written = [choose_register({column.name or str(column.number): column for column in written}, request)]
-            request = replace(request, register=None)
-        elif request.register == written[0].name:
-            request = replace(request, register=None)
+            written = [choose_register({column.name or str(column.number): column for column in written}, selection)]
+            selection = replace(selection, register=None)
+        elif selection.register == written[0].name:
+            selection = replace(selection, register=None)
         for column in written:
             self._validate_outcomes(column, single_bits=len(written) > 1)
 
@@ -242,13 +242,13 @@ class ShotTable:
         if len(written) > 1:
             keys = list(zip(*(map(int, column.cells) for column in written), strict=True))
         numbers = bit_numbers([column.name for column in written]) if len(written) > 1 else []
-        as_written = replace(request, bit_order="left", register=None) if numbers else request
+        as_written = replace(selection, bit_order="left", register=None) if numbers else selection
         if counts:
             bits, notes = outcomes.read_counts(self._tally(keys, counts), as_written)
         else:
             bits, notes = outcomes.read_memory(keys, as_written)
         if numbers:
-            bits, notes = in_numbered_order(bits, numbers, request, by="the columns' names")
+            bits, notes = in_numbered_order(bits, numbers, selection, by="the columns' names")
         return SavedShots(bits, (*self._notes(written, counts), *notes))
 
     def _notes(self, written: Sequence[Column], counts: Column | None) -> list[str]:

@@ -13,9 +13,9 @@ from qhw.files.results import arrays, outcomes
 from qhw.files.results.outcomes import (
     EXPECTATIONS,
     PROBABILITIES,
-    Request,
     SavedCircuit,
     SavedShots,
+    Selection,
     bit_numbers,
     choose_register,
     in_numbered_order,
@@ -66,19 +66,19 @@ def vendor_circuits(node: Fields) -> list[SavedCircuit] | None:
     return None
 
 
-def _read_data_bin(fields: Fields, request: Request) -> SavedShots:
+def _read_data_bin(fields: Fields, selection: Selection) -> SavedShots:
     if "evs" in fields and "stds" in fields:
         raise Malformed(EXPECTATIONS)
-    return in_qiskit_order(arrays.unpack_bit_array(choose_register(fields, request)["__value__"]), request)
+    return in_qiskit_order(arrays.unpack_bit_array(choose_register(fields, selection)["__value__"]), selection)
 
 
 def _holds_tensors(item: Fields) -> bool:
     return any(isinstance(entry, dict) and "dtype" in entry for entry in item["results"].values())
 
 
-def _read_executor_item(tensors: Fields, result: Fields, request: Request) -> SavedShots:
+def _read_executor_item(tensors: Fields, result: Fields, selection: Selection) -> SavedShots:
     unpack = partial(arrays.unpack_tensor, deflated=_EXECUTOR_DEFLATES[result["schema_version"]])
-    name = choose_register({name: name for name in tensors if not name.startswith(_FLIPS)}, request)
+    name = choose_register({name: name for name in tensors if not name.startswith(_FLIPS)}, selection)
     bits = unpack(tensors[name])
     match result:
         case {"passthrough_data": {"post_processor": {"twirling": True}}}:
@@ -87,16 +87,16 @@ def _read_executor_item(tensors: Fields, result: Fields, request: Request) -> Sa
             arrays.validate_no_sweep(bits.shape[:-2])
     if _FLIPS + name in tensors:
         bits ^= unpack(tensors[_FLIPS + name])
-    return in_qiskit_order(bits.reshape(-1, bits.shape[-1]), request)
+    return in_qiskit_order(bits.reshape(-1, bits.shape[-1]), selection)
 
 
 def _is_rest_register(entry: object) -> bool:
     return isinstance(entry, dict) and "samples" in entry
 
 
-def _read_rest_result(registers: Fields, request: Request) -> SavedShots:
-    register = choose_register(registers, request)
-    return in_qiskit_order(outcomes.bits_of_width(register["samples"], register["num_bits"]), request)
+def _read_rest_result(registers: Fields, selection: Selection) -> SavedShots:
+    register = choose_register(registers, selection)
+    return in_qiskit_order(outcomes.bits_of_width(register["samples"], register["num_bits"]), selection)
 
 
 def _is_experiment(result: object) -> bool:
@@ -120,7 +120,7 @@ def _legacy_circuits(result: Fields) -> list[SavedCircuit]:
     return circuits
 
 
-def _read_legacy(experiment: Fields, request: Request) -> SavedShots:
+def _read_legacy(experiment: Fields, selection: Selection) -> SavedShots:
     data, header = experiment["data"], experiment.get("header") or {}
     counts, memory, sizes = data.get("counts"), data.get("memory"), header.get("creg_sizes")
     if not counts and not memory:
@@ -134,9 +134,9 @@ def _read_legacy(experiment: Fields, request: Request) -> SavedShots:
     if sizes:
         registers = np.split(bits, np.cumsum([size for _, size in sizes])[:-1], axis=1)
         by_name = {name: register for (name, _), register in zip(sizes, registers, strict=True)}
-        shots = in_qiskit_order(choose_register(by_name, request), request)
+        shots = in_qiskit_order(choose_register(by_name, selection), selection)
     else:
-        shots = outcomes.read_memory(memory, request) if memory else outcomes.read_counts(counts, request)
+        shots = outcomes.read_memory(memory, selection) if memory else outcomes.read_counts(counts, selection)
 
     stated = experiment.get("shots")
     if isinstance(stated, int) and stated != len(shots.bits):
@@ -144,9 +144,9 @@ def _read_legacy(experiment: Fields, request: Request) -> SavedShots:
     return shots
 
 
-def _read_braket(result: Fields, request: Request) -> SavedShots:
+def _read_braket(result: Fields, selection: Selection) -> SavedShots:
     """Each shot is a row, with a column for each of `measuredQubits`."""
-    rows, as_written = result.get("measurements"), replace(request, bit_order="left")
+    rows, as_written = result.get("measurements"), replace(selection, bit_order="left")
     if rows is not None and len(rows):
         bits = outcomes.read_memory(rows.tolist() if isinstance(rows, np.ndarray) else rows, as_written).bits
     elif counts := result.get("measurementCounts") or result.get("measurement_counts"):
@@ -154,13 +154,13 @@ def _read_braket(result: Fields, request: Request) -> SavedShots:
     else:
         raise Malformed(f"this result from Braket has no measurements: {PROBABILITIES}")
     qubits = result.get("measuredQubits") or result.get("measured_qubits") or range(bits.shape[1])
-    if request.bit_order == "left":  # which is Braket's order, however its qubits are listed
-        request = replace(request, bit_order=None)
-    return in_numbered_order(bits, [("", qubit) for qubit in qubits], request, by="Braket's measuredQubits")
+    if selection.bit_order == "left":  # which is Braket's order, however its qubits are listed
+        selection = replace(selection, bit_order=None)
+    return in_numbered_order(bits, [("", qubit) for qubit in qubits], selection, by="Braket's measuredQubits")
 
 
-def _read_iqm_counts(keys: list[str], counts: Fields, request: Request) -> SavedShots:
+def _read_iqm_counts(keys: list[str], counts: Fields, selection: Selection) -> SavedShots:
     """An outcome has the keys' bits from the left. A key that numbers no bit may stand for several."""
-    bits = outcomes.read_counts(counts, replace(request, bit_order="left", register="all")).bits
+    bits = outcomes.read_counts(counts, replace(selection, bit_order="left", register="all")).bits
     numbers = bit_numbers(keys) or [("", column) for column in range(bits.shape[1])]
-    return in_numbered_order(bits, numbers, request, by="its measurement_keys")
+    return in_numbered_order(bits, numbers, selection, by="its measurement_keys")
