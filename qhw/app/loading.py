@@ -9,7 +9,7 @@ from qhw._util.parallel import local_map
 from qhw._util.text import counted, printable, quoted
 from qhw.errors import InputError
 from qhw.files.documents import FileError
-from qhw.files.game_files import Source, Written, read_games
+from qhw.files.game_files import GameInFile, Source, read_games
 from qhw.files.validation import KeyFaults
 from qhw.games import compile_game, rules_names, syntax_of
 from qhw.games.rules import Illegal, Options
@@ -56,7 +56,7 @@ def load(sources: Iterable[Source], options: Options) -> LoadedGames:
     return batch
 
 
-def _compile_or_list_faults(options: Options, written: Written | InputError) -> Program | list[str]:
+def _compile_or_list_faults(options: Options, written: GameInFile | InputError) -> Program | list[str]:
     if isinstance(written, InputError):
         return [str(written)]
     game = written.game
@@ -69,7 +69,7 @@ def _compile_or_list_faults(options: Options, written: Written | InputError) -> 
     return [str(FileError(game.source, line, reason)) for line, reason in found]
 
 
-def _locate_fault(fault: Illegal, written: Written) -> tuple[int, str]:
+def _locate_fault(fault: Illegal, written: GameInFile) -> tuple[int, str]:
     """Return the line at fault, and a reason that names the move if there is one."""
     if not fault.move:
         return written.key_lines.get(fault.key, written.line), fault.reason

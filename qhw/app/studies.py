@@ -15,10 +15,10 @@ import numpy as np
 from qhw import limits
 from qhw._util.advice import Call, option
 from qhw._util.text import keyword, quoted, suggestion
-from qhw.app.workflow import load_programs
+from qhw.app.workflow import load_programs, partial_result, validate_retry_budget
 from qhw.backends.qiskit_backend.handles import is_qiskit_backend, make_handle
 from qhw.config import Config, load_config
-from qhw.errors import InputError, QhwError
+from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.study_planning import ArmRequest, plan_study
 from qhw.execution.study_run import finish_study, start_study
@@ -81,16 +81,9 @@ def collect_study(
     runner: Runner, arms: Sequence[Plan], *, retry_failed: bool = False, budget: float | None = None
 ) -> RankedStudy:
     """Finish a study and rank its arms. If it cannot be finished now, the error's `result` has what has arrived."""
-    if budget is not None and not retry_failed:
-        raise InputError(f"max_qpu_seconds is here the budget of a retry, so it needs {option('retry_failed', True)}")
-    try:
+    validate_retry_budget(budget, retry_failed=retry_failed)
+    with partial_result(lambda: study_result(arms, runner.store, runner.watcher)):
         finish_study(runner, arms, retry_failed=retry_failed, budget=budget)
-    except QhwError as error:
-        try:
-            error.result = study_result(arms, runner.store, runner.watcher)
-        except QhwError:
-            raise error from None
-        raise
     result = study_result(arms, runner.store, runner.watcher)
     mark_reported(runner.store, result.study)
     return result

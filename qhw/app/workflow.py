@@ -1,6 +1,7 @@
 """The steps that the command line and the Python functions share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -74,21 +75,30 @@ def collect_run(
     runner: Runner, plan: Plan, *, retry_failed: bool = False, budget: float | None = None
 ) -> JudgedRun[Any]:
     """Finish a run and judge its shots. If it cannot be finished now, the error's `result` has what has arrived."""
-    if budget is not None and not retry_failed:
-        raise InputError(f"max_qpu_seconds is here the budget of a retry, so it needs {option('retry_failed', True)}")
-    try:
+    validate_retry_budget(budget, retry_failed=retry_failed)
+    with partial_result(partial(_result_in_time, runner, plan)):
         if plan.study and not runner.store.is_received(plan.run):  # a study's arms resume together
             finish_study(runner, load_arms(runner.store, plan.arm.study), retry_failed=retry_failed, budget=budget)
         else:
             runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
-    except QhwError as error:
-        try:
-            error.result = _result_in_time(runner, plan)
-        except QhwError:
-            raise error from None
-        raise
     with runner.resumable(plan):
         return _result_in_time(runner, plan)
+
+
+def validate_retry_budget(budget: float | None, *, retry_failed: bool) -> None:
+    if budget is not None and not retry_failed:
+        raise InputError(f"max_qpu_seconds is here the budget of a retry, so it needs {option('retry_failed', True)}")
+
+
+@contextmanager
+def partial_result(judge: Callable[[], object]) -> Iterator[None]:
+    """Give an error within the block the result of the shots that have arrived, if they can be judged."""
+    try:
+        yield
+    except QhwError as error:
+        with suppress(QhwError):
+            error.result = judge()
+        raise
 
 
 def _result_in_time(runner: Runner, plan: Plan) -> JudgedRun[Any]:

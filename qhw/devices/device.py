@@ -149,7 +149,7 @@ def _figures(entries: Iterable[Mapping[str, Any]]) -> dict[str, float]:
             if unit not in units:
                 raise UnknownUnit(f"{name} has the unknown unit {quoted(unit)}" if unit else f"{name} has no unit")
             value = float(value) * units[unit]
-        figures[name] = value
+        figures[name] = float(value) if name == "operational" else value
     return figures
 
 

@@ -28,7 +28,7 @@ BITS_SUFFIX = ".bits.json"
 
 
 @dataclass(frozen=True)
-class Written:
+class GameInFile:
     """A game and where its parts stand in its file."""
 
     game: Game
@@ -37,9 +37,9 @@ class Written:
     move_lines: tuple[int, ...]
 
 
-def read_games(sources: Iterable[Source], syntaxes: Syntaxes) -> list[Written | InputError]:
+def read_games(sources: Iterable[Source], syntaxes: Syntaxes) -> list[GameInFile | InputError]:
     """Read files, folders and dicts into games, in order. A game that cannot be read leaves a fault in its place."""
-    found: list[Written | InputError] = []
+    found: list[GameInFile | InputError] = []
     seen: set[str] = set()
     for index, source in enumerate(sources, 1):
         if isinstance(source, Mapping):
@@ -73,7 +73,7 @@ def _is_game_file(name: str) -> bool:
     return name.endswith(SUFFIXES) and not name.startswith(".") and not name.endswith(BITS_SUFFIX)
 
 
-def _read_file(path: str, syntaxes: Syntaxes) -> list[Written | InputError]:
+def _read_file(path: str, syntaxes: Syntaxes) -> list[GameInFile | InputError]:
     source = "<stdin>" if path == STDIN else os.fsencode(path).decode(errors="replace")
     try:
         text = read_text(path, max_bytes=limits.FILE_BYTES)
@@ -85,7 +85,7 @@ def _read_file(path: str, syntaxes: Syntaxes) -> list[Written | InputError]:
     if not 0 < len(nodes) <= limits.GAMES:
         return [FileError(source, 0, f"it holds {len(nodes):,} games; a file holds 1 to {limits.GAMES:,}")]
     stem = "stdin" if path == STDIN else Path(source).stem
-    found: list[Written | InputError] = []
+    found: list[GameInFile | InputError] = []
     for index, node in enumerate(nodes, 1):
         name = f"{stem}-{index}" if len(nodes) > 1 else stem
         found.append(_game_or_fault(node, syntaxes, source=source, name=name) if isinstance(node, Node) else node)
@@ -117,14 +117,14 @@ def _exported_games(text: str, syntaxes: Syntaxes, *, source: str) -> list[Node 
     return nodes
 
 
-def _game_or_fault(node: Node, syntaxes: Syntaxes, *, source: str, name: str) -> Written | InputError:
+def _game_or_fault(node: Node, syntaxes: Syntaxes, *, source: str, name: str) -> GameInFile | InputError:
     try:
         return _game(node, syntaxes, source=source, name=name)
     except InputError as fault:
         return fault
 
 
-def _game(node: Node, syntaxes: Syntaxes, *, source: str, name: str) -> Written:
+def _game(node: Node, syntaxes: Syntaxes, *, source: str, name: str) -> GameInFile:
     if not isinstance(node.value, tuple):
         raise FileError(source, node.line, 'expected a game, with the keys "rules" and "moves"')
     keys = fields(node, source=source)
@@ -151,7 +151,7 @@ def _game(node: Node, syntaxes: Syntaxes, *, source: str, name: str) -> Written:
         _validate_tag_keys(keys["tags"], source=source)
     settings = {key: item.plain() for key, item in keys.items() if key not in ("rules", "name", "moves")}
     game = Game(rules, texts["name"], source, settings, tuple(text for text, _ in moves))
-    return Written(game, node.line, {key: item.line for key, item in keys.items()}, tuple(line for _, line in moves))
+    return GameInFile(game, node.line, {key: item.line for key, item in keys.items()}, tuple(line for _, line in moves))
 
 
 def _validate_tag_keys(tags: Node, *, source: str) -> None:
@@ -164,13 +164,13 @@ def _validate_tag_keys(tags: Node, *, source: str) -> None:
         seen.add(name)
 
 
-def _make_names_distinct(found: list[Written | InputError]) -> list[Written | InputError]:
+def _make_names_distinct(found: list[GameInFile | InputError]) -> list[GameInFile | InputError]:
     """Add the source to each name that several games share, and a number if that is not enough."""
-    uses = Counter(item.game.name for item in found if isinstance(item, Written))
+    uses = Counter(item.game.name for item in found if isinstance(item, GameInFile))
     taken = set(uses)
     copies: Counter[str] = Counter()
     for index, item in enumerate(found):
-        if isinstance(item, Written) and uses[item.game.name] > 1:
+        if isinstance(item, GameInFile) and uses[item.game.name] > 1:
             name = base = f"{item.game.name} ({item.game.source})"
             while name in taken:
                 copies[base] += 1

@@ -134,7 +134,7 @@ def _size_warnings(plan: Plan, limits: Limits) -> Iterator[str]:
     asked = plan.config.rounds
     if asked != "auto" and plan.rounds < min(asked, plan.config.shots):
         yield f"{asked} rounds would give a game more bits than a circuit may have, so it would play {plan.rounds}"
-    largest = max(job.shots * max(sent_widths(plan, job)) * plan.variants for job in plan.jobs)
+    largest = max(job.shots * max(sent_widths(plan, job), default=0) * plan.variants for job in plan.jobs)
     if len(plan.jobs) > plan.config.repeats and largest > limits.result_bits / 2:
         yield "so many shots limit the games that one result can hold; fewer shots with more repeats may cost less"
 

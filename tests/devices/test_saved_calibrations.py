@@ -178,3 +178,20 @@ def test_a_chip_without_a_snapshot_runs_on_the_layout_that_is_advised(write):
     assert "layout of fake_bogota" in loaded.notes[0]
     with pytest.raises(InputError, match="different chips"):
         load(file, write(table(), "bogota.csv"), backend="fake_bogota")
+
+
+@pytest.mark.parametrize("above", ["// saved on Monday\n", "# manila\n\n"])
+def test_a_comment_above_the_properties_is_passed_over(write, above):
+    plain = load(write(json.dumps(PROPERTIES), "a.json")).current
+    assert load(write(above + json.dumps(PROPERTIES), "b.json")).current == plain
+
+
+def test_numbers_that_were_saved_as_text_are_read(write):
+    as_text = json.loads(json.dumps(PROPERTIES), parse_int=str, parse_float=str)
+    assert load(write(json.dumps(as_text), "a.json")).current == load(write(json.dumps(PROPERTIES), "b.json")).current
+
+
+def test_a_qubit_that_is_out_of_use_stays_so_when_its_flag_is_text(write):
+    properties = deepcopy(PROPERTIES)
+    properties["qubits"][0].append({"name": "operational", "unit": "", "value": "0"})
+    assert not any(0 in gate.qubits for gate in load(write(json.dumps(properties), "a.json")).current.gates)

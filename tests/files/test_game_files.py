@@ -245,3 +245,7 @@ def test_odd_characters_do_not_sway_the_encoding(encoding):
     for text in "name: √x\n", "name: ñ€\u200b", "# ♘f3 ♞c6 |0⟩", "a: 日本語":
         assert decode_text(text.encode(encoding)) == text
     assert decode_text("name: “½” µs".encode("cp1252")) == "name: “½” µs"
+
+
+def test_an_empty_export_is_not_a_game(cli, write):
+    assert "it holds 0 games" in cli("check", write("\n", "export.pgn"), code=2).err
