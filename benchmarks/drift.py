@@ -13,7 +13,7 @@ from benchmarks.faults import Circuits, compare, logical_circuits, mean_fault_ch
 from benchmarks.lines import Games, Line
 from qhw.compiler.chip import Chip
 from qhw.compiler.placing import place
-from qhw.devices.calibration_files import UNDATED, chip_named_in, load_calibrations
+from qhw.devices.calibration_files import UNDATED, chip_named_in, read_calibrations
 from qhw.devices.device import Device, Gate, combine_calibrations
 from qhw.devices.snapshots import snapshot
 
@@ -87,7 +87,7 @@ def _calibrations_by_chip(folder: Path) -> Iterator[list[Device]]:
         raise SystemExit(f"{folder} has no file named like ibm_kingston_calibrations_2026-05-05T07_48_33Z.csv")
     for chip in sorted(set(filter(None, chips.values()))):
         base = snapshot(f"fake_{chip}")
-        days = load_calibrations([path for path in chips if chips[path] == chip], base)
+        days = [day.apply(base)[0] for day in read_calibrations(path for path in chips if chips[path] == chip)]
         if any(day.calibrated == UNDATED for day in days):
             raise SystemExit(f"{folder}: a calibration of {chip} has no date in its name")
         first = min(date.fromisoformat(day.calibrated) for day in days)

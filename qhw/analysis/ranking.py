@@ -12,7 +12,7 @@ from qhw.analysis.error_rates import Contrast, ErrorRates, GameErrors, contrast,
 from qhw.analysis.sources import RunShots, validate_not_banked
 from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import select_games
-from qhw.execution.study_planning import idle_settings
+from qhw.execution.studies import idle_settings
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Plan, Setting
 from qhw.planning.studies import chip_of

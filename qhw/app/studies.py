@@ -20,8 +20,7 @@ from qhw.backends.qiskit_backend.handles import is_qiskit_backend, make_handle
 from qhw.config import Config, load_config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
-from qhw.execution.study_planning import ArmRequest, plan_study
-from qhw.execution.study_run import finish_study, start_study
+from qhw.execution.studies import ArmRequest, finish_study, plan_study, start_study
 from qhw.execution.watcher import Watcher
 from qhw.files.decoding import read_text
 from qhw.files.documents import FileError, Node, documents, fields

@@ -13,7 +13,7 @@ from qhw.app.loading import load
 from qhw.config import Config
 from qhw.errors import InputError, QhwError
 from qhw.execution.runner import Runner
-from qhw.execution.study_run import finish_study
+from qhw.execution.studies import finish_study
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
 from qhw.games.rules import Options

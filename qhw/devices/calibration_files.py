@@ -84,11 +84,6 @@ def read_calibrations(paths: Iterable[str | PathLike[str]]) -> list[SavedCalibra
     return [calibration for path in paths for calibration in _read_file(Path(path))]
 
 
-def load_calibrations(paths: Iterable[str | PathLike[str]], base: Device) -> list[Device]:
-    """The device as each file has it, in the files' order."""
-    return [calibration.apply(base)[0] for calibration in read_calibrations(paths)]
-
-
 def newest(calibrations: Sequence[SavedCalibration]) -> SavedCalibration:
     """Raises InputError if the files do not tell which is the newest."""
     rivals = [

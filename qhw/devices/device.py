@@ -99,7 +99,9 @@ def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping
     native = {*configuration["basis_gates"], *operations & {"measure_2", "reset"}} - {"id", "rx", "rzz"}
     figures = [_figures(entries) for entries in properties["qubits"]]
     working = {qubit for qubit, values in enumerate(figures) if values.get("operational", 1)}
-    gates = {("reset", (qubit,)): Gate("reset", (qubit,)) for qubit in sorted(working) if "reset" in native}
+    gates: dict[tuple[str, tuple[int, ...]], Gate] = {
+        ("reset", (qubit,)): Gate("reset", (qubit,)) for qubit in sorted(working) if "reset" in native
+    }
     for entry in properties["gates"]:
         values, on = _figures(entry["parameters"]), tuple(map(int, entry["qubits"]))
         gate = entry["gate"] if entry["gate"] in native else _OLDER_NAMES.get(entry["gate"], "")

@@ -10,7 +10,7 @@ import pytest
 
 from qhw import InputError
 from qhw.compiler.chip import Chip
-from qhw.devices.calibration_files import UNDATED, load_calibrations
+from qhw.devices.calibration_files import UNDATED, read_calibrations
 from qhw.devices.device import combine_calibrations, scale_noise
 from qhw.devices.snapshots import snapshot, snapshot_document
 from qhw.program.ops import Op
@@ -19,6 +19,10 @@ from tests.calibration_tables import calibration_rows, csv_text
 KINGSTON = snapshot("fake_kingston")
 TODAY = scale_noise(KINGSTON, 0.5)  # so that no figure is right by being left as it was
 DOWNLOAD = "ibm_kingston_calibrations_2026-05-05T07_48_33Z.csv"
+
+
+def load_calibrations(paths, base):
+    return [each.apply(base)[0] for each in read_calibrations(paths)]
 
 
 def load(path, base=KINGSTON):

@@ -134,6 +134,8 @@ WITH_COUNTS = {
     "iqm": [{"measurement_keys": ["c_2_0_0", "c_2_0_1"], "counts": MIRRORED}],
     "iqm backwards": {"measurement_keys": ["c_2_0_1", "c_2_0_0"], "counts": COUNTS},
     "iqm with one key": {"measurement_keys": ["m"], "counts": MIRRORED},
+    "iqm's keys above the counts": {"measurement_keys": ["c_2_0_0", "c_2_0_1"], "result": {"histogram": MIRRORED}},
+    "iqm's keys in camel case": {"measurementKeys": ["1", "0"], "counts": [COUNTS]},
     "braket's attributes": {"measured_qubits": [0, 1], "measurement_counts": MIRRORED},
     "rows beside counts": {"outcomes": [[0, 0], [1, 1], [1, 0]], "counts": [41, 52, 7]},
     "counts before unnamed rows": {"hardware": COUNTS, "flips": ROWS},

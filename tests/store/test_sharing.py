@@ -111,6 +111,8 @@ def test_a_study_with_a_failed_job_is_exported_with_the_shots_that_it_has(cli, a
     done, failed = (arm["run"] for arm in result["arms"])
     assert failed in cli("export", result["study"], "--out", "shots.csv", "--per", "shot").err
     assert Path("shots.csv").read_text().count(done) == 20
+    assert failed in cli("report", result["study"], "--out", "a.html").err
+    assert [run["run"] for run in cli("compare", result["study"], "--json").json["runs"]] == [done]
     assert failed in cli("export", result["study"], "--out", "a.qhw").err
     move_to("colleague")
     assert find_fault(Path("a.qhw").read_bytes(), tmp_path, Watcher()) is None

@@ -44,6 +44,7 @@ class Selection:
     register: str | None = None
     bit_order: BitOrder | None = None
     order_from_file: bool = False
+    measurement_keys: Sequence[str] = ()  # IQM's names for an outcome's bits, from the left
 
 
 class SavedShots(NamedTuple):
@@ -289,6 +290,9 @@ def _read_distinct(written: Sequence[Any], selection: Selection, *, shots: int) 
     if () in groupings:
         bits, notes = in_qiskit_order(bits, selection, stated_by="hex")
         return SavedShots(_choose_group(bits, (), selection, "right").bits, notes)
+    if selection.measurement_keys:  # a key that numbers no bit may stand for several
+        numbers = bit_numbers(selection.measurement_keys) or [("", column) for column in range(width)]
+        return in_numbered_order(bits[:, ::-1], numbers, selection, by="its measurement_keys")
     order: BitOrder = selection.bit_order or ("left" if isinstance(written[0], tuple) else "right")
     bits, notes = _choose_group(bits if order == "right" else bits[:, ::-1], groups, selection, order)
     return SavedShots(bits, (*notes, order_note(order, selection)))

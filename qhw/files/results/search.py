@@ -34,6 +34,7 @@ Place = tuple[str | int, ...]
 _NOT_SHOTS = re.compile(r"quasi|probabilit|(?<![a-z])probs?(?![a-z])|percent", re.IGNORECASE)
 _SHOTS = re.compile(r"count|hist|memory|sample|shot|measurement|outcome|bit_?string|result", re.IGNORECASE)
 _BIT_CELLS = {"0": 0, "1": 1, "[0]": 0, "[1]": 1, "False": 0, "True": 1}
+_KEY_LISTS = "measurement_keys", "measurementKeys"
 _CONTAINERS = dict, list, np.ndarray
 _SAMPLED = 100  # so many entries are enough to tell what a list or a mapping is
 
@@ -115,7 +116,8 @@ class _Search:
                     self._add(partial(_read_counts_beside_memory, counts, node["memory"]), (*place, "counts"))
                     fields = {key: value for key, value in node.items() if key not in ("counts", "memory")}
         for key, value in fields.items():
-            self.visit(value, (*place, str(key)))
+            if key not in _KEY_LISTS:
+                self.visit(value, (*place, str(key)))
 
         # What a mapping says of itself holds for all the shots inside it.
         names = [node[key] for key in ("game", "circuit", "name") if isinstance(node.get(key), str)]
@@ -296,6 +298,8 @@ def _read_counts_beside_memory(counts: Mapping[Any, Any], memory: list[Any], sel
 def _read_with_remarks(circuit: SavedCircuit, parent: Mapping[Any, Any], selection: Selection) -> SavedShots:
     if not selection.bit_order and bit_order_named(parent.get("bit_order") or parent.get("endianness")) == "left":
         selection = replace(selection, bit_order="left", order_from_file=True)
+    if isinstance(keys := next((parent[name] for name in _KEY_LISTS if name in parent), None), list):
+        selection = replace(selection, measurement_keys=keys)
     bits, notes = circuit.read(selection)
     stated = parent.get("shots")
     # Not a refusal: its author may have post-selected the shots, or pooled several jobs.

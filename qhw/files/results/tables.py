@@ -242,7 +242,7 @@ class ShotTable:
         if len(written) > 1:
             keys = list(zip(*(map(int, column.cells) for column in written), strict=True))
         numbers = bit_numbers([column.name for column in written]) if len(written) > 1 else []
-        as_written = replace(selection, bit_order="left", register=None) if numbers else selection
+        as_written = replace(selection, bit_order="left", register=None, measurement_keys=()) if numbers else selection
         if counts:
             bits, notes = outcomes.read_counts(self._tally(keys, counts), as_written)
         else:

@@ -1,4 +1,4 @@
-"""The forms that Qiskit, IBM's platform, Amazon Braket and IQM write. Each numbers its own bits."""
+"""The forms that Qiskit, IBM's platform and Amazon Braket write. Each numbers its own bits."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,7 +16,6 @@ from qhw.files.results.outcomes import (
     SavedCircuit,
     SavedShots,
     Selection,
-    bit_numbers,
     choose_register,
     in_numbered_order,
     in_qiskit_order,
@@ -61,8 +60,6 @@ def vendor_circuits(node: Fields) -> list[SavedCircuit] | None:
             return _legacy_circuits(node)
         case {"measuredQubits": _} | {"measured_qubits": _} | {"braketSchemaHeader": _} if node.keys() & _BRAKET_DATA:
             return [SavedCircuit("", partial(_read_braket, node))]
-        case {"measurement_keys": list(keys), "counts": dict(counts)}:
-            return [SavedCircuit("", partial(_read_iqm_counts, keys, counts))]
     return None
 
 
@@ -157,10 +154,3 @@ def _read_braket(result: Fields, selection: Selection) -> SavedShots:
     if selection.bit_order == "left":  # which is Braket's order, however its qubits are listed
         selection = replace(selection, bit_order=None)
     return in_numbered_order(bits, [("", qubit) for qubit in qubits], selection, by="Braket's measuredQubits")
-
-
-def _read_iqm_counts(keys: list[str], counts: Fields, selection: Selection) -> SavedShots:
-    """An outcome has the keys' bits from the left. A key that numbers no bit may stand for several."""
-    bits = outcomes.read_counts(counts, replace(selection, bit_order="left", register="all")).bits
-    numbers = bit_numbers(keys) or [("", column) for column in range(bits.shape[1])]
-    return in_numbered_order(bits, numbers, selection, by="its measurement_keys")

@@ -99,6 +99,11 @@ def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game:
     """Compare each run with the ideal and with its calibration, and the runs with each other."""
     if len({plan.run for plan in plans}) < len(plans):
         raise InputError("a run is named twice")
+    without_shots = [plan for plan in plans if plan.study and plan.provider and not store.collected(plan.run)]
+    if len(without_shots) < len(plans):  # one failed job must not hide the rest of a study
+        for plan in without_shots:
+            watcher.warn(f"arm {plan.arm.name} has no shots, so run {plan.run} is left out")
+        plans = [plan for plan in plans if plan not in without_shots]
     runs = [_report_run(compare_run(plan, store, watcher, game=game), store) for plan in plans]
     if len(runs) < 2:
         return Comparison(runs, None)
