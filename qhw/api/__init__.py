@@ -6,15 +6,12 @@ file may be given as a keyword, such as `backend="fake_kingston"` or `shots=1000
 """
 
 from qhw.api.banking import bank
-from qhw.api.games import check, compile, exact, generate
+from qhw.api.games import backends, check, compile, exact, generate, init
 from qhw.api.playing import Game, replay
 from qhw.api.results import Certificate, ExactResult, GameResult, RunResult
-from qhw.api.running import certify, collect, estimate, reconcile, run, submit
-from qhw.api.setup import backends, init
-from qhw.api.sharing import delete, import_runs
-from qhw.api.stored import cancel, compare, export, report, runs, show, status
+from qhw.api.running import certify, collect, estimate, reconcile, run, study, submit
+from qhw.api.stored import cancel, compare, delete, export, import_runs, report, runs, show, status
 from qhw.api.strategy import match, solve, tournament
-from qhw.api.studies import study
 from qhw.api.summaries import ComparisonResult, StudyResult
 from qhw.app.banking import BankStatement
 from qhw.games.q3t.solution import Solution

@@ -22,7 +22,7 @@ from qhw.files.game_files import Source
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
 from qhw.report.results.judged import JudgedRun
-from qhw.report.results.study import RankedStudy
+from qhw.report.results.ranking import RankedStudy
 from qhw.store.store import Store
 from qhw.store.studies import load_arms, names_a_study
 

@@ -16,13 +16,13 @@ from qhw._util.frozen import Frozen, Value
 from qhw._util.text import counted, percent
 from qhw.errors import InputError
 from qhw.program.parts import Program
-from qhw.report.results import frames
 from qhw.report.results.certificates import CertifiedGame
+from qhw.report.results.export import exact_frame, game_frame, run_frame
 from qhw.report.results.judged import Counts, ExactGame, JudgedGame, JudgedRun, pooled_impossible
 from qhw.report.text import games as text
 from qhw.report.text.blocks import Block, Heading, Paragraph, faint, plain
 from qhw.report.text.certificates import assumptions, certificate_blocks, states_table
-from qhw.report.text.phrases import origin_phrase
+from qhw.report.text.phrases import run_title
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,7 +70,7 @@ class ExactResult(ExactGame):
 
     def to_pandas(self, per: str = "board") -> DataFrame:
         """A table of the exact chances, with a row for each "board" or "verdict"."""
-        return frames.exact_frame([self], per=per)
+        return exact_frame([self], per=per)
 
     def plot(self) -> Figure:
         """The verdicts' chances as a Matplotlib figure."""
@@ -87,7 +87,7 @@ class ExactResults(list[ExactResult]):
 
     def to_pandas(self, per: str = "verdict") -> DataFrame:
         """A table of the exact chances, with a row for each "verdict" or "board" of each game."""
-        return frames.exact_frame(self, per=per)
+        return exact_frame(self, per=per)
 
     def __repr__(self) -> str:
         return super().__repr__() if len(self) <= 3 else f"[{self[0]!r}, and {len(self) - 1:,} more]"
@@ -113,7 +113,7 @@ class GameResult(_FromRun, JudgedGame):
 
     def to_pandas(self) -> DataFrame:
         """A table with a row for each board. The run's own `to_pandas` adds the settings and the circuit."""
-        return frames.game_frame(self)
+        return game_frame(self)
 
     def plot(self) -> Figure:
         """The verdicts with their 95% intervals, beside the ideal, as a Matplotlib figure."""
@@ -132,7 +132,7 @@ class Certificate(_FromRun, CertifiedGame):
 
     def to_pandas(self) -> DataFrame:
         """A table with a row for each state."""
-        return frames.game_frame(self)
+        return game_frame(self)
 
     def plot(self) -> Figure:
         """Each state's fidelity bound with its confidence limit, as a Matplotlib figure."""
@@ -166,13 +166,13 @@ class RunResult(JudgedRun[Played], Generic[Played]):
         """
         if self._plan is None:
             raise InputError(f'this result does not hold its run\'s settings; use qhw.show("{self.run}").to_pandas()')
-        return frames.run_frame(self._plan, self, per=per)
+        return run_frame(self._plan, self, per=per)
 
     def plot(self) -> Figure:
         """A Matplotlib figure with error bars: of one game's verdicts or states, or of each game of a batch."""
         from qhw.report.draw.plots import plot_run
 
-        return plot_run(self, f"Run {self.run}: {origin_phrase(self)}")
+        return plot_run(self, run_title(self))
 
     def __repr__(self) -> str:
         origin = self.origin if self.origin == "imported" else f"{self.origin} ({self.backend})"
@@ -195,7 +195,7 @@ def public_exact(game: ExactGame) -> ExactResult:
 
 
 def public_run(run: JudgedRun[Any]) -> RunResult[Any]:
-    source = f"Run {run.run}: {origin_phrase(run)}"
+    source = run_title(run)
 
     def public(game: JudgedGame | CertifiedGame) -> GameResult | Certificate:
         if isinstance(game, CertifiedGame):

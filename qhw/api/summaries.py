@@ -12,8 +12,8 @@ from qhw._util.text import counted, percent, printable
 from qhw.analysis.game_comparison import ComparedShare
 from qhw.api.results import ALL_ROWS, html_of
 from qhw.errors import InputError
-from qhw.report.results.frames import data_frame
-from qhw.report.results.study import RankedStudy, study_rows
+from qhw.report.results.export import data_frame
+from qhw.report.results.ranking import RankedStudy, study_rows
 from qhw.report.text.blocks import Heading, TextTable, plain
 from qhw.report.text.phrases import NO_CHECK, share_text
 from qhw.report.text.rankings import share_with_interval, study_blocks, study_heading

@@ -69,7 +69,7 @@ def write_report(
 
     `plot_kinds` chooses among the plots, and by default all are saved. Returns the number of plots.
     """
-    from qhw.report.draw.saving import certificate_plots, comparison_plots, parse_kinds, save_plots
+    from qhw.report.draw.figures import certificate_plots, comparison_plots, parse_kinds, save_plots
     from qhw.report.page.pages import write_certificate_page, write_certificate_pages, write_game_pages, write_page
     from qhw.report.results.comparison import compare_runs
     from qhw.report.results.judging import run_result

@@ -28,7 +28,7 @@ from qhw.files.game_files import Source
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Arm, Plan, Setting, setting_of
 from qhw.program.parts import Program
-from qhw.report.results.study import RankedStudy, study_result
+from qhw.report.results.ranking import RankedStudy, study_result
 from qhw.store.studies import find_study, load_arms, mark_reported, names_a_study
 
 Study = str | os.PathLike[str] | Mapping[str, Any]

@@ -23,9 +23,10 @@ def compare(
     The prediction is a simulation of a run's own circuits, with the calibration that it was planned on.
     """
     from qhw.app.reporting import with_mitigation
-    from qhw.cli.comparison_view import show_comparison
+    from qhw.cli.run_view import show_blocks, show_warnings
     from qhw.cli.watching import running
     from qhw.report.results.comparison import compare_runs
+    from qhw.report.text.comparisons import comparison_blocks
     from qhw.store.studies import load_plans
 
     with running() as runner:
@@ -34,7 +35,9 @@ def compare(
     if as_json:
         print_json(comparison.to_json())
     else:
-        show_comparison(comparison, full=full)
+        show_blocks(comparison_blocks(comparison, full=full))
+        for run in comparison.runs if full or not comparison.across else ():
+            show_warnings(run.result)
 
 
 def report(

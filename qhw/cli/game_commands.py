@@ -1,17 +1,25 @@
-"""Commands that look at games and run nothing."""
+"""Commands that write games or look at them, and run nothing."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from qhw._util.text import counted
-from qhw.cli.options import Games, Json, SkipInvalid, configured
-from qhw.cli.terminal import print_json, show
+from qhw._util.advice import Call
+from qhw._util.text import counted, one_of, path_text
+from qhw.cli.options import Games, Json, RulesName, SetKeys, SkipInvalid, configured, parse_game_keys
+from qhw.cli.terminal import print_json, progress_bar, show, table
 from qhw.config import Config
 from qhw.errors import InputError
 
 _MOST_IN_FULL = 2
+Power = Annotated[
+    Literal["quantum", "classical"], typer.Option(case_sensitive=False, help="A classical side only measures")
+]
+Colour = Literal["white", "black"]
+
+_MOST_MOVES_SHOWN = 12
 
 
 def check(games: Games, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
@@ -88,3 +96,94 @@ def compile_games(
     else:
         show(*map(str, paths))
         show(*dict.fromkeys(note for circuit in circuits for note in circuit.legend["notes"]), style="dim")
+
+
+def generate(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .yaml, .json or .jsonl file; replaced if it exists")],
+    rules: RulesName = "q3t",
+    games: Annotated[int, typer.Option(metavar="N", help="How many games to write")] = 100,
+    moves: Annotated[str, typer.Option(metavar="N|A-B", help="The number of moves in each game, or a range")] = "4-12",
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="The same seed gives the same file; by default one is drawn")
+    ] = None,
+    entangled: Annotated[
+        str | None, typer.Option(metavar="N|A-B", help="The size of each game's largest entangled group, or a range")
+    ] = None,
+    checked: Annotated[bool, typer.Option("--checked", help="Only games that can show an error")] = False,
+    outcomes: Annotated[
+        Literal["recorded", "open"],
+        typer.Option(case_sensitive=False, help="Write down how each measurement fell, or leave it to each shot"),
+    ] = "recorded",
+    keys: SetKeys = None,
+    author: Annotated[str | None, typer.Option(metavar="NAME", help="The author of every game")] = None,
+    tags: Annotated[
+        list[str] | None, typer.Option("--tag", metavar="TEXT", help="A tag for every game; may be repeated")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write random legal games, all different, to one file."""
+    from qhw.app.generating import generate_games
+
+    generated = generate_games(
+        rules,
+        games,
+        moves,
+        seed,
+        entangled=entangled,
+        checked=checked,
+        outcomes=outcomes,
+        keys=parse_game_keys(keys),
+        author=author,
+        tags=tags,
+        out=out,
+        progress=partial(progress_bar().update, "generating"),
+    )
+    rules = generated.games[0].rules
+    if as_json:
+        listed = [{"name": game.name, "rules": game.rules, "moves": list(game.moves)} for game in generated.games]
+        print_json({"format": 1, "file": path_text(out), "rules": rules, "seed": generated.seed, "games": listed})
+        return
+    lengths = [len(game.moves) for game in generated.games]
+    length = counted(max(lengths), "move")
+    if min(lengths) < max(lengths):
+        length = f"{min(lengths)} to {length}"
+    show(f"Wrote {counted(games, 'game')} of {rules} to {out}, with {length} each (seed {generated.seed}).")
+    show(f"To run them: {Call('run', out)}", style="dim")
+
+
+def solve(
+    game: Annotated[
+        str | None, typer.Argument(metavar="GAME", help="A recorded history; by default the empty board")
+    ] = None,
+    white: Power = "quantum",
+    black: Power = "quantum",
+    first: Annotated[
+        Colour | None, typer.Option(case_sensitive=False, help="By default the game's opener, or white")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Give Q3T's exact value under best play, and the best moves."""
+    from qhw.app.strategy import solve_position
+    from qhw.cli.watching import TerminalWatcher
+
+    found = solve_position(game or None, TerminalWatcher(), white=white, black=black, first=first)
+    if as_json:
+        print_json(found.to_json() | {"white": white, "black": black})
+        return
+    if found.value > 0:
+        leader = "White is ahead"
+    elif found.value < 0:
+        leader = "Black is ahead"
+    else:
+        leader = "Neither side is ahead"
+    show(f"Value {found.value} = {float(found.value):+.4f}: White's chance of a win less Black's.", style="bold")
+    if found.to_move is None:
+        show("The game is over.")
+        return
+    show(
+        f"{leader}, with White {white} and Black {black}.", f"Best for {found.to_move}: {one_of(found.best_moves)}", ""
+    )
+    rows = [(move, str(value), f"{float(value):+.4f}") for move, value in found.moves.items()]
+    show(table(["move", "value", ""], rows[:_MOST_MOVES_SHOWN]))
+    if len(rows) > _MOST_MOVES_SHOWN:
+        show(f"and {len(rows) - _MOST_MOVES_SHOWN} more; --json lists them", style="dim")

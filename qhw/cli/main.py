@@ -14,22 +14,16 @@ from qhw.cli import (
     bank_command,
     contest_commands,
     game_commands,
-    generate_command,
-    handover_commands,
     play_command,
     replay_command,
     run_commands,
     serve_command,
     setup_commands,
     store_commands,
-    strategy_commands,
-    study_command,
 )
 from qhw.cli.help import SectionedGroup
 from qhw.cli.options import SWITCHES, Command
-from qhw.cli.spelling import ShellSpelling
-from qhw.cli.streams import OutputFailed, guard_streams
-from qhw.cli.terminal import complain, progress_bar
+from qhw.cli.terminal import OutputFailed, ShellSpelling, complain, guard_streams, progress_bar
 from qhw.errors import NotFinished, QhwError
 from qhw.version import __version__
 
@@ -56,7 +50,7 @@ def _add_commands(heading: str, **commands: Callable[..., None]) -> None:
 _add_commands(
     "Write and inspect games",
     init=setup_commands.init,
-    generate=generate_command.generate,
+    generate=game_commands.generate,
     check=game_commands.check,
     exact=game_commands.exact,
     compile=game_commands.compile_games,
@@ -65,7 +59,7 @@ _add_commands(
     "Run and play, on a simulator or a device",
     run=run_commands.run,
     certify=run_commands.certify,
-    study=study_command.study,
+    study=run_commands.study,
     play=play_command.play,
     serve=serve_command.serve,
     bank=bank_command.bank,
@@ -92,14 +86,14 @@ _add_commands(
 )
 _add_commands(
     "Take in and remove runs",
-    **{"import": handover_commands.import_runs},
-    delete=handover_commands.delete,
+    **{"import": store_commands.import_runs},
+    delete=store_commands.delete,
 )
 _add_commands(
     "Explore strategy",
     match=contest_commands.match,
     tournament=contest_commands.tournament,
-    solve=strategy_commands.solve,
+    solve=game_commands.solve,
 )
 
 

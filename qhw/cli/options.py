@@ -1,4 +1,4 @@
-"""The arguments and flags that commands share."""
+"""The arguments and flags that commands share, and the values that the shell offers for them on Tab."""
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -10,22 +10,46 @@ import typer
 from typer.core import TyperOption
 
 from qhw._util.text import keyword, quoted
-from qhw.cli import completion
 from qhw.cli.help import ADVANCED, COMMON, SectionedCommand
 from qhw.cli.terminal import complain
 from qhw.config import FLAG_KEYS, Config, load_config
-from qhw.errors import InputError
+from qhw.errors import InputError, QhwError
+
+_MOST_RUNS_OFFERED = 200
+
+
+def _backend_names() -> list[str]:
+    """The backends that can be named without asking IBM."""
+    from qhw.backends.registry import LEAST_BUSY
+    from qhw.devices.snapshots import snapshot_names
+
+    return ["ideal", "classical", LEAST_BUSY, *snapshot_names()]
+
+
+def _run_ids() -> list[str]:
+    """The newest runs' ids. Pressing Tab neither creates a store nor reports a damaged one."""
+    from qhw._util.paths import home
+    from qhw.store.store import Store
+
+    try:
+        if not home().is_dir():
+            return []
+        with Store() as store:
+            return ["latest", *(row.run for row in store.runs(most=_MOST_RUNS_OFFERED))]
+    except (QhwError, OSError):
+        return []
+
 
 Games = Annotated[
     list[str], typer.Argument(help="Game files, folders of them, or - for standard input", metavar="GAMES")
 ]
 Run = Annotated[
-    str, typer.Argument(help="A run's id, the start of it, or latest", metavar="RUN", autocompletion=completion.run_ids)
+    str, typer.Argument(help="A run's id, the start of it, or latest", metavar="RUN", autocompletion=_run_ids)
 ]
 Runs = Annotated[
     list[str],
     typer.Argument(
-        help="Runs' ids, the start of each, latest, or a study's id", metavar="RUN", autocompletion=completion.run_ids
+        help="Runs' ids, the start of each, latest, or a study's id", metavar="RUN", autocompletion=_run_ids
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else")]
@@ -80,7 +104,7 @@ _METAVARS = {
     "shots": "N",
     "simulator": "NAME",
 }
-_COMPLETIONS = {"backend": completion.backend_names, "layout_from": completion.run_ids}
+_COMPLETIONS = {"backend": _backend_names, "layout_from": _run_ids}
 
 SWITCHES = [f"--{key.replace('_', '-')}" for key, field in Config.model_fields.items() if field.annotation is bool]
 _LONGEST_VALUE_SHOWN = 40  # an API key that was typed by mistake is longer

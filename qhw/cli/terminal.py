@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import io
 import json
+import os
+import shlex
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TextIO
 
 from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from qhw._util.advice import Spelling
 from qhw._util.text import printable
+from qhw.errors import QhwError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -103,3 +109,82 @@ class ProgressBar:
 @cache
 def progress_bar() -> ProgressBar:
     return ProgressBar()
+
+
+class OutputFailed(QhwError):
+    """Standard output cannot be written. Commands print only what they have stored, so nothing is lost."""
+
+    def __init__(self, error: OSError) -> None:
+        super().__init__(
+            f"standard output cannot be written: {error.strerror}. Any run that was made is stored; see `qhw runs`"
+        )
+        self.reader_left = isinstance(error, BrokenPipeError)
+
+
+class _GuardedFile(io.FileIO):
+    """Discards all that follows a failed write, or Python would fail again as it flushes at exit."""
+
+    def __init__(self, descriptor: int, *, essential: bool) -> None:
+        super().__init__(descriptor, "w", closefd=False)
+        self._essential, self._failed = essential, False
+
+    def write(self, data: Any, /) -> int:
+        if not self._failed:
+            try:
+                return super().write(data)
+            except OSError as error:
+                self._failed = True
+                if self._essential:
+                    raise OutputFailed(error) from None
+        return len(data)
+
+
+@contextmanager
+def guard_streams() -> Iterator[None]:
+    """A failure of standard output raises OutputFailed. One of standard error is ignored, so that a run goes on."""
+    before = sys.stdin, sys.stdout, sys.stderr
+    # A closed stream gets the null device, read-only: reads end at once and writes fail. Opened in this order, each
+    # takes its own descriptor, which would otherwise go to the next file that is opened and receive stray output.
+    stdin, stdout, stderr = streams = [stream or _open_null() for stream in before]
+    for stream in streams:
+        if isinstance(stream, io.TextIOWrapper) and not stream.closed:
+            with suppress(io.UnsupportedOperation):  # input that has been read from already
+                stream.reconfigure(errors="replace")  # a character that the locale lacks should not end the command
+    sys.stdin, sys.stdout, sys.stderr = stdin, _guard(stdout, essential=True), _guard(stderr, essential=False)
+    try:
+        yield
+    finally:
+        sys.stdin, sys.stdout, sys.stderr = before
+
+
+def _open_null() -> TextIO:
+    return open(os.open(os.devnull, os.O_RDONLY), encoding="utf-8", closefd=False)
+
+
+def _guard(stream: TextIO, *, essential: bool) -> TextIO:
+    try:
+        descriptor = stream.fileno()
+    except (OSError, ValueError):  # held in memory
+        return stream
+    if stream.isatty():  # Windows' console is not a plain file
+        return stream
+    buffer = io.BufferedWriter(_GuardedFile(descriptor, essential=essential))
+    return io.TextIOWrapper(buffer, encoding=stream.encoding, errors="replace", line_buffering=True)
+
+
+class ShellSpelling(Spelling):
+    """The spelling that `qhw._util.advice` uses while the command line runs."""
+
+    def option(self, name: str, value: object) -> str:
+        flag = name.replace("_", "-")
+        if value is None or value is True:
+            return f"--{flag}"
+        if isinstance(value, Mapping):  # the keys of a game
+            return " ".join(f"--set {shlex.quote(f'{key}={each}')}" for key, each in value.items())
+        if value is False:
+            return f"--no-{flag}"
+        return f"--{flag} {shlex.quote(str(value))}"
+
+    def call(self, command: str, arguments: Sequence[object], options: Mapping[str, object]) -> str:
+        words = ["qhw", command, *(shlex.quote(str(argument)) for argument in arguments)]
+        return " ".join(words + [self.option(name, value) for name, value in options.items()])

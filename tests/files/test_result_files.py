@@ -19,7 +19,7 @@ from qiskit_ibm_runtime.decoders.executor.decoder import AVAILABLE_DECODERS
 import qhw
 from qhw import limits
 from qhw._util.advice import use_spelling
-from qhw.cli.spelling import ShellSpelling
+from qhw.cli.terminal import ShellSpelling
 from qhw.files.results import Selection, open_result, parse_bit_order
 from tests.execution.test_reconcile import npy, primitive, with_array
 

@@ -45,7 +45,7 @@ def test_workers_keep_the_order_the_spelling_and_errors_and_start_none_of_their_
     script = """
         from qhw import BackendError, InputError
         from qhw._util.advice import option, use_spelling
-        from qhw.cli.spelling import ShellSpelling
+        from qhw.cli.terminal import ShellSpelling
         def work(number):
             if number == 4:
                 raise InputError(option("dry_run"))

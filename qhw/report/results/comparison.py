@@ -11,10 +11,9 @@ from qhw.execution.watcher import Watcher
 from qhw.planning.passes import DEFERRED_NOTE
 from qhw.planning.plan import Plan
 from qhw.report.results.comparison_json import encode
-from qhw.report.results.conclusions import run_conclusion, side_by_side_conclusion, uncertainty_phrase
 from qhw.report.results.judged import JudgedGame, JudgedRun, labels_json
 from qhw.report.results.judging import assemble_run_result, game_result, miscount_notes
-from qhw.report.results.notes import lasting_warnings
+from qhw.report.results.notes import lasting_warnings, run_conclusion, side_by_side_conclusion, uncertainty_phrase
 from qhw.report.results.ranking import name_runs, ranking_conclusion, ranking_json
 from qhw.store.store import Store
 

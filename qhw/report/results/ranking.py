@@ -1,22 +1,29 @@
-"""A ranking in sentences and as JSON. A study and a comparison of several runs both read this way."""
+"""A ranking in sentences and as JSON, and the result of a study. A comparison of several runs reads the same way."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from qhw._util.advice import option
 from qhw._util.text import counted, one_of, percent, quoted
 from qhw.analysis.error_rates import FEWEST_GAMES
-from qhw.analysis.ranking import Entrant, Ranking, Standing
+from qhw.analysis.ranking import Entrant, Ranking, Standing, rank_runs
 from qhw.config import Config
+from qhw.errors import InputError
+from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Plan, name_arm, setting_of
 from qhw.planning.studies import chip_of
+from qhw.report.results.columns import TidyRow, fact_columns
 from qhw.report.results.comparison_json import encode
 from qhw.report.results.notes import lasting_warnings
+from qhw.store.ledger import Ledger
+from qhw.store.store import Store
 
 _NOT_IN_NAMES = {"seed", "label", "max_qpu_seconds", "account", "instance", "scheduler", "layout_from", "mitigate"}
 _CHANGING_THE_CHECKS = ("verify", "feed_forward")
 _MOST_WARNINGS = 3  # of one kind, or of one run, which may have one for every game
+_INTERVALS = ("impossible", "behind_best", "measurement_error", "two_qubit_gate_error", "difference", "ratio")
 
 
 def name_runs(plans: Sequence[Plan]) -> list[Entrant]:
@@ -149,3 +156,109 @@ def _standing_json(standing: Standing) -> dict[str, Any]:
         "measurement_error": encode(standing.rates.measurement),
         "two_qubit_gate_error": encode(standing.rates.two_qubit_gate),
     }
+
+
+@dataclass(frozen=True, repr=False)
+class RankedStudy:
+    """A study's arms, ranked by their impossible shots, with the effect of each setting.
+
+    Attributes:
+        study: The id under which it is stored.
+        state: "done", or the state of an arm that is not.
+        runs: Each arm's run id by the arm's name, the best first.
+        jobs: How many jobs it has on hardware. Arms share them where they can.
+        qpu_seconds: What all of them were charged, or None if the provider does not say.
+        sentence: The finding.
+        notes: What a reader should know before trusting it.
+    """
+
+    study: str
+    state: str
+    runs: dict[str, str]
+    jobs: int
+    qpu_seconds: float | None
+    sentence: str
+    notes: tuple[str, ...]
+    _bill: str = field(compare=False)
+    _ranking: Ranking = field(compare=False)
+
+    def to_json(self) -> dict[str, Any]:
+        """The document that `qhw study --json` prints."""
+        facts = {"study": self.study, "state": self.state, "jobs": self.jobs, "qpu_seconds": self.qpu_seconds}
+        return {"format": 1, **facts, **ranking_json(self._ranking), "notes": list(self.notes)}
+
+
+def study_rows(study: RankedStudy, per: str) -> Iterator[TidyRow]:
+    """A tidy table with a row for each "arm", each "effect", or each "game" in each arm."""
+    if per not in ("arm", "effect", "game"):
+        raise InputError('per: must be "arm", "effect" or "game"')
+    return _game_rows(study._ranking) if per == "game" else map(_flatten, study.to_json()[f"{per}s"])
+
+
+def _game_rows(ranking: Ranking) -> Iterator[TidyRow]:
+    for standing in ranking.standings:
+        name, settings, plan = standing.entrant
+        places = {program.game.name: index for index, program in enumerate(plan.programs)}
+        for game, errors in standing.games.items():
+            row = {"arm": name, **settings, "run": plan.run, "origin": plan.origin, "game": game} | {
+                "shots_taken": errors.shots,
+                "impossible": errors.share,
+                "checked_measurements": errors.measurements,
+                "two_qubit_gates": errors.two_qubit_gates,
+            }
+            yield row | {key: value for key, value in fact_columns(plan, places[game]).items() if key not in row}
+
+
+def study_result(arms: Sequence[Plan], store: Store, watcher: Watcher) -> RankedStudy:
+    """Rank the arms on the shots that they have so far."""
+    ranking = rank_runs(name_runs(arms), store, watcher)
+    ledgers = [Ledger(store, arm.run, jobs=len(arm.jobs)) for arm in arms]
+    bills = {ledger.bill for ledger in ledgers}
+    return RankedStudy(
+        study=arms[0].arm.study,
+        state=next((ledger.state for ledger in ledgers if ledger.state != "done"), "done"),
+        runs={each.entrant.name: each.entrant.plan.run for each in ranking.standings},
+        jobs=len({job.shared for arm in arms for job in arm.jobs} - {None}),
+        qpu_seconds=None if "missing" in bills else round(sum(ledger.seconds_charged for ledger in ledgers), 3),
+        sentence=ranking_conclusion(ranking),
+        notes=(*ranking_notes(ranking), *_notes_on_arms(arms)),
+        _bill=next(bill for bill in ("missing", "pending", "approximate", "exact") if bill in bills),
+        _ranking=ranking,
+    )
+
+
+def _notes_on_arms(arms: Sequence[Plan]) -> Iterator[str]:
+    if len(arms) < arms[0].arm.arms:
+        yield f"The store has only {len(arms)} of the study's {arms[0].arm.arms} arms."
+    if any(arm.config.noise_scale != 1 and not arm.device for arm in arms):
+        yield "noise_scale does nothing without a device's noise; choose a snapshot such as fake_kingston."
+    if any(arm.config.dynamical_decoupling and arm.origin == "simulated" for arm in arms):
+        yield "Dynamical decoupling is not simulated, so it has no effect on a simulated arm."
+    if len({arm.config.mitigate for arm in arms}) > 1:
+        yield "Impossible shots are counted before mitigation, so mitigate has no effect on them."
+    on_device = defaultdict(list)
+    for arm in (arm for arm in arms if arm.origin == "hardware" and arm.jobs):
+        on_device[arm.backend].append({job.shared for job in arm.jobs})
+    for device, jobs in on_device.items():
+        if len(jobs) < 2:
+            continue
+        if all(each == jobs[0] for each in jobs):
+            yield f"The arms on {device} took turns within the same jobs, so drift fell on them alike."
+        else:
+            yield (
+                f"The arms on {device} could not share every job, which has one number of shots and one choice of "
+                "decoupling. Drift between jobs is part of any gap; set repeats to measure it."
+            )
+
+
+def _flatten(record: dict[str, Any]) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for key, value in record.items():
+        if key == "settings":
+            row |= value
+        elif key in _INTERVALS:
+            for part, suffix in ("value", ""), ("low", "_low"), ("high", "_high"):
+                row[key + suffix] = value[part] if value else float("nan")
+        else:
+            row.setdefault(key, value)
+    return row

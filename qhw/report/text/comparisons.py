@@ -4,13 +4,65 @@ from collections.abc import Iterator
 
 from qhw._util.advice import Call, Placeholder, option
 from qhw._util.intervals import Chance
-from qhw._util.text import percent
+from qhw._util.text import counted, percent
 from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison
 from qhw.analysis.pooling import BatchSummary
-from qhw.report.results.comparison import RunReport
-from qhw.report.results.notes import describe_cut_prediction, describe_sample, mitigation_notes
-from qhw.report.text.blocks import TextTable
-from qhw.report.text.phrases import COMPUTED, NO_CHECK, first_few, ideal_text, p_text, share_text, with_labels
+from qhw.report.results.comparison import Comparison, RunReport
+from qhw.report.results.notes import (
+    coherence_caveat,
+    describe_cut_prediction,
+    describe_sample,
+    mitigation_notes,
+    run_conclusion,
+)
+from qhw.report.text.blocks import BLANK, Block, Heading, Paragraph, TextTable, faint, spaced
+from qhw.report.text.errors import blame_tables, device_tables
+from qhw.report.text.phrases import (
+    COMPUTED,
+    NO_CHECK,
+    first_few,
+    ideal_text,
+    p_text,
+    run_title,
+    share_text,
+    with_labels,
+)
+from qhw.report.text.rankings import across_tables
+
+_MOST_QUBITS = 24
+
+
+def comparison_blocks(comparison: Comparison, *, full: bool) -> Iterator[Block]:
+    """Each run's tables and conclusion, and then those that compare the runs.
+
+    Of several runs, only the ranking and each one's conclusion are given, unless `full` is set.
+    """
+    runs, across = comparison.runs, comparison.across
+    if not across:
+        yield from _run_blocks(runs[0])
+        return
+    if full:
+        yield from (block for run in runs for block in (*_run_blocks(run), BLANK))
+        yield from (Heading("The runs side by side"), *spaced(across_tables(across)))
+    else:
+        yield Heading(f"{counted(len(runs), 'run')} side by side")
+        yield from (*spaced(across_tables(across, each_game=False)), BLANK, Paragraph("Each run by itself", "strong"))
+        for name, run in zip(across.names, runs, strict=True):
+            yield Paragraph(f"{name}: {run_conclusion(run, with_caveat=False)}")
+        yield from faint(dict.fromkeys(filter(None, map(coherence_caveat, runs))))
+        yield Paragraph("For each run's tables and each game's figures, add --full.", "faint")
+    yield from (BLANK, Paragraph(across.sentence, "strong"))
+
+
+def _run_blocks(run: RunReport) -> Iterator[Block]:
+    yield Heading(run_title(run.result))
+    if len(run.games) == 1:
+        yield from (Paragraph(run.games[0].name), *spaced(figure_tables(run.games[0])))
+    else:
+        yield Paragraph(f"{counted(len(run.games), 'game')}; for one in full, add --game NAME")
+        yield from spaced([games_table(run), *figure_tables(run.batch)])
+    yield from spaced([*blame_tables(run), *device_tables(run, most_qubits=_MOST_QUBITS)])
+    yield from (BLANK, *faint(batch_remarks(run)), BLANK, Paragraph(run.sentence, "strong"))
 
 
 def _maybe_percent(share: Chance | float | None) -> str:

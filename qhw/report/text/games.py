@@ -26,14 +26,14 @@ from qhw.report.text.blocks import (
     plain,
 )
 from qhw.report.text.certificates import certificates_blocks
-from qhw.report.text.phrases import COMPUTED, NO_CHECK, byline, ideal_text, origin_phrase, share_text, span, with_labels
+from qhw.report.text.phrases import COMPUTED, NO_CHECK, byline, ideal_text, run_title, share_text, span, with_labels
 
 _MOST_WARNINGS = 10
 
 
 def run_blocks(result: JudgedRun[Any], *, for_more: str) -> Iterator[Block]:
     """A few games in full, or a batch as one table, under which `for_more` says how to see the rest."""
-    yield Paragraph(f"Run {result.run}: {origin_phrase(result)}", "strong")
+    yield Paragraph(run_title(result), "strong")
     yield from faint(result.notes)
     if result.purpose == "certify":
         yield from certificates_blocks(result.games, for_more=for_more)

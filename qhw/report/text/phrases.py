@@ -42,6 +42,10 @@ def charge_phrase(seconds: float | None, bill: str) -> str:
     return f"{seconds:g} s of QPU time charged"
 
 
+def run_title(result: JudgedRun[Any]) -> str:
+    return f"Run {result.run}: {origin_phrase(result)}"
+
+
 def origin_phrase(result: JudgedRun[Any]) -> str:
     """Where the shots came from, in words that cannot pass a simulation off as hardware."""
     if result.purpose == "certify":

@@ -7,8 +7,7 @@ from qhw._util.text import counted, one_of
 from qhw.analysis.ranking import Ranking
 from qhw.planning.plan import setting_text
 from qhw.report.results.comparison import Across
-from qhw.report.results.ranking import ranking_notes
-from qhw.report.results.study import RankedStudy
+from qhw.report.results.ranking import RankedStudy, ranking_notes
 from qhw.report.text.blocks import BLANK, Block, Breakable, Heading, Paragraph, TextTable, faint, spaced
 from qhw.report.text.phrases import NO_CHECK, ORIGINS, charge_phrase, first_few, p_text, share_text
 
