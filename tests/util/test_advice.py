@@ -13,7 +13,7 @@ def test_no_string_below_the_command_line_names_a_flag():
     found = []
     for path in (ROOT / "qhw").rglob("*.py"):
         # A page's recipe is a shell command, whoever wrote the page.
-        if path.is_relative_to(ROOT / "qhw/cli") or path == ROOT / "qhw.report.page.pages.py":
+        if path.is_relative_to(ROOT / "qhw/cli") or path == ROOT / "qhw/report/page/pages.py":
             continue
         nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}

@@ -50,7 +50,7 @@ def comparison_blocks(comparison: Comparison, *, full: bool) -> Iterator[Block]:
         for name, run in zip(across.names, runs, strict=True):
             yield Paragraph(f"{name}: {run_conclusion(run, with_caveat=False)}")
         yield from faint(dict.fromkeys(filter(None, map(coherence_caveat, runs))))
-        yield Paragraph("For each run's tables and each game's figures, add --full.", "faint")
+        yield Paragraph(f"For each run's tables and each game's figures, add {option('full')}.", "faint")
     yield from (BLANK, Paragraph(across.sentence, "strong"))
 
 
@@ -59,7 +59,9 @@ def _run_blocks(run: RunReport) -> Iterator[Block]:
     if len(run.games) == 1:
         yield from (Paragraph(run.games[0].name), *spaced(figure_tables(run.games[0])))
     else:
-        yield Paragraph(f"{counted(len(run.games), 'game')}; for one in full, add --game NAME")
+        yield Paragraph(
+            f"{counted(len(run.games), 'game')}; for one in full, add {option('game', Placeholder('NAME'))}"
+        )
         yield from spaced([games_table(run), *figure_tables(run.batch)])
     yield from spaced([*blame_tables(run), *device_tables(run, most_qubits=_MOST_QUBITS)])
     yield from (BLANK, *faint(batch_remarks(run)), BLANK, Paragraph(run.sentence, "strong"))
