@@ -82,11 +82,6 @@ class Chip:
             cnot=_typical_seconds(device, ["cz", "ecr", "cx"]) + _typical_seconds(device, [pulse_name]),
         )
 
-    @property
-    def largest_piece(self) -> int:
-        """How many qubits working couplers join, at most."""
-        return self.topology.largest_piece
-
 
 def _errors(device: Device, name: str) -> Floats:
     gates = (device.gate_table.get((name, (qubit,))) for qubit in range(len(device.qubits)))

@@ -3,18 +3,20 @@
 It chooses sites for a circuit alone on the chip, and for as many side by side as are worth it.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from functools import partial
 from math import expm1
 from operator import itemgetter
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from qhw.compiler.chip import Chip
+from qhw._util.parallel import local_map
+from qhw.compiler.chip import Chip, Durations
 from qhw.compiler.groups import WireGroup, join_groups, routed_ops, split_into_groups
 from qhw.compiler.native import choose_measurements, to_native_gates
-from qhw.compiler.routing import Pattern, Route, route_patterns
-from qhw.compiler.sites import EmbeddingCache, Site, Sites
+from qhw.compiler.routing import Route, route_patterns
+from qhw.compiler.sites import EmbeddingCache, Site, Sites, Usage, count_usage
 from qhw.devices.timing import crowding_cost, has_conditions, waits_side_by_side
 from qhw.program.ops import Op
 
@@ -30,8 +32,27 @@ _MOST_CARRIED_SLACK = 0.25
 Placement = list[Site]
 """A site for each group of a circuit."""
 
-Crowding = Callable[[Sequence[Placement]], Sequence[float]]
-"""For circuits side by side: what waiting for the others adds to each one's cost."""
+_Routed = list[tuple[WireGroup, list[Route]]]
+"""The groups of a circuit, each with its routes."""
+
+
+class DoesNotFit(Exception):
+    """The circuits with these indices have no place on the chip, even alone."""
+
+    def __init__(self, circuits: Sequence[int]) -> None:
+        super().__init__(circuits)
+        self.circuits = circuits
+
+
+class _Candidate(NamedTuple):
+    """A circuit that waits for a place."""
+
+    sites: list[Sites]  # of each group
+    alone: Placement
+
+    @property
+    def qubit_count(self) -> int:
+        return sum(sites.qubit_count for sites in self.sites)
 
 
 def place(
@@ -41,9 +62,62 @@ def place(
 
     `frugal` is for when executions are cheap. It makes `auto` keep to the better qubits, and so take more circuits.
     """
-    groups = [split_into_groups(ops) for ops in circuits]
-    device_circuits = pack_circuits(groups, chip, pack, partial(_crowding, chip=chip), frugal=frugal)
-    return [[_placed(each, chip) for each in together] for together in device_circuits]
+    cache = EmbeddingCache(chip)
+    auto = _AutoPacker(cache, frugal=frugal)
+    waiting: list[_Candidate] = []
+    left, placed = len(circuits), []
+    with closing(_candidates(circuits, cache)) as candidates:
+        while left:
+            # Candidates hold large arrays, so they are made only as far ahead as could share the chip.
+            while len(waiting) < left and sum(candidate.qubit_count for candidate in waiting) <= len(chip.usable):
+                waiting.append(next(candidates))
+            placements = auto.fill(waiting, left=left) if pack == "auto" else _as_many_as_fit(waiting[:pack], cache)
+            del waiting[: len(placements)]
+            left -= len(placements)
+            placed.append([_placed(each, chip) for each in placements])
+    return placed
+
+
+def _candidates(circuits: Sequence[Sequence[Op]], cache: EmbeddingCache) -> Generator[_Candidate, None, None]:
+    """One for each circuit. After a circuit that has no place, the rest are tried only to name them all."""
+    chip, misfits = cache.chip, []
+    grouped = [split_into_groups(ops) for ops in circuits]
+    routes = route_patterns((group.pattern for groups in grouped for group in groups), chip.topology)
+    routed = [[(group, routes[group.pattern]) for group in groups] for groups in grouped]
+    # Packing must go in order, but other cores can count the routes' usage ahead of it.
+    counted = local_map(partial(_count_usages, durations=chip.durations), routed, seconds_each=0.002)
+    for number, usages in enumerate(counted):
+        groups = routed[number]
+        if not (candidate := _candidate(groups, usages, cache)) and (groups := _as_one_group(groups, chip)):
+            candidate = _candidate(groups, _count_usages(groups, chip.durations), cache)
+        if not candidate:
+            misfits.append(number)
+        elif not misfits:
+            yield candidate
+    if misfits:
+        raise DoesNotFit(misfits)
+
+
+def _count_usages(groups: _Routed, durations: Durations) -> list[list[Usage]]:
+    return [[count_usage(group.ops, route, durations) for route in routes] for group, routes in groups]
+
+
+def _candidate(groups: _Routed, usages: Sequence[Sequence[Usage]], cache: EmbeddingCache) -> _Candidate | None:
+    if not all(routes for _, routes in groups):
+        return None
+    sites = [Sites(group, routes, each, cache) for (group, routes), each in zip(groups, usages, strict=True)]
+    alone = _side_by_side([sites], cache)
+    return _Candidate(sites, alone[0]) if alone else None
+
+
+def _as_one_group(groups: _Routed, chip: Chip) -> _Routed:
+    """For a circuit that nearly fills the chip: all but the lone squares as one. Empty if that changes nothing."""
+    with_cnots = [group for group, _ in groups if group.pattern]
+    if len(with_cnots) < 2:
+        return []
+    joined = join_groups(with_cnots)
+    lone = [(group, routes) for group, routes in groups if not group.pattern]
+    return [(joined, route_patterns([joined.pattern], chip.topology)[joined.pattern]), *lone]
 
 
 def _crowding(placements: Sequence[Placement], chip: Chip) -> list[float]:
@@ -68,70 +142,9 @@ def _placed(placement: Placement, chip: Chip) -> tuple[Op, ...]:
     return choose_measurements(native, lambda op: chip.uses_measure_2[op.qubits[0]])
 
 
-class DoesNotFit(Exception):
-    """The circuit with this index has no place on the chip, even alone."""
-
-    def __init__(self, circuit: int) -> None:
-        super().__init__(circuit)
-        self.circuit = circuit
-
-
-class _Candidate:
-    """A circuit that waits for a place. Raises DoesNotFit."""
-
-    def __init__(
-        self, number: int, groups: Sequence[WireGroup], routes: Mapping[Pattern, list[Route]], cache: EmbeddingCache
-    ) -> None:
-        for choice in _groupings(groups, routes, cache.chip):
-            if all(found for _, found in choice):
-                self.sites = [Sites(group, found, cache) for group, found in choice]
-                self.qubit_count = sum(sites.qubit_count for sites in self.sites)
-                if alone := _side_by_side([self], cache):
-                    self.alone = alone[0]
-                    return
-        raise DoesNotFit(number)
-
-
-def _groupings(
-    groups: Sequence[WireGroup], routes: Mapping[Pattern, list[Route]], chip: Chip
-) -> Iterator[list[tuple[WireGroup, list[Route]]]]:
-    """Each group on its own and then, for a circuit that nearly fills the chip, all but the lone squares as one."""
-    yield [(group, routes[group.pattern]) for group in groups]
-    with_cnots = [group for group in groups if group.pattern]
-    if len(with_cnots) > 1:
-        joined = join_groups(with_cnots)
-        lone = [(group, routes[group.pattern]) for group in groups if not group.pattern]
-        yield [(joined, route_patterns([joined.pattern], chip.topology)[joined.pattern]), *lone]
-
-
-def pack_circuits(
-    circuits: Sequence[Sequence[WireGroup]],
-    chip: Chip,
-    pack: int | Literal["auto"],
-    crowding: Crowding,
-    *,
-    frugal: bool = False,
-) -> Iterator[list[Placement]]:
-    """The circuits in order, a device circuit at a time. Raises DoesNotFit."""
-    routes = route_patterns((group.pattern for groups in circuits for group in groups), chip.topology)
-    cache = EmbeddingCache(chip)
-    auto = _AutoPacker(cache, crowding, frugal=frugal)
-    # Candidates hold large arrays, so they are made only as far ahead as could share the chip.
-    candidates = (_Candidate(number, groups, routes, cache) for number, groups in enumerate(circuits))
-    waiting: list[_Candidate] = []
-    left = len(circuits)
-    while left:
-        while len(waiting) < left and sum(candidate.qubit_count for candidate in waiting) <= len(chip.usable):
-            waiting.append(next(candidates))
-        placements = auto.fill(waiting, left=left) if pack == "auto" else _as_many_as_fit(waiting[:pack], cache)
-        del waiting[: len(placements)]
-        left -= len(placements)
-        yield placements
-
-
 def _as_many_as_fit(waiting: Sequence[_Candidate], cache: EmbeddingCache) -> list[Placement]:
     for count in range(len(waiting), 1, -1):
-        if placements := _side_by_side(waiting[:count], cache):
+        if placements := _side_by_side([each.sites for each in waiting[:count]], cache):
             return placements
     return [waiting[0].alone]
 
@@ -139,8 +152,8 @@ def _as_many_as_fit(waiting: Sequence[_Candidate], cache: EmbeddingCache) -> lis
 class _AutoPacker:
     """`pack: auto`, which fills each device circuit for as long as the games' fault chances stay within bounds."""
 
-    def __init__(self, cache: EmbeddingCache, crowding: Crowding, *, frugal: bool) -> None:
-        self.cache, self.crowding, self.frugal = cache, crowding, frugal
+    def __init__(self, cache: EmbeddingCache, *, frugal: bool) -> None:
+        self.cache, self.frugal = cache, frugal
         self.last_count: int | None = None
         self.slack = 0.0  # the allowance for faults that earlier device circuits left unused
 
@@ -157,7 +170,7 @@ class _AutoPacker:
         # One awkward game can spoil a count while a higher one passes, so search downwards, from above the last count.
         most = min(self.last_count + 2, len(waiting)) if self.last_count else len(waiting)
         for count in range(most, 1, -1):
-            placements = _side_by_side(waiting[:count], self.cache)
+            placements = _side_by_side([each.sites for each in waiting[:count]], self.cache)
             # Crowding is slow to work out and only adds faults, so test without it first.
             if (
                 placements
@@ -168,7 +181,7 @@ class _AutoPacker:
         return [waiting[0].alone]
 
     def _crowded_faults(self, placements: Sequence[Placement]) -> list[float]:
-        return [_fault_chance(each, cost) for each, cost in zip(placements, self.crowding(placements), strict=True)]
+        return list(map(_fault_chance, placements, _crowding(placements, self.cache.chip)))
 
     def _is_within_bounds(self, waiting: Sequence[_Candidate], faults: Sequence[float]) -> bool:
         for candidate, fault in zip(waiting, faults, strict=False):
@@ -189,9 +202,9 @@ def _fault_chance(placement: Placement, crowding_cost: float = 0.0) -> float:
     return -expm1(-sum(site.cost for site in placement) - crowding_cost)
 
 
-def _side_by_side(candidates: Sequence[_Candidate], cache: EmbeddingCache) -> list[Placement] | None:
+def _side_by_side(circuits: Sequence[Sequence[Sites]], cache: EmbeddingCache) -> list[Placement] | None:
     """Groups choose in turn: the largest first, then the most measured. Lone squares fill the gaps."""
-    groups = [sites for candidate in candidates for sites in candidate.sites]
+    groups = [sites for circuit in circuits for sites in circuit]
     groups.sort(key=lambda sites: (-sites.qubit_count, -sites.measurements))
     taken = cache.empty_mask()
     chosen: dict[Sites, int] = {}
@@ -201,4 +214,4 @@ def _side_by_side(candidates: Sequence[_Candidate], cache: EmbeddingCache) -> li
             return None
         chosen[sites] = index
         taken |= sites.masks[:, index]
-    return [[sites.site(chosen[sites]) for sites in candidate.sites] for candidate in candidates]
+    return [[sites.site(chosen[sites]) for sites in circuit] for circuit in circuits]

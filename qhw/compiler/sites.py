@@ -82,9 +82,11 @@ class EmbeddingCache:
 class Sites:
     """All the sites of one group, over all its routes. They are ranked by their faults and their decay together."""
 
-    def __init__(self, group: WireGroup, routes: Sequence[Route], embedding_cache: EmbeddingCache) -> None:
+    def __init__(
+        self, group: WireGroup, routes: Sequence[Route], usages: Sequence[Usage], embedding_cache: EmbeddingCache
+    ) -> None:
         self.group, self._routes, self._chip = group, routes, embedding_cache.chip
-        self._usages = [count_usage(group.ops, route, self._chip.durations) for route in routes]
+        self._usages = usages
         self._embeddings = [embedding_cache.embeddings(route) for route in routes]
         costs = [_total_costs(found, usage) for found, usage in zip(self._embeddings, self._usages, strict=True)]
         self._starts = np.cumsum([0, *map(len, costs)])

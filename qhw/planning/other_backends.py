@@ -11,6 +11,7 @@ from qhw.backends.registry import QISKIT, origin_of
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.planning.estimate import Estimate
+from qhw.planning.passes import DEFERRED_NOTE
 from qhw.planning.plan import Plan
 from qhw.planning.planner import new_plan, plan_on_hardware
 from qhw.planning.sent_circuits import circuits_to_send
@@ -64,7 +65,8 @@ def _validate_deferral(programs: Sequence[Program], config: Config, provider: Qi
         place = f"{program.game.source}: game {quoted(program.game.name)}"
         if any(op.when for part in program.parts for op in part.ops):
             raise InputError(f"{place}: {cause}, so it has no `if` blocks; set feed_forward to false")
-        if (needed := max((len(used_qubits(part.ops)) for part in program.parts), default=0)) > qubits:
+        needed = max(len(used_qubits(part.ops)) for part in program.parts)
+        if DEFERRED_NOTE in program.notes and needed > qubits:
             raise InputError(f"{place}: {cause}, so the game needs {needed} qubits, and there are {qubits}")
 
 

@@ -36,6 +36,19 @@ def defer(program: Program) -> Program:
     return replace(program, parts=tuple(map(defer_measurements, program.parts)), notes=(*program.notes, *notes))
 
 
+def narrow(program: Program, config: Config) -> Program | None:
+    """The game on as few qubits as its rules can manage, or None if that is no fewer."""
+    if program.purpose != "play":
+        return None
+    options = Options(config.history, config.feed_forward)
+    usual, narrowed = (compile_game(program.game, options._replace(narrow=each)) for each in (False, True))
+    # A program that was made otherwise, as for one outcome of a live game, means something else.
+    if [part.ops for part in usual.parts] != [part.ops for part in program.parts]:
+        return None
+    before, after = (max(len(part.wires) for part in each.parts) for each in (usual, narrowed))
+    return narrowed if after < before else None
+
+
 def certify(program: Program, config: Config) -> Program:
     """Guards in `if` blocks lead to different states in one circuit, so each branch is tested in its own."""
     if not any(isinstance(part.support, AffineSupport) and len(part.support.cases) > 1 for part in program.parts):

@@ -14,7 +14,7 @@ from qhw.devices.device import Device
 from qhw.devices.timing import has_conditions
 from qhw.errors import InputError
 from qhw.planning.calibrations import Calibrations
-from qhw.planning.plan import READOUT, Circuit, Plan, Slot, describe_fault, refuse
+from qhw.planning.plan import READOUT, Circuit, Plan, Slot, refuse
 from qhw.program.ops import used_qubits
 
 _MISSING = {
@@ -58,9 +58,9 @@ def _place_slots(plan: Plan, slots: list[Slot], *, config: Config, chip: Chip, f
         placed = place([slot.ops for slot in slots], chip, config.pack, frugal=frugal)
     except DoesNotFit as misfit:
         room = f"{counted(len(chip.usable), 'usable qubit')} of {chip.device.name}"
-        if chip.largest_piece < len(chip.usable):
-            room += f", of which working couplers join {chip.largest_piece} at most"
-        raise InputError(describe_fault(plan, slots[misfit.circuit], f"it does not fit on the {room}")) from None
+        if chip.topology.largest_piece < len(chip.usable):
+            room += f", of which working couplers join {chip.topology.largest_piece} at most"
+        refuse(plan, ((slots[index], f"it does not fit on the {room}") for index in misfit.circuits), too_wide=True)
     waiting = iter(slots)
     return [tuple(replace(next(waiting), ops=ops) for ops in together) for together in placed]
 
@@ -80,7 +80,8 @@ def _place_as_before(plan: Plan, slots: list[Slot], config: Config, device: Devi
     absent = (
         f"layout_from: run {earlier.run} has no such circuit; the moves, history, verify and feed_forward must match"
     )
-    refuse(plan, ((slot, absent) for slot in slots if slot.ops not in known))
+    # The earlier run may have had the game in its narrow form.
+    refuse(plan, ((slot, absent) for slot in slots if slot.ops not in known), too_wide=True)
     uses: Counter[object] = Counter()
     circuits: dict[tuple[int, int], list[Slot]] = {}
     for slot in slots:

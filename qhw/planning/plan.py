@@ -1,18 +1,19 @@
 """All that is decided about a run before anything is sent. `store/codec.py` says how it is stored."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import exp
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
+from qhw import limits
 from qhw._util.text import quoted
 from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.devices.timing import Waits, crowding_cost, has_conditions, waits_side_by_side
 from qhw.errors import InputError
-from qhw.program.ops import Op, bit_count
+from qhw.program.ops import Op, bit_count, widest_group
 from qhw.program.parts import Program, Purpose
 
 READOUT = -1
@@ -218,12 +219,22 @@ class Plan:
         return shared
 
 
-def refuse(plan: Plan, reasons: Iterable[tuple[Slot, str | None]]) -> None:
-    """Raise InputError if any of the slots has a reason against it."""
-    if faults := dict.fromkeys(describe_fault(plan, slot, reason) for slot, reason in reasons if reason):
-        raise InputError("\n".join(faults))
+class Refusal(InputError):
+    """Some games cannot run as planned. Those in `too_wide`, by their index, might on fewer qubits."""
+
+    too_wide: Collection[int] = ()
 
 
-def describe_fault(plan: Plan, slot: Slot, reason: str) -> str:
-    game = plan.programs[slot.game].game
-    return f"{game.source}: game {quoted(game.name)}: {reason}"
+def refuse(plan: Plan, reasons: Iterable[tuple[Slot, str | None]], *, too_wide: bool = False) -> None:
+    """Raise Refusal if any of the slots has a reason against it, and name each such game by its file."""
+    lines, wide = [], set()
+    for slot, reason in reasons:
+        if reason:
+            game = plan.programs[slot.game].game
+            lines.append(f"{game.source}: game {quoted(game.name)}: {reason}")
+            if too_wide or widest_group(slot.ops) > limits.STATE_VECTOR_QUBITS:
+                wide.add(slot.game)
+    if lines:
+        refusal = Refusal("\n".join(dict.fromkeys(lines)))
+        refusal.too_wide = wide
+        raise refusal from None

@@ -21,9 +21,9 @@ from qhw.errors import InputError
 from qhw.planning.calibrations import Calibrations, live_calibrations
 from qhw.planning.estimate import Estimate, estimate_of
 from qhw.planning.jobs import least_limit
-from qhw.planning.passes import passes_for
+from qhw.planning.passes import narrow, passes_for
 from qhw.planning.placement import place_on_device
-from qhw.planning.plan import Circuit, Job, Plan, Slot, refuse
+from qhw.planning.plan import Circuit, Job, Plan, Refusal, Slot, refuse
 from qhw.planning.scheduling import schedule_jobs
 from qhw.planning.sent_circuits import sent_widths
 from qhw.program.ops import bit_count, broadcasts
@@ -67,7 +67,29 @@ def plan_run(
     earlier: Plan | None,
     provider: str | None = None,
 ) -> Plan:
-    """Plan a run on the ideal simulator, on a simulation of a device or, given its provider, on the device itself."""
+    """Plan a run on the ideal simulator, on a simulation of a device or, given its provider, on the device itself.
+
+    A game that is too wide for the device or the simulator takes its narrow form, if its rules have one.
+    """
+    while True:
+        try:
+            return _plan_as_compiled(programs, config, calibrations, limits, earlier=earlier, provider=provider)
+        except Refusal as refusal:
+            narrowed = {game: each for game in refusal.too_wide if (each := narrow(programs[game], config))}
+            if not narrowed:
+                raise
+            programs = [narrowed.get(game, program) for game, program in enumerate(programs)]
+
+
+def _plan_as_compiled(
+    programs: Sequence[Program],
+    config: Config,
+    calibrations: Calibrations | None,
+    limits: Limits,
+    *,
+    earlier: Plan | None,
+    provider: str | None,
+) -> Plan:
     plan = replace(new_plan(programs, config), provider=provider)
     slots = [slot for game in range(len(programs)) for slot in _slots(plan, game, config)]
     if calibrations is None:
