@@ -14,10 +14,10 @@ import numpy as np
 from scipy import optimize, special
 
 from qhw._util.intervals import Chance
+from qhw.analysis.reconcile import possible_shots
 from qhw.analysis.sources import RunShots
 from qhw.analysis.statistics import LEVEL, Vector
 from qhw.program.bits import Bits
-from qhw.program.corrections import correct
 from qhw.program.parts import Part
 
 FEWEST_GAMES = 8
@@ -65,7 +65,7 @@ def count_errors(shots: RunShots, game: int) -> GameErrors:
     part_shots: Counter[int] = Counter()
     checked: dict[int, float] = {}
     for part, repeat, raw in shots.observed(game):
-        possible = _is_possible(parts[part], raw)
+        possible = possible_shots(parts[part], raw)
         impossible, total = repeats[repeat]
         repeats[repeat] = impossible + int((~possible).sum()), total + len(raw)
         part_shots[part] += len(raw)
@@ -109,17 +109,11 @@ def fit_error_rates(games: Sequence[GameErrors]) -> ErrorRates:
     return ErrorRates(**rates)
 
 
-def _is_possible(part: Part, raw: Bits) -> Bits:
-    bits = raw.copy(order="F")
-    correct(bits, part.corrections)
-    return part.support.possible(bits)
-
-
 def _count_checked_measurements(part: Part, possible: Bits) -> float:
     """Flip each bit of a few possible shots in turn, and count the flips that a check notices."""
     sample = possible[: max(min(_FLIPPED_SHOTS, _FLIPPED_BITS // max(part.width, 1) ** 2), 1)]
     flipped = sample[:, None, :] ^ np.eye(part.width, dtype=np.bool_)
-    noticed = ~_is_possible(part, flipped.reshape(len(sample) * part.width, part.width))
+    noticed = ~possible_shots(part, flipped.reshape(len(sample) * part.width, part.width))
     return float(noticed.sum() / len(sample))
 
 

@@ -34,10 +34,9 @@ def find_ideal(source: RunShots, game: int, exact: Exact) -> Ideal:
     if exact.verdicts:
         return Ideal(exact.verdicts, None)
     program = source.plan.programs[game]
-    tally = Tally(program, boards=None)
     # Without noise, steering gives the same chances as post-selection, and keeps far more shots.
     try:
-        tally.extend(source.ideal(game, shots=SAMPLE_SHOTS), history="steer")
+        tally = Tally.of(program, source.ideal(game, shots=SAMPLE_SHOTS), history="steer", lists_boards=False)
     except OutOfTime:  # the branches that were reached would be a skewed sample
         return Ideal({}, 0, timed_out=True)
     if (kept := tally.total("kept")) < LEAST_KEPT_SHOTS:

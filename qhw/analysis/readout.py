@@ -133,8 +133,7 @@ def _find_gap(shots: RunShots, as_measured: Mapping[int, Device], games: Sequenc
     from_measured = 0.0
     for game in games:
         chunks = shots.predicted(game.index, calibrations=as_measured, shots=game.size.shots)
-        tally = Tally(shots.plan.programs[game.index], boards=None)
-        tally.extend(chunks, history=shots.plan.config.history)
+        tally = Tally.of(shots.plan.programs[game.index], chunks, history=shots.plan.config.history, lists_boards=False)
         from_measured += tally.total("impossible") / tally.total("shots") * game.shots / total
     share, predicted_shots = max(observed, from_published), sum(game.size.shots for game in games)
     by_chance = Z_95 * sqrt(share * (1 - share) * (1 / total + 1 / predicted_shots))

@@ -52,6 +52,13 @@ def judge_shots(program: Program, shots: Shots, *, history: str) -> JudgedShots:
     return JudgedShots(shots, bits, possible, matches(bits, part.recorded) & judgement.reached, judgement)
 
 
+def possible_shots(part: Part, raw: Bits) -> Bits:
+    """Which shots pass every check, for a caller that needs no boards."""
+    bits = raw.copy(order="F")
+    correct(bits, part.corrections)
+    return part.support.possible(bits)
+
+
 @dataclass
 class Tally:
     """Running counts over a game's chunks of shots, which are not kept themselves."""
@@ -65,14 +72,11 @@ class Tally:
     raw_ones: dict[int, NDArray[np.int64]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, program: Program, chunks: Iterable[Shots], *, history: str) -> "Tally":
-        tally = cls(program)
-        tally.extend(chunks, history=history)
-        return tally
-
-    def extend(self, chunks: Iterable[Shots], *, history: str) -> None:
+    def of(cls, program: Program, chunks: Iterable[Shots], *, history: str, lists_boards: bool = True) -> "Tally":
+        tally = cls(program, boards=Counter() if lists_boards else None)
         for shots in chunks:
-            self.add(judge_shots(self.program, shots, history=history))
+            tally.add(judge_shots(program, shots, history=history))
+        return tally
 
     def add(self, chunk: JudgedShots) -> None:
         part, repeat, raw = chunk.shots

@@ -18,7 +18,7 @@ from qhw.analysis.game_comparison import GameComparison, compare_game
 from qhw.analysis.mitigation import Mitigator, mitigator_for
 from qhw.analysis.pooling import BatchSummary, ComparedGame, mark_rejections, pool_games
 from qhw.analysis.readout import CheckedGame, ReadoutComparison, compare_readout
-from qhw.analysis.reconcile import Evidence
+from qhw.analysis.reconcile import Evidence, possible_shots
 from qhw.analysis.sources import PredictionSize, RunShots, validate_not_banked
 from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import GameSummary, select_games, summarise_game
@@ -28,7 +28,6 @@ from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
 from qhw.games.rules import Exact
 from qhw.planning.plan import Plan
-from qhw.program.corrections import correct
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
 
@@ -65,10 +64,8 @@ def errors_by_round(shots: RunShots, games: Iterable[int]) -> RoundErrors | None
         for part, repeat, raw in shots.observed(game):
             start = done.get((part, repeat), 0)
             done[part, repeat] = start + len(raw)
-            bits = raw.copy(order="F")
-            correct(bits, parts[part].corrections)
             round_of = np.arange(start, start + len(raw)) % rounds
-            impossible += np.bincount(round_of, ~parts[part].support.possible(bits), rounds)
+            impossible += np.bincount(round_of, ~possible_shots(parts[part], raw), rounds)
             taken += np.bincount(round_of, minlength=rounds)
     if not taken.all():
         return None

@@ -3,17 +3,20 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import PurePath
 
 from qhw._util.frozen import Frozen
 from qhw._util.intervals import across_repeats
+from qhw._util.parallel import local_map
 from qhw._util.text import quoted, suggestion
+from qhw.analysis import ideal
 from qhw.analysis.bias import StuckBits, beyond_prediction, describe_stuck, find_biased_bits
-from qhw.analysis.ideal import Ideal, find_ideal
+from qhw.analysis.ideal import Ideal
 from qhw.analysis.mitigation import Mitigation, Mitigator
-from qhw.analysis.reconcile import Tally
+from qhw.analysis.reconcile import Shots, Tally
 from qhw.analysis.sources import RunShots
 from qhw.errors import InputError
 from qhw.games import rules_named
@@ -22,6 +25,7 @@ from qhw.planning.plan import Plan
 from qhw.program.parts import Game, Program
 
 _BIAS_PREDICTION_SHOTS = 512
+_MOST_BITS_HELD = 2**25  # each takes a byte
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,30 @@ def _validate_rules(plan: Plan, game: Game) -> None:
         ) from None
 
 
+def tally_games(shots: RunShots, games: Sequence[int]) -> Iterator[tuple[Tally, Exact]]:
+    """Each game's tally of its stored shots, and its exact verdicts. A batch is shared among the cores.
+
+    Only this process may read the store, so workers get their shots from memory, a slice of the games at a time.
+    """
+    programs, work = shots.plan.programs, partial(_tally_game, history=shots.plan.config.history)
+    widest = max((part.width for game in games for part in programs[game].parts), default=0)
+    at_once = _MOST_BITS_HELD // (shots.planned * max(widest, 1))
+    if at_once < 2:  # then each game's shots are streamed
+        yield from (work((programs[game], shots.observed(game))) for game in games)
+        return
+    for start in range(0, len(games), at_once):
+        tasks = [(programs[game], list(shots.observed(game))) for game in games[start : start + at_once]]
+        tallied = local_map(work, tasks, seconds_each=0.002 + 3e-7 * shots.planned)
+        # A worker's copy of the program would double the memory that the result holds.
+        for (tally, exact), (program, _) in zip(tallied, tasks, strict=True):
+            yield replace(tally, program=program), exact
+
+
+def _tally_game(game: tuple[Program, Iterable[Shots]], *, history: str) -> tuple[Tally, Exact]:
+    program, chunks = game
+    return Tally.of(program, chunks, history=history), replace(ideal.exact_of(program), boards=None)
+
+
 def summarise_game(
     shots: RunShots,
     index: int,
@@ -107,8 +135,10 @@ def summarise_game(
 ) -> GameSummary:
     """Sum up the tally of the plan's game at `index`. A prediction is not searched for stuck qubits."""
     program = tally.program
-    ideal = find_ideal(shots, index, exact)
-    listed = [name for name in rules_named(program.game.rules).verdicts if tally.total(name) or name in ideal.verdicts]
+    expected = ideal.find_ideal(shots, index, exact)
+    listed = [
+        name for name in rules_named(program.game.rules).verdicts if tally.total(name) or name in expected.verdicts
+    ]
     intervals = {verdict: across_repeats(tally.by_repeat(verdict, among="kept")) for verdict in listed}
     intervals["impossible"] = across_repeats(tally.by_repeat("impossible", among="shots"))
 
@@ -128,7 +158,7 @@ def summarise_game(
         filtered_boards=None if tally.boards is None else _commonest_first(tally.filtered_boards),
         filtered_verdicts=count_verdicts("filtered "),
         intervals=Frozen(intervals),
-        ideal=ideal,
+        ideal=expected,
         ideal_is_sampled=exact.verdicts is None,
         computed=not shots.plan.slots_by_game[index],
         own_counts=tally.counts,

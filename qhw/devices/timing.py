@@ -4,7 +4,7 @@ A device runs `if` blocks one after another, even on different qubits, and the w
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, zip_longest
+from itertools import accumulate, groupby, zip_longest
 from math import inf
 from typing import NamedTuple
 
@@ -52,15 +52,15 @@ def schedule(ops: Sequence[Op], device: Device) -> Schedule:
 
 def merge(circuits: Sequence[Sequence[Op]]) -> list[Op]:
     """Put circuits on different qubits side by side. Each one's bits follow those of the circuits before it."""
-    offsets = [0]
-    for ops in circuits:
-        offsets.append(offsets[-1] + bit_count(ops))
-    merged = []
-    for number, position in _merge_order(circuits):
-        op, offset = circuits[number][position], offsets[number]
-        when = tuple((bit + offset, value) for bit, value in op.when)
-        merged.append(op._replace(bit=None if op.bit is None else op.bit + offset, when=when))
-    return merged
+    offsets = [0, *accumulate(map(bit_count, circuits))]
+    return [shift_bits(circuits[number][position], offsets[number]) for number, position in _merge_order(circuits)]
+
+
+def shift_bits(op: Op, offset: int) -> Op:
+    """The op with the bit that it writes, and those that it reads, so many places later."""
+    if op.when:
+        op = op._replace(when=tuple((bit + offset, value) for bit, value in op.when))
+    return op if op.bit is None else op._replace(bit=op.bit + offset)
 
 
 def waits_side_by_side(circuits: Sequence[Sequence[Op]], device: Device) -> list[Waits]:

@@ -98,7 +98,7 @@ def _capacity(limits: Limits, executions: int) -> np.ndarray:
     """The same three figures for a full job."""
     circuits = limits.executions // executions
     most = min(circuits, limits.circuits or circuits), limits.broadcasts, limits.result_bits // executions
-    return np.maximum(np.array(most, dtype=float), 1)
+    return np.array([max(each, 1) for each in most], dtype=float)
 
 
 def _deal(sizes: np.ndarray, room: np.ndarray) -> list[list[int]]:

@@ -99,10 +99,10 @@ def _twirled(plan: Plan, limits: Limits) -> Plan:
     patterns = count_patterns(bit_count(slot.ops) for slot in plan.slots)
     twirled_rounds = gcd(plan.rounds, patterns // 2)  # two variants at least, so that every round is twirled evenly
     variants = patterns // twirled_rounds
-    circuits = len(plan.circuits) + len(_readout_kinds(plan, plan.slots)) * _wanted_readout_copies(plan)
-    in_one_job = max((limits.circuits or limits.executions) // circuits, _FEWEST_PATTERNS // twirled_rounds)
-    most = min(in_one_job, limits.broadcasts // max(_most_broadcasts(plan), 1), _executions(plan))
-    most = min(most, (limits.circuits or limits.executions) // (1 + len(_readout_kinds(plan, plan.slots))))
+    kinds, room = len(_readout_kinds(plan, plan.slots)), limits.circuits or limits.executions
+    circuits = len(plan.circuits) + kinds * _wanted_readout_copies(plan)
+    in_one_job = max(room // circuits, _FEWEST_PATTERNS // twirled_rounds)
+    most = min(in_one_job, room // (1 + kinds), limits.broadcasts // max(_most_broadcasts(plan), 1), _executions(plan))
     while variants > max(most, 2):
         variants //= 2
     twirled = tuple(tuple(replace(slot, twirled_rounds=twirled_rounds) for slot in each) for each in plan.circuits)

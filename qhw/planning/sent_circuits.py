@@ -16,7 +16,7 @@ from math import pi
 import numpy as np
 
 from qhw.devices.device import Device
-from qhw.devices.timing import has_conditions, merge
+from qhw.devices.timing import has_conditions, merge, shift_bits
 from qhw.planning.plan import Chunk, Circuit, Job, Plan, Slot
 from qhw.program.bits import CHUNK_SHOTS, Bits, from_words, mask_of
 from qhw.program.clifford import support_of
@@ -110,14 +110,8 @@ def join_rounds(rounds: Sequence[Sequence[Op]], between: Sequence[Op]) -> list[O
             else:
                 joined.append(op._replace(bit=unused_bit))
                 unused_bit += 1
-        joined += [_shift_bits(op, number * width) for op in ops]
+        joined += [shift_bits(op, number * width) for op in ops]
     return joined
-
-
-def _shift_bits(op: Op, offset: int) -> Op:
-    if op.bit is not None:
-        return op._replace(bit=op.bit + offset)
-    return op._replace(when=tuple((bit + offset, value) for bit, value in op.when)) if op.when else op
 
 
 def _qubits_that_may_start_flipped(ops: Sequence[Op]) -> set[int]:

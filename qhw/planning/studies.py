@@ -30,8 +30,7 @@ def chip_of(backend: str) -> str:
 
 def placement_key(config: Config) -> Hashable:
     """Arms can share a placement only if this is equal: the chip, and the settings that are about placement."""
-    chip = chip_of(config.backend)
-    return chip, config.pack, config.avoid_qubits, config.layout_from
+    return chip_of(config.backend), config.pack, config.avoid_qubits, config.layout_from
 
 
 def placement_order(config: Config) -> tuple[bool, ...]:

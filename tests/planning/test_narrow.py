@@ -9,15 +9,13 @@ from qhw.games.rules import Options
 from qhw.planning.passes import narrow
 from tests.memory_provider import DEVICE
 
-HOPS = (
-    "g1f3 g8f6 f3g1h3 f6e4 h3f4 e4c3 f4d3 c3a4 d3b4 a4c3b5 b4d3c5 b5a3 c5b3 a3c4 b3d4 c4e3 d4b3a5 e3c4e5 a5c4b6 e5d3"
-).split()
+HOPS = "g1f3 g8f6 f3g1h3 f6e4 h3f4 e4c3 f4d3 c3a4 d3b4 a4c3b5 b4d3c5 b5a3 c5b3"
 ON_FIVE_QUBITS = {"backend": "fake_manila", "noise_scale": 0, "seed": 1}
 
 
 def knights(hops):
-    """Up to 18 hops, they take two qubits more than that."""
-    return {"name": f"hops-{hops}", "rules": "chess", "moves": [f"q {hop}" for hop in HOPS[:hops]]}
+    """Two knights, whose usual circuit takes two qubits more than they have hops."""
+    return {"name": f"hops-{hops}", "rules": "chess", "moves": [f"q {hop}" for hop in HOPS.split()[:hops]]}
 
 
 def is_narrow(game):

@@ -1,6 +1,6 @@
 """Building the results: the numbers of the analysis, with their notes and warnings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +10,10 @@ from qhw._util.intervals import Chance
 from qhw._util.timeouts import Deadline
 from qhw.analysis import ideal
 from qhw.analysis.certificates import level_for
-from qhw.analysis.mitigation import Mitigator, mitigator_for
-from qhw.analysis.reconcile import Shots, Tally
+from qhw.analysis.mitigation import mitigator_for
+from qhw.analysis.reconcile import Tally
 from qhw.analysis.sources import RunShots
-from qhw.analysis.summary import GameSummary, select_games, summarise_game
+from qhw.analysis.summary import GameSummary, select_games, summarise_game, tally_games
 from qhw.backends.engines import engine_for
 from qhw.errors import InputError
 from qhw.execution.simulated_run import engine_wanted
@@ -52,19 +52,26 @@ def run_result(
         return assemble_run_result(plan, store, [])
     chosen = select_games(plan, game)
     sizes = shots.size_predictions(chosen, wanted=shots.planned) if predicted else {}
-    is_certify = plan.purpose == "certify"
+    is_certify, history = plan.purpose == "certify", plan.config.history
     level, mitigator = (level_for(plan), None) if is_certify else (0.0, mitigator_for(shots))
     games: list[Any] = []
+    tallies = tally_games(shots, chosen)  # lazy, and read only for a run's own shots of games
     for done, index in enumerate(chosen, 1):
+        program = plan.programs[index]
         if predicted:
             chunks, state = shots.predicted(index, calibrations={}, shots=sizes[index].shots), "predicted"
         else:
             chunks, state = shots.observed(index), _state_of(shots, index, ledger)
         result: JudgedGame | CertifiedGame
         if is_certify:
-            result = certify_game(plan.programs[index], chunks, level=level, state=state)
+            result = certify_game(program, chunks, level=level, state=state)
         else:
-            result = _judge_game(shots, index, chunks, state, None if predicted else mitigator)
+            if predicted:
+                tally, exact = Tally.of(program, chunks, history=history), ideal.exact_of(program)
+                summary = summarise_game(shots, index, tally, exact, is_prediction=True)
+            else:
+                summary = summarise_game(shots, index, *next(tallies), mitigator=mitigator)
+            result = game_result(summary, history=history, state=state)
         cut = [describe_cut_prediction(sizes[index])] if predicted and sizes[index].is_cut else []
         games.append(replace(result, warnings=(*cut, *result.warnings, *lasting_warnings(plan, index))))
         watcher.progress("reconciling", done, len(chosen))
@@ -147,15 +154,6 @@ def game_result(summary: GameSummary, *, history: str, state: str = "done") -> J
         ideal_shots=summary.ideal.shots,
         mitigated=_mitigated(summary),
     )
-
-
-def _judge_game(
-    shots: RunShots, index: int, chunks: Iterable[Shots], state: str, mitigator: Mitigator | None
-) -> JudgedGame:
-    program, history = shots.plan.programs[index], shots.plan.config.history
-    tally, exact = Tally.of(program, chunks, history=history), ideal.exact_of(program)
-    summary = summarise_game(shots, index, tally, exact, is_prediction=state == "predicted", mitigator=mitigator)
-    return game_result(summary, history=history, state=state)
 
 
 def _state_of(shots: RunShots, index: int, ledger: Ledger) -> str:
