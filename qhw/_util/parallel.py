@@ -17,7 +17,7 @@ from qhw._util.text import quoted
 from qhw.errors import BackendError, InputError
 
 Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 
 _WORTH_A_FORK_SECONDS = 0.3
 _WORTH_A_SPAWN_SECONDS = 1.5  # of work for each worker, which must first start Python and import qhw
@@ -42,7 +42,7 @@ def run_in_every_worker(step: Callable[[], object]) -> None:
     _steps.append(cloudpickle.dumps((os.urandom(8), step)))  # a step that is recorded again is called again
 
 
-def after_steps(work: Callable[..., Outcome]) -> Callable[..., Outcome]:
+def after_steps(work: Callable[..., Result]) -> Callable[..., Result]:
     """Pack work for a worker that was not forked. It is unpacked there only after the steps, which it may need."""
     import cloudpickle
 
@@ -71,10 +71,10 @@ def _run_steps(steps: Sequence[bytes]) -> None:
                 _steps_done.add(step)
 
 
-def local_map(work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds_each: float) -> Iterator[Outcome]:
+def local_map(work: Callable[[Task], Result], tasks: Sequence[Task], *, seconds_each: float) -> Iterator[Result]:
     """Map in order, on every core where that pays, going by a rough guess of the time that a task takes.
 
-    The tasks and the outcomes must be fit to pickle. Closing the iterator stops the workers.
+    The tasks and the results must be fit to pickle. Closing the iterator stops the workers.
     """
     workers, fork = _worker_count(len(tasks), seconds_each), _can_fork()
     bundles = _bundles(len(tasks), seconds_each)
@@ -97,8 +97,8 @@ def local_map(work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds
 
 
 def cluster_map(
-    work: Callable[[Task], Outcome], tasks: Sequence[Task], *, seconds_each: float, address: str
-) -> Iterator[Outcome]:
+    work: Callable[[Task], Result], tasks: Sequence[Task], *, seconds_each: float, address: str
+) -> Iterator[Result]:
     """Map in order on a Dask cluster. Raises BackendError if the cluster fails or loses all its workers."""
     with dask_client(address) as client:
         submit = partial(client.get_executor(pure=False).submit, after_steps(partial(_map_list, work)))
@@ -198,5 +198,5 @@ def _in_order(
     yield from waiting
 
 
-def _map_list(work: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
+def _map_list(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     return list(map(work, tasks))

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from qhw.errors import BackendError, NotFinished
 
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 
 _LEAST_REQUEST_SECONDS = 10.0
 
@@ -55,12 +55,12 @@ class Deadline:
         clock.sleep(seconds)
         self._end = min(self._end, time.monotonic() + left - seconds)
 
-    def call(self, request: Callable[[], Outcome], *, seconds: float, doing: str) -> Outcome:
+    def call(self, request: Callable[[], Result], *, seconds: float, doing: str) -> Result:
         """Make a request, and wait about `seconds` for it. `doing` completes "while qhw was ..." in the error.
 
         A request that hangs is left to a daemon thread, which cannot keep the process alive.
         """
-        future: Future[Outcome] = Future()
+        future: Future[Result] = Future()
 
         def attempt() -> None:
             try:

@@ -82,8 +82,6 @@ def is_hardware(config: Config) -> bool:
 
 def log_in(typed: str, *, account: str | None, instance: str | None) -> tuple[str, list[Instance], str | None]:
     """Try an IBM key, and save it. Gives the key, its instances, and the new name of any account that it replaces."""
-    from qhw.backends.ibm.account import login
-    from qhw.backends.ibm.credentials import extract_key
+    from qhw.backends.ibm.account import log_in
 
-    key = extract_key(typed)
-    return key, *login(key, account=account, instance=instance)
+    return log_in(typed, account=account, instance=instance)

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from qhw._util.timeouts import Deadline
-from qhw.backends.ibm.calls import Caller
+from qhw.backends.ibm.client import Caller
 from tests.standin.service import TOKEN
 from tests.support import SECOND_CHANCE, SMALL_DEVICE
 

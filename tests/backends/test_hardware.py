@@ -14,7 +14,7 @@ from qiskit_ibm_runtime.executor_sampler import Sampler
 
 import qhw
 from qhw._util.timeouts import Deadline
-from qhw.backends.ibm import workarounds
+from qhw.backends.ibm import client
 from qhw.backends.registry import IBM
 from qhw.devices.snapshots import snapshot
 from qhw.store.store import Store
@@ -290,7 +290,7 @@ def test_decoupling_pulses_only_the_qubits_in_use(cli, ibm):
 def test_circuits_go_in_a_qpy_version_that_ibm_takes(cli, ibm, monkeypatch):
     cli("run", SECOND_CHANCE, *SMALL_DEVICE, "--shots", 10)
     assert [job["params"]["quantum_program"]["circuits"]["qpy_version"] for job in ibm.jobs.values()] == [17]
-    monkeypatch.setattr(workarounds, "cap_qpy_version", lambda service: None)
+    monkeypatch.setattr(client, "cap_qpy_version", lambda service: None)
     assert "QPY version 18" in cli("run", SECOND_CHANCE, *SMALL_DEVICE, "--shots", 10, code=1).err
 
 

@@ -11,7 +11,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 
 import qhw
-from qhw.backends.qiskit_backend import service, translation
+from qhw.backends.qiskit_backend import service, targets
 from tests.backends.vendors import THETA, Vendor, as_in_a_new_process
 from tests.support import AUTHORS_SAMPLE, CASE_FILES, SECOND_CHANCE, assert_fits, legal_cases
 
@@ -93,7 +93,7 @@ def test_if_blocks_rounds_and_twirling_are_translated_too():
 def test_a_wrong_translation_and_gates_that_cannot_serve_are_refused(monkeypatch):
     with pytest.raises(qhw.InputError, match="Qiskit cannot make"):
         qhw.estimate(SECOND_CHANCE, backend=Vendor(([RXGate(THETA)], RXXGate(THETA))))
-    monkeypatch.setattr(translation, "transpile", lambda circuit, **_: circuit.copy_empty_like())
+    monkeypatch.setattr(targets, "transpile", lambda circuit, **_: circuit.copy_empty_like())
     backend = Vendor()
     with pytest.raises(qhw.InputError, match="Qiskit cannot make"):
         qhw.run(SECOND_CHANCE, backend=backend, yes=True)

@@ -1,6 +1,8 @@
 """The ways of other vendors' clients: what they are, what they refuse, and how they count."""
 
 import csv
+from contextlib import nullcontext
+from functools import wraps
 from json import JSONDecodeError
 from pathlib import Path
 from types import SimpleNamespace
@@ -172,6 +174,31 @@ def test_a_rejected_job_is_not_said_to_be_running_and_none_is_sent_again_unasked
         assert ("may still run" in str(raised.value)) != is_rejected
     assert len(backend.sent) == 1
     assert (raised.value.result.qpu_seconds == 0) == is_rejected
+
+
+@pytest.mark.parametrize(("status", "posts"), [(502, 1), (429, 2)])
+def test_a_post_is_repeated_only_if_it_cannot_have_made_a_job(monkeypatch, status, posts):
+    backend, attempts = LikeIonQ(qubits=2), []
+
+    def post(_, *given, **options):
+        attempts.append(given)
+        if len(attempts) == 1:
+            raise with_fields(QiskitError("not now"), _cause=with_fields(QiskitError(), status_code=status))
+        return LikeIonQ.run(backend, *given, **options)
+
+    @wraps(post)
+    def post_again(*given, **options):
+        try:
+            return post(*given, **options)
+        except QiskitError:
+            return post(*given, **options)
+
+    backend.client = type("Client", (), {"submit_job": post_again})()
+    backend.run = lambda *given, **options: backend.client.submit_job(*given, **options)
+    monkeypatch.setattr("qhw._util.timeouts.Clock.sleep", lambda *_: None)
+    with pytest.raises(qhw.BackendError, match="may still run") if posts == 1 else nullcontext():
+        qhw.run(HALF_KING, backend=backend, yes=True, shots=8)
+    assert (len(attempts), vars(backend.client)) == (posts, {})
 
 
 def raise_once(job):

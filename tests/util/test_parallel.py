@@ -83,8 +83,10 @@ def test_a_worker_is_born_deaf_to_ctrl_c(start):
 
 @needs_posix
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
-def test_busy_workers_end_with_their_parent(start, stop):
-    script = """
+@pytest.mark.parametrize("fork", [False, True] if sys.platform == "linux" else [False])
+def test_busy_workers_end_with_their_parent(start, stop, fork):
+    script = f"""
+        parallel._can_fork = lambda: {fork}
         try:
             for _ in local_map(time.sleep, [0, 600, 600, 600], seconds_each=9):
                 print(*(child.pid for child in multiprocessing.active_children()), flush=True)

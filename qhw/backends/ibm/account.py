@@ -1,29 +1,37 @@
-"""Signing in, and choosing the instance that pays."""
+"""Signing in: keys as people paste them, Qiskit's file of saved accounts, and the instance that pays."""
 
+import json
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from qiskit_ibm_runtime import QiskitRuntimeService
-from qiskit_ibm_runtime.accounts import Account
+from qiskit_ibm_runtime.accounts import Account, management
 from qiskit_ibm_runtime.exceptions import IBMInputValueError
 
 from qhw._util.advice import option
 from qhw._util.text import one_of, quoted
 from qhw._util.timeouts import Deadline
-from qhw.backends.ibm.calls import Caller
-from qhw.backends.ibm.credentials import CHANNEL, accounts_file, default_name_of, find_account, saved_accounts
+from qhw.backends.ibm.client import Caller
 from qhw.backends.provider import Instance, RequestFailed
 from qhw.errors import InputError
 
 _FREE = ("free", "trial")
+_CHANNEL = "ibm_quantum_platform"
+_CHANNELS = (_CHANNEL, "ibm_cloud")
+_RETIRED_CHANNEL = "ibm_quantum"
+_RETIRED_URL = re.compile(r"//auth\.quantum(-computing)?\.ibm\.com")
+_ASSIGNMENT = re.compile(r".*(?:api_?key|token)[\"']?\s*[:=]", re.IGNORECASE)
+_WRAPPING = " \t\r\n\"'`<>{},;"
 
 
 def connect(call: Caller, *, account: str | None, instance: str | None) -> tuple[QiskitRuntimeService, Instance]:
     """Sign in. Left to itself the client may pick a paid instance, so one is used only if the user names it."""
-    found = find_account(account)
+    found = _find_account(account)
     from_environment = not account and bool(os.environ.get("QISKIT_IBM_TOKEN"))
 
     def sign_in(instance: str | None) -> QiskitRuntimeService:
@@ -41,22 +49,23 @@ def connect(call: Caller, *, account: str | None, instance: str | None) -> tuple
     return sign_in(free[0].crn), free[0]
 
 
-def login(key: str, *, account: str | None, instance: str | None) -> tuple[list[Instance], str | None]:
-    """Try a key, and only then save it as a Qiskit account. Also gives the new name of the account that it replaces."""
-    saved = saved_accounts()
+def log_in(typed: str, *, account: str | None, instance: str | None) -> tuple[str, list[Instance], str | None]:
+    """Try a key, and only then save it as a Qiskit account."""
+    key = _extract_key(typed)
+    saved = _saved_accounts()
     call = Caller(Deadline())
     # Given a token, the client ignores QISKIT_IBM_URL, and would send the key to the default host.
     url = os.environ.get("QISKIT_IBM_URL")
-    instances = _instances(call, _sign_in(call, Account.create_account(CHANNEL, key, url=url), instance=instance))
-    details = {"channel": CHANNEL, "token": key, "url": url, "instance": instance}
+    instances = _instances(call, _sign_in(call, Account.create_account(_CHANNEL, key, url=url), instance=instance))
+    details = {"channel": _CHANNEL, "token": key, "url": url, "instance": instance}
     try:
-        set_aside = _set_aside(saved, account or default_name_of(CHANNEL), key)
+        set_aside = _set_aside(saved, account or _default_name_of(_CHANNEL), key)
         QiskitRuntimeService.save_account(**details, name=account, overwrite=True, set_as_default=account is None)
     except (OSError, ValueError) as error:
         raise InputError(f"the key works, but the account could not be saved: {call.redact(str(error))}") from None
     with suppress(OSError):  # the client leaves the key readable by every user of the machine
-        accounts_file().chmod(0o600)
-    return instances, set_aside
+        _accounts_file().chmod(0o600)
+    return key, instances, set_aside
 
 
 def _set_aside(saved: Mapping[str, Account], name: str, key: str) -> str | None:
@@ -101,3 +110,126 @@ def _sign_in(
                 "IBM rejected the API key; make a new one on IBM's platform, and run `qhw login`"
             ) from None
         raise
+
+
+def _extract_key(text: str) -> str:
+    """The key, whether bare, in quotes, as `TOKEN=...`, or in the apikey.json that IBM's platform downloads."""
+    if text.lstrip().startswith("{") and ":" in text:
+        try:
+            document = json.loads(text)
+        except (ValueError, RecursionError):
+            raise InputError("that is not a whole JSON file; give the key alone: `qhw login`, then paste it") from None
+        text = document.get("apikey") or document.get("token")
+        if not isinstance(text, str):
+            raise InputError('that JSON has no "apikey"; give the apikey.json from IBM\'s platform, or the key alone')
+    key = _ASSIGNMENT.sub("", text).strip(_WRAPPING)
+    if not key:
+        raise InputError("no API key was given; make one at https://quantum.cloud.ibm.com")
+    if len(key.split()) > 1:
+        raise InputError("that is not an API key, for it has spaces in it; give the key alone")
+    return key
+
+
+def _accounts_file() -> Path:
+    """The client fixes this path when it is imported, and has no public name for it."""
+    return Path(getattr(management, "_DEFAULT_ACCOUNT_CONFIG_JSON_FILE", "~/.qiskit/qiskit-ibm.json")).expanduser()
+
+
+def _find_account(name: str | None) -> Account:
+    """The account that the client would sign in with: the named one, else the environment's, else the default."""
+    if not name and os.environ.get("QISKIT_IBM_TOKEN"):
+        return _environment_account()
+    saved = _read_accounts()
+    if name:
+        if name not in saved:
+            raise _no_account(f"no saved IBM account is called {quoted(name)}")
+    elif not saved:
+        raise _no_account("no IBM account is set up")
+    elif not (name := _default_name(saved)):
+        raise _no_account(f"no saved IBM account is the default, and none was named with {option('account')}")
+    if _is_retired(saved[name]):
+        raise _retired(f"the saved account {quoted(name)}")
+    return _load(name, saved[name])
+
+
+def _saved_accounts() -> dict[str, Account]:
+    """All but the retired ones. Any damage is refused, so that a file which needs mending is never rewritten."""
+    return {name: _load(name, entry) for name, entry in _read_accounts().items() if not _is_retired(entry)}
+
+
+def _environment_account() -> Account:
+    channel, url = os.environ.get("QISKIT_IBM_CHANNEL") or _CHANNEL, os.environ.get("QISKIT_IBM_URL")
+    if _is_retired({"channel": channel, "url": url}):
+        raise _retired("the account in the QISKIT_IBM_ variables")
+    if channel not in _CHANNELS:
+        raise InputError(f"QISKIT_IBM_CHANNEL is {quoted(channel)}; unset it, or set it to {_CHANNEL}")
+    try:
+        key = _extract_key(os.environ["QISKIT_IBM_TOKEN"])  # Windows' `set` keeps the quotes
+    except InputError as error:
+        raise InputError(f"QISKIT_IBM_TOKEN: {error}") from None
+    return Account.create_account(channel, key, url=url, instance=os.environ.get("QISKIT_IBM_INSTANCE") or None)
+
+
+def _read_accounts() -> dict[str, dict[str, Any]]:
+    try:
+        saved = json.loads(_accounts_file().read_text(encoding="utf-8"))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise InputError(f"{_accounts_file()} cannot be read: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise _damaged(f"it is not plain JSON at line {error.lineno}") from None
+    except (ValueError, RecursionError):
+        raise _damaged("it is not JSON in UTF-8") from None
+    if not isinstance(saved, dict) or not all(isinstance(entry, dict) for entry in saved.values()):
+        raise _damaged('each account must stand under a name, as in {"mine": {"channel": ..., "token": ...}}')
+    return saved
+
+
+def _default_name(saved: dict[str, dict[str, Any]]) -> str | None:
+    """In the client's order of preference. Last comes an unusable entry, so that the user is told its fault."""
+    flagged = [name for name, entry in saved.items() if entry.get("is_default_account")]
+    unusable = [name for name, entry in saved.items() if entry.get("channel") not in _CHANNELS]
+    channel = os.environ.get("QISKIT_IBM_CHANNEL") or _CHANNEL
+    on_channel = [name for name, entry in saved.items() if entry.get("channel") == channel]
+    standard = [name for each in _CHANNELS if (name := _default_name_of(each)) in saved]
+    preferred = [name for name in on_channel if name == _default_name_of(channel)]
+    return next(iter([*flagged, *preferred, *reversed(on_channel), *standard, *unusable]), None)
+
+
+def _default_name_of(channel: str) -> str:
+    return f"default-{channel.replace('_', '-')}"
+
+
+def _load(name: str, entry: dict[str, Any]) -> Account:
+    if entry.get("channel") not in _CHANNELS:
+        raise _damaged(f'the account {quoted(name)} must have the "channel" {_CHANNEL}')
+    token = entry.get("token")
+    if not isinstance(token, str) or not token or token != token.strip(_WRAPPING):
+        raise _damaged(f'the account {quoted(name)} must have a "token" that is the API key alone')
+    try:
+        return Account.from_saved_format(entry).validate()
+    except Exception:  # of many kinds, and their texts may quote a key or a proxy's password
+        raise _damaged(f'the account {quoted(name)} has a bad "url", "instance" or "proxies"') from None
+
+
+def _is_retired(entry: dict[str, Any]) -> bool:
+    return entry.get("channel") == _RETIRED_CHANNEL or bool(_RETIRED_URL.search(str(entry.get("url"))))
+
+
+def _no_account(reason: str) -> InputError:
+    return InputError(f"{reason}; run `qhw login`, or set QISKIT_IBM_TOKEN")
+
+
+def _retired(which: str) -> InputError:
+    return InputError(
+        f"{which} is for IBM's earlier platform ({_RETIRED_CHANNEL}), which is retired; "
+        "make a new API key at https://quantum.cloud.ibm.com, and run `qhw login`"
+    )
+
+
+def _damaged(reason: str) -> InputError:
+    return InputError(
+        f"{_accounts_file()} is not a file of Qiskit accounts, and was left as it is: {reason}. "
+        "Mend it, or move it away and run `qhw login`"
+    )

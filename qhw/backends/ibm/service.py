@@ -11,10 +11,10 @@ from qiskit_ibm_runtime.executor_sampler import Sampler
 
 from qhw._util.text import one_of, quoted
 from qhw._util.timeouts import Clock, Deadline, NoAnswer
-from qhw.backends.ibm import workarounds
+from qhw.backends.ibm import client
 from qhw.backends.ibm.account import connect
 from qhw.backends.ibm.billing import IBM_LIMITS, read_charge, read_quota
-from qhw.backends.ibm.calls import REQUEST_SECONDS, Caller
+from qhw.backends.ibm.client import REQUEST_SECONDS, Caller
 from qhw.backends.provider import Charge, JobStatus, Quota, Refused, RequestFailed, Submission
 from qhw.devices.device import Device, device_from
 from qhw.errors import BackendError, InputError
@@ -47,8 +47,8 @@ class IbmProvider:
 
     def __init__(self, *, account: str | None, instance: str | None, deadline: Deadline | None = None) -> None:
         self.call = Caller(deadline or Deadline())
-        self._client, self.instance = connect(self.call, account=account, instance=instance)
-        workarounds.cap_qpy_version(self._client)
+        self._service, self.instance = connect(self.call, account=account, instance=instance)
+        client.cap_qpy_version(self._service)
         self._backends: dict[str, Any] = {}
         self._jobs: dict[str, Any] = {}
         self._listed: set[str] = set()
@@ -58,7 +58,7 @@ class IbmProvider:
         self.call.deadline = deadline
 
     def device_names(self) -> list[str]:
-        backends = self.call(self._client.backends, doing="listing devices", seconds=3 * REQUEST_SECONDS)
+        backends = self.call(self._service.backends, doing="listing devices", seconds=3 * REQUEST_SECONDS)
         if not backends:  # the client swallows the error of a listing that failed
             raise BackendError(f"IBM lists no device for the instance {self.instance.name}; it may be down")
         self._backends |= {backend.name: backend for backend in backends}
@@ -78,7 +78,7 @@ class IbmProvider:
         return status.pending_jobs if status.operational and status.status_msg == "active" else None
 
     def quota(self) -> Quota:
-        return self.call(lambda: read_quota(workarounds.fetch_usage(self._client)), doing="reading the quota")
+        return self.call(lambda: read_quota(client.fetch_usage(self._service)), doing="reading the quota")
 
     def validate(self, name: str, circuits: Sequence[Sequence[Op]]) -> None:
         target = self._target(name)
@@ -96,7 +96,7 @@ class IbmProvider:
             "dynamical_decoupling": {"enable": submission.decoupled, "sequence_type": "XY4", "skip_reset_qubits": True},
         }
         sampler = Sampler(mode=self._backend(name), options=options)
-        workarounds.never_repeat_a_post(sampler.backend())
+        client.never_repeat_a_post(sampler.backend())
         seconds = REQUEST_SECONDS + sum(map(len, circuits)) / 500
         try:
             job = self.call(lambda: sampler.run(circuits, shots=shots), doing="submitting a job", seconds=seconds)
@@ -108,7 +108,7 @@ class IbmProvider:
         return str(job.job_id())
 
     def find_by_tag(self, tag: str) -> dict[str, list[str]]:
-        jobs = self.call(lambda: self._client.jobs(job_tags=[tag], limit=_MOST_JOBS_LISTED), doing="listing jobs")
+        jobs = self.call(lambda: self._service.jobs(job_tags=[tag], limit=_MOST_JOBS_LISTED), doing="listing jobs")
         self._jobs |= {job.job_id(): job for job in jobs}
         self._listed = {job.job_id() for job in jobs}
         return {job.job_id(): job.tags for job in reversed(jobs)}
@@ -116,7 +116,7 @@ class IbmProvider:
     def status(self, job_id: str) -> JobStatus:
         try:
             job = self._job(job_id)
-            found = self.call(lambda: _job_status(workarounds.fetch_job_state(job)), doing=f"asking after job {job_id}")
+            found = self.call(lambda: _job_status(client.fetch_job_state(job)), doing=f"asking after job {job_id}")
         except RequestFailed as failure:
             if failure.is_outage or job_id in self._listed:  # one that IBM still lists is not gone
                 raise
@@ -175,7 +175,7 @@ class IbmProvider:
     def _backend(self, name: str) -> Any:
         if name not in self._backends:
             try:
-                self._backends[name] = self.call(lambda: self._client.backend(name), doing=f"looking up {name}")
+                self._backends[name] = self.call(lambda: self._service.backend(name), doing=f"looking up {name}")
             except RequestFailed as failure:
                 if not isinstance(failure.cause, QiskitBackendNotFoundError):
                     raise
@@ -186,7 +186,7 @@ class IbmProvider:
 
     def _job(self, job_id: str) -> Any:
         if job_id not in self._jobs:
-            self._jobs[job_id] = self.call(lambda: self._client.job(job_id), doing=f"looking up job {job_id}")
+            self._jobs[job_id] = self.call(lambda: self._service.job(job_id), doing=f"looking up job {job_id}")
         return self._jobs[job_id]
 
 

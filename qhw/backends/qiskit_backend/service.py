@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from http import HTTPStatus
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,7 @@ from qhw._util.timeouts import Clock, Deadline
 from qhw.backends.provider import Charge, Instance, JobStatus, Limits, Quota, Refused, RequestFailed, Submission
 from qhw.backends.qiskit_backend import vendors
 from qhw.backends.qiskit_backend.handles import find_backend, name_of
-from qhw.backends.qiskit_backend.targets import device_from_target
-from qhw.backends.qiskit_backend.translation import Translator
+from qhw.backends.qiskit_backend.targets import Translator, device_from_target
 from qhw.devices.device import Device
 from qhw.errors import BackendError, InputError
 from qhw.program.bits import CHUNK_SHOTS, Bits, from_words
@@ -35,12 +35,12 @@ _STATUSES = {
     "ERROR": "failed",
     "CANCELLED": "cancelled",
 }
-_PRECEDENCE = ("running", "queued", "unknown", "failed", "cancelled", "done")  # for a job that went in pieces
+_PRECEDENCE = ("running", "queued", "unknown", "failed", "cancelled", "done")  # for a job that went as several
 _NO_LIMIT = 10**9
 
 
 @dataclass
-class _Piece:
+class _VendorJob:
     """One of the backend's jobs. One of qhw's goes in several if the backend cannot take all its circuits at once."""
 
     job: Any
@@ -49,10 +49,10 @@ class _Piece:
     result: Any = None
 
 
-_sent: dict[str, list[_Piece]] = {}
+_sent: dict[str, list[_VendorJob]] = {}
 """By id, the jobs of this process whose shots are not stored yet. They outlive the call that sent them."""
 
-_partly_sent: dict[str, list[_Piece]] = {}
+_partly_sent: dict[str, list[_VendorJob]] = {}
 """By their attempts' common tag, the jobs whose sending broke off. Another attempt sends only the rest."""
 
 
@@ -124,14 +124,17 @@ class QiskitProvider:
         wished = {"memory": True, "seed_simulator": submission.seed}
         options = {name: value for name, value in wished.items() if hasattr(self.backend.options, name)}
         common_tag, _, digits = submission.tags[-1].rpartition("-")
-        inputs, pieces = self.run_inputs(submission.circuits), _partly_sent.setdefault(common_tag, [])
+        inputs, jobs = self.run_inputs(submission.circuits), _partly_sent.setdefault(common_tag, [])
         try:
-            for run_input in inputs[len(pieces) :]:
-                job = self.backend.run(run_input, shots=submission.shots, **options)
-                pieces.append(_Piece(job, self.backend, submission.seed))
+            with vendors.single_posts(self.backend):
+                for run_input in inputs[len(jobs) :]:
+                    job = self.backend.run(run_input, shots=submission.shots, **options)
+                    jobs.append(_VendorJob(job, self.backend, submission.seed))
         except Exception as error:
-            if pieces:
-                raise self._failure(f"submitting the rest of a job, after {_ids(pieces)}", error) from None
+            if jobs:
+                raise self._failure(f"submitting the rest of a job, after {_ids(jobs)}", error) from None
+            if vendors.http_status(error) == HTTPStatus.TOO_MANY_REQUESTS:
+                raise Refused(f"{self.title} asks for a pause: {_describe(error)}", too_fast=True) from None
             if not (vendors.simulates_locally(self.backend) or vendors.is_rejection(error)):
                 raise self._failure("submitting a job", error) from None
             if "mid-circuit" in str(error).casefold() and not self.takes_dynamic_circuits_alone:
@@ -139,7 +142,7 @@ class QiskitProvider:
                 return self.submit(submission)
             raise Refused(f"{self.title} rejected it: {_describe(error)}") from None
         # A backend's ids need not differ from another's, so the attempt's own random digits are added.
-        job_id = f"{_ids(pieces)}/{digits}"
+        job_id = f"{_ids(jobs)}/{digits}"
         _sent[job_id] = _partly_sent.pop(common_tag)
         return job_id
 
@@ -148,7 +151,7 @@ class QiskitProvider:
 
     def status(self, job_id: str) -> JobStatus:
         try:
-            statuses = [_status_of(piece) for piece in self._find_job(job_id)]
+            statuses = [_status_of(sent) for sent in self._find_job(job_id)]
         except Exception as error:
             if type(error).__name__.endswith("JobFailureError"):  # IonQ's client cannot even retrieve a failed job
                 return JobStatus("failed", _describe(error))
@@ -162,7 +165,7 @@ class QiskitProvider:
 
     def cancel(self, job_id: str) -> bool:
         try:
-            jobs = [piece.job for piece in self._find_job(job_id)]
+            jobs = [sent.job for sent in self._find_job(job_id)]
             for job in jobs:
                 with suppress(Exception):  # one that has ended must not keep the others going
                     job.cancel()
@@ -173,7 +176,7 @@ class QiskitProvider:
     def shots(self, job_id: str, *, shots: int, widths: Sequence[int]) -> list[Iterator[Bits]]:
         """A circuit may have more shots than were asked for, or fewer: IonQ rounds probabilities to get its counts."""
         try:
-            words = [outcomes for piece in _sent[job_id] for outcomes in _read_outcomes(piece)]
+            words = [outcomes for sent in _sent[job_id] for outcomes in _read_outcomes(sent)]
         except Exception as error:
             raise BackendError(f"the result of job {job_id} cannot be read: {_describe(error)}") from None
         if len(words) != len(widths) or not all(
@@ -212,18 +215,18 @@ class QiskitProvider:
                 inputs.append([self.to_qiskit(ops)])
         return inputs
 
-    def _find_job(self, job_id: str) -> list[_Piece]:
+    def _find_job(self, job_id: str) -> list[_VendorJob]:
         ids = job_id.rpartition("/")[0]
         if ids and job_id not in _sent and hasattr(self._backend, "retrieve_job"):
-            _sent[job_id] = [_Piece(self.backend.retrieve_job(each), self.backend) for each in ids.split(" + ")]
+            _sent[job_id] = [_VendorJob(self.backend.retrieve_job(each), self.backend) for each in ids.split(" + ")]
         return _sent.get(job_id, [])
 
     def _failure(self, doing: str, error: Exception) -> RequestFailed:
         return RequestFailed(f"{self.title} failed while qhw was {doing}: {_describe(error)}", is_outage=True)
 
 
-def _ids(pieces: Sequence[_Piece]) -> str:
-    return " + ".join(str(piece.job.job_id()) for piece in pieces)
+def _ids(jobs: Sequence[_VendorJob]) -> str:
+    return " + ".join(str(sent.job.job_id()) for sent in jobs)
 
 
 def _describe(error: Exception) -> str:
@@ -231,28 +234,28 @@ def _describe(error: Exception) -> str:
     return " ".join(f"{type(error).__name__}: {getattr(error, 'message', None) or error}".split())[:300]
 
 
-def _status_of(piece: _Piece) -> JobStatus:
+def _status_of(sent: _VendorJob) -> JobStatus:
     """Raises whatever the backend's client does, if it cannot tell."""
     try:
-        status = piece.job.status()
+        status = sent.job.status()
     except Exception as error:  # a client may give a failure's reason only in this way, and only once
-        if _word(status := piece.job.status()) == "ERROR":
+        if _word(status := sent.job.status()) == "ERROR":
             return JobStatus("failed", _describe(error))
     if (word := _word(status)) not in _STATUSES:
         return JobStatus("unknown", f"the backend gives the unknown status {word}")
     if word not in ("DONE", "ERROR"):
         return JobStatus(_STATUSES[word])
-    if word == "ERROR" and hasattr(piece.job, "error_message") and (reason := piece.job.error_message()):
+    if word == "ERROR" and hasattr(sent.job, "error_message") and (reason := sent.job.error_message()):
         return JobStatus("failed", " ".join(str(reason).split())[:300])
     # Otherwise only the result tells why a job failed, and Aer calls a job done even where its circuits failed.
     try:
-        piece.result = piece.result or piece.job.result()
+        sent.result = sent.result or sent.job.result()
     except Exception as error:
         if word == "DONE":
             raise
         return JobStatus("failed", _describe(error))
-    if word == "ERROR" or not getattr(piece.result, "success", True):
-        return JobStatus("failed", " ".join(str(getattr(piece.result, "status", None) or "").split())[:300])
+    if word == "ERROR" or not getattr(sent.result, "success", True):
+        return JobStatus("failed", " ".join(str(getattr(sent.result, "status", None) or "").split())[:300])
     return JobStatus("done")
 
 
@@ -260,14 +263,14 @@ def _word(status: object) -> str:
     return str(getattr(status, "name", status)).upper()
 
 
-def _read_outcomes(piece: _Piece) -> Iterator[list[int]]:
+def _read_outcomes(sent: _VendorJob) -> Iterator[list[int]]:
     """Each circuit's shots. Counts are shuffled, differently for each job, because a live game uses only the first."""
-    rng = np.random.default_rng(piece.seed)
-    for index in range(len(piece.result.results)):
+    rng = np.random.default_rng(sent.seed)
+    for index in range(len(sent.result.results)):
         try:
-            outcomes = piece.result.get_memory(index)
+            outcomes = sent.result.get_memory(index)
         except QiskitError:
-            in_order = [key for key, count in sorted(piece.result.get_counts(index).items()) for _ in range(count)]
+            in_order = [key for key, count in sorted(sent.result.get_counts(index).items()) for _ in range(count)]
             outcomes = [in_order[position] for position in rng.permutation(len(in_order))]
         yield [int(outcome.replace(" ", ""), 2) for outcome in outcomes]
 

@@ -1,6 +1,9 @@
 """What Qiskit's interface does not say of a backend, and the vendors' own sources do. None of them is imported."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from json import JSONDecodeError
 from typing import Any
 
@@ -44,16 +47,38 @@ def is_ionq(backend: Any) -> bool:
     return _descends_from(backend, re.compile(r"^qiskit_ionq\."))
 
 
+@contextmanager
+def single_posts(backend: Any) -> Iterator[None]:
+    """IonQ's client posts a job up to five times if a gateway fails, and each post can be a paid job."""
+    client: Any = getattr(backend, "client", None) if is_ionq(backend) else None
+    if not (post_once := getattr(getattr(client, "submit_job", None), "__wrapped__", None)):
+        yield
+        return
+    client.submit_job = partial(post_once, client)
+    try:
+        yield
+    finally:
+        del client.submit_job
+
+
+def http_status(error: BaseException) -> int | None:
+    return getattr(_root_cause(error), "status_code", None)
+
+
 def is_rejection(error: BaseException) -> bool:
     """Whether an error from `run` shows that no job was made: the client found fault with it, or the server did."""
-    if status := getattr(error, "status_code", None):
+    if status := http_status(error):
         return status in range(400, 500) and status != 408
-    # One error that carries another is judged by that one, which may be a broken connection.
-    for inner in (error.__cause__, error.__context__, *vars(error).values()):
-        if isinstance(inner, BaseException):
-            return is_rejection(inner)
+    error = _root_cause(error)
     is_about_a_reply = isinstance(error, OSError | JSONDecodeError | UnicodeError | JobTimeoutError)
     return not is_about_a_reply and isinstance(error, ValueError | NotImplementedError | QiskitError)
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """An error that carries another is judged by that one, which may be a broken connection."""
+    carried = error.__cause__, error.__context__, *vars(error).values()
+    inner = [each for each in carried if isinstance(each, BaseException)]
+    return _root_cause(inner[0]) if inner and not getattr(error, "status_code", None) else error
 
 
 def _descends_from(backend: Any, pattern: re.Pattern[str]) -> bool:
