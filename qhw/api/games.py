@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,6 @@ from qhw.api.summaries import Listing
 from qhw.app import workflow
 from qhw.app.setup import device_catalogue, snapshot_catalogue, write_examples
 from qhw.config import Config, load_config
-from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import game_document
 from qhw.report.results.judging import exact_result
@@ -59,8 +57,6 @@ def generate(
     """
     from qhw.app.generating import generate_games
 
-    if not isinstance(out, str | os.PathLike | None):
-        raise InputError(f"out is the path of a file, not {type(out).__name__}")
     generated = generate_games(
         rules,
         games,
@@ -72,7 +68,7 @@ def generate(
         keys=keys,
         author=author,
         tags=tags,
-        out=None if out is None else Path(out),
+        out=None if out is None else validate_path("out", out),
     )
     return [game_document(game) for game in generated.games]
 

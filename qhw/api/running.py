@@ -35,8 +35,6 @@ from qhw.store.studies import load_arms, names_a_study
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
 
-_PURPOSES: dict[bool, Purpose] = {False: "play", True: "certify"}
-
 
 def estimate(games: Games, *, config: PathLike | None = None, certify: bool = False, **settings: Any) -> Estimate:
     """Work out what a run would cost, and submit nothing.
@@ -56,7 +54,7 @@ def estimate(games: Games, *, config: PathLike | None = None, certify: bool = Fa
     """
     chosen = config_from(config, settings)
     with open_runner() as runner:
-        purpose = _PURPOSES[bool(certify)]
+        purpose: Purpose = "certify" if certify else "play"
         return workflow.estimate_run(runner, game_sources(games), chosen, skip_invalid=False, purpose=purpose)
 
 

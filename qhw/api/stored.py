@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -207,10 +206,9 @@ def import_runs(file: PathLike) -> list[str]:
     """
     from qhw.app.handing_over import import_bundle
 
-    if not isinstance(file, str | os.PathLike):
-        raise InputError(f"file is the path of a .qhw file, not {type(file).__name__}")
+    path = str(validate_path("file", file))
     with Store() as store:
-        return [each.run for each in import_bundle(store, os.fspath(file), Watcher())]
+        return [each.run for each in import_bundle(store, path, Watcher())]
 
 
 def delete(run: str, *, yes: bool = False) -> str:

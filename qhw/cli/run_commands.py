@@ -25,6 +25,7 @@ from qhw.errors import QhwError
 
 if TYPE_CHECKING:
     from qhw.planning.estimate import Estimate
+    from qhw.report.results.judged import JudgedRun
     from qhw.report.results.ranking import RankedStudy
 
 
@@ -39,12 +40,11 @@ def run(
 ) -> None:
     """Run games, and show the outcomes beside the exact ones."""
     from qhw.app import workflow
-    from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
         plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid)
-        show_run(workflow.collect_run(runner, plan), as_json=as_json)
+        _show_result(workflow.collect_run(runner, plan), as_json=as_json)
 
 
 @configured()
@@ -58,12 +58,11 @@ def certify(
 ) -> None:
     """Test that a game's states are really entangled."""
     from qhw.app import workflow
-    from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
         plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid, purpose="certify")
-        show_run(workflow.collect_run(runner, plan), as_json=as_json)
+        _show_result(workflow.collect_run(runner, plan), as_json=as_json)
 
 
 @configured()
@@ -139,18 +138,15 @@ def collect(
     """Wait for a run or a study, or resume it, and show its results."""
     from qhw.app import workflow
     from qhw.app.studies import collect_study
-    from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
     from qhw.store.studies import load_arms, names_a_study
 
-    if names_a_study(run):
-        with running(yes=yes, timeout=timeout, account=account) as runner, show_partial_study(as_json=as_json):
-            arms = load_arms(runner.store, run)
-            show_study(collect_study(runner, arms, retry_failed=retry_failed, budget=max_qpu_seconds), as_json=as_json)
-        return
+    retry: dict[str, Any] = {"retry_failed": retry_failed, "budget": max_qpu_seconds}
     with running(yes=yes, timeout=timeout, account=account) as runner, _show_partial_results(as_json=as_json):
-        result = workflow.collect_run(runner, runner.store.plan(run), retry_failed=retry_failed, budget=max_qpu_seconds)
-        show_run(result, as_json=as_json)
+        if names_a_study(run):
+            _show_result(collect_study(runner, load_arms(runner.store, run), **retry), as_json=as_json)
+        else:
+            _show_result(workflow.collect_run(runner, runner.store.plan(run), **retry), as_json=as_json)
 
 
 @configured(*RECONCILE_KEYS)
@@ -178,7 +174,6 @@ def reconcile(
 ) -> None:
     """Import shots that were taken elsewhere, and judge them."""
     from qhw.app.workflow import load_programs
-    from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
     from qhw.execution.importing import import_run
     from qhw.report.results.judging import run_result
@@ -188,20 +183,7 @@ def reconcile(
         plan = import_run(
             runner.store, programs, result, config, listed=bits, register=register, circuit=circuit, bit_order=bit_order
         )
-        show_run(run_result(plan, runner.store, runner.watcher), as_json=as_json)
-
-
-@contextmanager
-def _show_partial_results(*, as_json: bool) -> Iterator[None]:
-    """If the run stops with an error, first show the games whose shots have arrived."""
-    from qhw.cli.run_view import show_run
-
-    try:
-        yield
-    except QhwError as error:
-        if error.result and (as_json or any(game.shots for game in error.result.games)):
-            show_run(error.result, as_json=as_json)
-        raise
+        _show_result(run_result(plan, runner.store, runner.watcher), as_json=as_json)
 
 
 @with_setting_flags
@@ -231,13 +213,13 @@ def study(
 
     if plot:
         validate_plot_path(plot)
-    with running(yes=yes, timeout=timeout) as runner, show_partial_study(as_json=as_json):
+    with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
         if estimate:
             found = estimate_study(runner, file, settings, skip_invalid=skip_invalid, as_flags=True)
             _show_estimate(found, as_json=as_json)
             return
         result = run_study(runner, file, settings, retry_failed=retry_failed, skip_invalid=skip_invalid, as_flags=True)
-    show_study(result, as_json=as_json)
+    _show_result(result, as_json=as_json)
     if plot:
         from qhw.report.draw.plots import plot_ranking
 
@@ -249,24 +231,33 @@ def study(
         show(f"Wrote {plot}", errors=as_json)
 
 
-def show_study(result: "RankedStudy", *, as_json: bool) -> None:
-    from qhw.cli.run_view import show_blocks
+def _show_result(result: "JudgedRun[Any] | RankedStudy", *, as_json: bool) -> None:
+    from qhw.cli.run_view import show_blocks, show_run
+    from qhw.report.results.judged import JudgedRun
     from qhw.report.text.rankings import study_blocks
 
-    if as_json:
+    if isinstance(result, JudgedRun):
+        show_run(result, as_json=as_json)
+    elif as_json:
         print_json(result.to_json())
     else:
         show_blocks(study_blocks(result))
 
 
 @contextmanager
-def show_partial_study(*, as_json: bool) -> Iterator[None]:
-    """If the study stops with an error, first rank the arms whose shots have arrived."""
+def _show_partial_results(*, as_json: bool) -> Iterator[None]:
+    """If a run or a study stops with an error, first show the games or the arms whose shots have arrived."""
+    from qhw.report.results.judged import JudgedRun
+
     try:
         yield
     except QhwError as error:
-        if error.result and (as_json or error.result.to_json()["games_ranked"]):
-            show_study(error.result, as_json=as_json)
+        if result := error.result:
+            has_shots = (
+                any(game.shots for game in result.games) if isinstance(result, JudgedRun) else result._ranking.games
+            )
+            if as_json or has_shots:
+                _show_result(result, as_json=as_json)
         raise
 
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from qhw._util.text import counted
 from qhw.cli.options import Account, Json, Mitigate, OneGame, Run
-from qhw.cli.terminal import print_json, show, table
+from qhw.cli.terminal import agrees, print_json, show, table
 from qhw.errors import BackendError, InputError, NotFinished
 
 if TYPE_CHECKING:
@@ -108,15 +107,13 @@ def _act_and_show_status(store: Store, run: str, act: Callable[[Plan], Ledger], 
         print_json({"format": 1, "study": plans[0].arm.study, "arms": arms})
         return
     for plan in plans:
-        _show_status(plan, act(plan), as_json=as_json)
+        if as_json:
+            print_json(status_document(plan, act(plan)))
+        else:
+            _show_status(plan, act(plan))
 
 
-def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
-    from qhw.app.reporting import status_document
-
-    if as_json:
-        print_json(status_document(plan, ledger))
-        return
+def _show_status(plan: Plan, ledger: Ledger) -> None:
     from qhw.backends.qiskit_backend.handles import is_qiskit_backend
     from qhw.report.text.phrases import charge_phrase
 
@@ -125,11 +122,10 @@ def _show_status(plan: Plan, ledger: Ledger, *, as_json: bool) -> None:
     if plan.study:
         shared = " Its times are its share of the study's jobs." if plan.instance else ""
         show(f"It is the arm {plan.arm.name} of {plan.arm.study}.{shared}")
+    rows = (row for record, job in zip(ledger.jobs, plan.jobs, strict=True) for row in _job_rows(record, job))
     if is_qiskit_backend(plan.backend) and plan.instance:
-        sent = (row[:4] for record, job in zip(ledger.jobs, plan.jobs, strict=True) for row in _job_rows(record, job))
-        show(table(["job", "id", "state", "reason"], sent, left=4))
+        show(table(["job", "id", "state", "reason"], (row[:4] for row in rows), left=4))
     elif plan.instance:
-        rows = (row for record, job in zip(ledger.jobs, plan.jobs, strict=True) for row in _job_rows(record, job))
         show(table(["job", "IBM's id", "state", "reason", "estimated", "executed", "billed"], rows, left=4))
         figures = [f"{plan.seconds:.4g} s estimated"]
         if ledger.execution_seconds is not None:
@@ -226,11 +222,8 @@ def delete(run: Run, yes: Annotated[bool, typer.Option("--yes", "-y", help="Dele
             raise InputError("this cannot be undone, and there is no terminal to ask in; add --yes to agree")
         label = f', labelled "{plan.config.label}"' if plan.config.label else ""
         show(f"Run {plan.run}: {counted(len(plan.programs), 'game')} on {plan.backend}{label}", errors=True)
-        with suppress(KeyboardInterrupt):
-            print("Delete it and its shots for good? [y/N] ", end="", file=sys.stderr, flush=True)
-            if sys.stdin.readline().strip().casefold() in ("y", "yes"):
-                return
-        raise InputError("nothing was deleted")
+        if not agrees("Delete it and its shots for good?"):
+            raise InputError("nothing was deleted")
 
     with running() as runner:
         plan = runner.store.plan(run)

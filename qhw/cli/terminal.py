@@ -52,6 +52,14 @@ def complain(message: str, *, style: str = "red") -> None:
         console(errors=True).print(Text(printable(line), style), soft_wrap=True)
 
 
+def agrees(question: str) -> bool:
+    """Ask a question to which anything but yes is no."""
+    with suppress(KeyboardInterrupt):
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().casefold() in ("y", "yes")
+    return False
+
+
 def print_json(document: object) -> None:
     progress_bar().hide()
     sys.stdout.write(json.dumps(document) + "\n")

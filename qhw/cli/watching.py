@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from qhw._util.text import counted, percent
 from qhw.backends.provider import Quota
-from qhw.cli.terminal import complain, progress_bar, show
+from qhw.cli.terminal import agrees, complain, progress_bar, show
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
@@ -34,11 +34,8 @@ class TerminalWatcher(Watcher):
             return
         if not sys.stdin or not sys.stdin.isatty():
             raise InputError("this spends QPU time, and there is no terminal to ask in; add --yes to agree")
-        with suppress(KeyboardInterrupt):
-            print("Spend it? [y/N] ", end="", file=sys.stderr, flush=True)
-            if sys.stdin.readline().strip().casefold() in ("y", "yes"):
-                return
-        raise InputError("nothing was submitted")
+        if not agrees("Spend it?"):
+            raise InputError("nothing was submitted")
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def files_in(folder):
         (SECOND_CHANCE, "The game is not over yet."),
         ([SECOND_CHANCE, ALL_NINE], "The likeliest outcomes: no winner yet (1 game) and too close to call (1 game)."),
         (AUTHORS_SAMPLE, "O is likeliest to win: "),
-        (chess("e2e4"), "The game is not over yet. Nothing in this game is left to chance"),
+        (chess("e2e4"), "The game is not over yet. Every outcome in this game is recorded or certain"),
         (
             q3t(
                 "measure 1 = black", "measure 4 = white", "measure 2 = black", "measure 5 = white", "measure 3 = black"
@@ -60,6 +60,24 @@ def test_the_page_opens_on_who_wins(cli, game, start):
     qhw.run(game, shots=2000, seed=1)
     cli("report", "latest", "--out", "r.html")
     assert opening_of().startswith(start)
+
+
+@pytest.mark.parametrize("is_board_open", [False, True])
+def test_a_recorded_lot_is_reported_with_its_chances(cli, is_board_open):
+    half_a_king = ["e2e4", "e7e5", "d1h5", "q e8e7", "h5e5", "q a7a6" if is_board_open else "a7a6", "e5e7", "h7h6"]
+    game = chess(*half_a_king, "capitulate", verdict="black", name="lot")
+    lot = "a lot was drawn with the chances white 1/2 (50.0%) and black 1/2 (50.0%). It fell to black."
+    assert qhw.run(game, shots=20, seed=1).games[0].computed != is_board_open
+    cli("report", "latest", "--out", "r.html")
+    assert opening_of().startswith(f"Black wins. The boards ended in different ways, so {lot}")
+    shown = cli("show", "latest").out
+    for text in opening_of(), shown:
+        assert ("is recorded or certain" in text) != is_board_open
+    assert [text.count(lot) for text in (Path("r.html").read_text(), shown, cli("compare", "latest").out)] == [1, 1, 1]
+
+    qhw.run([game, PAIR], shots=20, seed=1)
+    cli("report", "latest", "--each-game", "pages")
+    assert lot in opening_of("pages/lot.html")
 
 
 def test_the_opening_gives_the_errors_and_not_a_simulation_against_its_own_calibration(cli):

@@ -38,21 +38,21 @@ _WHISKER = "#475467"
 _MOST_STATES = 16
 
 
-class Series(NamedTuple):
+class BarStyle(NamedTuple):
     label: str
     colour: str = OBSERVED
     marker: str = "o"  # Matplotlib's
 
 
-MITIGATED = Series("mitigated", "#1f9d66", "D")
-_ERRORS = Series("observed", ALARM)
+MITIGATED = BarStyle("mitigated", "#1f9d66", "D")
+_ERRORS = BarStyle("observed", ALARM)
 _ORIGIN_STYLES = {"hardware": ("#b4500f", "s"), "simulated": ("#1f5fa8", "o"), "imported": ("#555555", "D")}
 
 
 class Bar(NamedTuple):
     name: str
     shares: ComparedShare  # `observed` is the bar, and `exact` its mark
-    series: Series
+    style: BarStyle
     figures: str = ""  # in place of the observed share
 
 
@@ -61,7 +61,7 @@ class Panel(NamedTuple):
 
     axis: str
     bars: Sequence[Bar]
-    mark: Series = Series("exact", INK)
+    mark: BarStyle = BarStyle("exact", INK)
     interval: str = "95% interval"  # what an error bar means, if there are any
     in_percent: bool = True  # or else from 0 to 1
 
@@ -94,8 +94,8 @@ def verdict_chart(
         exact_name = "an unknown ideal"
     panels = []
     if verdicts:
-        bars = [Bar(name, shares, Series(label)) for name, shares in verdicts.items()]
-        panels.append(Panel("share of the kept shots", bars, Series(exact_name, INK)))
+        bars = [Bar(name, shares, BarStyle(label)) for name, shares in verdicts.items()]
+        panels.append(Panel("share of the kept shots", bars, BarStyle(exact_name, INK)))
     if impossible:
         panels.append(_errors_panel({"impossible shots, of all shots": impossible}, label))
     note = "Impossible shots are no verdict of their own: they are among those counted in the verdicts."
@@ -109,8 +109,8 @@ def impossible_chart(named: Mapping[str, ComparedShare], title: str) -> BarChart
 
 
 def _errors_panel(named: Mapping[str, ComparedShare], label: str) -> Panel:
-    series = _ERRORS._replace(label=label)
-    bars = [Bar(name, ComparedShare(None, each.predicted, each.observed), series) for name, each in named.items()]
+    style = _ERRORS._replace(label=label)
+    bars = [Bar(name, ComparedShare(None, each.predicted, each.observed), style) for name, each in named.items()]
     return Panel("impossible shots", bars)
 
 
@@ -119,10 +119,10 @@ def fidelity_chart(named: Sequence[tuple[str, CertifiedState]], title: str) -> B
     bars = []
     for name, state in named:
         value, low = max(state.fidelity.value, 0), max(state.fidelity.low, 0)
-        series = Series("certified") if state.certified else Series("not certified", ALARM, "s")
+        style = BarStyle("certified") if state.certified else BarStyle("not certified", ALARM, "s")
         figures = f"≥ {round_down(state.fidelity.low)}"
-        bars.append(Bar(name, ComparedShare(0.5, None, Chance(value, low, value)), series, figures))
-    mark = Series("1/2, the mark to pass", ALARM)
+        bars.append(Bar(name, ComparedShare(0.5, None, Chance(value, low, value)), style, figures))
+    mark = BarStyle("1/2, the mark to pass", ALARM)
     return BarChart("fidelity", title, [Panel("fidelity bound", bars, mark, "down to its confidence limit", False)])
 
 
@@ -150,7 +150,7 @@ def ranking_chart(ranking: Ranking) -> BarChart:
     panels = []
     for axis, chances in columns.items():
         bars = [
-            Bar(name, ComparedShare(None, None, chance), Series(ORIGINS[origin], *_ORIGIN_STYLES[origin]))
+            Bar(name, ComparedShare(None, None, chance), BarStyle(ORIGINS[origin], *_ORIGIN_STYLES[origin]))
             for (name, origin), chance in zip(arms, chances, strict=True)
         ]
         panels.append(Panel(axis, bars))
@@ -175,22 +175,22 @@ def _append_panel(drawing: Drawing, panel: Panel) -> None:
     def x(share: float) -> float:
         return _LEFT + (RIGHT - _LEFT) * min(max(share / ticks[-1], 0), 1)
 
-    def append_bar(chance: Chance | None, series: Series) -> None:
+    def append_bar(chance: Chance | None, style: BarStyle) -> None:
         top = drawing.height
         drawing.add(Box(_LEFT, top, RIGHT - _LEFT, 14, "#f2f4f8"))
         if chance:
-            drawing.add(Box(_LEFT, top, x(chance.value) - _LEFT, 14, _fill(series)))
+            drawing.add(Box(_LEFT, top, x(chance.value) - _LEFT, 14, _fill(style)))
             drawing.add(interval_mark(x(chance.low), x(chance.high), top + 7, _WHISKER))
         drawing.height += 16
 
-    for name, shares, series, figures in panel.bars:
+    for name, shares, style, figures in panel.bars:
         figures = figures or (percent(shares.observed.value) if shares.observed else "no shots")
         if shares.mitigated:
             figures += f", mitigated {percent(shares.mitigated.value)}"
         drawing.add(Label(_LEFT, drawing.height + 12, shorten(name, 43 - len(figures)), SMALL, INK, "start"))
         drawing.add(Label(RIGHT, drawing.height + 12, figures, SMALL, MUTED, "end"))
         top = drawing.height = drawing.height + 24
-        append_bar(shares.observed, series)
+        append_bar(shares.observed, style)
         if shares.mitigated:
             append_bar(shares.mitigated, MITIGATED)
         if shares.exact is not None:
@@ -205,14 +205,14 @@ def _append_panel(drawing: Drawing, panel: Panel) -> None:
     drawing.height += 28
 
 
-def _fill(series: Series) -> str:
-    return blend(series.colour, PAPER, 0.55)
+def _fill(style: BarStyle) -> str:
+    return blend(style.colour, PAPER, 0.55)
 
 
 def _key_entries(panel: Panel) -> list[KeyEntry]:
-    drawn = [bar.series for bar in panel.bars if bar.shares.observed]
+    drawn = [bar.style for bar in panel.bars if bar.shares.observed]
     drawn += [MITIGATED for bar in panel.bars if bar.shares.mitigated]
-    entries = [KeyEntry("box", _fill(series), series.label) for series in dict.fromkeys(drawn)]
+    entries = [KeyEntry("box", _fill(style), style.label) for style in dict.fromkeys(drawn)]
     if entries:
         entries.append(KeyEntry("interval", _WHISKER, panel.interval))
     if any(bar.shares.exact is not None for bar in panel.bars):

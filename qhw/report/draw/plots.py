@@ -18,7 +18,7 @@ from qhw.analysis.game_comparison import ComparedShare
 from qhw.analysis.ranking import Ranking
 from qhw.errors import InputError
 from qhw.report.draw import bar_charts
-from qhw.report.draw.bar_charts import MITIGATED, BarChart, Panel, Series
+from qhw.report.draw.bar_charts import MITIGATED, BarChart, BarStyle, Panel
 from qhw.report.draw.drawing import MUTED, OBSERVED, PREDICTED, RULE, shorten, tick_text
 from qhw.report.results.certificates import CertifiedGame, CertifiedState
 from qhw.report.results.judged import ExactGame, JudgedGame, JudgedRun
@@ -126,20 +126,20 @@ def plot_bars(chart: BarChart, source: str = "") -> Figure:
 
 
 def _plot_panel(axes: Axes, panel: Panel) -> None:
-    points: dict[Series, dict[float, Chance]] = {}
+    points: dict[BarStyle, dict[float, Chance]] = {}
     for row, bar in enumerate(panel.bars):
-        for series, place, chance in (
-            (bar.series, row, bar.shares.observed),
+        for style, place, chance in (
+            (bar.style, row, bar.shares.observed),
             (MITIGATED, row + 0.3, bar.shares.mitigated),
         ):
             if chance:
-                points.setdefault(series, {})[place] = chance
+                points.setdefault(style, {})[place] = chance
     for (label, colour, marker), chances in points.items():
         values, errors = _with_errors(list(chances.values()))
         axes.errorbar(values, list(chances), xerr=errors, fmt=marker, c=colour, capsize=3, label=label, clip_on=False)
     for (label, colour, _), shares in (
         (panel.mark, [bar.shares.exact for bar in panel.bars]),
-        (Series("predicted", PREDICTED), [bar.shares.predicted for bar in panel.bars]),
+        (BarStyle("predicted", PREDICTED), [bar.shares.predicted for bar in panel.bars]),
     ):
         if marks := {row: share for row, share in enumerate(shares) if share is not None}:
             axes.plot(list(marks.values()), list(marks), "|", c=colour, markersize=18, label=label, clip_on=False)

@@ -32,7 +32,7 @@ from qhw.report.text.comparisons import batch_remarks, figure_tables, games_tabl
 from qhw.report.text.errors import blame_tables, device_tables
 from qhw.report.text.games import history_phrases, sheet_tables
 from qhw.report.text.opening import Opening, game_opening, is_own_prediction, likeliest_verdict, run_opening
-from qhw.report.text.phrases import origin_phrase, origins_phrase
+from qhw.report.text.phrases import COMPUTED, origin_phrase, origins_phrase
 from qhw.report.text.rankings import across_tables
 
 _NOT_REPEATED = ("scheduler", "account", "instance")  # they are private, and change no count
@@ -203,10 +203,12 @@ def _game_context(run: RunReport, stems: Sequence[str], index: int) -> dict[str,
     game, result = run.games[index], run.result.games[index]
     boards = shown_boards(result)
     game_tables = [*sheet_tables(result), *figure_tables(game, on_page=True)]
-    notes = [note for note in result.notes if not any(note in table.remarks for table in game_tables)]
-    shots = "computed, not measured" if game.computed else f"{game.shots:,} shots, {game.kept:,} kept"
+    opening = game_opening(run, index)
+    said = {*opening.sentences, *(remark for table in game_tables for remark in table.remarks)}
+    notes = [note for note in result.notes if note not in said]
+    shots = COMPUTED if game.computed else f"{game.shots:,} shots, {game.kept:,} kept"
     return _game_heading(result._program.game, stems[index], shots) | {
-        "opening": game_opening(run, game),
+        "opening": opening,
         "warnings": result.warnings,
         "notes": [*history_phrases(result, run.result.history), *notes],
         "figures": game_figures(run, game, result),

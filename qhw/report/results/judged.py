@@ -125,7 +125,7 @@ class JudgedGame(_Labels):
             "impossible".
         ideal: Each verdict's chance on a perfect device. It is empty if the chances are unknown.
         ideal_is_sampled: Whether `ideal` was estimated from noiseless shots, for want of an exact answer.
-        computed: Whether nothing in the game was uncertain, so that nothing was measured.
+        computed: Whether every outcome was recorded or certain, so that nothing was measured.
         notes: Sentences on how to read the result.
         warnings: Sentences on what went wrong, such as a qubit that looks stuck.
         ideal_shots: The number of noiseless shots behind a sampled `ideal`, or None if it is exact.
@@ -235,10 +235,11 @@ class JudgedRun(Generic[Judged]):
     bill: str = field(default="exact", repr=False)
     purpose: str = field(default="play", repr=False)
     _plan: Plan | None = field(default=None, repr=False, compare=False)
+    _simulators: Sequence[str] = field(default=(), repr=False, compare=False)
 
     def to_json(self) -> dict[str, Any]:
         """The result as `--json` prints it, in plain dicts and lists."""
-        public = {name: value for name, value in vars(self).items() if name != "_plan"}
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         return {"format": 1, **public, "notes": list(self.notes), "games": [game.to_json() for game in self.games]}
 
 

@@ -113,6 +113,7 @@ def assemble_run_result(
         notes=tuple(notes),
         games=tuple(games),
         _plan=plan,
+        _simulators=tuple(sorted(engines)),
     )
 
 

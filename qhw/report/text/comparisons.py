@@ -15,8 +15,9 @@ from qhw.report.results.notes import (
     mitigation_notes,
     run_conclusion,
 )
-from qhw.report.text.blocks import BLANK, Block, Heading, Paragraph, TextTable, faint, spaced
+from qhw.report.text.blocks import BLANK, Block, Heading, Paragraph, TextTable, faint, plain, spaced
 from qhw.report.text.errors import blame_tables, device_tables
+from qhw.report.text.opening import verdict_notes
 from qhw.report.text.phrases import (
     COMPUTED,
     NO_CHECK,
@@ -57,7 +58,8 @@ def comparison_blocks(comparison: Comparison, *, full: bool) -> Iterator[Block]:
 def _run_blocks(run: RunReport) -> Iterator[Block]:
     yield Heading(run_title(run.result))
     if len(run.games) == 1:
-        yield from (Paragraph(run.games[0].name), *spaced(figure_tables(run.games[0])))
+        notes = (note for note in verdict_notes(run, 0) if note not in run.caveats)
+        yield from (*plain([run.games[0].name, *notes]), *spaced(figure_tables(run.games[0])))
     else:
         yield Paragraph(
             f"{counted(len(run.games), 'game')}; for one in full, add {option('game', Placeholder('NAME'))}"

@@ -60,7 +60,7 @@ def game_blocks(game: JudgedGame, *, history: str, origin: str) -> Iterator[Bloc
         return
     size = counted(game.shots, "shot") + (f", {game.kept:,} kept" if game.kept < game.shots else "")
     if game.computed:
-        size = f"{COMPUTED}: nothing in it is uncertain"
+        size = f"{COMPUTED}: every outcome is recorded or certain"
     yield Heading(game.name, f"{game.rules}, {size}", byline(game))
     if game.kept:
         yield _verdict_table(game)

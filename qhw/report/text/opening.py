@@ -29,7 +29,10 @@ class Opening(NamedTuple):
 def run_opening(run: RunReport) -> Opening:
     """What a reader should learn first of a run."""
     if len(run.games) == 1:
-        headline, sentences = _winner_sentence(run.games[0]), [_game_errors(run.plan, run.games[0])]
+        headline, sentences = (
+            _winner_sentence(run.games[0]),
+            [*verdict_notes(run, 0), _game_errors(run.plan, run.games[0])],
+        )
     else:
         headline, sentences = _winners_sentence(run.games), [_batch_errors(run)]
     sentences += _qubit_sentences(run)
@@ -38,9 +41,10 @@ def run_opening(run: RunReport) -> Opening:
     return Opening(headline, sentences)
 
 
-def game_opening(run: RunReport, game: GameComparison) -> Opening:
+def game_opening(run: RunReport, index: int) -> Opening:
     """What a reader should learn first of one game of a batch."""
-    sentences = [_game_errors(run.plan, game), *_qubit_sentences(run, among=game.qubits)]
+    game = run.games[index]
+    sentences = [*verdict_notes(run, index), _game_errors(run.plan, game), *_qubit_sentences(run, among=game.qubits)]
     if not game.computed and not game.tests_coherence:
         sentences.append("A classical device, with no coherence at all, would give the same shots for this game.")
     return Opening(_winner_sentence(game), sentences)
@@ -126,9 +130,15 @@ def _capital(side: str) -> str:
     return side[:1].upper() + side[1:]
 
 
+def verdict_notes(run: RunReport, index: int) -> Sequence[str]:
+    """A result may be certain only because the record says how a lot fell. The rules' notes then give its chances."""
+    is_certain = any(row.exact == 1 for verdict, row in run.games[index].verdicts.items() if verdict != UNFINISHED)
+    return run.summaries[index].program.notes if is_certain else ()
+
+
 def _game_errors(plan: Plan, game: GameComparison) -> str:
     if game.computed:
-        return "Nothing in this game is left to chance, so its result was computed and no device was used."
+        return "Every outcome in this game is recorded or certain, so its result was computed and no device was used."
     if not game.checks or not game.impossible.observed:
         return f"This game has no check, so it cannot show how often the device erred. {_verify_advice()}"
     return _errors_sentence(plan, game.impossible.observed.value, "the shots")
@@ -137,7 +147,7 @@ def _game_errors(plan: Plan, game: GameComparison) -> str:
 def _batch_errors(run: RunReport) -> str:
     impossible = run.batch.impossible.observed
     if all(game.computed for game in run.games):
-        return "Nothing in these games is left to chance, so their results were computed and no device was used."
+        return "Every outcome is recorded or certain, so these games' results were computed and no device was used."
     if impossible is None:
         return f"No game has a check, so this run cannot show how often the device erred. {_verify_advice()}"
     checked = sum(game.checks > 0 for game in run.games)

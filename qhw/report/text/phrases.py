@@ -64,7 +64,7 @@ def origin_phrase(result: JudgedRun[Any]) -> str:
         return f"PREDICTED, not measured: its circuits simulated with {model}"
     if result.simulator == result.backend:  # a simulator of the user's own
         return f"simulated on {result.backend}, seed {result.seed}"
-    simulators = " and ".join(_SIMULATORS.get(name, name) for name in (result.simulator or "").split(" and "))
+    simulators = " and ".join(_SIMULATORS.get(name, name) for name in result._simulators)
     return f"simulated on {simulators} with {model}, seed {result.seed}"
 
 
