@@ -10,6 +10,7 @@ from pathlib import Path
 from random import Random
 
 import pytest
+import yaml
 from qiskit_aer import AerSimulator
 
 import qhw
@@ -58,7 +59,7 @@ def test_only_an_undo_past_an_outcome_is_marked():
     with pytest.raises(qhw.InputError, match="no move to undo"):
         game.undo()
     game.save("g.yaml")
-    assert 'undone: ["move 1, measure 5 = white"]' in Path("g.yaml").read_text()
+    assert yaml.safe_load(Path("g.yaml").read_text())["undone"] == ["move 1, measure 5 = white"]
     assert qhw.check("g.yaml") == ["game"]
 
 
