@@ -1,14 +1,15 @@
 """What a plan would cost, and whether that is allowed."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from html import escape
 from math import ceil
 from typing import Any
 
-from qhw._util import markup
 from qhw._util.advice import option
-from qhw._util.text import counted, one_of, percent, quoted
+from qhw._util.text import counted, one_of, percent, printable, quoted
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.simulation import simulation_seconds
 from qhw.planning.jobs import Allowance, bill_for, least_limit, loads_of
@@ -76,12 +77,21 @@ class Estimate:
             figures["QPU time left"] = str(Quota(self.qpu_seconds_left, self.qpu_seconds_left_approximate))
         if self.queue is not None:
             figures["jobs waiting"] = f"{self.queue:,}"
-        sentences = [f"Warning: {warning}" for warning in self.warnings]
+        sentences = [f"Warning: {warning}" for warning in dict.fromkeys(self.warnings)]
+        if len(sentences) > 5:
+            sentences[5:] = [f"And {len(sentences) - 5:,} more."]
         if self.refusal:
             sentences.insert(0, f"A run on the device would be refused: {self.refusal}")
         where = f"on {self.backend}" if self.hardware else f"for {self.backend}, which is free to simulate"
-        table = markup.table(list(figures), [list(figures.values())], left=0)
-        return markup.card("Estimate", where, table, markup.paragraphs(sentences))
+        headers = "".join(f"<th>{name}</th>" for name in figures)
+        cells = "".join(f"<td>{escape(figure)}</td>" for figure in figures.values())
+        remarks = "".join(f"<p>{escape(printable(sentence))}</p>" for sentence in sentences)
+        remarks = re.sub(r"`(qhw[ .][^`<]*|if)`", r"<code>\1</code>", remarks)
+        # These classes keep MathJax, in its versions 2 and 3, from reading a name such as $x$ as a formula.
+        return (
+            f'<div class="qhw tex2jax_ignore mathjax_ignore"><p><b>Estimate</b> {escape(printable(where))}</p>'
+            f"<table><thead><tr>{headers}</tr></thead><tbody><tr>{cells}</tr></tbody></table>{remarks}</div>"
+        )
 
 
 def estimate_of(
