@@ -10,9 +10,9 @@ from qhw.analysis.readout import QubitReadout, ReadoutComparison, ReadoutGap
 from qhw.analysis.run_comparison import RoundErrors, SharedGame
 from qhw.analysis.sources import PredictionSize
 from qhw.analysis.statistics import Distance
+from qhw.report.results.notes import TEST_NAMES
 
 # What the JSON calls each test that `Fit.worst` can name.
-TEST_NAMES = {"impossible": "impossible shots", "boards": "boards", "verdicts": "verdicts", "bias": "lean"}
 _KEYS: dict[type, str] = {
     BatchSummary: "games missing unchecked impossible noise_ratio verdicts distances fit_to_exact fit_to_prediction "
     "cut_predictions",

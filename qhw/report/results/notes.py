@@ -1,23 +1,29 @@
 """The sentences that a result's JSON carries: a game's notes and warnings, and a comparison's conclusions."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from qhw import limits
 from qhw._util.advice import Call, Placeholder, option
 from qhw._util.text import counted, one_of, percent
 from qhw.analysis import ideal
 from qhw.analysis.bias import StuckBits
-from qhw.analysis.blame import QubitBias
-from qhw.analysis.game_comparison import Fit
 from qhw.analysis.mitigation import Mitigation
-from qhw.analysis.pooling import BatchSummary
-from qhw.analysis.run_comparison import RunComparison, SideBySide
 from qhw.analysis.sources import PredictionSize
 from qhw.analysis.summary import GameSummary
 from qhw.planning.plan import Plan
 from qhw.planning.simulating import IDEAL
 from qhw.program.witnesses import is_certifiable
-from qhw.report.results.comparison_json import TEST_NAMES
+
+if TYPE_CHECKING:  # these import SciPy, which a plain run should not wait for
+    from qhw.analysis.blame import QubitBias
+    from qhw.analysis.game_comparison import Fit
+    from qhw.analysis.pooling import BatchSummary
+    from qhw.analysis.run_comparison import RunComparison, SideBySide
+
+TEST_NAMES = {"impossible": "impossible shots", "boards": "boards", "verdicts": "verdicts", "bias": "lean"}
 
 
 def game_notes(game: GameSummary) -> list[str]:
