@@ -234,13 +234,14 @@ def study(
 def _show_result(result: "JudgedRun[Any] | RankedStudy", *, as_json: bool) -> None:
     from qhw.cli.run_view import show_blocks, show_run
     from qhw.report.results.judged import JudgedRun
-    from qhw.report.text.rankings import study_blocks
 
     if isinstance(result, JudgedRun):
         show_run(result, as_json=as_json)
     elif as_json:
         print_json(result.to_json())
     else:
+        from qhw.report.text.rankings import study_blocks  # it imports SciPy, which a plain run should not wait for
+
         show_blocks(study_blocks(result))
 
 
