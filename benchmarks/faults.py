@@ -17,7 +17,7 @@ from qhw.compiler.placing import place
 from qhw.devices.device import Device
 from qhw.devices.snapshots import snapshot
 from qhw.devices.timing import decay_cost, schedule
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from qhw.program.ops import Op
 
 Circuits = Sequence[Sequence[Op]]

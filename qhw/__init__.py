@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BackendError",
     "BankStatement",
+    "Cell",
     "Certificate",
     "ComparisonResult",
     "Estimate",
@@ -24,7 +25,9 @@ __all__ = [
     "InputError",
     "MatchResult",
     "NotFinished",
+    "Position",
     "QhwError",
+    "Rules",
     "RunResult",
     "Solution",
     "StudyResult",
@@ -47,6 +50,7 @@ __all__ = [
     "init",
     "match",
     "reconcile",
+    "register",
     "replay",
     "report",
     "run",
@@ -64,7 +68,8 @@ def __getattr__(name: str) -> object:
     # On first use, so that `qhw --help` does not wait for NumPy.
     if name not in __all__:
         raise AttributeError(f"module 'qhw' has no attribute {name!r}")
-    return getattr(import_module("qhw.api"), name)
+    is_for_authors = name in ("Cell", "Position", "Rules", "register")  # a game's own file need not load the rest
+    return getattr(import_module("qhw.games" if is_for_authors else "qhw.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -135,6 +135,7 @@ class Config(Keys):
 
 FLAG_KEYS = tuple(key for key in Config.model_fields if key != "origin")  # no command can name a Qiskit backend
 RECONCILE_KEYS = ("history", "feed_forward", "verify", "label")
+DEFAULT_RULES = "q3t"  # of the commands that start a game without a file
 NOT_FOR_LIVE_GAMES = ("history", "mitigate", "repeats", "layout_from")
 
 

@@ -5,6 +5,8 @@ import os
 import shutil
 import socket
 import sqlite3
+import subprocess
+import sys
 import tempfile
 from contextlib import suppress
 from functools import cache
@@ -82,6 +84,39 @@ def _isolated(request, tmp_path, monkeypatch):
         return look_up(host, *arguments, **keywords)
 
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+
+
+@pytest.fixture(autouse=True)
+def _forget_registered_rules():
+    yield
+    from qhw._util import parallel
+    from qhw.games import registry
+
+    parallel._steps.clear()
+    for name in set(registry._loaded) - set(registry.BUILT_IN):
+        del registry._loaded[name]
+
+
+@pytest.fixture(scope="session")
+def _example_package(tmp_path_factory):
+    """The example game, built and installed by pip from the guide's pyproject.toml."""
+    root, (source, site) = Path(__file__).parent.parent, map(tmp_path_factory.mktemp, ("source", "site"))
+    guide = (root / "docs/teaching/your-own-game.md").read_text("utf-8")
+    (source / "pyproject.toml").write_text(guide.partition("```toml\n")[2].partition("```")[0])
+    shutil.copy(root / "games/five_coins.py", source)
+    flags = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check", "--target"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *flags, site, source], check=True)
+    return site
+
+
+@pytest.fixture
+def five_coins(_example_package, monkeypatch):
+    from qhw.games import registry
+
+    monkeypatch.syspath_prepend(_example_package)
+    registry._installed.cache_clear()
+    yield
+    registry._installed.cache_clear()
 
 
 class Outcome(NamedTuple):

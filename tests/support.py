@@ -52,6 +52,13 @@ def qqq(*moves, **keys):
     return {"rules": "qic-qac-qoe", **keys, "moves": list(moves)}
 
 
+def chess_position(moves):
+    from qhw.games import history_of
+    from qhw.program.parts import Game
+
+    return history_of(Game("chess", "", "", {}, tuple(moves))).position
+
+
 def chess(*moves, **keys):
     return {"rules": "chess", **keys, "moves": list(moves)}
 

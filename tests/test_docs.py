@@ -2,9 +2,8 @@
 
 import re
 import shlex
-import sys
 import tomllib
-from types import ModuleType
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -12,7 +11,6 @@ import typer.main
 import yaml
 
 import qhw
-from qhw import games
 from qhw.cli.main import app
 from tests.support import ROOT, SECOND_CHANCE
 
@@ -23,7 +21,7 @@ PERCENTAGE = re.compile(r"([\d.]+)%")
 
 
 class Block(NamedTuple):
-    mark: str  # from a comment above it: "sampled", or "file: NAME"
+    mark: str  # from a comment above it: "sampled", "file: NAME", or "from: NAME" for an excerpt
     language: str
     text: str
 
@@ -86,6 +84,8 @@ def follow(cli, ibm, typing, write, capsys):
         for block in blocks(page):
             if block.mark.startswith("file: "):
                 write(block.text, block.mark.removeprefix("file: "))
+            elif block.mark.startswith("from: "):
+                assert block.text in Path(block.mark.removeprefix("from: ")).read_text("utf-8")
             elif block.language == "console":
                 session(block)
             elif block.language == "python":
@@ -135,6 +135,7 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
         "teaching/playing",
         "teaching/classroom",
         "teaching/strategies",
+        "teaching/your-own-game",
         "reference/commands",
         "reference/python",
         "reference/store",
@@ -145,22 +146,6 @@ def test_a_page_of_the_manual(follow, name):
     page = DOCS / f"{name}.md"
     assert any(block.language in ("console", "python") for block in blocks(page))
     follow(page)
-
-
-def test_the_game_that_a_contributor_adds(follow, cli, monkeypatch):
-    page = DOCS / "contributing.md"
-    (source,) = (block.text for block in blocks(page) if block.mark == "file: qhw/games/coins/rules.py")
-    module = ModuleType("coins")
-    exec(source, vars(module))
-    monkeypatch.setitem(sys.modules, "coins", module)
-    monkeypatch.setitem(games._MODULES, "coins", games._Modules("coins"))
-    try:
-        follow(page)
-        (game,) = qhw.run("three-coins.yaml", backend="ibm_hanoi", yes=True, shots=400).games
-        assert (len(game.boards), game.impossible) == (8, 0)
-        assert "games of coins cannot be played live" in cli("play", "--rules", "coins", code=2).err
-    finally:
-        games.rules_named.cache_clear()
 
 
 def test_the_glossarys_example(write):

@@ -28,7 +28,8 @@ FUNCTIONS = {
     "status": "run account",
     "bank": "rules games keys config yes timeout retry_failed settings",
     "certify": "games config yes skip_invalid timeout settings",
-    "check": "games",
+    "check": "games rules",
+    "register": "rules",
     "collect": "run timeout retry_failed max_qpu_seconds yes backend",
     "compare": "runs mitigate",
     "compile": "games config settings",
@@ -43,8 +44,8 @@ FUNCTIONS = {
     "study": "study estimate yes retry_failed skip_invalid timeout settings",
     "submit": "games config yes skip_invalid settings",
 }
-CLASSES = """BackendError BankStatement Certificate ComparisonResult Estimate ExactResult Game GameResult GameView
-    InputError MatchResult NotFinished QhwError RunResult Solution StudyResult TournamentResult"""
+CLASSES = """BackendError BankStatement Cell Position Rules Certificate ComparisonResult Estimate ExactResult Game
+    GameResult GameView InputError MatchResult NotFinished QhwError RunResult Solution StudyResult TournamentResult"""
 
 
 def test_the_public_names():

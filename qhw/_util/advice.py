@@ -27,6 +27,9 @@ class Spelling(Protocol):
     def way_out(self, words: str) -> str:
         return f"; {words}"
 
+    def how_to_add_rules(self) -> str:
+        return "pass its rules to qhw.register"
+
 
 class _PythonSpelling(Spelling):
     def option(self, name: str, value: object) -> str:
@@ -57,6 +60,10 @@ def option(name: str, value: object = None) -> str:
 def way_out(words: str) -> str:
     """End a message with advice that takes an option or a command, if its reader can give one."""
     return _spelling.way_out(words)
+
+
+def how_to_add_rules() -> str:
+    return _spelling.how_to_add_rules()
 
 
 class Call:

@@ -14,7 +14,7 @@ from qhw.analysis.reconcile import Evidence, Tally
 from qhw.analysis.statistics import Distance, aligned
 from qhw.analysis.summary import GameSummary
 from qhw.games import rules_named
-from qhw.games.rules import Exact
+from qhw.games.compiled import Exact
 from qhw.program.coherence import needs_coherence
 
 _FLOOR_DRAWS = 20

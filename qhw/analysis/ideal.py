@@ -7,7 +7,7 @@ from typing import NamedTuple
 from qhw.analysis.reconcile import Tally
 from qhw.analysis.sources import OutOfTime, RunShots
 from qhw.games import rules_named
-from qhw.games.rules import Exact
+from qhw.games.compiled import Exact
 from qhw.program.parts import Program
 
 SAMPLE_SHOTS = 50_000

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from qhw import limits
 from qhw.games import rules_named
-from qhw.games.rules import Judgement
+from qhw.games.compiled import Judgement
 from qhw.program.bits import Bits, matches, ones, parity
 from qhw.program.corrections import correct
 from qhw.program.ops import CLOSING

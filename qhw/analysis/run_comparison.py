@@ -26,7 +26,7 @@ from qhw.backends.engines import engine_for
 from qhw.devices.device import Device
 from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
-from qhw.games.rules import Exact
+from qhw.games.compiled import Exact
 from qhw.planning.plan import Plan
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
 
+from qhw._util.advice import how_to_add_rules
 from qhw._util.frozen import Frozen
 from qhw._util.intervals import across_repeats
 from qhw._util.parallel import local_map
@@ -20,7 +21,8 @@ from qhw.analysis.reconcile import Shots, Tally
 from qhw.analysis.sources import RunShots
 from qhw.errors import InputError
 from qhw.games import rules_named
-from qhw.games.rules import Exact, Illegal
+from qhw.games.compiled import Exact
+from qhw.games.position import Illegal
 from qhw.planning.plan import Plan
 from qhw.program.parts import Game, Program
 
@@ -96,7 +98,7 @@ def _validate_rules(plan: Plan, game: Game) -> None:
     except Illegal:
         raise InputError(
             f"run {plan.run}: game {quoted(game.name)} has the unknown rules {quoted(game.rules)}, so its shots cannot "
-            "be judged. They stay in the store; to read them, use the version of qhw that made the run"
+            "be judged. They stay in the store; to read them, install that game's package or " + how_to_add_rules()
         ) from None
 
 

@@ -14,7 +14,8 @@ from qhw.api.stored import cancel, compare, delete, export, import_runs, report,
 from qhw.api.strategy import match, solve, tournament
 from qhw.api.summaries import ComparisonResult, StudyResult
 from qhw.app.banking import BankStatement
-from qhw.games.q3t.solution import Solution
+from qhw.app.strategy import Solution
+from qhw.games import Cell, Position, Rules, register
 from qhw.live.match import MatchResult, TournamentResult
 from qhw.live.view import GameView
 from qhw.planning.estimate import Estimate

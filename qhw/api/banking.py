@@ -10,6 +10,7 @@ from qhw import limits
 from qhw._util.text import quoted
 from qhw.api.arguments import PathLike, config_from, game_keys, open_runner
 from qhw.app.banking import BankStatement, bank_statement, fill_bank
+from qhw.config import DEFAULT_RULES
 from qhw.errors import InputError
 from qhw.live.forecast import CLASS_SIZE
 
@@ -58,7 +59,7 @@ def bank(
         return fill_bank(
             runner,
             config_from(config, settings),
-            rules="q3t" if rules is None else rules,
+            rules=DEFAULT_RULES if rules is None else rules,
             keys=game_keys(keys),
             games=int(games),
             retry_failed=retry_failed,

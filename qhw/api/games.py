@@ -6,14 +6,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from qhw._util.text import keyword
 from qhw.api.arguments import Games, PathLike, config_from, game_programs, game_sources, open_runner, validate_path
 from qhw.api.results import ExactResults, public_exact
 from qhw.api.summaries import Listing
 from qhw.app import workflow
 from qhw.app.setup import device_catalogue, snapshot_catalogue, write_examples
-from qhw.config import Config, load_config
+from qhw.config import DEFAULT_RULES, Config, load_config
+from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import game_document
+from qhw.games.audit import audit_rules
 from qhw.report.results.judging import exact_result
 
 if TYPE_CHECKING:
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def generate(
-    rules: str = "q3t",
+    rules: str = DEFAULT_RULES,
     games: int = 100,
     moves: int | str | tuple[int, int] | range = "4-12",
     seed: int | None = None,
@@ -37,7 +40,7 @@ def generate(
     """Make random legal games, all different.
 
     Args:
-        rules: "q3t", "qic-qac-qoe", "epr" or "chess".
+        rules: "q3t", "qic-qac-qoe", "epr", "chess", or the name of your own.
         games: How many games to make.
         moves: The number of moves in each game, or a range with both ends included, such as "4-12" or (4, 12).
         seed: The same seed gives the same games. By default one is drawn; it is part of each game's name.
@@ -73,18 +76,25 @@ def generate(
     return [game_document(game) for game in generated.games]
 
 
-def check(games: Games) -> list[str]:
-    """Validate games, without running them.
+def check(games: Games | None = None, *, rules: str | None = None) -> list[str]:
+    """Validate games, without running them. Or play random games of some rules, to find their contradictions.
 
     Args:
         games: A path, a game as a dict, or a list of those.
+        rules: The name of a rule set, in place of `games`.
 
     Returns:
-        The games' names, in order.
+        The games' names, in order, or the name of the rules.
 
     Raises:
-        InputError: A game is invalid. The message lists every fault, with its file and line.
+        InputError: A game is invalid, or the rules contradict themselves. The message lists every fault, with its
+            file and line, or with the moves that led to it.
     """
+    if isinstance(rules, str) and games is None:
+        audit_rules(keyword(rules, "-")).raise_faults()
+        return [rules]
+    if games is None or rules is not None:
+        raise InputError('check takes either games, or the name of some rules, as in rules="q3t"')
     return [program.game.name for program in game_programs(games, Config())]
 
 

@@ -15,12 +15,13 @@ from qhw.api.arguments import PathLike, config_from, game_keys, game_sources, op
 from qhw.app.playing import copy_game
 from qhw.app.workflow import load_programs
 from qhw.backends.registry import is_hardware
-from qhw.config import NOT_FOR_LIVE_GAMES, Config
+from qhw.config import DEFAULT_RULES, NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError, NotFinished
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
-from qhw.games.rules import Illegal, as_input_error
+from qhw.games.position import Illegal
+from qhw.games.rules import as_input_error
 from qhw.live.game import LiveGame, new_game, refuse_recorded_keys
 from qhw.live.moves import NeedsConsent, add_move
 from qhw.live.needs import describe_sources
@@ -34,7 +35,7 @@ class Game(GameView):
     """A game to play move by move, in which the backend decides every outcome. It shows what every player may see.
 
     Args:
-        rules: "q3t", "qic-qac-qoe", "epr" or "chess".
+        rules: "q3t", "qic-qac-qoe", "epr", "chess", or the name of your own.
         moves: A history to start from, written as in a game file. The backend decides any open outcome.
         name: The name that the game has in its file.
         bank: Take the outcomes from the bank, as `qhw play --bank` does.
@@ -49,7 +50,7 @@ class Game(GameView):
 
     def __init__(
         self,
-        rules: str = "q3t",
+        rules: str = DEFAULT_RULES,
         *,
         moves: Sequence[str] = (),
         name: str = "game",
@@ -126,7 +127,7 @@ class Game(GameView):
         self.decide()
         with self._open() as live:
             try:
-                longer = add_move(live.game, move, agreed=agreed is True)
+                longer = add_move(live.history, move, agreed=agreed is True)
             except NeedsConsent as fault:
                 raise InputError(f"{fault.reason}; pass agreed=True if you have it") from None
             except Illegal as fault:
@@ -204,7 +205,7 @@ class Game(GameView):
         if file.suffix.lower() not in (".yaml", ".yml"):
             raise InputError(f"{file}: a live game is saved as YAML, so the name must end in .yaml")
         with self._open() as live, live.runner.store.claimed(file):
-            live.fork(file).save(live.game)
+            live.fork(file).save()
 
     def __copy__(self) -> Self:
         """A copy goes its own way, so it needs an entry of its own in the store."""
@@ -238,7 +239,7 @@ class Game(GameView):
                 self._hold(live)
 
     def _hold(self, live: LiveGame) -> None:
-        self._series, self._whole, self._secrets = live.series, live.game, tuple(live.state["hidden"])
+        self._series, self._whole, self._secrets = live.series, live.game, tuple(live.state.hidden)
         discreet = live.has_secrets()
         self._origins = {each.move: describe_sources(each.sources, discreet=discreet) for each in live.outcomes}
         super().__init__(live.game, hidden=self._secrets, waiting=live.awaits_backend())

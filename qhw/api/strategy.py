@@ -16,13 +16,12 @@ from qhw.api.arguments import (
     validate_path,
 )
 from qhw.app.contests import Arrangements, Strategy, play_match, play_tournament
-from qhw.app.strategy import solve_position
-from qhw.config import NOT_FOR_LIVE_GAMES, Config
+from qhw.app.strategy import Solution, solve_position
+from qhw.config import DEFAULT_RULES, NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
-from qhw.games.q3t.history import SIDES
-from qhw.games.q3t.solution import Solution
+from qhw.live.contest_games import COLOURS
 from qhw.live.match import MatchResult, TournamentResult
 from qhw.live.terms import Terms
 
@@ -34,7 +33,7 @@ def match(
     black: Strategy,
     *,
     games: int = 100,
-    rules: str = "q3t",
+    rules: str = DEFAULT_RULES,
     keys: Mapping[str, Any] | None = None,
     first: str = "white",
     out: PathLike | None = None,
@@ -54,7 +53,7 @@ def match(
             move, or "FILE.py:NAME" for such a function in a file. That file is code, and runs with your rights.
         black: Black's strategy.
         games: How many games to play.
-        rules: "q3t", "qic-qac-qoe", "epr" or "chess". White has the side that usually opens.
+        rules: "q3t", "qic-qac-qoe", "epr", "chess", or the name of your own. White has the side that usually opens.
         keys: Keys of the games, such as `{"size": 5}` or `{"phases": "random"}`.
         first: The side that opens, "white" or "black".
         out: The folder for the games' files. By default it is a new one.
@@ -85,7 +84,7 @@ def match(
 def tournament(
     *strategies: Strategy | Sequence[Strategy],
     games: int = 100,
-    rules: str = "q3t",
+    rules: str = DEFAULT_RULES,
     keys: Mapping[str, Any] | None = None,
     first: str = "white",
     out: PathLike | None = None,
@@ -103,7 +102,7 @@ def tournament(
     Args:
         *strategies: Two or more, each as for `match`, or one list of them.
         games: How many games each pair plays from each side.
-        rules: "q3t", "qic-qac-qoe", "epr" or "chess". White has the side that usually opens.
+        rules: "q3t", "qic-qac-qoe", "epr", "chess", or the name of your own. White has the side that usually opens.
         keys: Keys of the games, such as `{"size": 5}` or `{"phases": "random"}`.
         first: The side that opens, "white" or "black".
         out: The folder for the games' files. By default it is a new one.
@@ -156,7 +155,7 @@ def solve(
         Watcher(),
         white=validate_choice("white", white, _POWERS),
         black=validate_choice("black", black, _POWERS),
-        first=None if first is None else validate_choice("first", first, SIDES),
+        first=None if first is None else validate_choice("first", first, COLOURS),
     )
 
 
@@ -179,7 +178,7 @@ def _terms(*, games: object, rules: object, keys: object, first: object, max_mov
         games=_count("games", games, most=limits.GAMES),
         rules=keyword(rules, "-"),
         keys=game_keys(keys),
-        first=validate_choice("first", first, SIDES),
+        first=validate_choice("first", first, COLOURS),
         max_moves=_count("max_moves", max_moves, most=limits.MOVES),
     )
 

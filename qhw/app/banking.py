@@ -9,10 +9,10 @@ from typing import Any
 from qhw._util.text import keyword
 from qhw.config import Config
 from qhw.execution.runner import OVERTAKEN, Overtaken, Runner
-from qhw.games import compile_game, host_named
-from qhw.games.rules import Options, as_input_error
+from qhw.games.rules import as_input_error
 from qhw.live.bank import Bank, deposit_collected
 from qhw.live.forecast import forecast
+from qhw.live.game import deal
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.parts import Game
@@ -103,7 +103,8 @@ def fill_bank(
 
     A run that is already on its way is waited for, so asking again after a crash or a timeout pays nothing twice.
     """
-    start = _starting_game(rules, keys)
+    with as_input_error():
+        start = deal(Game(keyword(rules, "-"), "", "", dict(keys), ()), Random(0)).game
     bank, wanted = Bank(runner, config), forecast(start, games=games)
     propose = partial(bank.plan, rules=start.rules, budget=config.max_qpu_seconds)
 
@@ -123,12 +124,3 @@ def fill_bank(
         if order.is_enough:
             break
     return replace(bank_statement(runner.store), run=run)
-
-
-def _starting_game(rules: str, keys: Mapping[str, Any]) -> Game:
-    with as_input_error():
-        host = host_named(keyword(rules, "-"))
-        settings, _ = host.deal(keys, Random(0))
-        game = Game(keyword(rules, "-"), "", "", {**settings, **host.live_keys}, ())
-        compile_game(game, Options())
-    return game

@@ -14,8 +14,8 @@ from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.files.writing import fresh_name
-from qhw.live.boards import Player
 from qhw.live.contest import Contest
+from qhw.live.contest_games import Player
 from qhw.live.match import MatchResult, TournamentResult, match_result, tournament_result
 from qhw.live.own_strategy import OwnStrategy, StrategyFunction, name_of, names_a_file, validate_think
 from qhw.live.terms import Terms, validate_built_in
@@ -53,7 +53,7 @@ def play_match(
             _enter(white, contest, how, processes, place=option("white")),
             _enter(black, contest, how, processes, place=option("black")),
         )
-        return match_result(contest.play([players], retry_failed=how.retry_failed), contest.boards)
+        return match_result(contest.play([players], retry_failed=how.retry_failed), contest.games)
 
 
 def play_tournament(
@@ -76,7 +76,7 @@ def play_tournament(
         runner.resume_command = Call("tournament", *names, **terms.as_options(), **how.as_options(folder))
         players = [_enter(strategy, contest, how, processes, place="strategy") for strategy in strategies]
         common = contest.play(list(permutations(players, 2)), retry_failed=how.retry_failed)
-        return tournament_result(common, contest.boards)
+        return tournament_result(common, contest.games)
 
 
 def _is_built_in(strategy: Strategy) -> bool:

@@ -15,9 +15,11 @@ from qhw._util.advice import option
 from qhw._util.text import counted, keyword, quoted, suggestion
 from qhw.errors import InputError
 from qhw.files.game_files import validate_room, write_games
-from qhw.games import compile_game, host_named, playout_named
-from qhw.games.playouts import Playout
-from qhw.games.rules import Illegal, Options, as_input_error
+from qhw.games import compile_game, history_of, rules_named
+from qhw.games.compiled import Options
+from qhw.games.playout import Playout
+from qhw.games.position import Illegal
+from qhw.games.rules import as_input_error
 from qhw.program.parts import Game
 
 Span = int | str | tuple[int, int] | range
@@ -89,7 +91,9 @@ def generate_games(
     with as_input_error():
         sample = _deal(request.template, Random(seed))
         compile_game(sample, Options())
-        request = _narrow_lengths(request, playout_named(sample.rules)(sample, Random(seed), record=request.record))
+        request = _narrow_lengths(
+            request, rules_named(sample.rules).playout(history_of(sample), Random(seed), record=request.record)
+        )
     if out is not None:
         validate_room(out, replace(sample, moves=("h 1",) * request.lengths[0]), copies=games)  # the shortest move
     found = _search(request, games, seed, progress)
@@ -136,7 +140,7 @@ def _explain_shortfall(found: int, wanted: int, rejections: Counter[str]) -> str
 def _play_game(request: _Request, length: int, rng: Random) -> Game:
     """Play up to `length` random moves. Raises _Rejected if the game is too short, or wrongly entangled."""
     start = _deal(request.template, rng)
-    playout = playout_named(start.rules)(start, rng, record=request.record)
+    playout = rules_named(start.rules).playout(history_of(start), rng, record=request.record)
     sizes, goal, eagerness = request.entangled, 0, 0.0
     if sizes:
         _, most = playout.entangled_bounds(length)
@@ -174,7 +178,7 @@ def _compile_and_check(game: Game, request: _Request) -> str:
 
 
 def _deal(template: Game, rng: Random) -> Game:
-    settings, _ = host_named(template.rules).deal(template.settings, rng)
+    settings, _ = rules_named(template.rules).deal(template.settings, rng)
     return replace(template, settings=settings)
 
 

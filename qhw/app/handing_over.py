@@ -112,7 +112,7 @@ def _validate_deletion(runner: Runner, plan: Plan) -> None:
     for series in Series.using(runner.store, plan.run):
         if "game" in series.state:
             game = LiveGame(runner, series, None)
-            if not game.is_over():
+            if not game.history.is_over:
                 place = f"in {game.game.source}" if game.game.source else quoted(game.game.name)
                 raise InputError(f"run {plan.run} is needed by the live game {place}, which is not over")
         elif not series.state.get("finished"):

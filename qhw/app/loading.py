@@ -11,8 +11,9 @@ from qhw.errors import InputError
 from qhw.files.documents import FileError
 from qhw.files.game_files import GameInFile, Source, read_games
 from qhw.files.validation import KeyFaults
-from qhw.games import compile_game, rules_names, syntax_of
-from qhw.games.rules import Illegal, Options
+from qhw.games import SYNTAXES, compile_game
+from qhw.games.compiled import Options
+from qhw.games.position import Illegal
 from qhw.program.parts import Program
 
 
@@ -45,9 +46,8 @@ class LoadedGames:
 def load(sources: Iterable[Source], options: Options) -> LoadedGames:
     """Read and compile games. Faults are collected, not raised, so that the user sees them all at once."""
     batch = LoadedGames([], [])
-    syntaxes = {name: partial(syntax_of, name) for name in rules_names()}
     for outcome in local_map(
-        partial(_compile_or_list_faults, options), read_games(sources, syntaxes), seconds_each=0.002
+        partial(_compile_or_list_faults, options), read_games(sources, SYNTAXES), seconds_each=0.002
     ):
         if isinstance(outcome, Program):
             batch.programs.append(outcome)

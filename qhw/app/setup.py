@@ -14,7 +14,7 @@ from qhw.devices.device import Device
 from qhw.devices.snapshots import snapshot, snapshot_names
 from qhw.files.writing import write_text
 
-_EXAMPLES = ("circuits/**/*.yaml", "configs/**/*.yaml", "strategies/*.py")
+_EXAMPLES = ("circuits/**/*.yaml", "configs/**/*.yaml", "strategies/*.py", "games/*.py", "games/*.yaml")
 _FEATURES = ("reset", "if_else", "measure_2")
 
 

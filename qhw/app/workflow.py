@@ -16,7 +16,7 @@ from qhw.execution.runner import Runner
 from qhw.execution.studies import finish_study
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from qhw.planning import passes
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan

@@ -11,7 +11,7 @@ from qhw._util.advice import Call
 from qhw._util.text import counted
 from qhw.cli.options import Json, RetryFailed, SetKeys, Timeout, Yes, configured, parse_game_keys
 from qhw.cli.terminal import print_json, show, table
-from qhw.config import NOT_FOR_LIVE_GAMES, Config
+from qhw.config import DEFAULT_RULES, NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def bank(
     config: Config,
     rules: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Fill the bank for q3t, qic-qac-qoe, epr or chess")
+        str | None, typer.Option(metavar="NAME", help="Fill the bank for q3t, qic-qac-qoe, epr, chess or your own")
     ] = None,
     games: Annotated[
         int | None, typer.Option(min=1, max=limits.GAMES, metavar="N", help="For how many games; by default 15")
@@ -45,7 +45,7 @@ def bank(
     filling = rules is not None or games is not None
     if not filling and (keys or config.model_fields_set):
         raise InputError("to fill the bank, say for which games, as in --rules q3t --games 15")
-    rules, games = "q3t" if rules is None else rules, games or CLASS_SIZE
+    rules, games = DEFAULT_RULES if rules is None else rules, games or CLASS_SIZE
     with running(yes=yes, timeout=timeout) as runner:
         if filling:
             game_keys = parse_game_keys(keys)

@@ -22,7 +22,7 @@ from qhw.cli.options import (
     parse_game_keys,
 )
 from qhw.cli.terminal import print_json, show, table
-from qhw.config import NOT_FOR_LIVE_GAMES, Config
+from qhw.config import DEFAULT_RULES, NOT_FOR_LIVE_GAMES, Config
 
 if TYPE_CHECKING:
     from qhw.live.contest import ContestResult
@@ -46,7 +46,7 @@ def match(
     white: Strategy,
     black: Strategy,
     games: Annotated[int, typer.Option(min=1, max=limits.GAMES, metavar="N", help="How many games to play")] = 100,
-    rules: RulesName = "q3t",
+    rules: RulesName = DEFAULT_RULES,
     keys: SetKeys = None,
     first: First = "white",
     out: Out = None,
@@ -85,7 +85,7 @@ def tournament(
     games: Annotated[
         int, typer.Option(min=1, max=limits.GAMES, metavar="N", help="How many games each pair plays from each side")
     ] = 100,
-    rules: RulesName = "q3t",
+    rules: RulesName = DEFAULT_RULES,
     keys: SetKeys = None,
     first: First = "white",
     out: Out = None,
@@ -115,7 +115,7 @@ def tournament(
 
 
 def _of_rules(result: ContestResult) -> str:
-    return "" if result.rules == "q3t" else f" of {result.rules}"
+    return "" if result.rules == DEFAULT_RULES else f" of {result.rules}"
 
 
 def _show_heading(result: ContestResult, games: str) -> None:

@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 import typer
 
 from qhw._util.advice import Call
-from qhw._util.text import counted, one_of, path_text
+from qhw._util.text import counted, keyword, one_of, path_text
 from qhw.cli.options import Games, Json, RulesName, SetKeys, SkipInvalid, configured, parse_game_keys
 from qhw.cli.terminal import print_json, progress_bar, show, table
-from qhw.config import Config
+from qhw.config import DEFAULT_RULES, Config
 from qhw.errors import InputError
 
 _MOST_IN_FULL = 2
@@ -22,12 +22,45 @@ Colour = Literal["white", "black"]
 _MOST_MOVES_SHOWN = 12
 
 
-def check(games: Games, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
+def check(
+    games: Annotated[
+        list[str] | None, typer.Argument(help="Game files, folders of them, or - for standard input", metavar="GAMES")
+    ] = None,
+    rules: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Play random games of these rules, to find their contradictions")
+    ] = None,
+    as_json: Json = False,
+    skip_invalid: SkipInvalid = False,
+) -> None:
     """Validate games, and list every fault."""
+    if bool(games) == bool(rules):
+        raise InputError("name either the GAMES to check, or the --rules")
+    if games:
+        _check_games(games, as_json=as_json, skip_invalid=skip_invalid)
+    elif rules:
+        _check_rules(keyword(rules, "-"), as_json=as_json)
+
+
+def _check_rules(name: str, *, as_json: bool) -> None:
+    from qhw.cli.watching import TerminalWatcher
+    from qhw.games.audit import audit_rules
+
+    audit = audit_rules(name)
+    if as_json:
+        print_json({"format": 1, "rules": name, **vars(audit)})
+    for warning in audit.warnings:
+        TerminalWatcher().warn(warning)
+    audit.raise_faults()
+    if not as_json:
+        endings = ", ".join(f"{verdict} {count}" for verdict, count in audit.verdicts.items())
+        show(f"{name}: no contradiction in {counted(audit.games, 'random game')} ({endings})")
+
+
+def _check_games(games: list[str], *, as_json: bool, skip_invalid: bool) -> None:
     from qhw.app.loading import load
     from qhw.cli.terminal import complain
     from qhw.cli.watching import TerminalWatcher
-    from qhw.games.rules import Options
+    from qhw.games.compiled import Options
 
     batch = load(games, Options())
     for warning in batch.warnings:
@@ -100,7 +133,7 @@ def compile_games(
 
 def generate(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .yaml, .json or .jsonl file; replaced if it exists")],
-    rules: RulesName = "q3t",
+    rules: RulesName = DEFAULT_RULES,
     games: Annotated[int, typer.Option(metavar="N", help="How many games to write")] = 100,
     moves: Annotated[str, typer.Option(metavar="N|A-B", help="The number of moves in each game, or a range")] = "4-12",
     seed: Annotated[

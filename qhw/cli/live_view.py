@@ -10,7 +10,7 @@ from qhw.cli.run_view import show_run
 from qhw.cli.terminal import show
 from qhw.errors import InputError
 from qhw.games import compile_game
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from qhw.live.game import LiveGame
 from qhw.live.needs import count_banked, count_by_backend, describe_sources
 from qhw.report.results.judging import run_result
@@ -31,21 +31,21 @@ def announce_backend(live: LiveGame) -> None:
         show("Each outcome is a shot from the bank, taken beforehand. If the bank lacks a state, one job tops it up.")
         return
     waits = f"up to {counted(jobs, 'job')}" if jobs else "a job for each outcome"
-    if live.state["blind"]:
+    if live.state.blind:
         show("Blind: nothing is read until the end, and then one job runs the whole game.")
     else:
         show(f"It may take {waits}. Each replays the history, and the first possible shot of {live.shots} decides.")
     if is_hardware(config):
-        if likely := live.host.likely_decisions(live.game):
+        if likely := live.rules.likely_decisions(live.history.position):
             show(f"Between computers, nine in ten such games take {likely[0]} to {likely[-1]} jobs.")
         show("Each job waits in the queue. You may stop at any time, and resume later.")
         live.approve_jobs()
 
 
 def let_backend_decide(live: LiveGame, *, retry_failed: bool) -> None:
-    passed_before, moves_before = live.state["passed_over"], live.game.moves
+    passed_before, moves_before = live.state.passed_over, live.game.moves
     outcome = live.decide(retry_failed=retry_failed)
-    if live.state["blind"]:
+    if live.state.blind:
         if outcome.sources:
             plan = live.runner.store.plan(outcome.sources[0].run)
             show_run(run_result(plan, live.runner.store, live.runner.watcher), as_json=False)
@@ -54,7 +54,7 @@ def let_backend_decide(live: LiveGame, *, retry_failed: bool) -> None:
         said = "the closing readout"
     else:
         said = live.last_move()
-    passed_over = live.state["passed_over"] - passed_before
+    passed_over = live.state.passed_over - passed_before
     if passed_over and not live.has_secrets():  # only some states can give an impossible shot
         said += f" ({counted(passed_over, 'impossible shot')} passed over)"
     backend = outcome.sources[0].backend if outcome.sources else live.decider.config.backend
@@ -70,7 +70,7 @@ def show_costs(live: LiveGame) -> None:
     if banked := count_banked(live.outcomes):
         work = f"{banked_phrase(banked)}, {work}"
     cost = f", {seconds:.1f} s of QPU time" if seconds else ""
-    passed = counted(live.state["passed_over"], "impossible shot")
+    passed = counted(live.state.passed_over, "impossible shot")
     show(f"{work}{cost}, {passed} passed over. The game is in {live.path}.", style="dim")
 
 

@@ -22,7 +22,7 @@ from qhw.cli import (
     store_commands,
 )
 from qhw.cli.help import SectionedGroup
-from qhw.cli.options import SWITCHES, Command
+from qhw.cli.options import SWITCHES, Command, Plugins, load_plugins, with_plugins
 from qhw.cli.terminal import OutputFailed, ShellSpelling, complain, guard_streams, progress_bar
 from qhw.errors import NotFinished, QhwError
 from qhw.version import __version__
@@ -44,6 +44,7 @@ def _add_commands(heading: str, **commands: Callable[..., None]) -> None:
     for name, command in commands.items():
         summary = (command.__doc__ or "").partition("\n")[0]
         settings = {"allow_extra_args": name == "login"}  # it refuses them itself, without printing them
+        command = command if name in ("init", "login", "backends") else with_plugins(command)
         app.command(name, cls=Command, short_help=summary, rich_help_panel=heading, context_settings=settings)(command)
 
 
@@ -108,8 +109,10 @@ def _qhw(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
+    plugin: Plugins = None,
 ) -> None:
     """Run quantum games on IBM quantum computers, and see how far the result is from ideal."""
+    load_plugins(plugin)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

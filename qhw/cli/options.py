@@ -9,9 +9,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperOption
 
+from qhw._util.advice import current_spelling
 from qhw._util.text import keyword, quoted
 from qhw.cli.help import ADVANCED, COMMON, SectionedCommand
-from qhw.cli.terminal import complain
+from qhw.cli.terminal import ShellSpelling, complain
 from qhw.config import FLAG_KEYS, Config, load_config
 from qhw.errors import InputError, QhwError
 
@@ -64,7 +65,11 @@ Timeout = Annotated[
         min=0, metavar="SECONDS", help="Stop waiting after this long; the jobs keep running", rich_help_panel=ADVANCED
     ),
 ]
-RulesName = Annotated[str, typer.Option(metavar="NAME", help="q3t, qic-qac-qoe, epr or chess")]
+Plugins = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE.py", help="Run this file, which defines a game of your own", rich_help_panel=ADVANCED),
+]
+RulesName = Annotated[str, typer.Option(metavar="NAME", help="q3t, qic-qac-qoe, epr, chess or your own")]
 SetKeys = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A game's key, such as size=4, phases=random or players=3"),
@@ -108,6 +113,27 @@ _COMPLETIONS = {"backend": _backend_names, "layout_from": _run_ids}
 
 SWITCHES = [f"--{key.replace('_', '-')}" for key, field in Config.model_fields.items() if field.annotation is bool]
 _LONGEST_VALUE_SHOWN = 40  # an API key that was typed by mistake is longer
+
+
+def load_plugins(files: list[str] | None) -> None:
+    for file in files or ():
+        from qhw.games.registry import load_plugin
+
+        load_plugin(Path(file))
+        spelling = current_spelling()
+        assert isinstance(spelling, ShellSpelling)
+        spelling.plugins.append(file)
+
+
+def with_plugins(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command `--plugin`."""
+
+    @wraps(command)
+    def after_loading(plugin: list[str] | None, **arguments: Any) -> None:
+        load_plugins(plugin)
+        command(**arguments)
+
+    return _replace_parameter(after_loading, "", {"plugin": Plugins})
 
 
 class Command(SectionedCommand):

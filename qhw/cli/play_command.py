@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,7 @@ from qhw._util.advice import Call
 from qhw._util.text import keyword
 from qhw.cli.options import RetryFailed, SetKeys, Think, Timeout, UseBank, Yes, configured, parse_game_keys
 from qhw.cli.terminal import show
-from qhw.config import NOT_FOR_LIVE_GAMES, Config
+from qhw.config import DEFAULT_RULES, NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import BackendError, InputError, NotFinished
 from qhw.files.writing import fresh_name
 
@@ -29,7 +30,7 @@ def play(
         Path | None, typer.Argument(metavar="FILE", help="Where the game is saved; resumed if it exists")
     ] = None,
     rules: Annotated[
-        str | None, typer.Option(metavar="NAME", help="q3t (the default), qic-qac-qoe, epr or chess")
+        str | None, typer.Option(metavar="NAME", help="q3t (the default), qic-qac-qoe, epr, chess or your own")
     ] = None,
     computer: Annotated[
         list[str] | None,
@@ -53,10 +54,9 @@ def play(
 ) -> None:
     """Play a game in which the backend decides every outcome."""
     from qhw._util.timeouts import Deadline
-    from qhw.app.playing import resume_game
+    from qhw.app.playing import resume_game, seat_computer
     from qhw.cli.watching import running
     from qhw.live.game import LiveGame, new_game, refuse_recorded_keys
-    from qhw.live.own_seat import seat_computer
 
     path = file or Path(fresh_name("game") + ".yaml")
     if path.suffix.lower() not in (".yaml", ".yml") and not os.path.exists(path):  # noqa: PTH110
@@ -66,23 +66,23 @@ def play(
             live = resume_game(runner, path, config, blind=blind)
             if keyword(rules or live.game.rules, "-") != live.game.rules:
                 raise InputError(f"{path} holds a game of {live.game.rules}; name a new file for a new game")
-            if keys or (blind and not live.state["blind"]):
+            if keys or (blind and not live.state.blind):
                 raise InputError(f"{'--set' if keys else '--blind'} is for a new game, and {path} holds one already")
         else:
-            game = new_game(rules or "q3t", path, parse_game_keys(keys))
+            game = new_game(rules or DEFAULT_RULES, path, parse_game_keys(keys))
             refuse_recorded_keys(game)
             live = LiveGame.new(runner, path, game, config, blind=blind)
         runner.resume_command = Call("play", live.path)
         if bank is not None:
             live.use_bank(bank)
         if from_memory is not None:
-            live.state["from_memory"] = from_memory
+            live.state.from_memory = from_memory
         with (
             seat_computer(live, computers=computer, strategy=strategy, think_seconds=think) as computer_moves,
             runner.store.locked(f"game {live.series.id}", Deadline(0)),  # a copy of the file is the same game
         ):
             _introduce(live)
-            live.save(live.game)
+            live.save()
             try:
                 _play_out(live, computer_moves, retry_failed=retry_failed)
             except (EOFError, KeyboardInterrupt):
@@ -93,11 +93,11 @@ def _introduce(live: LiveGame) -> None:
     from qhw.cli.live_view import announce_backend
     from qhw.cli.prompt import show_help
 
-    if live.view().side is None and not live.awaits_backend():
+    if live.history.is_over:
         return
     announce_backend(live)
     show(f"The game is saved in {live.path} after every move.", style="dim")
-    so_far = live.host.public(live.game, hidden=live.state["hidden"]).moves
+    so_far = live.history.public().moves
     if so_far:
         show(f"So far: {'; '.join(so_far)}")
     show_help(live)
@@ -108,14 +108,14 @@ def _play_out(live: LiveGame, computer_moves: Callable[[], None], *, retry_faile
     from qhw.cli.pictures import draw_picture
     from qhw.cli.prompt import offer_way_out, take_turn
 
-    aids = not live.state.get("from_memory")
+    aids = not live.state.from_memory
     while True:
         while live.awaits_backend():
             try:
                 let_backend_decide(live, retry_failed=retry_failed)
             except (InputError, BackendError) as failure:
                 offer_way_out(live, failure)
-        view = live.host.view(live.game, hidden=live.state["hidden"], aids=aids)
+        view = replace(live.history, seat=live.screen_seat).view(aids=aids)
         show("", draw_picture(view.picture), *view.lines)
         if view.side is None:
             break

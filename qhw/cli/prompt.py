@@ -1,7 +1,6 @@
 """A person's turn at the terminal: a move, or commands that help with it."""
 
 import getpass
-import re
 import sys
 from contextlib import suppress
 
@@ -9,17 +8,18 @@ from qhw._util.text import nearest, one_of
 from qhw.cli.position_view import QUESTIONS
 from qhw.cli.terminal import show
 from qhw.errors import QhwError
-from qhw.games.hosts import View
-from qhw.games.rules import Illegal, as_input_error
+from qhw.games.pictures import View
+from qhw.games.position import Illegal
+from qhw.games.rules import as_input_error
 from qhw.live.game import LiveGame
 from qhw.live.moves import NeedsConsent
-from qhw.live.view import GameView, side_named
+from qhw.live.view import GameView, hint_strategy, side_named
 
 COMMANDS = ("rules", "moves", "hint", "why", "state", "circuit", "history", "undo", "resign", "help", "quit")
 
 
 def show_help(live: LiveGame) -> None:
-    show(f"Moves: {live.host.move_help(live.game)}.", style="dim")
+    show(f"Moves: {live.rules.move_help(live.history.position)}.", style="dim")
     show(f"You may also type {one_of(COMMANDS)}.", style="dim")
 
 
@@ -59,7 +59,7 @@ def offer_way_out(live: LiveGame, failure: QhwError) -> None:
         word = read_line(f"The outcome is still open. Type {one_of(words)}> ").casefold()
         if word == "undo" and word in words and _undo(live):
             return None
-        if word in ("resign", "capitulate"):
+        if word in ("resign", *live.rules.resignations):
             side = live.people[0] if len(live.people) == 1 else read_line(f"Who resigns, {one_of(live.people)}? ")
             with as_input_error():
                 return live.resign(side_named(side, live.people))
@@ -74,14 +74,12 @@ def read_line(prompt: str, *, hide: bool = False) -> str:
 
 
 def _screen_view(live: LiveGame) -> GameView:
-    """What the screen may show: one person's own view or, where several share it, only what they all know."""
-    seat = live.people[0] if len(live.people) == 1 else None
-    return GameView(live.game, hidden=live.state["hidden"], seat=seat)
+    return GameView(live.game, hidden=live.state.hidden, seat=live.screen_seat)
 
 
 def _hint(live: LiveGame) -> None:
-    view, strategy = _screen_view(live), live.host.hint_strategy(live.game)
-    if strategy:
+    view = _screen_view(live)
+    if strategy := hint_strategy(view):
         show(f"The {strategy} strategy would play: {view.hint()}")
     else:
         show(f"The computer cannot judge this game, but you could play: {view.hint()}")
@@ -89,18 +87,18 @@ def _hint(live: LiveGame) -> None:
 
 def _undo(live: LiveGame) -> bool:
     """Go back to before a person's last move, taking back the computer's replies too. Return whether that was done."""
-    game = live.game
-    while game.moves:
-        game = live.host.before_last_move(game)
-        if live.host.to_move(game) in live.people:
+    earlier = live.history
+    while earlier.game.moves:
+        earlier = earlier.earlier()
+        if earlier.to_move in live.people:
             break
     else:
         show("You have no move to undo.", style="red", errors=True)
         return False
     before = _screen_view(live)
-    while len(live.game.moves) > len(game.moves):
+    while len(live.game.moves) > len(earlier.game.moves):
         live.undo()
-    show(f"Undone: {'; '.join(before.moves[len(game.moves) :])}")
+    show(f"Undone: {'; '.join(before.moves[len(earlier.game.moves) :])}")
     if _screen_view(live).undone != before.undone:
         show("You had seen how that turned out, so the game's file records the undo.", style="yellow")
     return True
@@ -125,18 +123,18 @@ def _move(live: LiveGame, move: str) -> bool:
 
 
 def _is_no_verb(live: LiveGame, word: str) -> bool:
-    return not re.match(live.host.move_pattern, word.casefold())
+    return word.casefold() not in map(live.rules.move_kind, live.history.legal_moves())
 
 
 def _other_side_agrees(live: LiveGame, offer: str) -> bool:
-    mover = live.host.to_move(live.game)
-    for side in live.host.sides(live.game):
+    mover = live.history.to_move
+    for side in live.history.sides:
         if side == mover:
             continue
         if side in live.people:
             agrees = read_line(f"{side}, do you agree to a {offer}? [y/N] ").casefold() in ("y", "yes")
         else:
-            agrees = live.host.computer_accepts(live.game, offer)
+            agrees = live.rules.computer_accepts(live.history.position, offer)
         show(f"{side} {'agrees' if agrees else 'declines'}.")
         if not agrees:
             return False

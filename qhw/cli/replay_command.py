@@ -71,7 +71,7 @@ def _show_step(positions: Sequence[GameView], step: int, *, state: bool) -> None
 
     view = positions[step]
     if step:
-        (played,) = moves_between(positions[step - 1 : step + 1])
+        (played,) = moves_between([positions[step - 1].moves, view.moves])
         show("", f"{step}. {positions[step - 1].to_move}: {played}", style="bold")
         show(view.why())
     show_board(view)

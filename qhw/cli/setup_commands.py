@@ -24,7 +24,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to wr
 
     new, old = write_examples(folder)
     kept = f", and left {len(old)} that were there already" if old else ""
-    places = f"{folder / 'circuits'}, {folder / 'configs'} and {folder / 'strategies'}"
+    places = f"{folder / 'circuits'}, {folder / 'configs'}, {folder / 'games'} and {folder / 'strategies'}"
     show(f"Wrote {counted(len(new), 'file')} in {places}{kept}.")
     complain(f"Try: qhw run {folder / 'circuits/diagonal.yaml'} --config {folder / 'configs/noisy.yaml'}", style="")
 

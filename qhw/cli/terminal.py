@@ -183,6 +183,12 @@ def _guard(stream: TextIO, *, essential: bool) -> TextIO:
 class ShellSpelling(Spelling):
     """The spelling that `qhw._util.advice` uses while the command line runs."""
 
+    def __init__(self) -> None:
+        self.plugins: list[str] = []  # a command that goes on from this one needs them too
+
+    def how_to_add_rules(self) -> str:
+        return "name its file with --plugin FILE.py"
+
     def option(self, name: str, value: object) -> str:
         flag = name.replace("_", "-")
         if value is None or value is True:
@@ -195,4 +201,5 @@ class ShellSpelling(Spelling):
 
     def call(self, command: str, arguments: Sequence[object], options: Mapping[str, object]) -> str:
         words = ["qhw", command, *(shlex.quote(str(argument)) for argument in arguments)]
-        return " ".join(words + [self.option(name, value) for name, value in options.items()])
+        flags = [*options.items(), *(("plugin", file) for file in self.plugins)]
+        return " ".join(words + [self.option(name, value) for name, value in flags])

@@ -1,96 +1,51 @@
-"""The rule sets. A new game is one new package here, and one entry in `_MODULES`."""
+"""The rule sets, and what the layers above ask of any of them: a game's circuits, or its position."""
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from importlib import import_module
-from typing import NamedTuple
+from functools import partial
 
 from qhw import limits
 from qhw._util.advice import way_out
 from qhw._util.text import quoted, suggestion
 from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults, validate_keys
-from qhw.games.hosts import HIDDEN, Host
-from qhw.games.labels import LABEL_KEYS, GameKeys, author_of, tags_of
-from qhw.games.playouts import Playout
-from qhw.games.rules import Compiled, Illegal, Options, Rules
+from qhw.games.compiled import Compiled, Options
+from qhw.games.history import History
+from qhw.games.labels import HIDDEN, LABEL_KEYS, GameKeys, author_of, resigned_of, tags_of
+from qhw.games.pictures import Cell
+from qhw.games.position import Illegal, Position
+from qhw.games.registry import BUILT_IN, register, rules_named
+from qhw.games.rules import Rules
 from qhw.program.gates import BadOp, check_ops
 from qhw.program.parts import Game, Program
 
 __all__ = [
+    "SYNTAXES",
+    "Cell",
+    "Position",
+    "Rules",
     "author_of",
     "compile_game",
-    "host_named",
-    "playout_named",
+    "history_of",
+    "register",
     "rules_named",
-    "rules_names",
-    "syntax_of",
     "tags_of",
 ]
 
 
-class _Modules(NamedTuple):
-    """Where a rule set is defined. A module is imported on first use, so a command loads only the games it needs."""
-
-    rules: str  # defines RULES
-    host: str | None = None  # defines HOST, if these rules can be played live
-    playout: str | None = None  # defines PLAYOUT, if games of these rules can be generated
+def history_of(game: Game, hidden: Sequence[str] = ()) -> History:
+    """Play a game's moves. `hidden` names the keys that its players may not know. Raises Illegal, or KeyFaults."""
+    return History.of(rules_named(game.rules), game, hidden)
 
 
-_MODULES = {
-    "q3t": _Modules("qhw.games.q3t.rules", "qhw.games.q3t.host", "qhw.games.q3t.playout"),
-    "qic-qac-qoe": _Modules(
-        "qhw.games.qic_qac_qoe.rules", "qhw.games.qic_qac_qoe.host", "qhw.games.qic_qac_qoe.playout"
-    ),
-    "epr": _Modules("qhw.games.epr.rules", "qhw.games.epr.host", "qhw.games.epr.playout"),
-    "chess": _Modules("qhw.games.chess.rules", "qhw.games.chess.host", "qhw.games.chess.playout"),
-}
+def _syntax_of(name: str) -> MoveSyntax:
+    return rules_named(name).syntax
 
 
-def _modules_of(name: str) -> _Modules:
-    if name not in _MODULES:
-        hint = "the tic-tac-toe rules are q3t and qic-qac-qoe" if "tac" in name else suggestion(name, _MODULES)
-        raise Illegal(f"unknown rules {quoted(name)}; {hint}", key="rules")
-    return _MODULES[name]
-
-
-@cache
-def rules_named(name: str) -> Rules:
-    """Return the rule set that a game's `rules` key names. Raises Illegal for an unknown name."""
-    rules: Rules = import_module(_modules_of(name).rules).RULES
-    return rules
-
-
-def host_named(name: str) -> Host:
-    """Return the host that runs live games of a rule set. Raises Illegal if there is none."""
-    module = _modules_of(name).host
-    if module is None:
-        raise Illegal(f"games of {name} cannot be played live; write the moves in a file, and run that", key="rules")
-    host: Host = import_module(module).HOST
-    return host
-
-
-def playout_named(name: str) -> type[Playout]:
-    """Return the class that plays random games of a rule set. Raises Illegal if there is none."""
-    module = _modules_of(name).playout
-    if module is None:
-        raise Illegal(f"games of {name} cannot be generated", key="rules")
-    playout: type[Playout] = import_module(module).PLAYOUT
-    return playout
-
-
-def rules_names() -> list[str]:
-    return list(_MODULES)
-
-
-def syntax_of(rules: str) -> MoveSyntax:
-    """Return how a rule set's moves are told apart in a file.
-
-    Unknown rules get the default syntax here, and are refused later, when their game is compiled.
-    """
-    return rules_named(rules).syntax if rules in _MODULES else MoveSyntax()
+SYNTAXES = {name: partial(_syntax_of, name) for name in BUILT_IN}
+"""How each rule set's moves are told apart in a file, loaded on demand. Anybody else's have the default syntax."""
 
 
 def compile_game(game: Game, options: Options) -> Program:
@@ -117,6 +72,10 @@ def compile_game(game: Game, options: Options) -> Program:
         parts, content, notes, warnings = _compile(rules, bare, options)
     if max(part.width for part in parts) > limits.READINGS:
         raise Illegal(f"the game takes more than the limit of {limits.READINGS:,} readings", key="moves")
+    for side in resigned_of(game):
+        if side not in rules.sides:
+            raise Illegal(f"resigned: {quoted(side)} is no side; {suggestion(side, rules.sides)}", key="resigned")
+        notes = (*notes, f"{side.capitalize()} resigned. A circuit cannot show that, so the verdicts are the board's.")
     digest = hashlib.sha256(json.dumps([game.rules, content]).encode()).hexdigest()[:20]
     return Program(game, digest, parts, notes, warnings)
 

@@ -4,15 +4,18 @@ They stay in `Game.settings` as they were written, and are brought into one form
 """
 
 from collections.abc import Mapping
-from typing import Annotated
+from types import GenericAlias
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, create_model
 
 from qhw import limits
 from qhw.files.validation import Keys
 from qhw.program.parts import Game
 
 LABEL_KEYS = ("author", "tags", "undone", "resigned")
+HIDDEN = "hidden"
+"""What a file has for the value of a secret key, while its game is being played."""
 
 
 def author_of(game: Game) -> str | None:
@@ -88,3 +91,15 @@ class GameKeys(Keys):
     tags: Annotated[tuple[str, ...], BeforeValidator(_parse_tags)] = ()
     undone: Annotated[tuple[str, ...], BeforeValidator(_parse_texts)] = ()
     resigned: Annotated[tuple[str, ...], BeforeValidator(_parse_texts)] = ()
+
+
+def keys_model(defaults: Mapping[str, Any]) -> type[GameKeys]:
+    """Make the model of a rule set's keys, in which each has the type of its default."""
+
+    def type_of(default: object) -> Any:
+        if isinstance(default, list | tuple):
+            return GenericAlias(tuple, (type_of(default[0]) if default else str, ...))
+        return str | None if default is None else type(default)
+
+    fields: dict[str, Any] = {key: (type_of(default), default) for key, default in defaults.items()}
+    return create_model("Keys", __base__=GameKeys, **fields)

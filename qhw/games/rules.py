@@ -1,39 +1,35 @@
-"""The interface of a rule set, which is all that the rest of qhw knows of a game."""
+"""A rule set: a game's facts as data, its first position, and all that qhw derives from those."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any, ClassVar, NamedTuple
+from functools import cached_property
+from random import Random
+from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from qhw import limits
 from qhw.errors import InputError
 from qhw.files.move_lists import MoveSyntax
-from qhw.files.validation import KeyFaults
-from qhw.games.pictures import Picture, Sheet
+from qhw.files.validation import KeyFaults, validate_keys
+from qhw.games import derived
+from qhw.games.bank_states import StateName
+from qhw.games.compiled import UNFINISHED, Compiled, Exact, Judgement, Options
+from qhw.games.history import Glimpse, History
+from qhw.games.labels import LABEL_KEYS, GameKeys, keys_model
+from qhw.games.pictures import Cell, Picture, Sheet, View, board_text, named_cells, split_board
+from qhw.games.playout import Playout
+from qhw.games.position import Illegal, Position
+from qhw.games.states import State, name_groups, short_ket
 from qhw.program.bits import Bits
+from qhw.program.ops import Op
 from qhw.program.parts import Game, Part
 
-UNFINISHED = "unfinished"
-TOO_MANY_BOARDS = f"there are more than {limits.EXACT_BOARDS:,} boards to list"
-
-
-class Illegal(Exception):
-    """A history breaks the rules.
-
-    The fault is at a `move`, counted from 1, or at a `key` of the game. `further` holds other faults that were found in
-    the same pass.
-    """
-
-    def __init__(self, reason: str, *, move: int = 0, key: str = "", further: Sequence[Illegal] = ()) -> None:
-        super().__init__(reason)
-        self.reason, self.move, self.key, self.further = reason, move, key, further
+Strategy = Callable[[Any, Random], str]
+"""Chooses a legal move for a position."""
 
 
 @contextmanager
@@ -48,100 +44,145 @@ def as_input_error(source: str = "") -> Iterator[None]:
         raise InputError("\n".join(place + reason for reason in faults.reasons.values())) from None
 
 
-class Options(NamedTuple):
-    """The settings of a run that change how a game is compiled."""
+class Rules(ABC):
+    """A game. Subclass this, set the attributes, and write `start`. `qhw init` writes an example to copy.
 
-    history: str = "steer"
-    feed_forward: bool = False
-    needs_circuit: bool = True  # if not, the parts are for exact chances only, and the rules may leave out their gates
-    decides: bool = False  # the circuit need only decide the open outcomes of a live game, and may leave out the rest
-    narrow: bool = False  # the usual circuit did not fit the device, so use as few qubits as the rules can
-
-
-class Compiled(NamedTuple):
-    """What a rule set makes of a history: one part for each circuit, and remarks for the user."""
-
-    parts: tuple[Part, ...]
-    content: Any  # plain JSON that is equal for games that mean the same
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-
-
-class Judgement(NamedTuple):
-    """For each shot: its board, the index of its verdict in `Rules.verdicts`, and whether it `reached` the last
-    recorded move before its game ended.
+    Attributes:
+        name: What a game file calls these rules, in lower case with hyphens.
+        title: What people call them. By default it is made from the name.
+        description: The rules in words, as a few short paragraphs.
+        sides: The sides, in lower case and in the order of play. The verdicts are these, "draw" and "unfinished".
+        marks: The letters for 0 and 1 in a ket. A cell that shows one takes the colour of the first or second side.
+        qubit_noun: What the players call a qubit, such as "square".
+        keys: The keys that a game may set, each with its default, which also gives its type.
+        variants: The choices of keys that the browser offers, by their titles.
+        secret_keys: Those of the keys that are hidden until the game is over. `draw_secrets` draws them.
+        strategies: The computer's ways to play, as functions of a position and a `random.Random`. The first is its
+            default, and "random" is always there.
     """
 
-    boards: NDArray[np.bytes_]
-    verdicts: NDArray[np.intp]
-    reached: Bits
-
-
-@dataclass(frozen=True)
-class Exact:
-    """The probabilities on a noiseless device. What is too large to list is None, and `reason` says why."""
-
-    boards: Mapping[str, Fraction] | None
-    verdicts: Mapping[str, Fraction] | None
-    reason: str | None = None
-
-
-class Rules(ABC):
-    """A rule set: it compiles histories into circuits, and turns shots back into boards and verdicts."""
-
     name: ClassVar[str]
-    verdicts: ClassVar[tuple[str, ...]]
-    syntax: ClassVar[MoveSyntax] = MoveSyntax()
-    qubit_noun: ClassVar[str] = "qubit"  # what the players call one; a wire named "square 5" is then number 5
-    board_key: ClassVar[str] = ""  # how to read a `picture`, if the colours of its sides do not say enough
-
-    @property
-    def sides(self) -> Sequence[str]:
-        """The verdicts that mean a win for the side of that name. A `Cell.side` is a place in this list."""
-        return [verdict for verdict in self.verdicts if verdict not in ("draw", UNFINISHED)]
+    title: ClassVar[str] = ""
+    description: ClassVar[Sequence[str]] = ()
+    sides: ClassVar[Sequence[str]]
+    marks: ClassVar[str] = "01"
+    qubit_noun: ClassVar[str] = "qubit"
+    keys: ClassVar[Mapping[str, Any] | type[GameKeys]] = {}
+    variants: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    secret_keys: ClassVar[Sequence[str]] = ()
+    strategies: ClassVar[Mapping[str, Strategy]] = {}
 
     @abstractmethod
+    def start(self, keys: Any) -> Position:
+        """Return the first position, for a dict with a value for every key. Raise ValueError to refuse the keys."""
+
+    def draw_secrets(self, keys: Mapping[str, Any], rng: Random) -> Mapping[str, Any]:
+        """Draw a value for each of the `secret_keys`, for a game that is played live or generated."""
+        return {}
+
+    # The rest is not public. It is what qhw derives, and the games that come with it override what they do better.
+
+    summary: ClassVar[Sequence[str]] = ()  # for the browser's first page; by default the description's first paragraph
+    preview: ClassVar[Sequence[str]] = ()  # moves that lead to a board for that page
+    syntax: ClassVar[MoveSyntax] = MoveSyntax()
+    board_key: ClassVar[str] = ""  # how to read a `picture`, if the colours of its sides do not say enough
+    odds_title: ClassVar[str] = ""  # without one, the browser shows no odds
+    secrets_help: ClassVar[str] = ""  # a paragraph for a game with secrets, if the description has none
+    offers: ClassVar[Sequence[str]] = ()  # moves that need the other side's consent
+    resignations: ClassVar[Sequence[str]] = ()  # moves that give up
+    live_keys: ClassVar[Mapping[str, Any]] = {}  # what every live game sets, whatever the user asked for
+    ending_keys: ClassVar[Sequence[str]] = ()  # those that record how the closing readout fell
+    seats_computer: ClassVar[bool] = True  # whether the computer takes a side without being asked
+    either_side_opens: ClassVar[bool] = False  # by the key `first`
+    can_play_blind: ClassVar[bool] = False
+    is_slow: ClassVar[bool] = False  # whether a move, or the computer's, can take a second with the usual keys
+    playout: ClassVar[type[Playout]] = Playout
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls) and "title" not in vars(cls):
+            cls.title = str(cls.name).replace("-", " ").capitalize()
+
+    # Setting up
+
+    @cached_property
+    def verdicts(self) -> tuple[str, ...]:
+        return (*self.sides, "draw", UNFINISHED)
+
+    @cached_property
+    def _keys_model(self) -> type[GameKeys]:
+        return self.keys if isinstance(self.keys, type) else keys_model(self.keys)
+
+    def read_keys(self, settings: Mapping[str, Any]) -> Any:
+        """Check a game's keys, and fill in the defaults. Raises KeyFaults."""
+        keys = validate_keys(self._keys_model, settings, other_keys=("name",))
+        return keys if isinstance(self.keys, type) else keys.model_dump(exclude=set(LABEL_KEYS))
+
+    def start_with(self, settings: Mapping[str, Any]) -> Position:
+        """Return the first position of a game with these keys. Raises Illegal or KeyFaults."""
+        keys = self.read_keys(settings)
+        try:
+            return self.start(keys)
+        except (ValueError, InputError) as refusal:
+            raise Illegal(str(refusal), key=next((key for key in settings if key in str(refusal)), "")) from refusal
+
+    def deal(self, settings: Mapping[str, Any], rng: Random) -> tuple[dict[str, Any], tuple[str, ...]]:
+        """Complete the keys that the user set, drawing what is random. Also return the names of the hidden keys."""
+        drawn = self.draw_secrets(self.read_keys(settings), rng) if self.secret_keys else {}
+        drawn = {key: value for key, value in drawn.items() if key not in settings}
+        return {**settings, **drawn}, tuple(drawn)
+
+    def with_live_keys(self, game: Game) -> Game:
+        """Return the game as it is played live. One that records its ending is over, and keeps the keys for that."""
+        if any(game.settings.get(key) for key in self.ending_keys):
+            return game
+        return replace(game, settings={**game.settings, **self.live_keys})
+
+    def sides_at(self, position: Any) -> Sequence[str]:
+        """Name the sides that take part, in the order of play."""
+        return self.sides
+
+    # Running whole games
+
     def compile(self, game: Game, options: Options) -> Compiled:
         """Compile a history. Raises Illegal if it breaks the rules, and KeyFaults for a bad key."""
+        start = self.start_with(game.settings)
+        wires = [f"{self.qubit_noun} {name}" for name in start.qubits()]
+        return derived.compile_positions(start, self.read_keys(game.settings), game.moves, wires, options)
 
-    @abstractmethod
-    def move_kinds(self, game: Game) -> list[str]:
-        """Return the kind of each written move of a legal game, in its usual spelling: "cnot" for `CX 1, 5`."""
-
-    def legal_moves(self, game: Game) -> list[str]:
-        """List the moves that may come next, in their usual spelling, with no outcome and no guard.
-
-        A move is listed if it is legal in every branch that is still playing, so a game that is over has none. The
-        list must not depend on anything that is hidden from the players. Raises as `compile` does.
-        """
-        raise Illegal(f"the rules {self.name} do not list their legal moves", key="rules")
-
-    @abstractmethod
     def judge(self, part: Part, bits: Bits) -> Judgement:
         """Turn corrected and steered shots into boards. Every mark must come from a measured bit, never from theory."""
+        with as_input_error(f"the rules {self.name} have changed since this game was run"):
+            return derived.judge_positions(self.start_with(part.key["keys"]), self.verdicts, part, bits)
 
-    @abstractmethod
     def exact(self, parts: Sequence[Part]) -> Exact:
         """Compute the ideal probability of each board and each verdict."""
+        return derived.exact_by_judging(self.judge, self.verdicts, parts)
 
-    @abstractmethod
-    def picture(self, part: Part, board: str) -> Picture:
-        """Describe one board as cells to draw."""
+    def move_kind(self, move: str) -> str:
+        return word if (word := move.casefold().split()[0]).isalpha() else "move"
 
-    def in_order(self, chances: Mapping[str, Fraction]) -> dict[str, Fraction]:
-        """Sort the probabilities of verdicts into the order of `verdicts`."""
-        return {verdict: chances[verdict] for verdict in self.verdicts if verdict in chances}
-
-    def expected_squares(self, boards: Mapping[str, Fraction]) -> dict[str, Fraction] | None:
-        """The mean number of squares of each side on boards with these probabilities, if sides hold squares."""
-        return None
+    def move_kinds(self, game: Game) -> list[str]:
+        """Return the kind of each written move of a legal game, in its usual spelling: "cnot" for `CX 1, 5`."""
+        return [self.move_kind(move.partition("=")[0]) for move in game.moves]
 
     def judged_bits(self, part: Part) -> set[int]:
         """The bits that a board or a verdict may depend on."""
         return set(range(part.width))
 
+    def in_order(self, chances: Mapping[str, Fraction]) -> dict[str, Fraction]:
+        """Sort the probabilities of verdicts into the order of `verdicts`."""
+        return {verdict: chances[verdict] for verdict in self.verdicts if verdict in chances}
+
+    def picture(self, part: Part, board: str) -> Picture:
+        """Describe one board as cells to draw."""
+        return Picture(self._coloured(split_board(board, columns=part.key["columns"])))
+
     def overview(self, part: Part, shares: Mapping[str, float]) -> Picture | None:
         """Summarise many boards, given with their shares of the shots, in one picture if the game has one."""
+        return None
+
+    def expected_squares(self, boards: Mapping[str, Fraction]) -> dict[str, Fraction] | None:
+        """The mean number of squares of each side on boards with these probabilities, if sides hold squares."""
         return None
 
     def count(self, part: Part, bits: Bits) -> dict[str, int]:
@@ -151,3 +192,162 @@ class Rules(ABC):
     def sheets(self, part: Part, counts: Mapping[str, int]) -> list[Sheet]:
         """Lay out the totals from `count` as tables for the reader."""
         return []
+
+    def _coloured(self, rows: Sequence[Sequence[str | Cell]]) -> list[list[Cell]]:
+        side_of = {mark: side for side, mark in enumerate(self.marks)}
+        return [[cell._replace(side=side_of.get(cell.text)) for cell in row] for row in named_cells(rows)]
+
+    # Live play
+
+    def entries_of_move(self, entry: str) -> int:
+        """Return how many entries of a file the move takes that begins with this one."""
+        return 1
+
+    def conclude(self, history: History) -> History:
+        """Apply the `ending_keys`, which come after the last move."""
+        return history
+
+    def record(self, game: Game, part: Part, shot: int) -> Game:
+        """Return the game with its open outcomes filled in from one possible shot of `part`."""
+        outcomes: dict[int, tuple[int, ...]] = defaultdict(tuple)
+        for bit, measurement in enumerate(part.measurements):
+            if measurement.repeats is None:
+                outcomes[measurement.move] += (shot >> bit & 1,)
+        first_open = min((number for number in outcomes if number > 0 and "=" not in game.moves[number - 1]), default=1)
+        settings = {key: value for key, value in game.settings.items() if key not in self.ending_keys}
+        history = History.of(self, replace(game, settings=settings, moves=game.moves[: first_open - 1]))
+        # A written history may end before its last move, with the outcomes of this shot.
+        while (played := len(history.game.moves)) < len(game.moves) and not history.position.verdict():
+            texts = game.moves[played : played + self.entries_of_move(game.moves[played])]
+            if bits := outcomes.get(played + 1):
+                entry = history.read("; ".join(texts))
+                texts = (history.position.write(entry.move, bits),) if entry.outcome is None else texts
+            history = history.rewritten(moves=(*history.game.moves, *texts))
+        return history.game
+
+    def last_move_tells(self, history: History) -> bool:
+        """Whether the last move may have shown the players an outcome or a secret, which an undo cannot take back."""
+        has_ending = any(key in history.game.settings for key in self.ending_keys)
+        return "=" in history.game.moves[-1] or has_ending or bool(history.hidden and not history.is_undecided)
+
+    def most_decisions(self, position: Any) -> int | None:
+        """Return how many times a whole game can need the backend, or None if no bound is known."""
+        return None
+
+    def likely_decisions(self, position: Any) -> range | None:
+        """Where there is no bound, return how many nine in ten games between computers need, if that can be told."""
+        return None
+
+    def bank_rates(self, position: Any) -> tuple[dict[StateName, float], bool]:
+        """Return states that random play might miss and people will not, each with its uses in one game.
+
+        Also say whether random play need be tried for others.
+        """
+        return {}, True
+
+    def bank_decoys(self) -> Sequence[StateName] | None:
+        """List what a decision could need with other secrets, or return None if the bank would give them away."""
+        return None if self.secret_keys else ()
+
+    # What the players are shown
+
+    def view(self, history: History, *, aids: bool) -> View:
+        """Draw the position for a terminal or a notebook. A cell with nothing to show has its name, to type."""
+        rows = self._coloured(history.position.cells(history.seat))
+        rows = [[Cell(cell.name) if cell.text == "." else cell for cell in row] for row in rows]
+        state = str(history.state).splitlines() if aids and history.to_move and not history.hidden else []
+        return View(Picture(rows), [*state, *history.position.remarks(history.seat), *history.ending()])
+
+    def describe_board(self, history: History) -> dict[str, Any]:
+        """Describe the board as JSON for the browser. Its `kind` names the script that draws it."""
+        rows = self._coloured(history.position.cells(history.seat))
+        kets = {group.members[0]: short_ket(group) for group in history.state.groups}
+        return {
+            "kind": "cells",
+            "rows": [
+                [
+                    {"name": c.name, "text": c.text, "side": c.side, "marked": c.marked, "ket": kets.get(c.name)}
+                    for c in row
+                ]
+                for row in rows
+            ],
+            "groups": [list(group.members) for group in history.state.groups if group.entangled],
+            "remarks": list(history.position.remarks(history.seat)),
+        }
+
+    def board(self, history: History) -> str:
+        """Write the board as `exact` does."""
+        return board_text(history.position.cells(history.seat))
+
+    def odds(self, history: History) -> Mapping[str, Fraction] | None:
+        """Return each verdict's probability if all were read now, or None if that is secret or cannot be told."""
+        return {history.verdict: Fraction(1)} if history.is_over else None
+
+    def state(self, history: History) -> State:
+        """Return the quantum state, as far as the players may know it."""
+        if history.hidden:
+            return State(notes=("The state is not shown, because it could give away what is hidden.",))
+        observer = history.observer(history.ops, qubits=len(history.qubits))
+        return State(name_groups(observer.groups(), history.qubits, letters=self.marks))
+
+    def circuit(self, history: History) -> tuple[Sequence[Op], Sequence[str]]:
+        """Return the circuit so far, and the names of its wires. A gate whose name ends in "?" stands for a secret."""
+        return history.ops, [f"{self.qubit_noun} {name}" for name in history.qubits]
+
+    def explain(self, history: History) -> str:
+        """Say in a sentence what the last move did."""
+        assert history.last
+        if history.is_undecided and history.last.entry.outcome is None:
+            return f'The outcome of "{history.game.moves[history.last.entries_before]}" is still open.'
+        return history.last.before.explain(history.last.entry.move, history.last.entry.outcome)
+
+    def rules_help(self, position: Any) -> Sequence[str]:
+        """Explain the rules of this very game, in a few short paragraphs."""
+        return [self.description] if isinstance(self.description, str) else self.description
+
+    def move_help(self, position: Any) -> str:
+        """Explain in a line how moves are written."""
+        kinds = {self.move_kind(move): move for move in reversed([] if position.verdict() else position.legal_moves())}
+        examples = ", ".join(f'"{move}"' for move in reversed(kinds.values()))
+        return f"words and numbers, as in {examples}" if examples else "none is left"
+
+    def moves_seen(self, history: History, seat: str | None) -> tuple[str, ...]:
+        """Return the moves as a side, or an onlooker, has seen them."""
+        return history.game.moves
+
+    def disguise(self, history: History) -> Game | None:
+        """Return a legal game that the history's seat cannot tell from it, or None to show the seat only a `Glimpse`.
+
+        Each hidden key gets a stand-in value, which is chosen from what the seat has seen and from nothing else. So
+        whatever is worked out from the result is safe to show.
+        """
+        return None
+
+    # The computer
+
+    @cached_property
+    def strategy_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.strategies, "random"]))
+
+    def validate_strategy(self, position: Any, strategy: str) -> str | None:
+        """Return the reason why the computer cannot use this strategy here, or None if it can."""
+        return "it would see what is hidden" if isinstance(position, Glimpse) and strategy != "random" else None
+
+    def hint_strategy(self, position: Any) -> str | None:
+        """Name the best strategy for this game, or return None if the computer cannot judge it."""
+        best = self.strategy_names[0]
+        return None if best == "random" or self.validate_strategy(position, best) else best
+
+    def computer_move(self, history: History, strategy: str, rng: Random) -> str:
+        """Choose a move for the side whose turn it is."""
+        if strategy in self.strategies:
+            return self.strategies[strategy](history.position, rng)
+        return rng.choice(history.legal_moves())
+
+    def computer_accepts(self, position: Any, offer: str) -> bool:
+        """Whether the computer agrees to one of the `offers`, made by the side whose turn it is."""
+        return False
+
+    def replays_strategies(self, position: Any) -> bool:
+        """Whether the strategies are so quick and so sure to repeat themselves that a match need not store moves."""
+        return False

@@ -8,11 +8,9 @@ from math import isqrt
 
 from qhw._util.frozen import Frozen
 from qhw._util.text import one_of
+from qhw.games.compiled import UNFINISHED
 from qhw.games.pictures import Picture
-from qhw.games.rules import UNFINISHED
-from qhw.program.kets import KnownGroup, Observer
-from qhw.program.ops import Op
-from qhw.program.parts import Part
+from qhw.program.kets import KnownGroup
 
 
 @dataclass(frozen=True)
@@ -85,13 +83,6 @@ class State:
         return "\n".join([*lines, *self.notes])
 
 
-def observer_of(part: Part, ops: Sequence[Op]) -> Observer:
-    """Follow ops that make the measurements of `part`, knowing each outcome that its record settles."""
-    space = part.on_record
-    known = {bit: value for bit in range(part.width) if (value := space.parity(1 << bit)) is not None}
-    return Observer(ops, known, qubits=len(part.wires))
-
-
 def name_groups(groups: Sequence[KnownGroup], names: Sequence[str], *, letters: str = "01") -> tuple[Group, ...]:
     """Put the game's names on the qubits, and its letters on 0 and 1. A qubit without a name is an idle ancilla."""
     spelling = str.maketrans("01", letters)
@@ -106,6 +97,21 @@ def name_groups(groups: Sequence[KnownGroup], names: Sequence[str], *, letters: 
         for group in groups
         if max(group.qubits) < len(names)
     )
+
+
+def certain_mark(group: Group) -> str | None:
+    """Return the mark that a lone qubit is sure to show, if there is one."""
+    terms = {term for ket in group.kets for term in ket}
+    return terms.pop() if len(group.members) == 1 and len(terms) == 1 else None
+
+
+def short_ket(group: Group) -> str | None:
+    """Name the state of a lone qubit, if the players know it well enough."""
+    if len(group.members) > 1:
+        return None
+    if mark := certain_mark(group):
+        return f"|{mark}⟩"
+    return {"+X": "|+⟩", "-X": "|\u2212⟩", "±X": "|±⟩", "+Y": "|i⟩", "-Y": "|\u2212i⟩"}.get("".join(group.stabilizers))
 
 
 def _ket_text(ket: Mapping[str, complex]) -> str:

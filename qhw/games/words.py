@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from qhw._util.text import quoted, suggestion
-from qhw.games.rules import Illegal
+from qhw.games.position import Illegal
 
 Move = TypeVar("Move")
 _MOST_FAULTS = 10
@@ -21,9 +21,9 @@ def each_move(texts: Sequence[str], read: Callable[[int, str], Move]) -> list[Mo
         try:
             moves.append(read(number, text))
         except Illegal as fault:
-            faults.append(Illegal(fault.reason, move=number))
+            faults.append(fault.at(number))
     if faults:
-        raise Illegal(faults[0].reason, move=faults[0].move, further=faults[1:_MOST_FAULTS])
+        raise faults[0].at(faults[0].move, faults[1:_MOST_FAULTS])
     return moves
 
 
@@ -35,7 +35,8 @@ def words(move: str) -> list[str]:
 def choice(word: str, known: Iterable[str], *, what: str) -> str:
     """Return the word if it is known. Otherwise raise Illegal, with a suggestion."""
     if word not in (choices := list(known)):
-        raise Illegal(f"unknown {what} {quoted(word)}; {suggestion(word, choices)}")
+        cause, advice = f"unknown {what} {quoted(word)}", f"; {suggestion(word, choices)}"
+        raise Illegal(cause, advice=advice) if what == "move" else Illegal(cause + advice)
     return word
 
 

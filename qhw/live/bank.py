@@ -16,9 +16,9 @@ from qhw.analysis.sources import RunShots
 from qhw.backends.registry import LEAST_BUSY, is_hardware
 from qhw.config import Config
 from qhw.execution.runner import Runner
+from qhw.games.bank_states import StateName, circuit_for
 from qhw.live.needs import Provenance
-from qhw.live.state_circuits import State, circuit_for
-from qhw.live.states import Recipe
+from qhw.live.recipes import Recipe
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.bits import to_words
@@ -63,12 +63,12 @@ class Bank:
     @contextmanager
     def drawing(self) -> Iterator[Callable[[Recipe], Withdrawal | None]]:
         """Give a function that draws shots. They are marked as used in one transaction with what the block stores."""
-        opened: dict[State, list[Supply]] = {}
+        opened: dict[StateName, list[Supply]] = {}
         with self.store.transaction():
             yield partial(self._draw, opened)
             self.shots.save(supply for supplies in opened.values() for supply in supplies)
 
-    def _draw(self, opened: dict[State, list[Supply]], recipe: Recipe) -> Withdrawal | None:
+    def _draw(self, opened: dict[StateName, list[Supply]], recipe: Recipe) -> Withdrawal | None:
         """Take a shot of each of its states, or nothing at all if the bank lacks any of its stock."""
         for state, count in recipe.stock.items():
             if state not in opened:
@@ -85,17 +85,17 @@ class Bank:
             passed_over += impossible
         return Withdrawal(tuple(shots), tuple(sources), passed_over)
 
-    def held(self) -> Counter[State]:
+    def held(self) -> Counter[StateName]:
         """How many possible shots of each state are left."""
-        return Counter({State(state): left for state, left in self.shots.remaining(self.pool).items() if left})
+        return Counter({StateName(state): left for state, left in self.shots.remaining(self.pool).items() if left})
 
-    def lacking(self, wanted: Mapping[State, int]) -> Counter[State]:
+    def lacking(self, wanted: Mapping[StateName, int]) -> Counter[StateName]:
         return Counter(wanted) - self.held()
 
     def order(
         self,
-        wanted: Mapping[State, int],
-        propose: Callable[[Counter[State]], tuple[Plan, Estimate]],
+        wanted: Mapping[StateName, int],
+        propose: Callable[[Counter[StateName]], tuple[Plan, Estimate]],
         approve: Callable[[Plan, Estimate], None],
         *,
         payer: Series | None = None,
@@ -123,17 +123,17 @@ class Bank:
                 "Another process has ordered shots for the bank meanwhile, so nothing more is sent."
             )
 
-    def _is_overtaken(self, wanted: Mapping[State, int], lacking: Counter[State]) -> bool:
+    def _is_overtaken(self, wanted: Mapping[StateName, int], lacking: Counter[StateName]) -> bool:
         return self._on_its_way(lacking, ()) is not None or not lacking <= self.lacking(wanted)
 
-    def _on_its_way(self, states: Collection[State], even_if_stopped: Collection[str]) -> Plan | None:
+    def _on_its_way(self, states: Collection[StateName], even_if_stopped: Collection[str]) -> Plan | None:
         """Find a run that will bring some of the states. One that failed or was cancelled counts only if listed."""
         runs = [run for run, brought in self.shots.awaited(self.pool).items() if not brought.isdisjoint(states)]
         plans = list(map(self.store.plan, runs))
         under_way = (plan for plan in plans if self.runner.ledger(plan).state not in STOPPED)
         return next(chain(under_way, (plan for plan in plans if plan.run in even_if_stopped)), None)
 
-    def plan(self, wanted: Mapping[State, int], *, rules: str, budget: float) -> tuple[Plan, Estimate]:
+    def plan(self, wanted: Mapping[StateName, int], *, rules: str, budget: float) -> tuple[Plan, Estimate]:
         """Plan one run that should give so many possible shots of each state.
 
         All the circuits of a job run equally often. So a state that is needed more is given more, side by side.
@@ -160,7 +160,7 @@ class Bank:
         return plan
 
 
-def _expected_of(plan: Plan) -> Counter[State]:
+def _expected_of(plan: Plan) -> Counter[StateName]:
     """The possible shots of each state that a run was planned to bring."""
     circuits = Counter(part.key["state"] for part in plan.programs[0].parts)
     return Counter({state: n * plan.config.shots // _SHOTS_PER_POSSIBLE_SHOT for state, n in circuits.items()})

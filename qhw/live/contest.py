@@ -17,8 +17,7 @@ from qhw.execution.runner import Runner
 from qhw.execution.watcher import resume_line
 from qhw.files.game_files import game_text
 from qhw.files.writing import write_text
-from qhw.games import host_named
-from qhw.live.boards import Board, Forfeit, Player, new_board
+from qhw.live.contest_games import ContestGame, Forfeit, Player, new_contest_game
 from qhw.live.decisions import Decider
 from qhw.live.needs import DecidedMove, Need, bank_comments, count_banked
 from qhw.live.own_strategy import OwnStrategy
@@ -88,21 +87,21 @@ class Contest:
         self.series = self._find_series(config)
         self.terms, self.setting = terms.settle(folder, seed=self.series.config["seed"])
         self.decider = Decider(runner, self.series, name=f"{kind} {folder.resolve().name}", bank=bank)
-        self.boards: list[Board] = []
-        self._most_rounds = host_named(terms.rules).most_decisions(self.setting.sample)
+        self.games: list[ContestGame] = []
+        self._most_rounds = self.setting.sample.rules.most_decisions(self.setting.sample.position)
         self._digests: dict[str, str] = {}
 
     def play(self, pairings: Sequence[tuple[Player, Player]], *, retry_failed: bool) -> ContestResult:
         """Play every game to its end, and write each to the folder. Raises NotFinished on a timeout or Ctrl-C."""
         for players in pairings:
             self._digests |= {p.name: p.digest for p in players if isinstance(p, OwnStrategy) and p.digest}
-            for number in range(len(self.boards) + 1, len(self.boards) + self.terms.games + 1):
+            for number in range(len(self.games) + 1, len(self.games) + self.terms.games + 1):
                 dealt = self.terms.deal(self.folder, Random(f"{self.setting.seed} deal {number}"))
-                self.boards.append(new_board(self.setting, number, *dealt, *players))
+                self.games.append(new_contest_game(self.setting, number, dealt, *players))
         self._warn_of_edits()
         if not self.decider.bank:
             jobs = max(self._most_rounds - len(self.series.runs), 1) if self._most_rounds else None
-            self.decider.spending.approve(jobs=jobs, shots=2 * len(self.boards) + _SPARE_SHOTS, whole=True)
+            self.decider.spending.approve(jobs=jobs, shots=2 * len(self.games) + _SPARE_SHOTS, whole=True)
         write_text(self.folder / ".qhw-match", "")  # find out now, not at the end, if the folder cannot be written
         (self.folder / ".qhw-match").unlink()
         try:
@@ -158,61 +157,61 @@ class Contest:
             most_alike = max(Counter(need.game.name for need in needs).values())
             shots = ceil(min(margin, 8) * most_alike) + _SPARE_SHOTS * 4**fruitless
             decisions = self.decider.decide(needs, retry_failed=retry_failed, shots=shots)
-            for board, (game, sources, passed_over) in zip(waiting, decisions, strict=True):
+            for played, (game, sources, passed_over) in zip(waiting, decisions, strict=True):
                 tally["passed over"] += passed_over
                 if game:
-                    board.record(game)
+                    played.record(game)
                     tally["decisions"] += 1
                     if (outcome := DecidedMove(len(game.moves), sources, passed_over)).is_banked:
-                        board.banked.append(outcome)
+                        played.banked.append(outcome)
             self.runner.watcher.progress("playing round", rounds, max(self._most_rounds or 0, rounds) + 1)
             fruitless = 0 if any(decision.game for decision in decisions) else fruitless + 1
             if fruitless >= _MOST_FRUITLESS_ROUNDS and self.decider.decisions_made > made_before:
                 raise BackendError(f"every shot of {fruitless} rounds was impossible; try another backend")
         return tally
 
-    def _play_to_outcomes(self, rng: Random, round_: int) -> list[Board]:
+    def _play_to_outcomes(self, rng: Random, round_: int) -> list[ContestGame]:
         """Play each game up to its next open outcome, and return those that are waiting."""
         store, key = self.runner.store, f"moves of round {round_}"
         stored = load_decision(store, self.series.id, key)
         notes = stored["games"] if stored else {}
-        playing = [board for board in self.boards if not board.winner]
-        for done, board in enumerate(playing, 1):
-            board.play_on(rng, notes)
+        playing = [played for played in self.games if not played.winner]
+        for done, played in enumerate(playing, 1):
+            played.play_on(rng, notes)
             if notes and not stored:
                 self.runner.watcher.progress(f"choosing the moves of round {round_}", done, len(playing))
         if notes and not stored:
             with store.transaction():
                 self.series.save(store)
                 save_decision(store, self.series.id, key, {"games": notes, "files": self._digests})
-        return [board for board in playing if board.is_waiting]
+        return [played for played in playing if played.is_waiting]
 
-    def _needs(self, waiting: list[Board], round_: int) -> list[Need]:
+    def _needs(self, waiting: list[ContestGame], round_: int) -> list[Need]:
         """Games with one history share a name, as they will share a circuit."""
         games: dict[tuple[str, tuple[str, ...]], Game] = {}
         needs = []
-        for board in waiting:
-            history = json.dumps(board.game.settings), board.game.moves
+        for played in waiting:
+            history = json.dumps(played.game.settings), played.game.moves
             if history not in games:
-                games[history] = replace(board.game, name=f"round-{round_}-{len(games) + 1}")
-            needs.append(Need(self.series.id, f"round {round_} game {board.number}", games[history]))
+                games[history] = replace(played.game, name=f"round-{round_}-{len(games) + 1}")
+            needs.append(Need(self.series.id, f"round {round_} game {played.number}", games[history]))
         return needs
 
     def _write_games(self) -> None:
-        for board in self.boards:
-            name = f"game-{board.number:0{len(str(len(self.boards)))}}"
-            remarks = [f"{side}: {board.strategy(colour)}" for side, colour in self.setting.colour_of.items()]
-            if lost := board.forfeit:
+        for played in self.games:
+            name = f"game-{played.number:0{len(str(len(self.games)))}}"
+            remarks = [f"{side}: {played.strategy(colour)}" for side, colour in self.setting.colour_of.items()]
+            if lost := played.forfeit:
                 remarks.append(f"forfeited at move {lost.move}: {lost.strategy} {lost.reason}")
-            if board.was_stopped:
+            if played.was_stopped:
                 remarks.append(f"stopped after {counted(self.terms.max_moves, 'move')}, and counted as a draw")
-            text = game_text(replace(board.game, name=name)) + "".join(f"# {printable(line)}\n" for line in remarks)
-            write_text(self.folder / f"{name}.yaml", text + bank_comments(board.banked, discreet=False))
+            text = game_text(replace(played.game, name=name)) + "".join(f"# {printable(line)}\n" for line in remarks)
+            write_text(self.folder / f"{name}.yaml", text + bank_comments(played.banked, discreet=False))
 
     def _finish(self, tally: Counter[str]) -> ContestResult:
         """Write the games' files, and mark the series as finished."""
         self._write_games()
-        spending, banked = self.decider.spending, [outcome for board in self.boards for outcome in board.banked]
+        spending, banked = self.decider.spending, [outcome for played in self.games for outcome in played.banked]
         result = ContestResult(
             terms=self.options | {"first": self.terms.first},
             rules=self.terms.rules,
@@ -227,8 +226,8 @@ class Contest:
             hardware_backends=spending.hardware_backends(),
             banked=count_banked(banked),
             backends={*spending.jobs_by_backend(), *(outcome.sources[0].backend for outcome in banked)},
-            forfeits=[board.forfeit for board in self.boards if board.forfeit],
-            stopped=sum(board.was_stopped for board in self.boards),
+            forfeits=[played.forfeit for played in self.games if played.forfeit],
+            stopped=sum(played.was_stopped for played in self.games),
         )
         self.series.state["finished"] = True
         with self.runner.store.transaction():

@@ -21,14 +21,14 @@ from qhw.backends.registry import LEAST_BUSY
 from qhw.config import Config
 from qhw.errors import BackendError, InputError
 from qhw.execution.runner import Runner
-from qhw.games import compile_game, host_named
-from qhw.games.rules import Options
+from qhw.games import compile_game, rules_named
+from qhw.games.bank_states import StateName
+from qhw.games.compiled import Options
 from qhw.live.bank import FIXED_SETTINGS, Bank, deposit_collected, settings_of_bank
 from qhw.live.forecast import CLASS_SIZE, forecast
 from qhw.live.needs import Decision, Need, Provenance, history_key, open_bits
+from qhw.live.recipes import Recipe, find_recipe
 from qhw.live.spending import Spending
-from qhw.live.state_circuits import State
-from qhw.live.states import Recipe, find_recipe
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
 from qhw.program.bits import to_words
@@ -149,11 +149,11 @@ class Decider:
     def _decisions_from(self, plan: Plan, index: int, needs: Sequence[Need]) -> Iterator[Decision]:
         """One decision for each possible shot of a replayed game, steered onto its record, and then empty ones."""
         program = plan.programs[index]
-        part, host = program.parts[0], host_named(program.game.rules)
+        part, rules = program.parts[0], rules_named(program.game.rules)
         sources = []
         for slot in plan.slots_by_game[index]:
             sources.append(Provenance.of_slot(plan, self.runner.ledger(plan), slot, open_bits(part)))
-        record = cache(partial(host.record, program.game, part))  # the games of a match fall in few ways
+        record = cache(partial(rules.record, program.game, part))  # the games of a match fall in few ways
         askers, start, next_unseen = iter(needs), 0, 0
         for shots in RunShots(plan, self.store).observed(index):
             chunk = judge_shots(program, shots, history="steer")
@@ -209,7 +209,7 @@ class Decider:
         ):
             self.spending.finish(order.plan, retry_failed=retry_failed)
 
-    def _plan_top_up(self, needs: Sequence[Need], lacking: Counter[State]) -> tuple[Plan, Estimate]:
+    def _plan_top_up(self, needs: Sequence[Need], lacking: Counter[StateName]) -> tuple[Plan, Estimate]:
         """Stock the bank for more games of this kind too, unless only the states that are lacking fit the budget."""
         assert self.bank
         game, budget = needs[0].game, self.spending.seconds_left()

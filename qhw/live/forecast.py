@@ -4,21 +4,19 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from fractions import Fraction
 from functools import lru_cache
-from itertools import combinations_with_replacement
 from math import ceil
 from random import Random
 
-from qhw.games import host_named, playout_named
-from qhw.live.state_circuits import State, circuit_for, weighted_state
-from qhw.live.states import find_recipe, ghz_state, look_states
+from qhw.games import history_of
+from qhw.games.bank_states import MOST_QUBITS, StateName, circuit_for
+from qhw.games.rules import Rules
+from qhw.live.recipes import find_recipe
 from qhw.program.parts import Game
 
 CLASS_SIZE = 15
 """The games that the bank is filled for, unless it is told otherwise."""
 
-_MOST_QUBITS = 12  # of a state that is worth taking beforehand
 _MOST_MOVES = 60  # of one sampled game
 _SAMPLED_MOVES = 2_000
 _GAMES_WITHOUT_NEWS = 12  # sampling ends once so many games in a row have met no new state
@@ -27,41 +25,22 @@ _MARGIN = 1.5
 _SPARE_SHOTS = 8
 
 
-def forecast(game: Game, *, games: int) -> dict[State, int]:
+def forecast(game: Game, *, games: int) -> dict[StateName, int]:
     """How many possible shots of each state should serve so many games that begin as this one does."""
-    rates = _known_rates(game)
-    # Plain Q3T meets no other state, and chess is too slow to replay.
-    is_known = game.rules == "chess" or (game.rules == "q3t" and not game.settings.get("hadamard"))
-    sampled = {} if is_known else _sampled_rates(game.rules, json.dumps(game.settings))
+    start = history_of(game)
+    rates, needs_sampling = start.rules.bank_rates(start.position)
+    sampled = _sampled_rates(start.rules, json.dumps(game.settings)) if needs_sampling else {}
     for state, rate in sampled.items():
-        if len(circuit_for(state).wires) <= _MOST_QUBITS:
+        if len(circuit_for(state).wires) <= MOST_QUBITS:
             rates[state] = max(rates.get(state, 0), _MARGIN * rate)
     return {state: ceil(games * rate) + _SPARE_SHOTS for state, rate in rates.items()}
 
 
-def _known_rates(game: Game) -> dict[State, float]:
-    """States that random play might miss and people will not, each with its uses in one game."""
-    if game.rules == "q3t":
-        squares = int(game.settings.get("size", 3)) ** 2
-        sizes = range(1, min(squares, _MOST_QUBITS) + 1)  # every square may fall alone, and larger groups are rarer
-        return {ghz_state(size, measured=size): squares / size**1.5 for size in sizes}
-    if game.rules == "epr":
-        return dict.fromkeys(look_states(), 8)
-    if game.rules == "chess":  # a quantum move halves a board's weight, and a collapse rescales what is left
-        splits: list[tuple[int, ...]] = [
-            (whole - share, share) for whole in (*range(2, 17), 32) for share in range(1, whole // 2 + 1)
-        ]
-        for ways, whole in (3, 16), (4, 8):
-            splits += [each for each in combinations_with_replacement(range(whole, 0, -1), ways) if sum(each) == whole]
-        return {weighted_state([Fraction(share, sum(shares)) for share in shares]): 2 for shares in splits}
-    return {}
-
-
 @lru_cache(maxsize=16)
-def _sampled_rates(rules: str, keys_as_json: str) -> dict[State, float]:
+def _sampled_rates(rules: Rules, keys_as_json: str) -> dict[StateName, float]:
     """The seed is fixed, so a bank that has been filled for some games is found to be full when it is asked again."""
-    start = Game(rules, "", "", json.loads(keys_as_json), ())
-    rng, uses = Random(0), Counter[State]()
+    start = Game(rules.name, "", "", json.loads(keys_as_json), ())
+    rng, uses = Random(0), Counter[StateName]()
     games = moves = last_news = 0
     while moves < _SAMPLED_MOVES and games - last_news < _GAMES_WITHOUT_NEWS:
         game, known = random_game(start, rng), len(uses)
@@ -75,7 +54,8 @@ def _sampled_rates(rules: str, keys_as_json: str) -> dict[State, float]:
 
 
 def random_game(start: Game, rng: Random) -> Game:
-    playout = playout_named(start.rules)(start, rng, record=True)
+    history = history_of(start)
+    playout = history.rules.playout(history, rng, record=True)
     moves: list[str] = []
     while len(moves) < _MOST_MOVES and (move := playout.play_move(entangle=rng.random() < _ENTANGLING_SHARE)):
         moves.append(move)
@@ -88,5 +68,5 @@ def moments_of_decision(game: Game) -> Iterator[Game]:
         entered, recorded, _ = move.partition(" = ")
         if recorded:
             yield replace(game, moves=(*game.moves[:number], entered))
-    if host_named(game.rules).is_undecided(game):
+    if history_of(game).is_undecided:
         yield game

@@ -4,7 +4,8 @@ import copy
 import re
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -19,9 +20,12 @@ from qhw.execution.runner import Runner
 from qhw.files.decoding import read_text
 from qhw.files.game_files import game_text
 from qhw.files.writing import write_text
-from qhw.games import compile_game, host_named
-from qhw.games.hosts import HIDDEN, View
-from qhw.games.rules import Illegal, Options, as_input_error
+from qhw.games import compile_game, history_of, rules_named
+from qhw.games.compiled import Options
+from qhw.games.history import History
+from qhw.games.labels import HIDDEN
+from qhw.games.position import Illegal
+from qhw.games.rules import as_input_error
 from qhw.live.decisions import Decider
 from qhw.live.moves import add_move, resign, take_back
 from qhw.live.needs import DECISION_SHOTS, DecidedMove, Decision, Need, bank_comments, history_key
@@ -34,42 +38,51 @@ _ID_LINE = "# qhw play {}\n"
 _HIDDEN_LINE = re.compile(rf"^(?!name:|author:|tags:)\w+: {HIDDEN}$", re.MULTILINE)
 
 
+@dataclass
+class LiveState:
+    """What the store keeps of a live game, under these names."""
+
+    game: dict[str, Any]
+    hidden: Sequence[str]  # the keys that the players may not know until the end
+    blind: bool
+    computers: list[str] = field(default_factory=list)  # the sides that the computer plays
+    strategy: str | None = None
+    own_strategy: str | None = None  # the name of the user's FILE.py:NAME, which is never run from here
+    bank: bool = False
+    from_memory: bool = False
+    used_runs: int = 0  # decisions asked for; so named in stored games, though a banked one takes no run
+    passed_over: int = 0
+    outcomes: list[dict[str, Any]] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)  # of its file, before and after the last save
+    table: dict[str, Any] | None = None  # the server's seating
+
+
 class LiveGame:
     """A game in progress, which is saved after every move and every decision. A file is optional."""
 
     def __init__(self, runner: Runner, series: Series, path: Path | None) -> None:
-        self.runner, self.series, self.path, self.state = runner, series, path, series.state
+        self.runner, self.series, self.path, self.state = runner, series, path, LiveState(**series.state)
+        series.state = vars(self.state)  # whoever saves the series saves these fields
         self.fruitless_runs = 0  # the jobs in a row that gave no possible shot
-        self.game = Game(**self.state["game"] | {"moves": tuple(self.state["game"]["moves"])})
-        self.decider = self._own_decider()
-        with as_input_error(str(path)):
-            self.host = host_named(self.game.rules)
+        game = replace(Game(**self.state.game), moves=tuple(self.state.game["moves"]))
+        with as_input_error(str(path or game.name)):
+            self.history = history_of(game, self.state.hidden)
+        self.rules = self.history.rules
 
     @classmethod
     def new(cls, runner: Runner, path: Path | None, game: Game, config: Config, *, blind: bool) -> "LiveGame":
         """Deal a new game, or take up a written history. Raises InputError if it cannot be played live."""
         series = Series.new(secrets.token_hex(8), config, {})
         with as_input_error(game.source if game.moves else ""):
-            host = host_named(game.rules)
-            settings, hidden = host.deal(game.settings, Random(series.config["seed"]))
-            game = host.with_live_keys(replace(game, settings=settings))
-            compile_game(game, Options(needs_circuit=False))
-            host.view(game, hidden=hidden)
-        if blind and not host.can_play_blind:
+            start = deal(game, Random(series.config["seed"]))
+        rules = start.rules
+        if blind and not rules.can_play_blind:
             raise InputError(
                 f"{option('blind')}: {game.rules} cannot be played blind, because its moves depend on its outcomes"
             )
-        series.state = {
-            "game": vars(game),
-            "hidden": hidden,
-            "blind": blind,
-            "used_runs": 0,
-            "passed_over": 0,
-            "texts": [],
-        }
-        live = cls(runner, series, path)
-        live.seat(computers=None, strategy=None)
-        return live
+        computers = list(start.sides[1:]) if rules.seats_computer else []
+        series.state = vars(LiveState(vars(start.game), start.hidden, blind, computers, rules.strategy_names[0]))
+        return cls(runner, series, path)
 
     @classmethod
     def from_store(cls, runner: Runner, path: Path, config: Config) -> "LiveGame | None":
@@ -88,7 +101,7 @@ class LiveGame:
 
     def seat(self, *, computers: Sequence[str] | None, strategy: str | None) -> None:
         """Give sides to the computer: by name or number, "all" or "none". By default it plays all but the first."""
-        sides, strategies = list(self.host.sides(self.game)), self.host.strategies
+        sides, strategies, state = list(self.history.sides), self.rules.strategy_names, self.state
         seats = {side: [side] for side in sides} | {str(n): [side] for n, side in enumerate(sides, 1)}
         seats |= {"all": sides, "none": []}
         for seat in (keyword(each, " ") for each in computers or ()):
@@ -97,82 +110,83 @@ class LiveGame:
                     f"{option('computer')}: {quoted(seat)} is no side; {suggestion(seat, [*sides, 'all', 'none'])}"
                 )
         if computers:
-            self.state["computers"] = [side for each in computers for side in seats[keyword(each, " ")]]
-        elif strategy and not self.host.seats_computer and not self.state.get("computers"):
-            self.state["computers"] = sides[1:]
-        self.state.setdefault("computers", sides[1:] if strategies and self.host.seats_computer else [])
-        if not strategies and (self.state["computers"] or strategy):
-            raise InputError(f"{self.game.rules} has no computer player")
+            state.computers = [side for each in computers for side in seats[keyword(each, " ")]]
+        elif strategy and not self.rules.seats_computer and not state.computers:
+            state.computers = sides[1:]
         if strategy and strategy not in strategies:
             raise InputError(f"{option('strategy')}: {quoted(strategy)} is not {one_of(strategies)}")
-        self.state["strategy"] = strategy or self.state.get("strategy") or next(iter(strategies), None)
-        if strategy and (objection := self.host.validate_strategy(self.game, strategy)):
+        if strategy and (objection := self.rules.validate_strategy(self.history.position, strategy)):
             raise InputError(f"{option('strategy', strategy)}: {objection}")
+        state.strategy = strategy or state.strategy
 
     def use_bank(self, bank: bool) -> None:
         """Take the outcomes from the bank, or stop doing so. The game keeps this choice when it is resumed."""
-        if bank and self.state["blind"]:
+        if bank and self.state.blind:
             raise InputError(f"{option('bank')}: a blind game is one circuit, and takes one job at its end")
-        self.state["bank"] = bank
-        self.decider = self._own_decider()
+        self.state.bank = bank
+        vars(self).pop("decider", None)
 
-    def _own_decider(self) -> Decider:
+    @cached_property
+    def decider(self) -> Decider:
         name = f"play {self.path.name if self.path else self.game.name}"
-        return Decider(self.runner, self.series, name=name, bank=self.state.get("bank", False))
+        return Decider(self.runner, self.series, name=name, bank=self.state.bank)
+
+    @property
+    def game(self) -> Game:
+        return self.history.game
 
     @property
     def outcomes(self) -> list[DecidedMove]:
         """Each decision so far, with where its shots came from. Mind `has_secrets` before showing one to a player."""
-        return [DecidedMove.from_json(stored) for stored in self.state.get("outcomes", ())]
-
-    def is_over(self) -> bool:
-        return not self.host.is_undecided(self.game) and self.host.to_move(self.game) is None
+        return [DecidedMove.from_json(stored) for stored in self.state.outcomes]
 
     def has_secrets(self) -> bool:
-        return bool(self.state["hidden"]) and not self.is_over()
+        return bool(self.state.hidden) and not self.history.is_over
 
     @property
     def people(self) -> list[str]:
-        return [side for side in self.host.sides(self.game) if side not in self.state["computers"]]
+        return [side for side in self.history.sides if side not in self.state.computers]
+
+    @property
+    def screen_seat(self) -> str | None:
+        """Whose view a screen may show: one person's own or, where several share it, only what they all know."""
+        return self.people[0] if len(self.people) == 1 else None
 
     @property
     def shots(self) -> int:
         """The shots of one decision. They are capped, because one shot decides, and a config may ask for thousands."""
-        return self.decider.config.shots if self.state["blind"] else min(self.decider.config.shots, DECISION_SHOTS)
+        return self.decider.config.shots if self.state.blind else min(self.decider.config.shots, DECISION_SHOTS)
 
     def most_jobs(self) -> int | None:
         """Return how many more jobs the game can need, or None if its rules set no bound."""
-        most = 1 if self.state["blind"] else self.host.most_decisions(self.game)
+        most = 1 if self.state.blind else self.rules.most_decisions(self.history.position)
         if most is None:
             return None
-        return max(most - self.state["used_runs"], 1)
+        return max(most - self.state.used_runs, 1)
 
     def approve_jobs(self) -> None:
         """Ask once for all the game's jobs. With the bank there may be none, so each is asked for when it is due."""
         if is_hardware(self.decider.config) and not self.decider.bank:
-            likely = self.host.likely_decisions(self.game)
+            likely = self.rules.likely_decisions(self.history.position)
             self.decider.spending.approve(jobs=self.most_jobs(), shots=self.shots, whole=False, likely=likely)
-
-    def view(self) -> View:
-        return self.host.view(self.game, hidden=self.state["hidden"])
 
     def last_move(self) -> str:
         """Return the last move as all the players may know it."""
-        return self.host.public(self.game, hidden=self.state["hidden"]).moves[-1]
+        return self.history.public().moves[-1]
 
     def computer_move(self) -> str:
         rng = Random(f"{self.series.config['seed']}:{len(self.game.moves)}")
-        return self.host.computer_move(self.game, self.state["strategy"], rng)
+        return self.rules.computer_move(self.history, self.state.strategy or self.rules.strategy_names[0], rng)
 
     def play(self, move: str, *, agreed: bool = False) -> None:
         """Make a move and save the game. Raises Illegal as `add_move` does, and then nothing has changed."""
-        self.save(add_move(self.game, move, agreed=agreed))
+        self.save(add_move(self.history, move, agreed=agreed))
 
     def undo(self) -> None:
         """Take back the last move and save the game. Raises Illegal as `take_back` does."""
         if self.has_job_out():  # its shots are paid for, and must decide this move and no other
             raise Illegal("the last move cannot be undone until its outcome has been decided, for its job is out")
-        self.go_back_to(take_back(self.game, hidden=self.state["hidden"]))
+        self.go_back_to(take_back(self.history))
 
     def has_job_out(self) -> bool:
         """Whether the outcome that is awaited has been drawn, or a job that has not failed is on its way to draw it."""
@@ -188,14 +202,14 @@ class LiveGame:
 
     def resign(self, side: str) -> None:
         """Give up for a side, at any time, and save the game. If two or more others are left, the computer sits in."""
-        game = resign(self.game, side)
-        if self.host.to_move(game) or self.host.is_undecided(game):
-            self.state["computers"] = [*dict.fromkeys([*self.state["computers"], side])]
-        self.save(game)
+        history = resign(self.history, side)
+        if not history.is_over:
+            self.state.computers = [*dict.fromkeys([*self.state.computers, side])]
+        self.save(history)
 
-    def go_back_to(self, earlier: Game) -> None:
-        """Save a game that `take_back` gave, and forget where the outcomes after it came from."""
-        self.state["outcomes"] = [each.to_json() for each in self.outcomes if each.move <= len(earlier.moves)]
+    def go_back_to(self, earlier: History) -> None:
+        """Save a history that `take_back` gave, and forget where the outcomes after it came from."""
+        self.state.outcomes = [each.to_json() for each in self.outcomes if each.move <= len(earlier.game.moves)]
         self.save(earlier)
 
     def fork(self, path: Path | None) -> "LiveGame":
@@ -209,20 +223,20 @@ class LiveGame:
 
     def awaits_backend(self) -> bool:
         """Whether an outcome must be decided before play can go on. A blind game waits until its end."""
-        return self.host.is_undecided(self.game) and not (self.state["blind"] and self.host.to_move(self.game))
+        return self.history.is_undecided and not (self.state.blind and self.history.to_move)
 
     def need(self) -> Need:
         """Say what must be decided, for any decider to answer. Call it only while the game `awaits_backend`."""
         shots = min(self.shots * 8**self.fruitless_runs, max(self.shots, 4096))
-        return Need(self.series.id, str(self.state["used_runs"]), self.game, shots)
+        return Need(self.series.id, str(self.state.used_runs), self.game, shots)
 
     def accept(self, decision: Decision) -> DecidedMove | None:
         """Record the answer to `need`, and save the game. Return None if it had no possible shot, so ask again."""
-        self.state["used_runs"] += 1  # so named in stored games, though a banked decision takes no run
-        self.state["passed_over"] += decision.passed_over
+        self.state.used_runs += 1
+        self.state.passed_over += decision.passed_over
         if decision.game is None:
             self.fruitless_runs += 1
-            self.save(self.game)
+            self.save()
             if self.fruitless_runs < _MOST_FRUITLESS_RUNS:
                 return None
             self.fruitless_runs = 0
@@ -231,8 +245,8 @@ class LiveGame:
             )
         self.fruitless_runs = 0
         outcome = DecidedMove(len(self.game.moves), decision.sources, decision.passed_over)
-        self.state.setdefault("outcomes", []).append(outcome.to_json())
-        self.save(decision.game)
+        self.state.outcomes.append(outcome.to_json())
+        self.save(History.of(self.rules, decision.game, self.history.hidden))
         return outcome
 
     def decide(self, *, retry_failed: bool) -> DecidedMove:
@@ -242,29 +256,38 @@ class LiveGame:
             if outcome := self.accept(decision):
                 return outcome
 
-    def save(self, game: Game) -> None:
+    def save(self, history: History | None = None) -> None:
         """Write the game to the store, and then to its file.
 
         The store keeps the file's old text and its new one, so it still recognises the file after a crash between the
         two.
         """
-        self.game = game
-        shown = self.host.public(game, hidden=self.state["hidden"])
-        if shown != game and self.is_over():
-            shown = game
-        text = _ID_LINE.format(self.series.id) + game_text(shown)
+        self.history = history or self.history
+        self.state.game = vars(self.game)
+        if not self.path:
+            self.series.save(self.runner.store)
+            return
+        text = _ID_LINE.format(self.series.id) + game_text(self.game if self.history.is_over else self.history.public())
         text += bank_comments(self.outcomes, discreet=self.has_secrets())
-        earlier = [old for old in self.state["texts"] if old != text]
-        self.state.update(game=vars(game), texts=[*earlier[-1:], text])
+        self.state.texts = [*[old for old in self.state.texts if old != text][-1:], text]
         self.series.save(self.runner.store)
-        if self.path:
-            write_text(self.path, text)
+        write_text(self.path, text)
+
+
+def deal(game: Game, rng: Random) -> History:
+    """Draw what a game's keys leave to chance, and check it for live play. Raises Illegal, or KeyFaults."""
+    rules = rules_named(game.rules)
+    settings, hidden = rules.deal(game.settings, rng)
+    game = rules.with_live_keys(replace(game, settings=settings))
+    if len(compile_game(game, Options(needs_circuit=False)).parts) > 1:
+        raise Illegal("some of its gates depend on outcomes that it leaves open; record those, to play on from here")
+    return History.of(rules, game, hidden)
 
 
 def refuse_recorded_keys(game: Game) -> None:
     """Raise InputError if a game that is about to begin has a key that says how it went."""
     with as_input_error():
-        recorded = (*host_named(game.rules).ending_keys, "undone", "resigned")
+        recorded = (*rules_named(game.rules).ending_keys, "undone", "resigned")
     if not game.moves and (key := next((key for key in recorded if key in game.settings), None)):
         raise InputError(f"{key}: this key records how a game went, so a new game cannot have it")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from qhw._util.intervals import wilson
-from qhw.live.boards import COLOURS, Board
 from qhw.live.contest import ContestResult
+from qhw.live.contest_games import COLOURS, ContestGame
 
 
 @dataclass(frozen=True)
@@ -77,18 +77,18 @@ class TournamentResult(ContestResult):
         }
 
 
-def match_result(common: ContestResult, boards: Sequence[Board]) -> MatchResult:
-    return MatchResult(**vars(common), verdicts=_count_verdicts(boards))
+def match_result(common: ContestResult, games: Sequence[ContestGame]) -> MatchResult:
+    return MatchResult(**vars(common), verdicts=_count_verdicts(games))
 
 
-def tournament_result(common: ContestResult, boards: Sequence[Board]) -> TournamentResult:
+def tournament_result(common: ContestResult, games: Sequence[ContestGame]) -> TournamentResult:
     by_pairing, by_strategy, by_opponent = defaultdict(list), defaultdict(list), defaultdict(list)
-    for board in boards:
-        white, black = map(board.strategy, COLOURS)
-        by_pairing[white, black].append(board)
+    for played in games:
+        white, black = map(played.strategy, COLOURS)
+        by_pairing[white, black].append(played)
         for colour, name, opponent in (("white", white, black), ("black", black, white)):
-            by_strategy[name].append((board, colour))
-            by_opponent[name, opponent].append((board, colour))
+            by_strategy[name].append((played, colour))
+            by_opponent[name, opponent].append((played, colour))
     scores = {name: _score(seats) for name, seats in by_strategy.items()}
     return TournamentResult(
         **vars(common),
@@ -98,13 +98,13 @@ def tournament_result(common: ContestResult, boards: Sequence[Board]) -> Tournam
     )
 
 
-def _count_verdicts(boards: Iterable[Board]) -> dict[str, int]:
-    counts = Counter(board.winner for board in boards)
+def _count_verdicts(games: Iterable[ContestGame]) -> dict[str, int]:
+    counts = Counter(played.winner for played in games)
     return {verdict: counts[verdict] for verdict in (*COLOURS, "draw")}
 
 
-def _score(seats: Sequence[tuple[Board, str]]) -> Score:
-    wins = sum(board.winner == colour for board, colour in seats)
-    draws = sum(board.winner == "draw" for board, _ in seats)
-    forfeits = sum(board.forfeit.colour == colour for board, colour in seats if board.forfeit)
+def _score(seats: Sequence[tuple[ContestGame, str]]) -> Score:
+    wins = sum(played.winner == colour for played, colour in seats)
+    draws = sum(played.winner == "draw" for played, _ in seats)
+    forfeits = sum(played.forfeit.colour == colour for played, colour in seats if played.forfeit)
     return Score(wins, draws, len(seats) - wins - draws, forfeits)

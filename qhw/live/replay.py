@@ -1,13 +1,14 @@
 """The positions that a written game passed through."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from random import Random
 
 from qhw.errors import InputError
-from qhw.games import compile_game, host_named
-from qhw.games.rules import Options, as_input_error
+from qhw.games import compile_game, rules_named
+from qhw.games.compiled import Options
+from qhw.games.history import History
+from qhw.games.rules import as_input_error
 from qhw.live.view import GameView
 from qhw.program.bits import from_words
 from qhw.program.parts import Game, Part
@@ -17,45 +18,51 @@ DRAWN = "The file leaves outcomes open. This is one way that they can fall, simu
 _MOST_DRAWS = 1_000
 
 
-def positions_of(game: Game) -> list[GameView]:
-    """Return the start of a legal game, and the position after each move.
+def steps_of(game: Game) -> list[History]:
+    """Return the start of a legal game, and its history after each move.
 
     Raises InputError if any move but the last leaves an outcome open.
     """
     with as_input_error(game.source):
-        host = host_named(game.rules)
-        games = [host.with_live_keys(game)]
-        while games[-1].moves:
-            settings = {key: value for key, value in games[-1].settings.items() if key != "resigned"}
-            games.append(host.before_last_move(replace(games[-1], settings=settings)))
-        games.reverse()
-        for each in games[:-1]:
-            if host.is_undecided(each):
+        rules = rules_named(game.rules)
+        whole = History.of(rules, rules.with_live_keys(game))
+        settings = {
+            key: value for key, value in whole.game.settings.items() if key not in (*rules.ending_keys, "resigned")
+        }
+        steps, played = [], 0
+        while played < len(game.moves):
+            steps.append(whole.rewritten(settings=settings | dict(rules.live_keys), moves=game.moves[:played]))
+            if steps[-1].is_undecided:
                 raise InputError(
-                    f"{game.source}: move {len(each.moves)} leaves an outcome open, so there is no one game to step "
+                    f"{game.source}: move {played} leaves an outcome open, so there is no one game to step "
                     "through; record it, or let `qhw play` decide it"
                 )
-        return [GameView(each, waiting=host.is_undecided(each)) for each in games]
+            played += rules.entries_of_move(game.moves[played])
+        return [*steps, whole]
 
 
-def moves_between(positions: Sequence[GameView]) -> list[str]:
-    """Return the move that leads to each position after the first. A file may write one move as several entries."""
-    return ["; ".join(later.moves[len(earlier.moves) :]) for earlier, later in pairwise(positions)]
+def positions_of(game: Game) -> list[GameView]:
+    return [GameView(step.game, waiting=step.is_undecided) for step in steps_of(game)]
+
+
+def moves_between(steps: Iterable[Sequence[str]]) -> list[str]:
+    """Given the moves so far at each step, return those that were added. One may be written as several entries."""
+    return ["; ".join(later[len(earlier) :]) for earlier, later in pairwise(steps)]
 
 
 def draw_open_outcomes(game: Game, rng: Random) -> Game | None:
     """Return one way that a legal game can fall, drawn with the ideal chances, or None if it leaves nothing open."""
     with as_input_error(game.source):
-        host = host_named(game.rules)
-        game = host.with_live_keys(game)
+        rules = rules_named(game.rules)
+        game = rules.with_live_keys(game)
         parts = compile_game(game, Options(needs_circuit=False)).parts
-        if len(parts) == 1 and not host.is_undecided(game):
+        if len(parts) == 1 and not History.of(rules, game).is_undecided:
             return None
         for _ in range(_MOST_DRAWS):
             (part,) = rng.choices(parts, [float(each.weight) for each in parts])
             shot = _draw_shot(part, rng)
-            if host.rules.judge(part, from_words([shot], width=part.width)).reached[0]:
-                return host.record(game, part, shot)
+            if rules.judge(part, from_words([shot], width=part.width)).reached[0]:
+                return rules.record(game, part, shot)
     raise InputError(f"{game.source}: nearly every way that its open outcomes can fall ends the game too early")
 
 

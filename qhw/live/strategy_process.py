@@ -12,7 +12,7 @@ from typing import Any
 
 from qhw import limits
 from qhw._util.text import one_of
-from qhw.games import host_named
+from qhw.games import rules_named
 
 _LONGEST_REASON = 300
 
@@ -27,7 +27,7 @@ class _Unfit(Exception):
 def load(rules: str, code: bytes | tuple[str, str, str]) -> tuple[bool, str]:
     """Load a pickled function, or one that is given by its file, its name and the file's text."""
     global _strategy, _file
-    host_named(rules)  # imported now, so that it does not count as thinking
+    rules_named(rules)  # imported now, so that it does not count as thinking
     try:
         _file = None if isinstance(code, bytes) else code[0]
         _strategy = _validate(pickle.loads(code) if isinstance(code, bytes) else _load(*code))

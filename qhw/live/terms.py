@@ -9,10 +9,13 @@ from typing import Any
 from qhw import limits
 from qhw._util.advice import option
 from qhw._util.text import keyword, one_of, path_text, quoted
+from qhw.config import DEFAULT_RULES
 from qhw.errors import InputError
-from qhw.games import compile_game, host_named
-from qhw.games.rules import Options, as_input_error
-from qhw.live.boards import COLOURS, Setting
+from qhw.games import compile_game, rules_named
+from qhw.games.compiled import Options
+from qhw.games.history import History
+from qhw.games.rules import as_input_error
+from qhw.live.contest_games import COLOURS, Setting
 from qhw.program.parts import Game
 
 
@@ -21,7 +24,7 @@ class Terms:
     """`games` is for each pairing, and `keys` are those of a game, as in `qhw play --set`."""
 
     games: int
-    rules: str = "q3t"
+    rules: str = DEFAULT_RULES
     keys: Mapping[str, Any] = field(default_factory=dict)
     first: str = "white"
     max_moves: int = limits.MATCH_MOVES
@@ -32,43 +35,43 @@ class Terms:
         later = {key: getattr(self, key) for key in ("rules", "keys", "max_moves")}
         return {"first": self.first, "games": self.games} | {k: v for k, v in later.items() if v != getattr(usual, k)}
 
-    def deal(self, folder: Path, rng: Random) -> tuple[Game, tuple[str, ...]]:
-        """Set up one game, and name its hidden keys."""
-        host = host_named(self.rules)
-        settings, hidden = host.deal(self.keys, rng)
-        return Game(self.rules, "game", path_text(folder), {**settings, **host.live_keys}, ()), hidden
+    def deal(self, folder: Path, rng: Random) -> History:
+        """Set up one game."""
+        rules = rules_named(self.rules)
+        settings, hidden = rules.deal(self.keys, rng)
+        game = Game(self.rules, "game", path_text(folder), {**settings, **rules.live_keys}, ())
+        return History.of(rules, game, hidden)
 
     def settle(self, folder: Path, *, seed: int) -> tuple["Terms", Setting]:
         """Check the terms, and return them with the opener among the keys. Raises InputError."""
         with as_input_error():
-            host = host_named(self.rules)
-            sample, _ = self.deal(folder, Random(seed))
-            compile_game(sample, Options())
-            if host.to_move(sample) is None:
+            sample = self.deal(folder, Random(seed))
+            compile_game(sample.game, Options())
+            if sample.to_move is None:
                 raise InputError("with these keys the game is over before it has begun")
-            unopened = replace(sample, settings={k: v for k, v in sample.settings.items() if k != "first"})
-            usual = host.sides(unopened)
+            keys, either_opens = dict(self.keys), sample.rules.either_side_opens
+            unopened = {key: value for key, value in sample.game.settings.items() if key != "first"}
+            usual = sample.rewritten(settings=unopened).sides
             if len(usual) != len(COLOURS):
                 raise InputError(f"a match is for two sides, and this game has {len(usual)}")
             colour_of = dict(zip(usual, COLOURS, strict=True))
-            first = colour_of[host.sides(sample)[0]] if "first" in self.keys else self.first
+            first = colour_of[sample.sides[0]] if either_opens and "first" in keys else self.first
             if self.first not in (first, "white"):
                 raise InputError(f"{option('first', self.first)} disagrees with the key first")
-            keys = dict(self.keys)
-            if host.either_side_opens:
+            if either_opens:
                 keys["first"] = usual[COLOURS.index(first)]
             elif first != "white":
                 raise InputError(f"{option('first')}: in {self.rules}, {usual[0]} always opens")
             terms = replace(self, keys=keys, first=first)
-            return terms, Setting(terms.deal(folder, Random(seed))[0], colour_of, self.max_moves, seed)
+            return terms, Setting(terms.deal(folder, Random(seed)), colour_of, self.max_moves, seed)
 
 
-def validate_built_in(strategy: str, game: Game) -> str:
+def validate_built_in(strategy: str, start: History) -> str:
     """Return the usual spelling of one of the computer's strategies. Raises InputError if it cannot play this game."""
-    host, name = host_named(game.rules), keyword(strategy)
-    if name not in host.strategies:
-        known = one_of([*map(quoted, host.strategies), "FILE.py:NAME"])
-        raise InputError(f"{quoted(strategy)} must be {known}, to play {game.rules}")
-    if obstacle := host.validate_strategy(game, name):
+    rules, name = start.rules, keyword(strategy)
+    if name not in rules.strategy_names:
+        known = one_of([*map(quoted, rules.strategy_names), "FILE.py:NAME"])
+        raise InputError(f"{quoted(strategy)} must be {known}, to play {rules.name}")
+    if obstacle := rules.validate_strategy(start.position, name):
         raise InputError(f"{name}: {obstacle}")
     return name

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
 from random import Random
 from typing import TYPE_CHECKING, Any
 
 from qhw._util.frozen import Frozen
 from qhw._util.text import keyword, one_of, quoted, suggestion
 from qhw.errors import InputError
-from qhw.games import host_named
-from qhw.games.hosts import HIDDEN, Host, View
-from qhw.games.labels import undone_of
+from qhw.games import history_of, rules_named
+from qhw.games.history import Glimpse, History
+from qhw.games.labels import HIDDEN, undone_of
+from qhw.games.pictures import View
 from qhw.games.states import State
-from qhw.program.ops import Op
 from qhw.program.parts import Game
 
 if TYPE_CHECKING:
@@ -28,18 +30,25 @@ class GameView:
     `Game.view` makes one. It can be pickled, and needs neither a store nor a backend.
     """
 
+    _glimpse: Glimpse | None = None
+
     def __init__(self, game: Game, *, hidden: Sequence[str] = (), seat: str | None = None, waiting: bool = False):
         """`hidden` names the keys that the players may not know. If `waiting`, the backend has to act next."""
-        host = host_named(game.rules)
-        if seat is not None:
-            seat = side_named(seat, host.sides(game))
-            hidden = [*dict.fromkeys([*hidden, *host.secret_keys])]
-        if not waiting and host.to_move(game) is None:
-            hidden = ()  # the game is over, and the cards are on the table
-        elif hidden or host.secret_keys:
-            game = host.disguise(game, hidden=hidden, seat=seat)
+        whole = history_of(game, hidden)
+        self._seat, self._waiting = None if seat is None else side_named(seat, whole.sides), waiting
         # Only the disguise is kept, so neither a careless method nor a prying strategy can find a secret here.
-        self._game, self._hidden, self._seat, self._waiting = copy.deepcopy(game), tuple(hidden), seat, waiting
+        seen = self._history = whole.seen_by(self._seat)
+        self._game, self._hidden = seen.game, seen.hidden
+        self._glimpse = seen.position if isinstance(seen.position, Glimpse) else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_history"}
+
+    @cached_property
+    def _history(self) -> History:
+        if self._glimpse:
+            return self._glimpse.history(rules_named(self.rules), self._game, self._hidden, self._seat)
+        return replace(history_of(self._game, self._hidden), seat=self._seat)
 
     def __repr__(self) -> str:
         stage = f"{self.to_move} to move" if self.to_move else self.verdict
@@ -59,7 +68,7 @@ class GameView:
     @property
     def sides(self) -> tuple[str, ...]:
         """The sides, in the order of play."""
-        return tuple(self._host.sides(self._game))
+        return tuple(self._history.sides)
 
     @property
     def seat(self) -> str | None:
@@ -69,7 +78,7 @@ class GameView:
     @property
     def to_move(self) -> str | None:
         """The side whose turn it is, or None if the game is over or an outcome has yet to be decided."""
-        return None if self._waiting else self._host.to_move(self._game)
+        return None if self._waiting else self._history.to_move
 
     @property
     def moves(self) -> tuple[str, ...]:
@@ -84,37 +93,35 @@ class GameView:
     @property
     def board(self) -> str:
         """The board, written as in results. For chess it is the likeliest one."""
-        return self._host.board(self._game)
+        return self._history.rules.board(self._history)
 
     @property
     def verdict(self) -> str:
         """The winner, "draw" or "unfinished"."""
-        return self._host.verdict(self._game)
+        return self._history.verdict
 
     @property
     def odds(self) -> Mapping[str, Fraction] | None:
         """Each verdict's chance if everything were measured now, or None if that is secret or too large to compute."""
-        odds = self._host.odds(self._game, hidden=self._hidden)
+        odds = self._history.odds
         return None if odds is None else Frozen(odds)
 
     @property
     def state(self) -> State:
         """The quantum state: kets for each entangled group or, for chess, the separate boards with their weights."""
-        return self._host.state(self._game, hidden=self._hidden)
+        return self._history.state
 
     @property
     def circuit(self) -> QuantumCircuit:
         """The circuit so far, with a barrier before each move. A gate whose name ends in "?" stands for a secret."""
         from qhw.program.circuits import labelled_circuit
 
-        ops, wires = ops_of(self)
+        ops, wires = self._history.rules.circuit(self._history)
         return labelled_circuit(ops, dict(enumerate(wires)))
 
     def legal_moves(self) -> list[str]:
         """List the moves that the side to move may play. Chess's "tie" is left out, because it is only an offer."""
-        if self.to_move is None:
-            return []
-        return [move for move in self._host.rules.legal_moves(self._game) if move not in self._host.offers]
+        return self._history.legal_moves() if self.to_move else []
 
     def hint(self, strategy: str | None = None, rng: Random | None = None) -> str:
         """Suggest a legal move.
@@ -126,49 +133,39 @@ class GameView:
         Raises:
             InputError: No side is to move, or the strategy cannot play this game.
         """
-        host, game = self._host, self._game
+        history, rules = self._history, self._history.rules
         if self.to_move is None:
             raise InputError("there is no move to suggest, for it is nobody's turn")
         if strategy is not None:
             strategy = keyword(str(strategy))
-            if strategy not in host.strategies:
-                known = f"use {one_of(host.strategies)}" if host.strategies else "it has none"
-                raise InputError(f"{quoted(strategy)} is no strategy of {self.rules}; {known}")
-            if obstacle := host.validate_strategy(game, strategy):
+            if strategy not in rules.strategy_names:
+                raise InputError(
+                    f"{quoted(strategy)} is no strategy of {self.rules}; use {one_of(rules.strategy_names)}"
+                )
+            if obstacle := rules.validate_strategy(history.position, strategy):
                 raise InputError(f"{strategy}: {obstacle}")
-        rng = rng or Random(";".join(game.moves))
-        if strategy:
-            return host.computer_move(game, strategy, rng)
-        best = host.hint_strategy(game)
-        return host.computer_move(game, best, rng) if best else host.idle_move(game, rng)
+        strategy = strategy or hint_strategy(self) or "random"
+        return rules.computer_move(history, strategy, rng or Random(";".join(self.moves)))
 
     def why(self) -> str:
         """Say in a sentence what the last move did."""
-        if not self.moves:
-            return "No move has been played yet."
-        return self._host.explain_last_move(self._game, hidden=self._hidden)
+        return self._history.explain()
 
     def rules_help(self) -> list[str]:
         """Explain the rules of this game, in a few short paragraphs."""
-        paragraphs = self._host.rules_help(self._game)
-        if self._hidden and self._host.secrets_help:
-            paragraphs = [*paragraphs, self._host.secrets_help]
-        return [*paragraphs, f"Moves: {self._host.move_help(self._game)}."]
-
-    @property
-    def _host(self) -> Host:
-        return host_named(self._game.rules)
+        history = self._history
+        return [*history.rules_help(), f"Moves: {history.rules.move_help(history.position)}."]
 
 
 def picture_of(view: GameView, *, aids: bool = True) -> View:
     """Return what a front end draws for a position. Without `aids`, it lacks the groups and the odds."""
-    drawn = view._host.view(view._game, hidden=view._hidden, aids=aids)
+    drawn = view._history.view(aids=aids)
     return View(drawn.picture, ["An outcome has yet to be decided."], None) if view._waiting else drawn
 
 
-def ops_of(view: GameView) -> tuple[Sequence[Op], Sequence[str]]:
-    """Return the ops of a view's circuit and the names of its wires, for a front end that draws it without Qiskit."""
-    return view._host.circuit(view._game, hidden=view._hidden)
+def hint_strategy(view: GameView) -> str | None:
+    """Name the strategy behind a view's `hint`, or return None if the computer cannot judge the game."""
+    return view._history.rules.hint_strategy(view._history.position)
 
 
 def side_named(name: object, sides: Sequence[str]) -> str:

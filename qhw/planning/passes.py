@@ -6,7 +6,7 @@ from dataclasses import replace
 from qhw.backends.registry import needs_deferring
 from qhw.config import Config
 from qhw.games import compile_game
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from qhw.program.deferring import defer_measurements, is_static
 from qhw.program.parts import Program, add_repeat_measurements
 from qhw.program.support import AffineSupport

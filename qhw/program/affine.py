@@ -79,6 +79,13 @@ class Affine:
             by_start[lowest_bit(check)] = check
         return tuple(by_start.values())
 
+    def words(self) -> list[int]:
+        """List every string of the space."""
+        words = [self.offset]
+        for direction in self.directions:
+            words += [word ^ direction for word in words]
+        return words
+
     def parity(self, mask: int) -> int | None:
         """The parity that the mask has throughout the space, or None where it is a fair coin."""
         if any(word_parity(direction, mask) for direction in self.directions):

@@ -77,3 +77,16 @@ def to_words(bits: Bits) -> list[int]:
 def chunk_sizes(shots: int) -> list[int]:
     """The shots, split into full chunks and a remainder."""
     return [min(CHUNK_SHOTS, shots - start) for start in range(0, shots, CHUNK_SHOTS)]
+
+
+def row_keys(bits: Bits) -> np.ndarray[tuple[int], np.dtype[np.void]]:
+    """One sortable value for each shot, however wide."""
+    packed = np.ascontiguousarray(np.packbits(bits, axis=1))
+    return packed.view(np.dtype((np.void, packed.shape[1]))).ravel()
+
+
+def distinct_words(bits: Bits) -> tuple[list[int], NDArray[np.intp], list[int]]:
+    """Return the distinct shots, the index of each shot among them, and how often each occurred."""
+    keys = row_keys(bits) if bits.shape[1] else np.zeros(len(bits))
+    _, first, index, repeats = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    return to_words(bits[first]), index, repeats.tolist()

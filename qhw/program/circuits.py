@@ -1,16 +1,18 @@
 """Ops as Qiskit circuits. Importing this module imports Qiskit."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import groupby
 from typing import Any
 
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
-from qiskit.circuit import Gate, Instruction
+from qiskit.circuit import Clbit, Gate, Instruction
 from qiskit.circuit.classical import expr
 from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.exceptions import QiskitError
+from qiskit.quantum_info import Clifford
 
-from qhw.program.gates import type_of
+from qhw.program.gates import GAME_GATES, NOT_CLIFFORD, BadOp, type_of
 from qhw.program.ops import CLOSING, SETUP, Fixed, Op, bit_count
 
 REGISTER = "c"
@@ -67,3 +69,48 @@ def append(circuit: QuantumCircuit, ops: Iterable[Op]) -> None:
         else:
             for op in block:
                 circuit.append(instruction(op), op.qubits, () if op.bit is None else (op.bit,), copy=False)
+
+
+def record_ops(add_gates: Callable[[QuantumCircuit], object], *, qubits: int) -> list[Op]:
+    """Let a function fill an empty circuit, and return its ops. Each measurement gets a new bit, counted from 0.
+
+    A gate that is not in the table is replaced by its definition. Raises BadOp where that is not enough.
+    """
+    circuit, ops = QuantumCircuit(qubits, qubits), list[Op]()
+    add_gates(circuit)
+    bit_in: dict[Clbit, int] = {}
+
+    def unroll(block: QuantumCircuit, wires: Sequence[int], clbits: Sequence[Clbit], when: Fixed) -> None:
+        for item in block.data:
+            op = Op(item.name, tuple(wires[block.find_bit(qubit).index] for qubit in item.qubits), when=when)
+            own = [clbits[block.find_bit(clbit).index] for clbit in item.clbits]
+            if op.gate == "measure":
+                bit_in[own[0]] = bit_count(ops)
+                ops.append(op._replace(bit=bit_in[own[0]]))
+            elif op.gate in GAME_GATES:
+                ops.append(op._replace(angles=tuple(map(float, item.params))))
+            elif op.gate == "if_else":
+                test = item.operation.condition
+                if when or not isinstance(test, tuple) or test[0] not in bit_in:
+                    raise BadOp(op, "must test one bit that the same move has measured, as in if_test((0, 1))")
+                for body, value in zip(item.operation.blocks, (int(test[1]), 1 - int(test[1])), strict=False):
+                    unroll(body, op.qubits, own, ((bit_in[test[0]], value),))
+            elif op.gate in ("u", "p", "rx", "rz", "t", "tdg"):
+                ops.extend(op._replace(gate=gate) for gate in _as_clifford_gates(op, item.operation))
+            elif getattr(item.operation, "definition", None) is not None:
+                try:
+                    unroll(item.operation.definition, op.qubits, own, when)
+                except BadOp as fault:
+                    raise BadOp(op, fault.reason) from None
+            elif op.gate not in ("barrier", "global_phase"):
+                raise BadOp(op, "is not one that a game may use")
+
+    unroll(circuit, range(qubits), circuit.clbits, ())
+    return ops
+
+
+def _as_clifford_gates(op: Op, gate: Gate) -> list[str]:
+    try:
+        return [item.name for item in Clifford(gate).to_circuit().data]
+    except QiskitError:
+        raise BadOp(op, NOT_CLIFFORD) from None

@@ -75,3 +75,18 @@ def compact(ops: Sequence[Op]) -> tuple[list[Op], list[int]]:
         for op in ops
     ]
     return renumbered, old_bits
+
+
+def shifted(ops: Iterable[Op], *, move: int, first_bit: int) -> list[Op]:
+    """A move's ops, whose bits count from 0, as they stand in a whole game. One that names its move keeps that."""
+    return [
+        Op(
+            gate,
+            qubits,
+            own_move or move,
+            None if bit is None else first_bit + bit,
+            angles,
+            when and tuple((first_bit + source, value) for source, value in when),
+        )
+        for gate, qubits, own_move, bit, angles, when in ops
+    ]

@@ -15,7 +15,7 @@ from typing import Literal
 import numpy as np
 
 from qhw.program.affine import Affine, select
-from qhw.program.bits import Bits, from_words, matches, ones, parity, word_parity
+from qhw.program.bits import Bits, from_words, matches, ones, parity, row_keys, word_parity
 from qhw.program.ops import Fixed
 
 
@@ -130,9 +130,3 @@ class TableSupport:
 
 
 Support = AffineSupport | TableSupport
-
-
-def row_keys(bits: Bits) -> np.ndarray[tuple[int], np.dtype[np.void]]:
-    """One sortable value for each shot, however wide."""
-    packed = np.ascontiguousarray(np.packbits(bits, axis=1))
-    return packed.view(np.dtype((np.void, packed.shape[1]))).ravel()

@@ -7,25 +7,24 @@ from random import Random
 
 from qhw._util.text import keyword, quoted
 from qhw.errors import InputError, QhwError
-from qhw.games.rules import Illegal
+from qhw.games.history import History
+from qhw.games.position import Illegal
 from qhw.live.game import LiveGame
 from qhw.live.moves import NeedsConsent, add_move, take_back
 from qhw.planning.simulating import IDEAL
-from qhw.program.parts import Game
 from qhw.serve.refusals import Conflict, Forbidden
 from qhw.serve.room import Room
-from qhw.serve.tables import Seating, Snapshot, load_table, take_snapshot
-
-UNDO, HINTS, DRAW = "undo", "hints", "tie"  # what can be proposed; the last is a move of chess
-CAPITULATE = "capitulate"
+from qhw.serve.tables import HINTS, UNDO, Seating, Snapshot, load_table, take_snapshot
 
 
 def play(room: Room, table_id: str, seats: Sequence[str], move: str) -> Snapshot:
     """Make a move for one of `seats`, or propose it if it needs consent."""
     live, seating = load_table(room, table_id)
-    turn = live.host.to_move(live.game)
+    turn = live.history.to_move
     if live.awaits_backend():
-        if keyword(move.strip()) == CAPITULATE:  # no move can follow an open outcome, so this gives up the whole game
+        if (
+            keyword(move.strip()) in live.rules.resignations
+        ):  # no move can follow an open outcome, so this gives up the whole game
             return resign(room, table_id, seats, None)
         raise Conflict("The last move's outcome has yet to be decided.")
     if turn is None:
@@ -34,9 +33,9 @@ def play(room: Room, table_id: str, seats: Sequence[str], move: str) -> Snapshot
         raise Forbidden(f"It is the turn of {turn}, and this link does not hold that seat.")
     seating.proposal, seating.agreed = None, []
     try:
-        _save_move(room, live, seating, add_move(live.game, move))
+        _save_move(room, live, seating, add_move(live.history, move))
     except NeedsConsent as fault:
-        if live.state["computers"] and not live.host.computer_accepts(live.game, fault.offer):
+        if live.state.computers and not live.rules.computer_accepts(live.history.position, fault.offer):
             raise Conflict(f"The computer declines the {fault.offer}.") from None
         _propose(live, seating, fault.offer, seats)
         _accept_decision(live, seating)
@@ -50,7 +49,7 @@ def resign(room: Room, table_id: str, seats: Sequence[str], side: str | None) ->
     live, seating = load_table(room, table_id)
     if side is None:
         side = seats[0] if len(seats) == 1 else _side_at_play(live)
-    if side not in seats and not live.is_over():
+    if side not in seats and not live.history.is_over:
         raise Forbidden("This link does not hold that seat.")
     seating.proposal, seating.agreed = None, []
     try:
@@ -71,7 +70,7 @@ def ask_for_hints(room: Room, table_id: str, seats: Sequence[str]) -> Snapshot:
 def ask_to_undo(room: Room, table_id: str, seats: Sequence[str]) -> Snapshot:
     """Propose to go back to before the last move of `seats`. The computer always agrees."""
     live, seating = load_table(room, table_id)
-    _game_before_move_of(live, seats)  # raises if there is nothing to agree to
+    _before_move_of(live, seats)  # raises if there is nothing to agree to
     _propose(live, seating, UNDO, seats)
     return take_snapshot(live)
 
@@ -79,7 +78,7 @@ def ask_to_undo(room: Room, table_id: str, seats: Sequence[str]) -> Snapshot:
 def answer(room: Room, table_id: str, seats: Sequence[str], proposal: str, accept: bool) -> Snapshot:
     """Agree to a proposal, or turn it down. Its maker may turn it down too."""
     live, seating = load_table(room, table_id)
-    if seating.proposal != proposal:
+    if seating.proposal_kind != proposal:
         raise Conflict("Nobody is asking for that now.")
     if not accept:
         seating.proposal, seating.agreed = None, []
@@ -94,9 +93,9 @@ def answer(room: Room, table_id: str, seats: Sequence[str], proposal: str, accep
 def advance(room: Room, table_id: str) -> Snapshot:
     """Take one step that needs no person: decide or record an outcome, or else make the computer's move."""
     live, seating = load_table(room, table_id)
-    if not live.awaits_backend() and live.host.to_move(live.game) in live.state["computers"]:
+    if not live.awaits_backend() and live.history.to_move in live.state.computers:
         seating.proposal, seating.agreed = None, []
-        _save_move(room, live, seating, add_move(live.game, _computer_move(live, seating)))
+        _save_move(room, live, seating, add_move(live.history, _computer_move(live, seating)))
     elif room.on_hardware:
         _accept_decision(live, seating)
     elif live.awaits_backend():
@@ -104,9 +103,9 @@ def advance(room: Room, table_id: str) -> Snapshot:
     return take_snapshot(live)
 
 
-def _save_move(room: Room, live: LiveGame, seating: Seating, longer: Game) -> None:
+def _save_move(room: Room, live: LiveGame, seating: Seating, longer: History) -> None:
     """Save a move. An outcome that takes only a moment goes into the same transaction, with its run or banked shot."""
-    live.game = longer
+    live.history = longer
     if seating.heavy or not live.awaits_backend():  # no other table can write during a transaction
         live.save(longer)
         _accept_decision(live, seating)
@@ -117,13 +116,13 @@ def _save_move(room: Room, live: LiveGame, seating: Seating, longer: Game) -> No
                 live.decide(retry_failed=False)
         else:
             _accept_decision(live, seating)
-        if live.game is longer:
+        if live.history is longer:
             live.save(longer)
 
 
 def _side_at_play(live: LiveGame) -> str | None:
     """Name the side to move or, while an outcome is awaited, the one whose move it is."""
-    return live.host.to_move(live.host.before_last_move(live.game) if live.awaits_backend() else live.game)
+    return (live.history.earlier() if live.awaits_backend() else live.history).to_move
 
 
 def _computer_move(live: LiveGame, seating: Seating) -> str:
@@ -132,9 +131,9 @@ def _computer_move(live: LiveGame, seating: Seating) -> str:
     shunned = seating.undecided_moves.get(str(len(game.moves) + 1), [])
     if move not in shunned:
         return move
-    others = [each for each in live.host.rules.legal_moves(game) if each not in (*shunned, DRAW, CAPITULATE)]
+    others = [each for each in live.history.legal_moves() if each not in (*shunned, *live.rules.resignations)]
     Random(len(game.moves)).shuffle(others)
-    certain = (each for each in others if not live.host.is_undecided(add_move(game, each)))
+    certain = (each for each in others if not live.history.after(each).is_undecided)
     return next(chain(certain, others), move)
 
 
@@ -156,28 +155,28 @@ def _propose(live: LiveGame, seating: Seating, proposal: str, seats: Sequence[st
 def _carry_out_if_agreed(live: LiveGame, seating: Seating) -> None:
     proposal, agreed = seating.proposal, seating.agreed
     if proposal is None or not set(live.people) <= set(agreed):
-        live.save(live.game)
+        live.save()
         return
     seating.proposal, seating.agreed = None, []
     if proposal == HINTS:
         seating.hints_agreed = True
-        live.save(live.game)
+        live.save()
     elif proposal == UNDO:
         if live.awaits_backend():
             seating.undecided_moves.setdefault(str(len(live.game.moves)), []).append(live.game.moves[-1])
             seating.fruitless_runs = 0
-        live.go_back_to(_game_before_move_of(live, agreed if seating.mode == "shared" else agreed[:1]))
+        live.go_back_to(_before_move_of(live, agreed if seating.mode == "shared" else agreed[:1]))
     else:
         live.play(proposal, agreed=True)
 
 
-def _game_before_move_of(live: LiveGame, seats: Sequence[str]) -> Game:
-    game = live.game
-    while game.moves:
+def _before_move_of(live: LiveGame, seats: Sequence[str]) -> History:
+    history = live.history
+    while history.game.moves:
         try:
-            game = take_back(game, hidden=live.state["hidden"])
+            history = take_back(history)
         except Illegal as fault:
             raise Conflict(f"{fault.reason.capitalize()}.") from None
-        if live.host.to_move(game) in seats:
-            return game
+        if history.to_move in seats:
+            return history
     raise Conflict("You have no move to undo.")

@@ -12,7 +12,8 @@ from qhw.errors import InputError, NotFinished, QhwError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.games import compile_game
-from qhw.games.rules import Illegal, Options
+from qhw.games.compiled import Options
+from qhw.games.position import Illegal
 from qhw.live.decisions import Decider, served_by
 from qhw.live.needs import Need
 from qhw.planning.estimate import Estimate

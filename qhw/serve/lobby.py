@@ -15,7 +15,7 @@ from qhw.errors import InputError, QhwError
 from qhw.games.labels import resigned_of
 from qhw.serve import actions, tables
 from qhw.serve.dispatcher import FAILED, Dispatcher, Pause
-from qhw.serve.positions import Json, describe_seat, warm_up
+from qhw.serve.positions import Json, describe_offers, describe_seat, warm_up
 from qhw.serve.refusals import Forbidden, TooMany
 from qhw.serve.reports import Reports
 from qhw.serve.room import Room, close_room, has_job_out
@@ -100,6 +100,7 @@ class Lobby:
         self.on_hardware, self.backend = room.on_hardware, room.config.backend
         self.dispatcher = Dispatcher(room, on_job=self._announce_job, on_answer=self._hear_answer)
         self.reports = Reports(room, self.dispatcher, workers.reports)
+        self.offers = describe_offers()
         self.tables: dict[str, OpenTable] = {}
         self._table_of_token: dict[str, OpenTable] = {}
         self._numbers: set[int] = set()  # of the tables, and of those that are being made

@@ -14,8 +14,9 @@ from qhw.app.playing import read_one_game
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
-from qhw.games import compile_game, host_named
-from qhw.games.rules import Options, as_input_error
+from qhw.games import compile_game, history_of, rules_named
+from qhw.games.compiled import Options
+from qhw.games.rules import as_input_error
 from qhw.live.game import LiveGame, refuse_recorded_keys
 from qhw.live.replay import DRAWN, draw_open_outcomes
 from qhw.program.ops import CLOSING
@@ -28,7 +29,7 @@ from qhw.store.store import Store
 def is_heavy(rules: str, keys: Mapping[str, Any]) -> bool:
     """Whether a game may be slow to compute, as any may whose keys enlarge it. Raises InputError for unknown rules."""
     with as_input_error():
-        return host_named(keyword(rules, "-")).is_slow or bool(keys)
+        return rules_named(keyword(rules, "-")).is_slow or bool(keys)
 
 
 def create(room: Room, number: int, rules: str, mode: Mode, name: str, keys: Mapping[str, Any]) -> Snapshot:
@@ -65,7 +66,7 @@ def _ends_unread(shown: Game, written: Game) -> bool:
     """Whether the file asks for a closing readout, which the steps leave out because it does not record one."""
     parts = compile_game(written, Options(needs_circuit=False)).parts
     closes = any(each.move == CLOSING for part in parts for each in part.measurements)
-    return closes and "final" in host_named(shown.rules).ending_keys and not shown.settings.get("final")
+    return closes and not history_of(shown).is_over and bool(rules_named(shown.rules).live_keys)
 
 
 def _seat(
@@ -81,7 +82,7 @@ def _seat(
     config = room.config.model_copy(update={"seed": room.seed_for(f"table {number}")})
     with Store() as store:
         live = LiveGame.new(Runner(store, Watcher()), None, game, config, blind=False)
-        first, *others = live.host.sides(live.game)
+        first, *others = live.history.sides
         live.seat(computers=others if mode == "computer" else ["none"], strategy=None)
         creator = new_token()
         seats = {creator: [first]}
@@ -91,11 +92,11 @@ def _seat(
             seats = {creator: [first, *others]}
         elif mode == "invite":
             seats |= {new_token(): [side] for side in others}
-        if chosen := [key for key in live.host.secret_keys if key not in live.state["hidden"] and not upload]:
+        if chosen := [key for key in live.rules.secret_keys if key not in live.state.hidden and not upload]:
             notes = [f"Whoever made this table chose the {one_of(chosen, 'and')}, and so knows them."]
-            live.state["hidden"] = [*live.state["hidden"], *chosen]  # from everybody else
+            live.state.hidden = [*live.state.hidden, *chosen]  # from everybody else
         seating = Seating(secrets.token_hex(5), number, mode, heavy, creator, new_token(), seats)
         seating.upload, seating.note = upload, " ".join(notes) or None
-        live.series.id, live.state["table"] = table_series_id(room, seating.id), vars(seating)
-        live.save(live.game)
+        live.series.id, live.state.table = table_series_id(room, seating.id), vars(seating)
+        live.save()
         return take_snapshot(live)

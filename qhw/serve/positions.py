@@ -1,21 +1,26 @@
-"""What a seat may see, as the JSON that the page draws. A position is made from a `GameView`, which holds no secret."""
+"""What a seat may see, as the JSON that the page draws. It is made from `History.seen_by`, which holds no secret."""
 
 import gc
-import re
+import logging
 from collections.abc import Iterator, Sequence
+from functools import cache
+from random import Random
 from typing import Any
 
 from qhw._util.text import counted
-from qhw.games import host_named
-from qhw.games.hosts import HIDDEN
-from qhw.games.rules import Illegal
+from qhw.games import history_of, rules_named
+from qhw.games.history import History
+from qhw.games.labels import undone_of
+from qhw.games.position import Illegal
+from qhw.games.registry import rules_names
+from qhw.games.rules import Rules
+from qhw.live.game import deal
 from qhw.live.needs import describe_sources
-from qhw.live.replay import moves_between, positions_of
-from qhw.live.view import GameView, ops_of
+from qhw.live.replay import moves_between, steps_of
+from qhw.live.view import GameView, hint_strategy
 from qhw.program.ops import Op
 from qhw.program.parts import Game
 from qhw.report.draw.circuits import circuit_drawing
-from qhw.serve.boards import describe_cards, describe_chessboard, describe_grid
 from qhw.serve.refusals import Conflict, Missing
 from qhw.serve.tables import Snapshot
 
@@ -26,13 +31,36 @@ _MOST_BOARDS_WITH_CIRCUIT = 64  # with more, building the circuit would hold up 
 def describe_seat(table: Snapshot, seat: str | None) -> Json:
     """Describe the position for a side, or for an onlooker if `seat` is None."""
     if table.seating.mode == "replay":
-        return _describe_last(positions_of(table.game))
-    return describe_position(_view(table, seat))
+        return _describe_last(steps_of(table.game))
+    return describe_position(history_of(table.game, table.secrets).seen_by(seat))
+
+
+def describe_offers() -> list[Json]:
+    """Describe the games that the first page offers. Each of the `variants` is a choice of keys for a new table."""
+    offers = []
+    for name in rules_names():
+        try:
+            offers.append(_describe_offer(rules_named(name)))
+        except Exception as error:  # somebody's broken game must not close the room
+            logging.getLogger("qhw").warning("the game %s is left out: %s", name, error)
+    return offers
+
+
+@cache
+def _describe_offer(rules: Rules) -> Json:
+    preview = deal(Game(rules.name, "", "", {}, tuple(rules.preview)), Random(0)).seen_by(None)
+    return {
+        "rules": rules.name,
+        "title": rules.title,
+        "summary": list(rules.summary or preview.rules_help()[:1]),
+        "variants": [{"title": title, "settings": dict(keys)} for title, keys in rules.variants.items()],
+        "preview": rules.describe_board(preview),
+    }
 
 
 def warm_up() -> None:
     """Have a new worker load what it will need, so that the first table does not wait for that."""
-    describe_position(GameView(Game("q3t", "", "", {"finish": False}, ())))
+    describe_offers()
     gc.freeze()  # so that no later collection walks all the modules again
 
 
@@ -40,25 +68,25 @@ def describe_step(table: Snapshot, step: int) -> Json:
     """Describe the position after so many moves."""
     if table.secrets:
         raise Conflict("This game has secrets, so it can be stepped through only once it is over.")
-    positions = positions_of(table.game)
-    steps = len(positions) - 1
+    histories = steps_of(table.game)
+    steps = len(histories) - 1
     if not 0 <= step <= steps:
         raise Missing(f"This game has steps from 0 to {steps}.")
-    return {"step": step, "steps": steps, "position": _describe_last(positions[: step + 1])}
+    return {"step": step, "steps": steps, "position": _describe_last(histories[: step + 1])}
 
 
-def _describe_last(positions: Sequence[GameView]) -> Json:
+def _describe_last(steps: Sequence[History]) -> Json:
     """The page numbers the moves as steps, so a move that a file writes as several entries is listed as one."""
-    return describe_position(positions[-1]) | {"moves": moves_between(positions)}
+    return describe_position(steps[-1].seen_by(None)) | {"moves": moves_between(step.game.moves for step in steps)}
 
 
 def suggest_move(table: Snapshot) -> Json:
     """Suggest a move from what the side to move has seen."""
-    strategy = host_named(table.game.rules).hint_strategy(table.game)
+    view = GameView(table.game, hidden=table.secrets, seat=table.turn)
     why = "The computer cannot judge this game, but this move is legal."
-    if strategy:
+    if strategy := hint_strategy(view):
         why = f"The computer's {strategy} strategy would play this."
-    return {"move": _view(table, table.turn).hint(), "why": why}
+    return {"move": view.hint(), "why": why}
 
 
 def describe_outcomes(table: Snapshot) -> list[Json]:
@@ -75,67 +103,43 @@ def describe_outcomes(table: Snapshot) -> list[Json]:
     return described
 
 
-def _view(table: Snapshot, seat: str | None) -> GameView:
-    return GameView(table.game, hidden=table.secrets, seat=seat, waiting=table.need is not None)
-
-
-def describe_position(view: GameView) -> Json:
+def describe_position(seen: History) -> Json:
     """Describe a position for the page: its board, its legal moves as clicks, and what stands beside the board."""
-    state = view.state
-    if view.rules == "chess":
-        board = describe_chessboard(view, state)
-    elif view.rules == "epr":
-        board = describe_cards(view)
-    else:
-        board = describe_grid(view, state)
+    rules, state = seen.rules, seen.state
+    legal = [] if seen.is_undecided else [(move, *seen.position.clicks(move)) for move in seen.legal_moves()]
+    odds = seen.odds if rules.odds_title else None
     return {
-        "rules": view.rules,
-        "sides": list(view.sides),
-        "to_move": view.to_move,
-        "verdict": view.verdict,
-        "board": board,
-        "legal": [_describe_clicks(move, view.rules) for move in view.legal_moves()],
-        "moves": list(view.moves),
-        "undone": list(view.undone),
-        "why": view.why(),
-        "help": view.rules_help()[:-1],  # the last paragraph is on typing moves
-        "has_secrets": HIDDEN in view.keys.values(),
-        "odds": _describe_odds(view),
+        "rules": rules.name,
+        "sides": list(seen.sides),
+        "to_move": None if seen.is_undecided else seen.to_move,
+        "verdict": seen.verdict,
+        "board": rules.describe_board(seen),
+        "legal": [{"move": move, "verb": verb, "squares": list(squares)} for move, verb, squares in legal],
+        "moves": list(seen.game.moves),
+        "undone": list(undone_of(seen.game)),
+        "why": seen.explain(),
+        "help": seen.rules_help(),
+        "has_secrets": bool(seen.hidden),
+        "odds": odds and [{"verdict": name, "chance": float(p), "exact": str(p)} for name, p in odds.items()],
+        "odds_title": rules.odds_title or None,
         "state": [] if state.boards else str(state).splitlines(),
-        "circuit": _describe_circuit(view, boards=len(state.boards)),
+        "circuit": _describe_circuit(seen, boards=len(state.boards)),
     }
 
 
-def _describe_clicks(move: str, rules: str) -> dict[str, Any]:
-    """Split a legal move into its `verb`, which is a button, and the `squares` or cards to click, in order."""
-    verb, *squares = move.split()
-    if rules == "chess":
-        squares = re.findall(r"[a-h][1-8]", move)
-        if not squares:
-            verb = move
-        elif verb != "q":
-            verb = "move"
-    elif verb == "look":
-        verb = squares.pop()
-    return {"move": move, "verb": verb, "squares": squares}
-
-
-def _describe_odds(view: GameView) -> list[dict[str, Any]] | None:
-    if view.rules == "epr" or (odds := view.odds) is None:  # only answers win EPR, so it has no odds to speak of
-        return None
-    return [{"verdict": verdict, "chance": float(chance), "exact": str(chance)} for verdict, chance in odds.items()]
-
-
-def _describe_circuit(view: GameView, *, boards: int) -> dict[str, str | None]:
+def _describe_circuit(seen: History, *, boards: int) -> dict[str, str | None]:
     """Draw the circuit as SVG. Without a drawing, the `note` says why there is none."""
     if boards > _MOST_BOARDS_WITH_CIRCUIT:
         return {"svg": None, "note": f"With over {_MOST_BOARDS_WITH_CIRCUIT} boards, the circuit is too large to draw."}
     try:
-        ops, wires = ops_of(view)
+        ops, wires = seen.rules.circuit(seen)
     except Illegal:
         return {"svg": None, "note": "The circuit has too many gates to draw."}
     if not ops:
-        return {"svg": None, "note": "Nothing is uncertain, so the circuit is empty."}
+        return {
+            "svg": None,
+            "note": "The circuit is hidden." if seen.hidden else "Nothing is uncertain, so the circuit is empty.",
+        }
     drawing = circuit_drawing(list(_split_deals(ops)), wires, name="circuit", title="The game so far")
     note = f"{drawing.title}. {drawing.note}"  # the title says if a long circuit was cut short
     if any(op.gate.endswith("?") for op in ops):
@@ -144,7 +148,7 @@ def _describe_circuit(view: GameView, *, boards: int) -> dict[str, str | None]:
 
 
 def _split_deals(ops: Sequence[Op]) -> Iterator[Op]:
-    """EPR's hidden deal is one box over all the cards, and the drawing has boxes only for single wires."""
+    """A hidden deal is one box over all the cards, and the drawing has boxes only for single wires."""
     for op in ops:
         if op.gate == "deal?":
             yield from (Op("?", (qubit,), op.move) for qubit in op.qubits)

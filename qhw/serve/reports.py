@@ -14,7 +14,7 @@ from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.games import compile_game
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from qhw.live.decisions import Decider
 from qhw.live.needs import history_key
 from qhw.program.parts import Game
@@ -58,9 +58,9 @@ class Reports:
         key = self._key_of(owner, tables)
         report = self._by_owner.get(owner)
         if report is None or report.key != key or report.has_failed:
-            games = [table.history for table in tables]
+            games = [table.whole_game for table in tables]
             if owner == HOST:  # two tables may have one name
-                games = [replace(each.history, name=f"{each.game.name} ({each.seating.id})") for each in tables]
+                games = [replace(each.whole_game, name=f"{each.game.name} ({each.seating.id})") for each in tables]
             page = asyncio.create_task(self._make(key, games))
             report = self._by_owner[owner] = Report(key, page)
         return report
@@ -97,7 +97,7 @@ class Reports:
         self._waiting_thread.close(wait_seconds=0)
 
     def _key_of(self, owner: str, tables: Sequence[Snapshot]) -> str:
-        return " ".join([owner, self._room.config.backend, *(history_key(table.history) for table in tables)])
+        return " ".join([owner, self._room.config.backend, *(history_key(table.whole_game) for table in tables)])
 
     async def _make(self, key: str, games: Sequence[Game] | None) -> str:
         """Run the games, or without them take up the run that was stored for the key, and return the page."""

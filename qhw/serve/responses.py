@@ -3,11 +3,10 @@
 from fastapi import Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
+from qhw.games import rules_named
 from qhw.games.labels import resigned_of
 from qhw.live.needs import count_by_backend
-from qhw.serve.actions import DRAW
 from qhw.serve.lobby import Lobby, OpenTable
-from qhw.serve.offers import title_of
 from qhw.serve.positions import Json, describe_outcomes
 from qhw.serve.refusals import Missing
 from qhw.serve.reports import Report
@@ -65,7 +64,7 @@ def summarise(lobby: Lobby, table: OpenTable) -> Json:
         "version": table.version,
         "name": snapshot.game.name,
         "rules": snapshot.game.rules,
-        "title": title_of(snapshot.game.rules),
+        "title": rules_named(snapshot.game.rules).title,
         "mode": snapshot.seating.mode,
         "sides": snapshot.sides,
         "turn": snapshot.turn,
@@ -83,7 +82,7 @@ async def table_response(lobby: Lobby, table: OpenTable, token: str) -> Response
     snapshot, seating = table.snapshot, table.snapshot.seating
     seats, proposal = table.seats_of(token), None
     if seating.proposal:
-        proposal = {"kind": "draw" if seating.proposal == DRAW else seating.proposal, "by": seating.agreed[0]}
+        proposal = {"kind": seating.proposal_kind, "by": seating.agreed[0]}
     described = {
         **summarise(lobby, table),
         "server": describe_backend(lobby),

@@ -12,7 +12,6 @@ from qhw._util.text import file_stems
 from qhw.serve import actions, new_tables, positions
 from qhw.serve.guard import bearer_token
 from qhw.serve.lobby import Lobby, OpenTable
-from qhw.serve.offers import OFFERS
 from qhw.serve.refusals import Conflict, Forbidden
 from qhw.serve.responses import (
     describe_backend,
@@ -22,7 +21,7 @@ from qhw.serve.responses import (
     report_started,
     table_response,
 )
-from qhw.serve.tables import Snapshot
+from qhw.serve.tables import DRAW, HINTS, UNDO, Snapshot
 
 router = APIRouter()
 
@@ -103,7 +102,7 @@ async def _count_new_table(request: Request) -> None:
 
 @router.get("/api/games")
 async def list_games(lobby: TheLobby) -> Response:
-    return JSONResponse({"games": OFFERS, **describe_backend(lobby)})
+    return JSONResponse({"games": lobby.offers, **describe_backend(lobby)})
 
 
 @router.post("/api/tables", dependencies=[Depends(_count_new_table)])
@@ -148,7 +147,7 @@ async def undo(visit: Player, body: Answer | None = None) -> Response:
         if table.status == "waiting" and not (body and body.accept is False):
             raise Conflict("The last move cannot be undone while its outcome is on its way.")
 
-    return await _ask_or_answer(visit, body, actions.UNDO, actions.ask_to_undo, check=require_no_job)
+    return await _ask_or_answer(visit, body, UNDO, actions.ask_to_undo, check=require_no_job)
 
 
 @router.post("/api/tables/{table_id}/resign")
@@ -159,12 +158,12 @@ async def resign(visit: Player, body: Resignation | None = None) -> Response:
 
 @router.post("/api/tables/{table_id}/hints")
 async def allow_hints(visit: Player, body: Answer | None = None) -> Response:
-    return await _ask_or_answer(visit, body, actions.HINTS, actions.ask_for_hints)
+    return await _ask_or_answer(visit, body, HINTS, actions.ask_for_hints)
 
 
 @router.post("/api/tables/{table_id}/draw")
 async def answer_draw(body: Answer, visit: Player) -> Response:
-    await visit.lobby.act(visit.table, actions.answer, visit.seats, actions.DRAW, bool(body.accept))
+    await visit.lobby.act(visit.table, actions.answer, visit.seats, DRAW, bool(body.accept))
     return await _table_response(visit)
 
 

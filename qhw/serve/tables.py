@@ -7,7 +7,7 @@ from typing import Any, Literal
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import game_text
-from qhw.games import host_named
+from qhw.games import history_of
 from qhw.live.game import LiveGame
 from qhw.live.needs import DecidedMove, Need, bank_comments
 from qhw.program.parts import Game
@@ -17,6 +17,7 @@ from qhw.store.series import Series
 from qhw.store.store import Store
 
 Mode = Literal["computer", "shared", "invite", "replay"]
+UNDO, HINTS, DRAW = "undo", "hints", "draw"  # what can be proposed
 _worker = threading.local()
 
 
@@ -31,13 +32,17 @@ class Seating:
     creator_token: str
     watch_token: str
     seats: dict[str, list[str]]  # the sides that each token holds
-    proposal: str | None = None  # "undo", "hints", or a move such as "tie", which waits for consent
+    proposal: str | None = None  # what waits for consent: UNDO, HINTS, or the move that offers a draw
     agreed: list[str] = field(default_factory=list)  # the sides that want the proposal, its maker first
     hints_agreed: bool = False
     fruitless_runs: int = 0
     undecided_moves: dict[str, list[str]] = field(default_factory=dict)  # taken back for want of an outcome, by number
     upload: dict[str, Any] | None = None  # a file's own settings and moves
     note: str | None = None  # what everybody at the table should know of how it was made
+
+    @property
+    def proposal_kind(self) -> str | None:
+        return self.proposal if self.proposal in (None, UNDO, HINTS) else DRAW
 
     @property
     def allows_hints(self) -> bool:
@@ -65,14 +70,14 @@ class Snapshot:
         return self.verdict is not None
 
     @property
-    def history(self) -> Game:
+    def whole_game(self) -> Game:
         """The game to run as a whole. For an uploaded file it is the file's, and not the way that it fell here."""
         upload = self.seating.upload
         return replace(self.game, settings=upload["settings"], moves=tuple(upload["moves"])) if upload else self.game
 
     def file_text(self) -> str:
         """Write the game's file, as every player may see it."""
-        game = self.history if self.is_over else host_named(self.game.rules).public(self.game, hidden=self.secrets)
+        game = self.whole_game if self.is_over else history_of(self.game, self.secrets).public()
         return game_text(game) + bank_comments(self.outcomes, discreet=bool(self.secrets))
 
 
@@ -110,21 +115,22 @@ def _own_store() -> Store:
 
 
 def take_snapshot(live: LiveGame) -> Snapshot:
-    seating, game, host = Seating(**live.state["table"]), live.game, live.host
-    over = seating.mode == "replay" or live.is_over()
+    assert live.state.table
+    seating, game, history = Seating(**live.state.table), live.game, live.history
+    over = seating.mode == "replay" or history.is_over
     waiting = not over and live.awaits_backend()
-    turn = None if over or waiting else host.to_move(game)
-    hidden = () if over else tuple(live.state["hidden"])
+    turn = None if over or waiting else history.to_move
+    hidden = () if over else tuple(live.state.hidden)
     return Snapshot(
         seating=seating,
         game=game,
-        sides=tuple(host.sides(game)),
+        sides=tuple(history.sides),
         turn=turn,
-        verdict=host.verdict(game) if over else None,
+        verdict=history.verdict if over else None,
         secrets=hidden,
         need=live.need() if waiting else None,
-        computer_to_move=turn in live.state["computers"],
-        can_undo=bool(game.moves) and not (over and (live.state["hidden"] or host.last_side_left(game))),
+        computer_to_move=turn in live.state.computers,
+        can_undo=bool(game.moves) and not (over and (live.state.hidden or history.last_side_left)),
         outcomes=live.outcomes,
     )
 

@@ -15,7 +15,7 @@ import qhw
 from qhw.analysis.certificates import bound_fidelities
 from qhw.analysis.reconcile import Shots
 from qhw.app.loading import load
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from qhw.program.ops import CLOSING, Op
 from qhw.program.stabilizers import choose_bases, find_groups
 from qhw.program.witnesses import Witness, make_witnesses

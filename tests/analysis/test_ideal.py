@@ -9,7 +9,7 @@ import pytest
 import qhw
 from qhw.analysis import statistics
 from qhw.games import rules_named
-from qhw.games.rules import Exact
+from qhw.games.compiled import Exact
 from tests.support import SECOND_CHANCE, assert_fits, legal_cases, q3t
 
 SQUARES = {"black": (1, 2, 9, 10, 13, 14), "white": (3, 4, 7, 8, 15, 16, 19, 20)}

@@ -82,8 +82,8 @@ def test_random_tables_are_prepared_exactly():
 
     from qiskit.quantum_info import Statevector
 
-    from qhw.games.chess.preparation import prepare_sparse
     from qhw.program.circuits import to_qiskit
+    from qhw.program.preparation import prepare_sparse
 
     rng = np.random.default_rng(1)
     for width, rows in (3, 3), (6, 5), (7, 40), (8, 200):

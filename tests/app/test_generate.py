@@ -15,9 +15,9 @@ import pytest
 import qhw
 from qhw import limits
 from qhw.app.loading import load
-from qhw.games import author_of, compile_game, host_named, playout_named, tags_of
+from qhw.games import author_of, compile_game, history_of, rules_named, tags_of
 from qhw.games.chess.board import from_fen
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from qhw.program.parts import Game
 from tests.reference import Reference
 
@@ -45,13 +45,13 @@ def test_a_playout_never_makes_an_illegal_move(rules, keys, record):
     """The generator would drop such a game without a word, so this goes round it."""
     rng, recorded = Random(1), 0
     for _ in range(25):
-        start = Game(rules, "", "", host_named(rules).deal(keys, rng)[0], ())
-        playout = playout_named(rules)(start, rng, record=record)
+        start = Game(rules, "", "", rules_named(rules).deal(keys, rng)[0], ())
+        playout = rules_named(rules).playout(history_of(start), rng, record=record)
         moves = [playout.play_move(entangle=rng.random() < 0.3) for _ in range(30)]
         game = replace(start, moves=tuple(moves[: moves.index(None)] if None in moves else moves))
         compile_game(game, Options(needs_circuit=False))
         recorded += sum("=" in move for move in game.moves)
-        assert not (record and host_named(rules).is_undecided(game) and rules in ("epr", "chess"))
+        assert not (record and history_of(game).is_undecided and rules in ("epr", "chess"))
         assert not (record and any(move.startswith(("measure", "teleport")) and "=" not in move for move in game.moves))
     assert bool(recorded) == record
 

@@ -10,7 +10,7 @@ from qhw.app.loading import load
 from qhw.backends.simulation import Sampling, Simulator
 from qhw.config import Config
 from qhw.devices.device import Device, Gate, Qubit
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from qhw.planning.planner import new_plan
 from qhw.program.ops import Op
 from tests.support import ALL_NINE, AUTHORS_SAMPLE, CIRCUITS, KINGSTON, SECOND_CHANCE, case_game, legal_cases, q3t

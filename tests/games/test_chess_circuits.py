@@ -9,8 +9,8 @@ from qiskit.quantum_info import Statevector
 
 import qhw
 from qhw import limits
-from qhw.games.chess.preparation import _prepare_by_merging, prepare_sparse
 from qhw.program.circuits import to_qiskit
+from qhw.program.preparation import _prepare_by_merging, prepare_sparse
 from tests.support import assert_fits, chess
 
 TOUR = "b1 c3 b5 a3 c4 e3 g4 h6 f5 d4 b3 a5 c6 e5 d3 f4 h5 g3 e4 c5 a4"

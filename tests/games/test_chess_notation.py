@@ -7,10 +7,9 @@ import pytest
 import qhw
 from qhw.app.loading import load
 from qhw.games import rules_named
-from qhw.games.chess.history import read_history
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from qhw.program.parts import Game
-from tests.support import chess
+from tests.support import chess, chess_position
 
 PAWN_AND_BISHOP = "e2e4,g8f6,d2d3,f6d5,c1d2,d5c3"  # both can take on c3
 ABOUT_TO_PROMOTE = "a2a4,b7b5,a4b5,h7h6,b5b6,h6h5,b6a7,h5h4"
@@ -147,5 +146,5 @@ def test_the_prompt_takes_notation_and_saves_squares(cli, typing):
 
 
 def test_short_notation_follows_a_recorded_collapse():
-    moves = read_history(["q e2e4", "q g8h6f5", "exf5 = f5 black knight", "Nd4"]).moves
+    moves = chess_position(["q e2e4", "q g8h6f5", "exf5 = f5 black knight", "Nd4"]).moves
     assert moves[-1].text() == "f5d4"

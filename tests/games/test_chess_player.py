@@ -8,34 +8,34 @@ import pytest
 import qhw
 from qhw.games.chess import search
 from qhw.games.chess.board import from_fen, owner, paths_from
-from qhw.games.chess.history import read_history
-from qhw.games.chess.legal_moves import legal_moves
+from qhw.games.chess.notation import Move
+from qhw.games.chess.position import ChessPosition
 from qhw.games.chess.strategies import _WORK, STRATEGIES
-from qhw.games.chess.superposition import OPENING, Branch, play
-from qhw.games.rules import UNFINISHED
+from qhw.games.chess.superposition import Branch
+from qhw.games.compiled import UNFINISHED
+from tests.support import chess_position
 
 
 def best(boards, *, side=0, seed=0):
     branch = Branch({(from_fen(fen), UNFINISHED): weight for fen, weight in boards.items()}, Fraction(1), {})
-    return STRATEGIES["search"]([branch], side + 1, Random(seed)).text()
+    return STRATEGIES["search"](ChessPosition([branch], (Move("tie"),) * side), Random(seed))
 
 
-def any_move(branches, number, rng):
+def any_move(position, rng):
     """Quantum moves too, while the boards are few."""
-    if len(branches[0].boards) > 8:
-        return STRATEGIES["random"](branches, number, rng)
-    return rng.choice([move for move in legal_moves(branches, number) if move.verb not in ("tie", "capitulate")])
+    if len(position.branches[0].boards) > 8:
+        return STRATEGIES["random"](position, rng)
+    return rng.choice([move for move in position.legal_moves() if move not in ("tie", "capitulate")])
 
 
 def play_out(players, rng, *, moves=200):
     """Return the last branch. Collapses fall by their exact chances."""
-    branch = OPENING
-    for number in range(1, moves + 1):
-        if not branch.is_playing:
-            break
-        ways = play([branch], players[(number - 1) % 2]([branch], number, rng), number)
-        branch = rng.choices(ways, [way.chance for way in ways])[0]._replace(chance=Fraction(1))
-    return branch
+    position = ChessPosition()
+    while len(position.moves) < moves and not position.verdict():
+        position = position.after(players[position.side](position, rng), None)
+        (way,) = rng.choices(position.branches, [way.chance for way in position.branches])
+        position = ChessPosition([way._replace(chance=Fraction(1))], position.moves)
+    return position.branches[0]
 
 
 def test_the_search_generates_the_moves_that_the_rules_allow():
@@ -84,14 +84,14 @@ def test_it_beats_a_random_mover(opponent, side, monkeypatch):
 
 def test_its_work_is_bounded_at_the_limit_on_boards(monkeypatch):
     moves = [f"q {file}{ranks[0]}{file}{ranks[1]}" for file in "abcde" for ranks in ("24", "75")]
-    branches = read_history(moves).branches
-    assert len(branches[0].boards) == 1024
+    position = chess_position(moves)
+    assert len(position.branches[0].boards) == 1024
     generated, steps = [], search.steps
     monkeypatch.setattr(search, "steps", lambda *args, **options: generated.append(1) or steps(*args, **options))
-    move = STRATEGIES["search"](branches, 11, Random(1))
+    move = STRATEGIES["search"](position, Random(1))
     assert 0 < len(generated) <= _WORK
-    assert move.verb == "move"
-    assert play(branches, move, 11)
+    assert not move.startswith("q")
+    assert position.after(move, None)
 
 
 def test_a_seed_repeats_and_a_hint_is_its_move():

@@ -13,9 +13,9 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import DensityMatrix, Operator
 
 import qhw
-from qhw.games import compile_game, host_named
-from qhw.games.epr.history import read_table
-from qhw.games.rules import Illegal, Options
+from qhw.games import compile_game, history_of, rules_named
+from qhw.games.compiled import Options
+from qhw.games.position import Illegal
 from qhw.live.moves import add_move
 from qhw.live.view import GameView, picture_of
 from qhw.program.kets import MAYBE_Z, Observer
@@ -24,25 +24,28 @@ from qhw.program.parts import Game
 
 
 def game_of(rules, *moves, **keys):
-    return Game(rules, "g", "g", {**keys, **host_named(rules).live_keys}, moves)
+    return Game(rules, "g", "g", {**keys, **rules_named(rules).live_keys}, moves)
 
 
 def random_positions(game, rng, *, moves):
     """Play at random, with outcomes drawn from the support and not by a backend."""
-    host = host_named(game.rules)
     for _ in range(moves):
-        legal = host.rules.legal_moves(game)
+        legal = history_of(game).legal_moves()
         if not legal:
             return
         verb = rng.choice(sorted({move.split()[0] for move in legal}))
-        game = add_move(game, rng.choice([move for move in legal if move.split()[0] == verb]))
-        if host.is_undecided(game):
+        game = add_move(history_of(game), rng.choice([move for move in legal if move.split()[0] == verb])).game
+        if history_of(game).is_undecided:
             (part,) = compile_game(game, Options()).parts
             shot = part.on_record.offset
             for direction in part.on_record.directions:
                 shot ^= direction * rng.getrandbits(1)
-            game = host.record(game, part, shot)
+            game = rules_named(game.rules).record(game, part, shot)
         yield game
+
+
+def part_of(game):
+    return compile_game(game, Options(feed_forward=True)).parts[0]
 
 
 def density_of(groups, qubits):
@@ -132,9 +135,9 @@ def told(view):
 def test_a_view_is_the_same_whatever_the_hidden_phases(seed):
     rng = Random(seed)
     start = game_of("q3t", hadamard=True, phases="".join(rng.choices("+-", k=9)), line=3)
-    host, compared = host_named("q3t"), 0
+    compared = 0
     for game in random_positions(start, rng, moves=10):
-        if not host.to_move(game):
+        if not history_of(game).to_move:
             break
         seen = told(GameView(game, hidden=["phases"], seat="white"))
         for square in rng.sample(range(9), 4):
@@ -142,7 +145,7 @@ def test_a_view_is_the_same_whatever_the_hidden_phases(seed):
             phases[square] = "+" if phases[square] == "-" else "-"
             twin = replace(game, settings=game.settings | {"phases": "".join(phases)})
             try:
-                looks_the_same = host.part(twin).on_record == host.part(game).on_record
+                looks_the_same = part_of(twin).on_record == part_of(game).on_record
             except Illegal:
                 continue
             if looks_the_same:
@@ -160,10 +163,10 @@ def test_a_phase_that_a_hadamard_has_shown_is_known():
 @pytest.mark.parametrize("seed", range(4))
 def test_a_view_is_the_same_whatever_the_cards(seed):
     def public_facts(game):
-        host.part(game)  # raises if the deal rules a look out
-        return [(played.move, played.right) for played in read_table(game).log]
+        part_of(game)  # raises if the deal rules a look out
+        return [(played.move, played.right) for played in history_of(game).position.log]
 
-    rng, host, compared = Random(seed), host_named("epr"), 0
+    rng, compared = Random(seed), 0
     deals = [
         ["pair a" if card in pair else single for card in range(4)]
         for pair, single in product([(0, 1), (0, 2), (1, 3), (2, 3)], ["zero", "plus"])
@@ -172,7 +175,7 @@ def test_a_view_is_the_same_whatever_the_cards(seed):
         for cards in deals:
             twin = replace(game, settings={"cards": cards})
             try:
-                looks_the_same = twin != game and host.to_move(game) and public_facts(twin) == public_facts(game)
+                looks_the_same = twin != game and history_of(game).to_move and public_facts(twin) == public_facts(game)
             except Illegal:
                 continue
             if looks_the_same:
@@ -213,12 +216,13 @@ def test_why_says_what_the_last_move_did(game, sentence):
 
 def refusal_of(game, move):
     try:
-        add_move(game, move)
+        add_move(history_of(game), move)
     except Illegal as fault:
         return fault.reason
     return ""
 
 
+MOVE = r"(measure|cnot|h|zh|swap|teleport|sigmaz|look|extra|answer|pass|q|castle|[a-h][1-8][a-h][1-8])\b"
 MISTAKES = (
     *("measure", "measure 1 2", "cnot 1", "cnot", "h 1", "hh 1", "swap 1", "teleport", "sigmaz 1", "xyz", "mesure 1"),
     *("look", "look 1 2", "extra", "extra 1", "answer 1", "pass 1", "anser", "pas", "look 1 2 colour"),
@@ -239,18 +243,17 @@ MISTAKES = (
     ids=lambda game: game.rules,
 )
 def test_hints_and_errors_name_only_legal_moves(start):
-    host = host_named(start.rules)
     games = [start] if start.rules == "chess" else [start, *random_positions(start, Random(1), moves=7)]
     named = 0
     for game in games:
-        legal = host.rules.legal_moves(game)
-        for strategy in [each for each in host.strategies if each != "optimal"] or [None]:
+        legal = history_of(game).legal_moves()
+        for strategy in [each for each in rules_named(game.rules).strategy_names if each != "optimal"] or [None]:
             assert not legal or GameView(game).hint(strategy) in legal
         for mistake in MISTAKES:
             advice = refusal_of(game, mistake).removeprefix(f'unknown move "{mistake.split()[0]}"')
             assert "expected" not in advice or "unknown basis" in advice
             for quote in re.findall('"([^"]+)"', advice):
-                if re.match(host.move_pattern, quote) and "A B" not in quote:
+                if re.match(MOVE, quote) and "A B" not in quote:
                     named += 1
                     assert any(f"{move} ".startswith(f"{quote} ") for move in legal), (mistake, advice)
     assert named

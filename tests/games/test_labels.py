@@ -8,7 +8,7 @@ import qhw
 from qhw.app.loading import load
 from qhw.files.game_files import game_text
 from qhw.games import author_of, tags_of
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from qhw.store.store import Store
 from tests.support import chess, epr, q3t, qqq
 

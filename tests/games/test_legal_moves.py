@@ -6,16 +6,17 @@ from random import Random
 
 import pytest
 
+import qhw
 from qhw import limits
 from qhw.app.generating import generate_games
 from qhw.app.loading import load
-from qhw.games import compile_game, rules_named
+from qhw.games import compile_game, history_of, rules_named
 from qhw.games.chess.board import square_name
-from qhw.games.chess.history import read_history
 from qhw.games.chess.notation import Move
 from qhw.games.chess.superposition import play
-from qhw.games.rules import Illegal, Options
-from tests.support import chess, epr, q3t, qqq
+from qhw.games.compiled import Options
+from qhw.games.position import Illegal
+from tests.support import chess, chess_position, epr, q3t, qqq
 
 OPTIONS = Options(needs_circuit=False)
 NUMBERS = range(10)
@@ -33,9 +34,18 @@ def game_of(document):
 
 
 def listed(game):
-    moves = rules_named(game.rules).legal_moves(game)
-    assert len(set(moves)) == len(moves)
-    return set(moves)
+    """In Q3T an open outcome changes what is legal. A move must then suit every way that goes on."""
+    rules, ways = rules_named(game.rules), [game]
+    if game.rules == "q3t" and "final" not in game.settings:
+        live = rules.with_live_keys(game)
+        ways = [
+            rules.record(live, part, word)
+            for part in compile_game(live, OPTIONS).parts
+            for word in part.on_record.words()
+        ]
+    lists = [history.position.legal_moves() for history in map(history_of, ways) if history.to_move]
+    assert all(len(set(moves)) == len(moves) for moves in lists)
+    return set.intersection(*map(set, lists)) if lists else set()
 
 
 def compiles(game, move):
@@ -90,22 +100,21 @@ def test_nothing_follows_a_recorded_closing_readout(document):
     ("document", "move"), [(q3t(), "cnot 1 2"), (qqq("h 1"), "measure 1 = x"), (epr(), "look 1 3 mark = +-")]
 )
 def test_an_illegal_history_is_refused(document, move):
-    game = game_of(document)
-    with pytest.raises(Illegal):
-        listed(replace(game, moves=(*game.moves, move)))
+    with pytest.raises(qhw.InputError, match="move"):
+        qhw.Game(**document | {"moves": [*document["moves"], move]})
 
 
 @pytest.mark.parametrize("moves", [[], ["look 1 2 mark"], ["look 1 2 mark", "answer"], ["look 1 2 mark", "pass"]])
 def test_the_epr_list_does_not_betray_the_deal(moves):
     deals = ["pair a", "one", "pair a", "plus"], ["zero", "one", "pair a", "pair a"], ["pair a", "pair b"] * 2
-    first, *others = (rules_named("epr").legal_moves(game_of(epr(*moves, cards=cards))) for cards in deals)
+    first, *others = (history_of(game_of(epr(*moves, cards=cards))).legal_moves() for cards in deals)
     assert first
     assert others == [first, first]
 
 
 def playable_chess_moves(game):
     """Try every pair of squares, and every second leg after a first that is playable alone."""
-    _, branches = read_history(game.moves)
+    branches = chess_position(game.moves).branches
 
     def playable(moves):
         for move in moves:

@@ -4,7 +4,7 @@ import pytest
 
 from qhw.app.loading import load
 from qhw.games import rules_named
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from tests.support import chess, epr, q3t, qqq
 
 

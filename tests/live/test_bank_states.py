@@ -9,12 +9,12 @@ from random import Random
 import pytest
 import stim
 
-from qhw.games import compile_game, host_named
-from qhw.games.rules import Options
+from qhw.games import compile_game, rules_named
+from qhw.games.bank_states import circuit_for, ghz_state, standardise
+from qhw.games.compiled import Options
 from qhw.live import forecast
 from qhw.live.needs import history_key
-from qhw.live.state_circuits import circuit_for
-from qhw.live.states import _measured_groups, find_recipe, ghz_state, standardise
+from qhw.live.recipes import _measured_groups, find_recipe
 from qhw.program.clifford import stim_line, support_of
 from qhw.program.parts import Game
 from qhw.program.support import TableSupport
@@ -53,7 +53,7 @@ def by_whole_history(game):
     (part,) = compile_game(game, Options()).parts
     endings = Counter()
     for word, chance in chances_of(part.support, part.on_record).items():
-        endings[history_key(host_named(game.rules).record(game, part, word))] += chance
+        endings[history_key(rules_named(game.rules).record(game, part, word))] += chance
     return endings
 
 

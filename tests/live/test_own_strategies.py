@@ -12,8 +12,7 @@ import yaml
 
 import qhw
 from qhw._util.intervals import wilson
-from qhw.games.grid.board_key import PLAYING
-from qhw.games.q3t.positions import Position
+from qhw.games import rules_named
 from qhw.games.q3t.strategies import STRATEGIES
 from qhw.live.decisions import Decider
 from tests.support import ROOT, SMALL_DEVICE
@@ -262,17 +261,17 @@ def test_the_quick_board_and_the_general_one_play_the_same_games():
 
 def exact_verdicts(position, players):
     """Follow both outcomes of every measurement. The strategies must not be random."""
-    if position.verdict != PLAYING:
-        return Counter({("white", "black", "draw")[position.verdict]: Fraction(1)})
+    if verdict := position.verdict():
+        return Counter({verdict: Fraction(1)})
     move = STRATEGIES[players[position.side]](position, None)
-    ways = [move._replace(outcome=outcome) for outcome in (0, 1)] if move.is_open else [move]
-    total = sum((exact_verdicts(position.after([way]), players) for way in ways), Counter())
+    ways = [(0,), (1,)] if move.startswith("measure") else [()]
+    total = sum((exact_verdicts(position.after(move, way), players) for way in ways), Counter())
     return Counter({verdict: chance / len(ways) for verdict, chance in total.items()})
 
 
 def test_the_papers_strategy_scores_what_the_docs_say():
-    as_white = exact_verdicts(Position.start(first=0), ("entangler", "classical"))
-    as_black = exact_verdicts(Position.start(first=0), ("classical", "entangler"))
+    as_white = exact_verdicts(rules_named("q3t").start_with({}), ("entangler", "classical"))
+    as_black = exact_verdicts(rules_named("q3t").start_with({}), ("classical", "entangler"))
     share = (as_white["white"] + as_black["black"] + (as_white["draw"] + as_black["draw"]) / 2) / 2
     assert f"exactly {share} = {float(share):.1%}" in (ROOT / "docs/teaching/strategies.md").read_text("utf-8")
     played = qhw.tournament("entangler", "classical", games=200, seed=1).standings["entangler"]

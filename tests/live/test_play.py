@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import qhw
-from qhw.games import host_named
+from qhw.games import history_of, rules_named
 from qhw.program.parts import Game
 from qhw.store.store import Store
 from tests.support import KINGSTON, ROOT, SMALL_DEVICE, command, q3t
@@ -141,15 +141,15 @@ def test_a_missed_extra_answer_looks_like_a_pass(cli, typing):
 
 
 def test_the_epr_computer_goes_by_what_it_has_seen_and_not_by_the_deal():
-    host = host_named("epr")
+    rules = rules_named("epr")
     history = "look 1 2 number = 01", "pass", "look 3 4 number = 00", "look 3 4 mark = ++", "pass"
     deals = ["pair a", "one", "pair a", "plus"], ["zero", "one", "pair a", "pair a"]
     games = [Game("epr", "", "", {"cards": cards}, history) for cards in deals]
     for seed in range(5):
-        first, second = (host.computer_move(game, "bayes", Random(seed)) for game in games)
+        first, second = (rules.computer_move(history_of(game), "bayes", Random(seed)) for game in games)
         assert first == second
         assert first.startswith("look 3 4")
-    assert host.computer_move(replace(games[0], moves=history[:1]), "bayes", Random(0)) == "pass"
+    assert rules.computer_move(history_of(replace(games[0], moves=history[:1])), "bayes", Random(0)) == "pass"
 
 
 def test_a_chess_collapse_is_decided_by_the_backend(cli, ibm, typing):

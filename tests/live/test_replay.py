@@ -10,7 +10,7 @@ import pytest
 import qhw
 from qhw.app.playing import read_one_game
 from qhw.execution.watcher import Watcher
-from qhw.games import host_named
+from qhw.games import history_of
 from qhw.live.replay import draw_open_outcomes
 from tests.support import CIRCUITS, assert_fits, q3t
 
@@ -57,10 +57,10 @@ def test_a_replay_needs_one_game(cli, write):
 @pytest.mark.parametrize("name", ["paper-table-1", "second-chance", "epr-true-pair", "chess-half-king"])
 def test_open_outcomes_are_drawn_with_their_ideal_chances(name):
     game, rng = read_one_game(CIRCUITS / f"{name}.yaml", Watcher()), Random(1)
-    host, (exact,) = host_named(game.rules), qhw.exact(CIRCUITS / f"{name}.yaml")
-    drawn = [draw_open_outcomes(game, rng) for _ in range(150)]
-    assert not any(map(host.is_undecided, drawn))
+    (exact,) = qhw.exact(CIRCUITS / f"{name}.yaml")
+    drawn = [history_of(draw_open_outcomes(game, rng)) for _ in range(150)]
+    assert not any(each.is_undecided for each in drawn)
     if game.rules == "chess":
-        assert_fits(Counter(map(host.verdict, drawn)), exact.verdicts)
+        assert_fits(Counter(each.verdict for each in drawn), exact.verdicts)
     else:
-        assert_fits(Counter(map(host.board, drawn)), exact.boards)
+        assert_fits(Counter(each.rules.board(each) for each in drawn), exact.boards)

@@ -5,7 +5,7 @@ import pytest
 import qhw
 from qhw.app.loading import load
 from qhw.config import Config
-from qhw.games.rules import Options
+from qhw.games.compiled import Options
 from qhw.planning.passes import narrow
 from tests.memory_provider import DEVICE
 

@@ -18,7 +18,8 @@ from qhw.compiler.chip import Chip
 from qhw.compiler.placing import place
 from qhw.devices.snapshots import snapshot
 from qhw.games import compile_game, rules_named
-from qhw.games.rules import Compiled, Illegal, Options
+from qhw.games.compiled import Compiled, Options
+from qhw.games.position import Illegal
 from qhw.games.states import name_groups
 from qhw.program.bits import from_words, to_words
 from qhw.program.circuits import instruction, to_qiskit

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import qhw
-from qhw import games
+from qhw.games import registry
+from qhw.games.compiled import Compiled, Exact, Judgement
 from qhw.games.pictures import Cell, Picture
-from qhw.games.rules import Compiled, Exact, Judgement, Rules
+from qhw.games.rules import Rules
 from qhw.program.bits import from_words, to_words
 from qhw.program.clifford import support_of
 from qhw.program.ops import CLOSING, Op
@@ -25,6 +26,9 @@ class Race(Rules):
     name = "race"
     verdicts = ("McCoy", "the B team", "time", "Ünal")
     sides = ("McCoy", "the B team", "Ünal")
+
+    def start(self, keys):
+        raise NotImplementedError
 
     def compile(self, game, options):
         ops = [Op(gate, tuple(map(int, on)), n) for n, (gate, *on) in enumerate(map(str.split, game.moves), 1)]
@@ -49,18 +53,13 @@ class Race(Rules):
         return Picture([[Cell("flag", 2, marked=True)], [Cell(board, 0), Cell("7")]], row_labels=["top", "low"])
 
 
-RULES = Race()
-
-
 def race(*moves, name="race"):
     return {"rules": "race", "name": name, "moves": list(moves)}
 
 
 @pytest.fixture
-def installed(monkeypatch):
-    monkeypatch.setitem(games._MODULES, "race", games._Modules(__name__))
-    yield
-    games.rules_named.cache_clear()
+def installed():
+    registry._loaded["race"] = Race()  # `qhw.register` would refuse such sides
 
 
 def page_of(run):
@@ -102,8 +101,7 @@ def test_qubits_without_numbers_are_certified_by_name(installed):
 @pytest.mark.parametrize("start", [qhw.run, qhw.certify])
 def test_a_run_whose_rules_are_gone_says_which_they_are(installed, cli, start):
     run = start([race("h 0"), SECOND_CHANCE], shots=10, seed=1).run
-    del games._MODULES["race"]
-    games.rules_named.cache_clear()
+    del registry._loaded["race"]
     commands = [["show"], ["report", "--out", "r.html"], ["export", "--out", "t.csv"]]
     if start is qhw.run:
         commands += [["compare"], *(["export", "--out", "t.csv", "--per", per] for per in ("shot", "repeat"))]

@@ -90,6 +90,21 @@ def fits(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
+def test_an_installed_game_is_clicked_to_its_end(five_coins, serve, visit):
+    page = visit(serve().url)
+    button(page.get_by_role("region", name="Five coins"), "Share this screen").click()
+    button(page, "Link").click()
+    click(page, 3, 2)
+    expect(page.locator(".cells .joined .name")).to_have_text(["2", "3"])
+    expect(page.get_by_text("Tricks left: heads 2, tails 3")).to_be_visible()
+    for count, coin in enumerate((5, 2, 3, 1, 4), 2):  # the linked coins show one of each
+        button(page, "Reveal").click()
+        click(page, coin)
+        settle(page, count)
+    expect(headline(page)).to_contain_text("Heads wins")
+    assert fits(page)
+
+
 def test_q3t_is_played_from_two_browsers_and_stepped_through(served, visit):
     white = visit(served.url)
     white.get_by_label("Name your next table").fill(MARKUP)

@@ -7,23 +7,22 @@ import pytest
 import qhw
 from qhw.live.view import GameView
 from qhw.program.parts import Game
-from qhw.serve.offers import OFFERS
-from qhw.serve.positions import describe_position
+from qhw.serve.positions import describe_offers, describe_position
 
 
 def described(rules, moves, *, seat=None, hidden=(), waiting=False, **keys):
     if rules in ("q3t", "qic-qac-qoe"):
         keys["finish"] = False
     view = GameView(Game(rules, "game", "", keys, tuple(moves)), hidden=hidden, seat=seat, waiting=waiting)
-    return json.loads(json.dumps(describe_position(view)))
+    return json.loads(json.dumps(describe_position(view._history)))
 
 
 def test_every_variant_on_the_first_page_can_be_played():
-    assert [game["rules"] for game in OFFERS] == ["q3t", "qic-qac-qoe", "epr", "chess"]
-    for game in OFFERS:
+    assert [game["rules"] for game in describe_offers()] == ["q3t", "qic-qac-qoe", "epr", "chess"]
+    for game in describe_offers():
         for settings in [variant["settings"] for variant in game["variants"]] or [{}]:
             view = qhw.Game(game["rules"], seed=1, **settings).view()
-            assert [each["move"] for each in describe_position(view)["legal"]] == view.legal_moves() != []
+            assert [each["move"] for each in describe_position(view._history)["legal"]] == view.legal_moves() != []
 
 
 @pytest.mark.parametrize(("colour", "relation"), [("white", "alike"), ("black", "opposite")])

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 from qhw import limits
 from qhw.games.chess.board import EMPTY, Placement, square_name
 from qhw.games.chess.notation import Move
-from qhw.games.chess.preparation import prepare_dense, prepare_sparse
 from qhw.games.chess.superposition import Branch, Draw
-from qhw.games.rules import UNFINISHED, Options
+from qhw.games.compiled import UNFINISHED, Options
 from qhw.program.ops import CLOSING, Op, widest_group
 from qhw.program.parts import Measurement, Part
+from qhw.program.preparation import prepare_dense, prepare_sparse
 from qhw.program.support import TableSupport
 
 RESULT = "result"

@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from qhw._util.text import one_of, percent
-from qhw.games.chess.superposition import Branch, normalise
+from qhw.games.chess.superposition import Branch, normalise, weights_of
+from qhw.games.compiled import UNFINISHED
 from qhw.games.labels import GameKeys
-from qhw.games.rules import UNFINISHED, Illegal
+from qhw.games.position import Illegal
 
 
 class ChessKeys(GameKeys):
@@ -18,6 +19,14 @@ class ChessKeys(GameKeys):
 
 def results_of(branches: list[Branch]) -> set[str]:
     return {result for branch in branches for _, result in branch.boards}
+
+
+def chances_of(branches: list[Branch]) -> dict[str, Fraction]:
+    """Return the probability of each result."""
+    chances: dict[str, Fraction] = defaultdict(Fraction)
+    for (_, result), weight in weights_of(branches).items():
+        chances[result] += weight
+    return dict(chances)
 
 
 def keep_verdict(branches: list[Branch], verdict: str | None) -> list[Branch]:
@@ -43,11 +52,7 @@ def keep_verdict(branches: list[Branch], verdict: str | None) -> list[Branch]:
 
 def describe_lot(branches: list[Branch], verdict: str) -> list[str]:
     """Say what the chances were before the lot fell to `verdict`, if the boards had ended in different ways."""
-    chances: dict[str, Fraction] = defaultdict(Fraction)
-    for branch in branches:
-        unit = branch.chance / sum(branch.boards.values())
-        for (_, result), weight in branch.boards.items():
-            chances[result] += unit * weight
+    chances = chances_of(branches)
     listed = one_of((f"{name} {odds} ({percent(float(odds))})" for name, odds in sorted(chances.items())[::-1]), "and")
     sentence = (
         f"The boards ended in different ways, so a lot was drawn with the chances {listed}. It fell to {verdict}."

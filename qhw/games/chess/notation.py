@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from qhw._util.text import quoted
@@ -9,7 +10,7 @@ from qhw.files.decoding import Malformed
 from qhw.files.move_lists import ExportedGame, MoveSyntax
 from qhw.games.chess.board import KINDS, SIDES, piece_name, square_name, square_number
 from qhw.games.chess.pgn import has_headers, read_scores
-from qhw.games.rules import Illegal
+from qhw.games.position import Illegal
 from qhw.games.words import choice, each_move
 
 _NAMED = {
@@ -124,10 +125,11 @@ class ChessSyntax(MoveSyntax):
 
 def parse_moves(texts: Sequence[str]) -> list[WrittenMove]:
     """Parse every move. Raises Illegal for those that are misspelt."""
-    return each_move(texts, lambda _, text: _parse(text))
+    return each_move(texts, lambda _, text: parse_move(text))
 
 
-def _parse(text: str) -> WrittenMove:
+@lru_cache(maxsize=4096)
+def parse_move(text: str) -> WrittenMove:
     spoken, *record = _RECORD.split(text, maxsplit=1)
     collapses = _collapses(record[0].casefold()) if record else ()
     spoken = spoken.translate(_FIGURINES).strip().rstrip("+#!? ")
@@ -156,7 +158,7 @@ def _move_in_full(spoken: str) -> Move | None:
         return None
     path = tuple(map(square_number, re.findall("..", found[2])))
     if len(path) == 3 and not found[1]:
-        raise Illegal(f'only a quantum move has two legs: "q {found[2]}"')
+        raise Illegal("only a quantum move has two legs", advice=f': "q {found[2]}"')
     return Move("q" if found[1] else "move", path)
 
 
@@ -180,7 +182,7 @@ def _patterns(spoken: str) -> tuple[Pattern, ...]:
     elif re.fullmatch(r"Q [a-h][1-8]", spoken):
         patterns.append(_pattern("move", "q", body))
     if not any(patterns):
-        raise Illegal(USAGE)
+        raise Illegal("that is no move", advice=f": {USAGE}")
     return tuple(pattern for pattern in patterns if pattern)
 
 

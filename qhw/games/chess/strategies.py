@@ -1,17 +1,17 @@
 """Ways to choose a chess move."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
 from random import Random
 
-from qhw.games.chess.board import Placement, castled, moved, paths_from
-from qhw.games.chess.legal_moves import can_play, castling_moves
+from qhw.games.chess.board import Placement, paths_from
 from qhw.games.chess.notation import Move
+from qhw.games.chess.position import ChessPosition, castling_moves
 from qhw.games.chess.search import KING, OutOfWork, Search, evaluate, steps
-from qhw.games.chess.superposition import Branch
-from qhw.games.rules import UNFINISHED
+from qhw.games.chess.superposition import board_after
+from qhw.games.compiled import UNFINISHED
 
 _WORK = 12_000  # boards searched for one move
 _MOST_BOARDS = 16
@@ -21,12 +21,12 @@ _JITTER = 6  # hundredths of a pawn, so that games differ and do not go round in
 _Weights = dict[Placement, float]
 
 
-def _search(branches: list[Branch], number: int, rng: Random) -> Move:
+def _search(position: ChessPosition, rng: Random) -> str:
     """Take the move with the best mean over the boards, searching ever deeper until the work is used up.
 
     Each board is searched alone, as if the opponent knew which one is real. That errs on the side of caution.
     """
-    side, weights = (number - 1) % 2, _unfinished(branches)
+    side, weights = position.side, _unfinished(position)
     boards = _sample(weights, rng)
     moves = [*_ordinary_moves(boards, side), *_escapes(boards, side)]
     jitter = {move: rng.uniform(0, _JITTER) for move in moves}
@@ -35,17 +35,17 @@ def _search(branches: list[Branch], number: int, rng: Random) -> Move:
     with suppress(OutOfWork):
         for depth in range(_DEEPEST):
             _rank(moves, boards, side, search=search, depth=depth, jitter=jitter)
-    return _first_playable(moves, branches, number)
+    return _first_playable(moves, position)
 
 
-def _random(branches: list[Branch], number: int, rng: Random) -> Move:
+def _random(position: ChessPosition, rng: Random) -> str:
     """Take any ordinary move. Nearly all legal moves are quantum, and those would soon reach the limit on boards."""
-    moves = _ordinary_moves(_unfinished(branches), (number - 1) % 2)
+    moves = _ordinary_moves(_unfinished(position), position.side)
     rng.shuffle(moves)
-    return _first_playable(moves, branches, number)
+    return _first_playable(moves, position)
 
 
-STRATEGIES: dict[str, Callable[[list[Branch], int, Random], Move]] = {"search": _search, "random": _random}
+STRATEGIES = {"search": _search, "random": _random}
 
 
 def _rank(
@@ -81,24 +81,15 @@ def _boards_after(move: Move, boards: _Weights, side: int) -> _Weights:
     after: _Weights = {}
     share = 0.5 if move.verb == "q" else 1.0
     for board, weight in boards.items():
-        if move.path:
-            new = moved(board, move.path, side=side, may_capture=move.verb == "move")
-        else:
-            new = castled(board, side=side, left=move.verb == "castle left")
+        new = board_after(board, move, side)
         for result, part in ((new or board, share), (board, 1 - share)):
             if part:
                 after[result] = after.get(result, 0) + weight * part
     return after
 
 
-def _unfinished(branches: list[Branch]) -> _Weights:
-    weights: _Weights = {}
-    for branch in branches:
-        total = sum(branch.boards.values())
-        for (board, result), weight in branch.boards.items():
-            if result == UNFINISHED:
-                weights[board] = weights.get(board, 0) + float(branch.chance * weight / total)
-    return weights
+def _unfinished(position: ChessPosition) -> _Weights:
+    return {board: float(weight) for (board, result), weight in position.weights.items() if result == UNFINISHED}
 
 
 def _sample(weights: _Weights, rng: Random) -> _Weights:
@@ -124,8 +115,8 @@ def _escapes(boards: _Weights, side: int) -> list[Move]:
     return [Move("q", path) for path in paths.values()]
 
 
-def _first_playable(moves: list[Move], branches: list[Branch], number: int) -> Move:
+def _first_playable(moves: list[Move], position: ChessPosition) -> str:
     def others() -> Iterable[Move]:  # the boards that were not sampled may still allow a move
-        yield from _ordinary_moves(_unfinished(branches), (number - 1) % 2)
+        yield from _ordinary_moves(_unfinished(position), position.side)
 
-    return next((move for move in chain(moves, others()) if can_play(branches, move, number)), Move("capitulate"))
+    return next(filter(position.allows, chain(moves, others())), Move("capitulate")).text()

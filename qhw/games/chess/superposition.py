@@ -10,7 +10,8 @@ from qhw import limits
 from qhw._util.text import one_of
 from qhw.games.chess.board import EMPTY, SIDES, START, Placement, castled, moved, owner, piece_name, square_name
 from qhw.games.chess.notation import Move
-from qhw.games.rules import UNFINISHED, Illegal
+from qhw.games.compiled import UNFINISHED
+from qhw.games.position import Illegal
 
 _OVER = "the game is over on every board"
 
@@ -34,17 +35,6 @@ class Branch(NamedTuple):
 
 
 OPENING = Branch({(START, UNFINISHED): 1}, Fraction(1), {})
-
-
-def branches_of(moves: Sequence[Move]) -> list[Branch]:
-    """Play moves from the opening position. Raises Illegal at the first that cannot be played."""
-    branches = [OPENING]
-    for number, move in enumerate(moves, 1):
-        try:
-            branches = play(branches, move, number)
-        except Illegal as fault:
-            raise Illegal(fault.reason, move=number) from None
-    return normalise(branches)
 
 
 def normalise(branches: list[Branch]) -> list[Branch]:
@@ -98,19 +88,31 @@ def _ways_to_fall(branches: list[Boards], square: int) -> str:
     return f"{square_name(square)} can fall to {one_of(names)}"
 
 
+def board_after(board: Placement, move: Move, side: int) -> Placement | None:
+    """Play a move on one board. Return None if that board does not allow it."""
+    if move.path:
+        return moved(board, move.path, side=side, may_capture=move.verb == "move")
+    return castled(board, side=side, left=move.verb == "castle left") if move.kind == "castle" else board
+
+
+def weights_of(branches: Sequence[Branch]) -> dict[tuple[Placement, str], Fraction]:
+    """Return the probability of each board with its result."""
+    weights: dict[tuple[Placement, str], Fraction] = {}
+    for branch in branches:
+        unit = branch.chance / sum(branch.boards.values())
+        for entry, weight in branch.boards.items():
+            weights[entry] = weights[entry] + unit * weight if entry in weights else unit * weight
+    return weights
+
+
 def _move_boards(branch: Branch, move: Move, *, side: int) -> Boards:
     """Play a move on each board of a branch. Weights are doubled, so that a quantum move's halves stay whole."""
     after: Counter[tuple[Placement, str]] = Counter()
-    playable = False
+    playable, endings = False, {"capitulate": SIDES[1 - side], "tie": "draw"}
     for (board, result), weight in branch.boards.items():
-        if move.verb in ("capitulate", "tie"):
-            new: Placement | None = board
-            ending = "draw" if move.verb == "tie" else SIDES[1 - side]
-        elif move.path:
-            new = moved(board, move.path, side=side, may_capture=move.verb == "move")
-            ending = SIDES[side] if board[move.path[-1]] in "Kk" else UNFINISHED
-        else:
-            new, ending = castled(board, side=side, left=move.verb == "castle left"), UNFINISHED
+        new, ending = board_after(board, move, side), endings.get(move.verb, UNFINISHED)
+        if move.path and board[move.path[-1]] in "Kk":
+            ending = SIDES[side]
         if new is None:
             after[board, result] += 2 * weight
             continue
@@ -122,11 +124,13 @@ def _move_boards(branch: Branch, move: Move, *, side: int) -> Boards:
         else:
             after[new, new_result] += 2 * weight
     if not playable:
-        reason = _why_not(branch.boards, move, side)
+        reason, advice = _why_not(branch.boards, move, side), ""
+        if move.path[:1] in ((4,), (60,)) and abs(move.path[-1] - move.path[0]) == 2:
+            advice = f'; to castle, write "castle {"left" if move.path[-1] < move.path[0] else "right"}"'
         if branch.draws:
             fell = (f"{square_name(square)} fell to the {piece_name(p)}" for (_, square), p in branch.draws.items())
             reason += f", in the branch where {', '.join(fell)}"
-        raise Illegal(reason)
+        raise Illegal(reason, advice=advice)
     return after
 
 
@@ -138,8 +142,6 @@ def _why_not(boards: Boards, move: Move, side: int) -> str:
     own = [board for board, result in boards if result == UNFINISHED and owner(board[start]) == side]
     if not own:
         return f"it is {SIDES[side]}'s move, and no unfinished board has a {SIDES[side]} piece on {square_name(start)}"
-    if own[0][start] in "Kk" and start in (4, 60) and abs(end - start) == 2:
-        return f'to castle, write "castle {"left" if end < start else "right"}"'
     if move.verb == "q" and any(moved(board, move.path, side=side, may_capture=True) for board in own):
         return "a quantum move goes onto empty squares only, and cannot capture"
     return f"the {piece_name(own[0][start])} cannot get to {square_name(end)} that way on any unfinished board"

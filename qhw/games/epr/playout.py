@@ -1,31 +1,25 @@
 """Random EPR pair games."""
 
-from random import Random
+from collections.abc import Sequence
 
-from qhw.games.epr.history import EIGENSTATES, SIGNS, Move, read_table
-from qhw.games.playouts import Playout
-from qhw.program.parts import Game
+from qhw.games.epr.position import EIGENSTATES, SIGNS, CardMove, EprPosition
+from qhw.games.playout import Playout
+from qhw.program.ops import Op
 
 
 class EprPlayout(Playout):
-    def __init__(self, start: Game, rng: Random, *, record: bool) -> None:
-        super().__init__(start, rng, record=record)
-        self.table = read_table(start)
+    position: EprPosition
 
-    def play_move(self, *, entangle: bool) -> str | None:
-        table = self.table
-        if table.winner is not None:
-            return None
-        if table.looks:
-            cards = table.looks[0].cards
-        else:
-            cards = tuple(self.rng.sample([card for card in range(len(table.cards)) if card not in table.taken], 2))
-        moves = [*(Move("look", cards, basis) for basis in SIGNS), Move("extra", cards), Move("answer"), Move("pass")]
-        move = self.rng.choice([move for move in moves if table.allows(move)])
-        if move.verb == "look" and self.record:
-            move = move._replace(outcome=self.draw_outcome(move))
-        table.play(move)
-        return move.text()
+    def choose_move(self) -> str:
+        position = self.position
+        left = [card for card in range(len(position.cards)) if card not in position.taken]
+        cards = position.looks[0].cards if position.looks else tuple(self.rng.sample(left, 2))
+        moves = [CardMove("look", cards, basis) for basis in SIGNS]
+        moves += [CardMove("extra", cards), CardMove("answer"), CardMove("pass")]
+        return self.rng.choice([move for move in moves if not position.objection(move)]).text()
+
+    def entangling_moves(self, group: set[int]) -> Sequence[str]:
+        return ()
 
     def entangled(self) -> int:
         return 2  # every deal has a pair, and no move entangles more
@@ -33,14 +27,12 @@ class EprPlayout(Playout):
     def entangled_bounds(self, moves: int) -> tuple[int, int]:
         return 2, 2
 
-    def draw_outcome(self, look: Move) -> tuple[int, ...]:
-        first, second = look.cards
-        if self.table.partner.get(first) == second:
-            shared = self.rng.getrandbits(1)
-            return shared, shared
-        certain = EIGENSTATES[look.basis]
-        kinds = (self.table.cards[card] for card in look.cards)
+    def outcome_of(self, move: str, ops: Sequence[Op]) -> tuple[int, ...]:
+        """Every look finds the cards as they were dealt, so no state need be followed."""
+        look, position = self.position.parse(move), self.position
+        if look.verb != "look" or not self.record:
+            return ()
+        if position.partner.get(look.cards[0]) == look.cards[1]:
+            return (self.rng.getrandbits(1),) * 2
+        certain, kinds = EIGENSTATES[look.basis], (position.cards[card] for card in look.cards)
         return tuple(certain.index(kind) if kind in certain else self.rng.getrandbits(1) for kind in kinds)
-
-
-PLAYOUT = EprPlayout

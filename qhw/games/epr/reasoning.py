@@ -6,7 +6,7 @@ from itertools import combinations, product
 from random import Random
 from typing import NamedTuple
 
-from qhw.games.epr.history import EIGENSTATES, SIGNS, SINGLES, Move, Table
+from qhw.games.epr.position import EIGENSTATES, SIGNS, SINGLES, CardMove, EprPosition
 
 Pair = frozenset[int]
 
@@ -16,21 +16,23 @@ class Knowledge(NamedTuple):
 
     cards: int
     pairs: int
-    looks: list[Move]
+    looks: list[CardMove]
     answers: dict[Pair, bool]
-    this_turn: list[Move]
+    this_turn: Sequence[CardMove]
     has_extra_answer: bool
 
 
-def seen_by(table: Table, player: int | None) -> Knowledge:
+def seen_by(position: EprPosition, player: int | None) -> Knowledge:
     """Collect what a player or an onlooker has seen: every look and answer, except another's missed extra answer."""
     answers = {
         frozenset(played.named): played.right
-        for played in table.log
+        for played in position.log
         if played.named and (played.right or played.move.verb == "answer" or played.player == player)
     }
-    looks = [played.move for played in table.log if played.move.outcome]
-    return Knowledge(len(table.cards), len(table.partner) // 2, looks, answers, table.looks, table.extra is not None)
+    looks = [played.move for played in position.log if played.move.outcome]
+    return Knowledge(
+        len(position.cards), len(position.partner) // 2, looks, answers, position.looks, position.extra is not None
+    )
 
 
 def pair_chances(known: Knowledge) -> dict[Pair, float]:
@@ -66,18 +68,18 @@ def first_possible_deal(known: Knowledge) -> list[str]:
     ]
 
 
-def choose(known: Knowledge, rng: Random) -> Move:
+def choose(known: Knowledge, rng: Random) -> CardMove:
     """Look at the likeliest pair, and answer if it is then at least as likely as not."""
     chances = pair_chances(known)
     best = rng.choice([pair for pair, chance in chances.items() if chance > max(chances.values()) - 1e-9])
     if known.has_extra_answer:
-        return Move("extra", tuple(sorted(best)))  # a miss costs nothing
+        return CardMove("extra", tuple(sorted(best)))  # a miss costs nothing
     cards = known.this_turn[0].cards if known.this_turn else tuple(sorted(best))
     chance = chances[frozenset(cards)]
     if len(known.this_turn) == 2 or (known.this_turn and not 0 < chance < 0.99):
-        return Move("answer" if chance >= 0.5 else "pass")
+        return CardMove("answer" if chance >= 0.5 else "pass")
     tried = Counter(look.basis for look in known.looks if set(look.cards) == set(cards))
-    return Move("look", cards, min(SIGNS, key=tried.__getitem__))
+    return CardMove("look", cards, min(SIGNS, key=tried.__getitem__))
 
 
 def _pairings(cards: Sequence[int], pairs: int) -> Iterator[set[Pair]]:

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from qhw._util.intervals import wilson
-from qhw.games.epr.history import SIGNS
+from qhw.games.epr.position import SIGNS
 from qhw.games.pictures import Sheet
 from qhw.program.bits import Bits
 from qhw.program.parts import Part

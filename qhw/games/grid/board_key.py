@@ -1,5 +1,6 @@
 """The stored key of a tic-tac-toe part: which bit shows on which square, and when the board is judged."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -83,3 +84,11 @@ class BoardKey:
         if first_lines == second_lines or (first_lines and second_lines and not self.by_count):
             return DRAW
         return FIRST if first_lines > second_lines else SECOND
+
+
+def winning_squares(marks: Sequence[int | None], size: int, line: int, *, by_count: bool) -> set[int]:
+    """Return the squares of the completed lines, on a board that is ready to be judged."""
+    if by_count and None in marks:
+        return set()
+    whole = (run for run in lines(size, line) if {marks[square] for square in run} in ({0}, {1}))
+    return {square for run in whole for square in run}

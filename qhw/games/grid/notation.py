@@ -3,14 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
 from qhw._util.text import counted, quoted
 from qhw.games.labels import GameKeys
-from qhw.games.rules import Illegal
+from qhw.games.position import Illegal
 from qhw.games.words import choice, each_move, numbered, words
 
 _ALIASES = {"cx": "cnot", "hadamard": "h"}
@@ -29,7 +29,7 @@ class GridKeys(GameKeys):
     final: Annotated[str, BeforeValidator(_board_text)] | None = None
 
 
-class Move(NamedTuple):
+class GridMove(NamedTuple):
     """One parsed move. Its fields, in this order, go into the game's content hash."""
 
     number: int  # its place in the list, from 1
@@ -39,9 +39,13 @@ class Move(NamedTuple):
     guard: tuple[tuple[int, int], ...] = ()  # earlier moves, and the outcomes that they must have had
 
     @property
+    def measures(self) -> bool:
+        return self.verb in _MEASURING_VERBS
+
+    @property
     def is_open(self) -> bool:
         """Whether the move measures, and leaves the outcome to each shot."""
-        return self.verb in _MEASURING_VERBS and self.outcome is None
+        return self.measures and self.outcome is None
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,15 @@ class Notation:
         values = {spelling: v for v, name in enumerate(self.sides) for spelling in (name, name[0], str(v))}
         return values[choice(word, values, what="outcome")]
 
-    def moves(self, texts: Sequence[str]) -> list[Move]:
+    def moves(self, texts: Sequence[str]) -> list[GridMove]:
         """Parse every move. Raises Illegal for those that are misspelt."""
-        return each_move(texts, partial(_parse_move, self))
+        return each_move(texts, self.move)
 
-    def text(self, move: Move) -> str:
+    def move(self, number: int, text: str) -> GridMove:
+        """Parse one move. Raises Illegal if it is misspelt."""
+        return _parse_move(self, number, text)
+
+    def text(self, move: GridMove) -> str:
         """Write a move in its usual spelling."""
         text = " ".join([move.verb, *map(self.label, move.squares)])
         if move.outcome is not None:
@@ -86,7 +94,7 @@ class Notation:
         except Illegal as fault:
             raise Illegal(f"final: {fault.reason}", key="final") from None
 
-    def _move(self, number: int, tokens: list[str]) -> Move:
+    def _move(self, number: int, tokens: list[str]) -> GridMove:
         if not tokens or tokens[0].isdigit():
             raise Illegal("a move starts with a word; within [ ], put quotes round a move that holds a comma")
         verb = choice(_ALIASES.get(tokens[0], tokens[0]), self.verbs, what="move")
@@ -101,13 +109,13 @@ class Notation:
         if len(arguments) != arity:
             if any(word in self.verbs or word in _ALIASES for word in arguments):
                 raise Illegal('these are several moves; give each a line of its own, with "- " before it')
-            example = self.text(Move(number, verb, (0, 4)[:arity], 0 if "=" in arguments else None))
-            raise Illegal(f'{verb} takes {counted(arity, "square")}, as in "{example}"')
+            example = self.text(GridMove(number, verb, (0, 4)[:arity], 0 if "=" in arguments else None))
+            raise Illegal(f"{verb} takes {counted(arity, 'square')}", advice=f', as in "{example}"')
         squares = tuple(map(self._square, arguments))
         if len(set(squares)) < arity:
             raise Illegal(f"{verb} needs two different squares")
         guard = self._guard(tokens[end + 1 :]) if "if" in tokens else ()
-        return Move(number, verb, squares, outcome, guard)
+        return GridMove(number, verb, squares, outcome, guard)
 
     def _square(self, word: str) -> int:
         if word == "0" and self.first_square:
@@ -122,5 +130,5 @@ class Notation:
 
 
 @lru_cache(maxsize=2**14)  # a live game is read again after every move, and the games of a batch share most moves
-def _parse_move(notation: Notation, number: int, text: str) -> Move:
+def _parse_move(notation: Notation, number: int, text: str) -> GridMove:
     return notation._move(number, words(text))

@@ -1,91 +1,56 @@
-"""Judging, solving and drawing a tic-tac-toe part, from its stored key alone."""
+"""What the rules of both tic-tac-toe games share."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from math import lcm
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from qhw import limits
-from qhw.games.grid.board_key import PLAYING, UNKNOWN, BoardKey, Checkpoint, lines
-from qhw.games.grid.walk import Stop, TooManyStates, walk
-from qhw.games.pictures import Cell, Picture, in_rows
-from qhw.games.rules import TOO_MANY_BOARDS, Exact, Judgement, Rules
-from qhw.program.bits import Bits, from_words, matches
-from qhw.program.parts import Part
-from qhw.program.support import AffineSupport
+from qhw.games.compiled import Exact, Judgement
+from qhw.games.grid import judging, showing
+from qhw.games.grid.board_key import UNKNOWN, BoardKey, winning_squares
+from qhw.games.grid.notation import Notation
+from qhw.games.grid.position import GridPosition
+from qhw.games.history import History
+from qhw.games.pictures import Cell, Picture, View, in_rows
+from qhw.games.position import Illegal
+from qhw.games.rules import Rules
+from qhw.games.states import State, name_groups
+from qhw.program.affine import Affine
+from qhw.program.bits import Bits, from_words
+from qhw.program.ops import CLOSING, Fixed, Op, bit_count
+from qhw.program.parts import Game, Part
 
 
 class GridRules(Rules):
-    """What both tic-tac-toe games share.
-
-    A subclass lists its `verdicts` in this order: the side that is bit 0, the side that is bit 1, a draw, unfinished.
-    """
+    """A subclass lists its `sides` as the one that is bit 0, and then the one that is bit 1."""
 
     qubit_noun = "square"
+    odds_title = "Odds, if all were measured now"
+    live_keys: ClassVar[Mapping[str, Any]] = {"finish": False}
+    ending_keys = ("final",)
+    either_side_opens = True
 
-    @property
-    def marks(self) -> str:
-        """The letters of the two sides on a board, such as "WB"."""
-        return (self.verdicts[0][0] + self.verdicts[1][0]).upper()
+    def sides_at(self, position: GridPosition) -> Sequence[str]:
+        return self.sides if position.first == 0 else self.sides[::-1]
+
+    # Running whole games
 
     def judge(self, part: Part, bits: Bits) -> Judgement:
-        key = BoardKey.of(part.key)
-        boards = np.zeros(len(bits), dtype=f"S{key.size * (key.size + 1) - 1}")
-        verdicts = np.full(len(bits), PLAYING)
-        reached = np.zeros(len(bits), dtype=np.bool_)
-        for path in key.paths:
-            # Guards can make hundreds of paths, so each one looks only at its own shots.
-            rows = np.flatnonzero(matches(bits, path.when))
-            if not len(rows):
-                continue
-            own = bits if len(rows) == len(bits) else np.asfortranarray(bits[rows])
-            playing = np.ones(len(rows), dtype=np.bool_)
-            earlier: set[int] = set()
-            for checkpoint in path.checkpoints:
-                verdict = _verdicts(own, key, checkpoint, earlier)
-                stopped = playing if checkpoint is path.checkpoints[-1] else playing & (verdict != PLAYING)
-                ended = rows[stopped]
-                boards[ended] = self._boards(own, key, checkpoint)[stopped]
-                verdicts[ended] = verdict[stopped]
-                reached[ended] = checkpoint.move >= key.last_record
-                playing, earlier = playing & ~stopped, set(checkpoint.bits)
-        return Judgement(boards, verdicts, reached)
-
-    def outcome(self, part: Part, shot: int) -> tuple[str, str]:
-        """The board and the verdict of one shot."""
-        boards, verdicts, _ = self.judge(part, from_words([shot], width=part.width))
-        return boards[0].decode(), self.verdicts[verdicts[0]]
+        return judging.judge(part, bits, self.marks)
 
     def exact(self, parts: Sequence[Part]) -> Exact:
-        # Whole numbers are added up first, because adding fractions is slow.
-        boards: dict[Fraction, Counter[str]] = defaultdict(Counter)
-        verdicts: dict[Fraction, Counter[str]] = defaultdict(Counter)
-        try:
-            for part in parts:
-                key = BoardKey.of(part.key)
-                for stop in _stops(part, key):
-                    words = from_words((word for word, _, _ in stop.branches), width=part.width)
-                    texts = self._boards(words, key, stop.checkpoint).astype(str).tolist()
-                    by_board, by_verdict = boards[stop.unit], verdicts[stop.unit]
-                    for text, (_, verdict, chance) in zip(texts, stop.branches, strict=True):
-                        by_board[text] += chance
-                        by_verdict[self.verdicts[verdict]] += chance
-        except TooManyStates:
-            return Exact(None, None, TOO_MANY_BOARDS)
-        listed = _normalise(boards)
-        if len(listed) > limits.EXACT_BOARDS:
-            return Exact(None, _normalise(verdicts), TOO_MANY_BOARDS)
-        return Exact(listed, _normalise(verdicts))
+        return judging.exact(parts, self.verdicts, self.marks)
 
     def expected_squares(self, boards: Mapping[str, Fraction]) -> dict[str, Fraction]:
         unit = lcm(*{chance.denominator for chance in boards.values()})
         weights = [chance.numerator * unit // chance.denominator for chance in boards.values()]
         return {
             side: Fraction(sum(weight * board.count(mark) for board, weight in zip(boards, weights, strict=True)), unit)
-            for side, mark in zip(self.verdicts, self.marks, strict=False)
+            for side, mark in zip(self.sides, self.marks, strict=True)
         }
 
     def judged_bits(self, part: Part) -> set[int]:
@@ -94,12 +59,10 @@ class GridRules(Rules):
         return shown - {UNKNOWN} | {bit for path in paths for bit, _ in path.when}
 
     def picture(self, part: Part, board: str) -> Picture:
-        marks = board.replace("/", "")
-        judged = not (part.key["by_count"] and "." in marks)
-        whole = (line for line in lines(part.key["size"], part.key["line"]) if len({marks[s] for s in line}) == 1)
-        winning = {square for line in whole for square in line if judged and marks[square] != "."}
+        marks = [None if mark == "." else self.marks.index(mark) for mark in board.replace("/", "")]
+        winning = winning_squares(marks, part.key["size"], part.key["line"], by_count=part.key["by_count"])
         cells = [
-            Cell(mark, None if mark == "." else self.marks.index(mark), square in winning)
+            Cell(".") if mark is None else Cell(self.marks[mark], mark, square in winning)
             for square, mark in enumerate(marks)
         ]
         return Picture(in_rows(cells, part.key["size"]))
@@ -111,47 +74,93 @@ class GridRules(Rules):
         cells = [Cell("", share=float(a / b)) if b else Cell(".") for a, b in zip(first, known, strict=True)]
         return Picture(in_rows(cells, part.key["size"]), f"How often each square is {self.marks[0]}, when it is known")
 
-    def _boards(self, bits: Bits, key: BoardKey, checkpoint: Checkpoint) -> NDArray[np.bytes_]:
-        """The board that each shot shows at a checkpoint, as text."""
-        text = np.full((len(bits), key.size * (key.size + 1) - 1), ord("/"), dtype=np.uint8)
-        first, second = np.frombuffer(self.marks.encode(), dtype=np.uint8)
-        for square, bit in enumerate(checkpoint.bits):
-            column = square + square // key.size
-            text[:, column] = ord(".") if bit == UNKNOWN else np.where(bits[:, bit], second, first)
-        return text.view(f"S{text.shape[1]}").ravel()
+    # Live play
+
+    def conclude(self, history: History) -> History:
+        """Read the squares that are left, if the game's last move calls for that or its key `final` records it."""
+        position = showing.position_of(history)
+        written = self.read_keys(history.game.settings).final if "final" in history.game.settings else None
+        unread = [square for square, mark in enumerate(position.marks) if mark is None]
+        if not unread or not (position.must_be_read or (written and not position.verdict())):
+            return history
+        bit_of = {square: bit for bit, square in enumerate(unread, bit_count(history.ops))}
+        final = position.notation.board(written)
+        closed = replace(
+            history,
+            ops=(*history.ops, *(Op("measure", (square,), CLOSING, bit) for square, bit in bit_of.items())),
+            recorded=(*history.recorded, *((bit, final[square]) for square, bit in bit_of.items() if square in final)),
+        )
+        shot = closed.on_record.offset
+        marks = tuple(
+            shot >> bit_of[square] & 1 if mark is None else mark for square, mark in enumerate(position.marks)
+        )
+        return replace(closed, position=replace(position, marks=marks, is_open=position.is_open or not written))
+
+    def record(self, game: Game, part: Part, shot: int) -> Game:
+        recorded = super().record(game, part, shot)
+        if len(recorded.moves) < len(game.moves) or all(each.move != CLOSING for each in part.measurements):
+            return recorded
+        (board,) = self.judge(part, from_words([shot], width=part.width)).boards
+        return replace(recorded, settings=recorded.settings | {"final": board.decode()})
+
+    def last_move_tells(self, history: History) -> bool:
+        """An h that gives a square a colour shows something of the hidden phases."""
+        assert history.last
+        entry = history.last.entry
+        shows_phase = history.hidden and entry.outcome == () and bit_count(entry.ops)
+        return bool(entry.outcome or shows_phase or "final" in history.game.settings)
+
+    # What the players are shown
+
+    def view(self, history: History, *, aids: bool) -> View:
+        return showing.view(history, aids=aids)
+
+    def describe_board(self, history: History) -> dict[str, Any]:
+        return showing.describe_board(history)
+
+    def board(self, history: History) -> str:
+        board = super().board(history)
+        return re.sub(f"[{self.marks}]", "?", board) if history.position.is_undecided() else board
+
+    def odds(self, history: History) -> Mapping[str, Fraction] | None:
+        position = showing.position_of(history)
+        if (verdict := position.verdict()) and not position.is_open:
+            return {verdict: Fraction(1)}
+        if showing.parities_are_secret(history):
+            return None
+        odds = judging.readout_odds(showing.readout(history), position.key)
+        return {self.verdicts[verdict]: chance for verdict, chance in odds.items()} if odds else None
+
+    def state(self, history: History) -> State:
+        ops, wires = self.circuit(history)
+        groups = name_groups(history.observer(ops, qubits=len(wires)).groups(), history.qubits, letters=self.marks)
+        if all(group.possible_states == 1 for group in groups):
+            return State(groups)
+        if history.hidden:
+            cause = "the phases are hidden"
+        elif history.position.is_undecided():
+            cause = "an outcome is not known yet"
+        else:
+            cause = "a teleport's reset threw away an entangled square"
+        return State(groups, notes=(f"Where several states are given, they are equally likely, because {cause}.",))
 
 
-def _verdicts(bits: Bits, key: BoardKey, checkpoint: Checkpoint, earlier: set[int]) -> NDArray[np.intp]:
-    """Judge the board that each shot shows at a checkpoint."""
-    first, second = np.zeros((2, len(bits)), dtype=np.intp)
-    for line in key.line_bits(checkpoint, earlier=earlier):
-        marks = bits.T[line]
-        first += ~marks.any(axis=0)
-        second += marks.all(axis=0)
-    full = UNKNOWN not in checkpoint.bits
-    table = [[key.verdict(a, b, full=full) for b in range(second.max() + 1)] for a in range(first.max() + 1)]
-    return np.array(table)[first, second]
+def record_final(
+    recorded: Fixed, final: Mapping[int, int], *, board: Sequence[int], closing: int, space: Affine, notation: Notation
+) -> Fixed:
+    """Add a `final` board to the recorded outcomes. Raises Illegal if that board is impossible.
 
-
-def _stops(part: Part, key: BoardKey) -> Iterator[Stop]:
-    """Yield where the branches that agree with the record end, with `unit` as a probability of the whole game."""
-    assert isinstance(part.support, AffineSupport)
-    for path in key.paths:
-        for case in part.support.cases:
-            if space := case.space.given((*part.recorded, *part.branch, *path.when)):
-                coins = len(case.when) + len(case.space.directions) - len(space.directions)
-                for stop in walk(space, key, path.checkpoints, most=limits.EXACT_BOARDS):
-                    if stop.checkpoint.move >= key.last_record and stop.branches:
-                        yield stop._replace(unit=stop.unit / 2**coins)
-
-
-def _normalise(counts_by_unit: Mapping[Fraction, Counter[str]]) -> dict[str, Fraction]:
-    """Add up counts that are in different units, and scale them to probabilities that sum to 1."""
-    smallest = min(counts_by_unit)
-    merged: Counter[str] = Counter()
-    for unit, counts in counts_by_unit.items():
-        scale = int(unit / smallest)
-        merged.update({name: count * scale for name, count in counts.items()})
-    total = merged.total()
-    chances = {count: Fraction(count, total) for count in set(merged.values())}
-    return {name: chances[count] for name, count in sorted(merged.items())}
+    `board` gives each square's bit, and bits from `closing` on belong to the closing readout. A square that was
+    measured earlier is added only if the record does not fix it yet: steering it otherwise would hide its noise.
+    """
+    for square, value in sorted(final.items(), key=lambda item: board[item[0]]):
+        bit, name = board[square], f"final: square {notation.label(square)}"
+        if bit == UNKNOWN:
+            raise Illegal(f"{name} is never read, for the game ends with no closing readout", key="final")
+        so_far = space.given(recorded)
+        certain = so_far.parity(1 << bit) if so_far else None
+        if certain not in (None, value):
+            raise Illegal(f"{name} cannot be {notation.sides[value]}, given the rest of the record", key="final")
+        if certain is None or bit >= closing:
+            recorded = (*recorded, (bit, value))
+    return recorded

@@ -1,18 +1,20 @@
 """What `qhw solve` answers: a position's value, and that of each move from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 from qhw._util.paths import cache_folder
 from qhw._util.text import quoted
 from qhw.errors import InputError
-from qhw.games.grid.board_key import PLAYING
-from qhw.games.q3t.history import SIDES, History, read_history
-from qhw.games.q3t.positions import Position
-from qhw.games.q3t.rules import RULES
+from qhw.games import rules_named
+from qhw.games.history import History
+from qhw.games.q3t.branches import read_game
+from qhw.games.q3t.position import Q3TPosition
+from qhw.games.q3t.rules import Q3T
 from qhw.games.q3t.solver import Solver
+from qhw.games.q3t.strategies import obstacle_to_solving
 from qhw.program.parts import Game
 
 
@@ -46,34 +48,23 @@ def solve(
 
     Raises InputError unless the game is plain Q3T with every outcome recorded.
     """
-    game = game or Game(RULES.name, "start", "", {}, ())
-    if game.rules != RULES.name:
+    game, rules = game or Game(Q3T.name, "start", "", {}, ()), rules_named(Q3T.name)
+    if game.rules != Q3T.name:
         raise InputError(f"{game.source}: solve is for the rules q3t, not {quoted(game.rules)}")
-    history = read_history(game)
-    if obstacle := obstacle_to_solving(history):
+    written = read_game(rules.read_keys(game.settings), game.moves)
+    notation = written.start.notation
+    if obstacle := obstacle_to_solving(written.start):
         raise InputError(f"{game.source}: {obstacle}")
-    if move := next((move for move in history.moves if move.is_open), None):
-        written = game.moves[move.number - 1]
-        recorded = history.notation.text(move._replace(outcome=0))
+    if move := next((move for move in written.moves if move.is_open), None):
+        text, recorded = game.moves[move.number - 1], notation.text(move._replace(outcome=0))
         raise InputError(
-            f"{game.source}: move {move.number}, {quoted(written)}: solve needs its outcome, as in {quoted(recorded)}"
+            f"{game.source}: move {move.number}, {quoted(text)}: solve needs its outcome, as in {quoted(recorded)}"
         )
-    position = position_of(history, first=first)
+    settings = {key: value for key, value in game.settings.items() if key != "final"}
+    position = History.of(rules, replace(game, settings=settings | ({"first": first} if first else {}))).position
+    assert isinstance(position, Q3TPosition)
     solver = Solver(quantum, folder=cache_folder(), progress=progress)
-    if position.verdict != PLAYING:
+    if position.verdict():
         return Solution(solver.value(position), None, {})
-    moves = {history.notation.text(move): value for move, value in solver.ranked_moves(position)}
-    return Solution(solver.value(position), SIDES[position.side], moves)
-
-
-def obstacle_to_solving(history: History) -> str | None:
-    """Return why the solver does not cover this game, or None if it does."""
-    if history.keys.hadamard or (history.keys.size, history.line) != (3, 3):
-        return "only the plain game is solved: 3 by 3, three in a row, and no hadamard"
-    return None
-
-
-def position_of(history: History, *, first: str | None = None) -> Position:
-    """Return the position after a history that has no h, and whose measurements are all recorded."""
-    start = Position.start(first=SIDES.index(first or history.keys.first), size=history.keys.size, line=history.line)
-    return start.after(history.played)
+    moves = {notation.text(move): value for move, value in solver.ranked_moves(position)}
+    return Solution(solver.value(position), position.to_move(), moves)

@@ -7,20 +7,24 @@ can be solved in layers: by groups, and then by colours. Nine coins at most deci
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from itertools import permutations
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from zlib import error as zlib_error
 
 import numpy as np
+import stim
 from numpy.typing import NDArray
 
 from qhw.errors import InputError
 from qhw.files.writing import write_atomically
 from qhw.games.grid.board_key import lines
-from qhw.games.grid.notation import Move
-from qhw.games.q3t.positions import GREY, Position
+from qhw.games.grid.notation import GridMove
+from qhw.games.q3t.position import Q3TPosition
+
+GREY = 2
+"""A cell is 0 for White, 1 for Black, or else 2 * group + parity, with groups counted from 1."""
 
 Cells = NDArray[np.uint8]
 """Nine rows, and a column for each position."""
@@ -28,6 +32,21 @@ Cells = NDArray[np.uint8]
 _WIN = 512
 _GRID = np.arange(9).reshape(3, 3)
 _SYMMETRIES = [np.rot90(grid, turns).ravel() for grid in (_GRID, _GRID.T) for turns in range(4)]
+
+
+@lru_cache(maxsize=2048)
+def cells_of(position: Q3TPosition) -> tuple[int, ...]:
+    """Describe a position without h. Grey squares are in one group if the product of their Zs is definite."""
+    cells, leaders = [mark or 0 for mark in position.marks], list[int]()
+    for square in position.grey:
+        for group, leader in enumerate(leaders, 1):
+            if sign := position.tableau.peek_observable_expectation(stim.PauliString(f"Z{leader}*Z{square}")):
+                cells[square] = 2 * group + (sign < 0)
+                break
+        else:
+            leaders.append(square)
+            cells[square] = 2 * len(leaders)
+    return tuple(cells)
 
 
 @cache
@@ -168,18 +187,18 @@ class Solver:
                         _save_values(scratch, values)
         self._values = values
 
-    def value(self, position: Position) -> Fraction:
+    def value(self, position: Q3TPosition) -> Fraction:
         return Fraction(self._look_up([position])[0], _WIN)
 
-    def ranked_moves(self, position: Position) -> list[tuple[Move, Fraction]]:
+    def ranked_moves(self, position: Q3TPosition) -> list[tuple[GridMove, Fraction]]:
         """Each legal move with its value, the best for the side to move first."""
         moves = position.moves(quantum=self.quantum[position.side])
         ways = [move._replace(outcome=coin if move.verb == "measure" else None) for move in moves for coin in (0, 1)]
-        values = self._look_up([position.after([way]) for way in ways])
+        values = self._look_up([position.play(way) for way in ways])
         means = [Fraction(a + b, 2 * _WIN) for a, b in zip(values[::2], values[1::2], strict=True)]
         return sorted(zip(moves, means, strict=True), key=lambda pair: pair[1] if position.side else -pair[1])
 
-    def _look_up(self, positions: list[Position]) -> list[int]:
-        cells = np.array([position.cells for position in positions], dtype=np.uint8).T
+    def _look_up(self, positions: list[Q3TPosition]) -> list[int]:
+        cells = np.array([cells_of(position) for position in positions], dtype=np.uint8).T
         values: list[int] = self._values[positions[0].side, ranks(cells)].tolist()
         return values

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from qhw.games.hosts import View
-from qhw.games.pictures import Picture
+from qhw.games.pictures import Picture, View
 from qhw.games.states import State
 from qhw.report.draw.diagrams import board_drawing
 from qhw.report.page.rendering import render

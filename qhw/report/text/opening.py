@@ -8,7 +8,7 @@ from qhw._util.advice import option
 from qhw._util.text import counted, one_of, percent
 from qhw.analysis.game_comparison import ComparedShare, GameComparison
 from qhw.games import rules_named
-from qhw.games.rules import UNFINISHED
+from qhw.games.compiled import UNFINISHED
 from qhw.planning.plan import Plan
 from qhw.report.results.comparison import RunReport
 from qhw.report.text.errors import qubit_names

@@ -1,6 +1,7 @@
 // Picks the drawing that suits a position's board.
 
 import { drawCardControls, drawCardKey, drawCards, drawLooks } from "./cards.js";
+import { drawCellControls, drawCellKey, drawCells } from "./cells.js";
 import { drawChessboard, drawChessControls, drawChessEndings, drawSeparateBoards, explainBoardLimit } from "./chess.js";
 import { html } from "./dom.js";
 import { drawGrid, drawGridControls, drawGridKey } from "./grid.js";
@@ -14,6 +15,7 @@ import { drawGrid, drawGridControls, drawGridKey } from "./grid.js";
  * @param {boolean} flipped whether Black sits at the bottom of a chessboard
  */
 export function drawBoard(board, chooser, flipped = false) {
+  if (board.kind === "cells") return drawCells(board, chooser);
   if (board.kind === "grid") return drawGrid(board, chooser);
   return board.kind === "cards" ? drawCards(board, chooser) : drawChessboard(board, chooser, flipped);
 }
@@ -25,6 +27,7 @@ export function drawBoard(board, chooser, flipped = false) {
  */
 export function drawUnderBoard({ board, rules }, chooser) {
   const moving = chooser.legal.length > 0;
+  if (board.kind === "cells") return [moving && drawCellControls(chooser), drawCellKey(board)];
   if (board.kind === "grid") return [moving && drawGridControls(rules, chooser), drawGridKey(board)];
   if (board.kind === "cards") return [moving && drawCardControls(chooser), drawCardKey(board)];
   const limit = explainBoardLimit(board);
@@ -46,6 +49,6 @@ export function drawEndings(board, chooser) {
  * @param {boolean} flipped
  */
 export function drawBoardPanel(board, flipped) {
-  if (board.kind === "grid") return null;
+  if (board.kind === "grid" || board.kind === "cells") return null;
   return board.kind === "cards" ? drawLooks(board) : drawSeparateBoards(board, flipped);
 }

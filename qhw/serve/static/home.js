@@ -1,9 +1,10 @@
-// The first page: the four games, and a way to open a game file.
+// The first page: the games, and a way to open a game file.
 
 import { get, pause, post, tableLink } from "./api.js";
+import { drawBoard } from "./boards.js";
+import { Chooser } from "./chooser.js";
 import { attempt, button, html, redraw } from "./dom.js";
 import { keepPolling } from "./polling.js";
-import { drawPreview } from "./previews.js";
 import { drawRecentTables } from "./recent.js";
 import { drawBackend } from "./status.js";
 
@@ -43,7 +44,7 @@ export async function showHome(main) {
  * @param {GameOffer} game
  * @param {HTMLInputElement} name
  */
-function drawOffer({ rules, title, summary, variants }, name) {
+function drawOffer({ rules, title, summary, variants, preview }, name) {
   const options = variants.map((variant) => html("option", {}, variant.title));
   const choice = html("select", { "aria-label": `Variant of ${title}` }, ...options);
 
@@ -57,7 +58,7 @@ function drawOffer({ rules, title, summary, variants }, name) {
   return html(
     "section",
     { class: "panel offer", "aria-label": title },
-    drawPreview(rules),
+    html("div", { class: "preview", inert: "" }, drawBoard(preview, new Chooser())),
     html(
       "div",
       { class: "about" },

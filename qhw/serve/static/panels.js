@@ -7,9 +7,8 @@ import { capitalised, html, panel, percent, withVariable } from "./dom.js";
 const SOURCES = { simulated: "simulated", banked: "banked", job: "from a job" };
 
 /** @param {Position} position */
-export function drawOdds({ odds, rules, verdict, has_secrets: hasSecrets }) {
-  if (rules === "epr" || verdict !== "unfinished") return null;
-  const title = rules === "chess" ? "Odds, by the boards' weights" : "Odds, if all were measured now";
+export function drawOdds({ odds, odds_title: title, verdict, has_secrets: hasSecrets }) {
+  if (!title || verdict !== "unfinished") return null;
   if (!odds) {
     const why = hasSecrets ? "They would give away what is hidden." : "There are too many boards to work them out.";
     return panel(title, html("p", { class: "note" }, why));

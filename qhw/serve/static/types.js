@@ -1,4 +1,4 @@
-// The shapes of the server's JSON. positions.py and boards.py make a Position and its boards.
+// The shapes of the server's JSON. positions.py makes a Position, and each game's rules its board.
 
 /**
  * @typedef {object} Square
@@ -20,6 +20,9 @@
  * @typedef {{square: string, piece: string, chance: number}} Piece
  * @typedef {{placement: string, weight: number, label: string}} SeparateBoard
  * @typedef {{kind: "chess", pieces: Piece[], last: string[], boards: SeparateBoard[], board_count: number, most_boards: number}} ChessBoard
+ *
+ * @typedef {{name: string, text: string, side: number | null, marked: boolean, ket: string | null}} Cell
+ * @typedef {{kind: "cells", rows: Cell[][], groups: string[][], remarks: string[]}} CellBoard
  */
 
 /**
@@ -30,13 +33,14 @@
  * @property {string[]} sides
  * @property {string | null} to_move
  * @property {string} verdict
- * @property {GridBoard | CardBoard | ChessBoard} board
+ * @property {GridBoard | CardBoard | ChessBoard | CellBoard} board
  * @property {LegalMove[]} legal
  * @property {string[]} moves
  * @property {string[]} undone
  * @property {string} why
  * @property {string[]} help
  * @property {{verdict: string, chance: number, exact: string}[] | null} odds
+ * @property {string | null} odds_title without one, the game has no odds to show
  * @property {boolean} has_secrets
  * @property {string[]} state
  * @property {{svg: string | null, note: string}} circuit
@@ -83,6 +87,7 @@
  * @property {string} title
  * @property {string[]} summary
  * @property {{title: string, settings: object}[]} variants
+ * @property {Position["board"]} preview
  */
 
 export {};

@@ -1,4 +1,4 @@
-"""One game between two strategies, which plays on by itself until it needs an outcome decided."""
+"""The games of a match or a tournament. Each plays on by itself until it needs an outcome decided."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -8,14 +8,8 @@ from random import Random
 from typing import Any, NamedTuple
 
 from qhw._util.text import quoted
-from qhw.games import host_named
-from qhw.games.grid.board_key import PLAYING
-from qhw.games.grid.notation import Move
-from qhw.games.q3t.history import History, read_history
-from qhw.games.q3t.positions import Position
-from qhw.games.q3t.rules import RULES as Q3T
-from qhw.games.q3t.strategies import STRATEGIES
-from qhw.games.rules import Illegal
+from qhw.games.history import History
+from qhw.games.position import Illegal, Position
 from qhw.live.moves import add_move
 from qhw.live.needs import DecidedMove
 from qhw.live.own_strategy import OwnStrategy, StrategyFailed
@@ -43,22 +37,17 @@ class Forfeit(NamedTuple):
 class Setting:
     """What all the games of a match or a tournament have in common."""
 
-    sample: Game  # one of them, as it was dealt
+    sample: History  # one of them, as it was dealt
     colour_of: Mapping[str, str]  # for each of the rules' own sides
     max_moves: int
     seed: int
 
-    @cached_property
-    def q3t_without_h(self) -> History | None:
-        history = read_history(self.sample) if self.sample.rules == Q3T.name else None
-        return history if history and not history.keys.hadamard else None
 
-
-class Board(ABC):
+class ContestGame(ABC):
     """A game in a match. `winner` is a colour or "draw" once it has ended, and until then it is playing or waiting."""
 
-    def __init__(self, setting: Setting, number: int, game: Game, players: tuple[Player, Player]) -> None:
-        self.setting, self.number, self.game = setting, number, game
+    def __init__(self, setting: Setting, number: int, start: History, players: tuple[Player, Player]) -> None:
+        self.setting, self.number, self.start, self.game = setting, number, start, start.game
         self.players = dict(zip(COLOURS, players, strict=True))
         self.is_waiting = False  # for the open outcome of `game`
         self.winner: str | None = None
@@ -77,57 +66,50 @@ class Board(ABC):
     def play_on(self, rng: Random, notes: dict[str, Any]) -> None:
         """Play until the game is waiting or has ended.
 
-        A board whose moves may not repeat adds them to the round's `notes`. If they are there already, it follows them.
+        A game whose moves may not repeat adds them to the round's `notes`. If they are there already, it follows them.
         """
 
     def _stop(self) -> None:
         self.winner, self.was_stopped = "draw", True
 
 
-def new_board(setting: Setting, number: int, game: Game, hidden: tuple[str, ...], *players: Player) -> Board:
-    white, black = players
-    if setting.q3t_without_h and isinstance(white, str) and isinstance(black, str):
-        return _PositionBoard(setting, number, game, (white, black), setting.q3t_without_h)
-    return _HostedBoard(setting, number, game, (white, black), hidden)
+def new_contest_game(setting: Setting, number: int, start: History, white: Player, black: Player) -> ContestGame:
+    is_replayed = isinstance(white, str) and isinstance(black, str) and start.rules.replays_strategies(start.position)
+    return (_ReplayedGame if is_replayed else _NotedGame)(setting, number, start, (white, black))
 
 
-class _PositionBoard(Board):
-    """Q3T between the computer's strategies. It follows the position move by move, and compiles nothing."""
+class _ReplayedGame(ContestGame):
+    """A game between quick strategies that are sure to repeat their moves. It follows the bare position."""
 
-    def __init__(self, setting: Setting, number: int, game: Game, players: tuple[str, str], start: History) -> None:
-        super().__init__(setting, number, game, players)
-        self._notation = start.notation
-        self._position = Position.start(first=COLOURS.index(start.keys.first), size=start.keys.size, line=start.line)
+    @cached_property
+    def position(self) -> Position:
+        return self.start.position
 
     def record(self, decided: Game) -> None:
         super().record(decided)
-        self._position = self._position.after(self._notation.moves(decided.moves[-1:]))
+        self._follow(decided.moves[-1])
 
     def play_on(self, rng: Random, notes: dict[str, Any]) -> None:
         while not (self.is_waiting or self.winner):
-            if self._position.verdict != PLAYING:
-                self.winner = Q3T.verdicts[self._position.verdict]
+            if verdict := self.position.verdict():
+                self.winner = self.setting.colour_of.get(verdict, "draw")
             elif len(self.game.moves) >= self.setting.max_moves:
                 self._stop()
             else:
-                self._play(STRATEGIES[self.strategy(COLOURS[self._position.side])](self._position, rng))
+                strategy = self.strategy(self.setting.colour_of[self.position.to_move()])
+                move = self.start.rules.strategies[strategy](self.position, rng)
+                self.game = replace(self.game, moves=(*self.game.moves, move))
+                self._follow(move)
 
-    def _play(self, move: Move) -> None:
-        self.game = replace(self.game, moves=(*self.game.moves, self._notation.text(move)))
-        if move.is_open:
-            self.is_waiting = True
-        else:
-            self._position = self._position.after([move])
+    def _follow(self, move: str) -> None:
+        entry = self.position.read(move, qubits=len(self.start.qubits))
+        self.is_waiting = entry.outcome is None
+        if not self.is_waiting:
+            self.position = self.position.after(entry.move, entry.outcome)
 
 
-class _HostedBoard(Board):
-    """A game of any rule set, between any strategies."""
-
-    def __init__(
-        self, setting: Setting, number: int, game: Game, players: tuple[Player, Player], hidden: tuple[str, ...]
-    ) -> None:
-        super().__init__(setting, number, game, players)
-        self._host, self._hidden = host_named(game.rules), hidden
+class _NotedGame(ContestGame):
+    """A game between any strategies, whose moves are noted so that they need not repeat."""
 
     def play_on(self, rng: Random, notes: dict[str, Any]) -> None:
         if self.is_waiting or self.winner:
@@ -149,9 +131,10 @@ class _HostedBoard(Board):
         }
 
     def _take_turn(self) -> None:
-        side = self._host.to_move(self.game)
+        history = History.of(self.start.rules, self.game, self.start.hidden)
+        side = history.to_move
         if side is None:
-            self.winner = self.setting.colour_of.get(self._host.verdict(self.game), "draw")
+            self.winner = self.setting.colour_of.get(history.verdict, "draw")
             return
         if len(self.game.moves) >= self.setting.max_moves:
             self._stop()
@@ -159,21 +142,21 @@ class _HostedBoard(Board):
         colour, due = self.setting.colour_of[side], len(self.game.moves) + 1
         seed = f"{self.setting.seed} game {self.number} move {due}"
         try:
-            self.game = play_turn(self.game, self.players[colour], side=side, hidden=self._hidden, seed=seed)
+            history = play_turn(history, self.players[colour], seed=seed)
         except StrategyFailed as failure:
             self.forfeit = Forfeit(self.number, colour, self.strategy(colour), due, str(failure))
             self.winner = COLOURS[1 - COLOURS.index(colour)]
         else:
-            self.is_waiting = self._host.is_undecided(self.game)
+            self.game, self.is_waiting = history.game, history.is_undecided
 
 
-def play_turn(game: Game, player: Player, *, side: str, hidden: tuple[str, ...], seed: str) -> Game:
-    """Return the game after the player's move. Raises StrategyFailed if it gives none, or an illegal one."""
+def play_turn(history: History, player: Player, *, seed: str) -> History:
+    """Return the history after the player's move. Raises StrategyFailed if it gives none, or an illegal one."""
     if isinstance(player, str):
-        move = host_named(game.rules).computer_move(game, player, Random(seed))
+        move = history.rules.computer_move(history, player, Random(seed))
     else:
-        move = player.choose(GameView(game, hidden=hidden, seat=side), seed)
+        move = player.choose(GameView(history.game, hidden=history.hidden, seat=history.to_move), seed)
     try:
-        return add_move(game, move)
+        return add_move(history, move)
     except Illegal as fault:
         raise StrategyFailed(f"played {quoted(move)}, which is not legal: {fault.reason}") from None

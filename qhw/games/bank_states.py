@@ -6,32 +6,71 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NewType
 
+import numpy as np
 import stim
 
-from qhw.games.chess.preparation import prepare_dense
 from qhw.program.clifford import support_of
 from qhw.program.ops import CLOSING, Op
 from qhw.program.parts import Measurement, Part
+from qhw.program.preparation import prepare_dense
 from qhw.program.support import Support, TableSupport
 
-State = NewType("State", str)
+StateName = NewType("StateName", str)
 """Such as "stabilizers XX ZZ, measure 2" or "weights 3/4 1/4". The store keeps these names."""
 
+MOST_QUBITS = 12  # of a state that is worth taking beforehand
+_MOST_QUBITS_ORDERED = 12  # ordering lists all 2**n stabilizers
 _UP_TO_A_PAULI = {"H": ("h",), "S": ("sdg",), "X": (), "Y": (), "Z": ()}
 
 
-def stabilizer_state(generators: Sequence[str], *, measured: int) -> State:
+def stabilizer_state(generators: Sequence[str], *, measured: int) -> StateName:
     """The state with these stabilizers, up to their signs, of which the first qubits are measured."""
-    return State(f"stabilizers {' '.join(generators).replace('_', 'I')}, measure {measured}")
+    return StateName(f"stabilizers {' '.join(generators).replace('_', 'I')}, measure {measured}")
 
 
-def weighted_state(chances: Sequence[Fraction]) -> State:
+def weighted_state(chances: Sequence[Fraction]) -> StateName:
     """The state in which the numbers 0, 1, 2 and so on are measured with these chances."""
-    return State(f"weights {' '.join(map(str, chances))}")
+    return StateName(f"weights {' '.join(map(str, chances))}")
+
+
+def ghz_state(qubits: int, *, measured: int) -> StateName:
+    pairs = ("I" * place + "ZZ" + "I" * (qubits - place - 2) for place in range(qubits - 1))
+    return standardise(("X" * qubits, *pairs), tuple(qubit < measured for qubit in range(qubits)))[0]
 
 
 @lru_cache(maxsize=4096)
-def circuit_for(state: State) -> Part:
+def standardise(stabilizers: tuple[str, ...], measured: tuple[bool, ...]) -> tuple[StateName, tuple[int, ...]]:
+    """Name a state whatever its qubits' numbers. Also give the order of qubits that the name assumes."""
+    generators = [stim.PauliString(text) for text in stabilizers]
+    order = _order_qubits(generators, measured)
+    renamed = [stim.PauliString([generator[qubit] for qubit in order]) for generator in generators]
+    reduced = stim.Tableau.from_stabilizers(renamed).to_stabilizers(canonicalize=True)
+    return stabilizer_state([str(each)[1:] for each in reduced], measured=sum(measured)), tuple(order)
+
+
+def _order_qubits(generators: Sequence[stim.PauliString], measured: Sequence[bool]) -> list[int]:
+    """Put the measured qubits first, and break ties by the part that each qubit plays in the stabilizer group.
+
+    Where that leaves a tie between qubits that are not alike, one state has two names. That costs shots, and no more.
+    """
+    left = sorted(range(len(measured)), key=lambda qubit: not measured[qubit])
+    if len(left) > _MOST_QUBITS_ORDERED:
+        return left
+    group = np.zeros((1, len(left)), dtype=np.int64)  # Stim numbers I, X, Y and Z so that XOR multiplies them
+    for generator in generators:
+        group = np.concatenate([group, group ^ np.array(list(generator))])
+    labels = np.count_nonzero(group, axis=1)  # of each stabilizer: its weight, and its letters on the qubits so far
+    order = []
+    while left:
+        roles = {qubit: (not measured[qubit], np.sort(4 * labels + group[:, qubit]).tolist()) for qubit in left}
+        order.append(min(roles, key=roles.__getitem__))
+        left.remove(order[-1])
+        labels = 4 * labels + group[:, order[-1]]
+    return order
+
+
+@lru_cache(maxsize=4096)
+def circuit_for(state: StateName) -> Part:
     """Build the part that prepares a state and measures it. Qubit i is measured into bit i."""
     definition, _, count = state.partition(", measure ")
     kind, *terms = definition.split()

@@ -1,45 +1,15 @@
-"""A chess history, read and checked. Algebraic notation needs the boards, so it is read as the game is played."""
+"""Working out which move was meant. Algebraic notation needs the boards, so a move is read as it is played."""
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
 
 from qhw._util.text import one_of
 from qhw.games.chess.board import KINDS, SIDES, Placement, moved, owner, square_name
-from qhw.games.chess.notation import Move, Pattern, WrittenMove, parse_moves
-from qhw.games.chess.superposition import OPENING, Branch, normalise, play, unfinished_boards
-from qhw.games.rules import Illegal
+from qhw.games.chess.notation import Move, Pattern, WrittenMove
+from qhw.games.position import Illegal
 
 
-class History(NamedTuple):
-    """The moves of a legal game, and the branches that they end in."""
-
-    moves: tuple[Move, ...]
-    branches: list[Branch]
-
-
-def read_history(texts: Sequence[str]) -> History:
-    """Parse and play the moves. Raises Illegal at the first that cannot be played.
-
-    One turn of a live game asks for the same history many times. It is shared, so callers must not change it.
-    """
-    return _play_through(tuple(texts))
-
-
-@lru_cache(maxsize=8)
-def _play_through(texts: tuple[str, ...]) -> History:
-    moves, branches = [], [OPENING]
-    for number, written in enumerate(parse_moves(texts), 1):
-        try:
-            moves.append(_resolve(written, unfinished_boards(branches), side=(number - 1) % 2))
-            branches = play(branches, moves[-1], number)
-        except Illegal as fault:
-            raise Illegal(fault.reason, move=number) from None
-    return History(tuple(moves), normalise(branches))
-
-
-def _resolve(written: WrittenMove, boards: list[Placement], *, side: int) -> Move:
+def resolve(written: WrittenMove, boards: list[Placement], *, side: int) -> Move:
     """Work out the squares of a written move from the boards that it is played on."""
     if isinstance(written.meaning, Move):
         move = written.meaning
@@ -59,13 +29,13 @@ def _refuse_ambiguous_spelling(text: str, move: Move, boards: list[Placement], s
     pieces = {board[move.path[0]] for board in boards if owner(board[move.path[0]]) == side}
     if re.match(r"\s*q[a-h]", text, re.IGNORECASE) and pieces & {"Q", "q"}:
         raise Illegal(
-            f'a queen stands on {start}, so the Q could mean "queen" or "quantum": '
-            f'write "{start}{end}" for the ordinary move, or "q {start}{end}" for the quantum one'
+            f'a queen stands on {start}, so the Q could mean "queen" or "quantum"',
+            advice=f': write "{start}{end}" for the ordinary move, or "q {start}{end}" for the quantum one',
         )
     if text == f"{start} {end}" and not pieces:
         raise Illegal(
-            f"it is {SIDES[side]}'s move, and no unfinished board has a {SIDES[side]} piece on {start}; "
-            f'if these are two moves, put their number before them, as in "1. {text}"'
+            f"it is {SIDES[side]}'s move, and no unfinished board has a {SIDES[side]} piece on {start}",
+            advice=f'; if these are two moves, put their number before them, as in "1. {text}"',
         )
 
 

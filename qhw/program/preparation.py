@@ -15,9 +15,9 @@ from operator import or_
 from typing import NamedTuple
 
 from qhw import limits
-from qhw.games.chess.rotations import MOST_PARENTS, Angles, cost, find_parents, multiplexed_rotation
 from qhw.program.bits import ones
 from qhw.program.ops import Op
+from qhw.program.rotations import MOST_PARENTS, Angles, cost, find_parents, multiplexed_rotation
 
 _LONG_CHAIN = 8  # of qubits that copy one another
 _SAMPLED_ROWS = 32  # whose differences from all the others are counted

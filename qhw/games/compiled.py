@@ -1,0 +1,69 @@
+"""What goes into compiling a game, and what comes of compiling it, judging its shots and solving it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qhw import limits
+from qhw.program.bits import Bits
+from qhw.program.parts import Part
+
+UNFINISHED = "unfinished"
+TOO_MANY_BOARDS = f"there are more than {limits.EXACT_BOARDS:,} boards to list"
+
+
+class Options(NamedTuple):
+    """The settings of a run that change how a game is compiled."""
+
+    history: str = "steer"
+    feed_forward: bool = False
+    needs_circuit: bool = True  # if not, the parts are for exact chances only, and the rules may leave out their gates
+    decides: bool = False  # the circuit need only decide the open outcomes of a live game, and may leave out the rest
+    narrow: bool = False  # the usual circuit did not fit the device, so use as few qubits as the rules can
+
+
+class Compiled(NamedTuple):
+    """What a rule set makes of a history: one part for each circuit, and remarks for the user."""
+
+    parts: tuple[Part, ...]
+    content: Any  # plain JSON that is equal for games that mean the same
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class Judgement(NamedTuple):
+    """For each shot: its board, the index of its verdict in `Rules.verdicts`, and whether it `reached` the last
+    recorded move before its game ended.
+    """
+
+    boards: NDArray[np.bytes_]
+    verdicts: NDArray[np.intp]
+    reached: Bits
+
+
+@dataclass(frozen=True)
+class Exact:
+    """The probabilities on a noiseless device. What is too large to list is None, and `reason` says why."""
+
+    boards: Mapping[str, Fraction] | None
+    verdicts: Mapping[str, Fraction] | None
+    reason: str | None = None
+
+
+def weigh_branches(parts: Sequence[Part], options: Options) -> tuple[Part, ...]:
+    """Give each branch its probability as its share of the shots.
+
+    Post-selection itself drops shots by the probability of the record, so in that mode the record is not counted twice.
+    """
+    chances = []
+    for part in parts:
+        recorded = [bit for bit, _ in part.recorded]
+        coins = part.support.free_bits([*recorded, *(bit for bit, _ in part.branch)])
+        if options.history == "postselect":
+            coins -= set(recorded)
+        chances.append(Fraction(1, 2 ** len(coins)))
+    return tuple(replace(part, weight=chance / sum(chances)) for part, chance in zip(parts, chances, strict=True))

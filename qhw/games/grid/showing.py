@@ -1,0 +1,148 @@
+"""A live tic-tac-toe board, for a terminal and for a browser, with what ties its squares together."""
+
+from collections import defaultdict
+from itertools import pairwise
+from string import ascii_lowercase
+from typing import Any
+
+from qhw._util.text import one_of, percent
+from qhw.games.grid.board_key import winning_squares
+from qhw.games.grid.position import GridPosition
+from qhw.games.history import History
+from qhw.games.pictures import Cell, Picture, View, in_rows
+from qhw.games.states import Group, certain_mark, short_ket
+from qhw.program.affine import Affine
+from qhw.program.clifford import support_of
+from qhw.program.ops import CLOSING, Op, bit_count
+
+
+def position_of(history: History) -> GridPosition:
+    assert isinstance(history.position, GridPosition)
+    return history.position
+
+
+def readout(history: History) -> Affine:
+    """The boards that reading every square now could give, with square i as bit i."""
+    first, squares = bit_count(history.ops), range(len(history.qubits))
+    closing = [Op("measure", (square,), CLOSING, first + square) for square in squares]
+    space = support_of([*history.ops, *closing]).hull.given(history.recorded)
+    assert space is not None, "compiling has checked the record"
+    return space.mapped(len(squares), lambda word: word >> first)
+
+
+def parities_are_secret(history: History) -> bool:
+    """Hidden signs show in the parities and the odds, but only once an h has been played."""
+    return bool(history.hidden) and any(move.verb == "h" for move in position_of(history).played)
+
+
+def _cells(position: GridPosition) -> list[Cell]:
+    key, cells = position.key, [cell for row in position.cells(None) for cell in row]
+    if position.is_open:
+        return [cell if cell.side is None else Cell("?", name=cell.name) for cell in cells]
+    winning = winning_squares(position.marks, key.size, key.line, by_count=key.by_count)
+    return [cell._replace(marked=square in winning) for square, cell in enumerate(cells)]
+
+
+def view(history: History, *, aids: bool) -> View:
+    position = position_of(history)
+    cells = _cells(position)
+    if position.verdict():
+        lines = history.ending() or ["Every square is now read."]
+    else:
+        tags, lines = _aids(history) if aids else ({}, [])
+        cells = [Cell(cell.name + tags.get(cell.name, "")) if cell.text == "." else cell for cell in cells]
+    return View(Picture(in_rows(cells, position.key.size)), lines)
+
+
+def _aids(history: History) -> tuple[dict[str, str], list[str]]:
+    """Return a tag for each square that is tied to another, and lines on the groups and the odds."""
+    discreet = parities_are_secret(history)
+    # A square that is entangled with nothing may still be correlated, and colours alone miss some entanglement.
+    entangled = [group.members for group in history.state.groups if group.entangled]
+    tags, lines = _ties(history, {square for members in entangled for square in members}, discreet=discreet)
+    for members in entangled:
+        if len({tags.get(square, square).rstrip("'") for square in members}) > 1:
+            lines.append(f"Entangled in a way that no two colours show in full: {one_of(members, 'and')}")
+    if discreet:
+        lines.append("The odds, and whether tied squares are alike, would betray the hidden phases.")
+    elif history.odds:
+        chances = (f"{name} {percent(float(chance))}" for name, chance in history.odds.items())
+        lines.append(f"If all were read now: {', '.join(chances)}")
+    return tags, lines
+
+
+def _ties(history: History, entangled: set[str], *, discreet: bool) -> tuple[dict[str, str], list[str]]:
+    """Find the unmeasured squares that are correlated or certain. Return a tag for each, and lines that explain.
+
+    If `discreet`, do not say whether correlated squares are alike or opposite.
+    """
+    space = readout(history)
+    # Squares are perfectly correlated when the same random bits flip them.
+    groups: dict[tuple[int, ...], list[tuple[str, int]]] = defaultdict(list)
+    for square, mark in enumerate(position_of(history).marks):
+        if mark is None:
+            flipped_by = tuple(direction >> square & 1 for direction in space.directions)
+            groups[flipped_by].append((history.qubits[square], space.offset >> square & 1))
+    tags: dict[str, str] = {}
+    lines = []
+    never_flipped = (0,) * len(space.directions)
+    if certain := groups.pop(never_flipped, None):
+        marks = ", ".join(f"{square} is {history.rules.marks[value]}" for square, value in certain)
+        lines.append(f"Certain, though not yet read: {marks}")
+    for index, members in enumerate(group for group in groups.values() if len(group) > 1):
+        letter = ascii_lowercase[index % 26] * (index // 26 + 1)  # after z comes aa
+        _, first_value = members[0]
+        opposite = [square for square, value in members if value != first_value and not discreet]
+        alike = [square for square, _ in members if square not in opposite]
+        tags |= dict.fromkeys(alike, letter) | dict.fromkeys(opposite, f"{letter}'")
+        if discreet:
+            tie = "tied"
+        elif opposite:
+            tie = f"opposite to {one_of(opposite, 'and')}"
+        else:
+            tie = "alike"
+        kind = "Entangled" if entangled.issuperset(alike) else "Correlated"
+        lines.append(f"{kind} group {letter}: {one_of(alike, 'and')} {tie}")
+    return tags, lines
+
+
+def describe_board(history: History) -> dict[str, Any]:
+    """Describe the squares row by row, and the links that join each group of them."""
+    position = position_of(history)
+    group_of = {member: group for group in history.state.groups for member in group.members}
+    last_played = [history.qubits[square] for move in position.played[-1:] for square in move.squares]
+    squares = []
+    for cell in _cells(position):
+        group = group_of.get(cell.name)
+        certain = certain_mark(group) if group else None
+        # While one outcome is awaited, the cells leave out all the others too.
+        mark = certain if cell.text == "?" and certain else cell.text
+        squares.append(
+            {
+                "name": cell.name,
+                "mark": None if mark == "." else mark,
+                "certain": certain,
+                "ket": short_ket(group) if group else None,
+                "winning": cell.marked,
+                "last": cell.name in last_played,
+            }
+        )
+    groups = [
+        {"members": list(group.members), "entangled": group.entangled, "links": _describe_links(group)}
+        for group in history.state.groups
+        if len(group.members) > 1
+    ]
+    return {"kind": "grid", "size": position.key.size, "squares": squares, "groups": groups}
+
+
+def _describe_links(group: Group) -> list[dict[str, Any]]:
+    """Join each member to the next, and say if the two are sure to come out "alike" or "opposite"."""
+    terms = [term for ket in group.kets for term in ket]
+    links = []
+    for first, second in pairwise(range(len(group.members))):
+        agreements = {term[first] == term[second] for term in terms}
+        relation = None
+        if len(agreements) == 1:
+            relation = "alike" if agreements.pop() else "opposite"
+        links.append({"ends": [group.members[first], group.members[second]], "relation": relation})
+    return links
