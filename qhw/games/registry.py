@@ -44,6 +44,9 @@ def register(rules: AnyRules) -> AnyRules:
     Args:
         rules: A subclass of `qhw.Rules`, or an instance of one.
 
+    Returns:
+        The same rules.
+
     Raises:
         InputError: The rules lack something, or have the name of one of qhw's own games.
     """

@@ -22,9 +22,8 @@ def play(room: Room, table_id: str, seats: Sequence[str], move: str) -> Snapshot
     live, seating = load_table(room, table_id)
     turn = live.history.to_move
     if live.awaits_backend():
-        if (
-            keyword(move.strip()) in live.rules.resignations
-        ):  # no move can follow an open outcome, so this gives up the whole game
+        # No move can follow an open outcome, so this gives up the whole game.
+        if keyword(move.strip()) in live.rules.resignations:
             return resign(room, table_id, seats, None)
         raise Conflict("The last move's outcome has yet to be decided.")
     if turn is None:

@@ -74,7 +74,7 @@ def test_notation_means_the_same_as_squares(write, written, meant):
         (f"{ABOUT_TO_PROMOTE},axb8=N", "always becomes a queen, so leave the piece out"),
         ("1. e4 e5 1-0", "a result is not a move"),
         ("1. e4 e5 (1... c5 2. Nf3", "a move is written"),
-        ("pawn to king four", 'move 1, "pawn to king four": a move is written'),
+        ("pawn to king four", 'move 1, "pawn to king four": that is no move: a move is written'),
     ],
 )
 def test_what_could_be_misread_is_refused(moves, said):

@@ -1,5 +1,6 @@
 """A move is listed exactly when the game still compiles with it."""
 
+from collections import OrderedDict, defaultdict
 from dataclasses import replace
 from itertools import product
 from random import Random
@@ -157,5 +158,6 @@ def test_chess_leaves_out_moves_that_would_pass_the_limit_on_boards(monkeypatch)
     game = game_of(chess("q e2e4", "q g8h6f5"))
     unlimited = listed(game)
     monkeypatch.setattr(limits, "CHESS_BOARDS", 6)
+    monkeypatch.setattr("qhw.games.history._MEMORY", defaultdict(OrderedDict))  # positions keep their legal moves
     assert "q a2a3" in unlimited - listed(game)
     assert listed(game) == {move for move in unlimited if compiles(game, move)}

@@ -14,7 +14,7 @@ import yaml
 
 import qhw
 from qhw.games import registry
-from tests.support import ROOT, SMALL_DEVICE, assert_fits, command
+from tests.support import ROOT, assert_fits, command
 
 EXAMPLE = ROOT / "games/five_coins.py"
 LINKED = ROOT / "games/linked-coins.yaml"
@@ -32,7 +32,7 @@ def test_the_installed_example_goes_through_every_command(five_coins, cli, typin
     (exact,) = cli("exact", LINKED, "--json").json["games"]
     assert exact["boards"] == {"H.HH.": "1/2", "HHTTH": "1/4", "HHTTT": "1/4"}
     assert_fits(qhw.run(LINKED, shots=400, seed=1).games[0].verdicts, {"heads": 0.75, "tails": 0.25})
-    (noisy,) = qhw.run(LINKED, backend=SMALL_DEVICE, shots=400, seed=1).games
+    (noisy,) = qhw.run(LINKED, backend="fake_hanoi", shots=400, seed=1).games
     assert 0 < noisy.impossible < 120
     assert "heads" in cli("compare", "latest").out
     assert "coin 3" in qhw.report("latest", out="r.html").read_text()
@@ -135,7 +135,7 @@ def altered(write, old, new):
         ("== 3), None)", '== 3), "")', 'verdict() gave ""'),
         ("tricks[self.turn] -= 1", 'faces = [""] * 5', "has not ended after 20 moves"),
         ('f"spin {coin}"', 'f"Spin {coin}"', "'Spin 1' must be in lower case"),
-        ("circuit.h(qubits[0])", "circuit.h(qubits[0] + 1)", "gates() raised CircuitError at line 53"),
+        ("circuit.h(qubits[0])", "circuit.h(qubits[0] + 1)", "gates() raised CircuitError at line 52"),
         ("circuit.h(2)", "circuit.measure(2, 0)", "only a move may measure"),
         ("FACES[outcome[0]]", "FACES[outcome[0] * 2]", "after() raised IndexError"),
         ("FACES[outcome[0]]", "Random().choice(FACES)", "differs from one call to the next"),

@@ -95,7 +95,7 @@ def test_several_open_outcomes_and_mixed_states(game):
 
 def test_plain_q3t_meets_only_the_nine_ghz_states_and_epr_five():
     for start, count in ("q3t", 9), ("epr", 5):
-        known = set(forecast._known_rates(STARTS[start]))
+        known = set(forecast.forecast(STARTS[start], games=1))
         assert len(known) == count
         assert {state for game in moments(STARTS[start], 6) for state in find_recipe(game).states} <= known
     moves = [move for square in range(2, 10) for move in (f"measure {square} = black", f"cnot 1 {square}")]

@@ -109,11 +109,11 @@ def test_chess_takes_a_draw_by_consent_and_runs_beside_tables_that_are_stuck(ser
     black = white.invited("black")
     entered, release, play = threading.Semaphore(0), threading.Event(), actions.add_move
 
-    def stick_unless_chess(game, move):
-        if game.rules != "chess":
+    def stick_unless_chess(history, move):
+        if history.rules.name != "chess":
             entered.release()
             release.wait()
-        return play(game, move)
+        return play(history, move)
 
     monkeypatch.setattr(actions, "add_move", stick_unless_chess)
     with ThreadPoolExecutor() as pool:

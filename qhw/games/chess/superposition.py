@@ -124,13 +124,15 @@ def _move_boards(branch: Branch, move: Move, *, side: int) -> Boards:
         else:
             after[new, new_result] += 2 * weight
     if not playable:
-        reason, advice = _why_not(branch.boards, move, side), ""
+        reason = _why_not(branch.boards, move, side)
         if move.path[:1] in ((4,), (60,)) and abs(move.path[-1] - move.path[0]) == 2:
-            advice = f'; to castle, write "castle {"left" if move.path[-1] < move.path[0] else "right"}"'
+            castle = Move("castle left" if move.path[-1] < move.path[0] else "castle right")
+            if any(board_after(board, castle, side) for board, _ in branch.boards):
+                reason += f'; to castle, write "{castle.verb}"'
         if branch.draws:
             fell = (f"{square_name(square)} fell to the {piece_name(p)}" for (_, square), p in branch.draws.items())
             reason += f", in the branch where {', '.join(fell)}"
-        raise Illegal(reason, advice=advice)
+        raise Illegal(reason)
     return after
 
 
