@@ -66,20 +66,23 @@ class Chip:
         self.usable = [qubit for qubit in range(len(device.qubits)) if qubit not in unfit]
         self.topology = Topology(tuple(self.usable), tuple(map(tuple, neighbours)))
 
-        relaxation = _rates([qubit.t1_seconds for qubit in device.qubits])
-        dephasing = np.maximum(_rates([qubit.t2_seconds for qubit in device.qubits]), relaxation / 2)
-        self.costs = Costs(
-            mid_circuit=_cost(mid_circuit),
-            terminal=_cost(terminal),
-            pulses=_cost(pulse),
-            idle=_DECAY_WEIGHT * (relaxation / 4 + dephasing / 2),  # the rate of X, Y and Z errors together
-            couplers=_cost(couplers),
-            start=_cost(start),
-        )
         self.durations = Durations(
             mid_circuit=_typical_seconds(device, ["measure_2" if any(self.uses_measure_2) else "measure"]),
             terminal=_typical_seconds(device, ["measure"]),
             cnot=_typical_seconds(device, ["cz", "ecr", "cx"]) + _typical_seconds(device, [pulse_name]),
+        )
+        relaxation = _rates([qubit.t1_seconds for qubit in device.qubits])
+        dephasing = np.maximum(_rates([qubit.t2_seconds for qubit in device.qubits]), relaxation / 2)
+        # The error of precession grows faster than the time, so its rate is taken over a measurement's length.
+        wait = self.durations.terminal
+        precession = np.array([qubit.precession_error(wait) / wait if wait else 0.0 for qubit in device.qubits])
+        self.costs = Costs(
+            mid_circuit=_cost(mid_circuit),
+            terminal=_cost(terminal),
+            pulses=_cost(pulse),
+            idle=_DECAY_WEIGHT * (relaxation / 4 + dephasing / 2 + precession),  # the rate of X, Y and Z together
+            couplers=_cost(couplers),
+            start=_cost(start),
         )
 
 

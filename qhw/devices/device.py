@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from math import isfinite, prod
+from math import hypot, isfinite, pi, prod, sqrt
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
@@ -47,6 +47,13 @@ class Qubit(NamedTuple):
     readout_errors: tuple[float, float]  # the chance that `measure` gets a 0 wrong, and a 1
     position: tuple[float, float] | None  # on a map of the chip
     init_error: float = 0.0  # the chance that a shot starts with it in |1>; only live calibrations give it
+    # Only a probe gives these two. An echo undoes both, and the loss of phase that it does not undo is T2.
+    precession_hz: float = 0.0  # a wait of t seconds is rz(2 * pi * precession_hz * t)
+    precession_spread_hz: float = 0.0  # the standard deviation of that frequency from shot to shot
+
+    def precession_error(self, seconds: float) -> float:
+        """The chance that precession acts as a Z in one wait, to second order in the angle and at most 1/2."""
+        return min((pi * hypot(self.precession_hz, self.precession_spread_hz) * seconds) ** 2, 0.5)
 
 
 @dataclass(frozen=True)
@@ -192,11 +199,15 @@ def _combine_gate(gate: Gate, devices: Sequence[Device]) -> Gate:
 def _combine_qubit(days: Sequence[Qubit]) -> Qubit:
     # The error for one value is often 0 in a day's few thousand shots, so those two take the arithmetic mean.
     of_zero, of_one = (fmean(day.readout_errors[value] for day in days) for value in (0, 1))
+    # No published calibration has a precession, so a day without one says nothing about it.
+    probed = next((day for day in days if day.precession_hz or day.precession_spread_hz), days[0])
     return days[0]._replace(
         t1_seconds=_typical(day.t1_seconds for day in days) or None,
         t2_seconds=_typical(day.t2_seconds for day in days) or None,
         readout_errors=(of_zero, of_one),
         init_error=_typical(day.init_error for day in days),
+        precession_hz=probed.precession_hz,
+        precession_spread_hz=probed.precession_spread_hz,
     )
 
 
@@ -227,6 +238,8 @@ def scale_noise(device: Device, factor: float) -> Device:
             t2_seconds=scale_lifetime(qubit.t2_seconds),
             readout_errors=(scale_error(qubit.readout_errors[0]), scale_error(qubit.readout_errors[1])),
             init_error=scale_error(qubit.init_error),
+            precession_hz=qubit.precession_hz * sqrt(factor),  # an error grows as the square of its angle
+            precession_spread_hz=qubit.precession_spread_hz * sqrt(factor),
         )
         for qubit in device.qubits
     )

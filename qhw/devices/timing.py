@@ -72,12 +72,12 @@ def waits_side_by_side(circuits: Sequence[Sequence[Op]], device: Device) -> list
 
 
 def decay_cost(waits: Waits, device: Device) -> float:
-    """The expected number of Pauli errors from waiting, to first order in the time."""
+    """The expected number of Pauli errors from waiting, to the lowest order in the time."""
     cost = 0.0
     for qubit, seconds in (wait for op_waits in waits for wait in op_waits):
         t1 = device.qubits[qubit].t1_seconds or inf
         t2 = min(device.qubits[qubit].t2_seconds or inf, 2 * t1)
-        cost += seconds / (4 * t1) + seconds / (2 * t2)
+        cost += seconds / (4 * t1) + seconds / (2 * t2) + device.qubits[qubit].precession_error(seconds)
     return cost
 
 

@@ -202,7 +202,8 @@ def _device_faults(plan: Plan, calibrations: list[Device]) -> Iterator[str]:
         chances += [chance for qubit in device.qubits for chance in (*qubit.readout_errors, qubit.init_error)]
         seconds = [device.rep_delay_seconds, *(gate.seconds for gate in device.gates)]
         seconds += [time or 0 for qubit in device.qubits for time in (qubit.t1_seconds, qubit.t2_seconds)]
-        if not all(0 <= chance <= 1 for chance in chances) or not all(0 <= each <= _LARGEST for each in seconds):
+        hertz = [each for qubit in device.qubits for each in (abs(qubit.precession_hz), qubit.precession_spread_hz)]
+        if not all(0 <= each <= 1 for each in chances) or not all(0 <= each <= _LARGEST for each in seconds + hertz):
             yield "a calibration has an impossible figure"
         if not all(0 <= qubit < len(device.qubits) for gate in device.gates for qubit in gate.qubits):
             yield "a calibration has a gate on a qubit that it lacks"

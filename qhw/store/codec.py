@@ -69,7 +69,7 @@ def encode_device(device: Device) -> Json:
         "calibrated": device.calibrated,
         "operations": device.operations,
         "rep_delay_seconds": device.rep_delay_seconds,
-        "qubits": [[q.t1_seconds, q.t2_seconds, q.readout_errors, q.position, q.init_error] for q in device.qubits],
+        "qubits": [_encode_qubit(qubit) for qubit in device.qubits],
         "gates": [[gate.name, gate.qubits, gate.error, gate.seconds] for gate in device.gates],
     }
 
@@ -99,10 +99,22 @@ def decode_game(stored: Json) -> Game:
     return Game(stored["rules"], stored["name"], stored["source"], stored["settings"], tuple(stored["moves"]))
 
 
+def _encode_qubit(qubit: Qubit) -> list[object]:
+    precession = qubit.precession_hz, qubit.precession_spread_hz
+    return [qubit.t1_seconds, qubit.t2_seconds, qubit.readout_errors, qubit.position, qubit.init_error, *precession]
+
+
 def _decode_qubit(
-    t1: float | None, t2: float | None, errors: list[float], position: list[float] | None, init_error: float = 0.0
+    t1: float | None,
+    t2: float | None,
+    errors: list[float],
+    position: list[float] | None,
+    init_error: float = 0.0,
+    precession_hz: float = 0.0,
+    spread_hz: float = 0.0,
 ) -> Qubit:
-    return Qubit(t1, t2, (errors[0], errors[1]), (position[0], position[1]) if position else None, init_error)
+    place = (position[0], position[1]) if position else None
+    return Qubit(t1, t2, (errors[0], errors[1]), place, init_error, precession_hz, spread_hz)
 
 
 def _encode_arm(arm: Arm) -> Json:

@@ -57,7 +57,9 @@ PLAN = Plan(
         calibrated="2030-01-01",
         operations=("cz", "measure"),
         rep_delay_seconds=1e-4,
-        qubits=(Qubit(1e-4, 2e-4, (0.01, 0.02), (1, 2), init_error=0.03),),
+        qubits=(
+            Qubit(1e-4, 2e-4, (0.01, 0.02), (1, 2), init_error=0.03, precession_hz=-5e3, precession_spread_hz=2e3),
+        ),
         gates=(Gate("cz", (0, 1), 0.004, 5e-8),),
     ),
     instance={"crn": "an id"},
