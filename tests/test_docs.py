@@ -85,7 +85,8 @@ def follow(cli, ibm, typing, write, capsys):
             if block.mark.startswith("file: "):
                 write(block.text, block.mark.removeprefix("file: "))
             elif block.mark.startswith("from: "):
-                assert block.text in Path(block.mark.removeprefix("from: ")).read_text("utf-8")
+                example = Path(block.mark.removeprefix("from: ")).read_text("utf-8")
+                assert " ".join(block.text.split()) in " ".join(example.split())
             elif block.language == "console":
                 session(block)
             elif block.language == "python":

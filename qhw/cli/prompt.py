@@ -100,7 +100,7 @@ def _undo(live: LiveGame) -> bool:
         live.undo()
     show(f"Undone: {'; '.join(before.moves[len(earlier.game.moves) :])}")
     if _screen_view(live).undone != before.undone:
-        show("You had seen how that turned out, so the game's file records the undo.", style="yellow")
+        show("That move was left to chance or showed a secret, so the game's file records the undo.", style="yellow")
     return True
 
 

@@ -23,6 +23,7 @@ def _eighty_columns(monkeypatch):
 def test_each_command_has_one_line_under_its_task(cli):
     found = sections(cli("--help").out)
     assert "--install-completion" in found.pop("Options")
+    assert "--plugin" in found.pop("Advanced options")
     assert "  collect " in found["Work with IBM's devices"]
     assert [line.split()[0] for lines in found.values() for line in lines.splitlines()] == list(COMMANDS)
 

@@ -36,8 +36,8 @@ def test_the_installed_example_goes_through_every_command(five_coins, cli, typin
     assert 0 < noisy.impossible < 120
     assert "heads" in cli("compare", "latest").out
     assert "coin 3" in qhw.report("latest", out="r.html").read_text()
-    (state,) = cli("certify", LINKED, "--shots", 200, "--json").json["games"][0]["states"]
-    assert state["squares"] == ["2", "3", "4"]
+    states = cli("certify", LINKED, "--shots", 200, "--json").json["games"][0]["states"]
+    assert [state["squares"] for state in states] == [[2, 3, 4], [5]]
 
     cli("generate", "--rules", "five-coins", "--games", 8, "--entangled", 3, "--moves", "4-9", "--out", "g.yaml")
     assert len(qhw.run("g.yaml", shots=10).games) == 8

@@ -96,7 +96,7 @@ def board_key_drawing(pictures: Sequence[Picture], rules: Rules) -> Drawing | No
             entries.append(KeyEntry("box", fill, f"{own[0].text}: a {rules.qubit_noun} of {name}", MUTED))
         if any(cell.marked for cell in own):
             entries.append(KeyEntry("box", winning, f"in a line of {name}"))
-    if Cell(".") in cells and not pictures[0].chequered:
+    if any(cell.text == "." for cell in cells) and not pictures[0].chequered:
         entries.append(_UNMEASURED)
     key.append_key(entries)
     return key if entries else None
