@@ -75,6 +75,25 @@ export function button(label, action, attributes = {}) {
 }
 
 /**
+ * Ask before something that costs, or that cannot be undone.
+ * @param {string} question
+ * @param {string} yes the label of the button that agrees
+ * @returns {Promise<boolean>}
+ */
+export function ask(question, yes) {
+  const answers = [button("Cancel", () => dialog.close()), button(yes, () => dialog.close(yes), { class: "primary" })];
+  const dialog = html("dialog", { "aria-label": question }, html("p", {}, question), html("div", { class: "row" }, ...answers));
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === yes);
+    }),
+  );
+}
+
+/**
  * @param {string} title
  * @param {Child[]} children
  */

@@ -4,12 +4,14 @@ import { html, redraw, sentence } from "./dom.js";
 import { showHome } from "./home.js";
 import { showHost } from "./host.js";
 import { showTable } from "./table.js";
+import { drawThemeButton } from "./theme.js";
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const [, section, id] = location.pathname.split("/");
 
 // Another seat's link to the same table differs only in its fragment, which would not load the page again.
 addEventListener("hashchange", () => location.reload());
+document.querySelector(".masthead")?.append(drawThemeButton());
 
 try {
   if (section === "t") await showTable(main, id);
