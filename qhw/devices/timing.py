@@ -1,6 +1,6 @@
 """When each op of a device circuit runs, and so how long its qubits wait.
 
-A device runs `if` blocks one after another, even on different qubits, and the whole chip waits for each.
+Adjacent `if` blocks are one stage. The whole chip waits for it, and its blocks overlap where their qubits differ.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from qhw.devices.device import Device
 from qhw.program.ops import Op, bit_count
 
 FEED_FORWARD_SECONDS = 600e-9
-"""What an `if` block costs beyond its gates. This is assumed, for no calibration states it."""
+"""What a stage costs beyond its gates. No calibration states it, and schedules from IBM show 0.5 to 0.8 µs."""
 
 Waits = Sequence[Sequence[tuple[int, float]]]
 """For each op: those of its qubits that then wait for their next op, and for how many seconds."""
@@ -28,10 +28,10 @@ class Schedule(NamedTuple):
 def schedule(ops: Sequence[Op], device: Device) -> Schedule:
     """Run every op as late as it can be. Times count back from the circuit's end."""
     next_use: dict[int, float] = {}
-    barrier = 0.0  # no earlier op may run past the start of an `if` block
+    barrier = 0.0  # no earlier op may run past the start of a stage
     waits = []
-    for condition, block in groupby(reversed(ops), key=lambda op: op.when):
-        if condition:
+    for is_stage, block in groupby(reversed(ops), key=lambda op: bool(op.when)):
+        if is_stage:
             barrier = max([barrier, *next_use.values()])
         for op in block:
             end = barrier
@@ -45,7 +45,7 @@ def schedule(ops: Sequence[Op], device: Device) -> Schedule:
                     op_waits.append((qubit, end - next_use[qubit]))
                 next_use[qubit] = start
             waits.append(op_waits)
-        if condition:
+        if is_stage:
             barrier = max(next_use.values()) + FEED_FORWARD_SECONDS
     return Schedule(max([barrier, *next_use.values()]), waits[::-1])
 

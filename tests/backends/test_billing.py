@@ -53,7 +53,7 @@ def test_each_job_is_billed_in_whole_seconds():
     assert estimate.refusal.endswith("92")
 
 
-def test_if_blocks_are_billed_one_after_another(cli, ibm, write):
+def test_adjacent_if_blocks_are_billed_as_one_stage(cli, ibm, write):
     moves = ["teleport 1 2", "teleport 2 3", "teleport 3 4", "teleport 4 5"]
     games = write([{"rules": "qic-qac-qoe", "finish": False, "moves": moves}] * 12)
     flags = *KINGSTON[:2], "--feed-forward", "--pack", 12
@@ -61,7 +61,7 @@ def test_if_blocks_are_billed_one_after_another(cli, ibm, write):
     cli("run", games, *flags, "--yes", "--shots", 10)
     (job,) = ibm.jobs.values()
     assert [circuit.count_ops()["if_else"] for circuit in ibm.circuits(job)] == [72]
-    assert job["_execution_seconds"] / 10 > 260e-6 + 72 * 600e-9
+    assert 260e-6 + 3 * 600e-9 < job["_execution_seconds"] / 10 < 260e-6 + 72 * 600e-9
     assert estimate["qpu_seconds"] == pytest.approx(1.7 + 15_000 * job["_execution_seconds"], abs=1.5)
 
 

@@ -28,12 +28,12 @@ def corrected(a, b):
     return [Op("h", (b,)), Op("measure", (a,), bit=0), Op("x", (b,), when=((0, 1),)), Op("measure", (b,), bit=1)]
 
 
-def test_blocks_add_up_while_measurements_overlap():
+def test_adjacent_blocks_overlap_as_measurements_do():
     circuits = [corrected(2 * n, 2 * n + 1) for n in range(4)]
     block = FEED_FORWARD_SECONDS + 1e-7
-    assert schedule(merge(circuits), device()).seconds == pytest.approx(2e-6 + 4 * block + 2e-6)
+    assert schedule(merge(circuits), device()).seconds == pytest.approx(2e-6 + block + 2e-6)
     for waits in waits_side_by_side(circuits, device()):
-        assert sum(seconds for op_waits in waits for _, seconds in op_waits) == pytest.approx(4 * block - 1e-7)
+        assert sum(seconds for op_waits in waits for _, seconds in op_waits) == pytest.approx(block - 1e-7)
 
 
 def test_merging_keeps_each_circuits_order_and_bits():
@@ -42,18 +42,20 @@ def test_merging_keeps_each_circuits_order_and_bits():
     assert [(op.bit, op.when) for op in merged if op.qubits[0] > 2] == [(None, ()), (3, ()), (None, ((3, 1),)), (4, ())]
 
 
-def test_a_neighbours_blocks_show_as_noise_and_pack_auto_counts_them():
-    def impossible(**settings):
-        games = qhw.run([TELEPORTS] * 12, backend="fake_kingston", feed_forward=True, seed=1, **settings).games
-        return sum(game.impossible for game in games) / sum(game.shots for game in games)
+def test_a_game_waits_for_its_neighbours_measurements_between_stages():
+    late_gate = [*corrected(0, 1)[:-1], Op("x", (1,), when=((0, 0),))]
+    late_gate.insert(3, Op("h", (1,)))
+    measures_again = [*corrected(2, 3), Op("x", (2,), when=((1, 1),))]
+    waits, _ = waits_side_by_side([late_gate, measures_again], device())
+    assert schedule(late_gate, device()).waits[2] == []
+    assert waits[2] == [(1, pytest.approx(2e-6))]
 
+
+def test_alike_games_wait_no_longer_for_sharing_a_circuit():
     def estimate(**settings):
         return qhw.estimate([TELEPORTS] * 12, backend="fake_kingston", **settings)
 
-    waiting_alone = impossible(pack=1) - impossible(pack=1, idle_noise=False)
-    assert impossible(pack=12) - impossible(pack=12, idle_noise=False) > 3 * waiting_alone > 0
-    assert estimate(feed_forward=True, pack=12).expected_error > estimate(pack=12).expected_error + 0.1
-    assert estimate(feed_forward=True).circuits > estimate().circuits
+    assert estimate(feed_forward=True, pack=12).expected_error < estimate(pack=12).expected_error + 0.02
 
 
 @pytest.mark.parametrize("engine", ["stim", "aer"])

@@ -14,8 +14,10 @@ from ibm_quantum_schemas.common import CompressedTensorModel
 from ibm_quantum_schemas.executor.version_2_0 import ParamsModel, QuantumProgramResultModel
 
 from tests.standin.clock import SkippingClock
-from tests.standin.device import check, length, read_qubits, sample, snapshot
+from tests.standin.device import check, read_qubits, snapshot
 from tests.standin.http import Handler, error
+from tests.standin.sampling import sample
+from tests.standin.timing import STAGE_SECONDS, schedule
 
 TOKEN = "made-up-api-key"
 CRN = "crn:v1:bluemix:public:quantum-computing:us-east:a/made-up-account:made-up-instance::"
@@ -49,8 +51,14 @@ class StandIn(ThreadingHTTPServer):
         self.batch_seconds, self.seconds_between_jobs = 600, 0  # a batch's life, and others' use of the device
         self.calibration_changes = lambda properties: properties
         self.earlier_calibrations = []  # for the next requests with a date: such a change, or None to fail
-        self.readout_error = 0.0  # flips returned bits. No calibration tells of this, or of the next two
+        self.readout_error = 0.0  # flips returned bits. No calibration tells of this, or of the faults below
         self.decay_error = 0.0  # turns returned 1s into 0s
+        self.misreads = {}  # qubit -> the chances that it reads a 0 wrong, and a 1; it does not reach conditionals
+        self.detunings = {}  # qubit -> the hertz at which it precesses while it waits
+        self.ignored = set()  # instructions that silently do nothing, such as "reset" or "if_else"
+        self.refused = set()  # instructions that the device lists, and then fails a job for
+        self.reversed_bits = False  # return each register back to front
+        self.stage_seconds = STAGE_SECONDS  # what a stage of `if` blocks costs beyond its gates
         self.dephased = False  # every two-qubit gate loses all coherence, so nothing is ever entangled
         self.tamper = lambda bits, qubits: bits  # changes returned bits; it does not reach conditionals
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.005}, daemon=True).start()
@@ -95,19 +103,27 @@ class StandIn(ThreadingHTTPServer):
             raise ValueError("more than 10 million executions")
         if sum(circuit.count_ops().get("if_else", 0) for circuit in circuits) > 2400:
             raise ValueError("too many broadcasts")
-        data = []
+        conf, rest = snapshot(job["backend"], "conf"), job["params"]["options"].get("rep_delay")
+        rest = conf["default_rep_delay"] * 1e-6 if rest is None else rest
+        if not conf["rep_delay_range"][0] <= round(rest * 1e6, 6) <= conf["rep_delay_range"][1]:
+            raise ValueError("rep_delay is out of the device's range")
+        data, seconds = [], 0.0
         for circuit in circuits:
             check(circuit, job["backend"])
-            bits = sample(circuit, shots, self.rng, dephased=self.dephased)
+            if names := self.refused & circuit.count_ops().keys():
+                raise ValueError(f"the instruction {min(names)} is not supported")
+            starts, length = schedule(circuit, self.stage_seconds)
+            bits = sample(circuit, starts, shots, self)
             if self.decay_error or self.readout_error:
                 bits &= self.rng.random(bits.shape) >= self.decay_error
                 bits ^= self.rng.random(bits.shape) < self.readout_error
             bits = self.tamper(bits, read_qubits(circuit))
-            registers = {r.name: bits[:, [circuit.find_bit(bit).index for bit in r]] for r in circuit.cregs}
+            order = reversed if self.reversed_bits else iter
+            registers = {r.name: bits[:, [circuit.find_bit(bit).index for bit in order(r)]] for r in circuit.cregs}
             results = {name: CompressedTensorModel.from_numpy(array) for name, array in registers.items()}
             data.append({"results": results, "metadata": {}})
-        delay = snapshot(job["backend"], "conf")["default_rep_delay"] * 1e-6 + 10e-6
-        job["_execution_seconds"] = shots * sum(delay + length(circuit) for circuit in circuits)
+            seconds += shots * (rest + 10e-6 + length)
+        job["_execution_seconds"] = seconds
         needed = math.ceil((2.7 if job["backend"] == "ibm_phoenix" else 1.7) + job["_execution_seconds"])
         job["_seconds"] = min(needed, job.get("cost") or needed)
         self.seconds_used += job["_seconds"]
