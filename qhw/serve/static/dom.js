@@ -81,8 +81,9 @@ export function button(label, action, attributes = {}) {
  * @returns {Promise<boolean>}
  */
 export function ask(question, yes) {
+  const dialog = html("dialog", { "aria-label": question }, html("p", {}, question));
   const answers = [button("Cancel", () => dialog.close()), button(yes, () => dialog.close(yes), { class: "primary" })];
-  const dialog = html("dialog", { "aria-label": question }, html("p", {}, question), html("div", { class: "row" }, ...answers));
+  dialog.append(html("div", { class: "row" }, ...answers));
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) =>
