@@ -49,6 +49,23 @@ def random_clifford(rng, *, qubits, length=20, conditional=()):
     return ops + [Op("measure", (qubit,), CLOSING, bit=bits + qubit) for qubit in range(qubits)]
 
 
+def random_any(rng, *, qubits, length=16):
+    """As `random_clifford`, from all of Qiskit's standard gates. Any of them, or a reset, may have a condition."""
+    gates = [name for name, gate in _STANDARD.items() if 0 < gate.num_qubits <= qubits and hasattr(gate, "to_matrix")]
+    ops, bits = [Op("ry", (0,), angles=(1.0,)), Op("h", (1,))], 0
+    for move in range(1, length + 1):
+        gate, when = rng.choice([*rng.sample(gates, 5), "h", "measure", "measure", "reset"]), ()
+        if bits and gate != "measure" and rng.random() < 0.3:
+            when = tuple((bit, rng.choice([0, 1, 1])) for bit in rng.sample(range(bits), rng.randint(1, bits)))
+        on = tuple(rng.sample(range(qubits), _STANDARD[gate].num_qubits))
+        if gate == "measure" and bits < 3:
+            ops.append(Op(gate, on, move, bit=bits))
+            bits += 1
+        elif gate not in ("measure", "delay"):
+            ops.append(Op(gate, on, move, angles=tuple(rng.uniform(-3, 3) for _ in _STANDARD[gate].params), when=when))
+    return ops + [Op("measure", (qubit,), CLOSING, bit=bits + qubit) for qubit in range(qubits)]
+
+
 def outcome_chances(ops):
     """The chance of each string of bits, by following every branch of the state vector."""
     axis = {qubit: index for index, qubit in enumerate({qubit for op in ops for qubit in op.qubits})}

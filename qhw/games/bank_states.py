@@ -13,7 +13,8 @@ from qhw.program.clifford import support_of
 from qhw.program.ops import CLOSING, Op
 from qhw.program.parts import Measurement, Part
 from qhw.program.preparation import prepare_dense
-from qhw.program.support import Support, TableSupport
+from qhw.program.support import Support
+from qhw.program.tables import ListedSupport
 
 StateName = NewType("StateName", str)
 """Such as "stabilizers XX ZZ, measure 2" or "weights 3/4 1/4". The store keeps these names."""
@@ -79,7 +80,7 @@ def circuit_for(state: StateName) -> Part:
         qubits = max((len(terms) - 1).bit_length(), 1)
         table = dict(enumerate(map(Fraction, terms)))
         ops = [*prepare_dense(table, width=qubits), *_measure(qubits)]
-        support = TableSupport(qubits, tuple(table), tuple(table.values()))
+        support = ListedSupport(qubits, tuple(table), tuple(table.values()))
     else:
         qubits = len(terms)
         ops = [*_prepare(terms), *_measure(int(count))]

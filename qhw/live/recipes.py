@@ -17,7 +17,7 @@ from qhw.program.clifford import is_feedback, pauli_of
 from qhw.program.ops import Op, connected_groups, used_qubits
 from qhw.program.parts import Game, Part
 from qhw.program.stabilizers import find_groups
-from qhw.program.support import TableSupport
+from qhw.program.tables import ListedSupport
 
 
 class Recipe(NamedTuple):
@@ -43,7 +43,7 @@ def find_recipe(game: Game) -> Recipe | None:
     decoys = rules_named(game.rules).bank_decoys()
     if others or decoys is None:
         return None
-    if isinstance(part.support, TableSupport):
+    if isinstance(part.support, ListedSupport):
         return _recipe_by_weights(game, part, part.support)
     return None if any(map(_branches, part.ops)) else _recipe_by_groups(game, part, tuple(decoys))
 
@@ -53,7 +53,7 @@ def _branches(op: Op) -> bool:
     return bool(op.when) and not is_feedback(op)
 
 
-def _recipe_by_weights(game: Game, part: Part, table: TableSupport) -> Recipe:
+def _recipe_by_weights(game: Game, part: Part, table: ListedSupport) -> Recipe:
     """A circuit that only loads computed weights has for its state the weights of the ways that the move can fall."""
     chances = dict(zip(table.rows, table.chances, strict=True))
     likeliest_first = sorted(chances, key=lambda key: -chances[key])

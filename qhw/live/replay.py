@@ -12,7 +12,7 @@ from qhw.games.rules import as_input_error
 from qhw.live.view import GameView
 from qhw.program.bits import from_words
 from qhw.program.parts import Game, Part
-from qhw.program.support import TableSupport
+from qhw.program.tables import ListedSupport
 
 DRAWN = "The file leaves outcomes open. This is one way that they can fall, simulated without noise."
 _MOST_DRAWS = 1_000
@@ -67,7 +67,7 @@ def draw_open_outcomes(game: Game, rng: Random) -> Game | None:
 
 
 def _draw_shot(part: Part, rng: Random) -> int:
-    if isinstance(part.support, TableSupport):
+    if isinstance(part.support, ListedSupport):
         return rng.choices(part.support.rows, [float(chance) for chance in part.support.chances])[0]
     space = part.on_record  # all the outcomes of a Clifford circuit are equally likely
     shot = space.offset

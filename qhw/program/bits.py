@@ -79,14 +79,17 @@ def chunk_sizes(shots: int) -> list[int]:
     return [min(CHUNK_SHOTS, shots - start) for start in range(0, shots, CHUNK_SHOTS)]
 
 
-def row_keys(bits: Bits) -> np.ndarray[tuple[int], np.dtype[np.void]]:
-    """One sortable value for each shot, however wide."""
-    packed = np.ascontiguousarray(np.packbits(bits, axis=1))
-    return packed.view(np.dtype((np.void, packed.shape[1]))).ravel()
+def row_keys(bits: Bits) -> NDArray[np.generic]:
+    """One value for each shot, however wide. They sort as the rows do, read from column 0."""
+    packed = np.packbits(bits, axis=1)
+    if packed.shape[1] > 8:
+        return np.ascontiguousarray(packed).view(np.dtype((np.void, packed.shape[1]))).ravel()
+    padded = np.zeros((len(bits), 8), dtype=np.uint8)  # integers sort several times as fast as bytes
+    padded[:, : packed.shape[1]] = packed
+    return padded.view(">u8").ravel().astype(np.uint64)
 
 
 def distinct_words(bits: Bits) -> tuple[list[int], NDArray[np.intp], list[int]]:
     """Return the distinct shots, the index of each shot among them, and how often each occurred."""
-    keys = row_keys(bits) if bits.shape[1] else np.zeros(len(bits))
-    _, first, index, repeats = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    _, first, index, repeats = np.unique(row_keys(bits), return_index=True, return_inverse=True, return_counts=True)
     return to_words(bits[first]), index, repeats.tolist()

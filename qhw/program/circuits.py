@@ -9,10 +9,8 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import Clbit, Gate, Instruction
 from qiskit.circuit.classical import expr
 from qiskit.circuit.library import get_standard_gate_name_mapping
-from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import Clifford
 
-from qhw.program.gates import GAME_GATES, NOT_CLIFFORD, BadOp, type_of
+from qhw.program.gates import GAME_GATES, BadOp, type_of
 from qhw.program.ops import CLOSING, SETUP, Fixed, Op, bit_count
 
 REGISTER = "c"
@@ -95,8 +93,6 @@ def record_ops(add_gates: Callable[[QuantumCircuit], object], *, qubits: int) ->
                     raise BadOp(op, "must test one bit that the same move has measured, as in if_test((0, 1))")
                 for body, value in zip(item.operation.blocks, (int(test[1]), 1 - int(test[1])), strict=False):
                     unroll(body, op.qubits, own, ((bit_in[test[0]], value),))
-            elif op.gate in ("u", "p", "rx", "rz", "t", "tdg"):
-                ops.extend(op._replace(gate=gate) for gate in _as_clifford_gates(op, item.operation))
             elif getattr(item.operation, "definition", None) is not None:
                 try:
                     unroll(item.operation.definition, op.qubits, own, when)
@@ -107,10 +103,3 @@ def record_ops(add_gates: Callable[[QuantumCircuit], object], *, qubits: int) ->
 
     unroll(circuit, range(qubits), circuit.clbits, ())
     return ops
-
-
-def _as_clifford_gates(op: Op, gate: Gate) -> list[str]:
-    try:
-        return [item.name for item in Clifford(gate).to_circuit().data]
-    except QiskitError:
-        raise BadOp(op, NOT_CLIFFORD) from None

@@ -1,17 +1,18 @@
-"""Ops in Stim's language, and the exact support of a Clifford circuit."""
+"""Ops in Stim's language, and the exact support of a circuit: from Stim, wherever it is Clifford."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import stim
 
+from qhw import limits
 from qhw.program.affine import Affine
 from qhw.program.bits import mask_of
 from qhw.program.gates import GATES, BadOp, check_ops, is_clifford, matrix
-from qhw.program.ops import Fixed, Op
-from qhw.program.support import AffineSupport, Case
-
-_ECR = "S {0}\nSQRT_X {1}\nCX {0} {1}\nX {0}"  # Stim has no such gate
+from qhw.program.ops import Fixed, Op, bit_count, light_cones, widest_group
+from qhw.program.state_vectors import TooLarge
+from qhw.program.support import AffineSupport, Case, Support
+from qhw.program.tables import CircuitSupport
 
 # Stim sets up its link to NumPy on first use, and two threads that do so at once deadlock. An import runs in one.
 stim.Circuit("M 0").reference_sample()
@@ -22,9 +23,11 @@ def _template(gate: str, angles: tuple[float, ...]) -> str | None:
     """The gate as Stim text with a field for each qubit, or None if it is not Clifford."""
     if gate not in GATES or not is_clifford([Op(gate, (), angles=angles)]):
         return None
-    if gate == "ecr":
-        return _ECR
-    name = GATES[gate].stim
+    name, as_cnots = GATES[gate].stim, GATES[gate].as_cnots
+    if name is None and as_cnots:
+        fields = [f"{{{operand}}}" for operand in range(GATES[gate].qubits)]
+        steps = ((_template(step.gate, step.angles) or "", step.qubits) for step in as_cnots(*angles))
+        return "\n".join(template.format(*(fields[qubit] for qubit in qubits)) for template, qubits in steps)
     if name is None:
         tableau = stim.Tableau.from_unitary_matrix(matrix(gate, angles), endian="big")
         names = (name for name, data in stim.gate_data().items() if data.is_unitary and not data.takes_pauli_targets)
@@ -80,8 +83,27 @@ def _outcome_space(ops: tuple[Op, ...], known: Fixed) -> Affine:
     return Affine.satisfying(len(order), point, checks)
 
 
-def support_of(ops: Sequence[Op]) -> AffineSupport:
-    """The outcomes that a Clifford circuit can give. Its bits must be numbered from 0 with no gap, in any order.
+def support_of(ops: Sequence[Op]) -> Support:
+    """The outcomes that any circuit can give. Its bits must be numbered from 0 with no gap, in any order.
+
+    Raises BadOp for a malformed op, and TooLarge for a circuit that is not Clifford and passes a limit.
+    """
+    try:
+        if is_clifford(ops):
+            return affine_support(ops)
+    except (TypeError, ValueError):  # an op is malformed, as the next line will say
+        pass
+    check_ops(ops, on_device=True)
+    if (qubits := widest_group(light_cones(ops))) > limits.STATE_VECTOR_QUBITS:
+        raise TooLarge(f"it entangles {qubits} qubits, and the limit is {limits.STATE_VECTOR_QUBITS}")
+    branching = sorted({bit for op in ops if op.when and not is_feedback(op) for bit, _ in op.when})
+    support = CircuitSupport(tuple(ops), tuple(range(bit_count(ops))), tuple(branching))
+    _ = support.tables  # so that a limit is met now
+    return support
+
+
+def affine_support(ops: Sequence[Op]) -> AffineSupport:
+    """The outcomes that a Clifford circuit can give.
 
     Stim follows conditional Pauli gates by itself. Any other condition splits the support into cases, one for each
     way that its bits can fall. Raises BadOp for an op that is not Clifford.

@@ -11,12 +11,12 @@ from qhw.program.clifford import support_of
 from qhw.program.gates import GATES, matrix
 from qhw.program.ops import Op
 from qhw.program.parts import Part
-from qhw.program.support import TableSupport
+from qhw.program.tables import ListedSupport
 
 
 def needs_coherence(part: Part) -> bool:
     """Whether such a classical device would give the part's measurements another distribution."""
-    if isinstance(part.support, TableSupport):
+    if isinstance(part.support, ListedSupport):
         return _differs_from_table(part.ops, part.support)
     # On a classical device a gate such as the Hadamard forgets the qubit's value, and tosses a coin.
     coins: list[Op] = []
@@ -37,7 +37,7 @@ def _tosses_a_coin(gate: str, angles: tuple[float, ...]) -> bool:
     return GATES[gate].matrix is not None and abs(matrix(gate, angles)[:, 0]).max() < 0.9
 
 
-def _differs_from_table(ops: Sequence[Op], support: TableSupport) -> bool:
+def _differs_from_table(ops: Sequence[Op], support: ListedSupport) -> bool:
     """Follow the classical device's chances gate by gate. Such a circuit measures every qubit, and only at its end."""
     chances = {0: 1.0}
     for op in ops:

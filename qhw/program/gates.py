@@ -1,16 +1,22 @@
-"""What each gate is, without the second that importing Qiskit takes. A gate that is not in `GATES` is refused."""
+"""What each gate is. A gate that is not in `GATES` is refused.
+
+Importing Qiskit takes a second, so the common gates are written out here. The others are taken from it when first used.
+"""
 
 import cmath
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from math import cos, inf, isfinite, pi, sin
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qhw._util.text import counted, one_of, quoted
+from qhw._util.text import counted, quoted
 from qhw.program.ops import Op
+
+if TYPE_CHECKING:
+    from qiskit.circuit import Gate
 
 Matrix = NDArray[np.complex128]
 
@@ -19,12 +25,12 @@ class GateType(NamedTuple):
     """A gate, a measurement or a reset."""
 
     symbol: str  # in a drawing, on its last qubit
-    stim: str | None  # a rotation has no name in Stim, though it is Clifford where its angles are quarter turns
+    stim: str | None  # a gate without a name in Stim may still be Clifford, as a rotation by a quarter turn is
     matrix: Callable[..., Matrix] | None = None  # from its angles; up to a phase, with the first qubit as the high bit
     qubits: int = 1
     angles: int = 0
     controls: int = 0  # how many of its first qubits are controls
-    as_cnots: tuple[tuple[str, tuple[int, ...]], ...] = ()  # `cx` and one-qubit gates that make it, on its operands
+    as_cnots: Callable[..., Iterable[Op]] | None = None  # from its angles: `cx` and one-qubit gates that make it
     measures: bool = False
     device_only: bool = False  # the compiler writes it, and a game may not
 
@@ -41,12 +47,40 @@ def _fixed(rows: object) -> Callable[[], Matrix]:
 def _controlled(symbol: str, rows: list[list[complex]], before: str = "", after: str = "") -> GateType:
     """A controlled Pauli gate. It is a CNOT whose target is turned by the gates `before` and `after`."""
     unitary = np.kron(np.diag([1, 0]), np.eye(2)) + np.kron(np.diag([0, 1]), rows)
-    steps = ((before, (1,)), ("cx", (0, 1)), (after, (1,))) if before else ()
-    return GateType(symbol, f"C{symbol}", _fixed(unitary), qubits=2, controls=1, as_cnots=steps)
+    steps = (Op(before, (1,)), Op("cx", (0, 1)), Op(after, (1,))) if before else (Op("cx", (0, 1)),)
+    return GateType(symbol, f"C{symbol}", _fixed(unitary), qubits=2, controls=1, as_cnots=lambda: steps)
+
+
+def _from_qiskit(name: str, symbol: str, *, qubits: int = 2, angles: int = 0, controls: int = 0) -> GateType:
+    def gate(*values: float) -> "Gate":
+        from qiskit.circuit.library import get_standard_gate_name_mapping
+
+        return get_standard_gate_name_mapping()[name].base_class(*values)
+
+    def unitary(*values: float) -> Matrix:
+        from qiskit.quantum_info import Operator
+
+        return np.array(Operator(gate(*values)).reverse_qargs().data)
+
+    @lru_cache(maxsize=256)
+    def as_cnots(*values: float) -> list[Op]:
+        body = gate(*values).definition
+        steps = (
+            Op(
+                item.name,
+                tuple(body.find_bit(each).index for each in item.qubits),
+                angles=tuple(map(float, item.params)),
+            )
+            for item in body.data
+        )
+        return [op for step in steps for op in to_cnots(step)]
+
+    return GateType(symbol, None, unitary, qubits, angles, controls, as_cnots)
 
 
 _ECR = np.array([[0, 0, 1, 1j], [0, 0, 1j, 1], [1, -1j, 0, 0], [-1j, 1, 0, 0]]) / np.sqrt(2)
-_THREE_CNOTS = ("cx", (0, 1)), ("cx", (1, 0)), ("cx", (0, 1))
+_ECR_STEPS = Op("s", (0,)), Op("sx", (1,)), Op("cx", (0, 1)), Op("x", (0,))
+_SWAP_STEPS = Op("cx", (0, 1)), Op("cx", (1, 0)), Op("cx", (0, 1))
 
 GATES = {
     "id": GateType("I", "I", partial(_u, 0, 0, 0)),
@@ -58,18 +92,49 @@ GATES = {
     "sdg": GateType("S†", "S_DAG", partial(_u, 0, 0, -pi / 2)),
     "sx": GateType("√X", "SQRT_X", partial(_u, pi / 2, -pi / 2, pi / 2)),
     "sxdg": GateType("√X†", "SQRT_X_DAG", partial(_u, pi / 2, pi / 2, -pi / 2)),
+    "t": GateType("T", None, partial(_u, 0, 0, pi / 4)),
+    "tdg": GateType("T†", None, partial(_u, 0, 0, -pi / 4)),
+    "rx": GateType("Rx", None, partial(_u, phi=-pi / 2, lam=pi / 2), angles=1),
     "ry": GateType("Ry", None, partial(_u, phi=0, lam=0), angles=1),
+    "rz": GateType("Rz", None, partial(_u, 0, 0), angles=1),
+    "p": GateType("P", None, partial(_u, 0, 0), angles=1),
+    "r": GateType("R", None, lambda theta, phi: _u(theta, phi - pi / 2, pi / 2 - phi), angles=2),
+    "u": GateType("U", None, _u, angles=3),
+    "u1": GateType("U1", None, partial(_u, 0, 0), angles=1),
+    "u2": GateType("U2", None, partial(_u, pi / 2), angles=2),
+    "u3": GateType("U3", None, _u, angles=3),
     "cx": _controlled("X", [[0, 1], [1, 0]]),
     "cy": _controlled("Y", [[0, -1j], [1j, 0]], "sdg", "s"),
     "cz": _controlled("Z", [[1, 0], [0, -1]], "h", "h"),
-    "swap": GateType("SWAP", "SWAP", _fixed(np.eye(4)[[0, 2, 1, 3]]), qubits=2, as_cnots=_THREE_CNOTS),
+    "swap": GateType("SWAP", "SWAP", _fixed(np.eye(4)[[0, 2, 1, 3]]), qubits=2, as_cnots=lambda: _SWAP_STEPS),
+    "ecr": GateType("ECR", None, _fixed(_ECR), qubits=2, as_cnots=lambda: _ECR_STEPS),
+    "ch": _from_qiskit("ch", "H", controls=1),
+    "cs": _from_qiskit("cs", "S", controls=1),
+    "csdg": _from_qiskit("csdg", "S†", controls=1),
+    "csx": _from_qiskit("csx", "√X", controls=1),
+    "cp": _from_qiskit("cp", "P", angles=1, controls=1),
+    "crx": _from_qiskit("crx", "Rx", angles=1, controls=1),
+    "cry": _from_qiskit("cry", "Ry", angles=1, controls=1),
+    "crz": _from_qiskit("crz", "Rz", angles=1, controls=1),
+    "cu": _from_qiskit("cu", "U", angles=4, controls=1),
+    "cu1": _from_qiskit("cu1", "U1", angles=1, controls=1),
+    "cu3": _from_qiskit("cu3", "U3", angles=3, controls=1),
+    "iswap": _from_qiskit("iswap", "iSw"),
+    "dcx": _from_qiskit("dcx", "DCX"),
+    "rxx": _from_qiskit("rxx", "Rxx", angles=1),
+    "ryy": _from_qiskit("ryy", "Ryy", angles=1),
+    "rzz": _from_qiskit("rzz", "Rzz", angles=1),
+    "rzx": _from_qiskit("rzx", "Rzx", angles=1),
+    "xx_plus_yy": _from_qiskit("xx_plus_yy", "X+Y", angles=2),
+    "xx_minus_yy": _from_qiskit("xx_minus_yy", "X-Y", angles=2),
+    "ccx": _from_qiskit("ccx", "X", qubits=3, controls=2),
+    "ccz": _from_qiskit("ccz", "Z", qubits=3, controls=2),
+    "cswap": _from_qiskit("cswap", "SWAP", qubits=3, controls=1),
+    "rccx": _from_qiskit("rccx", "rX", qubits=3, controls=2),
+    "rcccx": _from_qiskit("rcccx", "rX", qubits=4, controls=3),
+    "c3sx": _from_qiskit("c3sx", "√X", qubits=4, controls=3),
     "reset": GateType("|0>", "R"),
     "measure": GateType("M", "M", measures=True),
-    "rz": GateType("Rz", None, partial(_u, 0, 0), angles=1, device_only=True),
-    "u1": GateType("U1", None, partial(_u, 0, 0), angles=1, device_only=True),
-    "u2": GateType("U2", None, partial(_u, pi / 2), angles=2, device_only=True),
-    "u3": GateType("U3", None, _u, angles=3, device_only=True),
-    "ecr": GateType("ECR", None, _fixed(_ECR), qubits=2, device_only=True),
     "measure_2": GateType("M", "M", measures=True, device_only=True),
 }
 """By Qiskit's names."""
@@ -97,37 +162,49 @@ def type_of(op: Op) -> GateType:
 
 
 def _unknown(op: Op) -> BadOp:
-    return BadOp(op, f"is not one that a game may use; those are {one_of(GAME_GATES, 'and')}")
+    return BadOp(op, "is not one that a game may use; those are Qiskit's standard gates, measure and reset")
 
 
+@lru_cache(maxsize=4096)
 def matrix(gate: str, angles: tuple[float, ...] = ()) -> Matrix:
     """The gate's unitary, up to a phase, with its first qubit as the high bit."""
     unitary = GATES[gate].matrix
     assert unitary, f"{gate} is not unitary"
-    return unitary(*angles)
+    shared = unitary(*angles)
+    shared.flags.writeable = False
+    return shared
 
 
 def is_clifford(ops: Iterable[Op]) -> bool:
     """Whether Stim can run the circuit. Raises BadOp for an unknown gate."""
-    angles: set[float] = set()
-    for op in ops:
-        if op.gate not in GATES:
-            raise _unknown(op)
-        if op.angles:
-            angles.update(op.angles)
-    return all(abs(angle / (pi / 2) - round(angle / (pi / 2))) < 1e-9 for angle in angles)
+    return all(op.gate in _NAMED_IN_STIM or _is_clifford(op.gate, op.angles) for op in ops)
+
+
+_NAMED_IN_STIM = {name for name, gate in GATES.items() if gate.stim}
+_PAULIS = np.array([matrix(name) for name in "xyz"])
+
+
+@lru_cache(maxsize=4096)
+def _is_clifford(name: str, angles: tuple[float, ...]) -> bool:
+    """A gate on several qubits counts only if all its steps do, so that it is still Clifford once it is routed."""
+    gate = type_of(Op(name, ()))
+    if gate.as_cnots:
+        return is_clifford(gate.as_cnots(*angles))
+    if not gate.matrix:
+        return True
+    unitary = matrix(name, angles)
+    rotation = np.einsum("aij,bji->ab", unitary @ _PAULIS @ unitary.conj().T, _PAULIS).real / 2
+    return bool(abs(rotation - rotation.round()).max() < 1e-9)
 
 
 def to_cnots(op: Op) -> Iterator[Op]:
-    """The op as `cx` and ops on one qubit, which is all that the router knows."""
-    gate = type_of(op)
-    if gate.as_cnots:
-        for name, operands in gate.as_cnots:
-            yield op._replace(gate=name, qubits=tuple(op.qubits[operand] for operand in operands))
-    elif gate.qubits == 1 or op.gate == "cx":
+    """The op as `cx` and ops on one qubit, which is all that the router knows. Each keeps the op's condition."""
+    as_cnots = type_of(op).as_cnots
+    if as_cnots is None or op.gate == "cx":
         yield op
-    else:
-        raise BadOp(op, "cannot be routed")
+        return
+    for step in as_cnots(*op.angles):
+        yield op._replace(gate=step.gate, qubits=tuple(op.qubits[each] for each in step.qubits), angles=step.angles)
 
 
 def check_ops(ops: Iterable[Op], *, qubits: float = inf, on_device: bool = False) -> None:

@@ -61,6 +61,25 @@ def widest_group(ops: Sequence[Op]) -> int:
     return max((len(used_qubits(ops[position] for position in group)) for group in groups), default=0)
 
 
+def light_cones(ops: Sequence[Op]) -> list[Op]:
+    """The circuit with each measurement as early as it can be, and without the ops that come before none."""
+    latest: dict[int, int] = {}  # by qubit, the position of its last op so far
+    writer = {op.bit: position for position, op in enumerate(ops) if op.bit is not None}
+    needs = []
+    for position, op in enumerate(ops):
+        needs.append([latest[qubit] for qubit in op.qubits if qubit in latest] + [writer[bit] for bit, _ in op.when])
+        latest.update(dict.fromkeys(op.qubits, position))
+    taken: dict[int, Op] = {}
+    for measurement in writer.values():
+        cone, pending = set(), [measurement]
+        while pending:
+            if (position := pending.pop()) not in taken and position not in cone:
+                cone.add(position)
+                pending += needs[position]
+        taken |= {position: ops[position] for position in sorted(cone)}
+    return list(taken.values())
+
+
 def compact(ops: Sequence[Op]) -> tuple[list[Op], list[int]]:
     """The circuit on qubits and bits counted from 0, and the old number of each new bit."""
     qubits = {old: new for new, old in enumerate(used_qubits(ops))}

@@ -8,15 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
-from qhw.program.affine import Affine, select
-from qhw.program.bits import Bits, from_words, matches, ones, parity, row_keys, word_parity
+from qhw.program.affine import Affine
+from qhw.program.bits import Bits, matches, ones, parity, word_parity
 from qhw.program.ops import Fixed
+from qhw.program.tables import TableSupport
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,6 @@ class AffineSupport:
     """The support of a Clifford circuit. It has one case, unless guards are `if` blocks."""
 
     cases: tuple[Case, ...]
-    kind: Literal["affine"] = "affine"
 
     @cached_property
     def hull(self) -> Affine:
@@ -85,48 +83,6 @@ class AffineSupport:
         return AffineSupport(tuple(Case(case.when, case.space.select(bits)) for case in self.cases))
 
 
-@dataclass(frozen=True)
-class TableSupport:
-    """The support of a circuit that is not Clifford, as a list of outcomes and their chances.
-
-    It has the methods of `AffineSupport`. Such a circuit has the record compiled in, so there is nothing to steer.
-    """
-
-    width: int
-    rows: tuple[int, ...]
-    chances: tuple[Fraction, ...]
-    kind: Literal["table"] = "table"
-
-    @cached_property
-    def hull(self) -> Affine:
-        return Affine.spanning(self.width, self.rows[0], (row ^ self.rows[0] for row in self.rows))
-
-    @cached_property
-    def check_count(self) -> int:
-        """How many bits are, in some shots, determined by the bits before them."""
-        prefixes = [len({row % 2**length for row in self.rows}) for length in range(self.width + 1)]
-        return len([bit for bit in range(self.width) if prefixes[bit + 1] < 2 * prefixes[bit]])
-
-    def possible(self, bits: Bits) -> Bits:
-        if not self.width:
-            return np.ones(len(bits), dtype=np.bool_)
-        return np.isin(row_keys(bits), row_keys(from_words(self.rows, width=self.width)))
-
-    def chance_of_odd(self, mask: int) -> float:
-        return float(sum(c for row, c in zip(self.rows, self.chances, strict=True) if word_parity(row, mask)))
-
-    def free_bits(self, bits: Sequence[int]) -> set[int]:
-        return set()
-
-    def steer(self, bits: Bits, *, targets: Fixed, held: Sequence[int] = ()) -> None:
-        """Leave the shots as they fell."""
-
-    def select(self, bits: Sequence[int]) -> TableSupport:
-        table: dict[int, Fraction] = {}
-        for row, chance in zip(self.rows, self.chances, strict=True):
-            word = select(row, bits)
-            table[word] = table.get(word, Fraction()) + chance
-        return TableSupport(len(bits), tuple(table), tuple(table.values()))
-
+__all__ = ["AffineSupport", "Case", "Support", "TableSupport"]
 
 Support = AffineSupport | TableSupport

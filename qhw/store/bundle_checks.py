@@ -20,7 +20,8 @@ from qhw.program.bits import CHUNK_SHOTS
 from qhw.program.gates import GATES, BadOp, check_ops
 from qhw.program.ops import CLOSING, Op, bit_count
 from qhw.program.parts import Part, Program
-from qhw.program.support import TableSupport
+from qhw.program.support import AffineSupport
+from qhw.program.tables import CircuitSupport, ListedSupport
 from qhw.program.witnesses import Witness
 from qhw.store import codec
 from qhw.store.bundles import PortableRun
@@ -162,10 +163,14 @@ def _part_faults(part: Part, program: Program) -> Iterator[str]:
         yield "correction"
     if not are_values(*part.recorded, *part.branch):
         yield "record of its outcomes"
-    if isinstance(support, TableSupport):
+    if isinstance(support, ListedSupport):
         is_sound = support.width == part.width and 0 < len(support.rows) == len(support.chances)
         is_sound = is_sound and are_masks(*support.rows) and all(0 <= chance <= 1 for chance in support.chances)
+    elif isinstance(support, CircuitSupport):
+        is_sound = support.width == part.width and _is_circuit(support.ops, qubits=len(part.wires), moves=moves)
+        is_sound = is_sound and {*support.bits, *support.branching} <= set(range(bit_count(support.ops)))
     else:
+        assert isinstance(support, AffineSupport)
         is_sound = bool(support.cases) and all(
             are_values(*case.when)
             and are_masks(case.space.offset, *case.space.directions)

@@ -14,7 +14,8 @@ from qhw.planning.plan import Arm, CarriedArm, Job, Plan, Slot
 from qhw.program.affine import Affine
 from qhw.program.ops import Op
 from qhw.program.parts import Game, Measurement, Part, Program
-from qhw.program.support import AffineSupport, Case, Support, TableSupport
+from qhw.program.support import AffineSupport, Case, Support
+from qhw.program.tables import CircuitSupport, ListedSupport
 
 Json = dict[str, Any]
 
@@ -231,9 +232,17 @@ def _decode_part(stored: Json) -> Part:
 
 
 def _encode_support(support: Support) -> Json:
-    if isinstance(support, TableSupport):
+    if isinstance(support, ListedSupport):
         chances = [str(chance) for chance in support.chances]
         return {"kind": "table", "width": support.width, "rows": support.rows, "chances": chances}
+    if isinstance(support, CircuitSupport):
+        return {
+            "kind": "circuit",
+            "ops": _encode_ops(support.ops),
+            "bits": support.bits,
+            "branching": support.branching,
+        }
+    assert isinstance(support, AffineSupport)
     cases = []
     for case in support.cases:
         space = {"width": case.space.width, "offset": case.space.offset, "directions": case.space.directions}
@@ -243,7 +252,9 @@ def _encode_support(support: Support) -> Json:
 
 def _decode_support(stored: Json) -> Support:
     if stored["kind"] == "table":
-        return TableSupport(stored["width"], tuple(stored["rows"]), tuple(map(Fraction, stored["chances"])))
+        return ListedSupport(stored["width"], tuple(stored["rows"]), tuple(map(Fraction, stored["chances"])))
+    if stored["kind"] == "circuit":
+        return CircuitSupport(_decode_ops(stored["ops"]), tuple(stored["bits"]), tuple(stored["branching"]))
     cases = []
     for case in stored["cases"]:
         space = case["space"]

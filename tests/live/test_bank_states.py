@@ -17,7 +17,7 @@ from qhw.live.needs import history_key
 from qhw.live.recipes import _measured_groups, find_recipe
 from qhw.program.clifford import stim_line, support_of
 from qhw.program.parts import Game
-from qhw.program.support import TableSupport
+from qhw.program.tables import ListedSupport
 from tests.random_circuits import outcome_chances, random_clifford
 
 CARDS = ["pair a", "one", "pair a", "minus", "plus", "zero"]
@@ -41,7 +41,7 @@ def moments(start, games):
 
 
 def chances_of(support, space):
-    if isinstance(support, TableSupport):
+    if isinstance(support, ListedSupport):
         return dict(zip(support.rows, support.chances, strict=True))
     words = [space.offset]
     for direction in space.directions:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import stim
 from qiskit import qasm3
+from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import DensityMatrix, Operator, Statevector, partial_trace
 
 from qhw.backends import aer_sampler, sparse_sampler, stim_sampler
@@ -21,27 +22,29 @@ from qhw.games import compile_game, rules_named
 from qhw.games.compiled import Compiled, Options
 from qhw.games.position import Illegal
 from qhw.games.states import name_groups
+from qhw.program.affine import Affine
 from qhw.program.bits import from_words, to_words
 from qhw.program.circuits import instruction, to_qiskit
-from qhw.program.clifford import stim_line, support_of
+from qhw.program.clifford import affine_support, stim_line, support_of
 from qhw.program.coherence import needs_coherence
 from qhw.program.corrections import correct_word, track_pauli_frame
 from qhw.program.gates import GATES, BadOp, check_ops, is_clifford, matrix, to_cnots
 from qhw.program.kets import Observer
 from qhw.program.ops import Op, bit_count, used_qubits
 from qhw.program.parts import Game, Measurement, Part, Program
-from qhw.program.support import TableSupport
+from qhw.program.tables import ListedSupport
 from qhw.program.witnesses import Witness, make_witnesses
 from qhw.report.draw.circuits import circuit_drawing
-from tests.random_circuits import CLIFFORD_GATES, outcome_chances, random_clifford
+from tests.random_circuits import CLIFFORD_GATES, outcome_chances, random_any, random_clifford
 from tests.support import assert_fits
 
 MEASURED = Op("measure", (0,), bit=0)
 ANY_CONDITION = (*CLIFFORD_GATES, "reset")
 UNITARY = [name for name, gate in GATES.items() if gate.matrix]
+NEVER_CLIFFORD = ("t", "tdg", "ch", "cs", "csdg", "csx", "ccx", "ccz", "cswap", "rccx", "rcccx", "c3sx")
 
 
-def op_of(name, angles=(0.3, -1.1, 2.0)):
+def op_of(name, angles=(0.3, -1.1, 2.0, 0.7)):
     return Op(name, tuple(range(GATES[name].qubits)), angles=angles[: GATES[name].angles])
 
 
@@ -58,12 +61,32 @@ def part_of(ops, support=None):
 def test_a_gate_is_what_qiskit_means_by_its_name(name):
     op = op_of(name)
     assert Operator(matrix(name, op.angles)).reverse_qargs().equiv(Operator(instruction(op)))
-    turned = op_of(name, (pi / 2, pi, -pi / 2))
-    in_stim = stim.Circuit(stim_line(turned)).to_tableau().to_unitary_matrix(endian="little")
-    assert Operator(in_stim).equiv(Operator(instruction(turned)), atol=1e-6)
-    assert is_clifford([op]) == (not op.angles)
-    if name != "ecr":
-        assert operator_of(list(to_cnots(op)), 2).equiv(operator_of([op], 2))
+    assert (GATES[name].qubits, GATES[name].angles) == (instruction(op).num_qubits, len(instruction(op).params))
+    assert operator_of(list(to_cnots(op)), 4).equiv(operator_of([op], 4))
+    assert all(len(step.qubits) == 1 or step.gate == "cx" for step in to_cnots(op))
+    turned = op_of(name, (pi, -pi, 2 * pi, pi / 2))
+    assert is_clifford([turned]) == (name not in NEVER_CLIFFORD)
+    assert not (op.angles and is_clifford([op]))
+    if name not in NEVER_CLIFFORD:
+        in_stim = stim.Circuit(stim_line(turned)).to_tableau().to_unitary_matrix(endian="little")
+        assert Operator(in_stim).equiv(Operator(instruction(turned)), atol=1e-6)
+
+
+def test_every_standard_gate_is_in_the_table():
+    assert set(get_standard_gate_name_mapping()) - set(GATES) <= {"delay", "global_phase"}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_support_of_any_circuit_is_that_of_its_state_vectors(seed):
+    ops = random_any(Random(seed), qubits=4)
+    support, expected, width = support_of(ops), outcome_chances(ops), bit_count(ops)
+    every = from_words(range(2**width), width=width)
+    assert np.flatnonzero(support.possible(every)).tolist() == sorted(expected)
+    rows, chances = support.outcomes(most=2**width)
+    assert dict(zip(to_words(rows), chances, strict=True)) == pytest.approx(expected, abs=1e-12)
+    assert support.hull == Affine.spanning(width, min(expected), (word ^ min(expected) for word in expected))
+    odd = sum(chance for word, chance in expected.items() if (word & 0b1011).bit_count() % 2)
+    assert support.chance_of_odd(0b1011) == pytest.approx(odd)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -81,7 +104,8 @@ def test_the_support_and_the_simulators_agree_with_a_state_vector(seed):
 @pytest.mark.parametrize("device", ["fake_kingston", "fake_sherbrooke", "fake_almaden"])
 def test_a_routed_circuit_gives_the_same_outcomes_and_passes_its_check(device):
     rng = Random(device)
-    circuits = [random_clifford(rng, qubits=rng.randint(2, 4), conditional=ANY_CONDITION) for _ in range(15)]
+    circuits = [random_clifford(rng, qubits=rng.randint(2, 4), conditional=ANY_CONDITION) for _ in range(10)]
+    circuits += [random_any(rng, qubits=4, length=10) for _ in range(5)]
     for logical, (placed,) in zip(circuits, place(circuits, Chip(snapshot(device), measure_2=False), 1), strict=True):
         assert outcome_chances(placed) == pytest.approx(outcome_chances(logical))
         assert validate_answer(placed, part_of(logical)) is None
@@ -94,10 +118,10 @@ def test_openqasm_names_each_gate():
 
 
 def test_no_two_gates_are_drawn_alike():
-    drawn = {str(circuit_drawing([op_of(name)], "ab", name="c", title="c").svg()) for name in UNITARY}
+    drawn = {str(circuit_drawing([op_of(name)], "abcd", name="c", title="c").svg()) for name in UNITARY}
     assert len(drawn) == len(UNITARY)
-    with pytest.raises(BadOp, match="cu3"):
-        circuit_drawing([Op("cu3", (0, 1))], "ab", name="c", title="c")
+    with pytest.raises(BadOp, match="magic"):
+        circuit_drawing([Op("magic", (0, 1))], "ab", name="c", title="c")
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -191,15 +215,15 @@ def test_any_gate_that_makes_a_superposition_can_need_coherence(gates, needed):
 @pytest.mark.parametrize(("gate", "row"), [("cy", 0b11), ("cz", 0b01), ("swap", 0b10)])
 def test_a_classical_device_can_play_each_gate_on_two_qubits(gate, row):
     ops = [Op("ry", (0,), angles=(pi / 3,)), Op(gate, (0, 1)), MEASURED, Op("measure", (1,), bit=1)]
-    assert not needs_coherence(part_of(ops, TableSupport(2, (0, row), (0.75, 0.25))))
+    assert not needs_coherence(part_of(ops, ListedSupport(2, (0, row), (0.75, 0.25))))
 
 
 @pytest.mark.parametrize("by_hand", [True, False], ids=["listed outcomes", "support_of"])
 @pytest.mark.parametrize(
     ("op", "said"),
     [
-        (Op("cu3", (0, 1), angles=(1, 2, 3)), '"cu3" is not one that a game may use'),
-        (Op("ecr", (0, 1)), '"ecr" is not one that a game may use'),
+        (Op("magic", (0, 1), angles=(1, 2, 3)), '"magic" is not one that a game may use'),
+        (Op("measure_2", (1,), bit=1), '"measure_2" is not one that a game may use'),
         (Op("h", (0, 1)), "acts on 1 qubit, and was given 2"),
         (Op("cz", (0,)), "acts on 2 qubits, and was given 1"),
         (Op("cx", (1, 1)), "one qubit twice"),
@@ -231,9 +255,9 @@ def test_a_bad_op_is_refused_with_its_move(monkeypatch, op, said, by_hand):
 
 
 def test_a_gate_that_is_not_clifford_is_never_taken_for_one():
-    with pytest.raises(BadOp, match="ccx"):
-        is_clifford([Op("ccx", (0, 1, 2))])
+    with pytest.raises(BadOp, match="magic"):
+        is_clifford([Op("magic", (0, 1, 2))])
     with pytest.raises(BadOp, match="not Clifford"):
-        support_of([Op("ry", (0,), angles=(1e-4,)), MEASURED])
-    with pytest.raises(BadOp, match="cu3"):
-        place([[Op("cu3", (0, 1), angles=(1, 2, 3)), MEASURED]], Chip(snapshot("fake_almaden")), 1)
+        affine_support([Op("ry", (0,), angles=(1e-4,)), MEASURED])
+    with pytest.raises(BadOp, match="magic"):
+        place([[Op("magic", (0, 1), angles=(1, 2, 3)), MEASURED]], Chip(snapshot("fake_almaden")), 1)

@@ -15,7 +15,8 @@ from qhw.planning.plan import Arm, CarriedArm, Job, Plan, Slot
 from qhw.program.affine import Affine
 from qhw.program.ops import Op
 from qhw.program.parts import Game, Measurement, Part, Program
-from qhw.program.support import AffineSupport, Case, TableSupport
+from qhw.program.support import AffineSupport, Case
+from qhw.program.tables import ListedSupport
 from qhw.store.codec import decode_plan, encode_plan
 from tests.support import ROOT
 
@@ -44,7 +45,7 @@ PLAN = Plan(
         Program(
             game=Game("q3t", "a game", "game.yaml", {"finish": False}, ("measure 2",)),
             content="abc",
-            parts=(PART, replace(PART, support=TableSupport(2, (1, 2), (Fraction(1, 4), Fraction(3, 4))))),
+            parts=(PART, replace(PART, support=ListedSupport(2, (1, 2), (Fraction(1, 4), Fraction(3, 4))))),
             notes=("a note",),
             warnings=("a warning",),
             purpose="certify",

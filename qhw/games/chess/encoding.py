@@ -19,7 +19,7 @@ from qhw.games.compiled import UNFINISHED, Options
 from qhw.program.ops import CLOSING, Op, widest_group
 from qhw.program.parts import Measurement, Part
 from qhw.program.preparation import prepare_dense, prepare_sparse
-from qhw.program.support import TableSupport
+from qhw.program.tables import ListedSupport
 
 RESULT = "result"
 SQUARES = tuple(map(square_name, range(64)))
@@ -151,7 +151,7 @@ def _fill_to_power_of_two(table: Mapping[int, Fraction]) -> list[tuple[int, Frac
 
 def _part(labels: Sequence[str], gates: Sequence[Op], table: Mapping[int, Fraction], key: dict[str, Any]) -> Part:
     ops = (*gates, *(Op("measure", (bit,), CLOSING, bit) for bit in range(len(labels))))
-    support = TableSupport(len(labels), tuple(table), tuple(table.values()))
+    support = ListedSupport(len(labels), tuple(table), tuple(table.values()))
     return Part(tuple(labels), ops, tuple(Measurement(CLOSING, label) for label in labels), support, key)
 
 

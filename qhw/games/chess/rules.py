@@ -39,7 +39,7 @@ from qhw.games.states import State, WeightedBoard
 from qhw.program.bits import Bits, distinct_words
 from qhw.program.ops import Op
 from qhw.program.parts import Game, Part
-from qhw.program.support import TableSupport
+from qhw.program.tables import ListedSupport
 
 _PAWNS = {"p": 1, "n": 3, "b": 3, "r": 5, "q": 9, "k": 0}
 _MOST_SEPARATE_BOARDS = 24  # in a browser
@@ -126,7 +126,7 @@ class Chess(Rules):
 
     def exact(self, parts: Sequence[Part]) -> Exact:
         (part,) = parts
-        assert isinstance(part.support, TableSupport)
+        assert isinstance(part.support, ListedSupport)
         boards: dict[str, Fraction] = {}
         verdicts: dict[str, Fraction] = {}
         for row, chance in zip(part.support.rows, part.support.chances, strict=True):
