@@ -1,6 +1,24 @@
 """The one family of exceptions. The command line turns each into a message and an exit code."""
 
-from typing import Any
+from typing import Any, Literal
+
+Kind = Literal[
+    "usage",
+    "input",
+    "account",
+    "consent",
+    "budget",
+    "quota",
+    "key_taken",
+    "backend",
+    "job",
+    "store",
+    "output",
+    "not_finished",
+    "waiting",
+    "interrupted",
+]
+"""What went wrong, for a script to act on. `docs/reference/json.md` lists them, and none is ever renamed."""
 
 
 class QhwError(Exception):
@@ -8,11 +26,18 @@ class QhwError(Exception):
 
     Attributes:
         exit_code: The status with which the command line exits.
+        kind: A stable word for what went wrong, such as "input" or "quota".
         result: The `RunResult` of the shots that had arrived when a run stopped, or None.
     """
 
     exit_code = 1
+    kind: Kind = "backend"
     result: Any = None  # a RunResult, which belongs to a layer above this one
+
+    def __init__(self, *args: object, kind: Kind | None = None) -> None:
+        super().__init__(*args)
+        if kind:
+            self.kind = kind
 
 
 class BackendError(QhwError):
@@ -31,6 +56,7 @@ class InputError(QhwError):
     """
 
     exit_code = 2
+    kind: Kind = "input"
 
 
 class NotFinished(QhwError):
@@ -40,3 +66,4 @@ class NotFinished(QhwError):
     """
 
     exit_code = 3
+    kind: Kind = "not_finished"

@@ -24,7 +24,7 @@ from qhw.program.parts import Program
 from qhw.report.results.judged import JudgedRun
 from qhw.report.results.ranking import RankedStudy
 from qhw.store.store import Store
-from qhw.store.studies import load_arms, names_a_study
+from qhw.store.studies import load_plans
 
 Games = Source | Iterable[Source]
 PathLike = str | os.PathLike[str]
@@ -63,7 +63,7 @@ def plans_named(store: Store, runs: Iterable[object]) -> list[Plan]:
     """A study's id stands for all its arms."""
     plans = []
     for run in runs:
-        plans += load_arms(store, run) if isinstance(run, str) and names_a_study(run) else [plan_named(store, run)]
+        plans += load_plans(store, [run]) if isinstance(run, str) else [plan_named(store, run)]
     return plans
 
 

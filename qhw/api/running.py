@@ -36,13 +36,16 @@ if TYPE_CHECKING:
     from qiskit.providers import BackendV2
 
 
-def estimate(games: Games, *, config: PathLike | None = None, certify: bool = False, **settings: Any) -> Estimate:
+def estimate(
+    games: Games, *, config: PathLike | None = None, certify: bool = False, check: bool = False, **settings: Any
+) -> Estimate:
     """Work out what a run would cost, and submit nothing.
 
     Args:
         games: A path, a game as a dict, or a list of those.
         config: The path of a YAML config file.
         certify: Estimate `certify` and not `run`.
+        check: Raise the error with which the run would be refused, if it would.
         **settings: Keys of the config, such as `backend` or `shots`. They override the file.
 
     Returns:
@@ -55,11 +58,20 @@ def estimate(games: Games, *, config: PathLike | None = None, certify: bool = Fa
     chosen = config_from(config, settings)
     with open_runner() as runner:
         purpose: Purpose = "certify" if certify else "play"
-        return workflow.estimate_run(runner, game_sources(games), chosen, skip_invalid=False, purpose=purpose)
+        found = workflow.estimate_run(runner, game_sources(games), chosen, skip_invalid=False, purpose=purpose)
+        if check:
+            runner.approve(found, ask=False)
+        return found
 
 
 def submit(
-    games: Games, *, config: PathLike | None = None, yes: bool = False, skip_invalid: bool = False, **settings: Any
+    games: Games,
+    *,
+    config: PathLike | None = None,
+    yes: bool = False,
+    skip_invalid: bool = False,
+    key: str | None = None,
+    **settings: Any,
 ) -> str:
     """Store a run and submit it, without waiting for a device.
 
@@ -68,6 +80,7 @@ def submit(
         config: The path of a YAML config file.
         yes: Agree to spend QPU time. A run on hardware is refused without it.
         skip_invalid: Warn about invalid games and go on with the rest.
+        key: A name for the run. The same call with the same key resumes or shows it, and never pays again.
         **settings: Keys of the config, such as `backend` or `shots`. They override the file.
 
     Returns:
@@ -78,7 +91,9 @@ def submit(
         BackendError: The connection or the disk failed. If the run was stored, `collect` resumes it.
     """
     with open_runner(yes=yes) as runner:
-        plan = workflow.start_run(runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid)
+        plan = workflow.start_run(
+            runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid, key=key
+        )
         runner.advance(plan, wait=False)
         return plan.run
 
@@ -95,7 +110,7 @@ def collect(
     """Resume a run from wherever it stopped, and wait for its results.
 
     Args:
-        run: A run's id, the start of one, or "latest".
+        run: A run's key, its id, the start of that, or "latest".
         timeout: How many seconds to wait. By default there is no limit.
         retry_failed: Submit the jobs that failed again, which costs QPU time again.
         max_qpu_seconds: The budget of that retry. By default it is the run's own.
@@ -112,7 +127,7 @@ def collect(
     """
     with open_runner(yes=yes, timeout=timeout) as runner:
         budget = validate_seconds("max_qpu_seconds", max_qpu_seconds)
-        if isinstance(run, str) and names_a_study(run) and backend is None:
+        if isinstance(run, str) and names_a_study(runner.store, run) and backend is None:
             arms = load_arms(runner.store, run)
             return StudyResult(**vars(collect_study(runner, arms, retry_failed=retry_failed, budget=budget)))
         plan = plan_named(runner.store, run)
@@ -128,6 +143,7 @@ def run(
     yes: bool = False,
     skip_invalid: bool = False,
     timeout: float | None = None,
+    key: str | None = None,
     **settings: Any,
 ) -> RunResult:
     """Run games and wait for their results. This is `submit` followed by `collect`.
@@ -138,6 +154,7 @@ def run(
         yes: Agree to spend QPU time. A run on hardware is refused without it.
         skip_invalid: Warn about invalid games and go on with the rest.
         timeout: How many seconds to wait. By default there is no limit.
+        key: A name for the run. The same call with the same key resumes or shows it, and never pays again.
         **settings: Keys of the config, such as `backend` or `shots`. They override the file.
 
     Returns:
@@ -149,7 +166,9 @@ def run(
         BackendError: A job, the connection or the disk failed. The error's `result` has the shots that arrived.
     """
     with open_runner(yes=yes, timeout=timeout) as runner:
-        plan = workflow.start_run(runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid)
+        plan = workflow.start_run(
+            runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid, key=key
+        )
         return public_run(workflow.collect_run(runner, plan))
 
 
@@ -160,6 +179,7 @@ def certify(
     yes: bool = False,
     skip_invalid: bool = False,
     timeout: float | None = None,
+    key: str | None = None,
     **settings: Any,
 ) -> RunResult[Certificate]:
     """Test whether the states that games pass through are really entangled, as dice could not fake.
@@ -170,6 +190,7 @@ def certify(
         yes: Agree to spend QPU time. A run on hardware is refused without it.
         skip_invalid: Warn about invalid games and go on with the rest.
         timeout: How many seconds to wait. By default there is no limit.
+        key: A name for the run. The same call with the same key resumes or shows it, and never pays again.
         **settings: Keys of the config, such as `backend` or `shots`. They override the file.
 
     Returns:
@@ -180,7 +201,9 @@ def certify(
     """
     with open_runner(yes=yes, timeout=timeout) as runner:
         chosen = config_from(config, settings)
-        plan = workflow.start_run(runner, game_sources(games), chosen, skip_invalid=skip_invalid, purpose="certify")
+        plan = workflow.start_run(
+            runner, game_sources(games), chosen, skip_invalid=skip_invalid, purpose="certify", key=key
+        )
         return public_run(workflow.collect_run(runner, plan))
 
 
@@ -253,6 +276,7 @@ def study(
     retry_failed: bool = False,
     skip_invalid: bool = False,
     timeout: float | None = None,
+    key: str | None = None,
     **settings: Any,
 ) -> StudyResult | Estimate:
     """Run games under every combination of some settings, and rank the results.
@@ -267,6 +291,7 @@ def study(
         retry_failed: Submit the jobs that failed again, which costs QPU time again.
         skip_invalid: Warn about invalid games and go on with the rest.
         timeout: How many seconds to wait. By default there is no limit.
+        key: A name for the study. The same call with the same key resumes or shows it, and never pays again.
         **settings: Keys of the config, such as `shots`. They override the study's `settings`.
 
     Returns:
@@ -282,5 +307,5 @@ def study(
     with open_runner(yes=yes, timeout=timeout) as runner:
         if estimate:
             return estimate_study(runner, study, settings, skip_invalid=skip_invalid)
-        ranked = run_study(runner, study, settings, retry_failed=retry_failed, skip_invalid=skip_invalid)
+        ranked = run_study(runner, study, settings, key=key, retry_failed=retry_failed, skip_invalid=skip_invalid)
         return StudyResult(**vars(ranked))

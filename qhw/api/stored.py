@@ -44,7 +44,7 @@ def status(run: str = "latest", *, account: str | None = None) -> dict[str, Any]
     """Ask for the state and the cost of a run's jobs. This submits nothing.
 
     Args:
-        run: A run's id, the start of one, or "latest".
+        run: A run's key, its id, the start of that, or "latest".
         account: The saved account to ask with. By default it is the run's own.
 
     Returns:
@@ -63,7 +63,7 @@ def cancel(run: str, *, account: str | None = None) -> dict[str, Any]:
     """Cancel a run's unfinished jobs. Those that have finished can still be collected.
 
     Args:
-        run: A run's id, the start of one, or "latest".
+        run: A run's key, its id, the start of that, or "latest".
         account: The saved account to cancel with. By default it is the run's own.
 
     Returns:
@@ -82,7 +82,7 @@ def show(run: str, *, predicted: bool = False, mitigate: bool = False) -> RunRes
     """Judge the shots that a stored run has delivered so far. This works offline.
 
     Args:
-        run: A run's id, the start of one, or "latest".
+        run: A run's key, its id, the start of that, or "latest".
         predicted: Simulate the run's circuits with its calibration, and judge those shots instead.
         mitigate: Undo the readout errors by the published calibration, if the run did not measure them.
 
@@ -102,7 +102,7 @@ def compare(*runs: str, mitigate: bool = False) -> ComparisonResult:
     """Compare runs with the exact answer, their calibration's prediction, and each other. This works offline.
 
     Args:
-        *runs: Runs' ids, or the start of each. By default the latest run.
+        *runs: Runs' keys, their ids, or the start of each. By default the latest run.
         mitigate: As for `show`.
 
     Returns:
@@ -132,7 +132,7 @@ def report(
     """Write a comparison of runs as one HTML page, a page for each game, or plots. This works offline.
 
     Args:
-        *runs: Runs' ids, or the start of each. By default the latest run.
+        *runs: Runs' keys, their ids, or the start of each. By default the latest run.
         out: The .html file to write.
         game: The name of the one game to report on. By default all are reported.
         each_game: A folder in which to write a page for each game.
@@ -169,7 +169,7 @@ def export(*runs: str, out: PathLike, per: str = "game", mitigate: bool = False)
     """Write a run as a table, or runs as a .qhw file for a colleague's `import_runs`. This works offline.
 
     Args:
-        *runs: Runs' ids, or the start of each. By default it is the latest.
+        *runs: Runs' keys, their ids, or the start of each. By default it is the latest.
         out: The .csv, .jsonl or .qhw file to write.
         per: What a row is: a "game", "board", "shot" or "repeat", or a "state" of a run of `certify`.
         mitigate: As for `show`.
@@ -215,7 +215,7 @@ def delete(run: str, *, yes: bool = False) -> str:
     """Delete a run and its shots, for good.
 
     Args:
-        run: A run's id, the start of one, or "latest".
+        run: A run's key, its id, the start of that, or "latest".
         yes: Agree to lose the run. Nothing is deleted without it.
 
     Returns:
@@ -229,7 +229,7 @@ def delete(run: str, *, yes: bool = False) -> str:
 
     def confirm() -> None:
         if yes is not True:
-            raise InputError(f"deleting run {plan.run} cannot be undone; pass yes=True to agree")
+            raise InputError(f"deleting run {plan.run} cannot be undone; pass yes=True to agree", kind="consent")
 
     with open_runner() as runner:
         plan = plan_named(runner.store, run)

@@ -20,6 +20,7 @@ from qhw.live.game import LiveGame
 from qhw.planning.plan import Plan
 from qhw.report.results.export import export
 from qhw.store.bundles import put_in, read_bundle, take_out, write_bundle
+from qhw.store.keys import release_key
 from qhw.store.ledger import LIVE, Ledger, seconds_spent
 from qhw.store.series import Series
 from qhw.store.store import Store
@@ -92,12 +93,15 @@ def delete_run(runner: Runner, plan: Plan, *, confirm: Callable[[], None]) -> No
     carrier = store.carrier_id(plan.run)
     with store.run_locked(carrier or plan.run, Deadline(0)), store.transaction():
         _validate_deletion(runner, plan)  # again, for the user may have taken long to answer
+        was_sent = any(attempt.state != "refused" for attempt in runner.ledger(plan).attempts.values())
         if carrier:
             delete_arm(store, plan)
         elif plan.purpose == "bank" or Series.using(store, plan.run):
             store.delete(plan.run, receipt=seconds_spent(store, plan.run))
         else:
             store.delete(plan.run)
+        if not (was_sent and plan.origin == "hardware"):  # or a script that still gives the key would pay again
+            release_key(store, plan.arm.study if plan.study else plan.run)
 
 
 def _validate_deletion(runner: Runner, plan: Plan) -> None:

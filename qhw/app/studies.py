@@ -29,6 +29,8 @@ from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Arm, Plan, Setting, setting_of
 from qhw.program.parts import Program
 from qhw.report.results.ranking import RankedStudy, study_result
+from qhw.store.keys import Key
+from qhw.store.store import Store
 from qhw.store.studies import find_study, load_arms, mark_reported, names_a_study
 
 Study = str | os.PathLike[str] | Mapping[str, Any]
@@ -51,7 +53,7 @@ def estimate_study(
     runner: Runner, study: Study, overrides: Mapping[str, Any], *, skip_invalid: bool = False, as_flags: bool = False
 ) -> Estimate:
     """What all the arms would cost together. Nothing is stored."""
-    if _is_stored(study):
+    if _is_stored(runner.store, study):
         raise InputError(f"{quoted(study)} names a stored study, and an estimate needs a study's file")
     requests = _request_arms(read_study(study, overrides, as_flags=as_flags), runner.watcher, skip_invalid)
     return plan_study(runner, requests, price_simulations=True).estimate
@@ -62,16 +64,21 @@ def run_study(
     study: Study,
     overrides: Mapping[str, Any],
     *,
+    key: str | None = None,
     retry_failed: bool = False,
     skip_invalid: bool = False,
     as_flags: bool = False,
 ) -> RankedStudy:
     """Start a study, or resume the unfinished one that has the same games and settings, and rank its arms."""
-    if _is_stored(study):
+    if _is_stored(runner.store, study):
+        if key not in (None, study):
+            raise InputError(f"{option('key')}: a study gets its key when it is started from its file")
         return _resume_stored(runner, str(study), overrides, retry_failed=retry_failed, as_flags=as_flags)
     read = read_study(study, overrides, as_flags=as_flags)
     requests = _request_arms(read, runner.watcher, skip_invalid)
-    arms = _resume_or_start(runner, requests, _fingerprint(read, requests[0].programs), retry_failed=retry_failed)
+    programs = requests[0].programs
+    keyed = None if key is None else Key.of(key, "study", programs, [config for _, config in read.arms])
+    arms = _resume_or_start(runner, requests, _fingerprint(read, programs), keyed, retry_failed=retry_failed)
     budget = requests[0].config.max_qpu_seconds if retry_failed else None
     return collect_study(runner, arms, retry_failed=retry_failed, budget=budget)
 
@@ -88,10 +95,10 @@ def collect_study(
     return result
 
 
-def _is_stored(study: Study) -> bool:
+def _is_stored(store: Store, study: Study) -> bool:
     if not isinstance(study, str) or os.path.lexists(study):
         return False
-    return names_a_study(study) and "." not in study
+    return names_a_study(store, study) and "." not in store.resolve(study)
 
 
 def _resume_stored(
@@ -105,10 +112,20 @@ def _resume_stored(
 
 
 def _resume_or_start(
-    runner: Runner, requests: Sequence[ArmRequest], fingerprint: str, *, retry_failed: bool
+    runner: Runner, requests: Sequence[ArmRequest], fingerprint: str, key: Key | None, *, retry_failed: bool
 ) -> list[Plan]:
-    earlier = find_study(runner.store, fingerprint)
-    if earlier and (retry_failed or not (earlier.is_reported or earlier.is_cancelled)):
+    store = runner.store
+    earlier = find_study(store, fingerprint)
+    is_resumable = earlier and (retry_failed or not (earlier.is_reported or earlier.is_cancelled))
+    if key:
+        with store.transaction():
+            if study := key.find(store):
+                runner.watcher.tell(f"The key {quoted(key.text)} names {study}, so no new study is made.")
+                return load_arms(store, study)
+            is_resumable = is_resumable and earlier and not store.key_of(earlier.id)  # another key is another study
+            if earlier and is_resumable:
+                key.bind(store, earlier.id)
+    if earlier and is_resumable:
         runner.watcher.tell(f"Resuming {earlier.id}, which has the same games and settings.")
         return load_arms(runner.store, earlier.id)
     if retry_failed:
@@ -117,7 +134,7 @@ def _resume_or_start(
     if earlier and earlier.is_reported:
         warning = f"{earlier.id} has the same games and settings; to see it at no cost: {Call('study', earlier.id)}"
         plan = plan._replace(estimate=replace(plan.estimate, warnings=[*plan.estimate.warnings, warning]))
-    return start_study(runner, plan, fingerprint=fingerprint, earlier=earlier)
+    return start_study(runner, plan, fingerprint=fingerprint, earlier=earlier, key=key)
 
 
 def _request_arms(study: StudyFile, watcher: Watcher, skip_invalid: bool) -> list[ArmRequest]:

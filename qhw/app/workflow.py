@@ -23,6 +23,7 @@ from qhw.planning.plan import Plan
 from qhw.program.parts import Program, Purpose
 from qhw.report.results.judged import JudgedRun
 from qhw.report.results.judging import run_result
+from qhw.store.keys import Key
 from qhw.store.studies import load_arms
 
 
@@ -39,11 +40,8 @@ def load_programs(
     return programs
 
 
-def plan_games(
-    runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool, purpose: Purpose = "play"
-) -> tuple[Plan, Estimate]:
+def _propose(runner: Runner, programs: list[Program], config: Config, purpose: Purpose) -> tuple[Plan, Estimate]:
     """Plan a run that plays the games, or that certifies their states. Nothing is stored."""
-    programs = load_programs(sources, config, runner.watcher, skip_invalid=skip_invalid)
     if purpose == "certify":
         programs = list(local_map(partial(passes.certify, config=config), programs, seconds_each=0.005))
     return runner.proposal(programs, config)
@@ -53,7 +51,8 @@ def estimate_run(
     runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool, purpose: Purpose = "play"
 ) -> Estimate:
     """The estimate of a run and, if it has one round, of what more rounds would save."""
-    plan, estimate = plan_games(runner, sources, config, skip_invalid=skip_invalid, purpose=purpose)
+    programs = load_programs(sources, config, runner.watcher, skip_invalid=skip_invalid)
+    plan, estimate = _propose(runner, programs, config, purpose)
     if config.rounds != 1 or not plan.seconds:
         return estimate
     # The plan's programs have been through their passes already.
@@ -65,10 +64,23 @@ def estimate_run(
 
 
 def start_run(
-    runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool, purpose: Purpose = "play"
+    runner: Runner,
+    sources: Iterable[Source],
+    config: Config,
+    *,
+    skip_invalid: bool,
+    purpose: Purpose = "play",
+    key: str | None = None,
 ) -> Plan:
-    """Plan a run, get approval for any QPU time that it needs, and store it."""
-    return runner.start(*plan_games(runner, sources, config, skip_invalid=skip_invalid, purpose=purpose))
+    """Plan a run, get approval for any QPU time that it needs, and store it; or find the run that has the key."""
+    programs = load_programs(sources, config, runner.watcher, skip_invalid=skip_invalid)
+    keyed = None if key is None else Key.of(key, "run" if purpose == "play" else purpose, programs, [config])
+    if keyed and (stored := runner.keyed(keyed)):
+        return stored
+    plan, estimate = _propose(runner, programs, config, purpose)
+    if keyed and (stored := runner.keyed(keyed)):  # the same command, in another process, may have spent the quota
+        return stored
+    return runner.start(plan, estimate, key=keyed)
 
 
 def collect_run(

@@ -69,7 +69,7 @@ def _check_games(games: list[str], *, as_json: bool, skip_invalid: bool) -> None
     if as_json:
         listed = [{"name": game.name, "rules": game.rules, "source": game.source} for game in valid]
         print_json({"format": 1, "games": listed, "faults": batch.faults})
-    if batch.faults:
+    if batch.faults and skip_invalid and valid:
         complain("\n".join(batch.faults))
     if not as_json and valid:
         summary = f"{counted(len(valid), 'game')} valid"
@@ -77,7 +77,7 @@ def _check_games(games: list[str], *, as_json: bool, skip_invalid: bool) -> None
             summary += f", {counted(len(batch.faults), 'fault')}"
         show(summary)
     if batch.faults and not (skip_invalid and valid):
-        raise typer.Exit(InputError.exit_code)
+        raise InputError("\n".join(batch.faults))
 
 
 @configured("history")

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Annotated
 
 import typer
+from typer._click import ClickException
 
 from qhw._util.advice import use_spelling
 from qhw.cli import (
@@ -23,10 +24,11 @@ from qhw.cli import (
 )
 from qhw.cli.help import SectionedGroup
 from qhw.cli.options import SWITCHES, Command, Plugins, load_plugins, with_plugins
-from qhw.cli.terminal import OutputFailed, ShellSpelling, complain, guard_streams, progress_bar
+from qhw.cli.terminal import OutputFailed, ShellSpelling, complain, flush_json, guard_streams, progress_bar
 from qhw.errors import NotFinished, QhwError
 from qhw.version import __version__
 
+_INTERRUPTED = 130  # the code that Typer gives for Ctrl-C
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000  # Python's 700 has it scan a batch's many small ops again and again
 
 app = typer.Typer(
@@ -118,18 +120,37 @@ def _qhw(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line with these arguments, by default the process's own. It always ends in SystemExit."""
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    words = _with_plain_switches(sys.argv[1:] if arguments is None else arguments)
     with guard_streams(), use_spelling(ShellSpelling()):
         try:
-            _command_line()(_with_plain_switches(sys.argv[1:] if arguments is None else arguments), prog_name="qhw")
-        except QhwError as error:
+            code, failure = _run(words)
+            flush_json(failure if "--json" in words else None)
+        except OutputFailed as error:
             _explain(error)
-            sys.exit(error.exit_code)
+            code = error.exit_code
         finally:
             progress_bar().hide()
+    sys.exit(code)
+
+
+def _run(words: list[str]) -> tuple[int, dict[str, str] | None]:
+    """Run a command and explain any failure. Returns the exit code, and the failure as JSON has it."""
+    try:
+        code = _command_line()(words, prog_name="qhw", standalone_mode=False) or 0
+    except QhwError as error:
+        _explain(error)
+        return error.exit_code, {"kind": error.kind, "message": str(error)}
+    except ClickException as error:
+        error.show()
+        return error.exit_code, {"kind": "usage", "message": error.format_message()}
+    except typer.Abort:
+        complain("Aborted!")
+        return 1, {"kind": "interrupted", "message": "aborted"}
+    return code, {"kind": "interrupted", "message": "interrupted"} if code == _INTERRUPTED else None
 
 
 @cache
-def _command_line() -> Callable[..., object]:
+def _command_line() -> Callable[..., int | None]:
     """Typer reads every command's signature to build this, which is too slow to repeat for each call."""
     return typer.main.get_command(app)
 

@@ -36,7 +36,8 @@ def _run_ids() -> list[str]:
         if not home().is_dir():
             return []
         with Store() as store:
-            return ["latest", *(row.run for row in store.runs(most=_MOST_RUNS_OFFERED))]
+            rows = store.runs(most=_MOST_RUNS_OFFERED)
+            return ["latest", *(row.run for row in rows), *dict.fromkeys(row.key for row in rows if row.key)]
     except (QhwError, OSError):
         return []
 
@@ -45,12 +46,12 @@ Games = Annotated[
     list[str], typer.Argument(help="Game files, folders of them, or - for standard input", metavar="GAMES")
 ]
 Run = Annotated[
-    str, typer.Argument(help="A run's id, the start of it, or latest", metavar="RUN", autocompletion=_run_ids)
+    str, typer.Argument(help="A run's id, the start of it, its key, or latest", metavar="RUN", autocompletion=_run_ids)
 ]
 Runs = Annotated[
     list[str],
     typer.Argument(
-        help="Runs' ids, the start of each, latest, or a study's id", metavar="RUN", autocompletion=_run_ids
+        help="Runs' ids, the start of each, keys, latest, or a study's id", metavar="RUN", autocompletion=_run_ids
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else")]
@@ -77,6 +78,10 @@ SetKeys = Annotated[
 Think = Annotated[float, typer.Option(metavar="SECONDS", help="The longest that a FILE.py:NAME may take over a move")]
 UseBank = Annotated[
     bool | None, typer.Option("--bank/--no-bank", help="Decide each outcome at once, from a shot that `qhw bank` took")
+]
+RunKey = Annotated[
+    str | None,
+    typer.Option("--key", metavar="TEXT", help="Name the run, so that repeating the command never pays again"),
 ]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Send the jobs that failed again, and pay again")]
 OneGame = Annotated[

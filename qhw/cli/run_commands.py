@@ -13,6 +13,7 @@ from qhw.cli.options import (
     Json,
     RetryFailed,
     Run,
+    RunKey,
     SkipInvalid,
     Timeout,
     Yes,
@@ -21,7 +22,7 @@ from qhw.cli.options import (
 )
 from qhw.cli.terminal import print_json, show
 from qhw.config import RECONCILE_KEYS, Config
-from qhw.errors import QhwError
+from qhw.errors import InputError, QhwError
 
 if TYPE_CHECKING:
     from qhw.planning.estimate import Estimate
@@ -35,6 +36,7 @@ def run(
     config: Config,
     as_json: Json = False,
     yes: Yes = False,
+    key: RunKey = None,
     timeout: Timeout = None,
     skip_invalid: SkipInvalid = False,
 ) -> None:
@@ -43,7 +45,7 @@ def run(
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
-        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid)
+        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid, key=key)
         _show_result(workflow.collect_run(runner, plan), as_json=as_json)
 
 
@@ -53,6 +55,7 @@ def certify(
     config: Config,
     as_json: Json = False,
     yes: Yes = False,
+    key: RunKey = None,
     timeout: Timeout = None,
     skip_invalid: SkipInvalid = False,
 ) -> None:
@@ -61,7 +64,7 @@ def certify(
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
-        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid, purpose="certify")
+        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid, purpose="certify", key=key)
         _show_result(workflow.collect_run(runner, plan), as_json=as_json)
 
 
@@ -70,6 +73,7 @@ def estimate(
     games: Games,
     config: Config,
     certify: Annotated[bool, typer.Option("--certify", help="Estimate `qhw certify`, and not `qhw run`")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Exit with 2 if the run would be refused")] = False,
     as_json: Json = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
@@ -96,7 +100,10 @@ def estimate(
     for warning in found.warnings:
         runner.watcher.warn(warning)
     if found.refusal:
-        runner.watcher.warn(f"a run on the device would be refused: {found.refusal}")
+        refusal = f"a run on the device would be refused: {found.refusal}"
+        if check:
+            raise InputError(refusal, kind=found.refusal_kind)
+        runner.watcher.warn(refusal)
 
 
 @configured()
@@ -105,6 +112,7 @@ def submit(
     config: Config,
     as_json: Json = False,
     yes: Yes = False,
+    key: RunKey = None,
     timeout: Timeout = None,
     skip_invalid: SkipInvalid = False,
 ) -> None:
@@ -114,7 +122,7 @@ def submit(
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner:
-        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid)
+        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid, key=key)
         try:
             runner.advance(plan, wait=False)
         finally:
@@ -143,7 +151,7 @@ def collect(
 
     retry: dict[str, Any] = {"retry_failed": retry_failed, "budget": max_qpu_seconds}
     with running(yes=yes, timeout=timeout, account=account) as runner, _show_partial_results(as_json=as_json):
-        if names_a_study(run):
+        if names_a_study(runner.store, run):
             _show_result(collect_study(runner, load_arms(runner.store, run), **retry), as_json=as_json)
         else:
             _show_result(workflow.collect_run(runner, runner.store.plan(run), **retry), as_json=as_json)
@@ -198,6 +206,7 @@ def study(
     estimate: Annotated[bool, typer.Option("--estimate", help="Only say what it would cost; submit nothing")] = False,
     as_json: Json = False,
     yes: Yes = False,
+    key: RunKey = None,
     retry_failed: RetryFailed = False,
     timeout: Timeout = None,
     skip_invalid: SkipInvalid = False,
@@ -218,7 +227,9 @@ def study(
             found = estimate_study(runner, file, settings, skip_invalid=skip_invalid, as_flags=True)
             _show_estimate(found, as_json=as_json)
             return
-        result = run_study(runner, file, settings, retry_failed=retry_failed, skip_invalid=skip_invalid, as_flags=True)
+        result = run_study(
+            runner, file, settings, key=key, retry_failed=retry_failed, skip_invalid=skip_invalid, as_flags=True
+        )
     _show_result(result, as_json=as_json)
     if plot:
         from qhw.report.draw.plots import plot_ranking

@@ -93,7 +93,7 @@ def show_stored(
             f"not all is in yet. To go on: qhw collect {result.run}\nTo see what to expect, add --predicted"
         )
     if states:
-        raise BackendError(f"some jobs did not deliver; for the reasons: qhw status {result.run}")
+        raise BackendError(f"some jobs did not deliver; for the reasons: qhw status {result.run}", kind="job")
 
 
 def _act_and_show_status(store: Store, run: str, act: Callable[[Plan], Ledger], *, as_json: bool) -> None:
@@ -102,7 +102,7 @@ def _act_and_show_status(store: Store, run: str, act: Callable[[Plan], Ledger], 
     from qhw.store.studies import load_plans, names_a_study
 
     plans = load_plans(store, [run])
-    if as_json and names_a_study(run):
+    if as_json and names_a_study(store, run):
         arms = [status_document(plan, act(plan)) for plan in plans]
         print_json({"format": 1, "study": plans[0].arm.study, "arms": arms})
         return
@@ -219,11 +219,13 @@ def delete(run: Run, yes: Annotated[bool, typer.Option("--yes", "-y", help="Dele
         if yes:
             return
         if not sys.stdin or not sys.stdin.isatty():
-            raise InputError("this cannot be undone, and there is no terminal to ask in; add --yes to agree")
+            raise InputError(
+                "this cannot be undone, and there is no terminal to ask in; add --yes to agree", kind="consent"
+            )
         label = f', labelled "{plan.config.label}"' if plan.config.label else ""
         show(f"Run {plan.run}: {counted(len(plan.programs), 'game')} on {plan.backend}{label}", errors=True)
         if not agrees("Delete it and its shots for good?"):
-            raise InputError("nothing was deleted")
+            raise InputError("nothing was deleted", kind="consent")
 
     with running() as runner:
         plan = runner.store.plan(run)

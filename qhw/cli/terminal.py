@@ -60,9 +60,22 @@ def agrees(question: str) -> bool:
     return False
 
 
-def print_json(document: object) -> None:
-    progress_bar().hide()
-    sys.stdout.write(json.dumps(document) + "\n")
+_documents: list[dict[str, Any]] = []
+
+
+def print_json(document: dict[str, Any]) -> None:
+    """The document goes out as the command ends, so that a failure can still be added to it."""
+    _documents.append(document)
+
+
+def flush_json(failure: Mapping[str, str] | None) -> None:
+    """Write the command's one document, if it has one or has failed."""
+    document = _documents.pop() if _documents else None
+    if failure:
+        document = (document or {"format": 1}) | {"error": failure}
+    if document is not None:
+        progress_bar().hide()
+        sys.stdout.write(json.dumps(document) + "\n")
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], *, left: int = 1) -> Table:
@@ -121,6 +134,8 @@ def progress_bar() -> ProgressBar:
 
 class OutputFailed(QhwError):
     """Standard output cannot be written. Commands print only what they have stored, so nothing is lost."""
+
+    kind = "output"
 
     def __init__(self, error: OSError) -> None:
         super().__init__(

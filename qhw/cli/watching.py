@@ -33,9 +33,11 @@ class TerminalWatcher(Watcher):
         if self.yes:
             return
         if not sys.stdin or not sys.stdin.isatty():
-            raise InputError("this spends QPU time, and there is no terminal to ask in; add --yes to agree")
+            raise InputError(
+                "this spends QPU time, and there is no terminal to ask in; add --yes to agree", kind="consent"
+            )
         if not agrees("Spend it?"):
-            raise InputError("nothing was submitted")
+            raise InputError("nothing was submitted", kind="consent")
 
 
 @contextmanager

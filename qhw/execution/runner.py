@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from qhw._util.advice import Call
 from qhw._util.parallel import dask_client
-from qhw._util.text import counted
+from qhw._util.text import counted, quoted
 from qhw._util.timeouts import Deadline
 from qhw.backends.provider import Provider
 from qhw.backends.qiskit_backend.handles import rebind, token_in
@@ -26,6 +26,7 @@ from qhw.planning.plan import Plan
 from qhw.planning.planner import new_plan, plan_on_hardware, plan_run
 from qhw.program.parts import Program
 from qhw.store.bank import BankedShots
+from qhw.store.keys import Key
 from qhw.store.ledger import LIVE, Ledger
 from qhw.store.store import Store
 
@@ -103,19 +104,31 @@ class Runner:
         except InputError as error:
             raise InputError(f"layout_from: {error}") from None
 
-    def start(self, plan: Plan, estimate: Estimate, *, approved: bool = False) -> Plan:
+    def start(self, plan: Plan, estimate: Estimate, *, approved: bool = False, key: Key | None = None) -> Plan:
         """Ask the user if the run costs anything, then store it, which gives it its id. Nothing is sent yet."""
         self.store.runs(most=1)  # a store that cannot be used should stop us before the user is asked
         if plan.provider:
             self.approve(estimate, ask=not approved)
         elif plan.config.scheduler:
             dask_client(plan.config.scheduler).close()
-        plan = self.store.add(plan)
+        with self.store.transaction():
+            if key and (begun := self.keyed(key)):  # by another process, while this one planned or asked
+                return begun
+            plan = self.store.add(plan)
+            if key:
+                key.bind(self.store, plan.run)
         if plan.provider:
             self.watcher.tell(f"Run {plan.run} is stored.")
         for warning in slow_simulation_warnings(plan):
             self.watcher.warn(warning)
         return plan
+
+    def keyed(self, key: Key) -> Plan | None:
+        """The stored run that has this key, if any."""
+        if not (run := key.find(self.store)):
+            return None
+        self.watcher.tell(f"The key {quoted(key.text)} names run {run}, so no new run is made.")
+        return self.store.plan(run)
 
     def advance(self, plan: Plan, *, wait: bool, retry_failed: bool = False, budget: float | None = None) -> None:
         """Send what is missing and, with `wait`, collect. Raises unless every job then is sent, or collected.
@@ -215,7 +228,7 @@ class Runner:
     def approve(self, estimate: Estimate, *, ask: bool = True) -> None:
         """Return only if the estimate is within the budget and, with `ask`, the user agrees to it."""
         if estimate.refusal:
-            raise InputError(estimate.refusal)
+            raise InputError(estimate.refusal, kind=estimate.refusal_kind)
         if ask:
             self.watcher.approve(estimate)
 

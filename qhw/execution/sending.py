@@ -63,7 +63,9 @@ class Submitter:
         jobs = self._with_limits(ledger, records)
         needed, quota = sum(jobs[record.number].seconds for record in records), self.provider.quota()
         if quota.seconds_left is not None and quota.seconds_left < needed:  # the client would only warn, and submit
-            raise GaveUp(f"the jobs still to send need about {needed:g} s, and the quota has {quota} left")
+            raise GaveUp(
+                f"the jobs still to send need about {needed:g} s, and the quota has {quota} left", kind="quota"
+            )
         for record in records:
             wait = self._own_rate_wait(ledger)
             if not wait:
@@ -81,7 +83,8 @@ class Submitter:
             retry = Call("collect", self.plan.run, retry_failed=True, max_qpu_seconds=Placeholder("SECONDS"))
             raise InputError(
                 f"the run's budget leaves its unsent jobs no slack, so {self.provider.title} might stop them "
-                f"and keep the time. To give them more: {retry}"
+                f"and keep the time. To give them more: {retry}",
+                kind="budget",
             )
         return jobs | self.approved
 
@@ -162,20 +165,21 @@ def estimate_retries(retries: Sequence[Retry], budget: float) -> Estimate:
                 if any(remote.ran_too_long for each in retries for job in each.records for remote in job.remotes):
                     need += ". A job that ran too long is given half as much again as its last limit"
                 need += f". To allow it, add {option('retry_failed', True)} {option('max_qpu_seconds', sum(least))}"
-            raise InputError(f"sending again what failed needs {need}")
+            raise InputError(f"sending again what failed needs {need}", kind=allowance.lacking(bills))
         warnings = [
             f"job {record.number + 1} may still run, or may have run; if so, sending it again pays twice"
             for record in retry.ledger.in_state("unknown")
         ]
         queue = provider.queue(retry.plan.backend)
         estimate = estimate_of(retry.plan, provider.limits, queue=queue, quota=allowance.quota, jobs=retry.jobs)
-        estimates.append(replace(estimate, refusal=None, warnings=warnings))
+        estimates.append(replace(estimate, refusal=None, refusal_kind=None, warnings=warnings))
     return add_estimates(estimates)
 
 
 def add_estimates(estimates: Sequence[Estimate]) -> Estimate:
     """One estimate for work that is to be agreed to as a whole."""
     queues = [each.queue for each in estimates if each.queue is not None]
+    refused = next((each for each in estimates if each.refusal), estimates[0])
     return replace(
         estimates[0],
         backend=one_of(dict.fromkeys(each.backend for each in estimates), "and"),
@@ -184,7 +188,8 @@ def add_estimates(estimates: Sequence[Estimate]) -> Estimate:
         shots=max(each.shots for each in estimates),
         qpu_seconds=sum(each.qpu_seconds for each in estimates),
         queue=max(queues, default=None),
-        refusal=next((each.refusal for each in estimates if each.refusal), None),
+        refusal=refused.refusal,
+        refusal_kind=refused.refusal_kind,
         warnings=[warning for each in estimates for warning in each.warnings],
     )
 

@@ -16,7 +16,7 @@ from qhw.backends.engines import engine_for
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.registry import LEAST_BUSY, SNAPSHOT_LIMITS
 from qhw.config import Config
-from qhw.errors import BackendError, InputError, NotFinished
+from qhw.errors import BackendError, InputError, Kind, NotFinished
 from qhw.execution.device_run import DeviceRun
 from qhw.execution.runner import Runner
 from qhw.execution.sending import add_estimates
@@ -28,6 +28,7 @@ from qhw.planning.plan import Arm, Plan, Setting
 from qhw.planning.simulating import sampling_of, simulator_for
 from qhw.planning.studies import adapt_placement, group_by_carrier, placement_key, placement_order, share_jobs
 from qhw.program.parts import Program
+from qhw.store.keys import Key
 from qhw.store.studies import EarlierStudy, add_study, find_study, load_arms
 
 _MOST_WARNINGS = 3  # for each arm, which may have one for every game
@@ -66,13 +67,15 @@ def plan_study(runner: Runner, requests: Sequence[ArmRequest], *, price_simulati
 
     budget = requests[0].config.max_qpu_seconds
     counted = [estimates[arm.arm.number] for arm in priced or arms]
+    refusal, refusal_kind = _refusal(carriers, counted, budget)
     estimate = replace(
         add_estimates(counted),
         jobs=sum(len(carrier.jobs) for carrier in carriers),
         circuits=sum(len(job.circuits) * carrier.variants for carrier in carriers for job in carrier.jobs),
         qpu_seconds=sum((carrier.seconds for carrier in carriers), 0.0),
         fault_chances={arm.arm.name: estimates[arm.arm.number].expected_error for arm in priced},
-        refusal=_refusal(carriers, counted, budget),
+        refusal=refusal,
+        refusal_kind=refusal_kind,
         warnings=list(_warnings(arms, estimates)),
     )
     return StudyPlan(arms, _limit_times(runner, carriers, budget) if on_hardware else [], estimate)
@@ -173,17 +176,17 @@ def _limit_times(runner: Runner, carriers: Sequence[Plan], budget: float) -> lis
     return limited
 
 
-def _refusal(carriers: Sequence[Plan], estimates: Sequence[Estimate], budget: float) -> str | None:
+def _refusal(carriers: Sequence[Plan], estimates: Sequence[Estimate], budget: float) -> tuple[str | None, Kind | None]:
     for estimate in estimates:
         own = [job.seconds for carrier in carriers if carrier.instance == estimate.instance for job in carrier.jobs]
         quota = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
         if need := Allowance(inf, quota).shortfall(own):
-            return f"the study needs {need}; take fewer shots, games or arms"
+            return f"the study needs {need}; take fewer shots, games or arms", "quota"
     bills = [job.seconds for carrier in carriers for job in carrier.jobs]
     if need := Allowance(budget, Quota()).shortfall(bills):
         enough = option("max_qpu_seconds", sum(map(least_limit, bills)))
-        return f"the study needs {need}; take fewer shots, games or arms, or allow it as it is: {enough}"
-    return None
+        return f"the study needs {need}; take fewer shots, games or arms, or allow it as it is: {enough}", "budget"
+    return None, None
 
 
 def _warnings(arms: Sequence[Plan], estimates: Sequence[Estimate]) -> Iterator[str]:
@@ -194,7 +197,9 @@ def _warnings(arms: Sequence[Plan], estimates: Sequence[Estimate]) -> Iterator[s
             yield f"arm {arm.arm.name}: and {len(estimate.warnings) - _MOST_WARNINGS} more warnings"
 
 
-def start_study(runner: Runner, plan: StudyPlan, *, fingerprint: str, earlier: EarlierStudy | None) -> list[Plan]:
+def start_study(
+    runner: Runner, plan: StudyPlan, *, fingerprint: str, earlier: EarlierStudy | None, key: Key | None = None
+) -> list[Plan]:
     """Ask the user if the study costs anything, then store its arms. Nothing is sent yet.
 
     `earlier` is what the store had under the fingerprint before planning. If another process has begun the same study
@@ -206,13 +211,16 @@ def start_study(runner: Runner, plan: StudyPlan, *, fingerprint: str, earlier: E
     elif scheduler := plan.arms[0].config.scheduler:
         dask_client(scheduler).close()
     with store.transaction():
-        latest = find_study(store, fingerprint)
-        if latest and latest != earlier and not latest.is_cancelled:
-            arms, is_new = load_arms(store, latest.id), False
+        if key:
+            begun = key.find(store)
         else:
-            arms, is_new = add_study(store, plan.arms, plan.carriers, fingerprint=fingerprint), True
-    if not is_new:
-        runner.watcher.tell(f"Another process has begun this study as {arms[0].arm.study}, so it is not run again.")
+            latest = find_study(store, fingerprint)
+            begun = latest.id if latest and latest != earlier and not latest.is_cancelled else None
+        arms = load_arms(store, begun) if begun else add_study(store, plan.arms, plan.carriers, fingerprint=fingerprint)
+        if key and not begun:
+            key.bind(store, arms[0].arm.study)
+    if begun:
+        runner.watcher.tell(f"Another process has begun this study as {begun}, so it is not run again.")
     elif plan.carriers:
         runner.watcher.tell(f"{arms[0].arm.study} is stored, with {counted(len(arms), 'arm')}.")
     for arm in arms:
@@ -239,7 +247,7 @@ def finish_study(
         raise NotFinished(f"{message}\n{resume_line(command, stored='study')}")
     if stops := [f"{plan.backend}: {line}" for plan in senders for line in describe_stops(runner.ledger(plan))]:
         retry = f"To send again only what failed: {command.with_options(retry_failed=True)}"
-        raise BackendError("\n".join([*dict.fromkeys(stops), retry]))
+        raise BackendError("\n".join([*dict.fromkeys(stops), retry]), kind="job")
 
 
 def _senders_of(runner: Runner, arms: Sequence[Plan]) -> list[Plan]:

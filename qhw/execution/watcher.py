@@ -40,7 +40,7 @@ class Watcher:
             cost = f"send {counted(estimate.jobs, 'job')} to {estimate.backend}, and qhw cannot tell what that costs"
         else:
             cost = f"spend about {estimate.qpu_seconds:g} s of QPU time on {estimate.backend}"
-        raise InputError(f"this would {cost}; pass yes=True to agree")
+        raise InputError(f"this would {cost}; pass yes=True to agree", kind="consent")
 
 
 def resume_line(command: Call, *, stored: str = "run") -> str:
@@ -56,7 +56,7 @@ def resumable(command: Call, *, has_jobs: bool, stored: str = "run") -> Iterator
         yield
     except KeyboardInterrupt:
         going_on = "; jobs already sent go on running" if has_jobs else ""
-        raise NotFinished(f"interrupted{going_on}\n{resume}") from None
+        raise NotFinished(f"interrupted{going_on}\n{resume}", kind="interrupted") from None
     except QhwError as error:
         error.args = (f"{error}\n{resume}",)
         raise
@@ -75,7 +75,7 @@ def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, comma
         if ledger.in_state("unknown"):
             lines.append(f"To ask again later, at no cost: {command}")
         lines.append(f"To send again only what failed: {command.with_options(retry_failed=True)}")
-        raise BackendError("\n".join(lines))
+        raise BackendError("\n".join(lines), kind="job")
 
 
 def describe_stops(ledger: Ledger) -> list[str]:

@@ -72,7 +72,8 @@ class Spending:
         if not self.series.runs and (need := shortfall(must_fit, shots)):
             fitting = bisect_right(range(1, shots), False, key=lambda fewer: bool(shortfall(must_fit, fewer)))
             way_out = f"{counted(fitting, 'shot')} a job would fit" if fitting else "no number of shots would fit"
-            raise InputError(f"{counted(must_fit, 'job')} of {counted(shots, 'shot')} would take {need}; {way_out}")
+            reason = f"{counted(must_fit, 'job')} of {counted(shots, 'shot')} would take {need}; {way_out}"
+            raise InputError(reason, kind=allowance.lacking(bills(must_fit, shots)))
         # A provider may charge nothing, and then only the length of a game bounds its jobs.
         affordable = max(int((allowance.budget - least_limit(each)) // each) + 1, 0) if each else limits.MOVES
         if each and allowance.quota.seconds_left is not None:
@@ -121,7 +122,7 @@ class Spending:
                     f"{self.seconds_spent():g} s of {self.config.max_qpu_seconds:g} s are spent"
                 )
                 advice = f". To go on: {resume.with_options(max_qpu_seconds=Placeholder('SECONDS'))}" if resume else ""
-            raise InputError(reason + advice if resume else reason)
+            raise InputError(reason + advice if resume else reason, kind=allowance.lacking(bills))
         if not self.approved:
             self.runner.watcher.approve(estimate)
 

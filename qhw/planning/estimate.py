@@ -12,6 +12,7 @@ from qhw._util.advice import option
 from qhw._util.text import counted, one_of, percent, printable, quoted
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.simulation import simulation_seconds
+from qhw.errors import Kind
 from qhw.planning.jobs import Allowance, bill_for, least_limit, loads_of
 from qhw.planning.plan import READOUT, Job, Plan
 from qhw.planning.sent_circuits import sent_widths
@@ -36,6 +37,7 @@ class Estimate:
         qpu_seconds_left: The instance's quota, or None if that is unknown.
         qpu_seconds_left_approximate: Whether the quota was converted from IBM's resource units.
         refusal: Why a run on hardware would be refused, if it would.
+        refusal_kind: The `kind` of that error: "budget" or "quota".
         warnings: What the user should know before the run.
         rounds: How often one execution would play its games.
         with_rounds: For a run of one round, the `rounds` and `qpu_seconds` of `rounds: auto`, if that costs less.
@@ -56,6 +58,7 @@ class Estimate:
     qpu_seconds_left_approximate: bool = False
     rounds: int = 1
     with_rounds: Mapping[str, float] | None = None
+    refusal_kind: Kind | None = None
 
     @property
     def expected_error(self) -> float:
@@ -106,6 +109,8 @@ def estimate_of(
     quota = quota or Quota()
     chosen = (plan.jobs if jobs is None else jobs) if plan.device else ()
     faults = {program.game.name: plan.fault_chance(game) or 0.0 for game, program in enumerate(plan.programs)}
+    allowance = Allowance(plan.config.max_qpu_seconds, quota)
+    refusal = _refusal(plan, limits, allowance)
     return Estimate(
         backend=plan.backend,
         hardware=plan.origin == "hardware",
@@ -117,7 +122,8 @@ def estimate_of(
         instance=plan.instance,
         queue=queue,
         qpu_seconds_left=quota.seconds_left,
-        refusal=_refusal(plan, limits, Allowance(plan.config.max_qpu_seconds, quota)),
+        refusal=refusal,
+        refusal_kind=allowance.lacking([job.seconds for job in plan.jobs]) if refusal else None,
         warnings=[*_warnings(plan, faults, quota), *_size_warnings(plan, limits), *slow_simulation_warnings(plan)],
         qpu_seconds_left_approximate=quota.approximate,
         rounds=plan.rounds,

@@ -8,7 +8,7 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil, floor
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -154,6 +154,10 @@ class Allowance:
     def quota_is_short(self, bills: Sequence[float]) -> bool:
         """Whether the bills pass the quota, so that no higher budget would help."""
         return self.quota.seconds_left is not None and self.quota.seconds_left < sum(bills)
+
+    def lacking(self, bills: Sequence[float]) -> Literal["quota", "budget"]:
+        """The kind of error for bills that are not covered."""
+        return "quota" if self.quota_is_short(bills) else "budget"
 
     def shortfall(self, bills: Sequence[float], *, least: Sequence[int] | None = None) -> str | None:
         """Say what jobs with these bills need and do not have, if anything."""

@@ -54,7 +54,13 @@ FORMAT_2 = (
         series TEXT NOT NULL, need TEXT NOT NULL, decision TEXT NOT NULL, PRIMARY KEY (series, need))""",
 )
 
-STEPS = (FORMAT_1, FORMAT_2)
+FORMAT_3 = (
+    "CREATE TABLE keys (key TEXT PRIMARY KEY, target TEXT NOT NULL UNIQUE, request TEXT NOT NULL)",
+    "ALTER TABLE runs ADD COLUMN released INTEGER",
+    "ALTER TABLE runs ADD COLUMN spending_since REAL",
+)
+
+STEPS = (FORMAT_1, FORMAT_2, FORMAT_3)
 """`STEPS[n]` takes a store from format n to n + 1, and an empty file has format 0. A released step is never changed."""
 
 FORMAT = len(STEPS)
@@ -68,6 +74,8 @@ _TABLES_OF_EVERY_FORMAT = ("runs", "attempts", "remote_jobs", "collected", "shot
 
 class StoreFailed(BackendError):
     """The store is at fault, so trying the provider again will not help."""
+
+    kind = "store"
 
 
 class Database:
@@ -116,7 +124,8 @@ class Database:
     def damaged(self, sign: object) -> InputError:
         return InputError(
             f"{self.path} is damaged or is not a qhw store ({str(sign).splitlines()[-1][:80]}), and was left as it is; "
-            "restore a copy, or set QHW_HOME to another folder"
+            "restore a copy, or set QHW_HOME to another folder",
+            kind="store",
         )
 
     def _create_or_check(self) -> None:
@@ -145,7 +154,8 @@ class Database:
         if found > FORMAT:
             raise InputError(
                 f"{self.path} has format {found}, from a later version of qhw, and was left as it is; "
-                f"this version reads formats up to {FORMAT}, so upgrade qhw"
+                f"this version reads formats up to {FORMAT}, so upgrade qhw",
+                kind="store",
             )
         return int(found)
 

@@ -42,9 +42,13 @@ class RunRow(NamedTuple):
     games: int
     jobs: int
     study: str | None
+    key: str | None  # its own, or its study's
 
 
-_SELECT_ROWS = "SELECT id, created, origin, backend, label, games, jobs, study FROM runs"
+_SELECT_ROWS = (
+    "SELECT id, created, origin, backend, label, games, jobs, study, "
+    "(SELECT key FROM keys WHERE target = coalesce(study, id)) FROM runs"
+)
 _LISTED = "games AND id NOT IN (SELECT carrier FROM shared_jobs)"  # neither a deleted run's receipt nor a carrier
 
 
@@ -120,9 +124,18 @@ class Store:
     def row(self, run: str) -> RunRow:
         return RunRow(*self.database.query(f"{_SELECT_ROWS} WHERE id = ?", run)[0])
 
+    def resolve(self, reference: str) -> str:
+        """The id that a key stands for. Anything else comes back as ids are spelt, so a key wins over an id's start."""
+        rows = self.database.query("SELECT target FROM keys WHERE key = ?", printable(reference.strip()))
+        return str(rows[0][0]) if rows else reference.strip().casefold()
+
+    def key_of(self, target: str) -> str | None:
+        rows = self.database.query("SELECT key FROM keys WHERE target = ?", target)
+        return rows[0][0] if rows else None
+
     def plan(self, reference: str) -> Plan:
-        """Load a plan. `reference` is an id, the start of one, or "latest"."""
-        wanted = reference.strip().casefold()
+        """Load a plan. `reference` is a key, an id, the start of one, or "latest"."""
+        wanted = self.resolve(reference)
         if wanted.startswith(STUDY_PREFIX):
             arms = Call("study", printable(wanted))
             raise InputError(f"{quoted(reference)} names a study, and this takes one run; `{arms}` lists its runs")

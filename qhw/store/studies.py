@@ -59,14 +59,14 @@ def mark_reported(store: Store, study: str) -> None:
         store.database.query("UPDATE studies SET reported = 1 WHERE id = ?", study)
 
 
-def names_a_study(reference: str) -> bool:
-    return reference.strip().casefold().startswith(STUDY_PREFIX)
+def names_a_study(store: Store, reference: str) -> bool:
+    return store.resolve(reference).startswith(STUDY_PREFIX)
 
 
 def load_arms(store: Store, reference: str) -> list[Plan]:
-    """A study's arms in order, given its id or the start of that. Of two imported copies, the later counts."""
-    studies = _list_studies(store)
-    found = [study for study in studies if study.startswith(reference.strip().casefold())]
+    """A study's arms in order, given its key, its id or the start of that. Of two imported copies, the later counts."""
+    studies, wanted = _list_studies(store), store.resolve(reference)
+    found = [study for study in studies if study.startswith(wanted)]
     study = only_match(found, reference, kind="study", kinds="studies")
     plans = [store.plan(row.run) for row in reversed(studies[study])]
     by_number = {plan.arm.number: plan for plan in plans}
@@ -77,7 +77,7 @@ def load_plans(store: Store, references: Iterable[str]) -> list[Plan]:
     """The runs that are named. A study's id stands for all its arms."""
     plans = []
     for reference in references:
-        plans += load_arms(store, reference) if names_a_study(reference) else [store.plan(reference)]
+        plans += load_arms(store, reference) if names_a_study(store, reference) else [store.plan(reference)]
     return plans
 
 

@@ -108,6 +108,7 @@ def test_a_study_with_a_failed_job_is_exported_with_the_shots_that_it_has(cli, a
     study = {"games": [str(SECOND_CHANCE)], "settings": {"backend": "acme_one"}, "vary": {"shots": [10, 20]}}
     acme.endings = [JobStatus("failed", "no"), None]
     result = cli("study", write(study), "--yes", "--json", code=1).json
+    assert result.pop("error")["kind"] == "job"
     done, failed = (arm["run"] for arm in result["arms"])
     assert failed in cli("export", result["study"], "--out", "shots.csv", "--per", "shot").err
     assert Path("shots.csv").read_text().count(done) == 20

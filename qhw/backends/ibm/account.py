@@ -29,6 +29,12 @@ _ASSIGNMENT = re.compile(r".*(?:api_?key|token)[\"']?\s*[:=]", re.IGNORECASE)
 _WRAPPING = " \t\r\n\"'`<>{},;"
 
 
+class BadAccount(InputError):
+    """There is no account, or it cannot be used."""
+
+    kind = "account"
+
+
 def connect(call: Caller, *, account: str | None, instance: str | None) -> tuple[QiskitRuntimeService, Instance]:
     """Sign in. Left to itself the client may pick a paid instance, so one is used only if the user names it."""
     found = _find_account(account)
@@ -43,7 +49,7 @@ def connect(call: Caller, *, account: str | None, instance: str | None) -> tuple
         return service, named[0]
     if not (free := [each for each in instances if each.pricing in _FREE]):
         names = one_of(quoted(each.name) for each in instances)
-        raise InputError(
+        raise BadAccount(
             f"this account has no free instance, and a paid one is used only if named: {option('instance')} {names}"
         )
     return sign_in(free[0].crn), free[0]
@@ -62,7 +68,7 @@ def log_in(typed: str, *, account: str | None, instance: str | None) -> tuple[st
         set_aside = _set_aside(saved, account or _default_name_of(_CHANNEL), key)
         QiskitRuntimeService.save_account(**details, name=account, overwrite=True, set_as_default=account is None)
     except (OSError, ValueError) as error:
-        raise InputError(f"the key works, but the account could not be saved: {call.redact(str(error))}") from None
+        raise BadAccount(f"the key works, but the account could not be saved: {call.redact(str(error))}") from None
     with suppress(OSError):  # the client leaves the key readable by every user of the machine
         _accounts_file().chmod(0o600)
     return key, instances, set_aside
@@ -92,21 +98,21 @@ def _sign_in(
     except RequestFailed as failure:
         if isinstance(failure.cause, IBMInputValueError):
             if not call(account.list_instances, doing="listing instances"):
-                raise InputError(
+                raise BadAccount(
                     "the key works, but its account has no instance; create one on the free Open plan at "
                     "https://quantum.cloud.ibm.com/instances, and try again"
                 ) from None
             named = f"the instance {instance}" if instance else "any instance that is set"
-            raise InputError(
+            raise BadAccount(
                 f"this account cannot use {named}; check {option('account')} and {option('instance')}"
             ) from None
         # The client calls a network failure a wrong key too; only a refusal by IBM's server is one.
         if failure.status in (400, 401, 403, 404):
             if from_environment:
-                raise InputError(
+                raise BadAccount(
                     "IBM rejected the API key in QISKIT_IBM_TOKEN; correct it, or unset it to use a saved account"
                 ) from None
-            raise InputError(
+            raise BadAccount(
                 "IBM rejected the API key; make a new one on IBM's platform, and run `qhw login`"
             ) from None
         raise
@@ -118,15 +124,15 @@ def _extract_key(text: str) -> str:
         try:
             document = json.loads(text)
         except (ValueError, RecursionError):
-            raise InputError("that is not a whole JSON file; give the key alone: `qhw login`, then paste it") from None
+            raise BadAccount("that is not a whole JSON file; give the key alone: `qhw login`, then paste it") from None
         text = document.get("apikey") or document.get("token")
         if not isinstance(text, str):
-            raise InputError('that JSON has no "apikey"; give the apikey.json from IBM\'s platform, or the key alone')
+            raise BadAccount('that JSON has no "apikey"; give the apikey.json from IBM\'s platform, or the key alone')
     key = _ASSIGNMENT.sub("", text).strip(_WRAPPING)
     if not key:
-        raise InputError("no API key was given; make one at https://quantum.cloud.ibm.com")
+        raise BadAccount("no API key was given; make one at https://quantum.cloud.ibm.com")
     if len(key.split()) > 1:
-        raise InputError("that is not an API key, for it has spaces in it; give the key alone")
+        raise BadAccount("that is not an API key, for it has spaces in it; give the key alone")
     return key
 
 
@@ -162,11 +168,11 @@ def _environment_account() -> Account:
     if _is_retired({"channel": channel, "url": url}):
         raise _retired("the account in the QISKIT_IBM_ variables")
     if channel not in _CHANNELS:
-        raise InputError(f"QISKIT_IBM_CHANNEL is {quoted(channel)}; unset it, or set it to {_CHANNEL}")
+        raise BadAccount(f"QISKIT_IBM_CHANNEL is {quoted(channel)}; unset it, or set it to {_CHANNEL}")
     try:
         key = _extract_key(os.environ["QISKIT_IBM_TOKEN"])  # Windows' `set` keeps the quotes
     except InputError as error:
-        raise InputError(f"QISKIT_IBM_TOKEN: {error}") from None
+        raise BadAccount(f"QISKIT_IBM_TOKEN: {error}") from None
     return Account.create_account(channel, key, url=url, instance=os.environ.get("QISKIT_IBM_INSTANCE") or None)
 
 
@@ -176,7 +182,7 @@ def _read_accounts() -> dict[str, dict[str, Any]]:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
-        raise InputError(f"{_accounts_file()} cannot be read: {error.strerror}") from None
+        raise BadAccount(f"{_accounts_file()} cannot be read: {error.strerror}") from None
     except json.JSONDecodeError as error:
         raise _damaged(f"it is not plain JSON at line {error.lineno}") from None
     except (ValueError, RecursionError):
@@ -217,19 +223,19 @@ def _is_retired(entry: dict[str, Any]) -> bool:
     return entry.get("channel") == _RETIRED_CHANNEL or bool(_RETIRED_URL.search(str(entry.get("url"))))
 
 
-def _no_account(reason: str) -> InputError:
-    return InputError(f"{reason}; run `qhw login`, or set QISKIT_IBM_TOKEN")
+def _no_account(reason: str) -> BadAccount:
+    return BadAccount(f"{reason}; run `qhw login`, or set QISKIT_IBM_TOKEN")
 
 
-def _retired(which: str) -> InputError:
-    return InputError(
+def _retired(which: str) -> BadAccount:
+    return BadAccount(
         f"{which} is for IBM's earlier platform ({_RETIRED_CHANNEL}), which is retired; "
         "make a new API key at https://quantum.cloud.ibm.com, and run `qhw login`"
     )
 
 
-def _damaged(reason: str) -> InputError:
-    return InputError(
+def _damaged(reason: str) -> BadAccount:
+    return BadAccount(
         f"{_accounts_file()} is not a file of Qiskit accounts, and was left as it is: {reason}. "
         "Mend it, or move it away and run `qhw login`"
     )
