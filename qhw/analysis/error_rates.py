@@ -60,7 +60,8 @@ class ErrorRates(NamedTuple):
 def count_errors(shots: RunShots, game: int) -> GameErrors:
     """Run the parity checks on a game's stored shots. It must have some."""
     parts = shots.plan.programs[game].parts
-    gates = {slot.part: sum(len(op.qubits) == 2 for op in slot.ops) for slot in shots.plan.slots_by_game[game]}
+    slots = shots.plan.slots_by_game[game]
+    gates = {slot.part: sum(len(op.qubits) == 2 and op.gate != "barrier" for op in slot.ops) for slot in slots}
     repeats: dict[int, tuple[int, int]] = defaultdict(lambda: (0, 0))
     part_shots: Counter[int] = Counter()
     checked: dict[int, float] = {}

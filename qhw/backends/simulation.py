@@ -14,11 +14,11 @@ from qhw._util.parallel import cluster_map, local_map
 from qhw.backends.engines import Cost, cost_of, engine_for
 from qhw.backends.noise import Noise, apply_readout_errors, dephasing_noise, noise_of
 from qhw.devices.device import Device
-from qhw.devices.timing import Waits
+from qhw.devices.timing import Waits, schedule, without_timing_ops
 from qhw.errors import BackendError
 from qhw.program.bits import CHUNK_SHOTS, Bits, pack
 from qhw.program.gates import is_clifford
-from qhw.program.ops import Op, widest_group
+from qhw.program.ops import TIMING_OPS, Op, widest_group
 
 _PIECE_SECONDS = 0.3
 """Stim and Aer cannot be interrupted, so this is how long Ctrl-C and a timeout must wait."""
@@ -85,8 +85,8 @@ class Simulator:
     dephased: bool = False  # without a device: lose all coherence after every gate
 
     def cost(self, ops: Sequence[Op], waits: Waits | None = None) -> Cost:
-        task = Sampling(tuple(ops), 0, (), waits)
-        return cost_of(ops, engine_for(ops, self.engine), partial(self.noise, task))
+        task = self._timed(Sampling(tuple(ops), 0, (), waits))
+        return cost_of(task.ops, engine_for(ops, self.engine), partial(self.noise, task))
 
     def noise(self, task: Sampling) -> list[Noise]:
         if self.dephased:
@@ -95,6 +95,7 @@ class Simulator:
 
     def split(self, task: Sampling) -> Iterator[Piece]:
         """Cut a task into pieces. Their size depends on the circuit alone, so a resumed run is cut the same way."""
+        task = self._timed(task)
         engine, cost = engine_for(task.ops, self.engine), self.cost(task.ops, task.waits)
         if isinf(cost.per_call):
             raise BackendError(f"a circuit that entangles {widest_group(task.ops)} qubits is too wide to simulate")
@@ -119,6 +120,14 @@ class Simulator:
             yield from map(self.packed, pieces)
         else:
             yield from local_map(self.packed, pieces, seconds_each=seconds_each)
+
+    def _timed(self, task: Sampling) -> Sampling:
+        """Turn delays and barriers into waits, so that no sampler meets one."""
+        if not any(op.gate in TIMING_OPS for op in task.ops):
+            return task
+        waits = task.waits or (schedule(task.ops, self.device).waits if self.device else [()] * len(task.ops))
+        ops, waits = without_timing_ops(task.ops, waits)
+        return task._replace(ops=ops, waits=waits)
 
     def _sample_piece(self, piece: Piece) -> Bits:
         task = piece.task

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from qhw._util.text import quoted
 from qhw.errors import InputError
-from qhw.program.ops import Op, used_qubits
+from qhw.program.ops import TIMING_OPS, Op, used_qubits
 
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
 ERROR_UNITS = {"": 1.0, "%": 0.01}
@@ -87,6 +87,8 @@ class Device:
 
     def gate(self, op: Op) -> Gate:
         """The op's calibration. One that a later calibration has dropped counts as dead."""
+        if op.gate in TIMING_OPS:
+            return Gate(op.gate, op.qubits, 0.0, sum(op.angles))
         return self.gate_table.get((op.gate, op.qubits)) or Gate(op.gate, op.qubits, 1.0)
 
     def fault_chance(self, ops: Sequence[Op]) -> float:

@@ -9,45 +9,59 @@ from math import inf
 from typing import NamedTuple
 
 from qhw.devices.device import Device
-from qhw.program.ops import Op, bit_count
+from qhw.program.ops import TIMING_OPS, Op, bit_count
 
 FEED_FORWARD_SECONDS = 600e-9
 """What a stage costs beyond its gates. No calibration states it, and schedules from IBM show 0.5 to 0.8 µs."""
 
 Waits = Sequence[Sequence[tuple[int, float]]]
-"""For each op: those of its qubits that then wait for their next op, and for how many seconds."""
+"""For each op: those of its qubits that then wait for their next op, and for how many seconds.
+
+Delays and barriers are part of the wait that they lie in, and have no waits of their own.
+"""
 
 
 class Schedule(NamedTuple):
-    """How long a circuit lasts, and where its qubits idle."""
+    """How long a circuit lasts, where its qubits idle, and how long before its end each op starts."""
 
     seconds: float
     waits: Waits
+    leads: Sequence[float]
 
 
 def schedule(ops: Sequence[Op], device: Device) -> Schedule:
     """Run every op as late as it can be. Times count back from the circuit's end."""
-    next_use: dict[int, float] = {}
-    barrier = 0.0  # no earlier op may run past the start of a stage
-    waits = []
-    for is_stage, block in groupby(reversed(ops), key=lambda op: bool(op.when)):
+    taken: dict[int, float] = {}  # by qubit, the start of its next op
+    next_use: dict[int, float] = {}  # the same, without delays and barriers
+    floor = 0.0  # no earlier op may run past the start of a stage
+    waits, leads = [], []
+    for is_stage, group in groupby(reversed(ops), key=lambda op: bool(op.when)):
         if is_stage:
-            barrier = max([barrier, *next_use.values()])
-        for op in block:
-            end = barrier
+            floor = max([floor, *taken.values()])
+        for op in group:
+            end = floor
             for qubit in op.qubits:
-                if next_use.get(qubit, 0.0) > end:
-                    end = next_use[qubit]
+                if taken.get(qubit, 0.0) > end:
+                    end = taken[qubit]
             start = end + device.gate(op).seconds
             op_waits = []
             for qubit in op.qubits:
-                if qubit in next_use and next_use[qubit] < end:
-                    op_waits.append((qubit, end - next_use[qubit]))
-                next_use[qubit] = start
+                taken[qubit] = start
+                if op.gate not in TIMING_OPS:
+                    if qubit in next_use and next_use[qubit] < end:
+                        op_waits.append((qubit, end - next_use[qubit]))
+                    next_use[qubit] = start
             waits.append(op_waits)
+            leads.append(start)
         if is_stage:
-            barrier = max(next_use.values()) + FEED_FORWARD_SECONDS
-    return Schedule(max([barrier, *next_use.values()]), waits[::-1])
+            floor = max(taken.values()) + FEED_FORWARD_SECONDS
+    return Schedule(max([floor, *taken.values()]), waits[::-1], leads[::-1])
+
+
+def without_timing_ops(ops: Sequence[Op], waits: Waits) -> tuple[tuple[Op, ...], Waits]:
+    """The ops that act and their waits, which already hold all that the delays and barriers say."""
+    kept = [position for position, op in enumerate(ops) if op.gate not in TIMING_OPS]
+    return tuple(ops[position] for position in kept), [waits[position] for position in kept]
 
 
 def merge(circuits: Sequence[Sequence[Op]]) -> list[Op]:

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
-from qiskit.circuit import Clbit, Gate, Instruction
+from qiskit.circuit import Barrier, Clbit, Delay, Gate, Instruction
 from qiskit.circuit.classical import expr
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
@@ -17,8 +17,12 @@ REGISTER = "c"
 _STANDARD = get_standard_gate_name_mapping()
 
 
-def instruction(op: Op) -> Instruction:
-    """The op's Qiskit instruction, without its qubits and its condition."""
+def instruction(op: Op, dt: float | None = None) -> Instruction:
+    """The op's Qiskit instruction, without its qubits and its condition. A delay is in units of `dt`, if given."""
+    if op.gate == "delay":
+        return Delay(round(op.angles[0] / dt), "dt") if dt else Delay(round(op.angles[0] * 1e9, 6), "ns")
+    if op.gate == "barrier":
+        return Barrier(len(op.qubits))
     if op.gate == "measure_2":
         return Instruction(op.gate, 1, 1, [])
     if op.gate.endswith("?"):  # a box in place of gates that the players may not see
@@ -35,12 +39,12 @@ def condition(circuit: QuantumCircuit, when: Fixed) -> Any:
     return reduce(expr.logic_and, terms)
 
 
-def to_qiskit(ops: Sequence[Op], *, qubits: int) -> QuantumCircuit:
+def to_qiskit(ops: Sequence[Op], *, qubits: int, dt: float | None = None) -> QuantumCircuit:
     """The ops as a circuit on so many qubits, with all its bits in one classical register."""
     circuit = QuantumCircuit(QuantumRegister(qubits, "q"))
     if width := bit_count(ops):
         circuit.add_register(ClassicalRegister(width, REGISTER))
-    append(circuit, ops)
+    append(circuit, ops, dt)
     return circuit
 
 
@@ -57,16 +61,16 @@ def labelled_circuit(ops: Sequence[Op], wires: Mapping[int, str]) -> QuantumCirc
     return circuit
 
 
-def append(circuit: QuantumCircuit, ops: Iterable[Op]) -> None:
+def append(circuit: QuantumCircuit, ops: Iterable[Op], dt: float | None = None) -> None:
     """Add the ops to the circuit. Consecutive ops with the same condition share one `if` block."""
     for when, block in groupby(ops, key=lambda op: op.when):
         if when:
             with circuit.if_test(condition(circuit, when)):
                 for op in block:
-                    circuit.append(instruction(op), op.qubits)
+                    circuit.append(instruction(op, dt), op.qubits)
         else:
             for op in block:
-                circuit.append(instruction(op), op.qubits, () if op.bit is None else (op.bit,), copy=False)
+                circuit.append(instruction(op, dt), op.qubits, () if op.bit is None else (op.bit,), copy=False)
 
 
 def record_ops(add_gates: Callable[[QuantumCircuit], object], *, qubits: int) -> list[Op]:

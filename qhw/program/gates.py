@@ -135,6 +135,8 @@ GATES = {
     "c3sx": _from_qiskit("c3sx", "√X", qubits=4, controls=3),
     "reset": GateType("|0>", "R"),
     "measure": GateType("M", "M", measures=True),
+    "delay": GateType("…", "I", lambda _: _u(0, 0, 0), angles=1, device_only=True),
+    "barrier": GateType("░", "TICK", qubits=0, device_only=True),  # on any number of qubits
     "measure_2": GateType("M", "M", measures=True, device_only=True),
 }
 """By Qiskit's names."""
@@ -219,19 +221,21 @@ def check_ops(ops: Iterable[Op], *, qubits: float = inf, on_device: bool = False
         gate = known.get(name)
         if gate is None:
             raise _unknown(op)
-        if len(operands) != gate.qubits:
+        if len(operands) != (gate.qubits or len(operands) or 1):
             raise BadOp(op, f"acts on {counted(gate.qubits, 'qubit')}, and was given {len(operands)}")
         for qubit in operands:
             if type(qubit) is not int:
                 raise BadOp(op, f"was given {qubit!r} for a qubit, which is not an int")
             if not 0 <= qubit < qubits:
                 raise BadOp(op, f"is on qubit {qubit}, which the circuit does not have")
-        if gate.qubits > 1 and len(set(operands)) < gate.qubits:
+        if len(operands) > 1 and len(set(operands)) < len(operands):
             raise BadOp(op, "was given one qubit twice")
         if len(angles) != gate.angles:
             raise BadOp(op, f"takes {counted(gate.angles, 'angle')}, and was given {len(angles)}")
         if angles and not all(isinstance(angle, int | float) and isfinite(angle) for angle in angles):
             raise BadOp(op, "has an angle that is not a finite number")
+        if name == "delay" and angles[0] < 0:
+            raise BadOp(op, "has a negative length")
         if when and (reason := _condition_fault(op, measured)):
             raise BadOp(op, reason)
         if gate.measures:

@@ -11,9 +11,12 @@ SETUP = 0
 CLOSING = -1
 """The `move` of ops before the first move, and after the last."""
 
+TIMING_OPS = ("delay", "barrier")
+"""They say when other ops run, and do nothing to the state. A delay's one angle is its length in seconds."""
+
 
 class Op(NamedTuple):
-    """One gate, measurement or reset, under Qiskit's name for it."""
+    """One gate, measurement, reset, delay or barrier, under Qiskit's name for it."""
 
     gate: str
     qubits: tuple[int, ...]
@@ -42,7 +45,8 @@ def connected_groups(ops: Sequence[Op], *, through_bits: bool) -> list[list[int]
     """The ops' positions, split by the groups of qubits that gates join, and conditions too if `through_bits`."""
     group = {qubit: {qubit} for qubit in used_qubits(ops)}
     measured_qubit = {op.bit: op.qubits[0] for op in ops if op.bit is not None}
-    for op in ops:
+    acting = [(position, op) for position, op in enumerate(ops) if op.gate != "barrier"]
+    for _, op in acting:
         others = op.qubits[1:]
         if through_bits:
             others += tuple(measured_qubit[bit] for bit, _ in op.when)
@@ -50,7 +54,7 @@ def connected_groups(ops: Sequence[Op], *, through_bits: bool) -> list[list[int]
             joined = group[op.qubits[0]] | group[other]
             group.update(dict.fromkeys(joined, joined))
     positions: dict[int, list[int]] = {}
-    for position, op in enumerate(ops):
+    for position, op in acting:
         positions.setdefault(id(group[op.qubits[0]]), []).append(position)
     return list(positions.values())
 

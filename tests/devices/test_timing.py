@@ -1,6 +1,7 @@
 """`if` blocks hold up the whole chip, and resets and initial states err."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import pytest
 
@@ -8,6 +9,9 @@ import qhw
 from qhw.backends.simulation import Sampling, Simulator
 from qhw.devices.device import Device, Gate, Qubit
 from qhw.devices.timing import FEED_FORWARD_SECONDS, merge, schedule, waits_side_by_side
+from qhw.program.circuits import to_qiskit
+from qhw.program.clifford import support_of
+from qhw.program.gates import check_ops
 from qhw.program.ops import Op
 from tests.support import SECOND_CHANCE, qqq
 
@@ -81,3 +85,19 @@ def test_placement_shuns_qubits_that_start_badly(ibm):
     best = used()
     ibm.calibration_changes = spoil
     assert not used() & best
+
+
+@pytest.mark.parametrize("engine", ["stim", "aer", "sparse"])
+def test_a_delay_is_a_wait_and_a_barrier_makes_other_qubits_share_it(engine):
+    flips = Op("x", (0,)), Op("x", (1,)), Op("x", (2,)), Op("barrier", (0, 1))
+    reads = [Op("measure", (qubit,), bit=qubit) for qubit in range(3)]
+    ops = (*flips, Op("delay", (0,), angles=(1e-3,)), Op("barrier", (0, 1)), *reads)
+    check_ops(ops, on_device=True)
+    assert support_of(ops) == support_of([*flips[:3], *reads])
+    mortal = replace(device(), qubits=(Qubit(1e-5, 1e-5, (0.0, 0.0), None),) * 8)
+    assert schedule(ops, mortal).waits[:3] == [[(0, pytest.approx(1e-3))], [(1, pytest.approx(1e-3))], []]
+    assert mortal.fault_chance(ops) == 0
+    first, second, third = Simulator(mortal, 1, engine).sample(Sampling(ops, 200, ())).mean(axis=0)
+    assert max(first, second) < 0.6 < third
+    assert Simulator(None, 1, engine).sample(Sampling(ops, 10, ())).all()
+    assert [each.params for each in to_qiskit(ops, qubits=3, dt=4e-9).data if each.name == "delay"] == [[250_000]]

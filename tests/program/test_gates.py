@@ -40,7 +40,7 @@ from tests.support import assert_fits
 
 MEASURED = Op("measure", (0,), bit=0)
 ANY_CONDITION = (*CLIFFORD_GATES, "reset")
-UNITARY = [name for name, gate in GATES.items() if gate.matrix]
+UNITARY = [name for name, gate in GATES.items() if gate.matrix and name != "delay"]
 NEVER_CLIFFORD = ("t", "tdg", "ch", "cs", "csdg", "csx", "ccx", "ccz", "cswap", "rccx", "rcccx", "c3sx")
 
 

@@ -83,12 +83,13 @@ class IbmProvider:
     def validate(self, name: str, circuits: Sequence[Sequence[Op]]) -> None:
         target = self._target(name)
         for gate, qubits in {(op.gate, op.qubits) for ops in circuits for op in ops}:
-            if not target.instruction_supported(gate, qubits):
+            if gate != "barrier" and not target.instruction_supported(gate, qubits):
                 raise InputError(f"{name} no longer has {gate} on qubits {list(qubits)}; start a new run")
 
     def submit(self, submission: Submission) -> str:
         name, shots = submission.device, submission.shots
-        circuits = [to_qiskit(ops, qubits=self._target(name).num_qubits) for ops in submission.circuits]
+        target = self._target(name)
+        circuits = [to_qiskit(ops, qubits=target.num_qubits, dt=target.dt) for ops in submission.circuits]
         options = {
             "max_execution_time": submission.max_seconds,
             "environment": {"job_tags": submission.tags},

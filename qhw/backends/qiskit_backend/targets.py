@@ -21,7 +21,7 @@ from qhw._util.text import one_of
 from qhw.devices.device import UNDATED, Device, Gate, Qubit
 from qhw.errors import InputError
 from qhw.program.circuits import append, condition, to_qiskit
-from qhw.program.ops import Op, used_qubits
+from qhw.program.ops import TIMING_OPS, Op, used_qubits
 
 _MOST_QUBITS_WITHOUT_A_MAP = 48
 """A simulator may offer thousands, all coupled to each other."""
@@ -126,7 +126,7 @@ class Translator:
     def translate(self, ops: Sequence[Op]) -> QuantumCircuit:
         """Raises InputError if the backend's gates cannot make the circuit."""
         if self._is_native(ops):
-            return to_qiskit(ops, qubits=self._qubits)
+            return to_qiskit(ops, qubits=self._qubits, dt=self._target.dt)
         circuit = to_qiskit(ops, qubits=self._qubits).copy_empty_like()
         for when, run in groupby(ops, key=lambda op: op.when):
             unconditional = [op._replace(when=()) for op in run]
@@ -139,15 +139,17 @@ class Translator:
 
     def _is_native(self, ops: Sequence[Op]) -> bool:
         return all(
-            self._target.instruction_supported(gate, qubits, parameters=list(angles) or None)
+            gate == "barrier" or self._target.instruction_supported(gate, qubits, parameters=list(angles) or None)
             for gate, qubits, angles in {(op.gate, op.qubits, op.angles) for op in ops}
         )
 
     def _append(self, circuit: QuantumCircuit, ops: Sequence[Op]) -> None:
         for block in _split_into_blocks(ops):
             if self._is_native(block):
-                append(circuit, block)
+                append(circuit, block, self._target.dt)
                 continue
+            if block[0].gate == "delay":
+                raise InputError(f"{self._name} has no delay on qubit {block[0].qubits[0]}")
             qubits = used_qubits(block)
             for each in (small := self._translate_block(block, tuple(qubits))).data:
                 circuit.append(each.operation, [qubits[small.find_bit(qubit).index] for qubit in each.qubits])
@@ -197,10 +199,10 @@ class Translator:
 
 
 def _split_into_blocks(ops: Sequence[Op]) -> Iterator[list[Op]]:
-    """Each two-qubit gate with the one-qubit gates that lead up to it. A measurement or a reset stands alone."""
+    """Each two-qubit gate with the one-qubit gates that lead up to it. Any other op stands alone."""
     waiting: dict[int, list[Op]] = {}
     for op in ops:
-        is_unitary = op.bit is None and op.gate != "reset"
+        is_unitary = op.bit is None and op.gate not in ("reset", *TIMING_OPS)
         if is_unitary and len(op.qubits) == 1:
             waiting.setdefault(op.qubits[0], []).append(op)
             continue

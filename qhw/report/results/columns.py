@@ -61,7 +61,7 @@ def _circuit_columns(plan: Plan, slots: Sequence[Slot]) -> TidyRow:
         return dict.fromkeys(_CIRCUIT_COLUMNS)
     figures = (
         max((_depth(slot.ops) for slot in slots), default=0),
-        max((len([op for op in slot.ops if len(op.qubits) > 1]) for slot in slots), default=0),
+        max((len([op for op in slot.ops if len(op.qubits) > 1 and op.gate != "barrier"]) for slot in slots), default=0),
         max((bit_count(slot.ops) for slot in slots), default=0),
         _longest_seconds(plan, slots),
     )
