@@ -94,6 +94,7 @@ class Config(Keys):
     feed_forward: bool = Field(
         default=False, description="Teleport corrections and guards as `if` blocks on the device"
     )
+    deferred: bool = Field(default=False, description="Move every measurement to the end, on more qubits")
     pack: Annotated[int | Literal["auto"], _auto_or_count("games", 9999)] = Field(
         default="auto", description="Games side by side in one device circuit: a number or auto"
     )
@@ -134,7 +135,8 @@ class Config(Keys):
 
 
 FLAG_KEYS = tuple(key for key in Config.model_fields if key != "origin")  # no command can name a Qiskit backend
-RECONCILE_KEYS = ("history", "feed_forward", "verify", "label")
+CIRCUIT_KEYS = ("history", "feed_forward", "deferred", "verify")  # those that change a game's logical circuit
+RECONCILE_KEYS = (*CIRCUIT_KEYS, "label")
 DEFAULT_RULES = "q3t"  # of the commands that start a game without a file
 NOT_FOR_LIVE_GAMES = ("history", "mitigate", "repeats", "layout_from")
 

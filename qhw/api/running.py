@@ -230,7 +230,7 @@ def reconcile(
         circuit: The circuit to read, counting from 1, if the file has several.
         bit_order: Where bit 0 stands in a written outcome: "right", as Qiskit prints it, or "left".
         config: The path of a YAML config file.
-        **settings: `history`, `feed_forward`, `verify` or `label`. They override the file.
+        **settings: `history`, `feed_forward`, `deferred`, `verify` or `label`. They override the file.
 
     Returns:
         The `RunResult` of the new run.

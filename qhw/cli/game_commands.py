@@ -10,7 +10,7 @@ from qhw._util.advice import Call
 from qhw._util.text import counted, keyword, one_of, path_text
 from qhw.cli.options import Games, Json, RulesName, SetKeys, SkipInvalid, configured, parse_game_keys
 from qhw.cli.terminal import print_json, progress_bar, show, table
-from qhw.config import DEFAULT_RULES, Config
+from qhw.config import CIRCUIT_KEYS, DEFAULT_RULES, Config
 from qhw.errors import InputError
 
 _MOST_IN_FULL = 2
@@ -100,9 +100,7 @@ def exact(games: Games, config: Config, as_json: Json = False, skip_invalid: Ski
             show_blocks(exact_blocks(result))
 
 
-@configured(
-    "backend", "history", "feed_forward", "verify", "avoid_qubits", "layout_from", "measure_2", "account", "instance"
-)
+@configured("backend", *CIRCUIT_KEYS, "avoid_qubits", "layout_from", "measure_2", "account", "instance")
 def compile_games(
     games: Games,
     config: Config,

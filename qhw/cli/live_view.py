@@ -85,7 +85,7 @@ def offer_whole_history(live: LiveGame) -> None:
     if not count_banked(live.outcomes):
         return
     config = live.decider.config
-    named = {key: getattr(config, key) for key in ("backend", "simulate", "account") if getattr(config, key)}
+    named = {key: value for key in ("backend", "simulate", "account", "deferred") if (value := getattr(config, key))}
     show("The bank's shots were of each state alone. To run the whole history as one circuit, measurements and all:")
     show(f"  {Call('run', live.path, **named)}")
     if not (sys.stdin and sys.stdin.isatty() and live.people):

@@ -108,7 +108,8 @@ def backends(
         quota = "IBM reports no quota" if left.seconds_left is None else f"{left} left"
         show(f"Instance {instance['name']} ({instance['plan']} plan): {quota}")
     show(
-        "The readout error is the median qubit's. Teleports and EPR need reset; feed_forward needs if_else.",
+        "The readout error is the median qubit's. Teleports and EPR need reset, and feed_forward needs if_else, "
+        "unless they are deferred.",
         style="dim",
     )
 

@@ -200,7 +200,7 @@ def settings_of_bank(store: Store) -> dict[str, Any]:
     )
     plan = store.plan(largest.run)
     settings = plan.config.model_dump(
-        mode="json", include={"backend", "simulate", "account", "instance", *_NOISE_SETTINGS}
+        mode="json", include={"backend", "simulate", "account", "instance", "deferred", *_NOISE_SETTINGS}
     )
     if plan.origin == "hardware":
         settings["backend"] = plan.backend

@@ -63,8 +63,6 @@ def _validate_deferral(programs: Sequence[Program], config: Config, provider: Qi
     qubits = len(provider.device(provider.title).qubits)
     for program in new_plan(programs, config).programs:
         place = f"{program.game.source}: game {quoted(program.game.name)}"
-        if any(op.when for part in program.parts for op in part.ops):
-            raise InputError(f"{place}: {cause}, so it has no `if` blocks; set feed_forward to false")
         needed = max(len(used_qubits(part.ops)) for part in program.parts)
         if DEFERRED_NOTE in program.notes and needed > qubits:
             raise InputError(f"{place}: {cause}, so the game needs {needed} qubits, and there are {qubits}")

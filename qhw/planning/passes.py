@@ -21,7 +21,8 @@ DEFERRED_NOTE = (
 
 
 def passes_for(config: Config) -> list[Pass]:
-    return [each for each, is_wanted in ((verify, config.verify), (defer, needs_deferring(config))) if is_wanted]
+    wanted = (verify, config.verify), (defer, config.deferred or needs_deferring(config))
+    return [each for each, is_wanted in wanted if is_wanted]
 
 
 def verify(program: Program) -> Program:
@@ -29,9 +30,6 @@ def verify(program: Program) -> Program:
 
 
 def defer(program: Program) -> Program:
-    """A game with `if` blocks is left as it is, and is refused later."""
-    if any(op.when for part in program.parts for op in part.ops):
-        return program
     notes = () if all(is_static(part.ops) for part in program.parts) else (DEFERRED_NOTE,)
     return replace(program, parts=tuple(map(defer_measurements, program.parts)), notes=(*program.notes, *notes))
 

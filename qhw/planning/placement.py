@@ -17,10 +17,7 @@ from qhw.planning.calibrations import Calibrations
 from qhw.planning.plan import READOUT, Circuit, Plan, Slot, refuse
 from qhw.program.ops import used_qubits
 
-_MISSING = {
-    "reset": "cannot reset a qubit within a circuit, as this game needs; choose another device",
-    "if_else": "has no `if` blocks; set feed_forward to false, or choose another device",
-}
+_MISSING = {"reset": "cannot reset a qubit within a circuit", "if_else": "has no `if` blocks"}
 
 
 def place_on_device(
@@ -34,9 +31,7 @@ def place_on_device(
 ) -> list[Circuit]:
     """`frugal` keeps `pack: auto` to the better qubits, at the price of more circuits."""
     device = calibrations.current
-    refuse(
-        plan, ((slot, f"{device.name} {_MISSING[feature]}") for slot in slots for feature in device.lacks(slot.ops)[:1])
-    )
+    refuse(plan, ((slot, _missing_feature(slot, device, config)) for slot in slots))
     if strays := [qubit for qubit in config.avoid_qubits if qubit >= len(device.qubits)]:
         raise InputError(
             f"avoid_qubits: {device.name} has no qubit {strays[0]}; its qubits end at {len(device.qubits) - 1}"
@@ -51,6 +46,15 @@ def place_on_device(
     static = [slot for slot in slots if not has_conditions(slot.ops)]
     dynamic = [slot for slot in slots if has_conditions(slot.ops)]
     return place_slots(static) + place_slots(dynamic)
+
+
+def _missing_feature(slot: Slot, device: Device, config: Config) -> str | None:
+    if not (missing := device.lacks(slot.ops)):
+        return None
+    ways = "set deferred to true"
+    if config.feed_forward and "reset" not in missing:
+        ways += " or feed_forward to false"
+    return f"{device.name} {_MISSING[missing[0]]}, as this game needs; {ways}, or choose another device"
 
 
 def _place_slots(plan: Plan, slots: list[Slot], *, config: Config, chip: Chip, frugal: bool) -> list[Circuit]:
@@ -78,7 +82,8 @@ def _place_as_before(plan: Plan, slots: list[Slot], config: Config, device: Devi
         for old in (slot for slot in circuit if slot.game != READOUT):
             known.setdefault(earlier.programs[old.game].parts[old.part].ops, []).append((number, old))
     absent = (
-        f"layout_from: run {earlier.run} has no such circuit; the moves, history, verify and feed_forward must match"
+        f"layout_from: run {earlier.run} has no such circuit; "
+        "the moves, history, verify, feed_forward and deferred must match"
     )
     # The earlier run may have had the game in its narrow form.
     refuse(plan, ((slot, absent) for slot in slots if slot.ops not in known), too_wide=True)

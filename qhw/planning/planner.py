@@ -223,6 +223,8 @@ def _notes_on_device(plan: Plan) -> Iterator[str]:
         yield "Circuits with `if` blocks run without dynamical decoupling, which IBM refuses for them."
     if plan.rounds > 1:
         yield f"Each execution plays its games for {plan.rounds} rounds."
+        if config.deferred:
+            yield "Measurements are deferred only to the end of each round."
     elif config.rounds == "auto" and plan.circuits:
         yield "More rounds than one would not lower the bill here, or need a reset that the device lacks."
     if config.twirl and plan.slots:

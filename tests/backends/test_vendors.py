@@ -87,11 +87,11 @@ def test_deferring_goes_with_the_other_settings_and_refuses_what_it_cannot_do(cl
     for game, settings, cause in [
         (ALL_NINE, {}, "only at the end of a circuit, so the game needs 17 qubits, and there are 12"),
         (HALF_KING, {"rounds": 2}, "so it plays one round"),
-        (AUTHORS_SAMPLE, {"feed_forward": True}, "set feed_forward to false"),
     ]:
         with pytest.raises(qhw.InputError, match=cause):
             qhw.run(game, backend=backend, yes=True, **settings)
     assert len(backend.sent) == 1
+    assert qhw.run(AUTHORS_SAMPLE, backend=LikeBraket(), yes=True, shots=32, feed_forward=True).games[0].impossible == 0
 
 
 @pytest.mark.parametrize(("make", "jobs"), [(LikeIonQ, 3), (WrappedIonQ, 1)])

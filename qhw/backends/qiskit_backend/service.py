@@ -26,6 +26,7 @@ from qhw.program.bits import CHUNK_SHOTS, Bits, from_words
 from qhw.program.deferring import is_static
 from qhw.program.ops import Op
 
+_DEFERRING_ADVICE = "; if it takes no reset, no `if` or no gate after a measurement, set deferred to true"
 _STATUSES = {
     "INITIALIZING": "queued",
     "VALIDATING": "queued",
@@ -118,7 +119,10 @@ class QiskitProvider:
         for ops in circuits:
             self.to_qiskit(ops)
         if vendors.measures_only_at_the_end(self.backend) and not all(map(is_static, circuits)):
-            raise InputError(f"{self.title} measures only at the end of a circuit, and these go on after a measurement")
+            raise InputError(
+                f"{self.title} measures only at the end of a circuit, and these go on after a measurement; "
+                "set deferred to true"
+            )
 
     def submit(self, submission: Submission) -> str:
         wished = {"memory": True, "seed_simulator": submission.seed}
@@ -140,7 +144,8 @@ class QiskitProvider:
             if "mid-circuit" in str(error).casefold() and not self.takes_dynamic_circuits_alone:
                 self.takes_dynamic_circuits_alone = True  # it may be a wrapper of IonQ's client
                 return self.submit(submission)
-            raise Refused(f"{self.title} rejected it: {_describe(error)}") from None
+            advice = "" if all(map(is_static, submission.circuits)) else _DEFERRING_ADVICE
+            raise Refused(f"{self.title} rejected it: {_describe(error)}{advice}") from None
         # A backend's ids need not differ from another's, so the attempt's own random digits are added.
         job_id = f"{_ids(jobs)}/{digits}"
         _sent[job_id] = _partly_sent.pop(common_tag)

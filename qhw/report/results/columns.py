@@ -18,6 +18,7 @@ _SETTINGS = (
     "seed",
     "simulator",
     "feed_forward",
+    "deferred",
     "pack",
     "verify",
     "measure_2",

@@ -25,6 +25,7 @@ _SETTINGS = (
     "verify",
     "history",
     "feed_forward",
+    "deferred",
     "measure_2",
     "idle_noise",
     "twirl",
