@@ -89,5 +89,5 @@ def test_it_is_a_setting_of_studies_certificates_and_live_games(cli, write, typi
     assert all(state["fidelity"]["value"] == 1 for state in game["states"])
     for name, more in ("replayed.yaml", ()), ("banked.yaml", ("--bank", "--yes")):
         typing("teleport 1 2", "measure 2", "quit")
-        cli("play", name, "--rules", "qic-qac-qoe", "--computer", "none", *quiet, *more)
+        cli("play", name, "--rules", "qic-qac-qoe", "--computer", "none", *quiet, *more, code=3)
         assert "measure 2 = " in Path(name).read_text()
