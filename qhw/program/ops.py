@@ -67,21 +67,26 @@ def widest_group(ops: Sequence[Op]) -> int:
 
 def light_cones(ops: Sequence[Op]) -> list[Op]:
     """The circuit with each measurement as early as it can be, and without the ops that come before none."""
+    return [ops[position] for position in light_cone_order(ops)]
+
+
+def light_cone_order(ops: Sequence[Op]) -> list[int]:
+    """The positions of those ops, in that order."""
     latest: dict[int, int] = {}  # by qubit, the position of its last op so far
     writer = {op.bit: position for position, op in enumerate(ops) if op.bit is not None}
     needs = []
     for position, op in enumerate(ops):
         needs.append([latest[qubit] for qubit in op.qubits if qubit in latest] + [writer[bit] for bit, _ in op.when])
         latest.update(dict.fromkeys(op.qubits, position))
-    taken: dict[int, Op] = {}
+    taken: dict[int, None] = {}
     for measurement in writer.values():
         cone, pending = set(), [measurement]
         while pending:
             if (position := pending.pop()) not in taken and position not in cone:
                 cone.add(position)
                 pending += needs[position]
-        taken |= {position: ops[position] for position in sorted(cone)}
-    return list(taken.values())
+        taken |= dict.fromkeys(sorted(cone))
+    return list(taken)
 
 
 def compact(ops: Sequence[Op]) -> tuple[list[Op], list[int]]:
