@@ -39,7 +39,10 @@ class Coins(qhw.Position):
     def why_illegal(self, move: str) -> str | None:
         if move.startswith(("spin", "link")) and not self.tricks[self.turn]:
             return f"{self.to_move()} has no trick left, and can only reveal"
-        return None
+        for coin, face in enumerate(self.faces, 1):
+            if face and str(coin) in move.split():
+                return f"coin {coin} has been revealed, and is fixed for good"
+        return "a coin can be linked only to its neighbour" if move.startswith("link") else None
 
     def prepare(self, circuit: QuantumCircuit) -> None:
         circuit.x([1, 4])  # coin 1 is qubit 0
@@ -66,6 +69,9 @@ class Coins(qhw.Position):
 
     def verdict(self) -> str | None:
         return next((side for side, face in zip(SIDES, FACES, strict=True) if self.faces.count(face) == 3), None)
+
+    def why_over(self) -> str:
+        return f"Three coins show {self.verdict()}."
 
     def cells(self, seat: str | None) -> list[tuple[str, ...]]:
         return [self.faces]

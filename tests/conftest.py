@@ -227,10 +227,11 @@ def ibm(monkeypatch, _quick_client):
 
 
 @pytest.fixture
-def serve():
+def serve(monkeypatch):
     """Start servers on loopback, with the arguments of `tests.serving.Served`. They stop when the test ends."""
     from tests.serving import Served
 
+    monkeypatch.setattr("qhw.serve.lobby._COMPUTER_PAUSE_SECONDS", 0)
     started = []
 
     def start(**settings):

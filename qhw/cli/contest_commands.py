@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from qhw.live.contest import ContestResult
     from qhw.live.match import TournamentResult
 
-_STRATEGY_HELP = "FILE.py:NAME, which runs that code, or one of qhw's: for q3t, random, classical, entangler or optimal"
+_STRATEGY_HELP = "FILE.py:NAME, which runs that code, or one of qhw's: for q3t, such as classical, entangler or optimal"
 _MOST_FORFEITS_SHOWN = 3  # for each strategy
 _MOST_COLUMNS = 10
 

@@ -13,7 +13,7 @@ from qhw.games.position import Illegal
 from qhw.games.rules import as_input_error
 from qhw.live.game import LiveGame
 from qhw.live.moves import NeedsConsent
-from qhw.live.view import GameView, hint_strategy, side_named
+from qhw.live.view import GameView, hint_for, side_named
 
 COMMANDS = ("rules", "moves", "hint", "why", "state", "circuit", "history", "undo", "resign", "help", "quit")
 
@@ -78,11 +78,8 @@ def _screen_view(live: LiveGame) -> GameView:
 
 
 def _hint(live: LiveGame) -> None:
-    view = _screen_view(live)
-    if strategy := hint_strategy(view):
-        show(f"The {strategy} strategy would play: {view.hint()}")
-    else:
-        show(f"The computer cannot judge this game, but you could play: {view.hint()}")
+    move, why = hint_for(_screen_view(live))
+    show(f"The computer would play: {move}", why)
 
 
 def _undo(live: LiveGame) -> bool:

@@ -189,7 +189,7 @@ def _check_record(history: History) -> str:
     """The circuit of a recorded game must give the verdict that its positions gave."""
     for seat in None, *history.sides:
         seen = history.seen_by(seat)
-        seen.view(), seen.explain(), seen.rules_help(), seen.rules.describe_board(seen)
+        seen.view(), seen.explain(), seen.why_over(), seen.rules_help(), seen.rules.describe_board(seen)
     exact = history.rules.exact(compile_game(history.game, Options(needs_circuit=False)).parts)
     if exact.verdicts and not history.is_undecided:
         found = one_of(exact.verdicts)

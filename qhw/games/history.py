@@ -54,6 +54,7 @@ class History:
     is_halted: bool = False  # at an open outcome, which the position cannot go past
     hidden: tuple[str, ...] = ()
     seat: str | None = None  # whose view this is
+    movers: tuple[str, ...] = ()  # the side that made each move
 
     @classmethod
     def of(cls, rules: Rules, game: Game, hidden: Sequence[str] = ()) -> History:
@@ -99,7 +100,8 @@ class History:
         first = bit_count(self.ops)
         ops = (*self.ops, *shifted(entry.ops, move=index + 1, first_bit=first))
         recorded = (*self.recorded, *enumerate(entry.outcome or () if entry.ops else (), first))
-        return History(self.rules, game, after, self.qubits, ops, recorded, LastMove(entry, position, index), is_halted)
+        last, movers = LastMove(entry, position, index), (*self.movers, position.to_move())
+        return History(self.rules, game, after, self.qubits, ops, recorded, last, is_halted, movers=movers)
 
     def after(self, move: str) -> History:
         """Try a move in a game that goes on, without remembering the position. Raises Illegal."""
@@ -191,11 +193,18 @@ class History:
         on_secrets = [self.rules.secrets_help] if self.hidden and self.rules.secrets_help else []
         return [*self.rules.rules_help(self.position), *on_secrets]
 
+    def why_over(self) -> str | None:
+        """Say why the game has ended as it has, if it is over and its rules can tell."""
+        if self.last_side_left:
+            return f"{resigned_of(self.game)[-1].capitalize()} resigned."
+        return self.rules.why_over(self) if self.is_over else None
+
     def ending(self) -> list[str]:
-        """Say who has won, if the game is over."""
+        """Say who has won, and why, if the game is over."""
         if not self.is_over:
             return []
-        return ["A draw." if self.verdict == "draw" else f"{self.verdict.capitalize()} wins."]
+        result = "A draw." if self.verdict == "draw" else f"{self.verdict.capitalize()} wins."
+        return [f"{result} {self.why_over() or ''}".rstrip()]
 
     def public(self) -> Game:
         """Return the game with its secrets masked, as it may be written down while it is still being played."""
@@ -212,7 +221,9 @@ class History:
             return whole
         if game := self.rules.disguise(whole):
             return replace(History.of(self.rules, game, hidden), seat=seat)
-        return Glimpse.of(whole).history(self.rules, whole.public(), hidden, seat) if hidden else whole
+        if not hidden:
+            return whole
+        return replace(Glimpse.of(whole).history(self.rules, whole.public(), hidden, seat), movers=self.movers)
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,10 @@ class Position(ABC):
         """Say in a sentence what a move from this position did."""
         return f'{self.to_move().capitalize()} played "{self.write(move, outcome)}".'
 
+    def why_over(self) -> str | None:
+        """Say in a sentence why the game has its verdict. This is asked only once it has one."""
+        return None
+
     # The rest is not public. It lets the games that come with qhw have notations of their own, and do without Qiskit.
 
     takes_open_outcomes: ClassVar[bool] = False
@@ -112,6 +116,17 @@ class Position(ABC):
 
     def is_undecided(self) -> bool:
         return False
+
+    def why_not_clicks(self, button: str, cells: Sequence[str]) -> str:
+        """Say why no legal move begins with these clicks. They are put into a legal move, to make a whole one."""
+        move = " ".join([button, *cells])
+        if like := next((each for each in self.legal_moves() if self.clicks(each)[0] == button), None):
+            theirs = self.clicks(like)[1]
+            spare = (name for name in (*theirs[len(cells) :], *theirs) if name not in cells)
+            in_place_of = dict(zip(theirs, [*cells, *spare], strict=False))
+            move = " ".join(in_place_of.get(word, word) for word in like.split())
+        reason = None if move in self.legal_moves() else self.why_illegal(move)
+        return reason or f"{quoted(' '.join([button, *cells]))} cannot be played now"
 
     def setup_ops(self) -> Sequence[Op]:
         from qhw.program.circuits import record_ops

@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 from qhw.errors import InputError
 from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults, validate_keys
-from qhw.games import derived
+from qhw.games import derived, hints
 from qhw.games.bank_states import StateName
 from qhw.games.compiled import UNFINISHED, Compiled, Exact, Judgement, Options
 from qhw.games.history import Glimpse, History
@@ -87,6 +87,8 @@ class Rules(ABC):
     syntax: ClassVar[MoveSyntax] = MoveSyntax()
     board_key: ClassVar[str] = ""  # how to read a `picture`, if the colours of its sides do not say enough
     odds_title: ClassVar[str] = ""  # without one, the browser shows no odds
+    move_limit: ClassVar[int | None] = None  # the move that ends every game, to count down to
+    strengths: ClassVar[Mapping[str, str]] = {}  # what the browser calls each strategy, the weakest first
     secrets_help: ClassVar[str] = ""  # a paragraph for a game with secrets, if the description has none
     offers: ClassVar[Sequence[str]] = ()  # moves that need the other side's consent
     resignations: ClassVar[Sequence[str]] = ()  # moves that give up
@@ -111,6 +113,11 @@ class Rules(ABC):
     @cached_property
     def _keys_model(self) -> type[GameKeys]:
         return self.keys if isinstance(self.keys, type) else keys_model(self.keys)
+
+    @property
+    def new_game_keys(self) -> type[GameKeys]:
+        """The model of the keys that `deal` takes, from which the browser makes its form."""
+        return self._keys_model
 
     def read_keys(self, settings: Mapping[str, Any]) -> Any:
         """Check a game's keys, and fill in the defaults. Raises KeyFaults."""
@@ -301,6 +308,10 @@ class Rules(ABC):
             return f'The outcome of "{history.game.moves[history.last.entries_before]}" is still open.'
         return history.last.before.explain(history.last.entry.move, history.last.entry.outcome)
 
+    def why_over(self, history: History) -> str | None:
+        """Say in a sentence why a game that was played out has its verdict."""
+        return history.position.why_over()
+
     def rules_help(self, position: Any) -> Sequence[str]:
         """Explain the rules of this very game, in a few short paragraphs."""
         return [self.description] if isinstance(self.description, str) else self.description
@@ -333,10 +344,13 @@ class Rules(ABC):
         """Return the reason why the computer cannot use this strategy here, or None if it can."""
         return "it would see what is hidden" if isinstance(position, Glimpse) and strategy != "random" else None
 
-    def hint_strategy(self, position: Any) -> str | None:
-        """Name the best strategy for this game, or return None if the computer cannot judge it."""
-        best = self.strategy_names[0]
-        return None if best == "random" or self.validate_strategy(position, best) else best
+    def chance_to_win(self, history: History, move: str) -> float:
+        """Return the chance that a legal move wins the game at once, for all that the history's seat knows."""
+        return sum(chance for after, chance in hints.ways_to_fall(history, move) if after.verdict == history.to_move)
+
+    def advise(self, history: History, rng: Random) -> hints.Hint:
+        """Recommend a move and say why, where no move is sure to win at once."""
+        return hints.advise_with_care(history, rng)
 
     def computer_move(self, history: History, strategy: str, rng: Random) -> str:
         """Choose a move for the side whose turn it is."""

@@ -14,6 +14,7 @@ from qhw._util.frozen import Frozen
 from qhw._util.text import keyword, one_of, quoted, suggestion
 from qhw.errors import InputError
 from qhw.games import history_of, rules_named
+from qhw.games.hints import Hint, suggest
 from qhw.games.history import Glimpse, History
 from qhw.games.labels import HIDDEN, undone_of
 from qhw.games.pictures import View
@@ -127,7 +128,8 @@ class GameView:
         """Suggest a legal move.
 
         Args:
-            strategy: One of the computer's strategies for these rules. By default, the best that it has.
+            strategy: One of the computer's strategies for these rules. By default, a move that is sure to win at
+                once, or else that of its best strategy.
             rng: The source of any random choice. By default a position always gets the same hint.
 
         Raises:
@@ -136,15 +138,13 @@ class GameView:
         history, rules = self._history, self._history.rules
         if self.to_move is None:
             raise InputError("there is no move to suggest, for it is nobody's turn")
-        if strategy is not None:
-            strategy = keyword(str(strategy))
-            if strategy not in rules.strategy_names:
-                raise InputError(
-                    f"{quoted(strategy)} is no strategy of {self.rules}; use {one_of(rules.strategy_names)}"
-                )
-            if obstacle := rules.validate_strategy(history.position, strategy):
-                raise InputError(f"{strategy}: {obstacle}")
-        strategy = strategy or hint_strategy(self) or "random"
+        if strategy is None:
+            return hint_for(self, rng).move
+        strategy = keyword(str(strategy))
+        if strategy not in rules.strategy_names:
+            raise InputError(f"{quoted(strategy)} is no strategy of {self.rules}; use {one_of(rules.strategy_names)}")
+        if obstacle := rules.validate_strategy(history.position, strategy):
+            raise InputError(f"{strategy}: {obstacle}")
         return rules.computer_move(history, strategy, rng or Random(";".join(self.moves)))
 
     def why(self) -> str:
@@ -163,9 +163,9 @@ def picture_of(view: GameView, *, aids: bool = True) -> View:
     return View(drawn.picture, ["An outcome has yet to be decided."], None) if view._waiting else drawn
 
 
-def hint_strategy(view: GameView) -> str | None:
-    """Name the strategy behind a view's `hint`, or return None if the computer cannot judge the game."""
-    return view._history.rules.hint_strategy(view._history.position)
+def hint_for(view: GameView, rng: Random | None = None) -> Hint:
+    """Suggest a move for the side whose turn it is, with the reason for it."""
+    return suggest(view._history, rng or Random(";".join(view.moves)))
 
 
 def side_named(name: object, sides: Sequence[str]) -> str:

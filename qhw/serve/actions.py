@@ -14,7 +14,7 @@ from qhw.live.moves import NeedsConsent, add_move, take_back
 from qhw.planning.simulating import IDEAL
 from qhw.serve.refusals import Conflict, Forbidden
 from qhw.serve.room import Room
-from qhw.serve.tables import HINTS, UNDO, Seating, Snapshot, load_table, take_snapshot
+from qhw.serve.tables import HINTS, REMATCH, UNDO, Seating, Snapshot, load_table, take_snapshot
 
 
 def play(room: Room, table_id: str, seats: Sequence[str], move: str) -> Snapshot:
@@ -30,7 +30,7 @@ def play(room: Room, table_id: str, seats: Sequence[str], move: str) -> Snapshot
         raise Conflict("The game is over.")
     if turn not in seats:
         raise Forbidden(f"It is the turn of {turn}, and this link does not hold that seat.")
-    seating.proposal, seating.agreed = None, []
+    seating.settle("lapsed")
     try:
         _save_move(room, live, seating, add_move(live.history, move))
     except NeedsConsent as fault:
@@ -50,7 +50,7 @@ def resign(room: Room, table_id: str, seats: Sequence[str], side: str | None) ->
         side = seats[0] if len(seats) == 1 else _side_at_play(live)
     if side not in seats and not live.history.is_over:
         raise Forbidden("This link does not hold that seat.")
-    seating.proposal, seating.agreed = None, []
+    seating.settle("lapsed")
     try:
         live.resign(side or "")
     except Illegal as fault:
@@ -74,13 +74,23 @@ def ask_to_undo(room: Room, table_id: str, seats: Sequence[str]) -> Snapshot:
     return take_snapshot(live)
 
 
+def ask_for_rematch(room: Room, table_id: str, seats: Sequence[str]) -> Snapshot:
+    """Propose another game with the same keys, in which everybody moves on to the next side."""
+    live, seating = load_table(room, table_id)
+    if not live.history.is_over:
+        raise Conflict("A rematch can be offered once the game is over.")
+    if not seating.rematch_agreed:
+        _propose(live, seating, REMATCH, seats)
+    return take_snapshot(live)
+
+
 def answer(room: Room, table_id: str, seats: Sequence[str], proposal: str, accept: bool) -> Snapshot:
     """Agree to a proposal, or turn it down. Its maker may turn it down too."""
     live, seating = load_table(room, table_id)
     if seating.proposal_kind != proposal:
         raise Conflict("Nobody is asking for that now.")
     if not accept:
-        seating.proposal, seating.agreed = None, []
+        seating.settle("withdrawn" if seating.agreed[0] in seats else "refused", seats[0])
     elif set(seats) <= set(seating.agreed):
         raise Forbidden("The consent must come from another seat.")
     else:
@@ -89,11 +99,21 @@ def answer(room: Room, table_id: str, seats: Sequence[str], proposal: str, accep
     return take_snapshot(live)
 
 
+def link_rematch(room: Room, table_id: str, rematch: Seating) -> Snapshot:
+    """Give each link of a table its counterpart at the next. Both tables list their seats in the same order."""
+    live, seating = load_table(room, table_id)
+    old, new = ([each.watch_token, *each.seats] for each in (seating, rematch))
+    seating.rematch = {"id": rematch.id, "tokens": dict(zip(old, new, strict=True))}
+    live.save()
+    return take_snapshot(live)
+
+
 def advance(room: Room, table_id: str) -> Snapshot:
     """Take one step that needs no person: decide or record an outcome, or else make the computer's move."""
     live, seating = load_table(room, table_id)
     if not live.awaits_backend() and live.history.to_move in live.state.computers:
-        seating.proposal, seating.agreed = None, []
+        if seating.proposal:
+            seating.settle("lapsed")
         _save_move(room, live, seating, add_move(live.history, _computer_move(live, seating)))
     elif room.on_hardware:
         _accept_decision(live, seating)
@@ -147,18 +167,23 @@ def _accept_decision(live: LiveGame, seating: Seating) -> None:
 
 
 def _propose(live: LiveGame, seating: Seating, proposal: str, seats: Sequence[str]) -> None:
-    seating.proposal, seating.agreed = proposal, [*seats]
+    """To ask for what another has asked for is to agree, but each side's undo is its own."""
+    agreed = seating.agreed if proposal == seating.proposal != UNDO else []
+    seating.proposal, seating.agreed, seating.answer = proposal, [*dict.fromkeys([*agreed, *seats])], None
     _carry_out_if_agreed(live, seating)
 
 
 def _carry_out_if_agreed(live: LiveGame, seating: Seating) -> None:
     proposal, agreed = seating.proposal, seating.agreed
-    if proposal is None or not set(live.people) <= set(agreed):
+    if proposal is None or seating.awaited(live.state.computers):
         live.save()
         return
-    seating.proposal, seating.agreed = None, []
+    seating.settle("agreed")
     if proposal == HINTS:
         seating.hints_agreed = True
+        live.save()
+    elif proposal == REMATCH:
+        seating.rematch_agreed = True
         live.save()
     elif proposal == UNDO:
         if live.awaits_backend():

@@ -4,6 +4,7 @@ All of this runs on the event loop. Whatever computes or touches the store is ha
 """
 
 import asyncio
+import gc
 import logging
 import time
 from collections.abc import Callable, Coroutine, Sequence
@@ -15,7 +16,8 @@ from qhw.errors import InputError, QhwError
 from qhw.games.labels import resigned_of
 from qhw.serve import actions, tables
 from qhw.serve.dispatcher import FAILED, Dispatcher, Pause
-from qhw.serve.positions import Json, describe_offers, describe_seat, warm_up
+from qhw.serve.offers import describe_offers
+from qhw.serve.positions import Json, describe_seat
 from qhw.serve.refusals import Forbidden, TooMany
 from qhw.serve.reports import Reports
 from qhw.serve.room import Room, close_room, has_job_out
@@ -23,6 +25,8 @@ from qhw.serve.tables import Snapshot
 from qhw.serve.workers import Worker, Workers
 
 _LOG = logging.getLogger("qhw")
+_COMPUTER_PAUSE_SECONDS = 1.5  # before each of its moves, so that the one before can be seen
+_ABSENCE_SECONDS = 8  # after which a silent page counts as closed
 _TOO_LARGE = "The backend cannot decide this position. The game is saved, and the host's page says why."
 
 
@@ -35,7 +39,11 @@ class OpenTable:
         self.position_version = self.version  # that of the last change to the game itself
         self.stopped: str | None = None  # why it cannot go on
         self.acting = asyncio.Lock()
-        self.thinking = asyncio.Lock()  # held for a hint or a step, so that one table cannot fill the workers
+        self.thinking = (
+            asyncio.Lock()
+        )  # held for a hint, a step or a rematch, so that one table cannot fill the workers
+        self.moved_at = time.monotonic()
+        self._pages: dict[str, tuple[list[str], float]] = {}  # the seats of each, and when it will count as closed
         self._changed = asyncio.Event()
         self._positions: dict[str | None, asyncio.Future[Json]] = {}
 
@@ -57,12 +65,25 @@ class OpenTable:
         resigned = () if self.snapshot.is_over else resigned_of(self.snapshot.game)
         return [side for side in self.snapshot.seating.seats.get(token, []) if side not in resigned]
 
+    def viewpoint(self, seats: list[str]) -> str | None:
+        """Whose secrets these seats may see. A shared screen shows what every player may see."""
+        return seats[0] if len(seats) == 1 and self.snapshot.secrets else None
+
+    def note_page(self, page: str, seats: list[str] | None) -> list[list[str]]:
+        """Note that a page is open with these seats, or has closed for None. Return the seats of every open page."""
+        now = time.monotonic()
+        self._pages = {key: (held, until) for key, (held, until) in self._pages.items() if key != page and until > now}
+        if seats is not None:
+            self._pages[page] = seats, now + _ABSENCE_SECONDS
+        return [held for held, _ in self._pages.values()]
+
     def update(self, snapshot: Snapshot, position: Json | None) -> None:
         has_moved = snapshot.game != self.snapshot.game
         self.snapshot = snapshot
         self.announce()
         if has_moved:
             self.position_version, self._positions, self.stopped = self.version, {}, None
+            self.moved_at = time.monotonic()
         if position:
             self._positions[None] = described = asyncio.Future[Json]()
             described.set_result(position)
@@ -83,8 +104,8 @@ class OpenTable:
                 await asyncio.wait_for(self._changed.wait(), seconds)
 
     async def position(self, seats: list[str]) -> Json:
-        """Describe the position once for all who see it alike. A shared screen shows what every player may see."""
-        seat = seats[0] if len(seats) == 1 and self.snapshot.secrets else None
+        """Describe the position once for all who see it alike."""
+        seat = self.viewpoint(seats)
         task = self._positions.get(seat)
         if task is None or (task.done() and task.exception()):
             task = asyncio.create_task(self.worker.run(describe_seat, self.snapshot, seat))
@@ -118,7 +139,7 @@ class Lobby:
         """Let every table go on where it was."""
         self._spawn(self.dispatcher.run())
         for worker in (*self.workers.lanes, self.workers.background):
-            self._spawn(worker.run(warm_up))
+            self._spawn(worker.run(_warm_up))
         for table in self.tables.values():
             if table.snapshot.need and has_job_out(self.room, table.snapshot.need):
                 self.dispatcher.add(table.id, table.snapshot.need)  # it is paid for, whatever the backend is now
@@ -191,18 +212,28 @@ class Lobby:
 
     async def _carry_on(self, table: OpenTable, *, reload: bool = False) -> None:
         """Record outcomes and make the computer's moves, until the table waits for a person or for a device."""
+        while pause := await self._advance(table, reload=reload):
+            reload = False
+            await asyncio.sleep(pause)  # during which a player may act
+
+    async def _advance(self, table: OpenTable, *, reload: bool) -> float:
+        """Take the steps that are due. Return the seconds until the computer's next move, or 0 if it has none."""
         async with table.acting:
             if table.stopped or (table.id in self.dispatcher.waiting and not self.on_hardware):
-                return
+                return 0
             try:
                 while reload or table.snapshot.computer_to_move or (table.snapshot.need and not self.on_hardware):
+                    pause = table.moved_at + _COMPUTER_PAUSE_SECONDS - time.monotonic()
+                    if table.snapshot.computer_to_move and pause > 0 and not reload:
+                        return pause
                     await self._update(table, actions.advance)
                     reload = False
             except Exception as error:
                 self._stop(table, Pause(_TOO_LARGE if isinstance(error, InputError) else FAILED, error))
-                return
+                return 0
             if table.snapshot.need:
                 self.dispatcher.add(table.id, table.snapshot.need)
+            return 0
 
     async def _update(self, table: OpenTable, action: Callable[..., Snapshot], *arguments: object) -> None:
         table.update(*await table.worker.run(_act_and_describe, action, self.room, table.id, *arguments))
@@ -241,6 +272,12 @@ class Lobby:
         task = asyncio.create_task(work)
         self._tasks.add(task)  # the event loop keeps only a weak reference
         task.add_done_callback(self._tasks.discard)
+
+
+def _warm_up() -> None:
+    """Have a new worker load what it will need, so that the first table does not wait for that."""
+    describe_offers()
+    gc.freeze()  # so that no later collection walks all the modules again
 
 
 def _act_and_describe(action: Callable[..., Snapshot], *arguments: object) -> tuple[Snapshot, Json | None]:

@@ -2,11 +2,11 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Self
 
 from qhw._util.advice import BrowserSpelling, use_spelling
 from qhw._util.text import keyword, one_of, printable
@@ -16,9 +16,11 @@ from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.games import compile_game, history_of, rules_named
 from qhw.games.compiled import Options
+from qhw.games.labels import LABEL_KEYS
 from qhw.games.rules import as_input_error
 from qhw.live.game import LiveGame, refuse_recorded_keys
 from qhw.live.replay import DRAWN, draw_open_outcomes
+from qhw.live.view import side_named
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Game
 from qhw.serve.room import Room, new_token
@@ -26,18 +28,48 @@ from qhw.serve.tables import Mode, Seating, Snapshot, table_series_id, take_snap
 from qhw.store.store import Store
 
 
-def is_heavy(rules: str, keys: Mapping[str, Any]) -> bool:
-    """Whether a game may be slow to compute, as any may whose keys enlarge it. Raises InputError for unknown rules."""
-    with as_input_error():
-        return rules_named(keyword(rules, "-")).is_slow or bool(keys)
+@dataclass(frozen=True)
+class Setup:
+    """What a new table is asked to be."""
+
+    rules: str
+    mode: Mode
+    name: str = ""
+    keys: Mapping[str, Any] = field(default_factory=dict)
+    side: str | None = None  # its maker's: a name, a number or "random". By default it is the one that opens
+    strategy: str | None = None  # the computer's
+
+    @classmethod
+    def for_rematch(cls, table: Snapshot) -> Self:
+        """The same game again, with its maker on the next side."""
+        game, seating, rules = table.game, table.seating, rules_named(table.game.rules)
+        keys = seating.keys
+        if keys is None:  # an earlier release kept only the keys after the deal
+            dealt = (*LABEL_KEYS, *rules.ending_keys, *rules.live_keys, *rules.secret_keys)
+            keys = {key: value for key, value in game.settings.items() if key not in dealt}
+        following = table.sides.index(seating.seats[seating.creator_token][0]) + 1
+        name = "" if game.name == _usual_name(seating.number) else game.name
+        return cls(game.rules, seating.mode, name, keys, table.sides[following % len(table.sides)], table.strategy)
+
+    @property
+    def is_heavy(self) -> bool:
+        """Whether a move may be slow, as it may with other keys or strategies. Raises InputError for unknown rules."""
+        with as_input_error():
+            rules = rules_named(keyword(self.rules, "-"))
+        is_unusual = bool(self.keys) or self.strategy not in (None, rules.strategy_names[0], "random")
+        return rules.is_slow or is_unusual or self.mode == "replay"
 
 
-def create(room: Room, number: int, rules: str, mode: Mode, name: str, keys: Mapping[str, Any]) -> Snapshot:
+def create(room: Room, number: int, setup: Setup) -> Snapshot:
     """Deal a new game."""
-    name = printable(name.strip()) or f"Table {number}"
-    game = Game(keyword(rules, "-"), name, "", {keyword(key): value for key, value in keys.items()}, ())
+    name = printable(setup.name.strip()) or _usual_name(number)
+    game = Game(keyword(setup.rules, "-"), name, "", {keyword(key): value for key, value in setup.keys.items()}, ())
     refuse_recorded_keys(game)
-    return _seat(room, number, game, mode, heavy=is_heavy(rules, keys))
+    return _seat(room, number, game, setup)
+
+
+def _usual_name(number: int) -> str:
+    return f"Table {number}"
 
 
 def create_replay(room: Room, number: int, contents: bytes, name: str) -> Snapshot:
@@ -59,7 +91,7 @@ def create_replay(room: Room, number: int, contents: bytes, name: str) -> Snapsh
         notes.append(DRAWN)
     if _ends_unread(drawn or written, written):
         notes.append("After its last move, a run measures every square that is left. The last odds are for that.")
-    return _seat(room, number, drawn or written, "replay", heavy=True, upload=upload, notes=notes)
+    return _seat(room, number, drawn or written, Setup(written.rules, "replay"), upload=upload, notes=notes)
 
 
 def _ends_unread(shown: Game, written: Game) -> bool:
@@ -73,30 +105,32 @@ def _seat(
     room: Room,
     number: int,
     game: Game,
-    mode: Mode,
+    setup: Setup,
     *,
-    heavy: bool,
     upload: dict[str, Any] | None = None,
     notes: Sequence[str] = (),
 ) -> Snapshot:
-    config = room.config.model_copy(update={"seed": room.seed_for(f"table {number}")})
+    config, mode = room.config.model_copy(update={"seed": room.seed_for(f"table {number}")}), setup.mode
     with Store() as store:
         live = LiveGame.new(Runner(store, Watcher()), None, game, config, blind=False)
-        first, *others = live.history.sides
-        live.seat(computers=others if mode == "computer" else ["none"], strategy=None)
+        sides = list(live.history.sides)
+        wanted = secrets.choice(sides) if setup.side == "random" else setup.side
+        place = sides.index(side_named(wanted, sides)) if wanted and mode != "shared" else 0
+        own, *others = sides[place:] + sides[:place]
+        live.seat(computers=others if mode == "computer" else ["none"], strategy=setup.strategy)
         creator = new_token()
-        seats = {creator: [first]}
+        seats = {creator: [own]}
         if mode == "replay":
             seats = {creator: []}
         elif mode == "shared":
-            seats = {creator: [first, *others]}
+            seats = {creator: sides}
         elif mode == "invite":
             seats |= {new_token(): [side] for side in others}
         if chosen := [key for key in live.rules.secret_keys if key not in live.state.hidden and not upload]:
             notes = [f"Whoever made this table chose the {one_of(chosen, 'and')}, and so knows them."]
             live.state.hidden = [*live.state.hidden, *chosen]  # from everybody else
-        seating = Seating(secrets.token_hex(5), number, mode, heavy, creator, new_token(), seats)
-        seating.upload, seating.note = upload, " ".join(notes) or None
+        seating = Seating(secrets.token_hex(5), number, mode, setup.is_heavy, creator, new_token(), seats)
+        seating.upload, seating.note, seating.keys = upload, " ".join(notes) or None, dict(setup.keys)
         live.series.id, live.state.table = table_series_id(room, seating.id), vars(seating)
         live.save()
         return take_snapshot(live)

@@ -1,27 +1,20 @@
 """What a seat may see, as the JSON that the page draws. It is made from `History.seen_by`, which holds no secret."""
 
-import gc
-import logging
 from collections.abc import Iterator, Sequence
-from functools import cache
-from random import Random
+from dataclasses import replace
 from typing import Any
 
 from qhw._util.text import counted
-from qhw.games import history_of, rules_named
+from qhw.games import history_of
 from qhw.games.history import History
 from qhw.games.labels import undone_of
 from qhw.games.position import Illegal
-from qhw.games.registry import rules_names
-from qhw.games.rules import Rules
-from qhw.live.game import deal
 from qhw.live.needs import describe_sources
 from qhw.live.replay import moves_between, steps_of
-from qhw.live.view import GameView, hint_strategy
+from qhw.live.view import GameView, hint_for
 from qhw.program.ops import Op
-from qhw.program.parts import Game
 from qhw.report.draw.circuits import circuit_drawing
-from qhw.serve.refusals import Conflict, Missing
+from qhw.serve.refusals import Missing
 from qhw.serve.tables import Snapshot
 
 Json = dict[str, Any]
@@ -35,44 +28,17 @@ def describe_seat(table: Snapshot, seat: str | None) -> Json:
     return describe_position(history_of(table.game, table.secrets).seen_by(seat))
 
 
-def describe_offers() -> list[Json]:
-    """Describe the games that the first page offers. Each of the `variants` is a choice of keys for a new table."""
-    offers = []
-    for name in rules_names():
-        try:
-            offers.append(_describe_offer(rules_named(name)))
-        except Exception as error:  # somebody's broken game must not close the room
-            logging.getLogger("qhw").warning("the game %s is left out: %s", name, error)
-    return offers
-
-
-@cache
-def _describe_offer(rules: Rules) -> Json:
-    preview = deal(Game(rules.name, "", "", {}, tuple(rules.preview)), Random(0)).seen_by(None)
-    return {
-        "rules": rules.name,
-        "title": rules.title,
-        "summary": list(rules.summary or preview.rules_help()[:1]),
-        "variants": [{"title": title, "settings": dict(keys)} for title, keys in rules.variants.items()],
-        "preview": rules.describe_board(preview),
-    }
-
-
-def warm_up() -> None:
-    """Have a new worker load what it will need, so that the first table does not wait for that."""
-    describe_offers()
-    gc.freeze()  # so that no later collection walks all the modules again
-
-
-def describe_step(table: Snapshot, step: int) -> Json:
-    """Describe the position after so many moves."""
-    if table.secrets:
-        raise Conflict("This game has secrets, so it can be stepped through only once it is over.")
+def describe_step(table: Snapshot, step: int, seat: str | None) -> Json:
+    """Describe the position after so many moves. While there are secrets, it is what `seat` saw at the time."""
     histories = steps_of(table.game)
     steps = len(histories) - 1
     if not 0 <= step <= steps:
         raise Missing(f"This game has steps from 0 to {steps}.")
-    return {"step": step, "steps": steps, "position": _describe_last(histories[: step + 1])}
+    if table.secrets:
+        position = describe_position(replace(histories[step], hidden=table.secrets).seen_by(seat))
+    else:
+        position = _describe_last(histories[: step + 1])
+    return {"step": step, "steps": steps, "position": position}
 
 
 def _describe_last(steps: Sequence[History]) -> Json:
@@ -82,11 +48,17 @@ def _describe_last(steps: Sequence[History]) -> Json:
 
 def suggest_move(table: Snapshot) -> Json:
     """Suggest a move from what the side to move has seen."""
-    view = GameView(table.game, hidden=table.secrets, seat=table.turn)
-    why = "The computer cannot judge this game, but this move is legal."
-    if strategy := hint_strategy(view):
-        why = f"The computer's {strategy} strategy would play this."
-    return {"move": view.hint(), "why": why}
+    move, why = hint_for(GameView(table.game, hidden=table.secrets, seat=table.turn))
+    verb, squares = history_of(table.game).position.clicks(move)
+    return {"move": move, "why": why, "verb": verb, "squares": list(squares)}
+
+
+def explain_clicks(table: Snapshot, verb: str, squares: Sequence[str]) -> Json:
+    """Say why no legal move begins with these clicks. That tells no more than a refused move would."""
+    try:
+        return {"why": history_of(table.game).position.why_not_clicks(verb, squares)}
+    except Illegal as fault:
+        return {"why": fault.cause}
 
 
 def describe_outcomes(table: Snapshot) -> list[Json]:
@@ -116,6 +88,9 @@ def describe_position(seen: History) -> Json:
         "board": rules.describe_board(seen),
         "legal": [{"move": move, "verb": verb, "squares": list(squares)} for move, verb, squares in legal],
         "moves": list(seen.game.moves),
+        "movers": list(seen.movers),
+        "moves_left": rules.move_limit and rules.move_limit - len(seen.movers),
+        "ending": seen.why_over(),
         "undone": list(undone_of(seen.game)),
         "why": seen.explain(),
         "help": seen.rules_help(),

@@ -88,12 +88,19 @@ async def table_response(lobby: Lobby, table: OpenTable, token: str) -> Response
         "server": describe_backend(lobby),
         "seats": seats,
         "outcomes": describe_outcomes(snapshot),
+        "computers": snapshot.computers,
+        "strength": rules_named(snapshot.game.rules).strengths.get(snapshot.strategy or "", snapshot.strategy),
         "proposal": proposal,
+        "waits_for": seating.awaited(snapshot.computers),
+        "answer": seating.answer,
+        "rematch": None,
         "note": seating.note,
         "can_undo": table.can_undo,
         "hints": seating.allows_hints,
         "report": report_url(lobby, lobby.reports.of_table(snapshot)),
     }
+    if seating.rematch and token in seating.rematch["tokens"]:
+        described["rematch"] = {"id": seating.rematch["id"], "token": seating.rematch["tokens"][token]}
     if token == seating.creator_token:
         described |= describe_links(table) | {"addresses": lobby.addresses}
     # Nothing is awaited before this, so the position belongs to the version above.

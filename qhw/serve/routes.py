@@ -12,6 +12,7 @@ from qhw._util.text import file_stems
 from qhw.serve import actions, new_tables, positions
 from qhw.serve.guard import bearer_token
 from qhw.serve.lobby import Lobby, OpenTable
+from qhw.serve.new_tables import Setup
 from qhw.serve.refusals import Conflict, Forbidden
 from qhw.serve.responses import (
     describe_backend,
@@ -21,12 +22,13 @@ from qhw.serve.responses import (
     report_started,
     table_response,
 )
-from qhw.serve.tables import DRAW, HINTS, UNDO, Snapshot
+from qhw.serve.tables import DRAW, HINTS, REMATCH, UNDO, Snapshot
 
 router = APIRouter()
 
 _LONG_POLL_SECONDS = 25
 _SIMULATION_SECONDS = 1
+_MOST_CLICKS = 64
 
 Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
 
@@ -39,7 +41,9 @@ class NewTable(Body):
     rules: Text
     mode: Literal["computer", "shared", "invite"]
     name: Text | None = None
-    settings: dict[Text, bool | int | Text | list[Text]] | None = None
+    settings: dict[Text, bool | int | float | Text | list[int | float | Text]] | None = None
+    side: Text | None = None
+    strategy: Text | None = None
 
 
 class NewMove(Body):
@@ -53,6 +57,16 @@ class Answer(Body):
 
 class Resignation(Body):
     side: Text | None = None
+
+
+class Clicks(Body):
+    verb: Text
+    squares: Annotated[list[Text], Field(max_length=_MOST_CLICKS)]
+
+
+class Presence(Body):
+    page: Text
+    is_leaving: bool = False
 
 
 class Visit(NamedTuple):
@@ -107,9 +121,8 @@ async def list_games(lobby: TheLobby) -> Response:
 
 @router.post("/api/tables", dependencies=[Depends(_count_new_table)])
 async def create_table(body: NewTable, lobby: TheLobby) -> Response:
-    keys = body.settings or {}
-    heavy = new_tables.is_heavy(body.rules, keys)
-    table = await lobby.create(new_tables.create, body.rules, body.mode, body.name or "", keys, heavy=heavy)
+    setup = Setup(body.rules, body.mode, body.name or "", body.settings or {}, body.side, body.strategy)
+    table = await lobby.create(new_tables.create, setup, heavy=setup.is_heavy)
     return JSONResponse({"id": table.id, "token": table.snapshot.seating.creator_token, **describe_links(table)})
 
 
@@ -147,7 +160,8 @@ async def undo(visit: Player, body: Answer | None = None) -> Response:
         if table.status == "waiting" and not (body and body.accept is False):
             raise Conflict("The last move cannot be undone while its outcome is on its way.")
 
-    return await _ask_or_answer(visit, body, UNDO, actions.ask_to_undo, check=require_no_job)
+    await _ask_or_answer(visit, body, UNDO, actions.ask_to_undo, check=require_no_job)
+    return await _table_response(visit)
 
 
 @router.post("/api/tables/{table_id}/resign")
@@ -158,7 +172,20 @@ async def resign(visit: Player, body: Resignation | None = None) -> Response:
 
 @router.post("/api/tables/{table_id}/hints")
 async def allow_hints(visit: Player, body: Answer | None = None) -> Response:
-    return await _ask_or_answer(visit, body, HINTS, actions.ask_for_hints)
+    await _ask_or_answer(visit, body, HINTS, actions.ask_for_hints)
+    return await _table_response(visit)
+
+
+@router.post("/api/tables/{table_id}/rematch", dependencies=[Depends(_count_new_table)])
+async def rematch(visit: Player, body: Answer | None = None) -> Response:
+    lobby, table = visit.lobby, visit.table
+    async with table.thinking:  # so that two who ask at once make one table
+        await _ask_or_answer(visit, body, REMATCH, actions.ask_for_rematch)
+        if table.snapshot.seating.rematch_agreed and not table.snapshot.seating.rematch:
+            setup = Setup.for_rematch(table.snapshot)
+            following = await lobby.create(new_tables.create, setup, heavy=setup.is_heavy)
+            await lobby.act(table, actions.link_rematch, following.snapshot.seating)
+    return await _table_response(visit)
 
 
 @router.post("/api/tables/{table_id}/draw")
@@ -178,10 +205,28 @@ async def hint(visit: Player) -> Response:
         return JSONResponse(await visit.lobby.workers.background.run(positions.suggest_move, snapshot))
 
 
+@router.post("/api/tables/{table_id}/why-not")
+async def explain_clicks(body: Clicks, visit: Player) -> Response:
+    snapshot = visit.table.snapshot
+    if snapshot.turn not in visit.seats:
+        raise Forbidden("It is not the turn of this link's seat.")
+    return JSONResponse(await visit.table.worker.run(positions.explain_clicks, snapshot, body.verb, body.squares))
+
+
+@router.post("/api/tables/{table_id}/presence")
+async def note_presence(body: Presence, visit: Visitor) -> Response:
+    pages = visit.table.note_page(body.page, None if body.is_leaving else visit.seats)
+    connected = [side for side in visit.table.snapshot.sides if any(side in seats for seats in pages)]
+    return JSONResponse({"connected": connected, "watchers": pages.count([])})
+
+
 @router.get("/api/tables/{table_id}/steps/{step}")
-async def show_step(step: int, visit: Visitor) -> Response:
+async def show_step(step: int, visit: Visitor, as_seen: bool = False) -> Response:
     async with visit.table.thinking:
-        return JSONResponse(await visit.table.worker.run(positions.describe_step, visit.table.snapshot, step))
+        snapshot, seat = visit.table.snapshot, visit.table.viewpoint(visit.seats)
+        if snapshot.secrets and not as_seen:
+            raise Conflict("This game has secrets, so it can be stepped through only once it is over.")
+        return JSONResponse(await visit.table.worker.run(positions.describe_step, snapshot, step, seat))
 
 
 @router.get("/api/tables/{table_id}/file")
@@ -218,12 +263,11 @@ async def _ask_or_answer(
     proposal: str,
     ask: Callable[..., Snapshot],
     check: Callable[[OpenTable], None] | None = None,
-) -> Response:
+) -> None:
     if body is None or body.accept is None:
         await visit.lobby.act(visit.table, ask, visit.seats, check=check)
     else:
         await visit.lobby.act(visit.table, actions.answer, visit.seats, proposal, body.accept, check=check)
-    return await _table_response(visit)
 
 
 async def _table_response(visit: Visit) -> Response:

@@ -1,6 +1,7 @@
 """A table is a live game with seats. It lives in the store alone, so any thread or process can act on it."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -17,7 +18,8 @@ from qhw.store.series import Series
 from qhw.store.store import Store
 
 Mode = Literal["computer", "shared", "invite", "replay"]
-UNDO, HINTS, DRAW = "undo", "hints", "draw"  # what can be proposed
+Result = Literal["agreed", "refused", "withdrawn", "lapsed"]
+UNDO, HINTS, DRAW, REMATCH = "undo", "hints", "draw", "rematch"  # what can be proposed
 _worker = threading.local()
 
 
@@ -32,17 +34,32 @@ class Seating:
     creator_token: str
     watch_token: str
     seats: dict[str, list[str]]  # the sides that each token holds
-    proposal: str | None = None  # what waits for consent: UNDO, HINTS, or the move that offers a draw
+    proposal: str | None = None  # what waits for consent: UNDO, HINTS, REMATCH, or the move that offers a draw
     agreed: list[str] = field(default_factory=list)  # the sides that want the proposal, its maker first
     hints_agreed: bool = False
     fruitless_runs: int = 0
     undecided_moves: dict[str, list[str]] = field(default_factory=dict)  # taken back for want of an outcome, by number
     upload: dict[str, Any] | None = None  # a file's own settings and moves
     note: str | None = None  # what everybody at the table should know of how it was made
+    keys: dict[str, Any] | None = None  # as they were asked for, before any deal
+    answer: dict[str, Any] | None = None  # what became of the last proposal, until the next move
+    rematch_agreed: bool = False
+    rematch: dict[str, Any] | None = None  # the next table's `id`, and its `tokens` by those of this one
+
+    def awaited(self, computers: Sequence[str]) -> list[str]:
+        """List the sides whose consent the proposal still needs. The computer plays for one that has resigned."""
+        seated = (side for sides in self.seats.values() for side in sides)
+        return [side for side in seated if self.proposal and side not in (*self.agreed, *computers)]
+
+    def settle(self, result: Result, by: str | None = None) -> None:
+        """Close the proposal, and note what became of it. With none open, forget the last one's answer."""
+        kind, asked_by = self.proposal_kind, self.agreed[:1]
+        self.answer = {"kind": kind, "asked_by": asked_by[0], "result": result, "by": by} if kind else None
+        self.proposal, self.agreed = None, []
 
     @property
     def proposal_kind(self) -> str | None:
-        return self.proposal if self.proposal in (None, UNDO, HINTS) else DRAW
+        return self.proposal if self.proposal in (None, UNDO, HINTS, REMATCH) else DRAW
 
     @property
     def allows_hints(self) -> bool:
@@ -61,13 +78,18 @@ class Snapshot:
     verdict: str | None  # None until the game is over
     secrets: tuple[str, ...]  # the keys that are still hidden
     need: Need | None
-    computer_to_move: bool
+    computers: tuple[str, ...]
+    strategy: str | None
     can_undo: bool
     outcomes: list[DecidedMove]
 
     @property
     def is_over(self) -> bool:
         return self.verdict is not None
+
+    @property
+    def computer_to_move(self) -> bool:
+        return self.turn in self.computers
 
     @property
     def whole_game(self) -> Game:
@@ -129,7 +151,8 @@ def take_snapshot(live: LiveGame) -> Snapshot:
         verdict=history.verdict if over else None,
         secrets=hidden,
         need=live.need() if waiting else None,
-        computer_to_move=turn in live.state.computers,
+        computers=tuple(live.state.computers),
+        strategy=live.state.strategy,
         can_undo=bool(game.moves) and not (over and (live.state.hidden or history.last_side_left)),
         outcomes=live.outcomes,
     )

@@ -23,7 +23,7 @@ def test_the_commands_describe_the_position_and_change_nothing(cli, typing, writ
     for expected in (
         "A line of 4 in your colour wins",
         "measure 1, measure 2, ",
-        "The entangler strategy would play: measure ",
+        "You can still complete 3 lines through ",
         "it will come out the same as square 1",
         "1 5: (|WW⟩ + |BB⟩)/√2",
         "square 16: ┤ H ├",

@@ -193,6 +193,9 @@ def test_only_its_own_seat_sees_a_missed_extra_answer():
     assert b"extra" not in pickle.dumps(GameView(game, seat="player 1"))
 
 
+PAWN_RUN = "a2a4", "h7h6", "a4a5", "h6h5", "a5a6", "h5h4", "a6b7", "h4h3"
+
+
 @pytest.mark.parametrize(
     ("game", "sentence"),
     [
@@ -206,7 +209,11 @@ def test_only_its_own_seat_sees_a_missed_extra_answer():
         (game_of("qic-qac-qoe", "h 2", "cnot 1 2"), "entangled squares 1 and 2"),
         (game_of("qic-qac-qoe", "zh 2", "h 2", "cnot 1 2"), "kicked a phase back onto its control, square 1"),
         (game_of("qic-qac-qoe", "sigmaz 2", "hadamard 2"), r"took square 2 from \(.*to \|X⟩"),
-        (game_of("chess", "q e2e4", "d7d5", "e4d5"), r"\(1/2 of the weight\), and took the black pawn"),
+        (game_of("chess", "q e2e4", "d7d5", "e4d5 = d5 white pawn"), r"\(1/2 of the weight\), and took the black pawn"),
+        (game_of("chess", "q e2e4", "d7d5", "e4d5 = d5 black pawn"), "and tried to take the black pawn; two pieces"),
+        (game_of("chess", "e2e4", "q d7d5", "e4d5"), r"to d5 on the boards that allowed it \(1/2.*took the black pawn"),
+        (game_of("chess", *PAWN_RUN, "b7a8"), "and took the black rook and was promoted to a queen"),
+        (game_of("chess", *PAWN_RUN[:-1], "b8c6", "q b7b8"), "half stayed on b7, and was promoted to a queen"),
         (game_of("chess", "q e2e4", "q g8h6f5", "e4f5 = f5 black knight"), "f5 collapsed to the black knight"),
     ],
 )

@@ -7,7 +7,8 @@ import pytest
 import qhw
 from qhw.live.view import GameView
 from qhw.program.parts import Game
-from qhw.serve.positions import describe_offers, describe_position
+from qhw.serve.offers import describe_offers
+from qhw.serve.positions import describe_position
 
 
 def described(rules, moves, *, seat=None, hidden=(), waiting=False, **keys):

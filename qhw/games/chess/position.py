@@ -9,15 +9,17 @@ from fractions import Fraction
 from functools import cached_property
 
 from qhw import limits
-from qhw._util.text import one_of
-from qhw.games.chess.board import EMPTY, SIDES, Placement, owner, paths_from, piece_name, square_name
+from qhw.games.chess.board import SIDES, Placement, owner, paths_from, piece_name, square_name, square_number
+from qhw.games.chess.encoding import SQUARES
 from qhw.games.chess.ending import results_of
 from qhw.games.chess.notation import Collapses, Move, WrittenMove, parse_move
 from qhw.games.chess.resolving import resolve
 from qhw.games.chess.superposition import OPENING, Branch, board_after, normalise, play, unfinished_boards, weights_of
+from qhw.games.chess.wording import explain_move
 from qhw.games.compiled import UNFINISHED
 from qhw.games.pictures import in_rows
 from qhw.games.position import Entry, Illegal, Position
+from qhw.games.words import choice
 from qhw.program.ops import Op
 
 
@@ -44,6 +46,11 @@ class ChessPosition(Position):
     @cached_property
     def weights(self) -> dict[tuple[Placement, str], Fraction]:
         return weights_of(self.branches)
+
+    @cached_property
+    def enemy_kings(self) -> set[str]:
+        """The squares on which the side to move may find the other's king."""
+        return {square_name(board.index("kK"[self.side])) for board in unfinished_boards(self.branches)}
 
     def to_move(self) -> str:
         return SIDES[self.side]
@@ -108,36 +115,25 @@ class ChessPosition(Position):
         return ChessPosition(normalise(play(self.branches, move, len(self.moves) + 1)), (*self.moves, move))
 
     def explain(self, text: str, outcome: Collapses | None) -> str:  # type: ignore[override]
-        """Say on what share of the boards a move was played, what it took, and how its collapses fell."""
-        move, side = self.resolve(parse_move(text))._replace(collapses=outcome or ()), self.side
-        if move.verb == "tie":
-            return "The players agreed to a draw on every unfinished board."
-        if move.verb == "capitulate":
-            return f"{SIDES[side].title()} gave up every unfinished board."
-        allowed = [(board, chance) for (board, _), chance in self.weights.items() if board_after(board, move, side)]
-        share = sum(chance for _, chance in allowed)
-        where = "on every board" if share == 1 else f"on the boards that allowed it ({share} of the weight)"
-        if not move.path:
-            sentence = f"{SIDES[side].title()} castled {where}"
-        else:
-            start, end = move.path[0], move.path[-1]
-            piece = f"The {piece_name(allowed[0][0][start])}"
-            if move.verb == "q" and start == end:
-                sentence = f"{piece} went from {square_name(start)} and came back, which changed nothing"
-            elif move.verb == "q":
-                sentence = (
-                    f"{piece} split {where}: half went to {square_name(end)}, and half stayed on {square_name(start)}"
-                )
-            else:
-                sentence = f"{piece} went from {square_name(start)} to {square_name(end)} {where}"
-                if taken := [(board[end], chance) for board, chance in allowed if board[end] != EMPTY]:
-                    sentence += f", and took the {piece_name(taken[0][0])}"
-                    if len(taken) < len(allowed):
-                        sentence += f" where it stood there ({sum(chance for _, chance in taken)} of the weight)"
-        if move.collapses:
-            fell = (f"{square_name(square)} collapsed to the {piece_name(piece)}" for square, piece in move.collapses)
-            sentence += f"; two pieces then shared a square, so {one_of(fell, 'and')}"
-        return f"{sentence}."
+        move = self.resolve(parse_move(text))._replace(collapses=outcome or ())
+        return explain_move(self.weights, move, self.side)
+
+    def why_not_clicks(self, button: str, cells: Sequence[str]) -> str:
+        """The rules' own refusal of the move that the clicks make. Moving the king two squares or more is castling."""
+        move = Move(button, tuple(square_number(choice(cell, SQUARES, what="square")) for cell in cells))
+        boards, home = unfinished_boards(self.branches), 4 + 56 * self.side
+        castling = [(home, home + files) for files in (-4, -2, 2, 3)]
+        own = [board for board in boards if move.path and owner(board[move.path[0]]) == self.side]
+        if own and len(move.path) == 1:
+            paths = (path for board in own for path in paths_from(board, move.path[0], quantum=button == "q"))
+            if not (path := next(paths, None)):
+                where = "no empty square to go to" if button == "q" else "nowhere to go"
+                return f"the {piece_name(own[0][move.path[0]])} on {cells[0]} has {where}"
+            move = Move(button, path)  # it can only be refused for splitting too many boards
+        elif own and own[0][move.path[0]] in "Kk" and button == "move" and move.path in castling:
+            move = Move("castle left" if move.path[1] < home else "castle right")
+        self.play(move)
+        return "that cannot be played now"
 
 
 def castling_moves(board: Placement, side: int) -> list[Move]:

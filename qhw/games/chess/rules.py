@@ -6,7 +6,8 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations_with_replacement
 from operator import itemgetter
-from typing import Any
+from random import Random
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,11 +27,13 @@ from qhw.games.chess.encoding import (
     worlds_of,
 )
 from qhw.games.chess.ending import ChessKeys, chances_of, describe_lot, keep_verdict
-from qhw.games.chess.notation import ChessSyntax, Move, parse_moves
+from qhw.games.chess.notation import ChessSyntax, Move, parse_move, parse_moves
 from qhw.games.chess.playout import ChessPlayout
 from qhw.games.chess.position import ChessPosition
 from qhw.games.chess.strategies import STRATEGIES
+from qhw.games.chess.wording import PAWNS, justify
 from qhw.games.compiled import UNFINISHED, Compiled, Exact, Judgement, Options
+from qhw.games.hints import Hint
 from qhw.games.history import History
 from qhw.games.pictures import Cell, Picture, Sheet, View, in_rows
 from qhw.games.position import Illegal
@@ -41,7 +44,7 @@ from qhw.program.ops import Op
 from qhw.program.parts import Game, Part
 from qhw.program.tables import ListedSupport
 
-_PAWNS = {"p": 1, "n": 3, "b": 3, "r": 5, "q": 9, "k": 0}
+_CASTLING = {"castle left": ((4, 2), (0, 3)), "castle right": ((4, 6), (7, 5))}
 _MOST_SEPARATE_BOARDS = 24  # in a browser
 _CELLS = {piece: Cell(glyph, owner(piece)) for piece, glyph in zip("KQRBNPkqrbnp.", "♔♕♖♗♘♙♚♛♜♝♞♟.", strict=True)}
 _DECIDES = "This circuit decided one outcome of a live game, so a board shows only the pieces that are then certain."
@@ -81,6 +84,7 @@ class Chess(Rules):
     resignations = ("capitulate",)
     ending_keys = ("verdict",)
     strategies = STRATEGIES
+    strengths: ClassVar = {"random": "Beginner", "glance": "Easy", "search": "Strong"}
     playout = ChessPlayout
     seats_computer = False
     is_slow = True
@@ -204,9 +208,20 @@ class Chess(Rules):
         lead = Fraction()
         for (board, result), weight in position.weights.items():
             if result == UNFINISHED:
-                pawns = [(owner(piece), _PAWNS[piece.lower()]) for piece in board if piece != EMPTY]
+                pawns = [(owner(piece), PAWNS[piece.lower()]) for piece in board if piece != EMPTY]
                 lead += weight * sum(-worth if whose == position.side else worth for whose, worth in pawns)
         return lead < 0
+
+    def chance_to_win(self, history: History, move: str) -> float:
+        position = _position_of(history)
+        if move[2:] not in position.enemy_kings:  # only an ordinary move onto the king can end a board
+            return 0
+        after = position.after(move, None)
+        return float(chances_of(after.branches).get(position.to_move(), 0)) if after.verdict() else 0
+
+    def advise(self, history: History, rng: Random) -> Hint:
+        position, move = _position_of(history), self.computer_move(history, "search", rng)
+        return Hint(move, justify(position.weights, position.resolve(parse_move(move)), position.side))
 
     # What the players are shown
 
@@ -225,7 +240,8 @@ class Chess(Rules):
 
     def describe_board(self, history: History) -> dict[str, Any]:
         """Describe the chance of each piece on each square, and the heaviest of the separate boards."""
-        boards = history.state.boards
+        position, boards = _position_of(history), history.state.boards
+        lot = self._before_lot(history) if "verdict" in history.game.settings else {}
         pieces = [
             {"square": square_name(square), "piece": piece, "chance": chance}
             for square, chances in enumerate(_piece_chances({b: float(w) for b, w in _boards(history).items()}))
@@ -235,7 +251,11 @@ class Chess(Rules):
         return {
             "kind": "chess",
             "pieces": sorted(pieces, key=itemgetter("chance"), reverse=True),
-            "last": [square_name(square) for move in _position_of(history).moves[-1:] for square in move.path],
+            "last": [square_name(square) for move in position.moves[-1:] for square in move.path],
+            "paths": [path for move in position.moves[-1:] for path in _paths(move, 1 - position.side)],
+            "collapsed": [square_name(square) for move in position.moves[-1:] for square, _ in move.collapses],
+            "castles": {verb: _paths(Move(verb), position.side) for verb in _CASTLING},
+            "lot": [{"verdict": name, "chance": float(p), "exact": str(p)} for name, p in lot.items() if len(lot) > 1],
             "boards": [
                 {"placement": from_fen(each.board), "weight": float(each.weight), "label": each.label}
                 for each in boards[:_MOST_SEPARATE_BOARDS]
@@ -269,6 +289,20 @@ class Chess(Rules):
         assert history.last
         return " ".join([history.last.before.explain(*history.last.entry[:2]), *self._lot(history)])
 
+    def why_over(self, history: History) -> str:
+        position = _position_of(history)
+        if "verdict" in history.game.settings and len(self._before_lot(history)) > 1:
+            return "The boards ended in different ways, so a lot was drawn by their weights."
+        if position.moves[-1].verb == "tie":
+            return "The players agreed to it."
+        loser = SIDES[history.verdict == "white"]
+        if position.moves[-1].verb == "capitulate":
+            return f"{loser.capitalize()} gave up."
+        return f"The {loser} king was taken{' on every board' if len(position.weights) > 1 else ''}."
+
+    def _before_lot(self, history: History) -> dict[str, Fraction]:
+        return self.in_order(chances_of(self._position_after(history.game.moves).branches))
+
     def _lot(self, history: History) -> list[str]:
         if "verdict" not in history.game.settings:
             return []
@@ -284,6 +318,12 @@ class Chess(Rules):
 def _position_of(history: History) -> ChessPosition:
     assert isinstance(history.position, ChessPosition)
     return history.position
+
+
+def _paths(move: Move, side: int) -> list[list[str]]:
+    """The squares that each piece passes in a move. In castling, the king's come first."""
+    castling = [(start + 56 * side, end + 56 * side) for start, end in _CASTLING.get(move.verb, ())]
+    return [list(map(square_name, path)) for path in ([move.path] if move.path else castling)]
 
 
 def _boards(history: History) -> dict[Placement, Fraction]:

@@ -12,6 +12,7 @@ from qhw.games.chess.position import ChessPosition, castling_moves
 from qhw.games.chess.search import KING, OutOfWork, Search, evaluate, steps
 from qhw.games.chess.superposition import board_after
 from qhw.games.compiled import UNFINISHED
+from qhw.games.rules import Strategy
 
 _WORK = 12_000  # boards searched for one move
 _MOST_BOARDS = 16
@@ -21,7 +22,7 @@ _JITTER = 6  # hundredths of a pawn, so that games differ and do not go round in
 _Weights = dict[Placement, float]
 
 
-def _search(position: ChessPosition, rng: Random) -> str:
+def _search(position: ChessPosition, rng: Random, *, deepest: int = _DEEPEST) -> str:
     """Take the move with the best mean over the boards, searching ever deeper until the work is used up.
 
     Each board is searched alone, as if the opponent knew which one is real. That errs on the side of caution.
@@ -33,7 +34,7 @@ def _search(position: ChessPosition, rng: Random) -> str:
     search = Search(_WORK)
     moves.sort(key=lambda move: -_mean_at_a_glance(move, boards, side))
     with suppress(OutOfWork):
-        for depth in range(_DEEPEST):
+        for depth in range(deepest):
             _rank(moves, boards, side, search=search, depth=depth, jitter=jitter)
     return _first_playable(moves, position)
 
@@ -45,7 +46,12 @@ def _random(position: ChessPosition, rng: Random) -> str:
     return _first_playable(moves, position)
 
 
-STRATEGIES = {"search": _search, "random": _random}
+def _glance(position: ChessPosition, rng: Random) -> str:
+    """Take what looks best at once, without a thought for the reply."""
+    return _search(position, rng, deepest=0)
+
+
+STRATEGIES: dict[str, Strategy] = {"search": _search, "glance": _glance, "random": _random}
 
 
 def _rank(

@@ -14,6 +14,14 @@ from qhw.games.compiled import UNFINISHED
 from qhw.games.position import Illegal
 
 _OVER = "the game is over on every board"
+_WAYS_TO_MOVE = {
+    "p": "a pawn goes straight ahead onto an empty square, or two from home, and captures one square diagonally",
+    "n": "a knight jumps two squares one way and one the other",
+    "b": "a bishop moves along diagonals",
+    "r": "a rook moves along ranks and files",
+    "q": "a queen moves along ranks, files and diagonals",
+    "k": "a king moves one square",
+}
 
 Boards = dict[tuple[Placement, str], int]
 """Each placement with its result, and a whole weight."""
@@ -146,7 +154,14 @@ def _why_not(boards: Boards, move: Move, side: int) -> str:
         return f"it is {SIDES[side]}'s move, and no unfinished board has a {SIDES[side]} piece on {square_name(start)}"
     if move.verb == "q" and any(moved(board, move.path, side=side, may_capture=True) for board in own):
         return "a quantum move goes onto empty squares only, and cannot capture"
-    return f"the {piece_name(own[0][start])} cannot get to {square_name(end)} that way on any unfinished board"
+    piece, where = own[0][start], " on any unfinished board" if len(boards) > 1 else ""
+    if any(owner(own[0][square]) == side for square in move.path[1:]):
+        cause = "a piece of its own side stands there"
+    elif piece not in "Pp" and moved((EMPTY * start + piece).ljust(64, EMPTY), move.path, side=side, may_capture=True):
+        cause = "another piece is in the way"
+    else:
+        cause = _WAYS_TO_MOVE[piece.lower()]
+    return f"the {piece_name(piece)} cannot get to {square_name(end)} that way{where}: {cause}"
 
 
 def _landings(move: Move, side: int) -> list[int]:

@@ -120,6 +120,14 @@ class EprPosition(Position):
         verb, *words = move.split()
         return words.pop() if verb == "look" else verb, words
 
+    def why_not_clicks(self, button: str, cells: Sequence[str]) -> str:
+        cards = tuple(numbered(cell, first=1, count=len(self.cards), what="card") for cell in cells)
+        return self.objection(CardMove("look" if button in SIGNS else button, cards)) or "choose two cards first"
+
+    def why_over(self) -> str:
+        first, second = sorted(card + 1 for card in self.log[-1].named)
+        return f"{self.to_move().capitalize()} took the last pair, cards {first} and {second}."
+
     def parse(self, entry: str) -> CardMove:
         return _move(entry, len(self.cards))
 

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import combinations, product
 from random import Random
 from typing import NamedTuple
 
+from qhw._util.text import percent
 from qhw.games.epr.position import EIGENSTATES, SIGNS, SINGLES, CardMove, EprPosition
 
 Pair = frozenset[int]
@@ -40,22 +42,32 @@ def pair_chances(known: Knowledge) -> dict[Pair, float]:
     taken = {card for pair, right in known.answers.items() if right for card in pair}
     chances = dict.fromkeys(map(frozenset, combinations(sorted(set(range(known.cards)) - taken), 2)), 0.0)
     total = 0.0
-    for pairing in _pairings(list(range(known.cards)), known.pairs):
-        if all((pair in pairing) == right for pair, right in known.answers.items()):
-            likelihood = _likelihood(pairing, known)
-            total += likelihood
-            for pair in chances.keys() & pairing:
-                chances[pair] += likelihood
+    for pairing in possible_pairings(known):
+        likelihood = _likelihood(pairing, known)
+        total += likelihood
+        for pair in chances.keys() & pairing:
+            chances[pair] += likelihood
     return {pair: chance / total for pair, chance in chances.items()}
+
+
+def possible_pairings(known: Knowledge) -> list[frozenset[Pair]]:
+    """List the ways to pair the cards that nothing seen has ruled out."""
+    found = {pair for pair, right in known.answers.items() if right}
+    disagreed = {frozenset(look.cards) for look in known.looks if len(set(look.outcome)) > 1}
+    refuted = disagreed | (known.answers.keys() - found)
+    shown = {(card, look.basis, v) for look in known.looks for card, v in zip(look.cards, look.outcome, strict=True)}
+    # A card on its own is certain in one basis, so one that has shown all four signs is half of a pair.
+    halves = {card for card, signs in Counter(card for card, _, _ in shown).items() if signs == 4}
+    return [
+        pairing
+        for pairing in _all_pairings(known.cards, known.pairs)
+        if refuted.isdisjoint(pairing) and found <= pairing and not halves.difference(*pairing)
+    ]
 
 
 def first_possible_deal(known: Knowledge) -> list[str]:
     """Make up a deal that agrees with all that has been seen."""
-    pairing = next(
-        pairing
-        for pairing in _pairings(list(range(known.cards)), known.pairs)
-        if all((pair in pairing) == right for pair, right in known.answers.items()) and _likelihood(pairing, known)
-    )
+    pairing = possible_pairings(known)[0]
     paired = {card: f"pair {'abcd'[index]}" for index, pair in enumerate(sorted(map(sorted, pairing))) for card in pair}
     ruled_out = {
         (card, EIGENSTATES[look.basis][1 - value])
@@ -82,6 +94,29 @@ def choose(known: Knowledge, rng: Random) -> CardMove:
     return CardMove("look", cards, min(SIGNS, key=tried.__getitem__))
 
 
+def justify(known: Knowledge, move: CardMove) -> str:
+    """Say why `choose` took a move."""
+    cards = move.cards or known.this_turn[0].cards
+    chance, both = pair_chances(known)[frozenset(cards)], f"cards {min(cards) + 1} and {max(cards) + 1}"
+    odds = f"By all that you have seen, {both} are a pair with a chance of {percent(chance)}"
+    if not chance:
+        odds = f"{both.capitalize()} cannot be a pair"
+    if move.verb == "pass":
+        return f"{odds}, and a wrong answer would give the next player an extra one."
+    if move.verb == "answer":
+        return f"{odds}, so an answer is at least as likely to be right as wrong."
+    if move.verb == "extra":
+        return f"{odds}. No two cards are likelier, and a miss costs nothing."
+    if known.this_turn:
+        return f"{odds}. A pair agrees in both bases, so a look at their {move.basis}s tests that again."
+    return f"{odds}, and no two are likelier. If their {move.basis}s differ, they are ruled out."
+
+
+@cache
+def _all_pairings(cards: int, pairs: int) -> list[frozenset[Pair]]:
+    return list(map(frozenset, _pairings(range(cards), pairs)))
+
+
 def _pairings(cards: Sequence[int], pairs: int) -> Iterator[set[Pair]]:
     if not pairs:
         yield set()
@@ -91,7 +126,7 @@ def _pairings(cards: Sequence[int], pairs: int) -> Iterator[set[Pair]]:
             yield {frozenset((a, b)), *rest}
 
 
-def _likelihood(pairing: set[Pair], known: Knowledge) -> float:
+def _likelihood(pairing: frozenset[Pair], known: Knowledge) -> float:
     """Return how much likelier the looks are under this pairing than if every outcome were a fair coin."""
     likelihood = 1.0
     for look in known.looks:

@@ -17,8 +17,9 @@ from qhw.games.compiled import UNFINISHED, Compiled, Exact, Judgement, Options
 from qhw.games.epr.circuit import compile_moves
 from qhw.games.epr.playout import EprPlayout
 from qhw.games.epr.position import SIGNS, SINGLES, EprKeys, EprPosition
-from qhw.games.epr.reasoning import choose, first_possible_deal, seen_by
+from qhw.games.epr.reasoning import choose, first_possible_deal, justify, pair_chances, possible_pairings, seen_by
 from qhw.games.epr.sheets import look_counts, look_sheets
+from qhw.games.hints import Hint
 from qhw.games.history import History
 from qhw.games.labels import LABEL_KEYS, GameKeys
 from qhw.games.pictures import Cell, Picture, Sheet, View
@@ -67,11 +68,16 @@ class Epr(Rules):
     }
     secret_keys = ("cards",)
     strategies: ClassVar = {"bayes": _bayes}
+    strengths: ClassVar = {"random": "Easy", "bayes": "Strong"}
     playout = EprPlayout
 
     @cached_property
     def verdicts(self) -> tuple[str, ...]:
         return (*self.sides, UNFINISHED)
+
+    @property
+    def new_game_keys(self) -> type[GameKeys]:
+        return Deal
 
     def start(self, keys: EprKeys) -> EprPosition:
         return EprPosition.opening(keys)
@@ -146,6 +152,20 @@ class Epr(Rules):
         others = standardise(("XZ", "ZX"), (True, False))[0], standardise(("Z",), (True,))[0]
         return 2 * (ghz_state(1, measured=1), ghz_state(2, measured=2), ghz_state(2, measured=1), *others)
 
+    def chance_to_win(self, history: History, move: str) -> float:
+        """The history's deal is made up, so the chance comes from what has been seen."""
+        position = _position_of(history)
+        named = position.after(move, None).log[-1].named
+        if position.pairs_left > 1 or not named:
+            return 0
+        return pair_chances(seen_by(position, position.mover))[frozenset(named)]
+
+    def advise(self, history: History, rng: Random) -> Hint:
+        position = _position_of(history)
+        known = seen_by(position, position.mover)
+        move = choose(known, rng)
+        return Hint(move.text(), justify(known, move))
+
     # What the players are shown
 
     def view(self, history: History, *, aids: bool) -> View:
@@ -165,18 +185,31 @@ class Epr(Rules):
         return View(picture, lines, private=position.extra is not None)
 
     def describe_board(self, history: History) -> dict[str, Any]:
-        """A card has a `face` only once the game is over."""
-        position = _position_of(history)
+        """A card has a `face` only once the game is over. Its `partners` are those that it may still be paired with."""
+        position, player = _position_of(history), self.sides.index(history.seat) if history.seat else None
+        possible = frozenset().union(*possible_pairings(seen_by(position, player)))
+        holder = {card: self.sides[each.player] for each in position.log if each.right for card in each.named}
         cards = [
-            {"name": str(card + 1), "taken": card in position.taken, "face": kind if history.is_over else None}
+            {
+                "name": str(card + 1),
+                "taken": card in position.taken,
+                "holder": holder.get(card),
+                "face": kind if history.is_over else None,
+                "partners": sorted(str(other + 1) for pair in possible if card in pair for other in pair - {card}),
+            }
             for card, kind in enumerate(position.cards)
+        ]
+        answers = [
+            {"move": number, "side": self.sides[mover], "cards": [str(card + 1) for card in named], "right": right}
+            for number, (_, mover, named, right) in enumerate(position.log, 1)
+            if named
         ]
         looks = [
             {"move": number, "cards": [str(card + 1) for card in look.cards], "basis": look.basis, "signs": list(signs)}
             for (number, look), signs in zip(position.all_looks, self.board(history).split("/"), strict=False)
         ]
         pairs_left = None if history.is_over else f"{counted(position.pairs_left, 'pair')} left"
-        return {"kind": "cards", "cards": cards, "looks": looks, "pairs_left": pairs_left}
+        return {"kind": "cards", "cards": cards, "looks": looks, "answers": answers, "pairs_left": pairs_left}
 
     def board(self, history: History) -> str:
         looks = _position_of(history).all_looks

@@ -25,7 +25,7 @@ class GridKeys(GameKeys):
     """The keys that both tic-tac-toe games accept."""
 
     finish: bool = True
-    first_square: int = Field(default=1, ge=0, le=1)
+    first_square: int = Field(default=1, ge=0, le=1, title="Number squares from")
     final: Annotated[str, BeforeValidator(_board_text)] | None = None
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
 
+from qhw._util.text import counted, one_of
 from qhw.games.grid.board_key import PLAYING, BoardKey, lines
 from qhw.games.grid.notation import GridMove, Notation
 from qhw.games.pictures import Cell, in_rows
@@ -57,6 +58,31 @@ class GridPosition(Position):
     def verdict(self) -> str | None:
         verdict = _judge(self.key, self.marks)
         return None if verdict == PLAYING else (*self.notation.sides, "draw")[verdict]
+
+    def whole_lines(self) -> list[list[tuple[int, ...]]]:
+        """List each side's completed lines, once the game is over."""
+        runs = lines(self.key.size, self.key.line) if self.verdict() and not self.is_open else ()
+        return [[run for run in runs if {self.marks[square] for square in run} == {side}] for side in (0, 1)]
+
+    def why_over(self) -> str:
+        whole = dict(zip((side.capitalize() for side in self.notation.sides), self.whole_lines(), strict=True))
+        most, least = sorted(whole, key=lambda side: -len(whole[side]))
+        if self.key.by_count:
+            cause = "Every square has been read."
+            if self.must_be_read:
+                cause = f"The limit of {len(self.played)} moves was reached, so every square was read."
+            if not whole[most]:
+                return f"{cause} Neither side has a line."
+            return f"{cause} {most} has {counted(len(whole[most]), 'line')}, and {least} has {len(whole[least])}."
+        if not whole[most]:
+            return "The board is full, and neither side has a line."
+        if whole[least]:
+            return "One move completed lines for both sides."
+        named = one_of(("-".join(map(self.notation.label, run)) for run in whole[most]), "and")
+        return f"{most} has {counted(len(whole[most]), 'line')}: {named}."
+
+    def why_illegal(self, move: str) -> str | None:
+        return self.objection(self.parse(move))
 
     def is_undecided(self) -> bool:
         return self.is_open

@@ -5,20 +5,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from math import lcm
+from random import Random
 from typing import Any, ClassVar
 
 import numpy as np
 
+from qhw._util.text import percent
 from qhw.games.compiled import Exact, Judgement
 from qhw.games.grid import judging, showing
 from qhw.games.grid.board_key import UNKNOWN, BoardKey, winning_squares
 from qhw.games.grid.notation import Notation
 from qhw.games.grid.position import GridPosition
+from qhw.games.hints import Hint
 from qhw.games.history import History
 from qhw.games.pictures import Cell, Picture, View, in_rows
 from qhw.games.position import Illegal
 from qhw.games.rules import Rules
-from qhw.games.states import State, name_groups
+from qhw.games.states import State, certain_mark, name_groups
 from qhw.program.affine import Affine
 from qhw.program.bits import Bits, from_words
 from qhw.program.ops import CLOSING, Fixed, Op, bit_count
@@ -143,6 +146,35 @@ class GridRules(Rules):
         else:
             cause = "a teleport's reset threw away an entangled square"
         return State(groups, notes=(f"Where several states are given, they are equally likely, because {cause}.",))
+
+    # The computer. These suit a game that is judged only once every square has been read.
+
+    def chance_to_win(self, history: History, move: str) -> float:
+        after = history.after(move)
+        return float((after.odds or {}).get(history.position.to_move(), 0)) if after.position.verdict() else 0
+
+    def advise(self, history: History, rng: Random) -> Hint:
+        move = self.computer_move(history, self.strategy_names[0], rng)
+        after, side = history.after(move), history.position.to_move()
+        was, now = (
+            {group.members[0]: mark for group in each.state.groups if (mark := certain_mark(group))}
+            for each in (history, after)
+        )
+        verb, squares = history.position.clicks(move)
+        if verb == "measure":
+            what = f"its {was[squares[0]]}" if squares[0] in was else "whichever mark it shows"
+            effects = [f"It locks square {squares[0]} with {what}, so that no gate can change it."]
+        elif after.position.verdict():
+            effects = ["It is the last move."]
+        else:
+            effects = [f"It makes square {s} sure to show {now[s]}." for s in now if now[s] != was.get(s)]
+            effects += [f"Square {s} is then no longer sure to show {was[s]}." for s in was if s not in now]
+        (other,) = set(self.sides) - {side}
+        changes = []
+        for name, who in ("your chance", side), (f"{other.capitalize()}'s", other):
+            old, new = (percent(float((each.odds or {}).get(who, 0))) for each in (history, after))
+            changes.append(f"{name} stays at {new}" if old == new else f"{name} goes from {old} to {new}")
+        return Hint(move, " ".join([*effects[:2], f"If all were then measured, {changes[0]}, and {changes[1]}."]))
 
 
 def record_final(

@@ -5,7 +5,7 @@ from itertools import pairwise
 from string import ascii_lowercase
 from typing import Any
 
-from qhw._util.text import one_of, percent
+from qhw._util.text import counted, one_of, percent
 from qhw.games.grid.board_key import winning_squares
 from qhw.games.grid.position import GridPosition
 from qhw.games.history import History
@@ -50,6 +50,8 @@ def view(history: History, *, aids: bool) -> View:
         lines = history.ending() or ["Every square is now read."]
     else:
         tags, lines = _aids(history) if aids else ({}, [])
+        if limit := history.rules.move_limit:
+            lines.append(f"{counted(limit - len(position.played), 'move')} left, and then every square is read")
         cells = [Cell(cell.name + tags.get(cell.name, "")) if cell.text == "." else cell for cell in cells]
     return View(Picture(in_rows(cells, position.key.size)), lines)
 
@@ -132,7 +134,19 @@ def describe_board(history: History) -> dict[str, Any]:
         for group in history.state.groups
         if len(group.members) > 1
     ]
-    return {"kind": "grid", "size": position.key.size, "squares": squares, "groups": groups}
+    lines = [
+        {"side": side, "squares": [history.qubits[square] for square in run]}
+        for side, runs in zip(position.notation.sides, position.whole_lines(), strict=True)
+        for run in runs
+    ]
+    return {
+        "kind": "grid",
+        "size": position.key.size,
+        "marks": history.rules.marks,
+        "squares": squares,
+        "groups": groups,
+        "lines": lines,
+    }
 
 
 def _describe_links(group: Group) -> list[dict[str, Any]]:

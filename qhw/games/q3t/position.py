@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import product
@@ -33,10 +34,12 @@ def _signs(value: object) -> str:
 
 class Q3TKeys(GridKeys):
     first: Annotated[Literal["white", "black"], BeforeValidator(_side)] = "white"
-    hadamard: bool = False
-    phases: Annotated[str, BeforeValidator(_signs)] | None = None
-    size: int = Field(default=3, ge=2, le=limits.BOARD_SIZE)
-    line: int | None = Field(default=None, ge=2)
+    hadamard: bool = Field(default=False, title="Allow Hadamards")
+    phases: Annotated[str, BeforeValidator(_signs)] | None = Field(
+        default=None, description='"random" hides them', examples=["random"]
+    )
+    size: int = Field(default=3, ge=2, le=limits.BOARD_SIZE, title="Board size")
+    line: int | None = Field(default=None, ge=2, title="Line to win", description="The size, up to 5")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -101,6 +104,11 @@ class Q3TPosition(GridPosition):
         if move.verb == "cnot" and self.marks[last] is None:
             return f"the target must have a colour, but {state(last)}"
         return None
+
+    def why_not_clicks(self, button: str, cells: Sequence[str]) -> str:
+        if button == "cnot" and len(self.grey) == len(self.marks):
+            return "the target of a CNOT must have a colour, and every square is grey"
+        return super().why_not_clicks(button, cells)
 
     def setup_ops(self) -> list[Op]:
         turned = (square for square, sign in enumerate(self.phases) if sign == "-")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from random import Random
 from typing import Any, ClassVar
 
@@ -9,8 +10,10 @@ from qhw.games.bank_states import MOST_QUBITS, StateName, ghz_state
 from qhw.games.compiled import Compiled, Options
 from qhw.games.grid.playout import GridPlayout
 from qhw.games.grid.rules import GridRules
+from qhw.games.hints import Hint
 from qhw.games.history import History
 from qhw.games.q3t.branches import compile_branches, read_game
+from qhw.games.q3t.lookahead import Sight, best_move, justify
 from qhw.games.q3t.position import SIDES, Q3TKeys, Q3TPosition, opening
 from qhw.games.q3t.strategies import STRATEGIES, obstacle_to_solving
 from qhw.program.kets import MAYBE_Z
@@ -66,6 +69,13 @@ class Q3T(GridRules):
     }
     secrets_help = "Each square starts in |+⟩ or |\u2212⟩ at random. That phase is hidden until the game is over."
     strategies = STRATEGIES
+    strengths: ClassVar = {
+        "random": "Beginner",
+        "classical": "Easy",
+        "entangler": "Medium",
+        "lookahead": "Strong",
+        "optimal": "Perfect (classic only)",
+    }
     playout = Q3TPlayout
 
     def start(self, keys: Q3TKeys) -> Q3TPosition:
@@ -134,8 +144,29 @@ class Q3T(GridRules):
     def validate_strategy(self, position: Q3TPosition, strategy: str) -> str | None:
         return obstacle_to_solving(position) if strategy == "optimal" else None
 
-    def hint_strategy(self, position: Q3TPosition) -> str:
-        return self.strategy_names[0] if obstacle_to_solving(position) else "optimal"
+    @cached_property
+    def strategy_names(self) -> tuple[str, ...]:
+        return *STRATEGIES, "lookahead"
+
+    def computer_move(self, history: History, strategy: str, rng: Random) -> str:
+        """`lookahead` plays Hadamards, so it takes the history, which says whether it may know the phases."""
+        if strategy != "lookahead":
+            return super().computer_move(history, strategy, rng)
+        sight = Sight.of(history)
+        return sight.position.notation.text(best_move(sight, rng))
+
+    def chance_to_win(self, history: History, move: str) -> float:
+        if move.startswith("cnot"):  # it colours nothing, and a large board has thousands
+            return 0
+        sight = Sight.of(history)
+        return sight.chance_to_win(sight.position.parse(move), sight.position.side)
+
+    def advise(self, history: History, rng: Random) -> Hint:
+        sight = Sight.of(history)
+        is_solved = not obstacle_to_solving(sight.position)
+        move = self.computer_move(history, "optimal" if is_solved else "lookahead", rng)
+        why = justify(sight, sight.position.parse(move))
+        return Hint(move, f"{why} No move does better against perfect play." if is_solved else why)
 
     def replays_strategies(self, position: Q3TPosition) -> bool:
         return not position.hadamard

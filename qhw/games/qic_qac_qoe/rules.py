@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 from random import Random
+from typing import ClassVar
 
 from qhw._util.text import one_of
 from qhw.games.compiled import Compiled, Options
@@ -69,6 +70,8 @@ class QicQacQoe(GridRules):
     marks = "OX"
     keys = QicQacQoeKeys
     playout = QicQacQoePlayout
+    move_limit = MOVE_LIMIT
+    strengths: ClassVar = {"random": "Easy", "greedy": "Strong"}
     can_play_blind = True
     is_slow = True  # `greedy` works out the odds after every legal move
 
