@@ -7,7 +7,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from qhw._util.text import keyword, one_of, quoted
 from qhw.api.results import public_run
@@ -19,6 +19,7 @@ from qhw.errors import InputError, QhwError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
+from qhw.games.circuit import circuit_game, is_circuit
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
 from qhw.report.results.judged import JudgedRun
@@ -26,7 +27,10 @@ from qhw.report.results.ranking import RankedStudy
 from qhw.store.store import Store
 from qhw.store.studies import load_plans
 
-Games = Source | Iterable[Source]
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+Games: TypeAlias = "Source | QuantumCircuit | Iterable[Source | QuantumCircuit]"
 PathLike = str | os.PathLike[str]
 
 
@@ -74,10 +78,11 @@ def validate_seconds(name: str, value: float | None) -> float | None:
 
 
 def game_sources(games: Games) -> list[Source]:
-    sources = list(games) if isinstance(games, Iterable) and not isinstance(games, str | Mapping) else [games]
+    is_one = isinstance(games, str | Mapping) or is_circuit(games) or not isinstance(games, Iterable)
+    sources = [circuit_game(each) if is_circuit(each) else each for each in ([games] if is_one else games)]
     for source in sources:
         if not isinstance(source, str | os.PathLike | Mapping):
-            raise InputError(f"a game is a path or a dict, not {type(source).__name__}")
+            raise InputError(f"a game is a path, a dict or a QuantumCircuit, not {type(source).__name__}")
     return sources
 
 

@@ -62,6 +62,8 @@ def _compile_or_list_faults(options: Options, written: GameInFile | InputError) 
     game = written.game
     try:
         return compile_game(game, options)
+    except FileError as fault:  # at a line of a circuit
+        return [str(fault)]
     except KeyFaults as faults:
         found = [(written.key_lines.get(key, written.line), reason) for key, reason in faults.reasons.items()]
     except Illegal as fault:

@@ -25,6 +25,7 @@ from qhw.execution.watcher import Watcher
 from qhw.files.decoding import read_text
 from qhw.files.documents import FileError, Node, documents, fields
 from qhw.files.game_files import Source
+from qhw.games.circuit import circuit_game, is_circuit
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Arm, Plan, Setting, setting_of
 from qhw.program.parts import Program
@@ -240,8 +241,8 @@ def _read_games(entry: _Entry) -> list[Source]:
     games: list[Source] = []
     for each in entry.as_list() or [entry]:
         game = each.plain()
-        if isinstance(game, Mapping):
-            games.append(game)
+        if isinstance(game, Mapping) or is_circuit(game):
+            games.append(circuit_game(game) if is_circuit(game) else game)
         elif isinstance(game, str | os.PathLike) and game:
             games.append(each.folder / game)
         else:

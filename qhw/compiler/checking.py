@@ -28,10 +28,19 @@ def validate_for_device(ops: Sequence[Op], device: Device) -> str | None:
     for op in ops:
         if device.gate(op).error >= 1:
             return f"{device.name} has no working {op.gate} on qubits {list(op.qubits)}"
-        if op.when and (op.bit is not None or op.gate == "reset" or len(op.when) > _MOST_CONDITION_BITS):
-            return f"{device.name} cannot run this {op.gate} in an `if` block"
+        if op.when and (reason := validate_condition(op, device)):
+            return reason
     if missing := device.lacks(ops):
         return f"{device.name} has no {missing[0]}"
+    return None
+
+
+def validate_condition(op: Op, device: Device) -> str | None:
+    """Why the device cannot run the op under its condition, or None if it can."""
+    if len(op.when) > _MOST_CONDITION_BITS:
+        return f"{device.name} cannot test more than {_MOST_CONDITION_BITS} bits in one `if`"
+    if op.when and (op.bit is not None or op.gate == "reset"):
+        return f"{device.name} cannot run this {op.gate} in an `if` block"
     return None
 
 

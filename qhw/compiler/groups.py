@@ -74,6 +74,8 @@ def simplify(ops: Sequence[Op]) -> list[Op]:
         qubits = tuple(wire.get(qubit, qubit) for qubit in op.qubits)
         if op.gate == "swap" and not op.when:
             wire.update(zip(op.qubits, qubits[::-1], strict=True))
+        elif op.gate == "barrier":  # groups are placed apart, so it can only keep each qubit's gates from merging
+            renamed += [op._replace(gate="delay", qubits=(qubit,), angles=(0.0,)) for qubit in qubits]
         else:
             renamed += to_cnots(op if qubits == op.qubits else op._replace(qubits=qubits))
     return _without_fresh_resets(_without_unseen(renamed))

@@ -48,6 +48,13 @@ def to_native_gates(ops: Sequence[Op], device: Device) -> list[Op]:
     return circuit.ops
 
 
+def translate_alone(ops: Sequence[Op], device: Device) -> list[Op]:
+    """Translate CNOTs and one-qubit gates that share a condition, into native gates with the same matrix."""
+    circuit = _NativeCircuit(device, (), starts_in_z_basis=False)
+    circuit.add_block(list(ops))
+    return circuit.ops
+
+
 def choose_measurements(ops: Sequence[Op], prefers_measure_2: Callable[[Op], bool]) -> tuple[Op, ...]:
     """Use IBM's `measure_2` where it is preferred, but only in mid-circuit: a qubit ends with plain `measure`."""
     measured_later: set[int] = set()
@@ -80,6 +87,9 @@ class _NativeCircuit:
             self.flush(op.qubits[0], op.move, before_measurement=True)
             self.ops.append(op)
             self.in_z_basis[op.qubits[0]] = True
+        elif op.gate == "delay":
+            self.flush(op.qubits[0], op.move)
+            self.ops += [op] if op.angles[0] else []
         else:
             (qubit,) = op.qubits
             self.pending[qubit].append((op.gate, op.angles))

@@ -66,6 +66,7 @@ class Device:
     rep_delay_seconds: float  # the rest between two shots
     qubits: tuple[Qubit, ...]
     gates: tuple[Gate, ...]
+    dt_seconds: float | None = None  # the unit of a delay in dt
 
     @cached_property
     def gate_table(self) -> dict[tuple[str, tuple[int, ...]], Gate]:
@@ -135,6 +136,7 @@ def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping
         rep_delay_seconds=round((configuration.get("default_rep_delay") or _DEFAULT_REP_DELAY_MICROSECONDS) * 1e-6, 9),
         qubits=tuple(qubits),
         gates=tuple(gates.values()),
+        dt_seconds=configuration["dt"] * TIME_UNITS["ns"] if configuration.get("dt") else None,
     )
 
 

@@ -1,6 +1,7 @@
 """Finding game files, and reading and writing the games in them. What the moves mean is left to the rules."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
@@ -23,6 +24,10 @@ Syntaxes = Mapping[str, Callable[[], MoveSyntax]]
 """By the name of each rule set, how to load the way that its moves are written."""
 _JSON_LINES = (".jsonl", ".ndjson")
 SUFFIXES = (".yaml", ".yml", ".json", *_JSON_LINES)
+QASM_SUFFIXES = (".qasm", ".qasm2", ".qasm3")
+"""Such a file is a game only if it is named, since a folder may hold the circuits that `compile` made of its games."""
+_CIRCUIT_RULES, _CIRCUIT_KEY = "circuit", "qasm"
+_OPENQASM = re.compile(r"(?:\s|//.*|/\*(?s:.*?)\*/)*+OPENQASM\s")
 BITS_SUFFIX = ".bits.json"
 """The ending of the file that `compile` writes beside a circuit. A folder's games do not include it."""
 
@@ -49,7 +54,8 @@ def read_games(sources: Iterable[Source], syntaxes: Syntaxes) -> list[GameInFile
             continue
         paths = _paths(os.fspath(source))
         if not paths:
-            found.append(InputError(f"{source}: the folder holds no game file ({', '.join(SUFFIXES)})"))
+            reason = f"the folder holds no game file ({', '.join(SUFFIXES)}); a .qasm file must be named itself"
+            found.append(InputError(f"{source}: {reason}"))
         for path in paths:
             if (identity := os.path.abspath(path)) not in seen:  # noqa: PTH100 - links may name one file twice
                 seen.add(identity)
@@ -77,6 +83,9 @@ def _read_file(path: str, syntaxes: Syntaxes) -> list[GameInFile | InputError]:
     source = "<stdin>" if path == STDIN else os.fsencode(path).decode(errors="replace")
     try:
         text = read_text(path, max_bytes=limits.FILE_BYTES)
+        if source.lower().endswith(QASM_SUFFIXES) or _OPENQASM.match(text):
+            name = "stdin" if path == STDIN else Path(source).stem
+            return [GameInFile(Game(_CIRCUIT_RULES, name, source, {_CIRCUIT_KEY: text}, ()), 0, {}, ())]
         nodes = _exported_games(text, syntaxes, source=source) or _games_in_documents(text, source=source)
     except InputError as fault:
         return [fault]
@@ -90,6 +99,16 @@ def _read_file(path: str, syntaxes: Syntaxes) -> list[GameInFile | InputError]:
         name = f"{stem}-{index}" if len(nodes) > 1 else stem
         found.append(_game_or_fault(node, syntaxes, source=source, name=name) if isinstance(node, Node) else node)
     return found
+
+
+def circuit_document(qasm: str, *, name: str | None) -> dict[str, Any]:
+    """The game of a circuit, as the dict that a file would hold."""
+    return {"rules": _CIRCUIT_RULES, "name": name, _CIRCUIT_KEY: qasm}
+
+
+def qasm_source(game: Game) -> str:
+    """What the lines of a game's circuit are counted in, for a message."""
+    return game.source if game.source.lower().endswith(QASM_SUFFIXES) else f"{game.source} ({_CIRCUIT_KEY})"
 
 
 def _games_in_documents(text: str, *, source: str) -> list[Node | InputError]:
@@ -128,7 +147,8 @@ def _game(node: Node, syntaxes: Syntaxes, *, source: str, name: str) -> GameInFi
     if not isinstance(node.value, tuple):
         raise FileError(source, node.line, 'expected a game, with the keys "rules" and "moves"')
     keys = fields(node, source=source)
-    for needed in ("rules", "moves"):
+    is_circuit = "rules" in keys and keyword(str(keys["rules"].plain())) == _CIRCUIT_RULES
+    for needed in ("rules", _CIRCUIT_KEY if is_circuit else "moves"):
         if needed not in keys:
             near = next((key for key in keys if nearest(key, [needed])), None)
             if near and near != "name":
@@ -146,7 +166,7 @@ def _game(node: Node, syntaxes: Syntaxes, *, source: str, name: str) -> GameInFi
                 )
             texts[key] = value
     rules = keyword(texts.get("rules", ""), "-")
-    moves = read_moves(keys["moves"], syntaxes.get(rules, MoveSyntax)(), source=source)
+    moves = read_moves(keys["moves"], syntaxes.get(rules, MoveSyntax)(), source=source) if "moves" in keys else []
     if "tags" in keys:
         _validate_tag_keys(keys["tags"], source=source)
     settings = {key: item.plain() for key, item in keys.items() if key not in ("rules", "name", "moves")}

@@ -84,7 +84,7 @@ def _compile(rules: Rules, game: Game, options: Options) -> Compiled:
     try:
         compiled = rules.compile(game, options)
         for part in compiled.parts:
-            check_ops(part.ops, qubits=len(part.wires))
+            check_ops(part.ops, qubits=len(part.wires), on_device=not rules.sides)
     except BadOp as fault:
         raise Illegal(f"the rules {game.rules} gave a bad circuit: {fault}", move=max(fault.op.move, 0)) from None
     return compiled

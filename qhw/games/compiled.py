@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from qhw import limits
 from qhw.program.bits import Bits
+from qhw.program.ops import Op
 from qhw.program.parts import Part
 
 UNFINISHED = "unfinished"
+USUAL_DT_SECONDS = 4e-9  # on Heron and Nighthawk
 TOO_MANY_BOARDS = f"there are more than {limits.EXACT_BOARDS:,} boards to list"
 
 
@@ -33,6 +35,25 @@ class Compiled(NamedTuple):
     content: Any  # plain JSON that is equal for games that mean the same
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+
+class Statement(NamedTuple):
+    """An op of a game that is written as a circuit, and the line that it comes from."""
+
+    op: Op
+    line: int
+    in_dt: bool = False  # a delay that was given in the device's own unit, which is taken to be `USUAL_DT_SECONDS`
+
+
+class OwnBits(NamedTuple):
+    """What a circuit gives if its author runs it without qhw."""
+
+    registers: tuple[tuple[str, int], ...]  # their names and sizes, from bit 0
+    written: tuple[int, ...]  # where each of the part's first bits stands among them; its others were overwritten
+
+    @property
+    def width(self) -> int:
+        return sum(size for _, size in self.registers)
 
 
 class Judgement(NamedTuple):

@@ -29,6 +29,7 @@ BUILT_IN = {
     "qic-qac-qoe": "qhw.games.qic_qac_qoe.rules:QicQacQoe",
     "epr": "qhw.games.epr.rules:Epr",
     "chess": "qhw.games.chess.rules:Chess",
+    "circuit": "qhw.games.circuit.rules:Circuit",
 }
 """qhw's own entry points. Knowing them spares most commands a search of every package, and none can be displaced."""
 

@@ -17,7 +17,7 @@ from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults, validate_keys
 from qhw.games import derived, hints
 from qhw.games.bank_states import StateName
-from qhw.games.compiled import UNFINISHED, Compiled, Exact, Judgement, Options
+from qhw.games.compiled import UNFINISHED, Compiled, Exact, Judgement, Options, OwnBits, Statement
 from qhw.games.history import Glimpse, History
 from qhw.games.labels import LABEL_KEYS, GameKeys, keys_model
 from qhw.games.pictures import Cell, Picture, Sheet, View, board_text, named_cells, split_board
@@ -155,6 +155,14 @@ class Rules(ABC):
         start = self.start_with(game.settings)
         wires = [f"{self.qubit_noun} {name}" for name in start.qubits()]
         return derived.compile_positions(start, self.read_keys(game.settings), game.moves, wires, options)
+
+    def statements(self, game: Game) -> Sequence[Statement]:
+        """The ops of a game that is written as a circuit, so that what a device cannot do is refused by its line."""
+        return ()
+
+    def own_bits(self, part: Part) -> OwnBits | None:
+        """How a game that is written as a circuit lays out its bits."""
+        return None
 
     def judge(self, part: Part, bits: Bits) -> Judgement:
         """Turn corrected and steered shots into boards. Every mark must come from a measured bit, never from theory."""

@@ -182,7 +182,7 @@ def _validate_for_simulator(plan: Plan, config: Config) -> Plan:
 
 
 def renaming_notes(programs: Iterable[Program]) -> list[str]:
-    ops = (op for program in programs for part in program.parts for op in part.ops)
+    ops = (op for program in programs for part in program.parts if not part.pinned for op in part.ops)
     if any(op.gate == "swap" and not op.when for op in ops):
         return ["Each swap is a renaming of qubits, not a gate."]
     return []

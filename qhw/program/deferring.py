@@ -43,7 +43,8 @@ def defer_measurements(part: Part) -> Part:
         else:
             for op in block:
                 circuit.add(op)
-    return replace(part, wires=tuple(circuit.wires), ops=(*circuit.gates, *circuit.measurements.values()))
+    ops, added = (*circuit.gates, *circuit.measurements.values()), len(circuit.wires) - len(part.wires)
+    return replace(part, wires=tuple(circuit.wires), ops=ops, spare_wires=part.spare_wires + added)
 
 
 class _DeferredCircuit:

@@ -36,6 +36,8 @@ class Part:
     branch: Fixed = ()  # the outcomes that its guards were compiled for; shots are always steered onto them
     weight: Fraction = Fraction(1)  # the part's share of the game's shots
     assumed: int = 0  # a mask of the bits that a result from elsewhere lacked, and that no board shows
+    pinned: bool = False  # its qubits are the physical ones that it must run on
+    spare_wires: int = 0  # how many of its last wires deferring has added; even in a pinned part they may go anywhere
 
     @property
     def width(self) -> int:

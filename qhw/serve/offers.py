@@ -19,7 +19,8 @@ def describe_offers() -> list[Json]:
     offers = []
     for name in rules_names():
         try:
-            offers.append(_describe_offer(rules_named(name)))
+            if (rules := rules_named(name)).sides:
+                offers.append(_describe_offer(rules))
         except Exception as error:  # somebody's broken game must not close the room
             logging.getLogger("qhw").warning("the game %s is left out: %s", name, error)
     return offers

@@ -70,6 +70,7 @@ def encode_device(device: Device) -> Json:
         "calibrated": device.calibrated,
         "operations": device.operations,
         "rep_delay_seconds": device.rep_delay_seconds,
+        "dt_seconds": device.dt_seconds,
         "qubits": [_encode_qubit(qubit) for qubit in device.qubits],
         "gates": [[gate.name, gate.qubits, gate.error, gate.seconds] for gate in device.gates],
     }
@@ -81,6 +82,7 @@ def decode_device(stored: Json) -> Device:
         calibrated=stored["calibrated"],
         operations=tuple(stored["operations"]),
         rep_delay_seconds=stored["rep_delay_seconds"],
+        dt_seconds=stored.get("dt_seconds"),
         qubits=tuple(_decode_qubit(*qubit) for qubit in stored["qubits"]),
         gates=tuple(Gate(name, tuple(qubits), error, seconds) for name, qubits, error, seconds in stored["gates"]),
     )
@@ -213,6 +215,8 @@ def _encode_part(part: Part) -> Json:
         "branch": part.branch,
         "weight": str(part.weight),
         "assumed": part.assumed,
+        "pinned": part.pinned,
+        "spare_wires": part.spare_wires,
     }
 
 
@@ -228,6 +232,8 @@ def _decode_part(stored: Json) -> Part:
         branch=_pairs(stored["branch"]),
         weight=Fraction(stored["weight"]),
         assumed=stored["assumed"],
+        pinned=stored.get("pinned", False),
+        spare_wires=stored.get("spare_wires", 0),
     )
 
 

@@ -54,6 +54,7 @@ def device_from_target(name: str, target: Any) -> Device:
         rep_delay_seconds=0.0,
         qubits=tuple(_qubit(properties[qubit], readout_errors.get(qubit, 0.0)) for qubit in range(count)),
         gates=tuple(gates),
+        dt_seconds=target.dt,
     )
 
 
