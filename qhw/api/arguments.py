@@ -78,8 +78,9 @@ def validate_seconds(name: str, value: float | None) -> float | None:
 
 
 def game_sources(games: Games) -> list[Source]:
-    is_one = isinstance(games, str | Mapping) or is_circuit(games) or not isinstance(games, Iterable)
-    sources = [circuit_game(each) if is_circuit(each) else each for each in ([games] if is_one else games)]
+    is_one = isinstance(games, str | Mapping) or is_circuit(games)
+    given: list[Any] = list(games) if isinstance(games, Iterable) and not is_one else [games]
+    sources = [circuit_game(each) if is_circuit(each) else each for each in given]
     for source in sources:
         if not isinstance(source, str | os.PathLike | Mapping):
             raise InputError(f"a game is a path, a dict or a QuantumCircuit, not {type(source).__name__}")

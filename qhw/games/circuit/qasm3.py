@@ -175,7 +175,7 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
 
     def _resolve_constant_int(self, node: ast.Expression, context: State) -> int:
         """These are the sizes of registers, and numbers of controls."""
-        value = super()._resolve_constant_int(node, context)
+        value: int = super()._resolve_constant_int(node, context)
         if not 0 <= value <= limits.READINGS:
             raise ValueError(TOO_WIDE if value > 0 else "a size cannot be negative")
         return value
@@ -276,7 +276,7 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
             start = None if getattr(node.init_expression, "value", None) == 0 else node.init_expression
             super().visit_ClassicalDeclaration(ast.ClassicalDeclaration(node.type, node.identifier, start), context)
         elif node.init_expression and not isinstance(node.init_expression, ast.QuantumMeasurement):
-            self.visit_ConstantDeclaration(node, context)  # type: ignore[arg-type]  # nothing may assign to it
+            self.visit_ConstantDeclaration(node, context)  # nothing may assign to it
         else:
             raise ValueError("a circuit may declare only bits, qubits and constants")
 
