@@ -81,7 +81,7 @@ def test_results_are_read_only_and_travel():
 @pytest.mark.parametrize(
     ("call", "said"),
     [
-        (lambda: qhw.run(5), "a path or a dict"),
+        (lambda: qhw.run(5), "a path, a dict or a QuantumCircuit"),
         (lambda: qhw.run(SECOND_CHANCE, shot=5), 'did you mean "shots"'),
         (lambda: qhw.run(SECOND_CHANCE, config={"shots": 5}), "give settings as keywords"),
         (lambda: qhw.run(SECOND_CHANCE, timeout="soon"), "a number of seconds"),

@@ -243,4 +243,5 @@ def test_a_secret_is_shown_only_to_its_seat(served):
 def test_a_broken_package_stops_only_its_own_game(cli, monkeypatch, serve):
     monkeypatch.setattr(registry, "_installed", lambda: {"lost": EntryPoint("lost", "no_such_module:Rules", "")})
     assert "no_such_module" in cli("play", "--rules", "lost", code=2).err
-    assert [game["rules"] for game in serve().request("GET", "/api/games").json()["games"]] == list(registry.BUILT_IN)
+    offered = [game["rules"] for game in serve().request("GET", "/api/games").json()["games"]]
+    assert offered == ["q3t", "qic-qac-qoe", "epr", "chess"]

@@ -33,6 +33,8 @@ PART = Part(
     branch=((1, 0),),
     weight=Fraction(1, 3),
     assumed=2,
+    pinned=True,
+    spare_wires=1,
 )
 PLAN = Plan(
     run="20300102-abcdef",
@@ -58,6 +60,7 @@ PLAN = Plan(
         calibrated="2030-01-01",
         operations=("cz", "measure"),
         rep_delay_seconds=1e-4,
+        dt_seconds=4e-9,
         qubits=(
             Qubit(1e-4, 2e-4, (0.01, 0.02), (1, 2), init_error=0.03, precession_hz=-5e3, precession_spread_hz=2e3),
         ),
