@@ -21,9 +21,17 @@ def cnot(state, control, target):
     return half(state, control, 0) + turned(half(state, control, 1), X, target)
 
 
+def played(state, unitary, qubits):
+    """Apply a gate whose first qubit is the lowest bit of its matrix, as in Qiskit."""
+    count, axes = len(qubits), list(qubits)[::-1]
+    return np.moveaxis(
+        np.tensordot(unitary.reshape((2,) * 2 * count), state, (range(count, 2 * count), axes)), range(count), axes
+    )
+
+
 def outcomes(state, qubit):
     for value in (0, 1):
-        if (chance := (half(state, qubit, value) ** 2).sum()) > 1e-9:
+        if (chance := (abs(half(state, qubit, value)) ** 2).sum()) > 1e-16:
             yield value, chance, half(state, qubit, value) / chance**0.5
 
 
@@ -37,14 +45,14 @@ class Branch:
 
 
 class Reference:
-    """Plays move by move. A move is (verb, squares from 0, guard as {move: outcome})."""
+    """Plays move by move. A move is (verb or matrix, squares from 0, guard as {move: outcome})."""
 
-    def __init__(self, rules, phases="+" * 9):
+    def __init__(self, rules, phases="+" * 9, bias=0.5):
         self.is_q3t, self.moves = rules == "q3t", 0
         self.sides = ("white", "black") if self.is_q3t else ("o", "x")
         state = np.ones(())
         for sign in phases:
-            state = np.multiply.outer(state, H[:, int(sign == "-")])
+            state = np.multiply.outer(state, [(1 - bias) ** 0.5, int(f"{sign}1") * bias**0.5])
         self.branches = [Branch(np.multiply.outer(state, [1, 0]))]
 
     def acting(self, guard):
@@ -83,16 +91,19 @@ class Reference:
         for branch in self.branches:
             endings = [(branch.marks, 1.0)]
             if finish and branch.verdict == "unfinished":
-                chances = (branch.state**2).sum(axis=9)
-                endings = [(tuple(marks), chances[tuple(marks)]) for marks in np.argwhere(chances > 1e-12).tolist()]
+                chances = (abs(branch.state) ** 2).sum(axis=9)
+                endings = [(tuple(marks), chances[tuple(marks)]) for marks in np.argwhere(chances > 1e-20).tolist()]
             for marks, chance in endings:
                 text = "".join("." if mark is None else self.sides[mark][0].upper() for mark in marks)
                 boards["/".join((text[:3], text[3:6], text[6:]))] += branch.chance * chance / total
                 verdicts[self._verdict(marks)] += branch.chance * chance / total
         return dict(boards), dict(verdicts)
 
-    def _after(self, branch, verb, a, b=None):
-        if verb == "measure":
+    def _after(self, branch, verb, *squares):
+        a, b, *_ = *squares, None
+        if not isinstance(verb, str):
+            ways = [(None, 1, played(branch.state, verb, squares))]
+        elif verb == "measure":
             ways = outcomes(branch.state, a)
         elif verb == "teleport":
             ways = self._teleported(branch.state, a, b)

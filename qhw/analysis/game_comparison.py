@@ -128,7 +128,7 @@ def _texts(boards: Counter[bytes] | None) -> dict[str, int]:
 
 
 def _chances(exact: Exact) -> dict[str, float]:
-    return {board: chance.numerator / chance.denominator for board, chance in (exact.boards or {}).items()}
+    return {board: float(chance) for board, chance in (exact.boards or {}).items()}
 
 
 def _distances(

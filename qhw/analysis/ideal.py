@@ -7,7 +7,7 @@ from typing import NamedTuple
 from qhw.analysis.reconcile import Tally
 from qhw.analysis.sources import OutOfTime, RunShots
 from qhw.games import rules_named
-from qhw.games.compiled import Exact
+from qhw.games.compiled import Exact, ExactChance
 from qhw.program.parts import Program
 
 SAMPLE_SHOTS = 50_000
@@ -15,7 +15,7 @@ LEAST_KEPT_SHOTS = 400  # which puts each chance within five points, at 95%
 
 
 class Ideal(NamedTuple):
-    verdicts: Mapping[str, Fraction]  # empty if the sample is too small to tell
+    verdicts: Mapping[str, ExactChance]  # empty if the sample is too small to tell
     shots: int | None  # the kept shots of the sample, or None if the chances are exact
     timed_out: bool = False
 

@@ -25,7 +25,6 @@ from qhw.planning.plan import Slot
 from qhw.planning.scheduling import Readout
 from qhw.program.bits import CHUNK_SHOTS, Bits, ones
 from qhw.program.parts import Part, Program
-from qhw.program.support import AffineSupport
 
 Floats = NDArray[np.float64]
 Errors = Mapping[int, tuple[float, float]]
@@ -246,8 +245,7 @@ def nearest_distribution(weights: Floats) -> Floats:
 def _bits_that_matter(program: Program, part: Part) -> list[int]:
     """Mending a bit that changes no board would only widen the intervals."""
     used = rules_named(program.game.rules).judged_bits(part) | {bit for bit, _ in (*part.recorded, *part.branch)}
-    if isinstance(part.support, AffineSupport):  # steering goes by the case that a shot is in
-        used |= {bit for case in part.support.cases for bit, _ in case.when}
+    used.update(part.support.branching_bits)  # steering goes by the case that a shot is in
     for bit, sources in reversed(part.corrections):
         if bit in used:
             used.update(ones(sources))

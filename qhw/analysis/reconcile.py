@@ -49,7 +49,7 @@ def judge_shots(program: Program, shots: Shots, *, history: str) -> JudgedShots:
     elif part.branch:
         part.support.steer(bits, targets=part.branch, held=[bit for bit, _ in part.recorded])
     judgement = rules_named(program.game.rules).judge(part, bits)
-    return JudgedShots(shots, bits, possible, matches(bits, part.recorded) & judgement.reached, judgement)
+    return JudgedShots(shots, bits, possible, matches(bits, part.selected) & judgement.reached, judgement)
 
 
 def possible_shots(part: Part, raw: Bits) -> Bits:

@@ -15,6 +15,7 @@ from qhw.errors import BackendError
 from qhw.program.bits import Bits, from_words
 from qhw.program.circuits import condition, instruction
 from qhw.program.clifford import is_feedback
+from qhw.program.gates import to_cnots
 from qhw.program.ops import Op, bit_count, compact, connected_groups, used_qubits
 
 
@@ -47,7 +48,8 @@ def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> QuantumCircuit:
         inside = not (op.when and is_feedback(op))  # the noise of a Pauli correction is its average over all shots
         with circuit.if_test(condition(circuit, op.when)) if op.when else nullcontext():
             if op.bit is None:
-                circuit.append(instruction(op), op.qubits)
+                for step in [op] if op.gate == "cz" else to_cnots(op):  # Aer lacks some gates on several qubits
+                    circuit.append(instruction(step), step.qubits)
             elif early_readout_error:  # measure a noisy copy, so that the bit is wrong and the qubit is not
                 circuit.reset(spare)
                 circuit.cx(op.qubits[0], spare)

@@ -9,7 +9,7 @@ from qhw.backends.noise import Decay, Noise
 from qhw.backends.sparse_states import SparseStates
 from qhw.program.bits import Bits, matches
 from qhw.program.clifford import is_feedback
-from qhw.program.gates import Matrix, matrix
+from qhw.program.gates import Matrix, matrix, to_cnots
 from qhw.program.ops import Op, bit_count, compact, connected_groups, used_qubits
 
 _PAULIS: Matrix = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
@@ -132,6 +132,9 @@ class _Trajectories:
             self.bits[:, op.bit] = self.states.measure(op.qubits[0], where, self.rng)
         elif op.gate == "reset":
             self.states.damp(op.qubits[0], 1.0, where, self.rng)
+        elif len(op.qubits) > 2:
+            for step in to_cnots(op):
+                self._apply(step, where)
         elif len(op.qubits) == 2:
             self.states.apply_pair(matrix(op.gate, op.angles), op.qubits, where)
         else:

@@ -79,7 +79,7 @@ def estimate(
 ) -> None:
     """Estimate a run's jobs, QPU time and errors; submit nothing."""
     from qhw.app.workflow import estimate_run
-    from qhw.cli.watching import estimate_lines, running
+    from qhw.cli.watching import estimate_lines, kept_lines, running
     from qhw.planning.simulating import CLASSICAL, IDEAL
 
     with running() as runner:
@@ -88,6 +88,7 @@ def estimate(
         print_json(found.to_json())
     elif found.backend in (IDEAL, CLASSICAL):
         show(f"The {found.backend} simulator costs nothing. For a device's figures, add --backend fake_kingston.")
+        show(*kept_lines(found))
     else:
         show(*estimate_lines(found))
         if saving := found.with_rounds:

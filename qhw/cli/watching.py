@@ -47,6 +47,10 @@ def running(*, yes: bool = False, timeout: float | None = None, account: str | N
         yield Runner(store, TerminalWatcher(yes=yes), timeout=timeout, account=account)
 
 
+def kept_lines(estimate: Estimate) -> list[str]:
+    return [f"Kept      {kept}, after post-selection"] if (kept := estimate.kept_phrase()) else []
+
+
 def estimate_lines(estimate: Estimate) -> list[str]:
     """An estimate as the user sees it before agreeing to a run."""
     jobs, shots = counted(estimate.jobs, "job"), counted(estimate.shots, "shot")
@@ -59,6 +63,7 @@ def estimate_lines(estimate: Estimate) -> list[str]:
     lines = [f"Estimate  {work} {estimate.qpu_seconds:g} s of QPU time on {estimate.backend}"]
     if estimate.fault_chances:
         lines.append(f"Error     a gate or a measurement errs in about {percent(estimate.expected_error)} of the shots")
+    lines += kept_lines(estimate)
     instance = estimate.instance
     if instance:
         left = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)

@@ -20,6 +20,7 @@ from qhw.program.bits import CHUNK_SHOTS, Bits, mask_of, pack
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Part, Program
 from qhw.program.support import AffineSupport, Case
+from qhw.program.tables import CircuitSupport
 from qhw.store.store import Store
 
 _MOST_NAMED = 3
@@ -169,4 +170,7 @@ def _expand_square_bits(program: Program, squares: Sequence[str], given: Bits, p
         if len(part.support.cases) > 1:
             raise InputError(f"{option('bits')}: the guards of this game read outcomes that are open, so record them")
         part = replace(part, support=AffineSupport((Case((), space.mapped(part.width, lambda word: word & ~unseen)),)))
+    elif isinstance(part.support, CircuitSupport):
+        seen = tuple(None if unseen >> bit & 1 else source for bit, source in enumerate(part.support.bits))
+        part = replace(part, support=replace(part.support, bits=seen))
     return replace(part, corrections=(), assumed=mask_of(missing)), bits

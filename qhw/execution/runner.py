@@ -21,7 +21,7 @@ from qhw.execution.sending import Retry, estimate_retries
 from qhw.execution.simulated_run import simulate
 from qhw.execution.watcher import Watcher, raise_unless_finished, resumable
 from qhw.planning.calibrations import Calibrations, live_calibrations, offline_calibrations
-from qhw.planning.estimate import Estimate, estimate_of, slow_simulation_warnings
+from qhw.planning.estimate import Estimate, estimate_of, shot_warnings
 from qhw.planning.plan import Plan
 from qhw.planning.planner import new_plan, plan_on_hardware, plan_run
 from qhw.program.parts import Program
@@ -119,7 +119,7 @@ class Runner:
                 key.bind(self.store, plan.run)
         if plan.provider:
             self.watcher.tell(f"Run {plan.run} is stored.")
-        for warning in slow_simulation_warnings(plan):
+        for warning in shot_warnings(plan):
             self.watcher.warn(warning)
         return plan
 

@@ -22,7 +22,7 @@ from qhw.execution.runner import Runner
 from qhw.execution.sending import add_estimates
 from qhw.execution.simulated_run import engine_wanted, simulate
 from qhw.execution.watcher import describe_stops, resumable, resume_line
-from qhw.planning.estimate import Estimate, slow_simulation_warnings
+from qhw.planning.estimate import Estimate, shot_warnings
 from qhw.planning.jobs import Allowance, least_limit, with_time_limits
 from qhw.planning.plan import Arm, Plan, Setting
 from qhw.planning.simulating import sampling_of, simulator_for
@@ -224,7 +224,7 @@ def start_study(
     elif plan.carriers:
         runner.watcher.tell(f"{arms[0].arm.study} is stored, with {counted(len(arms), 'arm')}.")
     for arm in arms:
-        for warning in slow_simulation_warnings(arm):
+        for warning in shot_warnings(arm):
             runner.watcher.warn(f"arm {arm.arm.name}: {warning}")
     return arms
 

@@ -12,6 +12,7 @@ from qhw._util.text import quoted, suggestion
 from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults, validate_keys
 from qhw.games.compiled import Compiled, Options
+from qhw.games.deciding import for_deciding
 from qhw.games.history import History
 from qhw.games.labels import HIDDEN, LABEL_KEYS, GameKeys, author_of, resigned_of, tags_of
 from qhw.games.pictures import Cell
@@ -20,6 +21,8 @@ from qhw.games.registry import BUILT_IN, register, rules_named
 from qhw.games.rules import Rules
 from qhw.program.gates import BadOp, check_ops
 from qhw.program.parts import Game, Program
+from qhw.program.state_vectors import TooLarge
+from qhw.program.tables import CircuitSupport
 
 __all__ = [
     "SYNTAXES",
@@ -85,6 +88,13 @@ def _compile(rules: Rules, game: Game, options: Options) -> Compiled:
         compiled = rules.compile(game, options)
         for part in compiled.parts:
             check_ops(part.ops, qubits=len(part.wires), on_device=not rules.sides)
+        if options.decides:
+            compiled = for_deciding(compiled, options)
+        for part in compiled.parts if options.needs_circuit else ():
+            if isinstance(part.support, CircuitSupport):
+                _ = part.support.tables  # its shots will be judged by these, so a limit must be met now
+    except TooLarge as fault:
+        raise Illegal(str(fault), key="moves") from None
     except BadOp as fault:
         raise Illegal(f"the rules {game.rules} gave a bad circuit: {fault}", move=max(fault.op.move, 0)) from None
     return compiled

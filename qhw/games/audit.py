@@ -13,7 +13,6 @@ from qhw.errors import InputError
 from qhw.files.validation import KeyFaults
 from qhw.games import compile_game, rules_named
 from qhw.games.compiled import Options
-from qhw.games.derived import validate_ops
 from qhw.games.history import History
 from qhw.games.pictures import board_text, named_cells
 from qhw.games.position import Illegal, Position
@@ -21,6 +20,7 @@ from qhw.games.rules import Rules, as_input_error
 from qhw.program.gates import BadOp, check_ops
 from qhw.program.ops import bit_count
 from qhw.program.parts import Game
+from qhw.program.state_vectors import TooLarge
 
 _GAMES, _MOVES, _MOVES_IF_SLOW = 100, 2_000, 200  # of each variant, whichever runs out first
 _LONGEST_GAME = 500
@@ -75,7 +75,7 @@ def audit_rules(name: str) -> Audit:
 def _describe(error: Exception, rules: Rules) -> tuple[str, str]:
     """Return what tells this fault from others, and its message."""
     frames = traceback.extract_tb(error.__traceback__)
-    if isinstance(error, _Contradiction | Illegal | KeyFaults | BadOp):
+    if isinstance(error, _Contradiction | Illegal | KeyFaults | BadOp | TooLarge):
         message = "; ".join(error.reasons.values()) if isinstance(error, KeyFaults) else str(error)
         return str([frame.lineno for frame in frames if frame.filename == __file__][-2:]), message
     file = type(rules).start.__code__.co_filename
@@ -102,7 +102,7 @@ def _play(rules: Rules, keys: Mapping[str, Any], rng: Random, moves: list[str]) 
         not first.verdict(), f"verdict() is {quoted(first.verdict())} before any move; return None while play goes on"
     )
     _require(not bit_count(start.ops), "prepare() measures a qubit, and only a move may measure")
-    validate_ops(start.ops)
+    check_ops(start.ops, qubits=len(start.qubits))
     if hidden:
         other = rules.start_with(rules.deal(keys, rng)[0])
         same = _looks(other) == _looks(first)
@@ -167,7 +167,6 @@ def _check_move(history: History, move: str) -> None:
         entry = position.read(move, qubits=qubits)
         if position.takes_open_outcomes:  # qhw's own games write their outcomes in their own ways
             return
-        validate_ops(entry.ops)
         check_ops(entry.ops, qubits=qubits)
     except BadOp as fault:
         raise _Contradiction(f"gates({quoted(move)}): {fault}") from None

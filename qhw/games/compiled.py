@@ -17,6 +17,9 @@ UNFINISHED = "unfinished"
 USUAL_DT_SECONDS = 4e-9  # on Heron and Nighthawk
 TOO_MANY_BOARDS = f"there are more than {limits.EXACT_BOARDS:,} boards to list"
 
+ExactChance = Fraction | float
+"""A chance on a perfect device. It is a float where it is no simple fraction."""
+
 
 class Options(NamedTuple):
     """The settings of a run that change how a game is compiled."""
@@ -70,16 +73,48 @@ class Judgement(NamedTuple):
 class Exact:
     """The probabilities on a noiseless device. What is too large to list is None, and `reason` says why."""
 
-    boards: Mapping[str, Fraction] | None
-    verdicts: Mapping[str, Fraction] | None
+    boards: Mapping[str, ExactChance] | None
+    verdicts: Mapping[str, ExactChance] | None
     reason: str | None = None
+
+
+def exact_chance(value: float) -> ExactChance:
+    """The simple fraction that the value is, to within the rounding of a state vector, or else the value."""
+    fraction = Fraction(value).limit_denominator(2**14)
+    return fraction if abs(fraction - value) <= 1e-13 * value else value
+
+
+def chance_text(chance: ExactChance) -> str:
+    """A fraction as it is, and any other chance with 12 digits. A tiny one takes an exponent, so that it is never 0."""
+    if isinstance(chance, Fraction):
+        return str(chance)
+    return f"{chance:.12f}" if chance >= 1e-12 else f"{chance:.11e}"
+
+
+def is_deciding(part: Part) -> bool:
+    """Whether the circuit only decides a live move, and leaves out some of the game's recorded bits."""
+    return "whole" in part.key
+
+
+def whole_shots(part: Part, bits: Bits) -> Bits:
+    """The shots with all of the game's bits, even those that such a circuit leaves out."""
+    if not is_deciding(part):
+        return bits
+    whole = part.key["whole"]
+    shots = np.zeros((len(bits), whole["width"]), dtype=np.bool_, order="F")
+    shots[:, whole["ones"]] = True
+    shots[:, whole["bits"]] = bits[:, : len(whole["bits"])]
+    return shots
 
 
 def weigh_branches(parts: Sequence[Part], options: Options) -> tuple[Part, ...]:
     """Give each branch its probability as its share of the shots.
 
     Post-selection itself drops shots by the probability of the record, so in that mode the record is not counted twice.
+    The same holds in every mode for the outcomes that cannot be steered.
     """
+    if len(parts) == 1:
+        return tuple(parts)
     chances = []
     for part in parts:
         recorded = [bit for bit, _ in part.recorded]

@@ -1,24 +1,34 @@
 """Compiling, judging and solving a game from its positions alone, by following every way that its outcomes can fall."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qhw import limits
-from qhw.games.compiled import TOO_MANY_BOARDS, UNFINISHED, Compiled, Exact, Judgement, Options, weigh_branches
+from qhw.games.compiled import (
+    TOO_MANY_BOARDS,
+    UNFINISHED,
+    Compiled,
+    Exact,
+    ExactChance,
+    Judgement,
+    Options,
+    exact_chance,
+    weigh_branches,
+    whole_shots,
+)
 from qhw.games.pictures import board_text
 from qhw.games.position import Entry, Illegal, Position
-from qhw.program.affine import Affine
-from qhw.program.bits import Bits, distinct_words, from_words, lowest_bit
-from qhw.program.clifford import is_feedback, support_of
-from qhw.program.corrections import Corrections, track_pauli_frame
-from qhw.program.gates import NOT_CLIFFORD, BadOp, is_clifford
+from qhw.program.bits import Bits, distinct_words, from_words, lowest_bit, to_words
+from qhw.program.clifford import steerable_support
+from qhw.program.corrections import in_software
 from qhw.program.ops import Fixed, Op, bit_count, shifted
 from qhw.program.parts import Measurement, Part
+from qhw.program.state_vectors import Chances, TooLarge
+from qhw.program.tables import TableSupport
 
 
 class _Branch(NamedTuple):
@@ -38,13 +48,14 @@ def compile_positions(
     setup = tuple(start.setup_ops())
     if bit_count(setup):
         raise Illegal("the rules measure a qubit before the first move, and only a move may measure", key="rules")
-    validate_ops(setup)
     branches = [_Branch(setup, {} if start.verdict() else {0: start})]
     for number, text in enumerate(moves, 1):
         try:
             branches = _play(branches, text.partition("=")[0] if options.history == "ignore" else text, number, wires)
         except Illegal as fault:
             raise fault.at(number) from None
+        except TooLarge as fault:
+            raise Illegal(str(fault), move=number) from None
     parts = [_assemble(branch, start, keys, wires, options) for branch in branches]
     content = [keys, [entry[:2] for entry in max((branch.entries for branch in branches), key=len)]]
     notes = ["Corrections are XORs in software, not gates."] if any(part.corrections for part in parts) else []
@@ -54,15 +65,6 @@ def compile_positions(
             "from theory, not from readings."
         )
     return Compiled(weigh_branches(parts, options), content, tuple(notes))
-
-
-def validate_ops(ops: Sequence[Op]) -> None:
-    """Raise BadOp unless the outcomes of these ops can be worked out."""
-    for op in ops:
-        if not is_clifford([op]):
-            raise BadOp(op, NOT_CLIFFORD)
-        if op.when and not is_feedback(op):
-            raise BadOp(op, "has a condition, which only an x, y or z may have, and only on one bit being 1")
 
 
 def _play(branches: Sequence[_Branch], text: str, number: int, wires: Sequence[str]) -> list[_Branch]:
@@ -108,21 +110,28 @@ def _advance(branch: _Branch, entry: Entry, number: int) -> list[_Branch]:
     """Return the branch after a move, or nothing if the move's recorded outcome cannot occur in it."""
     first, width = bit_count(branch.ops), bit_count(entry.ops)
     added = shifted(entry.ops, move=number, first_bit=first)
-    validate_ops(added)
     ops = (*branch.ops, *added)
     recorded = (*branch.recorded, *enumerate(entry.outcome or (), first))
-    space = support_of(ops).hull if width else Affine(0, 0, ())
-    coins = sum(lowest_bit(direction) >> first > 0 for direction in space.directions)
-    if entry.outcome is None and len(branch.playing) << coins > limits.EXACT_BOARDS:
-        raise Illegal(f"the open outcomes can fall in more than {limits.EXACT_BOARDS:,} ways; record some of them")
-    reached = {}
-    for earlier, position in branch.playing.items():
-        known = (*enumerate(_bits_of(earlier, 0, first)), *enumerate(entry.outcome or (), first))
-        ways = space.given(known) if width else Affine(first, earlier, ())
-        for word in ways.words() if ways else ():
-            reached[word] = position.after(entry.move, _bits_of(word, first, width))
+    reached = {
+        word: branch.playing[word % 2**first].after(entry.move, _bits_of(word, first, width))
+        for word in (_outcomes(branch, ops, recorded, entry) if width else branch.playing)
+    }
     playing = {word: position for word, position in reached.items() if not position.verdict()}
     return [_Branch(ops, playing, (*branch.entries, entry), recorded, branch.when)] if reached else []
+
+
+def _outcomes(branch: _Branch, ops: Sequence[Op], recorded: Fixed, entry: Entry) -> list[int]:
+    """List the ways that the bits can have fallen after a move that measures, in the games that were going on."""
+    first, support = bit_count(branch.ops), steerable_support(ops)
+    if isinstance(support, TableSupport):
+        if listed := support.outcomes((*recorded, *branch.when), most=limits.EXACT_BOARDS):
+            return [word for word in to_words(listed[0]) if word % 2**first in branch.playing]
+    else:
+        coins = sum(lowest_bit(direction) >> first > 0 for direction in support.hull.directions)
+        if entry.outcome is not None or len(branch.playing) << coins <= limits.EXACT_BOARDS:
+            known = (tuple(enumerate((*_bits_of(word, 0, first), *(entry.outcome or ())))) for word in branch.playing)
+            return [word for ways in map(support.hull.given, known) if ways for word in ways.words()]
+    raise Illegal(f"the open outcomes can fall in more than {limits.EXACT_BOARDS:,} ways; record some of them")
 
 
 def _bits_of(word: int, first: int, width: int) -> tuple[int, ...]:
@@ -132,11 +141,7 @@ def _bits_of(word: int, first: int, width: int) -> tuple[int, ...]:
 def _assemble(
     branch: _Branch, start: Position, keys: Mapping[str, Any], wires: Sequence[str], options: Options
 ) -> Part:
-    sent = branch.ops
-    corrections: Corrections = ()
-    if not options.feed_forward:
-        with suppress(ValueError):  # a correction that cannot be tracked stays an `if`
-            sent, corrections = track_pauli_frame(branch.ops)
+    sent, corrections = (branch.ops, ()) if options.feed_forward else in_software(branch.ops)
     key = {
         "keys": dict(keys),
         "moves": [[entry.move, bit_count(entry.ops)] for entry in branch.entries],
@@ -145,13 +150,13 @@ def _assemble(
     }
     names = start.qubits()
     measurements = tuple(Measurement(op.move, names[op.qubits[0]]) for op in branch.ops if op.bit is not None)
-    support = support_of(branch.ops)
+    support = steerable_support(branch.ops)
     return Part(tuple(wires), sent, measurements, support, key, corrections, branch.recorded, branch.when)
 
 
 def judge_positions(start: Position, verdicts: Sequence[str], part: Part, bits: Bits) -> Judgement:
     """Play the moves with each shot's outcomes. Noise may end a game early, or leave a later move illegal."""
-    words, index, _ = distinct_words(bits)
+    words, index, _ = distinct_words(whole_shots(part, bits))
     endings: dict[int, tuple[bytes, int, bool]] = {}
     pending = [(start, words, 0, 0)]  # a position, the shots that lead to it, and the moves and bits that they took
     while pending:
@@ -172,6 +177,8 @@ def judge_positions(start: Position, verdicts: Sequence[str], part: Part, bits: 
 
 def exact_by_judging(judge: Callable[[Part, Bits], Judgement], verdicts: Sequence[str], parts: Sequence[Part]) -> Exact:
     """Judge every outcome that agrees with the record. Those of one Clifford circuit are equally likely."""
+    if any(isinstance(part.support, TableSupport) for part in parts):
+        return _exact_from_tables(judge, verdicts, parts)
     if sum(2 ** len(part.on_record.directions) for part in parts) > limits.EXACT_BOARDS:
         return Exact(None, None, TOO_MANY_BOARDS)
     most_coins = max(len(part.support.hull.directions) for part in parts)
@@ -187,3 +194,39 @@ def exact_by_judging(judge: Callable[[Part, Bits], Judgement], verdicts: Sequenc
     total = by_board.total()
     boards = {board: Fraction(by_board[board], total) for board in sorted(by_board)}
     return Exact(boards, {verdict: Fraction(by_verdict[verdict], total) for verdict in sorted(by_verdict)})
+
+
+def _exact_from_tables(
+    judge: Callable[[Part, Bits], Judgement], verdicts: Sequence[str], parts: Sequence[Part]
+) -> Exact:
+    by_board: dict[str, float] | None = defaultdict(float)
+    by_verdict = np.zeros(len(verdicts))
+    for part in parts:
+        if not (listed := outcomes_on_record(part)):
+            return Exact(None, None, TOO_MANY_BOARDS)
+        judged = judge(part, listed[0])
+        chances = listed[1][judged.reached]
+        by_verdict += [chances[judged.verdicts[judged.reached] == index].sum() for index in range(len(verdicts))]
+        boards, index = np.unique(judged.boards[judged.reached], return_inverse=True)
+        if by_board is None or len(by_board) + len(boards) > limits.EXACT_BOARDS:
+            by_board = None
+            continue
+        for board, chance in zip(boards.tolist(), np.bincount(index, chances).tolist(), strict=True):
+            by_board[board.decode()] += chance
+
+    def scaled(chances: Iterable[tuple[str, float]]) -> dict[str, ExactChance]:
+        return {name: exact_chance(chance / total) for name, chance in sorted(chances) if chance}
+
+    total = float(by_verdict.sum())
+    found = scaled(zip(verdicts, by_verdict.tolist(), strict=True))
+    return Exact(None, found, TOO_MANY_BOARDS) if by_board is None else Exact(scaled(by_board.items()), found)
+
+
+def outcomes_on_record(part: Part) -> tuple[Bits, Chances] | None:
+    """The outcomes that agree with the part's record and branch, and their chances. None if there are too many."""
+    if isinstance(part.support, TableSupport):
+        return part.support.outcomes(part.selected, most=limits.OUTCOMES)
+    if 2 ** len((space := part.on_record).directions) > limits.EXACT_BOARDS:
+        return None
+    rows = from_words(space.words(), width=part.width)
+    return rows, np.full(len(rows), 0.5 ** len(part.support.hull.directions))

@@ -7,22 +7,22 @@ import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from qhw.games.compiled import UNFINISHED
-from qhw.games.derived import validate_ops
+from qhw.games.compiled import UNFINISHED, ExactChance
 from qhw.games.labels import HIDDEN, LABEL_KEYS, resigned_of
 from qhw.games.pictures import Cell, View
 from qhw.games.position import Entry, Illegal, Position
 from qhw.games.states import State
 from qhw.program.affine import Affine
-from qhw.program.clifford import support_of
+from qhw.program.clifford import is_steerable, steerable_support
 from qhw.program.gates import BadOp
-from qhw.program.kets import Observer
+from qhw.program.kets import KnownGroup, Observer
 from qhw.program.ops import Fixed, Op, bit_count, shifted
 from qhw.program.parts import Game
+from qhw.program.state_vectors import TooLarge
+from qhw.program.vector_kets import known_groups
 
 if TYPE_CHECKING:
     from qhw.games.rules import Rules
@@ -81,7 +81,6 @@ class History:
             raise Illegal("the game is over")
         try:
             entry = self.position.read(text, qubits=len(self.qubits))
-            validate_ops(entry.ops)
         except BadOp as fault:
             raise Illegal(f"the rules {self.rules.name} gave a bad circuit: {fault}") from None
         return entry
@@ -157,23 +156,32 @@ class History:
 
     @cached_property
     def on_record(self) -> Affine:
-        """The outcomes of the circuit so far that agree with the record."""
-        space = support_of(self.ops).hull.given(self.recorded)
+        """The affine hull of the outcomes of the circuit so far that agree with the record."""
+        space = steerable_support(self.ops).hull_given(self.recorded)
         assert space is not None, "compiling has checked the record"
         return space
 
-    def observer(self, ops: Sequence[Op], *, qubits: int) -> Observer:
-        """Follow ops that make this game's measurements, knowing each outcome that its record settles."""
+    @property
+    def known(self) -> dict[int, int]:
+        """The value of each bit that the record settles."""
         space = self.on_record
-        known = {bit: value for bit in range(space.width) if (value := space.parity(1 << bit)) is not None}
-        return Observer(ops, known, qubits=qubits)
+        return {bit: value for bit in range(space.width) if (value := space.parity(1 << bit)) is not None}
+
+    def groups(self, ops: Sequence[Op], *, qubits: int) -> list[KnownGroup]:
+        """Find the state after ops that make this game's measurements, as far as its record settles it."""
+        if is_steerable(self.ops):
+            return Observer(ops, self.known, qubits=qubits).groups()
+        return known_groups(ops, dict(self.recorded), qubits=qubits)
 
     @cached_property
     def state(self) -> State:
-        return self.rules.state(self)
+        try:
+            return self.rules.state(self)
+        except TooLarge as fault:
+            return State(notes=(f"The state is not shown, because {fault}.",))
 
     @cached_property
-    def odds(self) -> Mapping[str, Fraction] | None:
+    def odds(self) -> Mapping[str, ExactChance] | None:
         return self.rules.odds(self)
 
     def view(self, *, aids: bool = True) -> View:

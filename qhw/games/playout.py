@@ -6,8 +6,10 @@ from random import Random
 import stim
 
 from qhw.games.history import History
-from qhw.program.clifford import is_applied, stim_line
-from qhw.program.ops import Op
+from qhw.program.clifford import circuit_support, is_applied, stim_line
+from qhw.program.gates import is_clifford
+from qhw.program.ops import Op, bit_count, shifted
+from qhw.program.vector_kets import known_groups
 
 
 class Playout:
@@ -17,6 +19,9 @@ class Playout:
         """`start` has no moves. With `record`, each move is written with its outcome."""
         self.start, self.position, self.rng, self.record = start, start.position, rng, record
         self.state = stim.TableauSimulator(seed=0)
+        self.is_clifford = True  # while it is, `state` follows the game; after that, its ops and bits do
+        self._ops: list[Op] = []
+        self._bits: list[int] = []
         self._largest, self._may_have_grown = 1, False
         self._run(start.ops)
 
@@ -67,6 +72,22 @@ class Playout:
         return self._run(ops)
 
     def _run(self, ops: Sequence[Op]) -> tuple[int, ...]:
+        self._ops += shifted(ops, move=0, first_bit=len(self._bits))
+        self.is_clifford = self.is_clifford and is_clifford(ops)
+        outcome = self._run_in_stim(ops) if self.is_clifford else self._draw(ops)
+        self._bits += outcome
+        return outcome
+
+    def _draw(self, ops: Sequence[Op]) -> tuple[int, ...]:
+        self._may_have_grown |= any(len(op.qubits) > 1 for op in ops)
+        if not bit_count(ops):
+            return ()
+        support = circuit_support(self._ops).given(tuple(enumerate(self._bits)))
+        assert support, "each outcome so far was possible"
+        drawn = support.select(range(len(self._bits), support.width)).draw(self.rng)
+        return tuple(drawn >> bit & 1 for bit in range(bit_count(ops)))
+
+    def _run_in_stim(self, ops: Sequence[Op]) -> tuple[int, ...]:
         bits: dict[int, int] = {}
         for op in ops:
             if op.bit is not None:
@@ -93,6 +114,9 @@ class Playout:
         In reduced row echelon form, no stabilizer generator spans two parts of a product state. So the groups are the
         sets of qubits that the generators connect.
         """
+        if not self.is_clifford:
+            known = known_groups(self._ops, dict(enumerate(self._bits)), qubits=0)
+            return max((set(group.qubits) for group in known if group.entangled), key=len, default=set())
         groups: list[set[int]] = []
         for generator in self.state.canonical_stabilizers():
             if generator.weight > 1:

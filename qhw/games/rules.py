@@ -17,7 +17,7 @@ from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults, validate_keys
 from qhw.games import derived, hints
 from qhw.games.bank_states import StateName
-from qhw.games.compiled import UNFINISHED, Compiled, Exact, Judgement, Options, OwnBits, Statement
+from qhw.games.compiled import UNFINISHED, Compiled, Exact, ExactChance, Judgement, Options, OwnBits, Statement
 from qhw.games.history import Glimpse, History
 from qhw.games.labels import LABEL_KEYS, GameKeys, keys_model
 from qhw.games.pictures import Cell, Picture, Sheet, View, board_text, named_cells, split_board
@@ -184,7 +184,7 @@ class Rules(ABC):
         """The bits that a board or a verdict may depend on."""
         return set(range(part.width))
 
-    def in_order(self, chances: Mapping[str, Fraction]) -> dict[str, Fraction]:
+    def in_order(self, chances: Mapping[str, ExactChance]) -> dict[str, ExactChance]:
         """Sort the probabilities of verdicts into the order of `verdicts`."""
         return {verdict: chances[verdict] for verdict in self.verdicts if verdict in chances}
 
@@ -196,7 +196,7 @@ class Rules(ABC):
         """Summarise many boards, given with their shares of the shots, in one picture if the game has one."""
         return None
 
-    def expected_squares(self, boards: Mapping[str, Fraction]) -> dict[str, Fraction] | None:
+    def expected_squares(self, boards: Mapping[str, ExactChance]) -> dict[str, ExactChance] | None:
         """The mean number of squares of each side on boards with these probabilities, if sides hold squares."""
         return None
 
@@ -294,7 +294,7 @@ class Rules(ABC):
         """Write the board as `exact` does."""
         return board_text(history.position.cells(history.seat))
 
-    def odds(self, history: History) -> Mapping[str, Fraction] | None:
+    def odds(self, history: History) -> Mapping[str, ExactChance] | None:
         """Return each verdict's probability if all were read now, or None if that is secret or cannot be told."""
         return {history.verdict: Fraction(1)} if history.is_over else None
 
@@ -302,8 +302,8 @@ class Rules(ABC):
         """Return the quantum state, as far as the players may know it."""
         if history.hidden:
             return State(notes=("The state is not shown, because it could give away what is hidden.",))
-        observer = history.observer(history.ops, qubits=len(history.qubits))
-        return State(name_groups(observer.groups(), history.qubits, letters=self.marks))
+        groups = history.groups(history.ops, qubits=len(history.qubits))
+        return State(name_groups(groups, history.qubits, letters=self.marks))
 
     def circuit(self, history: History) -> tuple[Sequence[Op], Sequence[str]]:
         """Return the circuit so far, and the names of its wires. A gate whose name ends in "?" stands for a secret."""

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from math import isqrt
+from math import isqrt, sqrt
 
 from qhw._util.frozen import Frozen
-from qhw._util.text import one_of
+from qhw._util.text import one_of, percent
 from qhw.games.compiled import UNFINISHED
 from qhw.games.pictures import Picture
 from qhw.program.kets import KnownGroup
@@ -20,10 +20,12 @@ class Group:
     Attributes:
         members: Their names, in the order of the letters in a ket.
         entangled: Whether any of them are entangled. Otherwise there is one, or they are only correlated.
-        possible_states: 1, or how many equally likely states the group could be in, for all that the players know.
+        possible_states: 1, or how many states the group could be in, for all that the players know.
         kets: For each of those states, the amplitude of each term: a float, or a complex number if it is not real.
             It is empty if there would be too much to read.
-        stabilizers: Generators of the state, such as "+ZZ". The sign is "±" where the players do not know it.
+        stabilizers: Generators of the state, such as "+ZZ". The sign is "±" where the players do not know it. It is
+            empty once the game has had a gate that is not Clifford.
+        weights: The chance of each of the `kets`, in such a game. Otherwise they are equally likely, and it is empty.
     """
 
     members: tuple[str, ...]
@@ -31,10 +33,17 @@ class Group:
     possible_states: int
     kets: tuple[Mapping[str, complex], ...]
     stabilizers: tuple[str, ...]
+    weights: tuple[float, ...] = ()
 
     def __str__(self) -> str:
+        if len({round(weight, 9) for weight in self.weights}) > 1 and self.kets:
+            pairs = zip(self.kets, self.weights, strict=True)
+            return " or ".join(f"{_ket_text(ket)} ({percent(weight)})" for ket, weight in pairs)
         if self.kets:
             return " or ".join(map(_ket_text, self.kets))
+        if not self.stabilizers:
+            is_pure = self.possible_states == 1
+            return "a state of too many terms to list" if is_pure else f"a mixture of {self.possible_states:,} states"
         which = "the state" if self.possible_states == 1 else f"one of {self.possible_states:,} states"
         return f"{which} with the stabilizers {', '.join(self.stabilizers)}"
 
@@ -93,6 +102,7 @@ def name_groups(groups: Sequence[KnownGroup], names: Sequence[str], *, letters: 
             group.possible_states,
             tuple(Frozen({bits.translate(spelling): value for bits, value in ket.items()}) for ket in group.kets),
             tuple(group.stabilizers),
+            group.weights,
         )
         for group in groups
         if max(group.qubits) < len(names)
@@ -111,14 +121,40 @@ def short_ket(group: Group) -> str | None:
         return None
     if mark := certain_mark(group):
         return f"|{mark}⟩"
-    return {"+X": "|+⟩", "-X": "|\u2212⟩", "±X": "|±⟩", "+Y": "|i⟩", "-Y": "|\u2212i⟩"}.get("".join(group.stabilizers))
+    if len(group.kets) == 1:
+        return _ON_THE_EQUATOR.get(_phases(group.kets[0]) or ())
+    return "|±⟩" if group.stabilizers == ("±X",) else None
+
+
+_ON_THE_EQUATOR: dict[tuple[complex, ...], str] = {
+    (1, 1): "|+⟩",
+    (1, -1): "|\u2212⟩",
+    (1, 1j): "|i⟩",
+    (1, -1j): "|\u2212i⟩",
+}
+_SIGNS: dict[complex, str] = {1: "+ ", -1: "- ", 1j: "+ i", -1j: "- i"}
+
+
+def _phases(ket: Mapping[str, complex]) -> tuple[complex, ...] | None:
+    """The phase of each term, if they are all equal in size and whole quarter turns apart, as in a stabilizer state."""
+    scaled = (value * sqrt(len(ket)) for value in ket.values())
+    phases = tuple(complex(round(value.real, 9), round(value.imag, 9)) for value in scaled)
+    return phases if all(phase in _SIGNS for phase in phases) else None
 
 
 def _ket_text(ket: Mapping[str, complex]) -> str:
-    """All the terms of a stabilizer state are equal in size, and the first is positive."""
-    phases = {1: "+ ", -1: "- ", 1j: "+ i", -1j: "- i"}
-    terms = " ".join(f"{phases[value / abs(value)]}|{term}⟩" for term, value in ket.items()).removeprefix("+ ")
-    if len(ket) == 1:
+    phases = _phases(ket)
+    factors = [_SIGNS[phase] for phase in phases] if phases else map(_amplitude_text, ket.values())
+    terms = " ".join(f"{factor}|{term}⟩" for factor, term in zip(factors, ket, strict=True)).removeprefix("+ ")
+    if len(ket) == 1 or not phases:
         return terms
     root = isqrt(len(ket))
     return f"({terms})/{root}" if root**2 == len(ket) else f"({terms})/√{len(ket)}"
+
+
+def _amplitude_text(value: complex) -> str:
+    """Such as "- 0.5", "+ 0.707i" or "+ (0.5-0.5i)"."""
+    real, imaginary = (part if abs(part) > 1e-4 * abs(value) else 0 for part in (value.real, value.imag))
+    if real and imaginary:
+        return f"+ ({real:.3g}{imaginary:+.3g}i)"
+    return f"{'-' if real + imaginary < 0 else '+'} {abs(value):.3g}{'i' if imaginary else ''}"

@@ -154,18 +154,19 @@ class Decider:
         for slot in plan.slots_by_game[index]:
             sources.append(Provenance.of_slot(plan, self.runner.ledger(plan), slot, open_bits(part)))
         record = cache(partial(rules.record, program.game, part))  # the games of a match fall in few ways
-        askers, start, next_unseen = iter(needs), 0, 0
+        askers, start, impossible, reported = iter(needs), 0, 0, 0
         for shots in RunShots(plan, self.store).observed(index):
             chunk = judge_shots(program, shots, history="steer")
             good = np.flatnonzero(chunk.possible & chunk.kept)[: len(needs)]
-            for place, word, need in zip((start + good).tolist(), to_words(chunk.bits[good]), askers, strict=False):
-                used = tuple(source._replace(shot=place) for source in sources)
-                yield Decision(_named_as(need.game, record(word)), used, place - next_unseen)
-                next_unseen = place + 1
-            start += len(chunk.bits)
+            so_far = (impossible + np.cumsum(~chunk.possible)).tolist()  # a shot that is post-selected away is no fault
+            for place, word, need in zip(good.tolist(), to_words(chunk.bits[good]), askers, strict=False):
+                used = tuple(source._replace(shot=start + place) for source in sources)
+                yield Decision(_named_as(need.game, record(word)), used, so_far[place] - reported)
+                reported = so_far[place]
+            start, impossible = start + len(chunk.bits), so_far[-1]
         for _ in askers:
-            yield Decision(None, (), start - next_unseen)
-            next_unseen = start
+            yield Decision(None, (), impossible - reported)
+            reported = impossible
 
     def _start_replay(self, needs: Sequence[Need], shots: int | None) -> Plan:
         """Store one run that replays the history of every need."""
@@ -173,9 +174,10 @@ class Decider:
         shots = shots or max(need.shots + 2 * (len(group) - 1) for group in groups for need in group)
         seed = int(np.random.SeedSequence([self.series.config["seed"], len(self.series.runs)]).generate_state(1)[0])
         budget = self.spending.seconds_left()
-        config = self.config.model_copy(update={"shots": shots, "seed": seed, "max_qpu_seconds": budget})
-        compiled = partial(compile_game, options=Options("steer", config.feed_forward, decides=True))
+        compiled = partial(compile_game, options=Options("steer", self.config.feed_forward, decides=True))
         programs = list(local_map(compiled, [group[0].game for group in groups], seconds_each=0.001))
+        shots = round(shots / min(program.parts[0].kept("steer") for program in programs))  # if some are post-selected
+        config = self.config.model_copy(update={"shots": shots, "seed": seed, "max_qpu_seconds": budget})
         plan, estimate = self.runner.plan(programs, config)
         self.spending.authorise(plan, estimate)
         with self.store.transaction():

@@ -13,7 +13,7 @@ from qhw.games import compile_game, rules_named
 from qhw.games.bank_states import StateName, circuit_for, standardise, weighted_state
 from qhw.games.compiled import Options
 from qhw.live.needs import open_bits
-from qhw.program.clifford import is_feedback, pauli_of
+from qhw.program.clifford import is_steerable, pauli_of
 from qhw.program.ops import Op, connected_groups, used_qubits
 from qhw.program.parts import Game, Part
 from qhw.program.stabilizers import find_groups
@@ -45,12 +45,7 @@ def find_recipe(game: Game) -> Recipe | None:
         return None
     if isinstance(part.support, ListedSupport):
         return _recipe_by_weights(game, part, part.support)
-    return None if any(map(_branches, part.ops)) else _recipe_by_groups(game, part, tuple(decoys))
-
-
-def _branches(op: Op) -> bool:
-    """Whether the op has a condition that a Pauli frame cannot carry."""
-    return bool(op.when) and not is_feedback(op)
+    return _recipe_by_groups(game, part, tuple(decoys)) if is_steerable(part.ops) else None
 
 
 def _recipe_by_weights(game: Game, part: Part, table: ListedSupport) -> Recipe:

@@ -12,7 +12,7 @@ from qhw.games.rules import as_input_error
 from qhw.live.view import GameView
 from qhw.program.bits import from_words
 from qhw.program.parts import Game, Part
-from qhw.program.tables import ListedSupport
+from qhw.program.tables import ListedSupport, TableSupport
 
 DRAWN = "The file leaves outcomes open. This is one way that they can fall, simulated without noise."
 _MOST_DRAWS = 1_000
@@ -58,8 +58,9 @@ def draw_open_outcomes(game: Game, rng: Random) -> Game | None:
         parts = compile_game(game, Options(needs_circuit=False)).parts
         if len(parts) == 1 and not History.of(rules, game).is_undecided:
             return None
+        weights = [float(each.weight) * each.kept("steer") for each in parts] if len(parts) > 1 else [1]
         for _ in range(_MOST_DRAWS):
-            (part,) = rng.choices(parts, [float(each.weight) for each in parts])
+            (part,) = rng.choices(parts, weights)
             shot = _draw_shot(part, rng)
             if rules.judge(part, from_words([shot], width=part.width)).reached[0]:
                 return rules.record(game, part, shot)
@@ -69,6 +70,8 @@ def draw_open_outcomes(game: Game, rng: Random) -> Game | None:
 def _draw_shot(part: Part, rng: Random) -> int:
     if isinstance(part.support, ListedSupport):
         return rng.choices(part.support.rows, [float(chance) for chance in part.support.chances])[0]
+    if isinstance(part.support, TableSupport) and (on_record := part.support.given(part.selected)):
+        return on_record.draw(rng)
     space = part.on_record  # all the outcomes of a Clifford circuit are equally likely
     shot = space.offset
     for direction in space.directions:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from functools import cached_property
 from random import Random
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from qhw._util.frozen import Frozen
 from qhw._util.text import keyword, one_of, quoted, suggestion
 from qhw.errors import InputError
 from qhw.games import history_of, rules_named
+from qhw.games.compiled import ExactChance
 from qhw.games.hints import Hint, suggest
 from qhw.games.history import Glimpse, History
 from qhw.games.labels import HIDDEN, undone_of
@@ -102,7 +102,7 @@ class GameView:
         return self._history.verdict
 
     @property
-    def odds(self) -> Mapping[str, Fraction] | None:
+    def odds(self) -> Mapping[str, ExactChance] | None:
         """Each verdict's chance if everything were measured now, or None if that is secret or too large to compute."""
         odds = self._history.odds
         return None if odds is None else Frozen(odds)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from html import escape
 from math import ceil
+from statistics import fmean
 from typing import Any
 
 from qhw._util.advice import option
@@ -13,12 +14,14 @@ from qhw._util.text import counted, one_of, percent, printable, quoted
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.simulation import simulation_seconds
 from qhw.errors import Kind
+from qhw.games.compiled import is_deciding
 from qhw.planning.jobs import Allowance, bill_for, least_limit, loads_of
 from qhw.planning.plan import READOUT, Job, Plan
 from qhw.planning.sent_circuits import sent_widths
 
 _MOST_NAMED = 5
 _DROWNED = 0.5
+_FEW_KEPT, _SMALL_SHARE = 100, 0.05
 _SLOW_SIMULATION_SECONDS = 60
 
 
@@ -41,6 +44,7 @@ class Estimate:
         warnings: What the user should know before the run.
         rounds: How often one execution would play its games.
         with_rounds: For a run of one round, the `rounds` and `qpu_seconds` of `rounds: auto`, if that costs less.
+        kept_shots: For each game, how many of its `shots` a perfect device would keep after post-selection.
     """
 
     backend: str
@@ -58,11 +62,26 @@ class Estimate:
     qpu_seconds_left_approximate: bool = False
     rounds: int = 1
     with_rounds: Mapping[str, float] | None = None
+    kept_shots: Mapping[str, float] = field(default_factory=dict, repr=False)
     refusal_kind: Kind | None = None
 
     @property
     def expected_error(self) -> float:
         return sum(self.fault_chances.values()) / max(len(self.fault_chances), 1)
+
+    @property
+    def post_selected(self) -> dict[str, float]:
+        """The `kept_shots` of the games that lose some."""
+        return {name: kept for name, kept in self.kept_shots.items() if kept < self.shots}
+
+    def kept_phrase(self) -> str:
+        """Say how many shots are kept, if any game is post-selected."""
+        if not (games := self.post_selected):
+            return ""
+        least, most = min(games.values()), max(games.values())
+        span = _about(least) if _about(least) == _about(most) else f"{_about(least)} to {_about(most)}"
+        which = "" if len(self.kept_shots) == 1 else f", in {len(games):,} of the {len(self.kept_shots):,} games"
+        return f"about {span} of {counted(self.shots, 'shot')}{which}"
 
     def to_json(self) -> dict[str, Any]:
         return {"format": 1, **asdict(self), "expected_error": self.expected_error}
@@ -76,6 +95,8 @@ class Estimate:
             "QPU time": f"{self.qpu_seconds:g} s",
             "shots with a fault": percent(self.expected_error),
         }
+        if kept := self.kept_phrase():
+            figures["kept"] = kept
         if self.qpu_seconds_left is not None:
             figures["QPU time left"] = str(Quota(self.qpu_seconds_left, self.qpu_seconds_left_approximate))
         if self.queue is not None:
@@ -124,9 +145,10 @@ def estimate_of(
         qpu_seconds_left=quota.seconds_left,
         refusal=refusal,
         refusal_kind=allowance.lacking([job.seconds for job in plan.jobs]) if refusal else None,
-        warnings=[*_warnings(plan, faults, quota), *_size_warnings(plan, limits), *slow_simulation_warnings(plan)],
+        warnings=[*_warnings(plan, faults, quota), *_size_warnings(plan, limits), *shot_warnings(plan)],
         qpu_seconds_left_approximate=quota.approximate,
         rounds=plan.rounds,
+        kept_shots=_kept_shots(plan),
     )
 
 
@@ -155,7 +177,38 @@ def _size_warnings(plan: Plan, limits: Limits) -> Iterator[str]:
         yield "so many shots limit the games that one result can hold; fewer shots with more repeats may cost less"
 
 
-def slow_simulation_warnings(plan: Plan) -> list[str]:
+def shot_warnings(plan: Plan) -> list[str]:
+    """The warnings that hold on a simulator too."""
+    return [*_few_kept_warnings(plan), *_slow_simulation_warnings(plan)]
+
+
+def _kept_shots(plan: Plan) -> dict[str, float]:
+    kept = {}
+    for program in plan.programs:
+        shares = [part.kept(plan.config.history) for part in program.parts]
+        weights = [float(part.weight) for part in program.parts]
+        share = fmean(shares, weights) if min(shares, default=1) < 1 else 1
+        kept[program.game.name] = float(f"{plan.config.shots * share:.9g}")
+    return kept
+
+
+def _about(shots: float) -> str:
+    return f"{shots:,.0f}" if shots >= 10 else f"{shots:.2g}"
+
+
+def _few_kept_warnings(plan: Plan) -> Iterator[str]:
+    config = plan.config
+    for program, (name, kept) in zip(plan.programs, _kept_shots(plan).items(), strict=False):
+        is_few = kept * config.repeats < _FEW_KEPT or kept < _SMALL_SHARE * config.shots
+        if is_few and kept < config.shots and not is_deciding(program.parts[0]):
+            ways = f"{option('history', 'steer')}, " if config.history == "postselect" else ""
+            yield (
+                f"{quoted(name)}: few shots will be kept, about {_about(kept)} of {config.shots:,}, because outcomes "
+                f"are post-selected; try {ways}more shots, or fewer recorded outcomes"
+            )
+
+
+def _slow_simulation_warnings(plan: Plan) -> list[str]:
     if plan.origin != "simulated" or plan.provider:
         return []
     slots, engine = plan.slots, plan.config.simulator

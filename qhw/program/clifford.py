@@ -93,13 +93,31 @@ def support_of(ops: Sequence[Op]) -> Support:
             return affine_support(ops)
     except (TypeError, ValueError):  # an op is malformed, as the next line will say
         pass
+    support = circuit_support(ops)
+    _ = support.tables  # so that a limit is met now
+    return support
+
+
+def steerable_support(ops: Sequence[Op]) -> Support:
+    """The support of a circuit whose record is to be steered. A table is not worked out until it is needed.
+
+    The cases of an affine support would each be steered alike, although a record can be likelier in one than in
+    another. So a circuit whose conditions choose gates gets a table, even if it is Clifford.
+    """
+    return affine_support(ops) if is_steerable(ops) else circuit_support(ops)
+
+
+def is_steerable(ops: Sequence[Op]) -> bool:
+    """Whether a Pauli frame passes through the whole circuit."""
+    return is_clifford(ops) and all(is_feedback(op) for op in ops if op.when)
+
+
+def circuit_support(ops: Sequence[Op]) -> CircuitSupport:
     check_ops(ops, on_device=True)
     if (qubits := widest_group(light_cones(ops))) > limits.STATE_VECTOR_QUBITS:
         raise TooLarge(f"it entangles {qubits} qubits, and the limit is {limits.STATE_VECTOR_QUBITS}")
     branching = sorted({bit for op in ops if op.when and not is_feedback(op) for bit, _ in op.when})
-    support = CircuitSupport(tuple(ops), tuple(range(bit_count(ops))), tuple(branching))
-    _ = support.tables  # so that a limit is met now
-    return support
+    return CircuitSupport(tuple(ops), tuple(range(bit_count(ops))), tuple(branching))
 
 
 def affine_support(ops: Sequence[Op]) -> AffineSupport:

@@ -3,38 +3,55 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
 from qhw.program.affine import select
 from qhw.program.clifford import support_of
-from qhw.program.gates import GATES, matrix
-from qhw.program.ops import Op
+from qhw.program.gates import GATES, matrix, to_cnots
+from qhw.program.ops import Op, bit_count
 from qhw.program.parts import Part
-from qhw.program.tables import ListedSupport
+from qhw.program.state_vectors import ClassicalBranches, TooLarge, outcome_tables
+from qhw.program.tables import CircuitSupport, ListedSupport
 
 
 def needs_coherence(part: Part) -> bool:
     """Whether such a classical device would give the part's measurements another distribution."""
     if isinstance(part.support, ListedSupport):
         return _differs_from_table(part.ops, part.support)
+    if isinstance(part.support, CircuitSupport):
+        return _differs_from_circuit(part.support.ops)
     # On a classical device a gate such as the Hadamard forgets the qubit's value, and tosses a coin.
     coins: list[Op] = []
     touched: set[int] = set()
-    for op in part.ops:
+    tossed = False
+    # One on several qubits is taken apart, to find which qubit that is.
+    steps = (to_cnots(op) if _tosses_a_coin(op.gate, op.angles) else [op] for op in part.ops)
+    for op in chain.from_iterable(steps):
         if op.qubits[0] in touched and _tosses_a_coin(op.gate, op.angles):
             coins.append(op._replace(gate="reset", angles=()))
+            tossed = True
         coins.append(op)
         if op.gate == "reset" and not op.when:
             touched.discard(op.qubits[0])
         else:
             touched.update(op.qubits)
-    return len(coins) > len(part.ops) and support_of(coins) != support_of(part.ops)
+    return tossed and support_of(coins) != support_of(part.ops)
 
 
 @lru_cache(maxsize=64)
 def _tosses_a_coin(gate: str, angles: tuple[float, ...]) -> bool:
     return GATES[gate].matrix is not None and abs(matrix(gate, angles)[:, 0]).max() < 0.9
+
+
+def _differs_from_circuit(ops: Sequence[Op]) -> bool:
+    try:
+        classical = outcome_tables(ops, (), ClassicalBranches)
+    except TooLarge:  # it spreads over more outcomes than the quantum circuit, which was within the limit
+        return True
+    quantum = CircuitSupport(tuple(ops), tuple(range(bit_count(ops))))
+    return any(abs(quantum.select(bits).chances_of(rows) - chances).sum() > 1e-9 for bits, rows, chances in classical)
 
 
 def _differs_from_table(ops: Sequence[Op], support: ListedSupport) -> bool:

@@ -51,6 +51,14 @@ def track_pauli_frame(ops: Sequence[Op]) -> tuple[tuple[Op, ...], Corrections]:
     return tuple(op for op in ops if not op.when), tuple(corrections)
 
 
+def in_software(ops: Sequence[Op]) -> tuple[tuple[Op, ...], Corrections]:
+    """Track the Pauli frame if that can be done, and otherwise leave every condition to the device."""
+    try:
+        return track_pauli_frame(ops)
+    except BadOp:
+        return tuple(ops), ()
+
+
 @lru_cache(maxsize=64)
 def _frame_map(gate: str, angles: tuple[float, ...]) -> list[list[int]]:
     """For an X on each operand after a Clifford gate, and then a Z: which of those before the gate lead to it."""

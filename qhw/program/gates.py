@@ -142,7 +142,6 @@ GATES = {
 """By Qiskit's names."""
 
 GAME_GATES = {name: gate for name, gate in GATES.items() if not gate.device_only}
-NOT_CLIFFORD = "is not a Clifford gate, so qhw cannot work out the outcomes of the game"
 
 
 class BadOp(ValueError):

@@ -35,7 +35,8 @@ class KnownGroup(NamedTuple):
     entangled: bool  # if not, there is one qubit, or the qubits are only correlated as coins can be
     possible_states: int
     kets: list[Ket]  # one for each possible state, or none if there would be too much to read
-    stabilizers: list[str]  # generators, with "±" for a sign that is not known
+    stabilizers: list[str]  # generators, with "±" for a sign that is not known; none if it is not Clifford
+    weights: tuple[float, ...] = ()  # the chance of each possible state, where they need not be equal
 
 
 class Observer:

@@ -66,12 +66,13 @@ def widest_group(ops: Sequence[Op]) -> int:
 
 
 def light_cones(ops: Sequence[Op]) -> list[Op]:
-    """The circuit with each measurement as early as it can be, and without the ops that come before none."""
+    """The circuit with each measurement as early as it can be, and without the ops that no outcome depends on."""
+    ops = [op for op in ops if op.gate not in TIMING_OPS]
     return [ops[position] for position in light_cone_order(ops)]
 
 
 def light_cone_order(ops: Sequence[Op]) -> list[int]:
-    """The positions of those ops, in that order."""
+    """The positions of the ops that come before some measurement, in that order."""
     latest: dict[int, int] = {}  # by qubit, the position of its last op so far
     writer = {op.bit: position for position, op in enumerate(ops) if op.bit is not None}
     needs = []

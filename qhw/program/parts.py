@@ -8,7 +8,7 @@ from qhw.program.affine import Affine
 from qhw.program.bits import mask_of, ones
 from qhw.program.corrections import Corrections
 from qhw.program.ops import Fixed, Op
-from qhw.program.support import Support
+from qhw.program.support import AffineSupport, Support
 
 Purpose = Literal["play", "certify", "bank"]
 """Whether a program's parts play its game, test the states that the game passes through, or fill the bank."""
@@ -33,7 +33,7 @@ class Part:
     key: dict[str, Any]  # plain JSON, from which the game's rules turn bits into a board
     corrections: Corrections = ()
     recorded: Fixed = ()  # the outcomes that the game's file records
-    branch: Fixed = ()  # the outcomes that its guards were compiled for; shots are always steered onto them
+    branch: Fixed = ()  # the outcomes that its guards were compiled for; shots are steered onto them if they can be
     weight: Fraction = Fraction(1)  # the part's share of the game's shots
     assumed: int = 0  # a mask of the bits that a result from elsewhere lacked, and that no board shows
     pinned: bool = False  # its qubits are the physical ones that it must run on
@@ -47,14 +47,29 @@ class Part:
     @property
     def checks(self) -> int:
         """How many parity checks a shot can fail."""
-        return self.support.check_count - self.assumed.bit_count()
+        return max(self.support.check_count - self.assumed.bit_count(), 0)
 
     @property
     def on_record(self) -> Affine:
-        """The outcomes that agree with the record and the branch."""
-        space = self.support.hull.given((*self.recorded, *self.branch))
+        """The affine hull of the outcomes that agree with the record and the branch."""
+        space = self.support.hull_given((*self.recorded, *self.branch))
         assert space is not None, "compiling has checked the record"
         return space
+
+    @property
+    def selected(self) -> Fixed:
+        """The values that a shot must have, once it has been steered, to be kept."""
+        return self.recorded if isinstance(self.support, AffineSupport) else (*self.recorded, *self.branch)
+
+    def kept(self, history: str) -> float:
+        """The share of noiseless shots that have those values."""
+        recorded = [bit for bit, _ in self.recorded]
+        if isinstance(self.support, AffineSupport):
+            return 0.5 ** len(self.support.free_bits(recorded)) if history == "postselect" else 1.0
+        steered = self.support.free_bits([bit for bit, _ in self.selected])
+        if history == "postselect":
+            steered -= set(recorded)
+        return min(self.support.chance_of(self.selected) * 2.0 ** len(steered), 1.0) if self.selected else 1.0
 
     def wire_of(self, bit: int) -> str:
         """The name of the wire that the bit measures."""

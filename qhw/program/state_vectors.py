@@ -14,19 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw import limits
+from qhw.errors import InputError
 from qhw.program.bits import Bits, matches
 from qhw.program.gates import GATES, Matrix, matrix
-from qhw.program.ops import Op, bit_count, connected_groups, light_cones, used_qubits
+from qhw.program.ops import Fixed, Op, bit_count, connected_groups, light_cones, used_qubits
 
 Chances = NDArray[np.float64]
 
-_ROUNDING = 1e-28, 1e-17
-"""A branch is rounding error if its chance is below the first, or below the second times that of its parent."""
+_ROUNDING, _ROUNDING_IN_ALL = 1e-17, 1e-28
+"""A branch is rounding error if it has less than this share of its parent's chance, or of that of all the branches."""
 
 _BATCH = 2**20  # amplitudes, above which the branches are followed half at a time
 
 
-class TooLarge(ValueError):
+class TooLarge(InputError):
     """A circuit that is not Clifford passes a limit on what can be worked out exactly."""
 
     def __str__(self) -> str:
@@ -57,7 +58,13 @@ class Branches:
         return cls(columns, np.zeros((1, len(bits)), dtype=np.bool_), np.ones((1, 1, 1), dtype=np.complex128))
 
     def chances(self) -> Chances:
-        return _squared_norms(self.states)
+        parts = np.ascontiguousarray(self.states).reshape(len(self.states), -1).view(np.float64)
+        norms: Chances = np.einsum("ij,ij->i", parts, parts)
+        return norms
+
+    @staticmethod
+    def matrix_of(op: Op) -> Matrix:
+        return matrix(op.gate, op.angles)
 
     def only(self, rows: Bits | slice) -> Self:
         return replace(self, bits=self.bits[rows], states=self.states[rows])
@@ -103,7 +110,8 @@ class Branches:
         bits[1::2, self.columns[bit]] = True
         both = type(self)(self.columns, bits, states, self.live[:-1], (*self.measured, (self.live[-1], bit)))
         chances = both.chances().reshape(-1, 2)
-        possible = chances > np.maximum(_ROUNDING[0], _ROUNDING[1] * chances.sum(axis=1, keepdims=True))
+        parents = chances.sum(axis=1, keepdims=True)
+        possible = chances > np.maximum(_ROUNDING * parents, _ROUNDING_IN_ALL * parents.sum())
         return both if possible.all() else both.only(possible.ravel())
 
     def _reset(self, applied: Bits | None) -> Self:
@@ -118,21 +126,29 @@ class Branches:
     def _condensed(self, states: Matrix) -> Matrix:
         """The same mixtures, of as few vectors as will do. Without this each reset would double them."""
         _, weights, vectors = np.linalg.svd(states, full_matrices=False)
-        rank = (weights**2 > _ROUNDING[1] * weights[:, :1] ** 2).sum(axis=1).max()
+        rank = (weights**2 > _ROUNDING * weights[:, :1] ** 2).sum(axis=1).max()
         condensed: Matrix = weights[:, :rank, None] * vectors[:, :rank]
         return condensed
 
 
-def _squared_norms(states: Matrix) -> Chances:
-    parts = np.ascontiguousarray(states).reshape(len(states), -1).view(np.float64)
-    norms: Chances = np.einsum("ij,ij->i", parts, parts)
-    return norms
+class ClassicalBranches(Branches):
+    """The same for a device that loses all coherence after every gate. Its states hold chances, not amplitudes."""
+
+    def chances(self) -> Chances:
+        return np.asarray(self.states.real.sum(axis=(1, 2)))
+
+    @staticmethod
+    def matrix_of(op: Op) -> Matrix:
+        return (abs(matrix(op.gate, op.angles)) ** 2).astype(np.complex128)
+
+    def _condensed(self, states: Matrix) -> Matrix:
+        return np.asarray(states.sum(axis=1, keepdims=True))
 
 
-def follow(ops: Sequence[Op], known: Mapping[int, int]) -> Iterator[Branches]:
+def follow(ops: Sequence[Op], known: Mapping[int, int], kind: type[Branches] = Branches) -> Iterator[Branches]:
     """Yield the last branches of one connected group, in batches. Those that contradict a `known` bit are dropped."""
-    steps = _fused(ops)
-    pending = [(0, Branches.start(sorted(op.bit for op in ops if op.bit is not None)))]
+    steps = _fused(ops, kind)
+    pending = [(0, kind.start(sorted(op.bit for op in ops if op.bit is not None)))]
     work = 0
     while pending:
         done, branches = pending.pop()
@@ -151,14 +167,14 @@ def follow(ops: Sequence[Op], known: Mapping[int, int]) -> Iterator[Branches]:
             yield branches
 
 
-def _fused(ops: Sequence[Op]) -> list[tuple[Op, Matrix | None]]:
+def _fused(ops: Sequence[Op], kind: type[Branches]) -> list[tuple[Op, Matrix | None]]:
     """Each op with its matrix. Gates that follow one another on one qubit are multiplied into one."""
     steps: list[tuple[Op, Matrix | None]] = []
     open_step: dict[int, tuple[int, Matrix]] = {}  # by qubit
     for op in ops:
         gate = GATES[op.gate]
         if gate.matrix and gate.qubits == 1 and not op.when:
-            unitary = matrix(op.gate, op.angles)
+            unitary = kind.matrix_of(op)
             if op.qubits[0] in open_step:
                 place, earlier = open_step[op.qubits[0]]
                 steps[place] = op, (unitary := unitary @ earlier)
@@ -167,20 +183,20 @@ def _fused(ops: Sequence[Op]) -> list[tuple[Op, Matrix | None]]:
                 steps.append((op, unitary))
             open_step[op.qubits[0]] = place, unitary
         elif gate.matrix or gate.measures or op.gate == "reset":
-            steps.append((op, matrix(op.gate, op.angles) if gate.matrix else None))
+            steps.append((op, kind.matrix_of(op) if gate.matrix else None))
             for qubit in op.qubits:
                 open_step.pop(qubit, None)
     return steps
 
 
-def outcome_tables(ops: Sequence[Op], known: Mapping[int, int] | None = None) -> list[Table]:
+def outcome_tables(ops: Sequence[Op], known: Fixed = (), kind: type[Branches] = Branches) -> list[Table]:
     """The chances of each connected group's outcomes, of those that agree with the `known` bits. Raises TooLarge."""
     seen = light_cones(ops)
     tables = []
     for positions in connected_groups(seen, through_bits=True):
         group = [seen[position] for position in positions]
         rows, chances, count = [np.empty((0, bit_count(group)), dtype=np.bool_)], [np.empty(0)], 0
-        for branches in follow(group, known or {}):
+        for branches in follow(group, dict(known), kind):
             rows.append(branches.bits)
             chances.append(branches.chances())
             if (count := count + len(branches.bits)) > limits.OUTCOMES or count * bit_count(group) > limits.RESULT_BITS:

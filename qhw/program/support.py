@@ -40,6 +40,15 @@ class AffineSupport:
         vectors = [vector for space in spaces for vector in (space.offset ^ first.offset, *space.directions)]
         return Affine.spanning(first.width, first.offset, vectors)
 
+    def hull_given(self, fixed: Fixed) -> Affine | None:
+        """The same for the outcomes that have these values, or None if there is none."""
+        return self.hull.given(fixed)
+
+    @property
+    def branching_bits(self) -> Sequence[int]:
+        """The bits that say which case a shot is in."""
+        return sorted({bit for case in self.cases for bit, _ in case.when})
+
     @property
     def check_count(self) -> int:
         """How many parity checks a shot can fail, in the case that has the most."""

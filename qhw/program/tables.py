@@ -13,17 +13,15 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from math import prod
+from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qhw.program.affine import Affine, select
 from qhw.program.bits import Bits, from_words, mask_of, matches, ones, parity, row_keys, to_words, word_parity
-from qhw.program.ops import Fixed, Op
+from qhw.program.ops import Fixed, Op, bit_count
 from qhw.program.state_vectors import Chances, Table, outcome_tables
-
-Chance = Fraction | float
-"""A float is a chance that is not known to be a fraction."""
 
 _SAMPLE = 64  # rows that are tried before all of a table is
 
@@ -37,9 +35,19 @@ class TableSupport(ABC):
     @abstractmethod
     def tables(self) -> Sequence[Table]: ...
 
-    @abstractmethod
     def select(self, bits: Sequence[int]) -> TableSupport:
         """The support whose bit i is this one's `bits[i]`."""
+        return _Computed(len(bits), _selected(self.tables, bits))
+
+    def given(self, fixed: Fixed) -> TableSupport | None:
+        """The outcomes that have these values, with their chances among themselves, or None if there is none."""
+        tables = self._agreeing(fixed)
+        if not all(len(table.rows) for table in tables):
+            return None
+        return _Computed(self.width, [table._replace(chances=table.chances / table.chances.sum()) for table in tables])
+
+    def hull_given(self, fixed: Fixed) -> Affine | None:
+        return support.hull if (support := self.given(fixed)) else None
 
     @cached_property
     def hull(self) -> Affine:
@@ -82,20 +90,28 @@ class TableSupport(ABC):
 
     def chance_of(self, fixed: Fixed) -> float:
         """The chance that a noiseless shot has these values."""
-        return prod(float(table.chances[_agreeing(table, fixed)].sum()) for table in self.tables)
+        return prod(float(table.chances.sum()) for table in self._agreeing(fixed))
 
     def outcomes(self, fixed: Fixed = (), *, most: int) -> tuple[Bits, Chances] | None:
         """List the outcomes that have these values, with their chances. Return None if there are more than `most`."""
-        chosen = [np.flatnonzero(_agreeing(table, fixed)) for table in self.tables]
-        if (count := prod(map(len, chosen))) > most:
+        tables = self._agreeing(fixed)
+        if (count := prod(len(table.rows) for table in tables)) > most:
             return None
         rows, chances, stride = np.zeros((count, self.width), dtype=np.bool_, order="F"), np.ones(count), 1
-        for table, own in zip(self.tables, chosen, strict=True) if count else ():
-            index = own[np.arange(count) // stride % len(own)]
+        for table in tables if count else ():
+            index = np.arange(count) // stride % len(table.rows)
             rows[:, table.bits] = table.rows[index]
             chances *= table.chances[index]
-            stride *= len(own)
+            stride *= len(table.rows)
         return rows, chances
+
+    def draw(self, rng: Random) -> int:
+        """One outcome, as a noiseless device would give it."""
+        word = 0
+        for bits, rows, chances in self.tables:
+            row = rng.choices(range(len(rows)), chances.tolist())
+            word |= _spread(to_words(rows[row])[0], bits)
+        return word
 
     def free_bits(self, bits: Sequence[int]) -> set[int]:
         return set(self._flips(bits, ()))
@@ -107,15 +123,23 @@ class TableSupport(ABC):
             for column in ones(flips.get(bit, 0)):
                 bits[:, column] ^= off_target
 
+    def _agreeing(self, fixed: Fixed) -> Sequence[Table]:
+        """The tables with only the rows that have these values."""
+        tables = []
+        for bits, rows, chances in self.tables:
+            agrees = matches(rows, tuple((bits.index(bit), value) for bit, value in fixed if bit in bits))
+            tables.append(Table(bits, rows[agrees], chances[agrees]))
+        return tables
+
     @property
-    def _branching_bits(self) -> Sequence[int]:
+    def branching_bits(self) -> Sequence[int]:
         """Bits that choose gates other than Paulis. Steering holds them, as another branch has other noise."""
         return ()
 
     def _flips(self, bits: Sequence[int], held: Sequence[int]) -> dict[int, int]:
         if not bits:
             return {}
-        held = [*held, *self._branching_bits]
+        held = [*held, *self.branching_bits]
         return {bit: flip for bit, flip in self._symmetries.flips([*held, *bits]).items() if bit not in held}
 
     @cached_property
@@ -127,6 +151,16 @@ class TableSupport(ABC):
         pairs = zip(self.tables, self._keys, strict=True)
         flips = (_spread(flip, table.bits) for table, keys in pairs for flip in _symmetries(table, keys))
         return Affine.spanning(self.width, 0, flips)
+
+
+@dataclass(frozen=True, eq=False)
+class _Computed(TableSupport):
+    width: int
+    _tables: Sequence[Table]
+
+    @property
+    def tables(self) -> Sequence[Table]:
+        return self._tables
 
 
 @dataclass(frozen=True)
@@ -155,7 +189,7 @@ class CircuitSupport(TableSupport):
     """The outcomes of a circuit, from its state vectors. There can be millions, so it is the circuit that is stored."""
 
     ops: tuple[Op, ...]
-    bits: tuple[int, ...]  # of the circuit, for each bit of the support
+    bits: tuple[int | None, ...]  # of the circuit, for each bit of the support; None for one that is always 0
     branching: tuple[int, ...] = ()  # the circuit's bits that choose gates other than Paulis
 
     @property
@@ -164,29 +198,32 @@ class CircuitSupport(TableSupport):
 
     @cached_property
     def tables(self) -> list[Table]:
-        tables = []
-        for table in _whole_tables(self.ops):
-            if kept := {new: table.bits.index(old) for new, old in enumerate(self.bits) if old in table.bits}:
-                tables.append(_sorted(Table(tuple(kept), table.rows[:, list(kept.values())], table.chances)))
-        return tables
+        return _selected(_circuit_tables(self.ops, ()), self.bits)
 
     def select(self, bits: Sequence[int]) -> CircuitSupport:
         return CircuitSupport(self.ops, tuple(self.bits[bit] for bit in bits), self.branching)
 
     @property
-    def _branching_bits(self) -> Sequence[int]:
+    def branching_bits(self) -> Sequence[int]:
         return [new for new, old in enumerate(self.bits) if old in self.branching]
 
+    def _agreeing(self, fixed: Fixed) -> Sequence[Table]:
+        """Only the branches that agree are followed, so a long record costs little however many outcomes there are."""
+        if not fixed or self.bits != tuple(range(bit_count(self.ops))):
+            return super()._agreeing(fixed)
+        return _selected(_circuit_tables(self.ops, fixed), self.bits)
 
-@lru_cache(maxsize=4)
-def _whole_tables(ops: tuple[Op, ...]) -> list[Table]:
-    return outcome_tables(ops)
+
+_circuit_tables = lru_cache(maxsize=4)(outcome_tables)
 
 
-def as_chance(value: float) -> Chance:
-    """A small fraction if the value is one, to within the rounding of a state vector, and otherwise the value."""
-    fraction = Fraction(value).limit_denominator(2**14)
-    return fraction if abs(fraction - value) <= 1e-13 * value else float(value)
+def _selected(tables: Sequence[Table], bits: Sequence[int | None]) -> list[Table]:
+    zero = np.zeros((1, 1), dtype=np.bool_)
+    selected = [Table((new,), zero, np.ones(1)) for new, old in enumerate(bits) if old is None]
+    for table in tables:
+        if kept := {new: table.bits.index(old) for new, old in enumerate(bits) if old in table.bits}:
+            selected.append(_sorted(Table(tuple(kept), table.rows[:, list(kept.values())], table.chances)))
+    return selected
 
 
 def _sorted(table: Table) -> Table:
@@ -199,10 +236,6 @@ def _look_up(keys: NDArray[np.generic], chances: Chances, rows: Bits) -> Chances
     wanted = row_keys(rows)
     places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
     return np.where(keys[places] == wanted, chances[places], 0.0)
-
-
-def _agreeing(table: Table, fixed: Fixed) -> Bits:
-    return matches(table.rows, tuple((table.bits.index(bit), value) for bit, value in fixed if bit in table.bits))
 
 
 def _spread(word: int, bits: Sequence[int]) -> int:

@@ -8,12 +8,15 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from qhw.program.clifford import pauli_of, support_of
+from qhw.program.gates import is_clifford
 from qhw.program.ops import CLOSING, Op, compact, connected_groups, used_qubits
 from qhw.program.parts import Measurement, Part, Program
 from qhw.program.stabilizers import choose_bases, find_groups
-from qhw.program.support import AffineSupport
+from qhw.program.tables import ListedSupport
 
 _INTO_Z_BASIS = {"X": ("h",), "Y": ("sdg", "h"), "Z": ()}
+_LOADED = "its circuit only loads computed weights, and passes through no state of the game"
+_NOT_CLIFFORD = "its circuit is not Clifford, and a certificate tests stabilizers, which only a Clifford circuit has"
 _FORKED = "what follows a conditional gate, other than a Pauli gate on one bit, is not the same state in every shot"
 
 
@@ -43,13 +46,14 @@ class _State(NamedTuple):
 
 def is_certifiable(program: Program) -> bool:
     """Only a Clifford circuit has stabilizers to test."""
-    return all(isinstance(part.support, AffineSupport) for part in program.parts)
+    return all(not isinstance(part.support, ListedSupport) and is_clifford(part.ops) for part in program.parts)
 
 
 def make_witnesses(program: Program) -> Program:
     """The program that certifies a game. If the game has nothing to test it has no parts, and a note says why."""
     if not is_certifiable(program):
-        return _untestable(program, "its circuit only loads computed weights, and passes through no state of the game")
+        is_loaded = any(isinstance(part.support, ListedSupport) for part in program.parts)
+        return _untestable(program, _LOADED if is_loaded else _NOT_CLIFFORD)
     parts: list[Part] = []
     seen: set[_State] = set()  # the branches of a guarded game share their early states
     for branch, part in enumerate(program.parts, 1):

@@ -6,6 +6,7 @@ from typing import Any
 
 from qhw._util.text import counted
 from qhw.games import history_of
+from qhw.games.compiled import chance_text
 from qhw.games.history import History
 from qhw.games.labels import undone_of
 from qhw.games.position import Illegal
@@ -95,7 +96,7 @@ def describe_position(seen: History) -> Json:
         "why": seen.explain(),
         "help": seen.rules_help(),
         "has_secrets": bool(seen.hidden),
-        "odds": odds and [{"verdict": name, "chance": float(p), "exact": str(p)} for name, p in odds.items()],
+        "odds": odds and [{"verdict": name, "chance": float(p), "exact": chance_text(p)} for name, p in odds.items()],
         "odds_title": rules.odds_title or None,
         "state": [] if state.boards else str(state).splitlines(),
         "circuit": _describe_circuit(seen, boards=len(state.boards)),

@@ -168,7 +168,7 @@ def _part_faults(part: Part, program: Program) -> Iterator[str]:
         is_sound = is_sound and are_masks(*support.rows) and all(0 <= chance <= 1 for chance in support.chances)
     elif isinstance(support, CircuitSupport):
         is_sound = support.width == part.width and _is_circuit(support.ops, qubits=len(part.wires), moves=moves)
-        is_sound = is_sound and {*support.bits, *support.branching} <= set(range(bit_count(support.ops)))
+        is_sound = is_sound and {*support.bits, *support.branching} <= {None, *range(bit_count(support.ops))}
     else:
         assert isinstance(support, AffineSupport)
         is_sound = bool(support.cases) and all(

@@ -32,7 +32,7 @@ from qhw.games.chess.playout import ChessPlayout
 from qhw.games.chess.position import ChessPosition
 from qhw.games.chess.strategies import STRATEGIES
 from qhw.games.chess.wording import PAWNS, justify
-from qhw.games.compiled import UNFINISHED, Compiled, Exact, Judgement, Options
+from qhw.games.compiled import UNFINISHED, Compiled, Exact, ExactChance, Judgement, Options
 from qhw.games.hints import Hint
 from qhw.games.history import History
 from qhw.games.pictures import Cell, Picture, Sheet, View, in_rows
@@ -268,7 +268,7 @@ class Chess(Rules):
         boards = _boards(history)
         return to_fen(max(boards, key=boards.__getitem__))
 
-    def odds(self, history: History) -> Mapping[str, Fraction]:
+    def odds(self, history: History) -> Mapping[str, ExactChance]:
         return self.in_order(chances_of(_position_of(history).branches))
 
     def state(self, history: History) -> State:
@@ -300,7 +300,7 @@ class Chess(Rules):
             return f"{loser.capitalize()} gave up."
         return f"The {loser} king was taken{' on every board' if len(position.weights) > 1 else ''}."
 
-    def _before_lot(self, history: History) -> dict[str, Fraction]:
+    def _before_lot(self, history: History) -> dict[str, ExactChance]:
         return self.in_order(chances_of(self._position_after(history.game.moves).branches))
 
     def _lot(self, history: History) -> list[str]:

@@ -15,7 +15,17 @@ from qhw._util.text import counted, one_of
 from qhw.errors import InputError
 from qhw.files.documents import FileError
 from qhw.files.game_files import qasm_source
-from qhw.games.compiled import TOO_MANY_BOARDS, UNFINISHED, Compiled, Exact, Judgement, Options, OwnBits, Statement
+from qhw.games.compiled import (
+    TOO_MANY_BOARDS,
+    UNFINISHED,
+    Compiled,
+    Exact,
+    Judgement,
+    Options,
+    OwnBits,
+    Statement,
+    exact_chance,
+)
 from qhw.games.labels import GameKeys
 from qhw.games.pictures import Cell, Picture
 from qhw.games.position import Illegal
@@ -26,7 +36,6 @@ from qhw.program.ops import CLOSING, TIMING_OPS, Op, used_qubits
 from qhw.program.parts import Game, Measurement, Part
 from qhw.program.state_vectors import TooLarge
 from qhw.program.support import AffineSupport
-from qhw.program.tables import as_chance
 
 if TYPE_CHECKING:
     from qhw.games.circuit.flattening import FlatCircuit
@@ -131,7 +140,7 @@ class Circuit(Rules):
                 by_word.update(dict.fromkeys(space.words(), Fraction(1, 2 ** (len(case.when) + len(space.directions)))))
             rows, chances = from_words(by_word, width=len(shown)), list(by_word.values())
         elif listed := part.support.select(shown).outcomes(most=limits.EXACT_BOARDS):
-            rows, chances = listed[0], list(map(as_chance, listed[1].tolist()))
+            rows, chances = listed[0], list(map(exact_chance, listed[1].tolist()))
         else:
             return Exact(None, verdicts, TOO_MANY_BOARDS)
         boards = (board.decode() for board in self.judge(part, rows).boards)

@@ -9,18 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw import limits
-from qhw.games.compiled import TOO_MANY_BOARDS, Exact, Judgement
+from qhw.games.compiled import TOO_MANY_BOARDS, Exact, ExactChance, Judgement, exact_chance, whole_shots
 from qhw.games.grid.board_key import PLAYING, UNKNOWN, BoardKey, Checkpoint
 from qhw.games.grid.walk import Stop, TooManyStates, walk
 from qhw.program.affine import Affine
 from qhw.program.bits import Bits, from_words, matches
 from qhw.program.parts import Part
 from qhw.program.support import AffineSupport
+from qhw.program.tables import TableSupport
 
 
 def judge(part: Part, bits: Bits, marks: str) -> Judgement:
     """Follow each shot through the checkpoints of its path, until its game ends."""
-    key = BoardKey.of(part.key)
+    key, bits = BoardKey.of(part.key), whole_shots(part, bits)
     boards = np.zeros(len(bits), dtype=f"S{key.size * (key.size + 1) - 1}")
     verdicts = np.full(len(bits), PLAYING)
     reached = np.zeros(len(bits), dtype=np.bool_)
@@ -73,6 +74,15 @@ def readout_odds(readout: Affine, key: BoardKey) -> dict[int, Fraction] | None:
     bits = from_words(readout.words(), width=readout.width)
     counts = np.bincount(_verdicts(bits, key, Checkpoint(0, tuple(range(readout.width))), set())).tolist()
     return {verdict: Fraction(count, len(bits)) for verdict, count in enumerate(counts) if count}
+
+
+def table_odds(readout: TableSupport, key: BoardKey) -> dict[int, ExactChance] | None:
+    """The same for a state that is not Clifford."""
+    if not (listed := readout.outcomes(most=limits.EXACT_BOARDS)):
+        return None
+    bits, chances = listed
+    totals = np.bincount(_verdicts(bits, key, Checkpoint(0, tuple(range(readout.width))), set()), chances).tolist()
+    return {verdict: exact_chance(total) for verdict, total in enumerate(totals) if total}
 
 
 def _boards(bits: Bits, key: BoardKey, checkpoint: Checkpoint, marks: str) -> NDArray[np.bytes_]:

@@ -8,7 +8,8 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
-from qhw._util.text import counted, quoted
+from qhw._util.text import counted, one_of, quoted
+from qhw.games.grid.gate_words import UNITARY, parse_angles, spell_gate, split_gate
 from qhw.games.labels import GameKeys
 from qhw.games.position import Illegal
 from qhw.games.words import choice, each_move, numbered, words
@@ -33,7 +34,7 @@ class GridMove(NamedTuple):
     """One parsed move. Its fields, in this order, go into the game's content hash."""
 
     number: int  # its place in the list, from 1
-    verb: str
+    verb: str  # a gate has its angles in it, as in "ry(pi/3)"
     squares: tuple[int, ...]  # from 0
     outcome: int | None = None
     guard: tuple[tuple[int, int], ...] = ()  # earlier moves, and the outcomes that they must have had
@@ -56,6 +57,7 @@ class Notation:
     sides: tuple[str, str]  # the names of 0 and of 1
     size: int
     first_square: int
+    gates: tuple[str, ...] | None = None  # that are moves too, under Qiskit's names; None if the rules never take any
 
     def label(self, square: int) -> str:
         return str(square + self.first_square)
@@ -94,12 +96,10 @@ class Notation:
         except Illegal as fault:
             raise Illegal(f"final: {fault.reason}", key="final") from None
 
-    def _move(self, number: int, tokens: list[str]) -> GridMove:
-        if not tokens or tokens[0].isdigit():
-            raise Illegal("a move starts with a word; within [ ], put quotes round a move that holds a comma")
-        verb = choice(_ALIASES.get(tokens[0], tokens[0]), self.verbs, what="move")
+    def _move(self, number: int, text: str) -> GridMove:
+        verb, arity, tokens = self._verb(text)
         end = tokens.index("if") if "if" in tokens else len(tokens)
-        arguments, arity, outcome = tokens[1:end], self.verbs[verb], None
+        arguments, outcome = tokens[:end], None
         if len(arguments) == arity + 2 and arguments[arity] == "=":
             if verb not in _MEASURING_VERBS:
                 raise Illegal(f"{verb} reads nothing, so it has no outcome to record")
@@ -109,13 +109,31 @@ class Notation:
         if len(arguments) != arity:
             if any(word in self.verbs or word in _ALIASES for word in arguments):
                 raise Illegal('these are several moves; give each a line of its own, with "- " before it')
-            example = self.text(GridMove(number, verb, (0, 4)[:arity], 0 if "=" in arguments else None))
+            example = self.text(GridMove(number, verb, (0, 4, 8, 2)[:arity], 0 if "=" in arguments else None))
             raise Illegal(f"{verb} takes {counted(arity, 'square')}", advice=f', as in "{example}"')
         squares = tuple(map(self._square, arguments))
         if len(set(squares)) < arity:
-            raise Illegal(f"{verb} needs two different squares")
+            raise Illegal(f"{verb} needs {'two ' if arity == 2 else ''}different squares")
         guard = self._guard(tokens[end + 1 :]) if "if" in tokens else ()
         return GridMove(number, verb, squares, outcome, guard)
+
+    def _verb(self, text: str) -> tuple[str, int, list[str]]:
+        """Parse the start of a move. Return its verb, how many squares that takes, and the words that follow."""
+        name, angles, rest = split_gate(text)
+        if self.gates is not None and name in UNITARY and _ALIASES.get(name, name) not in self.verbs:
+            if name not in self.gates:
+                allowed = f"allows only {one_of(self.gates, 'and')}" if self.gates else 'needs the key "gates: any"'
+                raise Illegal(f"{name} is not a move here: beyond its usual moves, this game {allowed}")
+            if not UNITARY[name].angles and not rest.strip():  # the brackets hold its squares, as in "cz(1, 2)"
+                angles, rest = "", angles
+            return spell_gate(name, parse_angles(name, angles)), UNITARY[name].qubits, words(rest)
+        first, *tokens = words(text) or ["0"]
+        if first.isdigit():
+            raise Illegal("a move starts with a word; within [ ], put quotes round a move that holds a comma")
+        if first in (self.gates or ()) and _ALIASES.get(first, first) not in self.verbs:  # written as "t1"
+            return self._verb(" ".join([first, *tokens]))
+        verb = choice(_ALIASES.get(first, first), [*self.verbs, *(self.gates or ())], what="move")
+        return verb, self.verbs[verb], tokens
 
     def _square(self, word: str) -> int:
         if word == "0" and self.first_square:
@@ -131,4 +149,4 @@ class Notation:
 
 @lru_cache(maxsize=2**14)  # a live game is read again after every move, and the games of a batch share most moves
 def _parse_move(notation: Notation, number: int, text: str) -> GridMove:
-    return notation._move(number, words(text))
+    return notation._move(number, text)

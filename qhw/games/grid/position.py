@@ -52,6 +52,11 @@ class GridPosition(Position):
         """Whether the moves are over, and only a readout of the remaining squares can give the verdict."""
         return False
 
+    @property
+    def shows_chances(self) -> bool:
+        """Whether a square can have other chances than none, even and certain."""
+        return False
+
     def to_move(self) -> str:
         return self.notation.sides[self.side]
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from math import lcm
+from math import fsum, lcm
 from random import Random
 from typing import Any, ClassVar
 
 import numpy as np
 
 from qhw._util.text import percent
-from qhw.games.compiled import Exact, Judgement
+from qhw.games.compiled import Exact, ExactChance, Judgement, exact_chance
 from qhw.games.grid import judging, showing
 from qhw.games.grid.board_key import UNKNOWN, BoardKey, winning_squares
 from qhw.games.grid.notation import Notation
@@ -26,6 +26,8 @@ from qhw.program.affine import Affine
 from qhw.program.bits import Bits, from_words
 from qhw.program.ops import CLOSING, Fixed, Op, bit_count
 from qhw.program.parts import Game, Part
+from qhw.program.support import Support
+from qhw.program.tables import TableSupport
 
 
 class GridRules(Rules):
@@ -46,11 +48,17 @@ class GridRules(Rules):
         return judging.judge(part, bits, self.marks)
 
     def exact(self, parts: Sequence[Part]) -> Exact:
+        if isinstance(parts[0].support, TableSupport):
+            return super().exact(parts)
         return judging.exact(parts, self.verdicts, self.marks)
 
-    def expected_squares(self, boards: Mapping[str, Fraction]) -> dict[str, Fraction]:
-        unit = lcm(*{chance.denominator for chance in boards.values()})
-        weights = [chance.numerator * unit // chance.denominator for chance in boards.values()]
+    def expected_squares(self, boards: Mapping[str, ExactChance]) -> dict[str, ExactChance]:
+        fractions = [chance for chance in boards.values() if isinstance(chance, Fraction)]
+        if len(fractions) < len(boards):
+            means = (fsum(chance * board.count(mark) for board, chance in boards.items()) for mark in self.marks)
+            return dict(zip(self.sides, map(exact_chance, means), strict=True))
+        unit = lcm(*{chance.denominator for chance in fractions})
+        weights = [chance.numerator * unit // chance.denominator for chance in fractions]
         return {
             side: Fraction(sum(weight * board.count(mark) for board, weight in zip(boards, weights, strict=True)), unit)
             for side, mark in zip(self.sides, self.marks, strict=True)
@@ -125,18 +133,19 @@ class GridRules(Rules):
         board = super().board(history)
         return re.sub(f"[{self.marks}]", "?", board) if history.position.is_undecided() else board
 
-    def odds(self, history: History) -> Mapping[str, Fraction] | None:
+    def odds(self, history: History) -> Mapping[str, ExactChance] | None:
         position = showing.position_of(history)
         if (verdict := position.verdict()) and not position.is_open:
             return {verdict: Fraction(1)}
         if showing.parities_are_secret(history):
             return None
-        odds = judging.readout_odds(showing.readout(history), position.key)
+        readout, key = showing.readout(history), position.key
+        odds = judging.readout_odds(readout, key) if isinstance(readout, Affine) else judging.table_odds(readout, key)
         return {self.verdicts[verdict]: chance for verdict, chance in odds.items()} if odds else None
 
     def state(self, history: History) -> State:
         ops, wires = self.circuit(history)
-        groups = name_groups(history.observer(ops, qubits=len(wires)).groups(), history.qubits, letters=self.marks)
+        groups = name_groups(history.groups(ops, qubits=len(wires)), history.qubits, letters=self.marks)
         if all(group.possible_states == 1 for group in groups):
             return State(groups)
         if history.hidden:
@@ -145,7 +154,8 @@ class GridRules(Rules):
             cause = "an outcome is not known yet"
         else:
             cause = "a teleport's reset threw away an entangled square"
-        return State(groups, notes=(f"Where several states are given, they are equally likely, because {cause}.",))
+        how = "each has some chance" if any(group.weights for group in groups) else "they are equally likely"
+        return State(groups, notes=(f"Where several states are given, {how}, because {cause}.",))
 
     # The computer. These suit a game that is judged only once every square has been read.
 
@@ -178,7 +188,14 @@ class GridRules(Rules):
 
 
 def record_final(
-    recorded: Fixed, final: Mapping[int, int], *, board: Sequence[int], closing: int, space: Affine, notation: Notation
+    recorded: Fixed,
+    final: Mapping[int, int],
+    *,
+    board: Sequence[int],
+    closing: int,
+    support: Support,
+    notation: Notation,
+    branch: Fixed = (),
 ) -> Fixed:
     """Add a `final` board to the recorded outcomes. Raises Illegal if that board is impossible.
 
@@ -189,7 +206,7 @@ def record_final(
         bit, name = board[square], f"final: square {notation.label(square)}"
         if bit == UNKNOWN:
             raise Illegal(f"{name} is never read, for the game ends with no closing readout", key="final")
-        so_far = space.given(recorded)
+        so_far = support.hull_given((*recorded, *branch))
         certain = so_far.parity(1 << bit) if so_far else None
         if certain not in (None, value):
             raise Illegal(f"{name} cannot be {notation.sides[value]}, given the rest of the record", key="final")

@@ -12,8 +12,9 @@ from qhw.games.history import History
 from qhw.games.pictures import Cell, Picture, View, in_rows
 from qhw.games.states import Group, certain_mark, short_ket
 from qhw.program.affine import Affine
-from qhw.program.clifford import support_of
+from qhw.program.clifford import steerable_support
 from qhw.program.ops import CLOSING, Op, bit_count
+from qhw.program.tables import TableSupport
 
 
 def position_of(history: History) -> GridPosition:
@@ -21,13 +22,28 @@ def position_of(history: History) -> GridPosition:
     return history.position
 
 
-def readout(history: History) -> Affine:
+def readout(history: History) -> Affine | TableSupport:
     """The boards that reading every square now could give, with square i as bit i."""
     first, squares = bit_count(history.ops), range(len(history.qubits))
     closing = [Op("measure", (square,), CLOSING, first + square) for square in squares]
-    space = support_of([*history.ops, *closing]).hull.given(history.recorded)
-    assert space is not None, "compiling has checked the record"
-    return space.mapped(len(squares), lambda word: word >> first)
+    support = steerable_support([*history.ops, *closing])
+    boards = (support if isinstance(support, TableSupport) else support.hull).given(history.recorded)
+    assert boards is not None, "compiling has checked the record"
+    if isinstance(boards, Affine):
+        return boards.mapped(len(squares), lambda word: word >> first)
+    return boards.select(range(first, boards.width))
+
+
+def chances_of_one(history: History) -> dict[str, float]:
+    """For each square that has not been read, the chance that it would now give the second mark."""
+    boards, unread = (
+        readout(history),
+        [square for square, mark in enumerate(position_of(history).marks) if mark is None],
+    )
+    if isinstance(boards, Affine):
+        parities = {square: boards.parity(1 << square) for square in unread}
+        return {history.qubits[square]: 0.5 if value is None else value for square, value in parities.items()}
+    return {history.qubits[square]: round(boards.chance_of_odd(1 << square), 12) for square in unread}
 
 
 def parities_are_secret(history: History) -> bool:
@@ -65,6 +81,9 @@ def _aids(history: History) -> tuple[dict[str, str], list[str]]:
     for members in entangled:
         if len({tags.get(square, square).rstrip("'") for square in members}) > 1:
             lines.append(f"Entangled in a way that no two colours show in full: {one_of(members, 'and')}")
+    if position_of(history).shows_chances:
+        uneven = [f"{name} is {percent(p)}" for name, p in chances_of_one(history).items() if p not in (0, 0.5, 1)]
+        lines += [f"Chance of {history.rules.marks[1]}: {', '.join(uneven)}"] if uneven else []
     if discreet:
         lines.append("The odds, and whether tied squares are alike, would betray the hidden phases.")
     elif history.odds:
@@ -78,7 +97,8 @@ def _ties(history: History, entangled: set[str], *, discreet: bool) -> tuple[dic
 
     If `discreet`, do not say whether correlated squares are alike or opposite.
     """
-    space = readout(history)
+    boards = readout(history)
+    space = boards if isinstance(boards, Affine) else boards.hull
     # Squares are perfectly correlated when the same random bits flip them.
     groups: dict[tuple[int, ...], list[tuple[str, int]]] = defaultdict(list)
     for square, mark in enumerate(position_of(history).marks):
@@ -113,6 +133,7 @@ def describe_board(history: History) -> dict[str, Any]:
     position = position_of(history)
     group_of = {member: group for group in history.state.groups for member in group.members}
     last_played = [history.qubits[square] for move in position.played[-1:] for square in move.squares]
+    chances = chances_of_one(history) if position.shows_chances else {}
     squares = []
     for cell in _cells(position):
         group = group_of.get(cell.name)
@@ -125,6 +146,7 @@ def describe_board(history: History) -> dict[str, Any]:
                 "mark": None if mark == "." else mark,
                 "certain": certain,
                 "ket": short_ket(group) if group else None,
+                "chance": chances.get(cell.name),
                 "winning": cell.marked,
                 "last": cell.name in last_played,
             }

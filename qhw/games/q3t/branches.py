@@ -99,13 +99,17 @@ def _ending_on_final(game: WrittenGame, branches: list[_Branch]) -> list[_Branch
     fault = Illegal("final: with this board, the game would have ended earlier", key="final")
     found = []
     for trace, part, _ in (branch for branch in branches if branch.plays(last_move)):
-        space = part.support.hull.given(part.branch)
-        assert space is not None
         board = BoardKey.of(part.key).paths[0].checkpoints[-1].bits
         closing = sum(measurement.move != CLOSING for measurement in part.measurements)
         try:
             recorded = record_final(
-                part.recorded, game.final, board=board, closing=closing, space=space, notation=game.start.notation
+                part.recorded,
+                game.final,
+                board=board,
+                closing=closing,
+                support=part.support,
+                notation=game.start.notation,
+                branch=part.branch,
             )
         except Illegal as refusal:
             fault = refusal

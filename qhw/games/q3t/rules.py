@@ -16,7 +16,7 @@ from qhw.games.q3t.branches import compile_branches, read_game
 from qhw.games.q3t.lookahead import Sight, best_move, justify
 from qhw.games.q3t.position import SIDES, Q3TKeys, Q3TPosition, opening
 from qhw.games.q3t.strategies import STRATEGIES, obstacle_to_solving
-from qhw.program.kets import MAYBE_Z
+from qhw.program.kets import MAYBE_Z, Observer
 from qhw.program.ops import SETUP, Op
 from qhw.program.parts import Game
 
@@ -111,7 +111,9 @@ class Q3T(GridRules):
 
     def disguise(self, history: History) -> Game:
         ops, wires = self.circuit(history)
-        phases = "".join("-" if flip else "+" for flip in history.observer(ops, qubits=len(wires)).guess_z_gates())
+        phases = "".join(
+            "-" if flip else "+" for flip in Observer(ops, history.known, qubits=len(wires)).guess_z_gates()
+        )
         return replace(history.game, settings=history.game.settings | {"phases": phases})
 
     def explain(self, history: History) -> str:

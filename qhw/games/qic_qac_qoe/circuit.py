@@ -10,11 +10,11 @@ from qhw.games.grid.position import GridPosition
 from qhw.games.grid.rules import record_final
 from qhw.games.position import Illegal
 from qhw.games.qic_qac_qoe.position import ANCILLA, SIDES, QicQacQoeKeys, QicQacQoePosition, join_pairs
-from qhw.program.affine import Affine
-from qhw.program.clifford import support_of
-from qhw.program.corrections import track_pauli_frame
+from qhw.program.clifford import steerable_support
+from qhw.program.corrections import in_software
 from qhw.program.ops import CLOSING, Fixed, Op, bit_count, shifted
 from qhw.program.parts import Measurement, Part
+from qhw.program.support import Support
 
 
 def compile_moves(keys: QicQacQoeKeys, texts: Sequence[str], options: Options) -> Compiled:
@@ -37,13 +37,13 @@ def compile_moves(keys: QicQacQoeKeys, texts: Sequence[str], options: Options) -
     board = [UNKNOWN] * (ANCILLA + 1)  # the last bit that each qubit gave
     for bit, op in enumerate(measured):
         board[op.qubits[0]] = bit
-    support = support_of(ops)
+    support = steerable_support(ops)
     recorded: Fixed = ()
     if options.history != "ignore":
-        recorded = _recorded(position, board, support.hull)
-        recorded = record_final(recorded, final, board=board, closing=closing, space=support.hull, notation=notation)
+        recorded = _recorded(position, board, support)
+        recorded = record_final(recorded, final, board=board, closing=closing, support=support, notation=notation)
     labels = [*position.qubits(), "ancilla"]
-    sent, corrections = (tuple(ops), ()) if options.feed_forward else track_pauli_frame(ops)
+    sent, corrections = (tuple(ops), ()) if options.feed_forward else in_software(ops)
     part = Part(
         wires=wires_of(position),
         ops=sent,
@@ -54,9 +54,13 @@ def compile_moves(keys: QicQacQoeKeys, texts: Sequence[str], options: Options) -
         recorded=recorded,
     )
     how = "if blocks in the circuit" if options.feed_forward else "XORs in software, not gates"
+    if not options.feed_forward and any(op.when for op in sent):
+        how = "if blocks in the circuit, because software cannot carry them past a gate that is not Clifford"
     notes = (f"Teleport corrections are {how}.",) if board[ANCILLA] != UNKNOWN else ()
     # Stored runs are matched by the content, so it must not change. It has no numbers, as `zh` may be two entries.
     content = [closes, [move[1:] for move in position.played], sorted(final.items())]
+    if keys.bias != 0.5:
+        content.append(keys.bias)
     return Compiled((part,), content, notes, _warnings(keys, written))
 
 
@@ -65,15 +69,14 @@ def wires_of(position: GridPosition) -> tuple[str, ...]:
     return *(f"square {name}" for name in position.qubits()), *ancilla
 
 
-def _recorded(position: GridPosition, board: list[int], space: Affine) -> Fixed:
+def _recorded(position: GridPosition, board: list[int], support: Support) -> Fixed:
     """Collect the recorded outcomes as bits. Raises Illegal at the first that the circuit cannot give."""
-    recorded: Fixed = ()
-    for move in position.played:
-        if move.outcome is not None:
-            recorded = (*recorded, (board[move.squares[0]], move.outcome))
-            if space.given(recorded) is None:
-                square, side = position.notation.label(move.squares[0]), SIDES[1 - move.outcome]
-                raise Illegal(f"that cannot have happened: square {square} is certain to read {side}", move=move.number)
+    moves = {move: move.outcome for move in position.played if move.outcome is not None}
+    recorded = tuple((board[move.squares[0]], outcome) for move, outcome in moves.items())
+    if recorded and support.hull_given(recorded) is None:
+        move = next(move for count, move in enumerate(moves, 1) if support.hull_given(recorded[:count]) is None)
+        square, side = position.notation.label(move.squares[0]), SIDES[1 - moves[move]]
+        raise Illegal(f"that cannot have happened: square {square} is certain to read {side}", move=move.number)
     return recorded
 
 

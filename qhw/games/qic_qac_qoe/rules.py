@@ -1,25 +1,36 @@
 """The rule set qic-qac-qoe."""
 
 from collections.abc import Sequence
-from fractions import Fraction
 from functools import cached_property
+from itertools import permutations
 from random import Random
 from typing import ClassVar
 
-from qhw._util.text import one_of
+from qhw._util.text import one_of, percent
 from qhw.games.compiled import Compiled, Options
+from qhw.games.grid.gate_words import UNITARY, spell_gate, split_gate
 from qhw.games.grid.playout import GridPlayout
 from qhw.games.grid.rules import GridRules
 from qhw.games.grid.showing import position_of
 from qhw.games.history import History
 from qhw.games.qic_qac_qoe.circuit import compile_moves, wires_of
-from qhw.games.qic_qac_qoe.position import MOVE_LIMIT, SIDES, VERBS, QicQacQoeKeys, QicQacQoePosition, join_pairs
+from qhw.games.qic_qac_qoe.position import (
+    ANGLES,
+    MOVE_LIMIT,
+    SIDES,
+    VERBS,
+    QicQacQoeKeys,
+    QicQacQoePosition,
+    join_pairs,
+    spellings,
+)
 from qhw.games.states import Group, State
 from qhw.games.words import words
 from qhw.program.ops import Op
 from qhw.program.parts import Game
 
 _GATE_NAMES = {"h": "The Hadamard", "zh": "Z and then the Hadamard", "cnot": "The CNOT"}
+_MOST_TRIED = 300  # by `greedy`: every move on one square, and some of the others
 
 
 class QicQacQoePlayout(GridPlayout):
@@ -30,16 +41,33 @@ class QicQacQoePlayout(GridPlayout):
 
     def choose_move(self) -> str:
         free = self.position.free
+        gates = [name for name in self.position.gates_allowed if UNITARY[name].qubits <= len(free)]
+        if gates and self.rng.getrandbits(1):  # half of the moves, so that squares are still measured
+            return self._gate_move(gates, free)
         verb = self.rng.choice([verb for verb, count in VERBS.items() if count <= len(free)])
         return self.spell(verb, *self.rng.sample(free, VERBS[verb]))
 
+    def _gate_move(self, gates: Sequence[str], squares: Sequence[int]) -> str:
+        """Draw a size of gate, and then a gate. Drawn from one list, most would be costly gates on several squares."""
+        sizes = sorted({UNITARY[name].qubits for name in gates})
+        (size,) = self.rng.choices(sizes, [4.0**-size for size in sizes])
+        name = self.rng.choice([name for name in gates if UNITARY[name].qubits == size])
+        angles = [self.rng.choice(ANGLES) for _ in range(UNITARY[name].angles)]
+        return self.spell(spell_gate(name, angles), *self.rng.sample(squares, size))
+
     def entangling_moves(self, group: set[int]) -> list[str]:
         free = self.position.free
+        if not self.is_clifford:  # then few CNOTs fail to entangle, and there is no quick way to tell which
+            pairs = permutations(free, 2)
+            return [self.spell("cnot", a, b) for a, b in pairs if not group or (a not in group and b in group)]
         turns = (self.spell(verb, square) for verb in ("h", "zh") for square in free if square not in group)
         return self.joining_cnots(group, free, free) or list(turns)
 
     def entangled_bounds(self, moves: int) -> tuple[int, int]:
         # One move turns a square out of |+>, and then each CNOT onto it brings in its control.
+        sizes = [UNITARY[name].qubits for name in self.position.gates_allowed]
+        if self.position.shows_chances:  # the first move may entangle too
+            return 1, min(max(moves * max([2, *sizes]), 1) if sizes else moves + 1, 9)
         return 1, min(max(moves, 1), 9)
 
     def most_moves(self) -> int:
@@ -69,6 +97,11 @@ class QicQacQoe(GridRules):
     sides = SIDES
     marks = "OX"
     keys = QicQacQoeKeys
+    variants: ClassVar = {
+        "The usual moves": {},
+        "Any gates": {"gates": "any"},
+        "Any gates, on a board that favours X": {"gates": "any", "bias": 0.7},
+    }
     playout = QicQacQoePlayout
     move_limit = MOVE_LIMIT
     strengths: ClassVar = {"random": "Easy", "greedy": "Strong"}
@@ -83,7 +116,7 @@ class QicQacQoe(GridRules):
 
     def move_kinds(self, game: Game) -> list[str]:
         moves = join_pairs(self.start(self.read_keys(game.settings)).notation.moves(game.moves))
-        verbs = {move.number: move.verb for move in moves}
+        verbs = {move.number: split_gate(move.verb)[0] for move in moves}
         # The only entry without a move of its own is the `hadamard` that completes a `sigmaz`.
         return [verbs.get(number, "zh") for number in range(1, len(game.moves) + 1)]
 
@@ -97,7 +130,18 @@ class QicQacQoe(GridRules):
         return history.ops, wires_of(position_of(history))
 
     def move_help(self, position: QicQacQoePosition) -> str:
-        return '"measure S", "h S" (+ to O), "zh S" (+ to X), "cnot C T", "swap A B" or "teleport FROM TO"'
+        usual = '"measure S", "h S" (+ to O), "zh S" (+ to X), "cnot C T", "swap A B" or "teleport FROM TO"'
+        return f"{usual}; or {_gates_help(position)}" if position.gates_allowed else usual
+
+    def rules_help(self, position: QicQacQoePosition) -> Sequence[str]:
+        opening, *rest, ending = self.description
+        if position.bias != 0.5:
+            opening = (
+                f"Each square is a qubit. O is |0⟩ and X is |1⟩, and each starts with {percent(position.bias)} for X."
+            )
+        if position.gates_allowed:
+            rest.append(f"In this game you may also play {_gates_help(position)}. A gate's controls come first.")
+        return [opening, *rest, ending]
 
     @cached_property
     def strategy_names(self) -> tuple[str, ...]:
@@ -108,10 +152,12 @@ class QicQacQoe(GridRules):
         side, moves = history.position.to_move(), history.legal_moves()
         (opponent,) = set(SIDES) - {side}
         rng.shuffle(moves)
+        if len(moves) > _MOST_TRIED and strategy != "random":
+            moves = sorted(moves, key=lambda move: min(move.count(" "), 2))[:_MOST_TRIED]
 
-        def worth(move: str) -> tuple[Fraction, bool]:
+        def worth(move: str) -> tuple[float, bool]:
             odds = history.after(move).odds or {}
-            return odds.get(side, Fraction()) - odds.get(opponent, Fraction()), move.startswith("measure")
+            return round(float(odds.get(side, 0) - odds.get(opponent, 0)), 12), move.startswith("measure")
 
         return moves[0] if strategy == "random" else max(moves, key=worth)
 
@@ -130,7 +176,7 @@ class QicQacQoe(GridRules):
         if move.verb == "teleport":
             return f"The state of square {first} replaced that of square {last}, and {first} was locked with {mark}."
         if move.verb != "measure":
-            return _explain_gate(_GATE_NAMES[move.verb], first, last, before, after)
+            return _explain_gate(move.verb, [notation.label(square) for square in move.squares], before, after)
         sentence, was = f"Square {first} was measured, and locked with {mark}", _group_of(before, first)
         if others := [square for square in was.members if square != first]:
             tie = "entangled" if was.entangled else "correlated"
@@ -138,20 +184,30 @@ class QicQacQoe(GridRules):
         return f"{sentence}."
 
 
-def _explain_gate(gate: str, first: str, last: str, before: State, after: State) -> str:
+def _gates_help(position: QicQacQoePosition) -> str:
+    if position.notation.gates == tuple(UNITARY):
+        return 'any of Qiskit\'s standard gates, such as "t 1", "ry(pi/3) 5", "cz 1 2" or "ccx 1 2 3"'
+    labels = position.qubits()
+    return one_of(
+        f'"{spellings(name)[0]} {" ".join(labels[: UNITARY[name].qubits])}"' for name in position.gates_allowed
+    )
+
+
+def _explain_gate(verb: str, touched: Sequence[str], before: State, after: State) -> str:
+    gate, first, last = _GATE_NAMES.get(verb, f"The gate {verb}"), touched[0], touched[-1]
     was, now = _group_of(before, last), _group_of(after, last)
-    touched = dict.fromkeys([first, last])
     changed = [square for square in touched if _group_of(before, square) != _group_of(after, square)]
     if not changed:
         return f"{gate} left the state as it was."
     if len(was.members) == len(now.members) == 1 and changed == [last]:
         return f"{gate} took square {last} from {was} to {now}."
-    if len(was.members) == len(now.members) == 1:
+    if len(was.members) == len(now.members) == 1 and verb == "cnot":
         return f"{gate} left its target alone, and kicked a phase back onto its control, square {first}."
     groups = {group.members: group for group in (_group_of(after, square) for square in touched)}
     left = (f"{' '.join(members)} in {group}" for members, group in groups.items())
     if now.entangled and first in now.members and first not in was.members:
-        return f"{gate} entangled squares {first} and {last}, and left {one_of(left, 'and')}."
+        joined = one_of([square for square in touched if square in now.members], "and")
+        return f"{gate} entangled squares {joined}, and left {one_of(left, 'and')}."
     return f"{gate} left {one_of(left, 'and')}."
 
 

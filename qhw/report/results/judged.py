@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
 from qhw._util.intervals import Chance
 from qhw.games import rules_named
+from qhw.games.compiled import ExactChance, chance_text
 from qhw.games.labels import author_of, tags_of
 from qhw.games.pictures import Sheet
 from qhw.planning.plan import Plan
@@ -43,20 +43,21 @@ class ExactGame(_Labels):
     Attributes:
         name: The game's name.
         rules: The name of its rule set.
-        boards: The chance of each final board, or None if there are too many to list.
+        boards: The chance of each final board, or None if there are too many to list. A chance is a `Fraction`, or a
+            float where it is no simple fraction.
         verdicts: The chance of each verdict, or None if they cannot be worked out.
         reason: Why `boards` or `verdicts` is None, if either is.
     """
 
     name: str
     rules: str
-    boards: Mapping[str, Fraction] | None = field(repr=False)
-    verdicts: Mapping[str, Fraction] | None
+    boards: Mapping[str, ExactChance] | None = field(repr=False)
+    verdicts: Mapping[str, ExactChance] | None
     reason: str | None
     _program: Program = field(repr=False)
 
     @property
-    def expected_squares(self) -> Mapping[str, Fraction] | None:
+    def expected_squares(self) -> Mapping[str, ExactChance] | None:
         """The mean number of squares of each colour on the final board. It needs a tic-tac-toe game, and `boards`."""
         return rules_named(self.rules).expected_squares(self.boards) if self.boards else None
 
@@ -145,7 +146,7 @@ class JudgedGame(_Labels):
     verdicts: Mapping[str, int]
     filtered: Counts = field(repr=False)
     intervals: Mapping[str, Interval] = field(repr=False)
-    ideal: Mapping[str, Fraction] = field(repr=False)
+    ideal: Mapping[str, ExactChance] = field(repr=False)
     ideal_is_sampled: bool = field(repr=False)
     computed: bool = field(repr=False)
     notes: Sequence[str] = field(repr=False)
@@ -257,5 +258,5 @@ def _plain(counts: Mapping[str, int] | None) -> dict[str, int] | None:
     return None if counts is None else dict(counts)
 
 
-def _texts(chances: Mapping[str, Fraction] | None) -> dict[str, str] | None:
-    return None if chances is None else {name: str(chance) for name, chance in chances.items()}
+def _texts(chances: Mapping[str, ExactChance] | None) -> dict[str, str] | None:
+    return None if chances is None else {name: chance_text(chance) for name, chance in chances.items()}

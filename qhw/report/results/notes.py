@@ -161,11 +161,10 @@ def coherence_caveat(run: RunComparison) -> str:
     if blind == len(measured):
         which = "this game" if blind == 1 else "these games"
     programs = (summary.program for summary in run.summaries if not summary.computed)
-    untestable = dict.fromkeys(program.game.rules for program in programs if not is_certifiable(program))
-    which_games = f" on games other than {one_of(untestable, 'and')}" if untestable else ""
+    needs = "" if all(map(is_certifiable, programs)) else " on games whose circuits are Clifford"
     return (
         f"But a classical device, with no coherence at all, would give the same shots for {which}; "
-        f"to tell the two apart, use `{Call('certify', Placeholder('GAMES'))}`{which_games}."
+        f"to tell the two apart, use `{Call('certify', Placeholder('GAMES'))}`{needs}."
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from qhw._util.advice import Call, option
 from qhw._util.text import counted, one_of, percent, quoted
 from qhw.games import rules_named
+from qhw.games.compiled import ExactChance, chance_text
 from qhw.games.pictures import Cell, Picture
 from qhw.program.parts import Program
 from qhw.report.results.judged import ExactGame, JudgedGame, JudgedRun, pooled_impossible
@@ -80,6 +81,8 @@ def history_phrases(game: JudgedGame, history: str) -> Iterator[str]:
             yield f"Steered: {counted(game.steered, 'recorded outcome')}, matching the record by construction."
         if game.kept < game.shots:
             why = "the game ended before the last recorded move, or a measurement went against the record"
+            if any(part.kept(history) < 1 - 1e-9 for part in game._program.parts):
+                why = "an outcome that cannot be steered fell otherwise, and so was post-selected"
             yield f"Not kept: {counted(game.shots - game.kept, 'shot')}, in which {why}."
     elif history == "postselect" and any(part.recorded for part in game._program.parts):
         yield f"Post-selected: {percent(game.kept / game.shots)} of the shots match the record."
@@ -118,20 +121,23 @@ def exact_blocks(game: ExactGame) -> Iterator[Block]:
     """One game's exact verdicts and likeliest boards."""
     yield Heading(game.name, f"({game.rules})", byline(game, "on a perfect device"))
     if game.verdicts:
-        rows = [[name, str(chance), percent(float(chance))] for name, chance in game.verdicts.items()]
+        rows = [[name, chance_text(chance), percent(float(chance))] for name, chance in game.verdicts.items()]
         yield TextTable("", ["verdict", "chance", ""], rows)
     if not game.boards:
         yield from (Paragraph(f"No exact boards: {game.reason}. `{Call('run')}` samples the game."), BLANK)
         return
     if squares := game.expected_squares:
-        means = (f"{side} {n}" + (f" ({float(n):.4g})" if n.denominator > 1 else "") for side, n in squares.items())
+        means = (
+            f"{side} {n} ({float(n):.4g})" if isinstance(n, Fraction) and n % 1 else f"{side} {float(n):.4g}"
+            for side, n in squares.items()
+        )
         yield Paragraph(f"Expected squares: {', '.join(means)}")
     yield boards_gallery(game._program, game.boards)
 
 
 def exact_table(games: Sequence[ExactGame]) -> TextTable:
-    def listed(chances: Mapping[str, Fraction] | None) -> str:
-        return ", ".join(f"{name} {chance}" for name, chance in (chances or {}).items())
+    def listed(chances: Mapping[str, ExactChance] | None) -> str:
+        return ", ".join(f"{name} {chance_text(chance)}" for name, chance in (chances or {}).items())
 
     rows = [
         [
@@ -173,8 +179,9 @@ def _verdict_table(game: JudgedGame) -> TextTable:
 
     def ideal(verdict: str) -> str:
         chance = game.ideal.get(verdict, 0)
-        is_short = chance.denominator > 1 and len(str(chance)) < 12 and not game.ideal_is_sampled
-        return ideal_text(game.ideal_chance(verdict)) + (f" = {chance}" if is_short else "")
+        is_short = isinstance(chance, Fraction) and chance.denominator > 1 and len(str(chance)) < 12
+        fraction = f" = {chance}" if is_short and not game.ideal_is_sampled else ""
+        return ideal_text(game.ideal_chance(verdict)) + fraction
 
     columns: dict[str, Iterable[str]] = {
         "verdict": shares,
