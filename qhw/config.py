@@ -114,7 +114,7 @@ class Config(Keys):
         default=True, description="Use the device's short measurement for a move, where it errs less"
     )
     idle_noise: bool = Field(default=True, description="Simulate the decay of qubits that wait")
-    dynamical_decoupling: bool = Field(default=False, description="On hardware, pulse the qubits that wait")
+    dynamical_decoupling: bool = Field(default=False, description="Undo the precession of waiting qubits with X pulses")
     scheduler: Text | None = Field(default=None, description="The address of a Dask scheduler to simulate on")
     mitigate: bool = Field(default=False, description="Measure the readout errors in the same job, and undo them")
     twirl: bool = Field(default=False, description="Make every measurement's errors even between 0 and 1")

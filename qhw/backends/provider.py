@@ -108,7 +108,6 @@ class Submission(NamedTuple):
     shots: int
     tags: list[str]
     max_seconds: int
-    decoupled: bool
     seed: int = 0  # for a provider that simulates
 
 

@@ -64,6 +64,8 @@ def estimate_lines(estimate: Estimate) -> list[str]:
     if estimate.fault_chances:
         lines.append(f"Error     a gate or a measurement errs in about {percent(estimate.expected_error)} of the shots")
     lines += kept_lines(estimate)
+    if advice := estimate.decoupling_advice:
+        lines.append(f"Waits     {advice}")
     instance = estimate.instance
     if instance:
         left = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)

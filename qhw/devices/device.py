@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from math import hypot, isfinite, pi, prod, sqrt
+from math import hypot, isfinite, lcm, pi, prod, sqrt
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
@@ -67,6 +67,8 @@ class Device:
     qubits: tuple[Qubit, ...]
     gates: tuple[Gate, ...]
     dt_seconds: float | None = None  # the unit of a delay in dt
+    delay_step_seconds: float | None = 4e-9  # every delay is a multiple of this; None if the device has no delay
+    rep_delay_range_seconds: tuple[float, float] | None = None  # None if a job cannot choose its rest
 
     @cached_property
     def gate_table(self) -> dict[tuple[str, tuple[int, ...]], Gate]:
@@ -86,11 +88,19 @@ class Device:
         pairs = sorted((gate for gate in self.gates if len(gate.qubits) == 2), key=lambda gate: -gate.error)
         return {qubits: gate for gate in pairs for qubits in (gate.qubits, gate.qubits[::-1])}
 
+    @cached_property
+    def precesses(self) -> bool:
+        """Whether any qubit is known to precess. No published calibration tells, and a probe does."""
+        return any(qubit.precession_hz or qubit.precession_spread_hz for qubit in self.qubits)
+
     def gate(self, op: Op) -> Gate:
         """The op's calibration. One that a later calibration has dropped counts as dead."""
         if op.gate in TIMING_OPS:
             return Gate(op.gate, op.qubits, 0.0, sum(op.angles))
         return self.gate_table.get((op.gate, op.qubits)) or Gate(op.gate, op.qubits, 1.0)
+
+    def x_gate(self, qubit: int) -> Op:
+        return Op("x", (qubit,)) if "x" in self.operations else Op("u3", (qubit,), angles=(pi, 0.0, pi))
 
     def fault_chance(self, ops: Sequence[Op]) -> float:
         """The chance that any initial state, gate, reset or measurement of a shot errs."""
@@ -129,6 +139,9 @@ def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping
         qubits.append(
             Qubit(values.get("T1"), values.get("T2"), readout_errors, position, values.get("init_error", 0.0))
         )
+    grid = configuration.get("timing_constraints") or {}
+    delay_step = lcm(grid.get("pulse_alignment", 1), grid.get("acquire_alignment", 1)) * (configuration.get("dt") or 1)
+    rests = configuration.get("dynamic_reprate_enabled") and configuration.get("rep_delay_range")
     return Device(
         name=name,
         calibrated=str(properties["last_update_date"])[:10],
@@ -137,6 +150,8 @@ def device_from(name: str, configuration: Mapping[str, Any], properties: Mapping
         qubits=tuple(qubits),
         gates=tuple(gates.values()),
         dt_seconds=configuration["dt"] * TIME_UNITS["ns"] if configuration.get("dt") else None,
+        delay_step_seconds=round(delay_step * 1e-9, 20),
+        rep_delay_range_seconds=(round(rests[0] * 1e-6, 9), round(rests[1] * 1e-6, 9)) if rests else None,
     )
 
 

@@ -3,13 +3,13 @@
 Adjacent `if` blocks are one stage. The whole chip waits for it, and its blocks overlap where their qubits differ.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby, zip_longest
+from collections.abc import Sequence
+from itertools import accumulate, chain, groupby, zip_longest
 from math import inf
 from typing import NamedTuple
 
 from qhw.devices.device import Device
-from qhw.program.ops import TIMING_OPS, Op, bit_count
+from qhw.program.ops import TIMING_OPS, Op, bit_count, used_qubits
 
 FEED_FORWARD_SECONDS = 600e-9
 """What a stage costs beyond its gates. No calibration states it, and schedules from IBM show 0.5 to 0.8 µs."""
@@ -65,9 +65,15 @@ def without_timing_ops(ops: Sequence[Op], waits: Waits) -> tuple[tuple[Op, ...],
 
 
 def merge(circuits: Sequence[Sequence[Op]]) -> list[Op]:
-    """Put circuits on different qubits side by side. Each one's bits follow those of the circuits before it."""
-    offsets = [0, *accumulate(map(bit_count, circuits))]
-    return [shift_bits(circuits[number][position], offsets[number]) for number, position in _merge_order(circuits)]
+    """Put circuits on different qubits side by side. Each one's bits follow those of the circuits before it.
+
+    All of them are written up to their first `if`, then all those blocks, and so on. Their blocks are thus adjacent,
+    and share a stage. Written one after another, each circuit would wait for the whole of those before it.
+    """
+    offsets = accumulate(map(bit_count, circuits), initial=0)
+    shifted = ([shift_bits(op, offset) for op in ops] for ops, offset in zip(circuits, offsets, strict=False))
+    runs = ([list(run) for _, run in groupby(ops, key=lambda op: bool(op.when))] for ops in shifted)
+    return [op for together in zip_longest(*runs, fillvalue=()) for run in together for op in run]
 
 
 def shift_bits(op: Op, offset: int) -> Op:
@@ -77,22 +83,40 @@ def shift_bits(op: Op, offset: int) -> Op:
     return op if op.bit is None else op._replace(bit=op.bit + offset)
 
 
+def unmerge(
+    merged: Sequence[Op], circuits: Sequence[Sequence[Op]], device: Device
+) -> list[tuple[tuple[Op, ...], Waits]]:
+    """Each circuit's share of the ops that `merge` made of them, and of any added since, with their waits together."""
+    owner = {qubit: number for number, ops in enumerate(circuits) for qubit in used_qubits(ops)}
+    offsets = [0, *accumulate(map(bit_count, circuits))]
+    shares: list[tuple[list[Op], list[Sequence[tuple[int, float]]]]] = [([], []) for _ in circuits]
+    for op, op_waits in zip(merged, schedule(merged, device).waits, strict=True):
+        if op.gate not in TIMING_OPS:
+            number = owner[op.qubits[0]]
+            shares[number][0].append(shift_bits(op, -offsets[number]))
+            shares[number][1].append(op_waits)
+    return [(tuple(ops), waits) for ops, waits in shares]
+
+
 def waits_side_by_side(circuits: Sequence[Sequence[Op]], device: Device) -> list[Waits]:
-    """Each circuit's waits once they are merged, which include the `if` blocks of the others."""
-    waits: list[list[Sequence[tuple[int, float]]]] = [[] for _ in circuits]
-    for (number, _), op_waits in zip(_merge_order(circuits), schedule(merge(circuits), device).waits, strict=True):
-        waits[number].append(op_waits)
-    return list(waits)
+    """Each circuit's waits once they are merged, which include the stages of the others."""
+    return [waits for _, waits in unmerge(merge(circuits), circuits, device)]
+
+
+def relaxation_cost(waits: Waits, device: Device) -> float:
+    """The expected number of Pauli errors from T1 and T2, to first order in the time."""
+    cost = 0.0
+    for qubit, seconds in chain.from_iterable(waits):
+        t1 = device.qubits[qubit].t1_seconds or inf
+        t2 = min(device.qubits[qubit].t2_seconds or inf, 2 * t1)
+        cost += seconds / (4 * t1) + seconds / (2 * t2)
+    return cost
 
 
 def decay_cost(waits: Waits, device: Device) -> float:
-    """The expected number of Pauli errors from waiting, to the lowest order in the time."""
-    cost = 0.0
-    for qubit, seconds in (wait for op_waits in waits for wait in op_waits):
-        t1 = device.qubits[qubit].t1_seconds or inf
-        t2 = min(device.qubits[qubit].t2_seconds or inf, 2 * t1)
-        cost += seconds / (4 * t1) + seconds / (2 * t2) + device.qubits[qubit].precession_error(seconds)
-    return cost
+    """The same, with the precession of each wait by itself."""
+    precession = (device.qubits[qubit].precession_error(seconds) for qubit, seconds in chain.from_iterable(waits))
+    return relaxation_cost(waits, device) + sum(precession)
 
 
 def crowding_cost(ops: Sequence[Op], waits: Waits, device: Device) -> float:
@@ -103,20 +127,3 @@ def crowding_cost(ops: Sequence[Op], waits: Waits, device: Device) -> float:
 def has_conditions(ops: Sequence[Op]) -> bool:
     """Whether the circuit has an `if` block."""
     return any(op.when for op in ops)
-
-
-def _merge_order(circuits: Sequence[Sequence[Op]]) -> Iterator[tuple[int, int]]:
-    """Give each op's circuit and position: all circuits up to their first `if`, then all those blocks, and so on.
-
-    Written one after another, each circuit would wait for the whole of those before it, and not just for their blocks.
-    """
-    for stage in zip_longest(*map(_stages, circuits), fillvalue=()):
-        for number, positions in enumerate(stage):
-            for position in positions:
-                yield number, position
-
-
-def _stages(ops: Sequence[Op]) -> list[Sequence[int]]:
-    """The ops' positions, in runs that are unconditional and conditional by turns. A circuit starts unconditional."""
-    runs = groupby(range(len(ops)), key=lambda position: bool(ops[position].when))
-    return [list(positions) for _, positions in runs]

@@ -103,7 +103,7 @@ class Submitter:
         seed = int(np.random.SeedSequence([self.plan.seed, record.number]).generate_state(1)[0])
         try:
             job_id = self.provider.submit(
-                Submission(self.plan.backend, circuits, job.shots, tags, job.max_seconds, job.decoupled, seed)
+                Submission(self.plan.backend, circuits, job.shots, tags, job.max_seconds, seed)
             )
         except Refused as refusal:
             # Should the client have repeated the post, an earlier one may have made a job; the next listing finds it.
@@ -187,6 +187,7 @@ def add_estimates(estimates: Sequence[Estimate]) -> Estimate:
         circuits=sum(each.circuits for each in estimates),
         shots=max(each.shots for each in estimates),
         qpu_seconds=sum(each.qpu_seconds for each in estimates),
+        decoupling=None,
         queue=max(queues, default=None),
         refusal=refused.refusal,
         refusal_kind=refused.refusal_kind,

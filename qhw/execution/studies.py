@@ -25,6 +25,7 @@ from qhw.execution.watcher import describe_stops, resumable, resume_line
 from qhw.planning.estimate import Estimate, shot_warnings
 from qhw.planning.jobs import Allowance, least_limit, with_time_limits
 from qhw.planning.plan import Arm, Plan, Setting
+from qhw.planning.sent_circuits import gets_pulses, with_decoupling
 from qhw.planning.simulating import sampling_of, simulator_for
 from qhw.planning.studies import adapt_placement, group_by_carrier, placement_key, placement_order, share_jobs
 from qhw.program.parts import Program
@@ -95,10 +96,14 @@ def idle_settings(one: Plan, other: Plan, settings: tuple[Mapping[str, Setting],
 
 def _what_runs(plan: Plan) -> Iterator[object]:
     """All that bears on the shots but the seed. The cheapest comes first, since most arms differ at once."""
-    yield plan.origin, plan.provider, plan.circuits, plan.variants
+    yield plan.origin, plan.provider, plan.variants
+    plain = with_decoupling(plan, wanted=False)
+    yield plain.circuits
+    yield (pulsed := list(gets_pulses(plan)))
     if plan.provider:
-        yield plan.backend, plan.instance, [plan.is_decoupled(game) for game in range(len(plan.programs))]
+        yield plan.backend, plan.instance
         return
+    plan = plan if any(pulsed) else plain
     simulator = simulator_for(plan, engine=engine_wanted(plan), noise_scale=plan.config.noise_scale)
     for slot in plan.slots:
         yield engine_for(slot.ops, simulator.engine)

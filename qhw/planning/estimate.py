@@ -10,18 +10,18 @@ from statistics import fmean
 from typing import Any
 
 from qhw._util.advice import option
-from qhw._util.text import counted, one_of, percent, printable, quoted
+from qhw._util.text import counted, percent, printable, quoted
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.simulation import simulation_seconds
 from qhw.errors import Kind
 from qhw.games.compiled import is_deciding
 from qhw.planning.jobs import Allowance, bill_for, least_limit, loads_of
-from qhw.planning.plan import READOUT, Job, Plan
-from qhw.planning.sent_circuits import sent_widths
+from qhw.planning.plan import Job, Plan
+from qhw.planning.sent_circuits import sent_widths, with_decoupling
 
-_MOST_NAMED = 5
 _DROWNED = 0.5
 _FEW_KEPT, _SMALL_SHARE = 100, 0.05
+_LEAST_GAIN = 0.05  # of the expected error; less is within what a probe can tell
 _SLOW_SIMULATION_SECONDS = 60
 
 
@@ -45,6 +45,8 @@ class Estimate:
         rounds: How often one execution would play its games.
         with_rounds: For a run of one round, the `rounds` and `qpu_seconds` of `rounds: auto`, if that costs less.
         kept_shots: For each game, how many of its `shots` a perfect device would keep after post-selection.
+        decoupling: Where precession has been measured: `expected_error` as it would be with dynamical decoupling
+            (`error_with`) and without (`error_without`), and whether it `helps`.
     """
 
     backend: str
@@ -64,6 +66,7 @@ class Estimate:
     with_rounds: Mapping[str, float] | None = None
     kept_shots: Mapping[str, float] = field(default_factory=dict, repr=False)
     refusal_kind: Kind | None = None
+    decoupling: Mapping[str, float] | None = None
 
     @property
     def expected_error(self) -> float:
@@ -82,6 +85,16 @@ class Estimate:
         span = _about(least) if _about(least) == _about(most) else f"{_about(least)} to {_about(most)}"
         which = "" if len(self.kept_shots) == 1 else f", in {len(games):,} of the {len(self.kept_shots):,} games"
         return f"about {span} of {counted(self.shots, 'shot')}{which}"
+
+    @property
+    def decoupling_advice(self) -> str | None:
+        if not self.decoupling:
+            return None
+        verdict = "would help" if self.decoupling["helps"] else "would not help"
+        errors = percent(self.decoupling["error_with"]), percent(self.decoupling["error_without"])
+        return "{} {}: {} of the shots err with it, and {} without".format(
+            option("dynamical_decoupling", True), verdict, *errors
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {"format": 1, **asdict(self), "expected_error": self.expected_error}
@@ -104,6 +117,8 @@ class Estimate:
         sentences = [f"Warning: {warning}" for warning in dict.fromkeys(self.warnings)]
         if len(sentences) > 5:
             sentences[5:] = [f"And {len(sentences) - 5:,} more."]
+        if advice := self.decoupling_advice:
+            sentences.insert(0, f"{advice}.")
         if self.refusal:
             sentences.insert(0, f"A run on the device would be refused: {self.refusal}")
         where = f"on {self.backend}" if self.hardware else f"for {self.backend}, which is free to simulate"
@@ -149,19 +164,25 @@ def estimate_of(
         qpu_seconds_left_approximate=quota.approximate,
         rounds=plan.rounds,
         kept_shots=_kept_shots(plan),
+        decoupling=_weigh_decoupling(plan) if plan.device and plan.device.precesses and plan.slots else None,
     )
+
+
+def _weigh_decoupling(plan: Plan) -> dict[str, float]:
+    """Pulses have errors of their own, so they help only where qubits precess enough."""
+
+    def expected_error(*, wanted: bool) -> float:
+        changed = with_decoupling(plan, wanted=wanted)
+        return sum(changed.fault_chance(game) or 0.0 for game in range(len(plan.programs))) / len(plan.programs)
+
+    plain, echoed = expected_error(wanted=False), expected_error(wanted=True)
+    return {"helps": echoed < (1 - _LEAST_GAIN) * plain, "error_without": plain, "error_with": echoed}
 
 
 def _warnings(plan: Plan, faults: Mapping[str, float], quota: Quota) -> Iterator[str]:
     for name, fault in faults.items():
         if fault > _DROWNED:
             yield f"{quoted(name)}: {percent(fault)} of its shots would have a fault, so noise would drown the result"
-    if plan.device and plan.config.dynamical_decoupling:
-        plain = sorted({slot.game for job in plan.jobs if not job.decoupled for slot in plan.slots_of(job)} - {READOUT})
-        if plain:
-            names = [quoted(plan.programs[game].game.name) for game in plain]
-            games = one_of(names, "and") if len(names) <= _MOST_NAMED else counted(len(names), "game")
-            yield f"{games} would run without dynamical decoupling, which IBM refuses for a circuit with `if` blocks"
     if plan.instance and plan.instance["pricing"] == "free" and quota.seconds_left is None:
         yield "IBM does not say how much of the quota is left, so qhw cannot check that this run fits in it"
 

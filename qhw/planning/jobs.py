@@ -73,20 +73,11 @@ def share_of_job(loads: Sequence[Load], limits: Limits, *, executions: int) -> f
     return float((sum(map(_size, loads), np.zeros(3)) / _capacity(limits, executions)).max())
 
 
-def split_into_jobs(
-    loads: Sequence[Load], limits: Limits, *, decoupling: bool, reserved: Sequence[Load] = ()
-) -> list[Job]:
+def split_into_jobs(loads: Sequence[Load], limits: Limits, *, reserved: Sequence[Load] = ()) -> list[Job]:
     """The jobs of one repeat, with no bill or time limit yet. Each keeps room for the `reserved` circuits."""
-    # IBM refuses decoupling in a job that has an `if`, so such circuits then go in jobs of their own.
-    decoupled = [decoupling and not load.broadcasts for load in loads]
-    jobs = []
-    for kind in sorted(set(decoupled)):
-        alike = [index for index, each in enumerate(decoupled) if each == kind]
-        room = _capacity(limits, max(loads[index].executions for index in alike)) - sum(map(_size, reserved))
-        for members in _deal(np.array([_size(loads[index]) for index in alike]), np.maximum(room, 1)):
-            circuits = tuple(alike[member] for member in members)
-            jobs.append(Job(circuits, 0, max(loads[index].executions for index in circuits), decoupled=kind))
-    return jobs
+    room = _capacity(limits, max(load.executions for load in loads)) - sum(map(_size, reserved))
+    dealt = _deal(np.array([_size(load) for load in loads]), np.maximum(room, 1))
+    return [Job(tuple(circuits), 0, max(loads[index].executions for index in circuits)) for circuits in dealt]
 
 
 def _size(load: Load) -> np.ndarray:

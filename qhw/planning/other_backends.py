@@ -25,7 +25,7 @@ def plan_on_qiskit_backend(
 ) -> tuple[Plan, Estimate]:
     """Plan as for any device, with the settings that the backend can honour, and say what qhw cannot know of it."""
     origin = origin_of(config)
-    settings: dict[str, object] = {"dynamical_decoupling": False}
+    settings: dict[str, object] = {}
     if config.pack == "auto" and origin == "simulated" and not config.simulate:
         settings["pack"] = 1  # a state vector of a packed circuit would not fit in memory
     if vendors.measures_only_at_the_end(provider.backend):
@@ -40,7 +40,7 @@ def plan_on_qiskit_backend(
         programs, config.model_copy(update=settings), provider, provider_name=QISKIT.name, earlier=earlier
     )
     stored_config = plan.config.model_copy(update={"backend": provider.title})
-    plan = replace(plan, config=stored_config, notes=(*plan.notes, *_notes(config, provider)))
+    plan = replace(plan, config=stored_config, notes=(*plan.notes, *_notes(provider)))
     if config.simulate:
         return plan, estimate
     sent = [circuits_to_send(plan, job) for job in plan.jobs if job.repeat == 0]
@@ -68,8 +68,6 @@ def _validate_deferral(programs: Sequence[Program], config: Config, provider: Qi
             raise InputError(f"{place}: {cause}, so the game needs {needed} qubits, and there are {qubits}")
 
 
-def _notes(config: Config, provider: QiskitProvider) -> Iterator[str]:
-    if config.dynamical_decoupling:
-        yield "qhw adds no dynamical decoupling on a Qiskit backend."
+def _notes(provider: QiskitProvider) -> Iterator[str]:
     if not any(gate.error for gate in provider.device(provider.title).gates):
         yield f"{provider.title} states no error rates, so qhw's prediction of it has no gate or readout errors."

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from qhw._util.text import counted
 from qhw.compiler.checking import validate_condition, validate_for_device
@@ -13,7 +12,6 @@ from qhw.compiler.pinning import NoRoom, pin, validate_pinned
 from qhw.compiler.placing import DoesNotFit, place
 from qhw.config import Config
 from qhw.devices.device import Device
-from qhw.devices.timing import has_conditions
 from qhw.errors import InputError
 from qhw.files.documents import FileError
 from qhw.files.game_files import qasm_source
@@ -56,13 +54,7 @@ def place_on_device(
         return [*_place_as_before(plan, slots, config, device, earlier), *alone]
     slots = [_in_device_time(plan, slot, device) for slot in slots]
     chip = Chip(calibrations.for_placement, avoid=config.avoid_qubits, measure_2=config.measure_2)
-    place_slots = partial(_place_slots, plan, config=config, chip=chip, frugal=frugal)
-    if not config.dynamical_decoupling:
-        return [*place_slots(slots), *alone]
-    # IBM refuses decoupling for a circuit with an `if`, so a game with one must not share a circuit with the others.
-    static = [slot for slot in slots if not has_conditions(slot.ops)]
-    dynamic = [slot for slot in slots if has_conditions(slot.ops)]
-    return [*place_slots(static), *place_slots(dynamic), *alone]
+    return [*_place_slots(plan, slots, config=config, chip=chip, frugal=frugal), *alone]
 
 
 def _is_pinned(plan: Plan, slot: Slot) -> bool:

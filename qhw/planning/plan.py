@@ -11,9 +11,10 @@ from qhw import limits
 from qhw._util.text import quoted
 from qhw.config import Config
 from qhw.devices.device import Device
-from qhw.devices.timing import Waits, crowding_cost, has_conditions, waits_side_by_side
+from qhw.devices.echo import add_echoes, precession_fault_chance
+from qhw.devices.timing import Waits, has_conditions, merge, relaxation_cost, schedule, unmerge
 from qhw.errors import InputError
-from qhw.program.ops import Op, bit_count, widest_group
+from qhw.program.ops import Op, bit_count, used_qubits, widest_group
 from qhw.program.parts import Program, Purpose
 
 READOUT = -1
@@ -39,6 +40,7 @@ class Slot:
     rounds: int = 1  # how often one execution plays it
     between_rounds: tuple[Op, ...] = ()
     twirled_rounds: int = 1  # how many rounds in a row are twirled differently, within one variant
+    decoupled: bool = False  # whether its waits get echoes, when it is sent or simulated
 
     @property
     def sent_width(self) -> int:
@@ -50,6 +52,17 @@ class Slot:
 Circuit = tuple[Slot, ...]
 
 
+class Played(NamedTuple):
+    """One round of a slot, as it runs beside its neighbours."""
+
+    ops: tuple[Op, ...]  # with any echo pulses
+    waits: Waits | None  # None if they are those that the ops have alone
+
+
+def echoed_qubits(circuit: Circuit) -> set[int]:
+    return {qubit for slot in circuit if slot.decoupled for qubit in used_qubits(slot.ops)}
+
+
 @dataclass(frozen=True)
 class Job:
     circuits: tuple[int, ...]
@@ -57,7 +70,6 @@ class Job:
     shots: int  # executions of each circuit that is sent
     seconds: float = 0.0  # the estimated bill
     max_seconds: int = 0
-    decoupled: bool = False
     shared: int | None = None  # in a study: arms' jobs with the same number here go to the device as one
 
 
@@ -175,16 +187,12 @@ class Plan:
 
     def is_decoupled(self, game: int) -> bool:
         """Whether all of the game's circuits ran with dynamical decoupling, whatever the config asked for."""
-        return bool(self.slots_by_game[game]) and game not in self._games_without_decoupling
+        slots = self.slots_by_game[game]
+        return bool(slots) and all(slot.decoupled for slot in slots)
 
-    @cached_property
-    def _games_without_decoupling(self) -> set[int]:
-        jobs = (job for job in self.jobs if not (job.decoupled and self.origin == "hardware"))
-        return {slot.game for job in jobs for slot in self.slots_of(job)}
-
-    def waits_of(self, slot: Slot) -> Waits | None:
-        """The slot's waits, if its neighbours' `if` blocks make them longer than they are alone."""
-        return self._shared_waits.get((slot.game, slot.part))
+    def played(self, slot: Slot) -> Played:
+        """A slot's waits are made longer by its neighbours' `if` blocks, and are cut up by its echoes."""
+        return (self._played_together and self._played_together.get(slot)) or Played(slot.ops, None)
 
     def reset_errors(self, slot: Slot, device: Device | None = None) -> tuple[tuple[int, float], ...]:
         """Each qubit that is reset between rounds, with the share of all shots in which that leaves it in |1>."""
@@ -194,29 +202,39 @@ class Plan:
         return tuple((op.qubits[0], device.gate(op).error * later_rounds) for op in resets if device)
 
     def fault_chance(self, game: int) -> float | None:
-        """The chance that anything errs in a shot, from the calibration. Of decay, it counts what packing adds."""
+        """The chance that anything errs in a shot, from the calibration. It counts measured precession.
+
+        Of decay, it counts what packing adds.
+        """
         if self.device is None:
             return None
         slots = self.slots_by_game[game]
         total = sum(sum(slot.shots) for slot in slots)
         chance = 0.0
         for slot in slots:
-            success = 1 - self.device.fault_chance(slot.ops)
+            ops, waits = self.played(slot)
+            success = 1 - self.device.fault_chance(ops)
             for _, flip in self.reset_errors(slot):
                 success *= 1 - flip
-            if waits := self.waits_of(slot):
-                success *= exp(-crowding_cost(slot.ops, waits, self.device))
+            if self.device.precesses:
+                success *= 1 - precession_fault_chance(ops, waits or schedule(ops, self.device).waits, self.device)
+            if waits:
+                alone = schedule(slot.ops, self.device).waits
+                success *= exp(min(relaxation_cost(alone, self.device) - relaxation_cost(waits, self.device), 0))
             chance += (1 - success) * sum(slot.shots) / total
         return chance
 
     @cached_property
-    def _shared_waits(self) -> dict[tuple[int, int], Waits]:
-        shared: dict[tuple[int, int], Waits] = {}
+    def _played_together(self) -> dict[Slot, Played]:
+        played: dict[Slot, Played] = {}
         for circuit in self.circuits:
-            if self.device and sum(has_conditions(slot.ops) for slot in circuit) > 1:
-                waits = waits_side_by_side([slot.ops for slot in circuit], self.device)
-                shared |= {(slot.game, slot.part): each for slot, each in zip(circuit, waits, strict=True)}
-        return shared
+            echoed = echoed_qubits(circuit)
+            if self.device and (echoed or sum(has_conditions(slot.ops) for slot in circuit) > 1):
+                circuits = [slot.ops for slot in circuit]
+                merged = add_echoes(merge(circuits), echoed, self.device)
+                parts = unmerge(merged, circuits, self.device)
+                played |= {slot: Played(*each) for slot, each in zip(circuit, parts, strict=True)}
+        return played
 
 
 class Refusal(InputError):

@@ -25,7 +25,7 @@ from qhw.planning.passes import narrow, passes_for
 from qhw.planning.placement import place_on_device
 from qhw.planning.plan import Circuit, Job, Plan, Refusal, Slot, refuse
 from qhw.planning.scheduling import schedule_jobs
-from qhw.planning.sent_circuits import sent_widths
+from qhw.planning.sent_circuits import gets_pulses, sent_widths, with_decoupling
 from qhw.program.ops import bit_count, broadcasts
 from qhw.program.parts import Program
 from qhw.version import __version__
@@ -105,6 +105,8 @@ def _plan_as_compiled(
     device = calibrations.current
     plan = replace(plan, backend=device.name, device=device)
     plan = _place_and_schedule(plan, slots, calibrations, limits, earlier=earlier)
+    if config.dynamical_decoupling:
+        plan = with_decoupling(plan, wanted=True)
     plan = replace(plan, notes=(*_notes_on_calibrations(config, calibrations), *plan.notes, *_notes_on_device(plan)))
     _validate_broadcasts(plan, limits)
     if provider:
@@ -189,7 +191,7 @@ def renaming_notes(programs: Iterable[Program]) -> list[str]:
 
 
 def _notes_without_device(plan: Plan) -> Iterator[str]:
-    for key in ("avoid_qubits", "layout_from", "rounds", "twirl", "noise_scale"):
+    for key in ("avoid_qubits", "layout_from", "dynamical_decoupling", "rounds", "twirl", "noise_scale"):
         if getattr(plan.config, key) != Config.model_fields[key].default:
             yield f"The {plan.backend} simulator has no physical qubits, so {key} does nothing."
 
@@ -208,19 +210,18 @@ def _notes_on_calibrations(config: Config, calibrations: Calibrations) -> Iterat
 def _notes_on_packing(circuits: Sequence[Circuit], config: Config) -> tuple[str, ...]:
     if config.pack == "auto" or config.layout_from:
         return ()
-    kinds = {config.dynamical_decoupling and has_conditions(circuit[0].ops) for circuit in circuits}
     not_full = sum(len(circuit) < config.pack for circuit in circuits)
-    # The last circuit of each kind takes what is left.
-    return (f"Fewer than {config.pack} games fitted side by side on the chip.",) if not_full > len(kinds) else ()
+    # The last circuit takes what is left.
+    return (f"Fewer than {config.pack} games fitted side by side on the chip.",) if not_full > 1 else ()
 
 
 def _notes_on_device(plan: Plan) -> Iterator[str]:
     config = plan.config
     yield from renaming_notes(plan.programs)
-    if config.dynamical_decoupling and not plan.provider:
-        yield "Dynamical decoupling is not simulated."
-    if config.dynamical_decoupling and not all(job.decoupled for job in plan.jobs):
-        yield "Circuits with `if` blocks run without dynamical decoupling, which IBM refuses for them."
+    if config.dynamical_decoupling and plan.slots and not plan.slots[0].decoupled:
+        yield f"{plan.backend} has no delay or states no durations, so qhw cannot time any dynamical decoupling."
+    elif config.dynamical_decoupling and not any(gets_pulses(plan)):
+        yield "No qubit in superposition waits long enough to gain from dynamical decoupling, so it adds no pulse."
     if plan.rounds > 1:
         yield f"Each execution plays its games for {plan.rounds} rounds."
         if config.deferred:

@@ -11,7 +11,7 @@ from qhw.backends.provider import Limits
 from qhw.devices.device import Device
 from qhw.planning.jobs import Load, bill_for, load_of, split_into_jobs, with_time_limits
 from qhw.planning.plan import READOUT, Circuit, Job, Plan, Slot, refuse
-from qhw.planning.sent_circuits import MOST_PATTERNS, count_patterns, ops_between_rounds, x_gate
+from qhw.planning.sent_circuits import MOST_PATTERNS, count_patterns, ops_between_rounds
 from qhw.program.ops import CLOSING, Op, bit_count, broadcasts
 
 _AUTO_ROUNDS = (1, 2, 4, 8, 16, 32)
@@ -61,7 +61,7 @@ def _with_jobs(plan: Plan, limits: Limits) -> Plan:
     if config.twirl:
         plan = _twirled(plan, limits)
     loads = [load_of(circuit, device, variants=plan.variants) for circuit in plan.circuits]
-    jobs = split_into_jobs(loads, limits, decoupling=config.dynamical_decoupling, reserved=readout_loads(plan, limits))
+    jobs = split_into_jobs(loads, limits, reserved=readout_loads(plan, limits))
     plan, jobs = add_readout_circuits(plan, jobs, limits)
     loads += [load_of(circuit, device, variants=plan.variants) for circuit in plan.circuits[len(loads) :]]
     jobs = [replace(job, seconds=bill_for([loads[i] for i in job.circuits], limits, device.name)) for job in jobs]
@@ -176,7 +176,7 @@ def readout_circuits(slots: Iterable[Slot], device: Device) -> list[tuple[Op, ..
     for gates in zip_longest(*gates_on.values()):
         readouts = [Readout(qubit, gate) for qubit, gate in zip(gates_on, gates, strict=True) if gate]
         for first in (0, 1):
-            flips = [x_gate(readout.qubit, device) for readout in readouts[first::2]]
+            flips = [device.x_gate(readout.qubit) for readout in readouts[first::2]]
             # A qubit must end with plain `measure`, so one follows each `measure_2`. Its outcome is not used.
             closing = [Readout(qubit, "measure") for qubit, gate in readouts if gate != "measure"]
             measurements = [Op(gate, (qubit,), CLOSING, bit) for bit, (qubit, gate) in enumerate(readouts + closing)]

@@ -1,4 +1,4 @@
-"""From a plan's circuits to those that are sent, with their rounds and twirling; and from those shots back again.
+"""From a plan's circuits to those that are sent, with their rounds, twirling and echoes; and back again.
 
 Rounds play a circuit's games several times in one execution, so that the device rests less often. A reset errs as a
 measurement does, so one is left out wherever the qubit's value cannot change the next round.
@@ -11,13 +11,14 @@ A slot's shots are stored as if it had neither. Shot s was round `s % rounds` of
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from math import pi
+from dataclasses import replace
 
 import numpy as np
 
 from qhw.devices.device import Device
+from qhw.devices.echo import add_echoes
 from qhw.devices.timing import has_conditions, merge, shift_bits
-from qhw.planning.plan import Chunk, Circuit, Job, Plan, Slot
+from qhw.planning.plan import Chunk, Circuit, Job, Plan, Slot, echoed_qubits
 from qhw.program.bits import CHUNK_SHOTS, Bits, from_words, mask_of
 from qhw.program.clifford import support_of
 from qhw.program.gates import is_clifford
@@ -27,7 +28,7 @@ MOST_PATTERNS = 64
 
 
 def circuits_to_send(plan: Plan, job: Job) -> list[list[Op]]:
-    """Each of the job's circuits, in each of its variants."""
+    """Each of the job's circuits, in each of its variants. Echoes come last, for all else changes the waits."""
     assert plan.device
     sent = []
     for circuit in (plan.circuits[index] for index in job.circuits):
@@ -36,8 +37,29 @@ def circuits_to_send(plan: Plan, job: Job) -> list[list[Op]]:
             for slot in circuit:
                 rounds = [twirl(slot.ops, flips, plan.device) for flips in _flips(plan, slot, variant)]
                 slots.append(join_rounds(rounds, slot.between_rounds))
-            sent.append(merge(slots))
+            sent.append(add_echoes(merge(slots), echoed_qubits(circuit), plan.device))
     return sent
+
+
+def with_decoupling(plan: Plan, *, wanted: bool) -> Plan:
+    """The plan with or without echoes in its games. They change neither its qubits nor its bill."""
+    device = plan.device
+    decoupled = bool(wanted and device and device.delay_step_seconds and any(gate.seconds for gate in device.gates))
+    circuits = (
+        tuple(replace(slot, decoupled=decoupled and slot.game >= 0) for slot in circuit) for circuit in plan.circuits
+    )
+    return replace(plan, circuits=tuple(circuits))
+
+
+def gets_pulses(plan: Plan) -> Iterator[bool]:
+    """For each circuit, whether decoupling changes it. Rounds add waits, but a simulation plays one at a time."""
+    for circuit in plan.circuits:
+        rounds = min(plan.rounds, 2) if plan.provider else 1
+        if plan.device and (qubits := echoed_qubits(circuit)):
+            ops = merge([join_rounds([slot.ops] * rounds, slot.between_rounds) for slot in circuit])
+            yield add_echoes(ops, qubits, plan.device) != ops
+        else:
+            yield False
 
 
 def sent_widths(plan: Plan, job: Job) -> list[int]:
@@ -141,10 +163,6 @@ def flipped_bits(pattern: int, patterns: int, width: int) -> int:
     return mask_of(bit for bit in range(width) if (pattern & (half + bit % half)).bit_count() % 2)
 
 
-def x_gate(qubit: int, device: Device) -> Op:
-    return Op("x", (qubit,)) if "x" in device.operations else Op("u3", (qubit,), angles=(pi, 0.0, pi))
-
-
 def twirl(ops: Sequence[Op], flips: int, device: Device) -> list[Op]:
     """Put an X before each measurement in the mask, and another after it if the qubit's state is needed again."""
     if not flips:
@@ -155,7 +173,7 @@ def twirl(ops: Sequence[Op], flips: int, device: Device) -> list[Op]:
         if op.when:  # the controller sees the bits as they were measured, before they are flipped back
             op = op._replace(when=tuple((bit, value ^ (flips >> bit & 1)) for bit, value in op.when))
         if op.bit is not None and flips >> op.bit & 1:
-            flip = x_gate(op.qubits[0], device)._replace(move=op.move)
+            flip = device.x_gate(op.qubits[0])._replace(move=op.move)
             twirled += [flip, op, flip] if op.qubits[0] in needed_again else [op, flip]
         else:
             twirled.append(op)

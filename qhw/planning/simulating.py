@@ -5,7 +5,6 @@ from dataclasses import replace
 from qhw.backends.simulation import Sampling, Simulator
 from qhw.devices.device import Device, scale_noise
 from qhw.planning.plan import Plan, Slot
-from qhw.planning.sent_circuits import x_gate
 
 IDEAL, CLASSICAL = "ideal", "classical"
 """The simulators that have no device. The second loses all coherence after every gate."""
@@ -27,13 +26,14 @@ def sampling_of(plan: Plan, slot: Slot, simulator: Simulator, *, shots: int, str
     """A slot is simulated for one round, with the errors of the resets between rounds as errors of its start."""
     stream = tuple(number % 2**32 for number in stream)  # a seed has no negative parts, and READOUT is negative
     reset_errors = plan.reset_errors(slot, simulator.device)
-    return Sampling(slot.ops, shots, stream, plan.waits_of(slot), start_errors=reset_errors)
+    ops, waits = plan.played(slot)
+    return Sampling(ops, shots, stream, waits, start_errors=reset_errors)
 
 
 def twirled_device(device: Device) -> Device:
     """Twirling gives 0 and 1 the mean of their readout errors, and half the shots the error of an X gate."""
     qubits = []
     for number, qubit in enumerate(device.qubits):
-        error = min(sum(qubit.readout_errors) / 2 + device.gate(x_gate(number, device)).error / 2, 0.5)
+        error = min(sum(qubit.readout_errors) / 2 + device.gate(device.x_gate(number)).error / 2, 0.5)
         qubits.append(qubit._replace(readout_errors=(error, error)))
     return replace(device, qubits=tuple(qubits))

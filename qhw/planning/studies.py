@@ -35,7 +35,7 @@ def placement_key(config: Config) -> Hashable:
 
 def placement_order(config: Config) -> tuple[bool, ...]:
     """A key to sort arms by. One with these settings on goes first, as its placement also serves with them off."""
-    return not config.verify, not config.measure_2, not config.dynamical_decoupling
+    return not config.verify, not config.measure_2
 
 
 def adapt_placement(placed: Plan, config: Config) -> Plan:
@@ -144,17 +144,17 @@ def locate_chunk(carrier: Plan, chunk: Chunk) -> tuple[str, Chunk]:
 
 
 def _split_into_batches(arms: Sequence[Plan], limits: Limits) -> Iterator[tuple[Job, list[_Member]]]:
-    """The jobs of one repeat. A job has one number of executions and one choice of decoupling for all its circuits."""
-    alike: dict[tuple[int, bool], list[_Member]] = defaultdict(list)
+    """The jobs of one repeat. A job has one number of executions for all its circuits."""
+    alike: dict[int, list[_Member]] = defaultdict(list)
     for number, arm in enumerate(arms):
         assert arm.device
         executions = ceil(arm.config.shots / (arm.rounds * arm.variants))
         for job in (job for job in arm.jobs if job.repeat == 0):
             for index in (index for index in job.circuits if arm.circuits[index][0].game != READOUT):
                 load = load_of(arm.circuits[index], arm.device, variants=arm.variants)
-                alike[executions, job.decoupled].append(_Member(number, index, load))
+                alike[executions].append(_Member(number, index, load))
     readouts = [readout_loads(arm, limits) for arm in arms]
-    for (executions, decoupled), members in alike.items():
+    for executions, members in alike.items():
         # Each arm in a job brings its own readout circuits, so only as many arms share as leave half of it for games.
         teams: list[tuple[list[_Member], list[Load]]] = []
         for number, own in groupby(members, key=lambda member: member.arm):
@@ -165,7 +165,7 @@ def _split_into_batches(arms: Sequence[Plan], limits: Limits) -> Iterator[tuple[
         for team, reserved in teams:
             # Circuits are dealt out in turn, so every job gets some of each arm.
             loads = [member.load for member in team]
-            for job in split_into_jobs(loads, limits, decoupling=decoupled, reserved=reserved):
+            for job in split_into_jobs(loads, limits, reserved=reserved):
                 yield job, [team[index] for index in job.circuits]
 
 

@@ -205,7 +205,7 @@ def _device_faults(plan: Plan, calibrations: list[Device]) -> Iterator[str]:
     for device in filter(None, [plan.device, *calibrations]):
         chances = [gate.error for gate in device.gates]
         chances += [chance for qubit in device.qubits for chance in (*qubit.readout_errors, qubit.init_error)]
-        seconds = [device.rep_delay_seconds, *(gate.seconds for gate in device.gates)]
+        seconds = [device.rep_delay_seconds, device.delay_step_seconds or 0, *(gate.seconds for gate in device.gates)]
         seconds += [time or 0 for qubit in device.qubits for time in (qubit.t1_seconds, qubit.t2_seconds)]
         hertz = [each for qubit in device.qubits for each in (abs(qubit.precession_hz), qubit.precession_spread_hz)]
         if not all(0 <= each <= 1 for each in chances) or not all(0 <= each <= _LARGEST for each in seconds + hertz):

@@ -31,7 +31,7 @@ def encode_plan(plan: Plan) -> Json:
         "versions": plan.versions,
         "programs": [_encode_program(program) for program in plan.programs],
         "circuits": [[_encode_slot(slot) for slot in circuit] for circuit in plan.circuits],
-        "jobs": [_encode_job(job) for job in plan.jobs],
+        "jobs": [_encode_job(job, plan) for job in plan.jobs],
         "device": encode_device(plan.device) if plan.device else None,
         "instance": plan.instance,
         "notes": plan.notes,
@@ -43,6 +43,9 @@ def encode_plan(plan: Plan) -> Json:
 
 
 def decode_plan(stored: Json) -> Plan:
+    # Decoupling was once an option of a whole job on IBM's devices, which simulations ignored.
+    jobs = [job for job in stored["jobs"] if job["decoupled"] and stored["origin"] == "hardware"]
+    decoupled = {index for job in jobs for index in job["circuits"]}
     return Plan(
         run=stored["run"],
         created=stored["created"],
@@ -52,7 +55,10 @@ def decode_plan(stored: Json) -> Plan:
         config=Config.model_validate({k: v for k, v in stored["config"].items() if k in Config.model_fields}),
         versions=stored["versions"],
         programs=tuple(map(_decode_program, stored["programs"])),
-        circuits=tuple(tuple(map(_decode_slot, circuit)) for circuit in stored["circuits"]),
+        circuits=tuple(
+            tuple(_decode_slot(slot, in_decoupled_job=index in decoupled) for slot in circuit)
+            for index, circuit in enumerate(stored["circuits"])
+        ),
         jobs=tuple(map(_decode_job, stored["jobs"])),
         device=decode_device(stored["device"]) if stored["device"] else None,
         instance=stored["instance"],
@@ -73,10 +79,13 @@ def encode_device(device: Device) -> Json:
         "dt_seconds": device.dt_seconds,
         "qubits": [_encode_qubit(qubit) for qubit in device.qubits],
         "gates": [[gate.name, gate.qubits, gate.error, gate.seconds] for gate in device.gates],
+        "delay_step_seconds": device.delay_step_seconds,
+        "rep_delay_range_seconds": device.rep_delay_range_seconds,
     }
 
 
 def decode_device(stored: Json) -> Device:
+    rests = stored.get("rep_delay_range_seconds")
     return Device(
         name=stored["name"],
         calibrated=stored["calibrated"],
@@ -85,6 +94,8 @@ def decode_device(stored: Json) -> Device:
         dt_seconds=stored.get("dt_seconds"),
         qubits=tuple(_decode_qubit(*qubit) for qubit in stored["qubits"]),
         gates=tuple(Gate(name, tuple(qubits), error, seconds) for name, qubits, error, seconds in stored["gates"]),
+        delay_step_seconds=stored.get("delay_step_seconds", 4e-9),  # that of every Heron chip
+        rep_delay_range_seconds=(rests[0], rests[1]) if rests else None,
     )
 
 
@@ -133,14 +144,14 @@ def _decode_arm(stored: Json) -> Arm:
     return Arm(stored["id"], stored["arm"], stored["arms"], stored["settings"])
 
 
-def _encode_job(job: Job) -> Json:
+def _encode_job(job: Job, plan: Plan) -> Json:
     return {
         "circuits": job.circuits,
         "repeat": job.repeat,
         "shots": job.shots,
         "seconds": job.seconds,
         "max_seconds": job.max_seconds,
-        "decoupled": job.decoupled,
+        "decoupled": any(slot.decoupled for slot in plan.slots_of(job)),
         "shared": job.shared,
     }
 
@@ -152,7 +163,6 @@ def _decode_job(stored: Json) -> Job:
         shots=stored["shots"],
         seconds=stored["seconds"],
         max_seconds=stored["max_seconds"],
-        decoupled=stored["decoupled"],
         shared=stored.get("shared"),
     )
 
@@ -166,10 +176,11 @@ def _encode_slot(slot: Slot) -> Json:
         "rounds": slot.rounds,
         "between_rounds": _encode_ops(slot.between_rounds),
         "twirled_rounds": slot.twirled_rounds,
+        "decoupled": slot.decoupled,
     }
 
 
-def _decode_slot(stored: Json) -> Slot:
+def _decode_slot(stored: Json, *, in_decoupled_job: bool) -> Slot:
     return Slot(
         game=stored["game"],
         part=stored["part"],
@@ -178,6 +189,7 @@ def _decode_slot(stored: Json) -> Slot:
         rounds=stored.get("rounds", 1),
         between_rounds=_decode_ops(stored.get("between_rounds", ())),
         twirled_rounds=stored.get("twirled_rounds", 1),
+        decoupled=stored.get("decoupled", in_decoupled_job and stored["game"] >= 0),
     )
 
 

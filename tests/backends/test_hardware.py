@@ -20,7 +20,6 @@ from qhw.devices.snapshots import snapshot
 from qhw.store.store import Store
 from tests.standin import CRN, PAID_CRN, TOKEN
 from tests.support import (
-    ALL_NINE,
     AUTHORS_SAMPLE,
     CASE_FILES,
     IN_MEMORY,
@@ -256,35 +255,6 @@ def test_the_key_is_in_no_file_log_or_message(cli, ibm, caplog):
     ]
     assert not any(TOKEN.encode() in data for data in stored)
     assert TOKEN not in caplog.text + "".join(each.out + each.err for each in outcomes)
-
-
-def test_one_if_leaves_decoupling_on_for_the_games_beside_it(cli, ibm):
-    games, flags = (
-        (ALL_NINE, AUTHORS_SAMPLE, SECOND_CHANCE),
-        ("--dynamical-decoupling", "--feed-forward", "--shots", 50),
-    )
-    (warning,) = cli("estimate", *games, "--backend", "ibm_kingston", *flags, "--json").json["warnings"]
-    assert warning.startswith('"authors-sample" would run without dynamical decoupling')
-    document = cli("run", *games, *KINGSTON, *flags, "--json").json
-    dynamic, static = (circuit for job in ibm.jobs.values() for circuit in ibm.circuits(job))
-    assert ("if_else" in dynamic.count_ops(), "delay" in dynamic.count_ops()) == (True, False)
-    assert ("if_else" in static.count_ops(), "delay" in static.count_ops()) == (False, True)
-    assert [game["impossible"] for game in document["games"]] == [0, 0, 0]
-    assert "without dynamical decoupling" in document["notes"][0]
-
-    simulated = cli("run", *games, "--backend", "fake_kingston", *flags, "--json").json
-    compared = cli("compare", document["run"], simulated["run"], "--json").json
-    assert compared["across"]["differences"]["dynamical_decoupling"] == ["2 of 3 games", False]
-
-
-def test_decoupling_pulses_only_the_qubits_in_use(cli, ibm):
-    cli("run", ALL_NINE, *KINGSTON, "--dynamical-decoupling", "--avoid-qubits", "0-40", "--shots", 10)
-    (circuit,) = ibm.circuits(*ibm.jobs.values())
-    pulsed = {circuit.find_bit(inst.qubits[0]).index for inst in circuit.data if inst.name == "x"}
-    with Store() as store:
-        ((slot,),) = store.plan("latest").circuits
-    assert circuit.count_ops()["x"] > sum(op.gate == "x" for op in slot.ops)
-    assert pulsed <= {qubit for op in slot.ops for qubit in op.qubits}
 
 
 def test_circuits_go_in_a_qpy_version_that_ibm_takes(cli, ibm, monkeypatch):

@@ -1,6 +1,7 @@
 """Faults of a provider and of the process. No result may be lost, and no job paid for twice."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -11,10 +12,14 @@ from tests.memory_provider import outage, rate_limit, refusal
 from tests.support import AUTHORS_SAMPLE, IN_MEMORY, SECOND_CHANCE
 
 ONE_JOB = SECOND_CHANCE, *IN_MEMORY, "--shots", 40
-# Decoupling cannot share a job with an `if`, so this is two jobs, with one game each.
-TWO_JOBS = *ONE_JOB, AUTHORS_SAMPLE, "--pack", 1, "--feed-forward", "--dynamical-decoupling"
+TWO_JOBS = *ONE_JOB, AUTHORS_SAMPLE, "--pack", 1
 RETRY = "collect", "latest", "--retry-failed", "--yes"
 RAN_TOO_LONG = JobStatus("failed", "stopped at its limit", ran_too_long=True)
+
+
+@pytest.fixture(autouse=True)
+def _one_circuit_a_job(acme):
+    acme.limits = replace(acme.limits, circuits=1)
 
 
 def shots_of(outcome):
@@ -119,8 +124,8 @@ def test_one_failed_job_leaves_the_other_and_is_sent_again_only_on_request(cli, 
     for outcome in cli("run", *TWO_JOBS, "--json", code=1), cli("collect", "latest", "--json", code=1):
         assert "a qubit fell over" in outcome.err
         assert "--retry-failed" in outcome.err
-        assert shots_of(outcome) == [40, 0]
-    assert cli("compare", "latest", "--json").json["runs"][0]["batch"]["missing"] == ["authors-sample"]
+        assert shots_of(outcome) == [0, 40]
+    assert cli("compare", "latest", "--json").json["runs"][0]["batch"]["missing"] == ["second-chance"]
     assert "--yes" in cli("collect", "latest", "--retry-failed", code=2).err
     assert len(acme.jobs) == 2
     assert shots_of(cli(*RETRY, "--json")) == [40, 40]
@@ -180,7 +185,7 @@ def test_a_spent_quota_does_not_keep_back_what_is_paid_for(cli, acme):
     cli("status", "latest")
     outcome = cli("collect", "latest", "--json", code=1)
     assert "quota" in outcome.err
-    assert shots_of(outcome) == [0, 40]
+    assert shots_of(outcome) == [40, 0]
 
 
 def test_a_job_that_is_unreadable_does_not_hold_up_the_next(cli, acme):
@@ -188,7 +193,7 @@ def test_a_job_that_is_unreadable_does_not_hold_up_the_next(cli, acme):
     acme.jobs["acme-job-1"].readable = False
     outcome = cli("collect", "latest", "--json", code=1)
     assert "has run, but the result of job acme-job-1 is garbled" in outcome.err
-    assert (shots_of(outcome), len(acme.jobs)) == ([40, 0], 2)
+    assert (shots_of(outcome), len(acme.jobs)) == ([0, 40], 2)
 
 
 def test_a_job_that_is_gone_can_be_sent_again(cli, acme):

@@ -16,18 +16,7 @@ from qhw.store.store import Store
 from tests.standin import CRN, PAID_CRN
 from tests.support import AUTHORS_SAMPLE, SECOND_CHANCE, SMALL_DEVICE, spawn
 
-# Decoupling cannot share a job with an `if`, so this is two jobs, with one game each.
-TWO_JOBS = (
-    SECOND_CHANCE,
-    AUTHORS_SAMPLE,
-    *SMALL_DEVICE,
-    "--shots",
-    40,
-    "--pack",
-    1,
-    "--feed-forward",
-    "--dynamical-decoupling",
-)
+TWO_JOBS = SECOND_CHANCE, AUTHORS_SAMPLE, *SMALL_DEVICE, "--shots", 20, "--repeats", 2
 ONE_JOB = SECOND_CHANCE, *SMALL_DEVICE, "--shots", 40
 
 
@@ -127,8 +116,7 @@ def test_one_failed_job_leaves_the_other_and_is_sent_again_only_on_request(cli, 
     for outcome in cli("run", *TWO_JOBS, "--json", code=1), cli("collect", "latest", "--json", code=1):
         assert said in outcome.err
         assert "--retry-failed" in outcome.err
-        assert [game["shots"] for game in outcome.json["games"]] == [40, 0]
-    assert cli("compare", "latest", "--json").json["runs"][0]["batch"]["missing"] == ["authors-sample"]
+        assert [game["shots"] for game in outcome.json["games"]] == [20, 20]
     assert "--yes" in cli("collect", "latest", "--retry-failed", code=2).err
     assert len(ibm.jobs) == 2
     assert [game["shots"] for game in cli("collect", "latest", "--retry-failed", "--yes", "--json").json["games"]] == [
@@ -237,7 +225,7 @@ def test_a_job_that_is_gone_or_unreadable_does_not_hold_up_the_next(cli, ibm, sp
     spoil(next(iter(ibm.jobs.values())))
     outcome = cli("collect", "latest", "--json", code=1)
     assert said in outcome.err
-    assert [game["shots"] for game in outcome.json["games"]] == [40, 0]
+    assert [game["shots"] for game in outcome.json["games"]] == [20, 20]
     assert len(ibm.jobs) == 2
 
 

@@ -165,7 +165,7 @@ def test_a_bad_study_is_refused_and_nothing_is_stored(cli, write, text, said):
 
 
 def test_one_estimate_one_budget_and_one_question(cli, acme, on_acme):
-    file = on_acme(dynamical_decoupling=[False, True], verify=[False, True])
+    file = on_acme(shots=[40, 50], verify=[False, True])
     estimate = cli("study", file, "--estimate", "--json").json
     assert (estimate["jobs"], estimate["hardware"]) == (2, True)
     assert "--yes" in cli("study", file, code=2).err
@@ -178,7 +178,7 @@ def test_one_estimate_one_budget_and_one_question(cli, acme, on_acme):
 
     outcome = cli("study", file, "--yes", "--json", "--max-qpu-seconds", 9)
     assert outcome.err.count("Estimate") == 1
-    assert sorted(job.submission.decoupled for job in acme.jobs.values()) == [False, True]
+    assert sorted(job.submission.shots for job in acme.jobs.values()) == [40, 50]
     assert sum(job.submission.max_seconds for job in acme.jobs.values()) <= 9
     assert outcome.json["qpu_seconds"] == acme.seconds_used
     listed = cli("runs", "--json").json["runs"]
@@ -340,21 +340,17 @@ def test_a_study_exports_as_one_table(cli):
     }
 
 
-GUARDED = q3t("measure 5", "measure 1", "cnot 2 5 if move 1 = white", finish=False)
-
-
 @pytest.mark.parametrize(
     ("games", "backend", "settings", "vary"),
     [
-        (AUTHORS_SAMPLE, "acme_one", {"feed_forward": True}, {"dynamical_decoupling": [False, True]}),
-        (AUTHORS_SAMPLE, "acme_one", {}, {"feed_forward": [False, True], "dynamical_decoupling": [False, True]}),
+        (SECOND_CHANCE, "acme_one", {}, {"dynamical_decoupling": [False, True]}),  # none of its qubits waits
         (SECOND_CHANCE, "acme_one", {}, {"seed": [1, 2]}),
         (SECOND_CHANCE, "acme_one", {}, {"idle_noise": [False, True]}),
         (SECOND_CHANCE, "acme_one", {}, {"feed_forward": [False, True]}),  # it has nothing to correct
         (SECOND_CHANCE, "fake_hanoi", {}, {"measure_2": [False, True]}),  # which this chip lacks
         (SECOND_CHANCE, "fake_hanoi", {}, {"label": ["a", "b"], "history": ["steer", "ignore"]}),
         (AUTHORS_SAMPLE, "fake_hanoi", {"noise_scale": 0}, {"idle_noise": [False, True]}),
-        (GUARDED, "fake_hanoi", {}, {"dynamical_decoupling": [False, True]}),
+        (SECOND_CHANCE, "fake_hanoi", {}, {"dynamical_decoupling": [False, True]}),
         (SECOND_CHANCE, "ideal", {}, {"noise_scale": [1, 2]}),
         (SECOND_CHANCE, "ideal", {}, {"twirl": [False, True]}),
         (SECOND_CHANCE, "ideal", {}, {"simulator": ["auto", "stim"]}),
@@ -375,16 +371,28 @@ def test_a_setting_that_changes_only_the_simulation_has_its_effect(vary):
     assert [effect["setting"] for effect in qhw.study(study, shots=20).to_json()["effects"]] == list(vary)
 
 
-def test_a_warning_that_lasts_is_shown_with_the_stored_result(cli, on_acme):
-    file = on_acme(settings={"feed_forward": True}, dynamical_decoupling=[False, True])
+def test_arms_with_and_without_decoupling_share_their_qubits_and_their_job(cli, acme, on_acme):
+    file = on_acme(games=[str(AUTHORS_SAMPLE)], settings={"feed_forward": True}, dynamical_decoupling=[False, True])
+    assert [effect["setting"] for effect in cli("study", file, "--yes", "--json").json["effects"]] == [
+        "dynamical_decoupling"
+    ]
+    ((plain, echoed),) = (job.submission.circuits for job in acme.jobs.values())
+    assert {op.gate for op in set(echoed) - set(plain)} == {"x", "delay"}
+    assert set(plain) < set(echoed)
+
+
+def test_a_warning_that_lasts_is_shown_with_the_stored_result(cli, acme, on_acme):
+    without_delays = replace(acme.device("acme_one"), delay_step_seconds=None)
+    acme.device = lambda _: without_delays
+    file = on_acme(settings={"dynamical_decoupling": True}, verify=[False, True])
     study = cli("study", file, "--yes", "--json").json
-    run = arms_by_name(study)["dynamical_decoupling=true"]["run"]
+    run = arms_by_name(study)["verify=true"]["run"]
     cli("report", run, "--game", "authors-sample", "--out", "run.html")
     shown = [Path("run.html").read_text()]
     for command, name in ("study", study["study"]), ("compare", study["study"]), ("show", run), ("compare", run):
         shown += [" ".join("".join(cli(command, name)[1:]).split()), cli(command, name, "--json").out]
     assert [text.count("it has no dynamical decoupling") > 0 for text in shown] == [True] * 9
-    assert [bool(game.warnings) for game in qhw.show(run).games] == [False, True]
+    assert [bool(game.warnings) for game in qhw.show(run).games] == [True, True]
 
 
 def test_one_that_waits_at_its_question_joins_the_study_that_another_began(cli, acme, on_acme, monkeypatch):

@@ -40,7 +40,7 @@ def planned(games, **settings):
     ],
 )
 def test_circuits_go_in_the_fewest_jobs_that_fit(loads, sizes):
-    jobs = split_into_jobs(loads, IBM_LIMITS, decoupling=False)
+    jobs = split_into_jobs(loads, IBM_LIMITS)
     assert [len(job.circuits) for job in jobs] == sizes
     assert sorted(circuit for job in jobs for circuit in job.circuits) == list(range(len(loads)))
 

@@ -93,8 +93,6 @@ class IbmProvider:
         options = {
             "max_execution_time": submission.max_seconds,
             "environment": {"job_tags": submission.tags},
-            # Without `skip_reset_qubits` the Sampler pulses every qubit of the chip, used or not.
-            "dynamical_decoupling": {"enable": submission.decoupled, "sequence_type": "XY4", "skip_reset_qubits": True},
         }
         sampler = Sampler(mode=self._backend(name), options=options)
         client.never_repeat_a_post(sampler.backend())

@@ -8,7 +8,7 @@ checked to have, however wide it is and whatever gates it ends up in.
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, groupby, permutations
-from math import isfinite
+from math import isfinite, lcm
 from typing import Any
 
 from qiskit import QuantumCircuit, transpile
@@ -47,6 +47,7 @@ def device_from_target(name: str, target: Any) -> Device:
     gates = [gate for gate in gates if readout_errors.keys() >= set(gate.qubits)]
     operations = {gate.name for gate in gates} | ({"if_else"} & set(target.operation_names))
     properties = target.qubit_properties or [None] * count
+    delay_step = target.dt * lcm(target.pulse_alignment, target.acquire_alignment) if target.dt else 1e-9
     return Device(
         name=name,
         calibrated=UNDATED,
@@ -55,6 +56,7 @@ def device_from_target(name: str, target: Any) -> Device:
         qubits=tuple(_qubit(properties[qubit], readout_errors.get(qubit, 0.0)) for qubit in range(count)),
         gates=tuple(gates),
         dt_seconds=target.dt,
+        delay_step_seconds=delay_step if "delay" in target.operation_names else None,
     )
 
 

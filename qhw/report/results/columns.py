@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from qhw.devices.timing import merge, schedule
+from qhw.devices.timing import has_conditions, merge, schedule
 from qhw.games.labels import author_of, tags_of
 from qhw.planning.plan import Plan, Slot
 from qhw.program.ops import Op, bit_count
@@ -88,7 +88,7 @@ def _longest_seconds(plan: Plan, slots: Sequence[Slot]) -> float | None:
     longest = 0.0
     for slot in slots:
         ops: Sequence[Op] = slot.ops
-        if plan.waits_of(slot):  # it waits for its neighbours' `if` blocks, so it lasts as long as they all do
+        if has_conditions(ops):  # it shares its stages with its neighbours, so it lasts as long as they all do
             circuit = next(circuit for circuit in plan.circuits if any(each is slot for each in circuit))
             ops = merge([each.ops for each in circuit])
         longest = max(longest, schedule(ops, plan.device).seconds)

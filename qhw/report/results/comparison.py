@@ -171,7 +171,7 @@ def _most_side_by_side(plan: Plan, contents: Collection[str]) -> int:
 
 
 def _decoupling(plan: Plan, contents: Container[str]) -> bool | str:
-    """Whether these games ran with decoupling. A simulation has none, and neither has a circuit with an `if`."""
+    """Whether these games ran with decoupling. A run of an earlier version may have it for only some."""
     games = [n for n, program in enumerate(plan.programs) if program.content in contents and plan.slots_by_game[n]]
     decoupled = [game for game in games if plan.is_decoupled(game)]
     if 0 < len(decoupled) < len(games):

@@ -78,7 +78,7 @@ def lasting_warnings(plan: Plan, game: int) -> list[str]:
     warnings = list(plan.programs[game].warnings)
     if plan.origin == "hardware" and plan.slots_by_game[game]:
         if plan.config.dynamical_decoupling and not plan.is_decoupled(game):
-            warnings.append("it has no dynamical decoupling, which IBM refuses for a circuit with `if` blocks")
+            warnings.append("it has no dynamical decoupling, although that was asked for")
         if (fault := plan.fault_chance(game) or 0) > 0.5:
             warnings.append(f"by the calibration {percent(fault)} of its shots have a fault, so noise may drown it")
     return warnings

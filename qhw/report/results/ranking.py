@@ -232,8 +232,6 @@ def _notes_on_arms(arms: Sequence[Plan]) -> Iterator[str]:
         yield f"The store has only {len(arms)} of the study's {arms[0].arm.arms} arms."
     if any(arm.config.noise_scale != 1 and not arm.device for arm in arms):
         yield "noise_scale does nothing without a device's noise; choose a snapshot such as fake_kingston."
-    if any(arm.config.dynamical_decoupling and arm.origin == "simulated" for arm in arms):
-        yield "Dynamical decoupling is not simulated, so it has no effect on a simulated arm."
     if len({arm.config.mitigate for arm in arms}) > 1:
         yield "Impossible shots are counted before mitigation, so mitigate has no effect on them."
     on_device = defaultdict(list)
@@ -246,8 +244,8 @@ def _notes_on_arms(arms: Sequence[Plan]) -> Iterator[str]:
             yield f"The arms on {device} took turns within the same jobs, so drift fell on them alike."
         else:
             yield (
-                f"The arms on {device} could not share every job, which has one number of shots and one choice of "
-                "decoupling. Drift between jobs is part of any gap; set repeats to measure it."
+                f"The arms on {device} could not share every job, which has one number of shots and one rest between "
+                "them. Drift between jobs is part of any gap; set repeats to measure it."
             )
 
 
