@@ -104,9 +104,10 @@ def fill_bank(
     A run that is already on its way is waited for, so asking again after a crash or a timeout pays nothing twice.
     """
     with as_input_error():
-        start = deal(Game(keyword(rules, "-"), "", "", dict(keys), ()), Random(0)).game
-    bank, wanted = Bank(runner, config), forecast(start, games=games)
-    propose = partial(bank.plan, rules=start.rules, budget=config.max_qpu_seconds)
+        start = deal(Game(keyword(rules, "-"), "", "", dict(keys), ()), Random(0))
+    start.rules.validate_for_bank()
+    bank, wanted = Bank(runner, config), forecast(start.game, games=games)
+    propose = partial(bank.plan, rules=start.rules.name, budget=config.max_qpu_seconds)
 
     def approve(plan: Plan, estimate: Estimate) -> None:
         if plan.provider:

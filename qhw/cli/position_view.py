@@ -11,6 +11,7 @@ from rich.text import Text
 from qhw._util.text import counted
 from qhw.cli.pictures import draw_picture
 from qhw.cli.terminal import show
+from qhw.games.labels import HIDDEN
 from qhw.live.view import GameView, picture_of
 
 _MOST_BOARDS_DRAWN = 6
@@ -64,7 +65,8 @@ def show_state(view: GameView) -> None:
 def show_circuit(view: GameView) -> None:
     circuit = view.circuit
     if not circuit.num_qubits:
-        show("Nothing is uncertain yet, so the circuit has no qubits.")
+        is_secret = HIDDEN in view.keys.values()
+        show("The circuit is hidden." if is_secret else "Nothing is uncertain yet, so the circuit has no qubits.")
     elif circuit.size() > _MOST_DRAWN_OPS:
         show(f"The circuit has {circuit.size():,} operations on {circuit.num_qubits} qubits, too many to draw.")
     else:

@@ -2,8 +2,9 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from itertools import product
 from random import Random
 from typing import Any
@@ -66,10 +67,22 @@ def audit_rules(name: str) -> Audit:
                     faults[cause] = f"{where}: {message}"
             if (played := played + max(len(moves), 1)) > allowance:
                 break
-    warnings = []
+    warnings = (
+        [] if faults else [*_misspelt(rules, Rules), *_misspelt(rules.start_with(rules.deal({}, rng)[0]), Position)]
+    )
     if not faults and not rules.is_slow and (losers := [side for side in rules.sides[:2] if side not in verdicts]):
         warnings.append(f"{one_of(losers, 'and')} won none of the games")
     return Audit(verdicts.total(), played, dict(verdicts.most_common()), list(faults.values()), warnings)
+
+
+def _misspelt(subject: object, base: type) -> Iterator[str]:
+    """Find names that nearly override one of qhw's, which then keeps its default without a word."""
+    kind = type(subject)
+    inherited = [name for name in vars(base) if getattr(kind, name, None) is getattr(base, name, None)]
+    for name in vars(kind):
+        if not name.startswith("_") and not hasattr(base, name):
+            for meant in get_close_matches(name, inherited, n=1, cutoff=0.9):
+                yield f"qhw never uses {kind.__name__}.{name}; did you mean {meant}?"
 
 
 def _describe(error: Exception, rules: Rules) -> tuple[str, str]:
@@ -81,7 +94,9 @@ def _describe(error: Exception, rules: Rules) -> tuple[str, str]:
     file = type(rules).start.__code__.co_filename
     frame = next((frame for frame in reversed(frames) if frame.filename == file), frames[-1])
     place = f"{frame.name}() raised {type(error).__name__} at line {frame.lineno} of {frame.filename}"
-    return place, f"{place}: {error}"
+    is_index = type(error).__name__ == "CircuitError" and "range" in str(error)
+    on_qubits = " The circuit has a qubit for each cell, unless qubits() names others." if is_index else ""
+    return place, f"{place}: {error}{on_qubits}"
 
 
 def _require(condition: object, message: str) -> None:

@@ -118,6 +118,11 @@ def _validate(given: object) -> Rules:
     for key in rules.keys if isinstance(rules.keys, dict) else ():
         if key in ("rules", "name", "moves", *LABEL_KEYS) or not re.fullmatch(r"[a-z][a-z0-9_]*", str(key)):
             raise InputError(f"{kind.__name__}.keys: {quoted(key)} is taken, or is not a word in lower case")
+    if rules.secret_keys and isinstance(rules.keys, dict):
+        if isinstance(rules.secret_keys, str) or not set(rules.secret_keys) <= set(rules.keys):
+            raise InputError(f'{kind.__name__}.secret_keys must list some of its keys, as in ["card"]')
+        if kind.draw_secrets is Rules.draw_secrets:
+            raise InputError(f"{kind.__name__} has secret_keys, so it needs a method draw_secrets(self, keys, rng)")
     return rules
 
 

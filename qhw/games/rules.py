@@ -264,6 +264,10 @@ class Rules(ABC):
         """List what a decision could need with other secrets, or return None if the bank would give them away."""
         return None if self.secret_keys else ()
 
+    def validate_for_bank(self) -> None:
+        if self.bank_decoys() is None:
+            raise InputError(f"{self.name} cannot use the bank: the states that it took could give its secrets away")
+
     # What the players are shown
 
     def view(self, history: History, *, aids: bool) -> View:
@@ -271,7 +275,7 @@ class Rules(ABC):
         rows = self._coloured(history.position.cells(history.seat))
         rows = [[Cell(cell.name) if cell.text == "." else cell for cell in row] for row in rows]
         state = str(history.state).splitlines() if aids and history.to_move and not history.hidden else []
-        return View(Picture(rows), [*state, *history.position.remarks(history.seat), *history.ending()])
+        return View(Picture(rows), [*state, *self._remarks_and_secrets(history), *history.ending()])
 
     def describe_board(self, history: History) -> dict[str, Any]:
         """Describe the board as JSON for the browser. Its `kind` names the script that draws it."""
@@ -287,8 +291,13 @@ class Rules(ABC):
                 for row in rows
             ],
             "groups": [list(group.members) for group in history.state.groups if group.entangled],
-            "remarks": list(history.position.remarks(history.seat)),
+            "remarks": self._remarks_and_secrets(history),
         }
+
+    def _remarks_and_secrets(self, history: History) -> list[str]:
+        keys = self.read_keys(history.game.settings) if history.is_over and self.secret_keys else {}
+        secrets = (f"The secret {key.replace('_', ' ')} was {keys[key]}." for key in self.secret_keys if keys)
+        return [*history.position.remarks(history.seat), *secrets]
 
     def board(self, history: History) -> str:
         """Write the board as `exact` does."""

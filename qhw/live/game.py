@@ -123,6 +123,8 @@ class LiveGame:
         """Take the outcomes from the bank, or stop doing so. The game keeps this choice when it is resumed."""
         if bank and self.state.blind:
             raise InputError(f"{option('bank')}: a blind game is one circuit, and takes one job at its end")
+        if bank:
+            self.rules.validate_for_bank()
         self.state.bank = bank
         vars(self).pop("decider", None)
 

@@ -128,6 +128,8 @@ def altered(write, old, new):
         ('"five-coins"\n', '"Five Coins"\n', "FiveCoins.name must be"),
         ('("heads", "tails")', '("heads", "draw")', "FiveCoins.sides must"),
         ('{"tricks": 3}', '{"moves": 3}', '"moves" is taken'),
+        ("    def start(", '    secret_keys = "tricks"\n    def start(', "secret_keys must list some of its keys"),
+        ("    def start(", '    secret_keys = ["tricks"]\n    def start(', "needs a method draw_secrets"),
         ("def start(", "def begin(", "has no method start"),
         ("def cells(", "def board(", "abstract"),
         ("return SIDES[self.turn]", "return self.turn", 'to_move() gave "0"'),
@@ -150,6 +152,12 @@ def test_an_author_is_told_what_is_wrong(cli, write, monkeypatch, old, new, said
     refusal = cli("check", "--plugin", altered(write, old, new), "--rules", "five-coins", code=2).err
     assert said in refusal
     assert "Traceback" not in refusal
+
+
+def test_a_misspelt_method_is_pointed_out(cli, write, monkeypatch):
+    monkeypatch.setattr("qhw.games.audit._GAMES", 4)
+    checked = cli("check", "--plugin", altered(write, "def remarks(", "def remark("), "--rules", "five-coins")
+    assert "never uses Coins.remark; did you mean remarks?" in checked.err
 
 
 @pytest.mark.parametrize("rules", ["q3t", "qic-qac-qoe", "epr", "chess"])
@@ -233,6 +241,10 @@ def test_a_secret_is_shown_only_to_its_seat(served):
     assert "bit: hidden" in Path("relay.yaml").read_text()
     game.play("read")
     assert game.verdict == ("sender", "guesser")[game.keys["bit"] ^ int(game.moves[0][-2])]
+    assert f"The secret bit was {game.keys['bit']}." in game._repr_html_()
+    for use_bank in lambda: qhw.bank(rules="relay"), lambda: qhw.Game("relay", bank=True):
+        with pytest.raises(qhw.InputError, match="relay cannot use the bank"):
+            use_bank()
 
     sender = served.new_table("relay", "invite")
     sender.play("send")

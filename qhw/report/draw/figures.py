@@ -127,6 +127,8 @@ def _circuits(program: Program) -> list[Drawing]:
         title = "The logical circuit"
         if len(program.parts) > 1:
             title += f" of branch {number} of {len(program.parts)}"
+        if each.corrections:
+            title += ", without the corrections that are made in software"
         circuits.append(replace(circuit_drawing(each.ops, each.wires, name="circuit", title=title), number=number))
     return circuits
 

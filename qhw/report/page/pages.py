@@ -18,6 +18,7 @@ from qhw.backends.registry import QISKIT
 from qhw.files.game_files import game_text
 from qhw.files.writing import write_text
 from qhw.games import author_of, rules_named, tags_of
+from qhw.games.registry import BUILT_IN
 from qhw.planning.plan import Plan
 from qhw.program.parts import Game
 from qhw.report.draw.bar_charts import states_drawing
@@ -76,6 +77,8 @@ def repetition_of(plan: Plan) -> Repetition | None:
 
 
 def _remarks(plan: Plan) -> Iterator[str]:
+    for rules in sorted({program.game.rules for program in plan.programs}.difference(BUILT_IN)):
+        yield f"The rules {rules} are not qhw's own. Install their package, or add --plugin with their file."
     if plan.provider == QISKIT.name:
         yield "This ran on a Qiskit backend, which no command can name. Give it to qhw.run in Python, with these files."
     elif plan.origin == "hardware":

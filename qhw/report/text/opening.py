@@ -105,7 +105,8 @@ def _winner_sentence(game: GameComparison) -> str:
 
 
 def _claim(game: GameComparison, verdict: str, *, is_certain: bool) -> str:
-    is_probable, probably = _share(game.verdicts[verdict]) > 0.5, "" if is_certain else "probably "
+    row = game.verdicts[verdict]
+    is_probable, probably = (row.observed.low if row.observed else _share(row)) > 0.5, "" if is_certain else "probably "
     if verdict in rules_named(game.rules).sides:
         return f"{_capital(verdict)} {probably}wins" if is_probable else f"{_capital(verdict)} is likeliest to win"
     if verdict in _NO_WINNER:
