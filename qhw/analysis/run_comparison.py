@@ -22,7 +22,6 @@ from qhw.analysis.reconcile import Evidence, possible_shots
 from qhw.analysis.sources import PredictionSize, RunShots, validate_not_banked
 from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import GameSummary, select_games, summarise_game
-from qhw.backends.engines import engine_for
 from qhw.devices.device import Device
 from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
@@ -124,16 +123,13 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
     sizes = shots.size_predictions(ready, wanted=min(max(4 * shots.planned, least), most)) if plan.device else {}
     draws = 999 if len(ready) <= 20 else 199  # for each simulated test; fewer keep a large batch fast
     work = partial(_compare_with_prediction, shots, calibrations, sizes, draws)
-    # Aer's threads do not survive a fork, so a batch that needs it stays in this process.
-    uses_aer = any(engine_for(slot.ops, "auto") == "aer" for index in ready for slot in plan.slots_by_game[index])
-    seconds_each = 0.0 if uses_aer else 0.02
     mitigator = mitigator_for(shots)
     summaries: list[GameSummary] = []
     compared: list[ComparedGame] = []
     for start in range(0, len(ready), _SLICE):
         observed = [_observe(shots, index, mitigator) for index in ready[start : start + _SLICE]]
         summaries += [each.summary for each in observed]
-        for each in local_map(work, observed, seconds_each=seconds_each):
+        for each in local_map(work, observed, seconds_each=0.02):
             compared.append(each)
             watcher.progress("comparing", len(compared), len(ready))
 

@@ -138,7 +138,8 @@ class RunShots:
     def _prediction_timer(self, game: int) -> Callable[[int], float]:
         """A function from the shots of a game's prediction to the seconds that it takes."""
         simulator = simulator_for(self.plan)
-        costs = [(slot, simulator.cost(*self.plan.played(slot))) for slot in self.plan.slots_by_game[game]]
+        slots = self.plan.slots_by_game[game]
+        costs = [(slot, simulator.cost(sampling_of(self.plan, slot, simulator, shots=0, stream=()))) for slot in slots]
         return lambda shots: sum(
             seconds_for(cost, self._scaled(planned, shots)) for slot, cost in costs for planned in slot.shots
         )

@@ -15,7 +15,7 @@ from qhw.errors import BackendError
 from qhw.program.bits import Bits, from_words
 from qhw.program.circuits import condition, instruction
 from qhw.program.clifford import is_feedback
-from qhw.program.gates import to_cnots
+from qhw.program.gates import GATES, to_cnots
 from qhw.program.ops import Op, bit_count, compact, connected_groups, used_qubits
 
 
@@ -40,20 +40,21 @@ def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> QuantumCircuit:
     spare = len(used_qubits(ops))
     needs_spare = any(each.early_readout_error for each in noise)
     circuit = QuantumCircuit(spare + 1 if needs_spare else spare, bit_count(ops))
-    for op, (error, _, decays, early_readout_error, flips_before, flip_after) in zip(ops, noise, strict=True):
+    for op, op_noise in zip(ops, noise, strict=True):
+        error, _, decays, early_readout_error, flips_before, flip_after, precessions = op_noise
         for operand, chance in flips_before:
-            circuit.append(_bit_flip(chance), (op.qubits[operand],))
+            circuit.append(_flip("X", chance), (op.qubits[operand],))
         states = 4 ** len(op.qubits)
         fault = depolarizing_error(error * states / (states - 1), len(op.qubits)) if error else None
         inside = not (op.when and is_feedback(op))  # the noise of a Pauli correction is its average over all shots
         with circuit.if_test(condition(circuit, op.when)) if op.when else nullcontext():
             if op.bit is None:
-                for step in [op] if op.gate == "cz" else to_cnots(op):  # Aer lacks some gates on several qubits
+                for step in (op,) if GATES[op.gate].stim else to_cnots(op):  # Aer lacks several of the rarer gates
                     circuit.append(instruction(step), step.qubits)
             elif early_readout_error:  # measure a noisy copy, so that the bit is wrong and the qubit is not
                 circuit.reset(spare)
                 circuit.cx(op.qubits[0], spare)
-                circuit.append(_bit_flip(early_readout_error), (spare,))
+                circuit.append(_flip("X", early_readout_error), (spare,))
                 circuit.measure(spare, op.bit)
             else:
                 circuit.measure(op.qubits[0], op.bit)
@@ -62,14 +63,21 @@ def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> QuantumCircuit:
         if fault and not inside:
             circuit.append(fault.to_instruction(), op.qubits)
         if flip_after:
-            circuit.append(_bit_flip(flip_after), op.qubits)
+            circuit.append(_flip("X", flip_after), op.qubits)
         for decay in decays:
             circuit.append(_decay(decay, qubits=spare), (op.qubits[decay.operand],))
+        for precession in precessions:
+            qubit = op.qubits[precession.operand]
+            if spare <= limits.STATE_VECTOR_QUBITS:
+                circuit.rz(precession.angle, qubit)
+                precession = precession._replace(angle=0.0)
+            # Aer's noise has no memory, so each rotation draws its spread afresh.
+            circuit.append(_flip("Z", precession.phase_flip()), (qubit,))
     return circuit
 
 
-def _bit_flip(chance: float) -> object:
-    return pauli_error([("X", chance), ("I", 1 - chance)]).to_instruction()
+def _flip(pauli: str, chance: float) -> object:
+    return pauli_error([(pauli, chance), ("I", 1 - chance)]).to_instruction()
 
 
 def _decay(decay: Decay, *, qubits: int) -> object:

@@ -5,23 +5,24 @@ many a prediction takes, and a seed must give the same counts however busy the m
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from math import inf
 from typing import Literal, NamedTuple
 
 from qhw import limits
 from qhw.backends import sparse_sampler
 from qhw.backends.noise import Noise
+from qhw.backends.wait_effects import twirling_error
 from qhw.program.clifford import is_feedback
 from qhw.program.gates import is_clifford
 from qhw.program.ops import Op, bit_count, connected_groups, used_qubits, widest_group
 
-STIM_OR_AER = "stim or aer"
-"""`auto`, for a plan that may not use the sparse simulator."""
+AUTO_RULES = {1: "aer unless Clifford", 2: "aer if small", 3: "auto"}
+"""What `simulator: auto` has meant. A stored run keeps its rule, so that it ends on the simulator that it began on."""
 
-_SMALL_QUBITS, _SMALL_OPS = 8, 600  # up to which Aer gets all the shots from one density matrix, in under a second
+_SMALL_QUBITS, _SMALL_OPS = 8, 600
 _DENSE_QUBITS = 12  # above which a matrix product state is quicker than a state vector for each shot
-_TRIAL_AMPLITUDES = 1_000_000
+_TWIRLING_ERROR = 0.002  # above which Stim gives way, though 4,096 shots could hardly show it
+_SLOW_SHOT_SECONDS = 0.01  # unless a shot would then take longer than this
 
 
 class Cost(NamedTuple):
@@ -31,21 +32,26 @@ class Cost(NamedTuple):
     per_shot: float
 
 
-def engine_for(ops: Sequence[Op], wanted: str) -> str:
-    """Choose "stim", "aer" or "sparse" for a circuit, given the config's `simulator`."""
-    if wanted not in ("auto", STIM_OR_AER):
+def engine_for(ops: Sequence[Op], wanted: str, find_noise: Callable[[], Sequence[Noise]] | None) -> str:
+    """Choose "stim", "aer" or "sparse" for a circuit, given the config's `simulator`.
+
+    `find_noise` is None where the noise is known to suit Stim.
+    """
+    if wanted not in AUTO_RULES.values():
         return wanted
-    if is_clifford(ops):
-        return "stim"
-    is_small = len(ops) <= _SMALL_OPS and widest_group(ops) <= _SMALL_QUBITS
-    return "aer" if is_small or wanted == STIM_OR_AER else "sparse"
+    if not is_clifford(ops):
+        is_small = wanted == AUTO_RULES[2] and len(ops) <= _SMALL_OPS and widest_group(ops) <= _SMALL_QUBITS
+        return "aer" if is_small or wanted == AUTO_RULES[1] else "sparse"
+    if wanted == "auto" and find_noise and twirling_error(ops, noise := find_noise()) > _TWIRLING_ERROR:
+        return "sparse" if _sparse_cost(ops, noise).per_shot < _SLOW_SHOT_SECONDS else "stim"
+    return "stim"
 
 
 def aer_method(ops: Sequence[Op], noise: Sequence[Noise]) -> Literal["automatic", "matrix_product_state"]:
     """Choose Aer's method for one connected group. Left to itself, Aer takes a second for a noisy shot of 19 qubits."""
     is_wide = _DENSE_QUBITS < len(used_qubits(ops)) <= limits.STATE_VECTOR_QUBITS
     fits_stabilizer = is_clifford(ops) and not any(each.decays for each in noise)
-    if is_wide and not fits_stabilizer and not sparse_sampler.has_one_trajectory(ops, noise):
+    if is_wide and not fits_stabilizer and not _has_one_trajectory(ops, noise):
         return "matrix_product_state"
     return "automatic"
 
@@ -55,17 +61,13 @@ def cost_of(ops: Sequence[Op], engine: str, find_noise: Callable[[], Sequence[No
     if engine == "stim":
         return _stim_cost(ops)
     noise = find_noise()
-    group_cost = _aer_cost if engine == "aer" else _sparse_cost
+    if engine == "sparse":
+        return _sparse_cost(ops, noise)
     costs = [Cost(0.0, 1e-8)]
     for group in connected_groups(ops, through_bits=True):
-        group_ops = tuple(ops[position] for position in group)
-        if bit_count(group_ops):
-            costs.append(group_cost(group_ops, tuple(_hashable(noise[position]) for position in group)))
+        if bit_count(group_ops := [ops[position] for position in group]):
+            costs.append(_aer_cost(group_ops, [noise[position] for position in group]))
     return Cost(sum(cost.per_call for cost in costs), sum(cost.per_shot for cost in costs))
-
-
-def _hashable(noise: Noise) -> Noise:
-    return noise._replace(decays=tuple(noise.decays), flips_before=tuple(noise.flips_before))
 
 
 def _stim_cost(ops: Sequence[Op]) -> Cost:
@@ -78,7 +80,7 @@ def _stim_cost(ops: Sequence[Op]) -> Cost:
     return cost
 
 
-def _aer_cost(ops: tuple[Op, ...], noise: tuple[Noise, ...]) -> Cost:
+def _aer_cost(ops: Sequence[Op], noise: Sequence[Noise]) -> Cost:
     qubits, building, parsing = len(used_qubits(ops)), 0.003 + 5e-4 * len(ops), 3e-6
     if aer_method(ops, noise) == "matrix_product_state":
         return Cost(building, 2e-4 * len(ops))
@@ -86,19 +88,28 @@ def _aer_cost(ops: tuple[Op, ...], noise: tuple[Noise, ...]) -> Cost:
         return Cost(building, parsing + len(ops) * (3e-6 + 1e-7 * qubits))
     if qubits > limits.STATE_VECTOR_QUBITS:
         return Cost(inf, inf)
-    if sparse_sampler.has_one_trajectory(ops, noise):
+    if _has_one_trajectory(ops, noise):
         return Cost(building + 1e-9 * len(ops) * 2**qubits, parsing)
     density_matrix = 2e-8 * len(ops) * 4**qubits
-    if sparse_sampler.measures_last(ops) and density_matrix < 1:
+    if _measures_last(ops) and density_matrix < 1:
         return Cost(building + density_matrix, parsing)
     return Cost(building, parsing + len(ops) * (5e-6 + 1.2e-8 * 2**qubits))
 
 
-@lru_cache(maxsize=256)
-def _sparse_cost(ops: tuple[Op, ...], noise: tuple[Noise, ...]) -> Cost:
-    if len(used_qubits(ops)) > sparse_sampler.MOST_QUBITS:
-        return Cost(inf, inf)
-    overhead, updates = 2e-4 * len(ops), 3e-7 * sparse_sampler.count_amplitudes(ops, noise, most=_TRIAL_AMPLITUDES)
-    if sparse_sampler.has_one_trajectory(ops, noise):
-        return Cost(overhead + updates, 1e-7)
-    return Cost(overhead, updates + 2.5e-7 * len(ops))
+def _sparse_cost(ops: Sequence[Op], noise: Sequence[Noise]) -> Cost:
+    work = sparse_sampler.work_of(ops, noise)
+    return Cost(2e-4 * work.steps + 6e-9 * work.shared_updates, 3e-8 * (1 + work.steps) + 6e-9 * work.updates_a_shot)
+
+
+def _has_one_trajectory(ops: Sequence[Op], noise: Sequence[Noise]) -> bool:
+    """Whether all shots reach the same state before they are measured."""
+    return _measures_last(ops) and not any(each.pauli_error or each.decays or each.flips_before for each in noise)
+
+
+def _measures_last(ops: Sequence[Op]) -> bool:
+    """Whether the circuit is unitary, but for measurements that are the last thing done to their qubits."""
+    last = {qubit: position for position, op in enumerate(ops) for qubit in op.qubits}
+    return not any(
+        op.when or op.gate == "reset" or (op.bit is not None and last[op.qubits[0]] > position)
+        for position, op in enumerate(ops)
+    )

@@ -1,18 +1,23 @@
 """The noise of each op, from a calibration. The Stim, Aer and sparse samplers all read this one description."""
 
-from collections.abc import Sequence
-from math import expm1, inf
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from math import cos, exp, expm1, inf, pi
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qhw.devices.device import Device
 from qhw.devices.timing import Waits, schedule
 from qhw.program.bits import Bits
 from qhw.program.clifford import is_feedback
+from qhw.program.gates import matrix
 from qhw.program.ops import Op, used_qubits
 
 _MANY_T2 = 100.0
+_NO_TIME = 1e-12  # seconds; a shorter wait is a rounding error
+_NO_SHOTS = np.empty(0, dtype=np.int64)
 
 
 class Decay(NamedTuple):
@@ -22,10 +27,30 @@ class Decay(NamedTuple):
     over_t1: float
     over_t2: float
 
+    @property
+    def is_total(self) -> bool:
+        """Whether no coherence at all is left."""
+        return self.over_t2 >= _MANY_T2
+
     def paulis(self) -> tuple[float, float, float]:
         """The chances of X, Y and Z in the Pauli twirl of this relaxation."""
         flip = -expm1(-self.over_t1) / 4
         return flip, flip, max(-expm1(-self.over_t2) / 2 - flip, 0.0)
+
+
+class Precession(NamedTuple):
+    """A Z rotation of one of an op's qubits afterwards, in radians.
+
+    Each shot draws one standard normal number for each qubit, and adds `spread` times that to the `angle`.
+    """
+
+    operand: int
+    angle: float
+    spread: float
+
+    def phase_flip(self) -> float:
+        """The chance of Z in the Pauli twirl of this rotation."""
+        return (1 - cos(self.angle) * exp(-(self.spread**2) / 2)) / 2
 
 
 class Noise(NamedTuple):
@@ -33,11 +58,12 @@ class Noise(NamedTuple):
 
     pauli_error: float = 0.0  # the chance of a Pauli error on the op's qubits, all of them alike
     readout_errors: tuple[float, float] = (0.0, 0.0)  # of a 0, and of a 1; `apply_readout_errors` applies them
-    decays: Sequence[Decay] = ()
+    decays: tuple[Decay, ...] = ()
     # Replaces `readout_errors` where a condition reads the bit, since the error must then happen within the circuit.
     early_readout_error: float = 0.0
-    flips_before: Sequence[tuple[int, float]] = ()  # operands that are first used here, and their chances of an X
+    flips_before: tuple[tuple[int, float], ...] = ()  # operands that are first used here, and their chances of an X
     flip_after: float = 0.0  # the chance of an X on a qubit that has been reset
+    precessions: tuple[Precession, ...] = ()
 
 
 def noise_of(
@@ -70,17 +96,60 @@ def noise_of(
         if op.bit in depended_on:
             noise = Noise(decays=noise.decays, early_readout_error=sum(noise.readout_errors) / 2)
         if not unused.isdisjoint(op.qubits):
-            flips = [(index, starts_wrong[q]) for index, q in enumerate(op.qubits) if q in unused]
+            flips = tuple((index, starts_wrong[q]) for index, q in enumerate(op.qubits) if q in unused)
             noise = noise._replace(flips_before=flips)
             unused.difference_update(op.qubits)
         noises.append(noise)
+    if precesses(device, starts_wrong):
+        for position, operand, seconds in _precessing_times(ops, waits):
+            figures, noise = device.qubits[ops[position].qubits[operand]], noises[position]
+            angle, spread = (2 * pi * hz * seconds for hz in (figures.precession_hz, figures.precession_spread_hz))
+            if (angle or spread) and abs(seconds) > _NO_TIME:
+                noises[position] = noise._replace(precessions=(*noise.precessions, Precession(operand, angle, spread)))
     return noises
+
+
+def precesses(device: Device, qubits: Iterable[int]) -> bool:
+    """Whether any of these qubits has a measured precession."""
+    return any(device.qubits[qubit].precession_hz or device.qubits[qubit].precession_spread_hz for qubit in qubits)
+
+
+def _precessing_times(ops: Sequence[Op], waits: Waits) -> Iterator[tuple[int, int, float]]:
+    """Add up each qubit's waits until an op mixes its 0 and 1. Give the op before that, the operand and the sum.
+
+    An X turns the sum's sign, which is how an echo cancels it. Depolarising and relaxation both commute with a Z
+    rotation, so nothing is lost by this. A qubit that is in 0 or 1, or is about to be measured, has no phase to lose.
+    """
+    sums: dict[int, tuple[int, int, float]] = {}  # for the qubits that may be in a superposition
+    for position, (op, op_waits) in enumerate(zip(ops, waits, strict=True)):
+        for operand, qubit in enumerate(op.qubits):
+            earlier = sums.pop(qubit, None)
+            if op.bit is not None or (op.gate == "reset" and not op.when):
+                continue
+            sign = -1 if op.gate == "reset" else _sign_of_z(op.gate, op.angles, operand)
+            if sign and not earlier:
+                continue
+            seconds = dict(op_waits).get(qubit, 0.0)
+            if earlier and sign and not (op.when and sign < 0):
+                seconds += sign * earlier[2]
+            elif earlier:
+                yield earlier
+            sums[qubit] = position, operand, seconds
+
+
+@lru_cache(maxsize=4096)
+def _sign_of_z(gate: str, angles: tuple[float, ...], operand: int) -> int:
+    """1 if the gate keeps that qubit's value, -1 if it flips it, and otherwise 0."""
+    unitary = matrix(gate, angles)
+    after, before = np.nonzero(abs(unitary) > 1e-9)
+    flips = (after ^ before) & (len(unitary) >> (operand + 1)) > 0
+    return -1 if flips.all() else 0 if flips.any() else 1
 
 
 def dephasing_noise(ops: Sequence[Op]) -> list[Noise]:
     """The noise of a classical device: after every gate its qubits keep their values, and lose all coherence."""
     return [
-        Noise(decays=[Decay(operand, 0.0, _MANY_T2) for operand in range(len(op.qubits))])
+        Noise(decays=tuple(Decay(operand, 0.0, _MANY_T2) for operand in range(len(op.qubits))))
         if op.bit is None
         else Noise()
         for op in ops
@@ -106,18 +175,24 @@ def apply_readout_errors(bits: Bits, ops: Sequence[Op], noise: Sequence[Noise], 
         if op.bit is not None and worse:
             # Pick shots at the higher rate, and then thin them to the rate of the value that each one holds.
             column = bits[:, op.bit]
-            hit = rng.choice(len(bits), rng.binomial(len(bits), worse), replace=False)
+            hit = draw_shots(worse, len(bits), rng)
             column[hit] ^= rng.random(len(hit)) * worse < np.where(column[hit], of_one, of_zero)
+
+
+def draw_shots(chance: float, shots: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """The shots in which something of this chance happens, in no order."""
+    count = rng.binomial(shots, chance) if chance else 0
+    return rng.choice(shots, count, replace=False, shuffle=False) if count else _NO_SHOTS
 
 
 def _noise(op: Op, device: Device, waits: Sequence[tuple[int, float]]) -> Noise:
     error = device.gate(op).error
-    decays = []
+    decays: tuple[Decay, ...] = ()
     for qubit, seconds in waits:
-        if seconds > 1e-12:
+        if seconds > _NO_TIME:
             t1 = device.qubits[qubit].t1_seconds or inf
             t2 = min(device.qubits[qubit].t2_seconds or inf, 2 * t1)
-            decays.append(Decay(op.qubits.index(qubit), seconds / t1, seconds / t2))
+            decays += (Decay(op.qubits.index(qubit), seconds / t1, seconds / t2),)
     if op.bit is not None:
         return Noise(0.0, readout_errors_of(op, device), decays)
     if op.gate == "reset":

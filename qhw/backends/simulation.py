@@ -12,13 +12,14 @@ import numpy as np
 from qhw import limits
 from qhw._util.parallel import cluster_map, local_map
 from qhw.backends.engines import Cost, cost_of, engine_for
-from qhw.backends.noise import Noise, apply_readout_errors, dephasing_noise, noise_of
+from qhw.backends.noise import Noise, apply_readout_errors, dephasing_noise, noise_of, precesses
+from qhw.backends.wait_effects import has_guards
 from qhw.devices.device import Device
 from qhw.devices.timing import Waits, schedule, without_timing_ops
 from qhw.errors import BackendError
 from qhw.program.bits import CHUNK_SHOTS, Bits, pack
 from qhw.program.gates import is_clifford
-from qhw.program.ops import TIMING_OPS, Op, widest_group
+from qhw.program.ops import TIMING_OPS, Op, used_qubits, widest_group
 
 _PIECE_SECONDS = 0.3
 """Stim and Aer cannot be interrupted, so this is how long Ctrl-C and a timeout must wait."""
@@ -58,7 +59,7 @@ def validate_for_simulator(ops: Sequence[Op], wanted: str) -> str | None:
 
 def simulation_seconds(ops: Sequence[Op], device: Device | None, shots: int, *, engine: str = "auto") -> float:
     """Roughly how long one core takes over the shots: the same on every machine, and infinite if they cannot be had."""
-    return seconds_for(Simulator(device, 0, engine).cost(ops), shots)
+    return seconds_for(Simulator(device, 0, engine).cost(Sampling(tuple(ops), shots, ())), shots)
 
 
 def seconds_for(cost: Cost, shots: int) -> float:
@@ -84,19 +85,31 @@ class Simulator:
     idle_noise: bool = True
     dephased: bool = False  # without a device: lose all coherence after every gate
 
-    def cost(self, ops: Sequence[Op], waits: Waits | None = None) -> Cost:
-        task = self._timed(Sampling(tuple(ops), 0, (), waits))
-        return cost_of(task.ops, engine_for(ops, self.engine), partial(self.noise, task))
+    def engine_for(self, task: Sampling) -> str:
+        """Working out the noise takes time, so it has a say only in the circuits where it may not suit Stim."""
+        in_doubt = self.device and (
+            precesses(self.device, used_qubits(task.ops))
+            or any(op.gate == "delay" for op in task.ops)
+            or has_guards(task.ops)
+        )
+        timed = self._timed(task)
+        return engine_for(timed.ops, self.engine, partial(self.noise, timed) if in_doubt else None)
+
+    def cost(self, task: Sampling) -> Cost:
+        timed = self._timed(task)
+        return cost_of(timed.ops, self.engine_for(task), partial(self.noise, timed))
 
     def noise(self, task: Sampling) -> list[Noise]:
+        """That of each op but the delays and barriers."""
+        task = self._timed(task)
         if self.dephased:
             return dephasing_noise(task.ops)
         return noise_of(task.ops, self.device, idle=self.idle_noise, waits=task.waits, start_errors=task.start_errors)
 
     def split(self, task: Sampling) -> Iterator[Piece]:
         """Cut a task into pieces. Their size depends on the circuit alone, so a resumed run is cut the same way."""
-        task = self._timed(task)
-        engine, cost = engine_for(task.ops, self.engine), self.cost(task.ops, task.waits)
+        engine, task = self.engine_for(task), self._timed(task)
+        cost = cost_of(task.ops, engine, partial(self.noise, task))
         if isinf(cost.per_call):
             raise BackendError(f"a circuit that entangles {widest_group(task.ops)} qubits is too wide to simulate")
         size = _piece_shots(cost)

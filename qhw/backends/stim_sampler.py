@@ -1,49 +1,75 @@
 """Clifford circuits on Stim."""
 
 from collections.abc import Iterator, Sequence
+from math import expm1
 from typing import NamedTuple
 
 import numpy as np
 import stim
 
-from qhw.backends.noise import Noise
-from qhw.program.bits import Bits
+from qhw.backends.noise import Decay, Noise, draw_shots
+from qhw.backends.wait_effects import effects_of, has_guards, long_decays
+from qhw.program.bits import Bits, ones
 from qhw.program.clifford import feedback_line, is_applied, is_feedback, stim_line
 from qhw.program.ops import Op, bit_count, compact, used_qubits
 
 
 def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.random.Generator) -> Bits:
     """Sample a circuit with each op's noise, a row for each shot. The caller applies `readout_errors`."""
-    ops, order = compact(ops)
-    if any(op.when and not is_feedback(op) for op in ops):
-        bits = _BranchingSampler(ops, noise, shots, rng).sample()
+    ops, columns = compact(ops)
+    if has_guards(ops):
+        by_bit = _BranchingSampler(ops, noise, shots, rng).sample().T
     else:
-        bits = _circuit(ops, noise).compile_sampler(seed=int(rng.integers(2**63))).sample(shots)
-    return np.asfortranarray(bits[:, np.argsort(order)])
+        by_bit = _sample_without_guards(ops, noise, shots, rng)
+    return np.asfortranarray(by_bit[np.argsort(columns)].T)
 
 
-def _circuit(ops: Sequence[Op], noise: Sequence[Noise]) -> stim.Circuit:
+def _sample_without_guards(ops: Sequence[Op], noise: Sequence[Noise], shots: int, rng: np.random.Generator) -> Bits:
+    """A row for each bit. Stim has no one-sided noise, so hidden measurements say which shots may relax afterwards."""
+    decays = long_decays(noise)
+    effects = effects_of(ops, list(decays))
+    one_sided = {site: effects[site] for site in decays if effects[site].is_one_sided}
     lines: list[str] = []
-    measured = 0
-    for op, op_noise in zip(ops, noise, strict=True):
-        lines += _lines(op, op_noise, feedback_line(op, order=range(measured)) if op.when else stim_line(op))
+    order: list[int] = []
+    for position, (op, op_noise) in enumerate(zip(ops, noise, strict=True)):
+        lines += _op_lines(op, op_noise, feedback_line(op, order=order) if op.when else stim_line(op))
         if op.bit is not None:
-            measured += 1
-    return stim.Circuit("\n".join(lines))
+            order.append(op.bit)
+        for decay in op_noise.decays:
+            if effect := one_sided.get((position, decay.operand)):
+                lines.append(f"M {op.qubits[decay.operand]}")
+                order.append(effect.bit)
+            else:
+                lines.append(_twirled(op, decay))
+    sampler = stim.Circuit("\n".join(lines)).compile_sampler(seed=int(rng.integers(2**63)))
+    packed = np.ascontiguousarray(sampler.sample(shots, bit_packed=True).T)
+    by_bit = np.zeros((bit_count(ops) + len(decays), shots), dtype=np.bool_)
+    for index, bit in enumerate(order):
+        by_bit[bit] = packed[index // 8] & (1 << index % 8)
+    for site, effect in one_sided.items():
+        hit = draw_shots(-expm1(-decays[site].over_t1), shots, rng)
+        fallen = hit[by_bit[effect.bit, hit]]
+        for bit in ones(effect.of_x):
+            by_bit[bit, fallen] ^= True
+    return by_bit
 
 
-def _lines(op: Op, noise: Noise, line: str | None) -> Iterator[str]:
-    """An op's Stim `line` with its noise. A skipped op has no line and no error, but its qubits still wait."""
-    for operand, chance in noise.flips_before:
-        yield f"X_ERROR({chance:.6g}) {op.qubits[operand]}"
+def _op_lines(op: Op, noise: Noise, line: str | None) -> list[str]:
+    """An op's Stim `line` with its noise, but for decay. A skipped op has no line and no error."""
+    lines = [f"X_ERROR({chance:.6g}) {op.qubits[operand]}" for operand, chance in noise.flips_before]
     if line is not None:
-        yield f"M({noise.early_readout_error:.6g}) {op.qubits[0]}" if noise.early_readout_error else line
+        lines.append(f"M({noise.early_readout_error:.6g}) {op.qubits[0]}" if noise.early_readout_error else line)
         if noise.pauli_error:
-            yield f"DEPOLARIZE{len(op.qubits)}({noise.pauli_error:.6g}) {' '.join(map(str, op.qubits))}"
+            lines.append(f"DEPOLARIZE{len(op.qubits)}({noise.pauli_error:.6g}) {' '.join(map(str, op.qubits))}")
         if noise.flip_after:
-            yield f"X_ERROR({noise.flip_after:.6g}) {op.qubits[0]}"
-    for decay in noise.decays:
-        yield "PAULI_CHANNEL_1({:.6g},{:.6g},{:.6g}) {}".format(*decay.paulis(), op.qubits[decay.operand])
+            lines.append(f"X_ERROR({noise.flip_after:.6g}) {op.qubits[0]}")
+    for precession in noise.precessions:
+        lines.append(f"Z_ERROR({precession.phase_flip():.6g}) {op.qubits[precession.operand]}")
+    return lines
+
+
+def _twirled(op: Op, decay: Decay) -> str:
+    return "PAULI_CHANNEL_1({:.6g},{:.6g},{:.6g}) {}".format(*decay.paulis(), op.qubits[decay.operand])
 
 
 class _Branch(NamedTuple):
@@ -123,7 +149,8 @@ class _BranchingSampler:
             lines: list[str] = []
             for op, noise, runs in zip(ops, self.noise[start:end], applied, strict=True):
                 line = "" if op.when and is_feedback(op) else stim_line(op)
-                lines += _lines(op, noise, line if runs else None)
+                lines += _op_lines(op, noise, line if runs else None)
+                lines += (_twirled(op, decay) for decay in noise.decays)
             self._segments[key] = stim.Circuit("\n".join(lines))
         return self._segments[key]
 

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from qhw._util.parallel import dask_client
 from qhw._util.timeouts import Deadline
-from qhw.backends.engines import STIM_OR_AER
 from qhw.backends.simulation import Piece, Sampling, Simulator
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Chunk, Plan
-from qhw.planning.simulating import sampling_of, simulator_for
+from qhw.planning.simulating import run_simulator, sampling_of
 from qhw.program.bits import chunk_sizes, pack
 from qhw.program.ops import bit_count
 from qhw.store.store import Store
@@ -54,15 +53,9 @@ class _GrowingChunks:
             self._unsaved.clear()
 
 
-def engine_wanted(plan: Plan) -> str:
-    """The config's `simulator`, narrowed for a plan that must not use the sparse simulator."""
-    wanted: str = plan.config.simulator
-    return STIM_OR_AER if wanted == "auto" and not plan.may_use_sparse else wanted
-
-
 def simulate(plan: Plan, store: Store, watcher: Watcher, deadline: Deadline) -> None:
     """Simulate until the run is done, cancelled or out of time."""
-    simulator = simulator_for(plan, engine=engine_wanted(plan), noise_scale=plan.config.noise_scale)
+    simulator = run_simulator(plan)
     with store.run_locked(plan.run, deadline):
         chunks, collected = _GrowingChunks(store, plan.run), store.collected(plan.run)
         shots_due = {job: 0 for job in range(len(plan.jobs)) if job not in collected}

@@ -12,7 +12,6 @@ from qhw._util.advice import Call, option
 from qhw._util.parallel import dask_client
 from qhw._util.text import counted, one_of
 from qhw._util.timeouts import Deadline
-from qhw.backends.engines import engine_for
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.registry import LEAST_BUSY, SNAPSHOT_LIMITS
 from qhw.config import Config
@@ -20,13 +19,13 @@ from qhw.errors import BackendError, InputError, Kind, NotFinished
 from qhw.execution.device_run import DeviceRun
 from qhw.execution.runner import Runner
 from qhw.execution.sending import add_estimates
-from qhw.execution.simulated_run import engine_wanted, simulate
+from qhw.execution.simulated_run import simulate
 from qhw.execution.watcher import describe_stops, resumable, resume_line
 from qhw.planning.estimate import Estimate, shot_warnings
 from qhw.planning.jobs import Allowance, least_limit, with_time_limits
 from qhw.planning.plan import Arm, Plan, Setting
 from qhw.planning.sent_circuits import gets_pulses, with_decoupling
-from qhw.planning.simulating import sampling_of, simulator_for
+from qhw.planning.simulating import run_simulator, sampling_of
 from qhw.planning.studies import adapt_placement, group_by_carrier, placement_key, placement_order, share_jobs
 from qhw.program.parts import Program
 from qhw.store.keys import Key
@@ -104,11 +103,11 @@ def _what_runs(plan: Plan) -> Iterator[object]:
         yield plan.backend, plan.instance
         return
     plan = plan if any(pulsed) else plain
-    simulator = simulator_for(plan, engine=engine_wanted(plan), noise_scale=plan.config.noise_scale)
+    simulator = run_simulator(plan)
     for slot in plan.slots:
-        yield engine_for(slot.ops, simulator.engine)
-        noise = simulator.noise(sampling_of(plan, slot, simulator, shots=0, stream=()))
-        yield [each._replace(decays=[decay for decay in each.decays if any(decay.paulis())]) for each in noise]
+        yield simulator.engine_for(task := sampling_of(plan, slot, simulator, shots=0, stream=()))
+        noise = simulator.noise(task)
+        yield [each._replace(decays=tuple(decay for decay in each.decays if any(decay.paulis()))) for each in noise]
 
 
 def _refuse_idle_settings(arms: Sequence[Plan]) -> None:

@@ -144,7 +144,7 @@ class Plan:
     notes: tuple[str, ...] = ()
     provider: str | None = None  # its name in the registry, for a run on hardware
     variants: int = 1  # in how many twirled variants each circuit is sent
-    may_use_sparse: bool = False  # a plan stored without it began on Aer, and stays there
+    auto_rule: int = 1  # what `simulator: auto` meant when it was made; see `AUTO_RULES`
     study: Arm | None = None
     carries: tuple[CarriedArm, ...] = ()  # only for a carrier; see `studies.py`
 

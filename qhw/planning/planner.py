@@ -11,6 +11,7 @@ import numpy as np
 from qhw._util.advice import option
 from qhw._util.text import one_of
 from qhw.backends import simulation
+from qhw.backends.engines import AUTO_RULES
 from qhw.backends.provider import Limits, Provider
 from qhw.backends.registry import LEAST_BUSY
 from qhw.compiler.checking import validate_answer, validate_for_device
@@ -48,7 +49,7 @@ def new_plan(programs: Sequence[Program], config: Config) -> Plan:
         programs=tuple(programs),
         circuits=(),
         jobs=(),
-        may_use_sparse=True,
+        auto_rule=max(AUTO_RULES),
     )
 
 

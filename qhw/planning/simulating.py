@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from qhw.backends.engines import AUTO_RULES
 from qhw.backends.simulation import Sampling, Simulator
 from qhw.devices.device import Device, scale_noise
 from qhw.planning.plan import Plan, Slot
@@ -20,6 +21,18 @@ def simulator_for(
     if device and plan.variants > 1:
         device = twirled_device(device)
     return Simulator(device, plan.seed, engine, plan.config.idle_noise, dephased=plan.backend == CLASSICAL)
+
+
+def run_simulator(plan: Plan) -> Simulator:
+    """The simulator of a simulated run's own shots. A prediction takes no notice of these settings."""
+    engine = AUTO_RULES[plan.auto_rule] if plan.config.simulator == "auto" else plan.config.simulator
+    return simulator_for(plan, engine=engine, noise_scale=plan.config.noise_scale)
+
+
+def engines_of(plan: Plan, simulator: Simulator) -> set[str]:
+    """The engines that the plan's circuits go to."""
+    slots = (slot for circuit in plan.circuits for slot in circuit)
+    return {simulator.engine_for(sampling_of(plan, slot, simulator, shots=0, stream=())) for slot in slots}
 
 
 def sampling_of(plan: Plan, slot: Slot, simulator: Simulator, *, shots: int, stream: tuple[int, ...]) -> Sampling:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from qhw import limits
 from qhw._util.text import quoted
+from qhw.backends.engines import AUTO_RULES
 from qhw.backends.provider import Bill
 from qhw.config import Config
 from qhw.devices.device import Device
@@ -112,7 +113,7 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
         for part in program.parts:
             if fault := next(_part_faults(part, program), None):
                 yield f"game {quoted(program.game.name)} has a malformed {fault}"
-    if not all(plan.circuits) or not 1 <= plan.variants <= limits.SHOTS:
+    if not all(plan.circuits) or not 1 <= plan.variants <= limits.SHOTS or plan.auto_rule not in AUTO_RULES:
         yield "a circuit is empty, or has no variant"
     for slot in (slot for circuit in plan.circuits for slot in circuit):
         if len(slot.shots) != plan.config.repeats or min(slot.shots) < 0 or not 1 <= slot.rounds <= limits.ROUNDS:

@@ -36,7 +36,7 @@ def encode_plan(plan: Plan) -> Json:
         "instance": plan.instance,
         "notes": plan.notes,
         "variants": plan.variants,
-        "may_use_sparse": plan.may_use_sparse,
+        "auto_rule": plan.auto_rule,
         "study": _encode_arm(plan.study) if plan.study else None,
         "carries": [[cargo.run, cargo.games, cargo.circuits] for cargo in plan.carries],
     }
@@ -64,7 +64,7 @@ def decode_plan(stored: Json) -> Plan:
         instance=stored["instance"],
         notes=tuple(stored["notes"]),
         variants=stored.get("variants", 1),
-        may_use_sparse=stored.get("may_use_sparse", False),
+        auto_rule=stored.get("auto_rule", 2 if stored.get("may_use_sparse") else 1),
         study=_decode_arm(stored["study"]) if stored.get("study") else None,
         carries=tuple(CarriedArm(run, games, circuits) for run, games, circuits in stored.get("carries", ())),
     )

@@ -83,7 +83,7 @@ def test_a_long_epr_game_is_shown_look_by_look(cli, write):
 def test_chess_falls_back_to_aer_and_stim_is_refused(cli):
     game = CIRCUITS / "chess-collapse.yaml"
     shown = cli("run", game, "--seed", 1).out
-    assert "simulated on Aer" in shown
+    assert "simulated on sparse state vectors" in shown
     assert "compiled in" in shown
     assert "only Clifford circuits" in cli("run", game, "--simulator", "stim", code=2).err
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from qhw import limits
 from qhw.analysis import sources
 from qhw.analysis.sources import size_predictions
-from qhw.backends import engines, simulation, sparse_sampler
+from qhw.backends import simulation, sparse_sampler
 from qhw.backends.simulation import Simulator
 from qhw.planning import planner
 from qhw.store.store import Store
@@ -50,7 +51,7 @@ def stored_shots():
 @pytest.mark.parametrize(
     "arguments",
     [
-        (WIDE_CHESS, "--shots", 1500, "--repeats", 2),
+        (WIDE_CHESS, "--shots", 15_000, "--repeats", 2),
         (WIDE_CHESS, "--shots", 5, "--simulator", "aer"),
         (SECOND_CHANCE, "--shots", 140_000),
         (CIRCUITS / "paper-table-2.yaml", "--feed-forward", "--shots", 140_000),
@@ -73,7 +74,7 @@ def test_a_timeout_stops_after_one_piece_and_changes_no_shot(cli, pieces, no_tim
 
 def test_ctrl_c_keeps_the_pieces_that_were_done(cli, pieces, monkeypatch):
     monkeypatch.setattr(simulation, "_PIECE_SECONDS", 0.02)
-    arguments = "run", WIDE_CHESS, *NOISY, "--shots", 2000
+    arguments = "run", WIDE_CHESS, *NOISY, "--shots", 30_000
     cli(*arguments)
     whole, sample = stored_shots(), sparse_sampler.sample
 
@@ -95,7 +96,7 @@ def test_ctrl_c_keeps_the_pieces_that_were_done(cli, pieces, monkeypatch):
 def test_a_run_that_began_before_the_sparse_simulator_stays_on_aer(cli, no_time, monkeypatch):
     new_plan = planner.new_plan
     with monkeypatch.context() as patch:
-        patch.setattr(planner, "new_plan", lambda *given: replace(new_plan(*given), may_use_sparse=False))
+        patch.setattr(planner, "new_plan", lambda *given: replace(new_plan(*given), auto_rule=1))
         cli("run", WIDE_CHESS, *NOISY, "--shots", 3, "--repeats", 2, "--timeout", 3, code=3)
     monkeypatch.delattr(sparse_sampler, "sample")
     document = cli("collect", "latest", "--json").json
@@ -133,7 +134,8 @@ def test_predictions_share_the_time_and_the_cheap_ones_lose_nothing():
 
 def test_a_dear_prediction_takes_fewer_shots_and_says_so(cli, pieces, monkeypatch):
     cli("run", WIDE_CHESS, *NOISY)
-    monkeypatch.setattr(sources, "_GAME_SECONDS", 0.04)
+    monkeypatch.setattr(sources, "_GAME_SECONDS", 0.015)
+    monkeypatch.setattr(sources, "_FREE_SECONDS", 0)
     pieces.clear()
     (run,) = cli("compare", "latest", "--json").json["runs"]
     assert run["batch"]["cut_predictions"] == {"wide-chess": {"shots": sum(pieces), "wanted": 16_384}}
@@ -148,7 +150,8 @@ def test_a_dear_prediction_takes_fewer_shots_and_says_so(cli, pieces, monkeypatc
 def test_a_paid_game_that_cannot_be_simulated_is_compared_without_a_prediction(cli, ibm, monkeypatch):
     cli("run", WIDE_CHESS, SECOND_CHANCE, *KINGSTON, "--shots", 1)
     monkeypatch.setattr(sparse_sampler, "MOST_QUBITS", 10)
-    monkeypatch.setattr(engines, "_sparse_cost", engines._sparse_cost.__wrapped__)
+    monkeypatch.setattr(limits, "STATE_VECTOR_QUBITS", 2)
+    monkeypatch.setattr(sparse_sampler, "_state_sizes", sparse_sampler._state_sizes.__wrapped__)
     (run,) = cli("compare", "latest", "--json").json["runs"]
     assert run["batch"]["cut_predictions"] == {"wide-chess": {"shots": 0, "wanted": 16_384}}
     assert [game["impossible"]["predicted"] is None for game in run["games"]] == [True, False]

@@ -14,12 +14,11 @@ from qhw.analysis.mitigation import mitigator_for
 from qhw.analysis.reconcile import Tally
 from qhw.analysis.sources import RunShots
 from qhw.analysis.summary import GameSummary, select_games, summarise_game, tally_games
-from qhw.backends.engines import engine_for
 from qhw.errors import InputError
-from qhw.execution.simulated_run import engine_wanted
 from qhw.execution.watcher import Watcher, describe_stops
 from qhw.games import rules_named
 from qhw.planning.plan import Plan
+from qhw.planning.simulating import engines_of, run_simulator, simulator_for
 from qhw.program.parts import Program
 from qhw.report.results.certificates import CertifiedGame, certify_game
 from qhw.report.results.judged import Counts, ExactGame, Judged, JudgedGame, JudgedRun, Mitigated
@@ -86,8 +85,7 @@ def assemble_run_result(
     if plan.origin == "simulated" and plan.provider and not predicted:
         engines = {plan.backend}
     elif predicted or plan.origin == "simulated":
-        wanted = "auto" if predicted else engine_wanted(plan)
-        engines = {engine_for(slot.ops, wanted) for circuit in plan.circuits for slot in circuit}
+        engines = engines_of(plan, simulator_for(plan) if predicted else run_simulator(plan))
     ledger, notes = Ledger(store, plan.run, jobs=len(plan.jobs)), list(plan.notes)
     if not predicted:
         notes += [*miscount_notes(plan, store), *(line[0].upper() + line[1:] for line in describe_stops(ledger))]
