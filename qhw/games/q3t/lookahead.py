@@ -72,7 +72,7 @@ class Sight(NamedTuple):
         return fmean(way.position.verdict() == SIDES[side] for way in self.ways_to_fall(move))
 
 
-def best_move(sight: Sight, rng: Random) -> GridMove:
+def best_move(sight: Sight, rng: Random) -> str:
     """Rank the moves by the lines that they promise, and choose among the best few by the opponent's best reply."""
     side, moves = sight.position.side, _moves_that_matter(sight.position)
     rng.shuffle(moves)
@@ -94,7 +94,8 @@ def best_move(sight: Sight, rng: Random) -> GridMove:
         replies = (way.ways_to_fall(reply) for reply in _moves_that_matter(way.position) if reply.verb != "cnot")
         return min(fmean(_lead(each.position, side) for each in falls) for falls in replies)
 
-    return max(moves[:_MOST_CANDIDATES], key=lambda move: fmean(map(after_reply, ways[move])))
+    best = max(moves[:_MOST_CANDIDATES], key=lambda move: fmean(map(after_reply, ways[move])))
+    return sight.position.notation.text(best)
 
 
 def justify(sight: Sight, move: GridMove) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from random import Random
 from typing import Any, ClassVar
 
@@ -146,16 +145,10 @@ class Q3T(GridRules):
     def validate_strategy(self, position: Q3TPosition, strategy: str) -> str | None:
         return obstacle_to_solving(position) if strategy == "optimal" else None
 
-    @cached_property
-    def strategy_names(self) -> tuple[str, ...]:
-        return *STRATEGIES, "lookahead"
-
     def computer_move(self, history: History, strategy: str, rng: Random) -> str:
-        """`lookahead` plays Hadamards, so it takes the history, which says whether it may know the phases."""
-        if strategy != "lookahead":
-            return super().computer_move(history, strategy, rng)
-        sight = Sight.of(history)
-        return sight.position.notation.text(best_move(sight, rng))
+        if strategy == "lookahead":  # it plays Hadamards, and so could profit from hidden phases if it saw them
+            return best_move(Sight.of(history), rng)
+        return super().computer_move(history, strategy, rng)
 
     def chance_to_win(self, history: History, move: str) -> float:
         if move.startswith("cnot"):  # it colours nothing, and a large board has thousands

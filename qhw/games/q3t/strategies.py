@@ -7,6 +7,7 @@ from random import Random
 from qhw._util.paths import cache_folder
 from qhw.games.grid.board_key import lines
 from qhw.games.grid.notation import GridMove
+from qhw.games.q3t.lookahead import Sight, best_move
 from qhw.games.q3t.position import Q3TPosition
 from qhw.games.q3t.solver import Solver, cells_of
 
@@ -28,6 +29,10 @@ def _entangler(position: Q3TPosition, rng: Random) -> str:
     return _classical(position, rng)
 
 
+def _lookahead(position: Q3TPosition, rng: Random) -> str:
+    return best_move(Sight(position, position.tableau), rng)
+
+
 def _optimal(position: Q3TPosition, rng: Random) -> str:
     """Take the first of equally good moves, so that the games of a match share histories, and so circuits."""
     key = cells_of(position), position.side
@@ -36,7 +41,13 @@ def _optimal(position: Q3TPosition, rng: Random) -> str:
     return position.notation.text(_BEST_MOVES[key])
 
 
-STRATEGIES = {"entangler": _entangler, "classical": _classical, "random": _random, "optimal": _optimal}
+STRATEGIES = {
+    "entangler": _entangler,
+    "classical": _classical,
+    "random": _random,
+    "lookahead": _lookahead,
+    "optimal": _optimal,
+}
 
 
 def obstacle_to_solving(position: Q3TPosition) -> str | None:
