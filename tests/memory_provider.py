@@ -64,6 +64,7 @@ class MemoryProvider:
         self.hold = False  # keep every job in the queue
         self.hidden_listings = 0  # how many listings still come back empty
         self.seconds_used = 0  # of 600
+        self.seconds_each = 260e-6  # what an execution is billed
         self.earlier = []  # the device's earlier calibrations
         self.on_call = lambda method: None
         self.on_accept = lambda job: None  # called before qhw hears the job's id
@@ -87,7 +88,9 @@ class MemoryProvider:
             job.status = job.ending
         else:
             job.status = JobStatus("done")
-            job.seconds = self.limits.bill(260e-6 * job.submission.shots * len(job.submission.circuits), DEVICE)
+            job.seconds = self.limits.bill(
+                self.seconds_each * job.submission.shots * len(job.submission.circuits), DEVICE
+            )
             self.seconds_used += job.seconds
 
     def _enter(self, method):

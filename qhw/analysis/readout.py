@@ -113,7 +113,10 @@ def compare_readout(
     plan = shots.plan
     if not plan.device or not has_readout_circuits(plan):
         return None
-    published = published_confusions(plan, next(iter(calibrations.values()), plan.device))
+    published: dict[Readout, Confusion] = {}
+    for job in sorted(shots.collected, reverse=True):  # each qubit's figures are those of the first job that read it
+        that_day = published_confusions(plan, calibrations.get(job, plan.device))
+        published |= {readout: that_day[readout] for readout in measured_confusions(plan, shots.store, [job])}
     qubits = [
         QubitReadout(*readout, confusion.errors, published[readout].errors, confusion.shots)
         for readout, confusion in measured_confusions(plan, shots.store, shots.collected).items()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 
 import numpy as np
@@ -75,7 +76,7 @@ class RunShots:
         """Past the deadline, the simulations that only add to a result stop early."""
         self.plan, self.store, self.deadline = plan, store, deadline or Deadline()
         self.planned: int = plan.config.shots * plan.config.repeats  # for each game
-        self.collected = store.collected(plan.run)
+        self.collected = store.collected(plan.run, among=plan.released)
         self.jobs = {(s.game, s.part, job.repeat): n for n, job in enumerate(plan.jobs) for s in plan.slots_of(job)}
 
     def __getstate__(self) -> dict[str, object]:
@@ -86,6 +87,15 @@ class RunShots:
         """The jobs that hold any of the game's shots."""
         repeats = range(self.plan.config.repeats)
         return {self.jobs[game, slot.part, repeat] for slot in self.plan.slots_by_game[game] for repeat in repeats}
+
+    def calibrated(self, game: int) -> str | None:
+        """The date of the calibration that the game first ran under or, until that is known, was placed with."""
+        device = self.calibrations.get(min(self.jobs_of(game), default=-1)) or self.plan.device_of(game)
+        return device.calibrated if device else None
+
+    @cached_property
+    def calibrations(self) -> dict[int, Device]:
+        return self.store.calibrations(self.plan.run)
 
     def whole_repeats(self, game: int) -> list[int]:
         """A repeat counts once all the game's parts are in, for some parts alone would skew it."""
@@ -112,7 +122,7 @@ class RunShots:
         for repeat in range(config.repeats):
             yield from self._unmeasured(game, repeat)
             for slot in self.plan.slots_by_game[game]:
-                device = calibrations.get(self.jobs[game, slot.part, repeat], self.plan.device)
+                device = calibrations.get(self.jobs[game, slot.part, repeat], self.plan.device_of(game))
                 simulator = simulator_for(self.plan, device=device)
                 for number, count in enumerate(chunk_sizes(self._scaled(slot.shots[repeat], shots))):
                     stream = _PREDICTED, game, slot.part, repeat, number

@@ -13,6 +13,7 @@ from qhw._util.text import keyword, one_of, quoted
 from qhw.api.results import public_run
 from qhw.api.summaries import StudyResult
 from qhw.app import workflow
+from qhw.app.reporting import select_plans
 from qhw.backends.qiskit_backend.handles import make_handle
 from qhw.config import Config, load_config
 from qhw.errors import InputError, QhwError
@@ -25,7 +26,6 @@ from qhw.program.parts import Program
 from qhw.report.results.judged import JudgedRun
 from qhw.report.results.ranking import RankedStudy
 from qhw.store.store import Store
-from qhw.store.studies import load_plans
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -42,11 +42,16 @@ def open_runner(*, yes: bool = False, timeout: float | None = None, account: str
         try:
             yield Runner(store, Watcher(yes=yes), timeout=timeout, account=account)
         except QhwError as error:
-            if type(error.result) is JudgedRun:
-                error.result = public_run(error.result)
-            elif type(error.result) is RankedStudy:
-                error.result = StudyResult(**vars(error.result))
+            error.result = public_result(error.result)
             raise
+
+
+def public_result(result: Any) -> Any:
+    if type(result) is list:
+        return list(map(public_result, result))
+    if type(result) is RankedStudy:
+        return StudyResult(**vars(result))
+    return public_run(result) if type(result) is JudgedRun else result
 
 
 def config_from(path: PathLike | None, settings: Mapping[str, Any]) -> Config:
@@ -57,18 +62,20 @@ def config_from(path: PathLike | None, settings: Mapping[str, Any]) -> Config:
     return load_config(path, settings)
 
 
-def plan_named(store: Store, run: object) -> Plan:
+def validate_reference(run: object) -> str:
     if not isinstance(run, str):
         raise InputError(f'a run is named by its id, such as `result.run`, or by "latest", not by {type(run).__name__}')
-    return store.plan(run)
+    return run
 
 
-def plans_named(store: Store, runs: Iterable[object]) -> list[Plan]:
-    """A study's id stands for all its arms."""
-    plans = []
-    for run in runs:
-        plans += load_plans(store, [run]) if isinstance(run, str) else [plan_named(store, run)]
-    return plans
+def plan_named(store: Store, run: object) -> Plan:
+    return store.plan(validate_reference(run))
+
+
+def plans_named(store: Store, runs: Iterable[object], label: object = None) -> list[Plan]:
+    """A study's id stands for all its arms. With no run and no label, it is the latest."""
+    references = list(map(validate_reference, runs)) or ["latest"] * (label is None)
+    return select_plans(store, references, validate_text("label", label), Watcher())
 
 
 def validate_seconds(name: str, value: float | None) -> float | None:

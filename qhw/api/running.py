@@ -16,12 +16,15 @@ from qhw.api.arguments import (
     game_sources,
     open_runner,
     plan_named,
+    public_result,
+    validate_reference,
     validate_seconds,
 )
 from qhw.api.results import Certificate, RunResult, public_run
 from qhw.api.summaries import StudyResult
 from qhw.app import workflow
-from qhw.app.studies import Study, collect_study, estimate_study, run_study
+from qhw.app.collecting import Terms, collect_all, collect_named, validate_target
+from qhw.app.studies import Study, estimate_study, run_study
 from qhw.config import RECONCILE_KEYS
 from qhw.errors import InputError
 from qhw.execution.importing import import_run
@@ -30,14 +33,19 @@ from qhw.planning.estimate import Estimate
 from qhw.program.parts import Purpose
 from qhw.report.results.judging import run_result
 from qhw.store.store import Store
-from qhw.store.studies import load_arms, names_a_study
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
 
 
 def estimate(
-    games: Games, *, config: PathLike | None = None, certify: bool = False, check: bool = False, **settings: Any
+    games: Games,
+    *,
+    config: PathLike | None = None,
+    certify: bool = False,
+    check: bool = False,
+    spend: float | None = None,
+    **settings: Any,
 ) -> Estimate:
     """Work out what a run would cost, and submit nothing.
 
@@ -46,6 +54,7 @@ def estimate(
         config: The path of a YAML config file.
         certify: Estimate `certify` and not `run`.
         check: Raise the error with which the run would be refused, if it would.
+        spend: Estimate the run as it would be sent in parts of this many billed seconds.
         **settings: Keys of the config, such as `backend` or `shots`. They override the file.
 
     Returns:
@@ -58,7 +67,9 @@ def estimate(
     chosen = config_from(config, settings)
     with open_runner() as runner:
         purpose: Purpose = "certify" if certify else "play"
-        found = workflow.estimate_run(runner, game_sources(games), chosen, skip_invalid=False, purpose=purpose)
+        found = workflow.estimate_run(
+            runner, game_sources(games), chosen, skip_invalid=False, purpose=purpose, spend=spend
+        )
         if check:
             runner.approve(found, ask=False)
         return found
@@ -71,6 +82,7 @@ def submit(
     yes: bool = False,
     skip_invalid: bool = False,
     key: str | None = None,
+    spend: float | None = None,
     **settings: Any,
 ) -> str:
     """Store a run and submit it, without waiting for a device.
@@ -81,6 +93,7 @@ def submit(
         yes: Agree to spend QPU time. A run on hardware is refused without it.
         skip_invalid: Warn about invalid games and go on with the rest.
         key: A name for the run. The same call with the same key resumes or shows it, and never pays again.
+        spend: Send only a part that fits this many billed seconds. The rest waits for `collect` with `spend`.
         **settings: Keys of the config, such as `backend` or `shots`. They override the file.
 
     Returns:
@@ -92,15 +105,17 @@ def submit(
     """
     with open_runner(yes=yes) as runner:
         plan = workflow.start_run(
-            runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid, key=key
+            runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid, key=key, spend=spend
         )
         runner.advance(plan, wait=False)
         return plan.run
 
 
 def collect(
-    run: str,
+    run: str | None = None,
     *,
+    all: bool = False,
+    spend: float | None = None,
     timeout: float | None = None,
     retry_failed: bool = False,
     max_qpu_seconds: float | None = None,
@@ -111,6 +126,8 @@ def collect(
 
     Args:
         run: A run's key, its id, the start of that, or "latest".
+        all: Collect every unfinished run instead.
+        spend: Send the next part of a run that waits, as far as it fits this many billed seconds.
         timeout: How many seconds to wait. By default there is no limit.
         retry_failed: Submit the jobs that failed again, which costs QPU time again.
         max_qpu_seconds: The budget of that retry. By default it is the run's own.
@@ -118,22 +135,20 @@ def collect(
         backend: For a run on a Qiskit backend, that backend, if this process no longer holds the one that was used.
 
     Returns:
-        The `RunResult`, or for a study's id the `StudyResult`.
+        The `RunResult`, or for a study's id the `StudyResult`. With `all`, a list of those.
 
     Raises:
         InputError: No stored run matches, an argument is invalid, or the retry is refused.
-        NotFinished: The timeout passed. The jobs keep running, and `collect` resumes the run.
+        NotFinished: The timeout passed, or a part still waits. The error's `result` has the shots that arrived.
         BackendError: A job, the connection or the disk failed. The error's `result` has the shots that arrived.
     """
     with open_runner(yes=yes, timeout=timeout) as runner:
-        budget = validate_seconds("max_qpu_seconds", max_qpu_seconds)
-        if isinstance(run, str) and names_a_study(runner.store, run) and backend is None:
-            arms = load_arms(runner.store, run)
-            return StudyResult(**vars(collect_study(runner, arms, retry_failed=retry_failed, budget=budget)))
-        plan = plan_named(runner.store, run)
+        validate_target(run, every=all)
+        terms = Terms(retry_failed, validate_seconds("max_qpu_seconds", max_qpu_seconds), spend)
         if backend is not None:
-            runner.use_backend(plan, backend)
-        return public_run(workflow.collect_run(runner, plan, retry_failed=retry_failed, budget=budget))
+            runner.use_backend(plan_named(runner.store, run), backend)
+        result = collect_all(runner, terms) if all else collect_named(runner, validate_reference(run), terms)
+        return public_result(result)
 
 
 def run(
@@ -144,6 +159,7 @@ def run(
     skip_invalid: bool = False,
     timeout: float | None = None,
     key: str | None = None,
+    spend: float | None = None,
     **settings: Any,
 ) -> RunResult:
     """Run games and wait for their results. This is `submit` followed by `collect`.
@@ -155,6 +171,7 @@ def run(
         skip_invalid: Warn about invalid games and go on with the rest.
         timeout: How many seconds to wait. By default there is no limit.
         key: A name for the run. The same call with the same key resumes or shows it, and never pays again.
+        spend: Send only a part that fits this many billed seconds. The rest waits for `collect` with `spend`.
         **settings: Keys of the config, such as `backend` or `shots`. They override the file.
 
     Returns:
@@ -162,12 +179,12 @@ def run(
 
     Raises:
         InputError: A game or a setting is invalid, or the run is refused. Nothing was submitted.
-        NotFinished: The timeout passed. The jobs keep running, and `collect` resumes the run.
+        NotFinished: The timeout passed, or a part still waits. The error's `result` has the shots that arrived.
         BackendError: A job, the connection or the disk failed. The error's `result` has the shots that arrived.
     """
     with open_runner(yes=yes, timeout=timeout) as runner:
         plan = workflow.start_run(
-            runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid, key=key
+            runner, game_sources(games), config_from(config, settings), skip_invalid=skip_invalid, key=key, spend=spend
         )
         return public_run(workflow.collect_run(runner, plan))
 
@@ -180,6 +197,7 @@ def certify(
     skip_invalid: bool = False,
     timeout: float | None = None,
     key: str | None = None,
+    spend: float | None = None,
     **settings: Any,
 ) -> RunResult[Certificate]:
     """Test whether the states that games pass through are really entangled, as dice could not fake.
@@ -191,6 +209,7 @@ def certify(
         skip_invalid: Warn about invalid games and go on with the rest.
         timeout: How many seconds to wait. By default there is no limit.
         key: A name for the run. The same call with the same key resumes or shows it, and never pays again.
+        spend: Send only a part that fits this many billed seconds. The rest waits for `collect` with `spend`.
         **settings: Keys of the config, such as `backend` or `shots`. They override the file.
 
     Returns:
@@ -202,7 +221,7 @@ def certify(
     with open_runner(yes=yes, timeout=timeout) as runner:
         chosen = config_from(config, settings)
         plan = workflow.start_run(
-            runner, game_sources(games), chosen, skip_invalid=skip_invalid, purpose="certify", key=key
+            runner, game_sources(games), chosen, skip_invalid=skip_invalid, purpose="certify", key=key, spend=spend
         )
         return public_run(workflow.collect_run(runner, plan))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -17,46 +18,68 @@ from qhw.api.arguments import (
 )
 from qhw.api.results import RunResult, public_run
 from qhw.api.summaries import ComparisonResult, Listing
+from qhw.app.collecting import unfinished_runs, validate_target
 from qhw.app.reporting import list_runs, status_document, with_mitigation, write_report
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.report.results.judging import run_result
 from qhw.store.store import Store
+from qhw.store.studies import names_a_study
 
 
-def runs(label: str | None = None) -> Listing:
+def runs(
+    label: str | None = None,
+    *,
+    state: str | None = None,
+    backend: str | None = None,
+    since: str | date | None = None,
+    until: str | date | None = None,
+) -> Listing:
     """List the stored runs, the newest first. This works offline.
 
     Args:
         label: List only the runs whose label contains this.
+        state: List only those in this state, such as "done", "queued", "waiting", "failed" or "unfinished".
+        backend: List only those on this backend.
+        since: List only those of this day or later, such as "2027-01-31". Days are those of UTC.
+        until: List only those of this day or earlier.
 
     Returns:
         A list with a dict for each run: its id as `run`, and its `backend`, `state`, `label` and so on.
 
     Raises:
+        InputError: A filter is invalid.
         BackendError: The store cannot be read.
     """
+    label, state, backend = map(validate_text, ("label", "state", "backend"), (label, state, backend))
     with Store() as store:
-        return Listing(list_runs(store, validate_text("label", label)))
+        return Listing(list_runs(store, label, state=state, backend=backend, since=since, until=until))
 
 
-def status(run: str = "latest", *, account: str | None = None) -> dict[str, Any]:
+def status(run: str = "latest", *, all: bool = False, account: str | None = None) -> dict[str, Any]:
     """Ask for the state and the cost of a run's jobs. This submits nothing.
 
     Args:
         run: A run's key, its id, the start of that, or "latest".
+        all: Ask about every unfinished run instead.
         account: The saved account to ask with. By default it is the run's own.
 
     Returns:
-        The JSON document of the command `qhw status`, with the run's `state` and its `jobs`.
+        The JSON document of the command `qhw status`, with the run's `state` and its `jobs`. With `all`, its
+        `runs` are such documents.
 
     Raises:
         InputError: No stored run matches.
         BackendError: The provider could not be reached.
     """
     with open_runner(account=account) as runner:
-        plan = plan_named(runner.store, run)
-        return status_document(plan, runner.refresh(plan))
+        store = runner.store
+        if not all:
+            plan = plan_named(store, run)
+            return status_document(store, plan, runner.refresh(plan))
+        validate_target(None if run == "latest" else run, every=True)
+        plans = [store.plan(row.run) for row in unfinished_runs(store)]
+        return {"format": 1, "runs": [status_document(store, plan, runner.refresh(plan)) for plan in plans]}
 
 
 def cancel(run: str, *, account: str | None = None) -> dict[str, Any]:
@@ -75,7 +98,7 @@ def cancel(run: str, *, account: str | None = None) -> dict[str, Any]:
     """
     with open_runner(account=account) as runner:
         plan = plan_named(runner.store, run)
-        return status_document(plan, runner.cancel(plan))
+        return status_document(runner.store, plan, runner.cancel(plan))
 
 
 def show(run: str, *, predicted: bool = False, mitigate: bool = False) -> RunResult[Any]:
@@ -98,11 +121,12 @@ def show(run: str, *, predicted: bool = False, mitigate: bool = False) -> RunRes
         return public_run(run_result(plan, store, Watcher(), predicted=predicted))
 
 
-def compare(*runs: str, mitigate: bool = False) -> ComparisonResult:
+def compare(*runs: str, label: str | None = None, mitigate: bool = False) -> ComparisonResult:
     """Compare runs with the exact answer, their calibration's prediction, and each other. This works offline.
 
     Args:
         *runs: Runs' keys, their ids, or the start of each. By default the latest run.
+        label: Take the runs whose label contains this, the oldest first.
         mitigate: As for `show`.
 
     Returns:
@@ -115,12 +139,13 @@ def compare(*runs: str, mitigate: bool = False) -> ComparisonResult:
     from qhw.report.results.comparison import compare_runs
 
     with Store() as store:
-        plans = [with_mitigation(plan, mitigate) for plan in plans_named(store, runs or ["latest"])]
+        plans = [with_mitigation(plan, mitigate) for plan in plans_named(store, runs, label)]
         return ComparisonResult(compare_runs(plans, store, Watcher()).to_json())
 
 
 def report(
     *runs: str,
+    label: str | None = None,
     out: PathLike | None = None,
     game: str | None = None,
     each_game: PathLike | None = None,
@@ -133,6 +158,7 @@ def report(
 
     Args:
         *runs: Runs' keys, their ids, or the start of each. By default the latest run.
+        label: Take the runs whose label contains this, the oldest first.
         out: The .html file to write.
         game: The name of the one game to report on. By default all are reported.
         each_game: A folder in which to write a page for each game.
@@ -152,7 +178,7 @@ def report(
     kinds = plot if isinstance(plot, Iterable) and not isinstance(plot, str) else [plot]
     with Store() as store:
         write_report(
-            [with_mitigation(plan, mitigate) for plan in plans_named(store, runs or ["latest"])],
+            [with_mitigation(plan, mitigate) for plan in plans_named(store, runs, label)],
             store,
             Watcher(),
             page,
@@ -165,11 +191,12 @@ def report(
     return page
 
 
-def export(*runs: str, out: PathLike, per: str = "game", mitigate: bool = False) -> Path:
+def export(*runs: str, label: str | None = None, out: PathLike, per: str = "game", mitigate: bool = False) -> Path:
     """Write a run as a table, or runs as a .qhw file for a colleague's `import_runs`. This works offline.
 
     Args:
         *runs: Runs' keys, their ids, or the start of each. By default it is the latest.
+        label: Take the runs whose label contains this, the oldest first.
         out: The .csv, .jsonl or .qhw file to write.
         per: What a row is: a "game", "board", "shot" or "repeat", or a "state" of a run of `certify`.
         mitigate: As for `show`.
@@ -186,7 +213,7 @@ def export(*runs: str, out: PathLike, per: str = "game", mitigate: bool = False)
 
     path = validate_path("out", out)
     with Store() as store:
-        plans = plans_named(store, runs or ["latest"])
+        plans = plans_named(store, runs, label)
         export_to(path, plans, store, Watcher(), per=per, mitigate=mitigate)
     return path
 
@@ -212,26 +239,27 @@ def import_runs(file: PathLike) -> list[str]:
 
 
 def delete(run: str, *, yes: bool = False) -> str:
-    """Delete a run and its shots, for good.
+    """Delete a run or a study, and its shots, for good.
 
     Args:
-        run: A run's key, its id, the start of that, or "latest".
-        yes: Agree to lose the run. Nothing is deleted without it.
+        run: A run's or a study's key, its id, the start of that, or "latest".
+        yes: Agree to lose it. Nothing is deleted without this.
 
     Returns:
-        The id of the run that was deleted.
+        The id of what was deleted.
 
     Raises:
         InputError: No stored run matches, a job of it may still run, or a live game still needs it.
         BackendError: The store cannot be written.
     """
-    from qhw.app.handing_over import delete_run
+    from qhw.app.handing_over import delete_runs
 
     def confirm() -> None:
         if yes is not True:
-            raise InputError(f"deleting run {plan.run} cannot be undone; pass yes=True to agree", kind="consent")
+            raise InputError(f"deleting {deleted} cannot be undone; pass yes=True to agree", kind="consent")
 
     with open_runner() as runner:
-        plan = plan_named(runner.store, run)
-        delete_run(runner, plan, confirm=confirm)
-        return plan.run
+        plans = plans_named(runner.store, [run])
+        deleted = plans[0].arm.study if names_a_study(runner.store, run) else plans[0].run
+        delete_runs(runner, plans, confirm=confirm)
+        return deleted

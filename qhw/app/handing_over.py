@@ -1,6 +1,7 @@
 """Exporting runs as a table or a `.qhw` file, importing such a file, and deleting runs."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,8 +49,8 @@ def export_runs(store: Store, plans: Sequence[Plan], path: Path, watcher: Watche
     distinct, without_shots = {plan.run: plan for plan in plans}, []
     for plan in distinct.values():
         validate_not_banked(plan)
-        ledger = Ledger(store, plan.run, jobs=len(plan.jobs))
-        if ledger.awaited(collecting=True) or any(remote.status in LIVE for remote in ledger.remotes):
+        ledger = Ledger.of(store, plan)
+        if ledger.is_unfinished or any(remote.status in LIVE for remote in ledger.remotes):
             raise InputError(
                 f"run {plan.run} is not finished, and only its owner can finish it; first: {Call('collect', plan.run)}"
             )
@@ -81,26 +82,30 @@ def import_bundle(store: Store, path: str, watcher: Watcher) -> list[ImportedRun
     return imported
 
 
-def delete_run(runner: Runner, plan: Plan, *, confirm: Callable[[], None]) -> None:
-    """Remove a run and its shots for good. `confirm` is called once the run may go, and raises to keep it.
+def delete_runs(runner: Runner, plans: Sequence[Plan], *, confirm: Callable[[], None]) -> None:
+    """Remove a run, or all of a study's, for good. `confirm` is called once they may go, and raises to keep them.
 
-    A game, a match or a room that paid for the run stays as it is, and its budget goes on counting the bill.
+    A game, a match or a room that paid for a run stays as it is, and its budget goes on counting the bill.
     """
     store = runner.store
-    runner.refresh(plan)  # a job that the store has as queued may have ended
-    _validate_deletion(runner, plan)
+    for plan in plans:
+        runner.refresh(plan)  # a job that the store has as queued may have ended
+        _validate_deletion(runner, plan)
     confirm()
-    carrier = store.carrier_id(plan.run)
-    with store.run_locked(carrier or plan.run, Deadline(0)), store.transaction():
-        _validate_deletion(runner, plan)  # again, for the user may have taken long to answer
-        was_sent = any(attempt.state != "refused" for attempt in runner.ledger(plan).attempts.values())
-        if carrier:
-            delete_arm(store, plan)
-        elif plan.purpose == "bank" or Series.using(store, plan.run):
-            store.delete(plan.run, receipt=seconds_spent(store, plan.run))
-        else:
-            store.delete(plan.run)
-        if not (was_sent and plan.origin == "hardware"):  # or a script that still gives the key would pay again
+    with ExitStack() as held:
+        for sender in sorted({store.carrier_id(plan.run) or plan.run for plan in plans}):
+            held.enter_context(store.run_locked(sender, Deadline(0)))
+        held.enter_context(store.transaction())
+        was_paid = any(plan.origin == "hardware" and runner.ledger(plan).remotes for plan in plans)
+        for plan in plans:
+            _validate_deletion(runner, plan)  # again, for the user may have taken long to answer
+            if store.carrier_id(plan.run):
+                delete_arm(store, plan)
+            elif plan.purpose == "bank" or Series.using(store, plan.run):
+                store.delete(plan.run, receipt=seconds_spent(store, plan.run))
+            else:
+                store.delete(plan.run)
+        if not was_paid:  # or a script that still gives the key would pay again
             release_key(store, plan.arm.study if plan.study else plan.run)
 
 

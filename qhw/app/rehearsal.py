@@ -53,8 +53,8 @@ def find_fault(data: bytes, folder: Path, watcher: Watcher) -> str | None:
                 place = f"run {number} in it cannot be used: "
                 validate_run(run)
                 plan = store.plan(put_in(store, run)[0])
-                ledger = Ledger(store, plan.run, jobs=len(plan.jobs))
-                if ledger.awaited(collecting=True):
+                ledger = Ledger.of(store, plan)
+                if ledger.is_unfinished:
                     raise InputError("it is not finished")
                 if plan.jobs and not ledger.in_state("collected"):  # a study's arm whose job failed
                     run_result(plan, store, watcher, predicted=True)

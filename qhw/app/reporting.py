@@ -2,38 +2,91 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
-from qhw._util.advice import option
-from qhw.errors import InputError
+from qhw._util.advice import Call, option
+from qhw._util.text import keyword, one_of, quoted
+from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
 from qhw.files.writing import is_stream
 from qhw.planning.plan import Plan
-from qhw.store.ledger import Ledger
-from qhw.store.store import Store
+from qhw.store.ledger import RUN_STATES, Ledger
+from qhw.store.store import RunRow, Store
+from qhw.store.studies import load_plans
 
 
-def list_runs(store: Store, label: str | None) -> list[dict[str, Any]]:
-    """The runs whose label contains `label`, in any case, the newest first."""
+def list_runs(
+    store: Store,
+    label: str | None = None,
+    *,
+    state: str | None = None,
+    backend: str | None = None,
+    since: str | date | None = None,
+    until: str | date | None = None,
+) -> list[dict[str, Any]]:
+    """The runs that pass every filter, the newest first. Days are those of UTC, as in a run's id."""
+    states = (*RUN_STATES, "unfinished")
+    if state is not None and (state := state.casefold()) not in states:
+        raise InputError(f"{option('state')}: {quoted(state)} must be {one_of(states)}")
+    first, last = _day("since", since) or date.min, _day("until", until) or date.max
     listed = []
     for row in store.runs():
-        if (label or "").casefold() in (row.label or "").casefold():
+        is_on_backend = backend is None or keyword(backend) in (keyword(row.backend), row.backend.partition("_")[2])
+        if _is_labelled(row, label) and is_on_backend and first <= datetime.fromisoformat(row.created).date() <= last:
             ledger = Ledger(store, row.run, jobs=row.jobs)
-            listed.append(row._asdict() | {key: getattr(ledger, key) for key in ("state", "qpu_seconds", "bill")})
+            if state in (None, ledger.state) or (state == "unfinished" and ledger.is_unfinished):
+                listed.append(row._asdict() | {key: getattr(ledger, key) for key in ("state", "qpu_seconds", "bill")})
     return listed
 
 
-def status_document(plan: Plan, ledger: Ledger) -> dict[str, Any]:
+def _day(name: str, value: str | date | None) -> date | None:
+    try:
+        return None if value is None else datetime.fromisoformat(str(value).strip()).date()
+    except ValueError:
+        raise InputError(f"{option(name)}: {quoted(value)} must be a day, written as 2027-01-31") from None
+
+
+def _is_labelled(row: RunRow, label: str | None) -> bool:
+    return (label or "").casefold() in (row.label or "").casefold()
+
+
+def select_plans(store: Store, references: Sequence[str], label: str | None, watcher: Watcher) -> list[Plan]:
+    """The runs that are named, and then those with the label that have shots, the oldest first."""
+    plans = load_plans(store, references)
+    if label is None:
+        if not plans:
+            raise InputError(f"name a run, such as latest, or take several by {option('label')}")
+        return plans
+    if not label.strip():  # as from a script's unset variable
+        raise InputError(f"{option('label')}: it is empty")
+    rows = [row for row in reversed(store.runs()) if _is_labelled(row, label)]
+    if not rows:
+        raise InputError(f"no stored run's label contains {quoted(label)}; `{Call('runs')}` lists them")
+    named = {plan.run for plan in plans}
+    for row in (row for row in rows if row.run not in named):
+        if row.jobs and not store.collected(row.run):
+            watcher.warn(f"run {row.run} has no shots, so it is left out")
+        else:
+            plans.append(store.plan(row.run))
+    if not plans:
+        raise NotFinished(f"no run labelled {quoted(label)} has shots yet; see `{Call('status', all=True)}`")
+    return plans
+
+
+def status_document(store: Store, plan: Plan, ledger: Ledger) -> dict[str, Any]:
     """The JSON document that `status`, `submit` and `cancel` print."""
     facts = {key: getattr(plan, key) for key in ("run", "created", "backend", "origin", "instance", "versions")}
+    dates = {job: device.calibrated for job, device in store.calibrations(plan.run).items()}
     jobs = [
-        record.to_json() | {"estimated_seconds": job.seconds}
+        record.to_json() | {"estimated_seconds": job.seconds, "calibrated": dates.get(record.number)}
         for record, job in zip(ledger.jobs, plan.jobs, strict=True)
     ]
     return {
         "format": 1,
         **facts,
+        "key": store.row(plan.run).key,
         "config": plan.config.model_dump(mode="json"),
         "state": ledger.state,
         "qpu_seconds": ledger.qpu_seconds,

@@ -8,10 +8,12 @@ from typing import Any
 
 from qhw._util.advice import option
 from qhw._util.parallel import local_map
+from qhw._util.text import quoted
 from qhw._util.timeouts import Deadline
 from qhw.app.loading import load
 from qhw.config import Config
 from qhw.errors import InputError, QhwError
+from qhw.execution.instalments import send_instalment, spending_ends, with_first_instalment
 from qhw.execution.runner import Runner
 from qhw.execution.studies import finish_study
 from qhw.execution.watcher import Watcher
@@ -48,11 +50,20 @@ def _propose(runner: Runner, programs: list[Program], config: Config, purpose: P
 
 
 def estimate_run(
-    runner: Runner, sources: Iterable[Source], config: Config, *, skip_invalid: bool, purpose: Purpose = "play"
+    runner: Runner,
+    sources: Iterable[Source],
+    config: Config,
+    *,
+    skip_invalid: bool,
+    purpose: Purpose = "play",
+    spend: float | None = None,
 ) -> Estimate:
-    """The estimate of a run and, if it has one round, of what more rounds would save."""
+    """The estimate of a run and, if it has one round and is sent whole, of what more rounds would save."""
+    validate_spend(spend)
     programs = load_programs(sources, config, runner.watcher, skip_invalid=skip_invalid)
     plan, estimate = _propose(runner, programs, config, purpose)
+    if spend is not None:
+        return with_first_instalment(runner, plan, estimate, spend)[1]
     if config.rounds != 1 or not plan.seconds:
         return estimate
     # The plan's programs have been through their passes already.
@@ -71,23 +82,40 @@ def start_run(
     skip_invalid: bool,
     purpose: Purpose = "play",
     key: str | None = None,
+    spend: float | None = None,
 ) -> Plan:
     """Plan a run, get approval for any QPU time that it needs, and store it; or find the run that has the key."""
+    validate_spend(spend)
     programs = load_programs(sources, config, runner.watcher, skip_invalid=skip_invalid)
     keyed = None if key is None else Key.of(key, "run" if purpose == "play" else purpose, programs, [config])
     if keyed and (stored := runner.keyed(keyed)):
         return stored
     plan, estimate = _propose(runner, programs, config, purpose)
+    if spend is not None and plan.origin == "hardware":
+        plan, estimate = with_first_instalment(runner, plan, estimate, spend)
+    elif spend is not None:
+        plan = replace(plan, notes=(*plan.notes, "Nothing is billed here, so the run is not cut into parts."))
     if keyed and (stored := runner.keyed(keyed)):  # the same command, in another process, may have spent the quota
         return stored
     return runner.start(plan, estimate, key=keyed)
 
 
 def collect_run(
-    runner: Runner, plan: Plan, *, retry_failed: bool = False, budget: float | None = None
+    runner: Runner, plan: Plan, *, retry_failed: bool = False, budget: float | None = None, spend: float | None = None
 ) -> JudgedRun[Any]:
-    """Finish a run and judge its shots. If it cannot be finished now, the error's `result` has what has arrived."""
+    """Finish a run and judge its shots. If it cannot be finished now, the error's `result` has what has arrived.
+
+    With `spend`, the next instalment is sent first.
+    """
     validate_retry_budget(budget, retry_failed=retry_failed)
+    validate_spend(spend, budget=budget)
+    if spend is not None:
+        if plan.study:
+            raise InputError(f"{option('spend')}: a study's arms share their jobs, so it is not sent in parts")
+        with spending_ends(runner, plan):
+            with partial_result(partial(_result_in_time, runner, plan)):
+                plan = send_instalment(runner, plan, spend, retry_failed=retry_failed)
+            return collect_run(runner, plan)
     with partial_result(partial(_result_in_time, runner, plan)):
         if plan.study and not runner.store.is_received(plan.run):  # a study's arms resume together
             finish_study(runner, load_arms(runner.store, plan.arm.study), retry_failed=retry_failed, budget=budget)
@@ -95,6 +123,15 @@ def collect_run(
             runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
     with runner.resumable(plan):
         return _result_in_time(runner, plan)
+
+
+def validate_spend(spend: object, *, budget: float | None = None) -> None:
+    if spend is None:
+        return
+    if isinstance(spend, bool) or not (isinstance(spend, int | float) and spend >= 0):
+        raise InputError(f"{option('spend')}: {quoted(spend)} must be a number of seconds from 0")
+    if budget is not None:
+        raise InputError(f"{option('spend')} is the budget of a retry too, so leave out {option('max_qpu_seconds')}")
 
 
 def validate_retry_budget(budget: float | None, *, retry_failed: bool) -> None:

@@ -6,13 +6,14 @@ from typing import Annotated, Literal
 import typer
 
 from qhw._util.text import counted
-from qhw.cli.options import Json, Mitigate, OneGame, Runs
+from qhw.cli.options import Json, Label, Mitigate, OneGame, Runs
 from qhw.cli.terminal import print_json, show
 from qhw.files.writing import descriptor_of
 
 
 def compare(
-    runs: Runs,
+    runs: Runs = None,
+    label: Label = None,
     game: OneGame = None,
     full: Annotated[bool, typer.Option("--full", help="With several runs, also print each one's tables")] = False,
     mitigate: Mitigate = False,
@@ -22,15 +23,16 @@ def compare(
 
     The prediction is a simulation of a run's own circuits, with the calibration that it was planned on.
     """
-    from qhw.app.reporting import with_mitigation
+    from qhw.app.reporting import select_plans, with_mitigation
     from qhw.cli.run_view import show_blocks, show_warnings
     from qhw.cli.watching import running
     from qhw.report.results.comparison import compare_runs
     from qhw.report.text.comparisons import comparison_blocks
-    from qhw.store.studies import load_plans
 
     with running() as runner:
-        plans = [with_mitigation(plan, mitigate) for plan in load_plans(runner.store, runs)]
+        plans = [
+            with_mitigation(plan, mitigate) for plan in select_plans(runner.store, runs or (), label, runner.watcher)
+        ]
         comparison = compare_runs(plans, runner.store, runner.watcher, game=game)
     if as_json:
         print_json(comparison.to_json())
@@ -41,7 +43,8 @@ def compare(
 
 
 def report(
-    runs: Runs,
+    runs: Runs = None,
+    label: Label = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="The page to write")] = None,
     game: OneGame = None,
     each_game: Annotated[
@@ -62,12 +65,13 @@ def report(
     mitigate: Mitigate = False,
 ) -> None:
     """Write a comparison as one HTML page that works offline."""
-    from qhw.app.reporting import with_mitigation, write_report
+    from qhw.app.reporting import select_plans, with_mitigation, write_report
     from qhw.cli.watching import running
-    from qhw.store.studies import load_plans
 
     with running() as runner:
-        plans = [with_mitigation(plan, mitigate) for plan in load_plans(runner.store, runs)]
+        plans = [
+            with_mitigation(plan, mitigate) for plan in select_plans(runner.store, runs or (), label, runner.watcher)
+        ]
         saved = write_report(
             plans,
             runner.store,
@@ -90,8 +94,9 @@ def report(
 
 
 def export(
-    runs: Runs,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .jsonl or .qhw file; /dev/stdout gets CSV")],
+    runs: Runs = None,
+    label: Label = None,
     per: Annotated[
         Literal["game", "board", "shot", "repeat", "state"],
         typer.Option(help="What a row is; a state is one of certify's", case_sensitive=False),
@@ -100,11 +105,11 @@ def export(
 ) -> None:
     """Write runs as a table, or as a .qhw file for a colleague."""
     from qhw.app.handing_over import export_to
+    from qhw.app.reporting import select_plans
     from qhw.cli.watching import running
-    from qhw.store.studies import load_plans
 
     with running() as runner:
-        plans = load_plans(runner.store, runs)
+        plans = select_plans(runner.store, runs or (), label, runner.watcher)
         written = export_to(out, plans, runner.store, runner.watcher, per=per, mitigate=mitigate)
     _confirm(f"Wrote {written} to {out}", out)
 

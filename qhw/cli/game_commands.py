@@ -130,7 +130,9 @@ def compile_games(
 
 
 def generate(
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A .yaml, .json or .jsonl file; replaced if it exists")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="A .yaml, .json or .jsonl file to replace, or - for standard output")
+    ],
     rules: RulesName = DEFAULT_RULES,
     games: Annotated[int, typer.Option(metavar="N", help="How many games to write")] = 100,
     moves: Annotated[str, typer.Option(metavar="N|A-B", help="The number of moves in each game, or a range")] = "4-12",
@@ -154,7 +156,10 @@ def generate(
 ) -> None:
     """Write random legal games, all different, to one file."""
     from qhw.app.generating import generate_games
+    from qhw.files.game_files import STANDARD_OUTPUT
 
+    if (is_piped := out == STANDARD_OUTPUT) and as_json:
+        raise InputError("--out - and --json would both write to standard output; with --out -, each line is a game")
     generated = generate_games(
         rules,
         games,
@@ -178,8 +183,13 @@ def generate(
     length = counted(max(lengths), "move")
     if min(lengths) < max(lengths):
         length = f"{min(lengths)} to {length}"
-    show(f"Wrote {counted(games, 'game')} of {rules} to {out}, with {length} each (seed {generated.seed}).")
-    show(f"To run them: {Call('run', out)}", style="dim")
+    where = "standard output" if is_piped else out
+    show(
+        f"Wrote {counted(games, 'game')} of {rules} to {where}, with {length} each (seed {generated.seed}).",
+        errors=is_piped,
+    )
+    if not is_piped:
+        show(f"To run them: {Call('run', out)}", style="dim")
 
 
 def solve(

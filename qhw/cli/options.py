@@ -45,15 +45,18 @@ def _run_ids() -> list[str]:
 Games = Annotated[
     list[str], typer.Argument(help="Game files, folders of them, or - for standard input", metavar="GAMES")
 ]
-Run = Annotated[
-    str, typer.Argument(help="A run's id, the start of it, its key, or latest", metavar="RUN", autocompletion=_run_ids)
-]
+_ONE_RUN = typer.Argument(
+    help="A run's id, the start of it, its key, or latest", metavar="RUN", autocompletion=_run_ids
+)
+Run = Annotated[str, _ONE_RUN]
+RunUnlessAll = Annotated[str | None, _ONE_RUN]
 Runs = Annotated[
-    list[str],
+    list[str] | None,
     typer.Argument(
         help="Runs' ids, the start of each, keys, latest, or a study's id", metavar="RUN", autocompletion=_run_ids
     ),
 ]
+Label = Annotated[str | None, typer.Option(metavar="TEXT", help="Take the runs whose label contains this")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend QPU time without asking")]
 SkipInvalid = Annotated[
@@ -83,6 +86,11 @@ RunKey = Annotated[
     str | None,
     typer.Option("--key", metavar="TEXT", help="Name the run, so that repeating the command never pays again"),
 ]
+Spend = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="Send only a part that fits this many billed seconds; the rest waits"),
+]
+AllRuns = Annotated[bool, typer.Option("--all", help="Take every unfinished run")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Send the jobs that failed again, and pay again")]
 OneGame = Annotated[
     str | None, typer.Option("--game", metavar="NAME", help="Show only this game, by its name or its file")

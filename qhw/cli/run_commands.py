@@ -9,12 +9,14 @@ import typer
 
 from qhw.cli.options import (
     Account,
+    AllRuns,
     Games,
     Json,
     RetryFailed,
-    Run,
     RunKey,
+    RunUnlessAll,
     SkipInvalid,
+    Spend,
     Timeout,
     Yes,
     configured,
@@ -25,9 +27,9 @@ from qhw.config import RECONCILE_KEYS, Config
 from qhw.errors import InputError, QhwError
 
 if TYPE_CHECKING:
+    from qhw.app.collecting import Result
     from qhw.planning.estimate import Estimate
-    from qhw.report.results.judged import JudgedRun
-    from qhw.report.results.ranking import RankedStudy
+    from qhw.program.parts import Purpose
 
 
 @configured()
@@ -37,6 +39,7 @@ def run(
     as_json: Json = False,
     yes: Yes = False,
     key: RunKey = None,
+    spend: Spend = None,
     timeout: Timeout = None,
     skip_invalid: SkipInvalid = False,
 ) -> None:
@@ -45,7 +48,7 @@ def run(
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
-        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid, key=key)
+        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid, key=key, spend=spend)
         _show_result(workflow.collect_run(runner, plan), as_json=as_json)
 
 
@@ -56,6 +59,7 @@ def certify(
     as_json: Json = False,
     yes: Yes = False,
     key: RunKey = None,
+    spend: Spend = None,
     timeout: Timeout = None,
     skip_invalid: SkipInvalid = False,
 ) -> None:
@@ -64,7 +68,9 @@ def certify(
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
-        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid, purpose="certify", key=key)
+        plan = workflow.start_run(
+            runner, games, config, skip_invalid=skip_invalid, purpose="certify", key=key, spend=spend
+        )
         _show_result(workflow.collect_run(runner, plan), as_json=as_json)
 
 
@@ -74,6 +80,7 @@ def estimate(
     config: Config,
     certify: Annotated[bool, typer.Option("--certify", help="Estimate `qhw certify`, and not `qhw run`")] = False,
     check: Annotated[bool, typer.Option("--check", help="Exit with 2 if the run would be refused")] = False,
+    spend: Spend = None,
     as_json: Json = False,
     skip_invalid: SkipInvalid = False,
 ) -> None:
@@ -83,7 +90,8 @@ def estimate(
     from qhw.planning.simulating import CLASSICAL, IDEAL
 
     with running() as runner:
-        found = estimate_run(runner, games, config, skip_invalid=skip_invalid, purpose="certify" if certify else "play")
+        purpose: Purpose = "certify" if certify else "play"
+        found = estimate_run(runner, games, config, skip_invalid=skip_invalid, purpose=purpose, spend=spend)
     if as_json:
         print_json(found.to_json())
     elif found.backend in (IDEAL, CLASSICAL):
@@ -114,6 +122,7 @@ def submit(
     as_json: Json = False,
     yes: Yes = False,
     key: RunKey = None,
+    spend: Spend = None,
     timeout: Timeout = None,
     skip_invalid: SkipInvalid = False,
 ) -> None:
@@ -121,20 +130,25 @@ def submit(
     from qhw.app import workflow
     from qhw.app.reporting import status_document
     from qhw.cli.watching import running
+    from qhw.execution.watcher import describe_rest
 
     with running(yes=yes, timeout=timeout) as runner:
-        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid, key=key)
+        plan = workflow.start_run(runner, games, config, skip_invalid=skip_invalid, key=key, spend=spend)
         try:
             runner.advance(plan, wait=False)
         finally:
             if as_json:
-                print_json(status_document(plan, runner.ledger(plan)))
-    if not as_json:
-        show(f"Run {plan.run} is submitted. For its results: qhw collect {plan.run}")
+                print_json(status_document(runner.store, plan, runner.ledger(plan)))
+        if not as_json:
+            waits = bool(runner.ledger(plan).in_state("waiting"))
+            show(f"Run {plan.run} is submitted{' in part' * waits}. For its results: qhw collect {plan.run}")
+            show(*[describe_rest(plan)] * waits)
 
 
 def collect(
-    run: Run,
+    run: RunUnlessAll = None,
+    every: AllRuns = False,
+    spend: Spend = None,
     as_json: Json = False,
     timeout: Timeout = None,
     retry_failed: RetryFailed = False,
@@ -145,17 +159,14 @@ def collect(
     account: Account = None,
 ) -> None:
     """Wait for a run or a study, or resume it, and show its results."""
-    from qhw.app import workflow
-    from qhw.app.studies import collect_study
+    from qhw.app.collecting import Terms, collect_all, collect_named, validate_target
     from qhw.cli.watching import running
-    from qhw.store.studies import load_arms, names_a_study
 
-    retry: dict[str, Any] = {"retry_failed": retry_failed, "budget": max_qpu_seconds}
+    validate_target(run, every=every)
+    terms = Terms(retry_failed, max_qpu_seconds, spend)
     with running(yes=yes, timeout=timeout, account=account) as runner, _show_partial_results(as_json=as_json):
-        if names_a_study(runner.store, run):
-            _show_result(collect_study(runner, load_arms(runner.store, run), **retry), as_json=as_json)
-        else:
-            _show_result(workflow.collect_run(runner, runner.store.plan(run), **retry), as_json=as_json)
+        result = collect_all(runner, terms) if run is None else collect_named(runner, run, terms)
+        _show_result(result, as_json=as_json)
 
 
 @configured(*RECONCILE_KEYS)
@@ -243,11 +254,20 @@ def study(
         show(f"Wrote {plot}", errors=as_json)
 
 
-def _show_result(result: "JudgedRun[Any] | RankedStudy", *, as_json: bool) -> None:
+def _show_result(result: "Result | list[Result]", *, as_json: bool) -> None:
     from qhw.cli.run_view import show_blocks, show_run
     from qhw.report.results.judged import JudgedRun
 
-    if isinstance(result, JudgedRun):
+    if isinstance(result, list):
+        if as_json:
+            print_json({"format": 1, "runs": [each.to_json() for each in result]})
+        elif not result:
+            show("No run is unfinished.")
+        else:
+            for each in filter(_has_shots, result):
+                _show_result(each, as_json=False)
+                show("")
+    elif isinstance(result, JudgedRun):
         show_run(result, as_json=as_json)
     elif as_json:
         print_json(result.to_json())
@@ -257,20 +277,22 @@ def _show_result(result: "JudgedRun[Any] | RankedStudy", *, as_json: bool) -> No
         show_blocks(study_blocks(result))
 
 
+def _has_shots(result: "Result | list[Result]") -> bool:
+    from qhw.report.results.judged import JudgedRun
+
+    if isinstance(result, list):
+        return any(map(_has_shots, result))
+    return any(game.shots for game in result.games) if isinstance(result, JudgedRun) else bool(result._ranking.games)
+
+
 @contextmanager
 def _show_partial_results(*, as_json: bool) -> Iterator[None]:
     """If a run or a study stops with an error, first show the games or the arms whose shots have arrived."""
-    from qhw.report.results.judged import JudgedRun
-
     try:
         yield
     except QhwError as error:
-        if result := error.result:
-            has_shots = (
-                any(game.shots for game in result.games) if isinstance(result, JudgedRun) else result._ranking.games
-            )
-            if as_json or has_shots:
-                _show_result(result, as_json=as_json)
+        if error.result is not None and (as_json or _has_shots(error.result)):
+            _show_result(error.result, as_json=as_json)
         raise
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qhw._util.text import counted
-from qhw.cli.options import Account, Json, Mitigate, OneGame, Run
+from qhw.cli.options import Account, AllRuns, Json, Label, Mitigate, OneGame, Run, RunUnlessAll
 from qhw.cli.terminal import agrees, print_json, show, table
 from qhw.errors import BackendError, InputError, NotFinished
 
@@ -20,7 +20,13 @@ if TYPE_CHECKING:
 
 
 def runs(
-    label: Annotated[str | None, typer.Option(metavar="TEXT", help="Only runs whose label contains this")] = None,
+    label: Label = None,
+    state: Annotated[
+        str | None, typer.Option("--state", metavar="STATE", help="Such as done, queued, waiting, failed or unfinished")
+    ] = None,
+    backend: Annotated[str | None, typer.Option(metavar="NAME", help="Only runs on this backend")] = None,
+    since: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Only runs of this day or later")] = None,
+    until: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Only runs of this day or earlier")] = None,
     as_json: Json = False,
 ) -> None:
     """List the stored runs, the newest first."""
@@ -28,32 +34,49 @@ def runs(
     from qhw.store.store import Store
 
     with Store() as store:
-        rows = list_runs(store, label)
+        rows = list_runs(store, label, state=state, backend=backend, since=since, until=until)
     if as_json:
         print_json({"format": 1, "runs": rows})
     elif rows:
-        lines = (
-            (
-                row["run"],
-                _backend_cell(row["backend"], row["origin"]),
-                row["state"],
-                row["label"] or row["study"] or "",
-                f"{row['games']:,}",
-                _bill_cell(row),
-            )
-            for row in rows
-        )
-        show(table(["run", "backend", "state", "label", "games", "billed"], lines, left=4))
+        columns = {
+            "run": [row["run"] for row in rows],
+            "backend": [_backend_cell(row["backend"], row["origin"]) for row in rows],
+            "state": [row["state"] for row in rows],
+            "label": [row["label"] or row["study"] or "" for row in rows],
+            "key": [row["key"] or "" for row in rows],
+            "games": [f"{row['games']:,}" for row in rows],
+            "billed": list(map(_bill_cell, rows)),
+        }
+        if not any(columns["key"]):
+            del columns["key"]
+        show(table(list(columns), zip(*columns.values(), strict=True), left=len(columns) - 2))
+    elif state or backend or since or until:
+        show("No run matches.")
     else:
         show("No runs" + (" with that label." if label else " yet."))
 
 
-def status(run: Run, as_json: Json = False, account: Account = None) -> None:
+def status(run: RunUnlessAll = None, every: AllRuns = False, as_json: Json = False, account: Account = None) -> None:
     """Show the state and cost of a run's jobs. Submits nothing."""
+    from qhw.app.collecting import unfinished_runs, validate_target
+    from qhw.app.reporting import status_document
     from qhw.cli.watching import running
 
+    validate_target(run, every=every)
     with running(account=account) as runner:
-        _act_and_show_status(runner.store, run, runner.refresh, as_json=as_json)
+        store = runner.store
+        if run is not None:
+            _act_and_show_status(store, run, runner.refresh, as_json=as_json)
+            return
+        plans = [store.plan(row.run) for row in unfinished_runs(store)]
+        if as_json:
+            print_json({"format": 1, "runs": [status_document(store, each, runner.refresh(each)) for each in plans]})
+        elif not plans:
+            show("No run is unfinished.")
+        else:
+            for plan in plans:
+                _show_status(plan, runner.refresh(plan))
+                show("")
 
 
 def cancel(run: Run, as_json: Json = False, account: Account = None) -> None:
@@ -80,6 +103,7 @@ def show_stored(
     from qhw.app.reporting import with_mitigation
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
+    from qhw.execution.watcher import describe_rest
     from qhw.report.results.judging import run_result
     from qhw.store.ledger import STOPPED
 
@@ -88,6 +112,8 @@ def show_stored(
         result = run_result(plan, runner.store, runner.watcher, game=game, predicted=predicted)
     show_run(result, as_json=as_json)
     states = {each.state for each in result.games} - {"done", "predicted"}
+    if states == {"waiting"}:
+        raise NotFinished(describe_rest(plan), kind="waiting")
     if states - set(STOPPED):
         raise NotFinished(
             f"not all is in yet. To go on: qhw collect {result.run}\nTo see what to expect, add --predicted"
@@ -103,18 +129,19 @@ def _act_and_show_status(store: Store, run: str, act: Callable[[Plan], Ledger], 
 
     plans = load_plans(store, [run])
     if as_json and names_a_study(store, run):
-        arms = [status_document(plan, act(plan)) for plan in plans]
+        arms = [status_document(store, plan, act(plan)) for plan in plans]
         print_json({"format": 1, "study": plans[0].arm.study, "arms": arms})
         return
     for plan in plans:
         if as_json:
-            print_json(status_document(plan, act(plan)))
+            print_json(status_document(store, plan, act(plan)))
         else:
             _show_status(plan, act(plan))
 
 
 def _show_status(plan: Plan, ledger: Ledger) -> None:
     from qhw.backends.qiskit_backend.handles import is_qiskit_backend
+    from qhw.execution.watcher import describe_rest
     from qhw.report.text.phrases import charge_phrase
 
     where = f"simulated on {plan.backend}" if plan.provider and plan.origin == "simulated" else f"on {plan.backend}"
@@ -122,7 +149,8 @@ def _show_status(plan: Plan, ledger: Ledger) -> None:
     if plan.study:
         shared = " Its times are its share of the study's jobs." if plan.instance else ""
         show(f"It is the arm {plan.arm.name} of {plan.arm.study}.{shared}")
-    rows = (row for record, job in zip(ledger.jobs, plan.jobs, strict=True) for row in _job_rows(record, job))
+    released = ((record, plan.jobs[record.number]) for record in ledger.jobs if record.is_released)
+    rows = (row for record, job in released for row in _job_rows(record, job))
     if is_qiskit_backend(plan.backend) and plan.instance:
         show(table(["job", "id", "state", "reason"], (row[:4] for row in rows), left=4))
     elif plan.instance:
@@ -136,8 +164,10 @@ def _show_status(plan: Plan, ledger: Ledger) -> None:
         show("It was imported from a .qhw file, so it has no jobs to follow here.", style="dim")
     elif ledger.state in ("failed", "cancelled"):
         show(f"Next: qhw collect {plan.run} --retry-failed", style="dim")
-    elif ledger.state != "done":
+    elif ledger.state not in ("done", "waiting"):
         show(f"Next: qhw collect {plan.run}", style="dim")
+    if ledger.in_state("waiting"):
+        show(describe_rest(plan))
 
 
 def _job_rows(record: JobRecord, job: Job) -> Iterator[list[str]]:
@@ -208,12 +238,13 @@ def import_runs(
 
 
 def delete(run: Run, yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete without asking")] = False) -> None:
-    """Delete a run and its shots, for good.
+    """Delete a run or a study, and its shots, for good.
 
     A run is kept if a job of it may still run, or if a live game or a match still needs it.
     """
-    from qhw.app.handing_over import delete_run
+    from qhw.app.handing_over import delete_runs
     from qhw.cli.watching import running
+    from qhw.store.studies import load_plans, names_a_study
 
     def confirm() -> None:
         if yes:
@@ -222,12 +253,17 @@ def delete(run: Run, yes: Annotated[bool, typer.Option("--yes", "-y", help="Dele
             raise InputError(
                 "this cannot be undone, and there is no terminal to ask in; add --yes to agree", kind="consent"
             )
-        label = f', labelled "{plan.config.label}"' if plan.config.label else ""
-        show(f"Run {plan.run}: {counted(len(plan.programs), 'game')} on {plan.backend}{label}", errors=True)
+        for plan in plans:
+            label = f', labelled "{plan.config.label}"' if plan.config.label else ""
+            show(f"Run {plan.run}: {counted(len(plan.programs), 'game')} on {plan.backend}{label}", errors=True)
         if not agrees("Delete it and its shots for good?"):
             raise InputError("nothing was deleted", kind="consent")
 
     with running() as runner:
-        plan = runner.store.plan(run)
-        delete_run(runner, plan, confirm=confirm)
-    show(f"Deleted run {plan.run}")
+        plans, is_study = load_plans(runner.store, [run]), names_a_study(runner.store, run)
+        delete_runs(runner, plans, confirm=confirm)
+    show(
+        f"Deleted {plans[0].arm.study}, with {counted(len(plans), 'run')}"
+        if is_study
+        else f"Deleted run {plans[0].run}"
+    )

@@ -61,6 +61,9 @@ def estimate_lines(estimate: Estimate) -> list[str]:
     else:
         work = "no job:"
     lines = [f"Estimate  {work} {estimate.qpu_seconds:g} s of QPU time on {estimate.backend}"]
+    if (part := estimate.first_part) and part["jobs"] < estimate.jobs:
+        now = f"{counted(int(part['jobs']), 'job')} with {counted(int(part['games']), 'game')}"
+        lines.append(f"Now       {now}: about {part['qpu_seconds']:g} s. The rest waits for `qhw collect --spend`")
     if estimate.fault_chances:
         lines.append(f"Error     a gate or a measurement errs in about {percent(estimate.expected_error)} of the shots")
     lines += kept_lines(estimate)

@@ -107,7 +107,7 @@ class DeviceRun:
         return rate_wait
 
     def _ledger(self) -> Ledger:
-        return Ledger(self.store, self.plan.run, jobs=len(self.plan.jobs))
+        return Ledger.of(self.store, self.plan)
 
 
 def run_each(steps: Iterable[Callable[[], None]]) -> None:
@@ -153,7 +153,7 @@ class Synchronizer:
             self.store.set_calibration(self.plan.run, number, self.provider.calibration(remote.id))
 
         uncalibrated = []
-        for number, has_calibration in self.store.collected(self.plan.run).items():
+        for number, has_calibration in self.store.collected(self.plan.run, among=self.plan.released).items():
             remote = ledger.jobs[number].primary
             if remote and not has_calibration:
                 uncalibrated.append((number, remote))

@@ -57,7 +57,7 @@ class Runner:
 
     def one_deadline(self) -> Deadline:
         """Count the timeout from now for all the runs to come, and not afresh for each."""
-        self._deadline = Deadline(self.timeout)
+        self._deadline = self._deadline or Deadline(self.timeout)
         return self._deadline
 
     def start_deadline(self) -> Deadline:
@@ -162,7 +162,7 @@ class Runner:
         if ledger.is_received:
             return ledger
         in_doubt = any(attempt.state in ("sending", "absent") for attempt in ledger.attempts.values())
-        if ledger.attempts and (ledger.unbilled or in_doubt or not all(self.store.collected(plan.run).values())):
+        if ledger.attempts and (ledger.unbilled or in_doubt or not all(ledger.collected.values())):
             try:
                 self.device_run(plan, Deadline(self.timeout)).refresh(Deadline(5))
             except QhwError as error:
@@ -195,7 +195,7 @@ class Runner:
 
     def ledger(self, plan: Plan) -> Ledger:
         """The run's records as the store has them now."""
-        return Ledger(self.store, plan.run, jobs=len(plan.jobs))
+        return Ledger.of(self.store, plan)
 
     def connect(self, config: Config) -> Provider:
         """Sign in to the provider of a config's backend, which must be hardware."""
@@ -244,11 +244,15 @@ class Runner:
         kind = PROVIDERS[plan.provider]
         return self._connect(kind, account=plan.config.account, instance=plan.instance["crn"], deadline=deadline)
 
-    def allow_retries(self, runs: Sequence[DeviceRun], deadline: Deadline, budget: float) -> None:
-        """Ask once for all the jobs that have stopped, and share the budget between them by what they need."""
+    def allow_retries(
+        self, runs: Sequence[DeviceRun], deadline: Deadline, budget: float, *, only_what_fits: bool = False
+    ) -> bool:
+        """Ask once for all the jobs that have stopped, if any, and share the budget between them by what they need."""
         retries = {run: Retry(run.plan, run.refresh(deadline), run.provider) for run in runs}
         if not (due := [retry for retry in retries.values() if retry.jobs]):
-            return
+            return False
+        for retry in due if only_what_fits else ():
+            retry.cut_to(budget)
         bank = BankedShots(self.store)
         fills = [bank.fills_like(retry.plan.run) for retry in due]
         self.approve(estimate_retries(due, budget))
@@ -257,6 +261,7 @@ class Runner:
         needed = max(sum(sum(retry.least) for retry in due), 1)
         for run, retry in retries.items():
             run.allow_retries(retry.ledger, retry.within(budget * sum(retry.least) / needed))
+        return True
 
     def resumable(self, plan: Plan) -> AbstractContextManager[None]:
         """Add the command that resumes the run to any error or interruption within the block."""
@@ -268,23 +273,30 @@ class Runner:
 
 def find_clashes(plan: Plan, estimate: Estimate, store: Store) -> Iterator[str]:
     """Yield warnings. They are not refusals, since a job that the store has as queued may be billed already."""
-    owed, alike = 0.0, []
-    for row in store.runs():
-        if row.origin != "hardware":
-            continue
-        ledger = Ledger(store, row.run, jobs=row.jobs)
-        if not ledger.awaited(collecting=True):
-            continue
-        other = store.plan(row.run)
-        # Whoever starts a command again after a crash or a timeout most likely meant to resume it.
-        if [each.content for each in other.programs] == [each.content for each in plan.programs]:
-            alike.append(row.run)
-        if other.instance == plan.instance:
-            owed += sum(other.jobs[job.number].seconds for job in ledger.in_state(*LIVE, "unconfirmed"))
+    # Whoever starts a command again after a crash or a timeout most likely meant to resume it.
+    contents = [each.content for each in plan.programs]
+    alike = [other.run for other, _ in _unfinished(store) if [each.content for each in other.programs] == contents]
     if alike:
         others = f", like {counted(len(alike) - 1, 'earlier run')}" if len(alike) > 1 else ""
         resume = Call("collect", alike[0])
         yield f"run {alike[0]} has the same games{others}, and is not collected; to resume it: {resume}"
-    left = estimate.qpu_seconds_left
+    owed, left = seconds_owed(store, plan), estimate.qpu_seconds_left
     if owed and left is not None and owed + estimate.qpu_seconds > left:
         yield f"your earlier runs may yet take {owed:g} s of the {left:g} s left, and then this one would not fit"
+
+
+def seconds_owed(store: Store, plan: Plan) -> float:
+    """What the jobs in the queue may yet take from the quota of the plan's instance."""
+    return sum(
+        other.jobs[job.number].seconds
+        for other, ledger in _unfinished(store)
+        if other.instance == plan.instance
+        for job in ledger.in_state(*LIVE, "unconfirmed")
+    )
+
+
+def _unfinished(store: Store) -> Iterator[tuple[Plan, Ledger]]:
+    for row in store.runs():
+        if row.origin == "hardware" and Ledger(store, row.run, jobs=row.jobs).is_unfinished:
+            plan = store.plan(row.run)
+            yield plan, Ledger.of(store, plan)

@@ -5,9 +5,11 @@ the jobs that it still has in the queue then fail.
 """
 
 import random
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from math import ceil
 
 import numpy as np
@@ -142,10 +144,16 @@ class Retry:
 
     def __init__(self, plan: Plan, ledger: Ledger, provider: Provider) -> None:
         self.plan, self.ledger, self.provider = plan, ledger, provider
-        self.records, unsent = ledger.in_state(*STOPPED), ledger.in_state("unsent")
+        self.records = [record for record in ledger.in_state(*STOPPED) if record.is_released]
+        unsent = ledger.in_state("unsent")
         if unsent and limit_unsent_jobs(plan, ledger, unsent, provider.limits) is None:
             self.records += unsent
         self.jobs, self.least = _estimate_again(plan, self.records, provider.limits)
+
+    def cut_to(self, budget: float) -> None:
+        """Leave out the last jobs, as far as the budget asks. One stays, so that a refusal can say what it needs."""
+        count = max(bisect_right(list(accumulate(self.least)), budget), 1)
+        self.records, self.jobs, self.least = self.records[:count], self.jobs[:count], self.least[:count]
 
     def within(self, budget: float) -> dict[int, Job]:
         """The jobs by number. Their time limits come from the budget of this retry, not from that of the run."""
@@ -203,6 +211,8 @@ def limit_unsent_jobs(
     A stored limit is too low if an earlier version of qhw set it, or if the job has been stopped at it before.
     """
     numbers = [record.number for record in records]
+    if plan.released is not None:  # each instalment had a budget of its own
+        return {number: plan.jobs[number] for number in numbers}
     jobs, least = _estimate_again(plan, records, limits)
     room = plan.config.max_qpu_seconds
     is_tight = any(job.max_seconds < lowest for job, lowest in zip(jobs, least, strict=True))

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from qhw._util.advice import Call
+from qhw._util.advice import Call, Placeholder
 from qhw._util.text import counted, one_of
 from qhw.backends.qiskit_backend.handles import is_qiskit_backend
 from qhw.errors import BackendError, InputError, NotFinished, QhwError
 from qhw.planning.estimate import Estimate
-from qhw.planning.plan import Plan
+from qhw.planning.plan import READOUT, Plan
 from qhw.store.ledger import STOPPED, JobRecord, Ledger
 
 _LOG = logging.getLogger("qhw")
@@ -63,7 +63,7 @@ def resumable(command: Call, *, has_jobs: bool, stored: str = "run") -> Iterator
 
 
 def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, command: Call) -> None:
-    """Raise NotFinished if any job is still under way, or else BackendError if any has stopped without a result."""
+    """Raise NotFinished if any job is under way, BackendError if any has stopped, or NotFinished if any waits."""
     if ledger.awaited(collecting=collecting):
         states = Counter(job.state for job in ledger.jobs)
         how = f"is still {ledger.state}" if plan.provider else "is not simulated in full"
@@ -71,11 +71,22 @@ def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, comma
         if len(states) > 1:
             message += f"; of its jobs, {one_of((f'{count} {state}' for state, count in states.items()), 'and')}"
         raise NotFinished(f"{message}\n{resume_line(command)}")
+    rest = [describe_rest(plan)] if ledger.in_state("waiting") else []
     if lines := describe_stops(ledger):
         if ledger.in_state("unknown"):
             lines.append(f"To ask again later, at no cost: {command}")
         lines.append(f"To send again only what failed: {command.with_options(retry_failed=True)}")
-        raise BackendError("\n".join(lines), kind="job")
+        raise BackendError("\n".join([*lines, *rest]), kind="job")
+    if rest and collecting:
+        raise NotFinished(rest[0], kind="waiting")
+
+
+def describe_rest(plan: Plan) -> str:
+    """What waits of a run that is paid for in instalments, and how to send the next."""
+    jobs = plan.jobs[plan.released :]
+    games = len({slot.game for job in jobs for slot in plan.slots_of(job)} - {READOUT})
+    rest = f"{games:,} of {counted(len(plan.programs), 'game')}, about {sum(job.seconds for job in jobs):g} s"
+    return f"Still to send: {rest}. For the next part: {Call('collect', plan.run, spend=Placeholder('SECONDS'))}"
 
 
 def describe_stops(ledger: Ledger) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
@@ -23,6 +24,7 @@ Source = str | os.PathLike[str] | Mapping[str, Any]
 Syntaxes = Mapping[str, Callable[[], MoveSyntax]]
 """By the name of each rule set, how to load the way that its moves are written."""
 _JSON_LINES = (".jsonl", ".ndjson")
+STANDARD_OUTPUT = Path("-")
 SUFFIXES = (".yaml", ".yml", ".json", *_JSON_LINES)
 QASM_SUFFIXES = (".qasm", ".qasm2", ".qasm3")
 """Such a file is a game only if it is named, since a folder may hold the circuits that `compile` made of its games."""
@@ -214,7 +216,10 @@ def write_games(path: Path, games: Sequence[Game]) -> None:
     """Write games as YAML, JSON or JSON Lines, by the path's suffix. Raises InputError, and then writes nothing."""
     text = _batch_text(path, games)
     _validate_size(path, values=sum(_count_values(game_document(game)) for game in games), size=len(text.encode()))
-    write_text(path, text)
+    if path == STANDARD_OUTPUT:
+        sys.stdout.write(text)
+    else:
+        write_text(path, text)
 
 
 def validate_room(path: Path, sample: Game, *, copies: int) -> None:
@@ -224,7 +229,7 @@ def validate_room(path: Path, sample: Game, *, copies: int) -> None:
 
 
 def _batch_text(path: Path, games: Sequence[Game]) -> str:
-    suffix = path.suffix.lower()
+    suffix = ".jsonl" if path == STANDARD_OUTPUT else path.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: the name must end in {one_of(SUFFIXES)}, which chooses the file's format")
     if suffix in (".yaml", ".yml"):

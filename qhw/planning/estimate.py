@@ -47,6 +47,7 @@ class Estimate:
         kept_shots: For each game, how many of its `shots` a perfect device would keep after post-selection.
         decoupling: Where precession has been measured: `expected_error` as it would be with dynamical decoupling
             (`error_with`) and without (`error_without`), and whether it `helps`.
+        first_part: With `spend`, the `games`, `jobs` and `qpu_seconds` that would be sent now.
     """
 
     backend: str
@@ -67,6 +68,7 @@ class Estimate:
     kept_shots: Mapping[str, float] = field(default_factory=dict, repr=False)
     refusal_kind: Kind | None = None
     decoupling: Mapping[str, float] | None = None
+    first_part: Mapping[str, float] | None = None
 
     @property
     def expected_error(self) -> float:
@@ -110,6 +112,8 @@ class Estimate:
         }
         if kept := self.kept_phrase():
             figures["kept"] = kept
+        if self.first_part:
+            figures["first part"] = f"{self.first_part['qpu_seconds']:g} s"
         if self.qpu_seconds_left is not None:
             figures["QPU time left"] = str(Quota(self.qpu_seconds_left, self.qpu_seconds_left_approximate))
         if self.queue is not None:

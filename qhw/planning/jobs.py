@@ -51,8 +51,9 @@ def load_of(circuit: Circuit, device: Device, *, variants: int = 1) -> Load:
 
 
 def loads_of(plan: Plan, job: Job) -> list[Load]:
-    assert plan.device
-    return [load_of(plan.circuits[index], plan.device, variants=plan.variants) for index in job.circuits]
+    device = plan.device_of(next(plan.slots_of(job)).game)
+    assert device
+    return [load_of(plan.circuits[index], device, variants=plan.variants) for index in job.circuits]
 
 
 def bill_for(loads: Sequence[Load], limits: Limits, device: str, *, executions: int | None = None) -> float:

@@ -1,7 +1,7 @@
 """All that is decided about a run before anything is sent. `store/codec.py` says how it is stored."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import exp
 from pathlib import PurePath
@@ -147,6 +147,8 @@ class Plan:
     auto_rule: int = 1  # what `simulator: auto` meant when it was made; see `AUTO_RULES`
     study: Arm | None = None
     carries: tuple[CarriedArm, ...] = ()  # only for a carrier; see `studies.py`
+    released: int | None = None  # how many of its jobs may be sent, if it is paid for in parts; see `instalments.py`
+    later_devices: dict[int, Device] = field(default_factory=dict)  # by game, for those placed on a later day
 
     @property
     def arm(self) -> Arm:
@@ -182,6 +184,10 @@ class Plan:
             slots[slot.game].append(slot)
         return slots
 
+    def device_of(self, game: int) -> Device | None:
+        """The calibration that the game was placed with."""
+        return self.later_devices.get(game, self.device)
+
     def slots_of(self, job: Job) -> Iterator[Slot]:
         return (slot for circuit in job.circuits for slot in self.circuits[circuit])
 
@@ -196,7 +202,7 @@ class Plan:
 
     def reset_errors(self, slot: Slot, device: Device | None = None) -> tuple[tuple[int, float], ...]:
         """Each qubit that is reset between rounds, with the share of all shots in which that leaves it in |1>."""
-        device = device or self.device
+        device = device or self.device_of(slot.game)
         resets = [op for op in slot.between_rounds if op.gate == "reset"]
         later_rounds = 1 - 1 / slot.rounds
         return tuple((op.qubits[0], device.gate(op).error * later_rounds) for op in resets if device)
@@ -206,21 +212,21 @@ class Plan:
 
         Of decay, it counts what packing adds.
         """
-        if self.device is None:
+        if (device := self.device_of(game)) is None:
             return None
         slots = self.slots_by_game[game]
         total = sum(sum(slot.shots) for slot in slots)
         chance = 0.0
         for slot in slots:
             ops, waits = self.played(slot)
-            success = 1 - self.device.fault_chance(ops)
+            success = 1 - device.fault_chance(ops)
             for _, flip in self.reset_errors(slot):
                 success *= 1 - flip
-            if self.device.precesses:
-                success *= 1 - precession_fault_chance(ops, waits or schedule(ops, self.device).waits, self.device)
+            if device.precesses:
+                success *= 1 - precession_fault_chance(ops, waits or schedule(ops, device).waits, device)
             if waits:
-                alone = schedule(slot.ops, self.device).waits
-                success *= exp(min(relaxation_cost(alone, self.device) - relaxation_cost(waits, self.device), 0))
+                alone = schedule(slot.ops, device).waits
+                success *= exp(min(relaxation_cost(alone, device) - relaxation_cost(waits, device), 0))
             chance += (1 - success) * sum(slot.shots) / total
         return chance
 
@@ -228,11 +234,11 @@ class Plan:
     def _played_together(self) -> dict[Slot, Played]:
         played: dict[Slot, Played] = {}
         for circuit in self.circuits:
-            echoed = echoed_qubits(circuit)
-            if self.device and (echoed or sum(has_conditions(slot.ops) for slot in circuit) > 1):
+            echoed, device = echoed_qubits(circuit), self.device_of(circuit[0].game)
+            if device and (echoed or sum(has_conditions(slot.ops) for slot in circuit) > 1):
                 circuits = [slot.ops for slot in circuit]
-                merged = add_echoes(merge(circuits), echoed, self.device)
-                parts = unmerge(merged, circuits, self.device)
+                merged = add_echoes(merge(circuits), echoed, device)
+                parts = unmerge(merged, circuits, device)
                 played |= {slot: Played(*each) for slot, each in zip(circuit, parts, strict=True)}
         return played
 

@@ -115,6 +115,16 @@ def _plan_as_compiled(
     return _validate_for_simulator(plan, config)
 
 
+def place_again(plan: Plan, games: Iterable[int], calibrations: Calibrations, limits: Limits) -> Plan:
+    """The plan with only these games' circuits, placed afresh. It keeps its rounds and its twirled variants."""
+    config, device = plan.config.model_copy(update={"rounds": plan.rounds}), calibrations.current
+    slots = [slot for game in games for slot in _slots(plan, game, config)]
+    blank = replace(plan, config=config, device=device, later_devices={})
+    placed = _place_and_schedule(blank, slots, calibrations, limits, earlier=plan if config.layout_from else None)
+    _validate_broadcasts(placed, limits)
+    return with_decoupling(placed, wanted=config.dynamical_decoupling)
+
+
 def _place_and_schedule(
     plan: Plan, slots: list[Slot], calibrations: Calibrations, limits: Limits, *, earlier: Plan | None
 ) -> Plan:

@@ -105,6 +105,8 @@ def _twirled(plan: Plan, limits: Limits) -> Plan:
     most = min(in_one_job, room // (1 + kinds), limits.broadcasts // max(_most_broadcasts(plan), 1), _executions(plan))
     while variants > max(most, 2):
         variants //= 2
+    if plan.variants > 1:  # all of a run's instalments have the same
+        variants = plan.variants
     twirled = tuple(tuple(replace(slot, twirled_rounds=twirled_rounds) for slot in each) for each in plan.circuits)
     return replace(plan, circuits=twirled, variants=variants)
 

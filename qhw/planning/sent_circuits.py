@@ -29,15 +29,16 @@ MOST_PATTERNS = 64
 
 def circuits_to_send(plan: Plan, job: Job) -> list[list[Op]]:
     """Each of the job's circuits, in each of its variants. Echoes come last, for all else changes the waits."""
-    assert plan.device
+    device = plan.device_of(next(plan.slots_of(job)).game)
+    assert device
     sent = []
     for circuit in (plan.circuits[index] for index in job.circuits):
         for variant in range(plan.variants):
             slots = []
             for slot in circuit:
-                rounds = [twirl(slot.ops, flips, plan.device) for flips in _flips(plan, slot, variant)]
+                rounds = [twirl(slot.ops, flips, device) for flips in _flips(plan, slot, variant)]
                 slots.append(join_rounds(rounds, slot.between_rounds))
-            sent.append(add_echoes(merge(slots), echoed_qubits(circuit), plan.device))
+            sent.append(add_echoes(merge(slots), echoed_qubits(circuit), device))
     return sent
 
 

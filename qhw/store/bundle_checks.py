@@ -203,7 +203,7 @@ def _is_circuit(ops: Sequence[Op], *, qubits: int, moves: int) -> bool:
 
 
 def _device_faults(plan: Plan, calibrations: list[Device]) -> Iterator[str]:
-    for device in filter(None, [plan.device, *calibrations]):
+    for device in filter(None, [plan.device, *set(plan.later_devices.values()), *calibrations]):
         chances = [gate.error for gate in device.gates]
         chances += [chance for qubit in device.qubits for chance in (*qubit.readout_errors, qubit.init_error)]
         seconds = [device.rep_delay_seconds, device.delay_step_seconds or 0, *(gate.seconds for gate in device.gates)]

@@ -58,7 +58,7 @@ class PortableRun(NamedTuple):
 
 def take_out(store: Store, plan: Plan) -> PortableRun:
     """Copy a run out of the store. Shots of jobs that are not collected are left behind."""
-    ledger, calibrations = Ledger(store, plan.run, jobs=len(plan.jobs)), store.calibrations(plan.run)
+    ledger, calibrations = Ledger.of(store, plan), store.calibrations(plan.run)
     times = dict(store.database.query("SELECT job, time FROM collected WHERE run = ?", plan.run))
     jobs = [
         {

@@ -6,6 +6,7 @@ was added after format 1 is read with `get`, and its default is what older runs 
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from itertools import groupby
 from typing import Any
 
 from qhw.config import Config
@@ -39,6 +40,8 @@ def encode_plan(plan: Plan) -> Json:
         "auto_rule": plan.auto_rule,
         "study": _encode_arm(plan.study) if plan.study else None,
         "carries": [[cargo.run, cargo.games, cargo.circuits] for cargo in plan.carries],
+        "released": plan.released,
+        "later_devices": _encode_later_devices(plan.later_devices),
     }
 
 
@@ -67,6 +70,8 @@ def decode_plan(stored: Json) -> Plan:
         auto_rule=stored.get("auto_rule", 2 if stored.get("may_use_sparse") else 1),
         study=_decode_arm(stored["study"]) if stored.get("study") else None,
         carries=tuple(CarriedArm(run, games, circuits) for run, games, circuits in stored.get("carries", ())),
+        released=stored.get("released"),
+        later_devices=_decode_later_devices(stored.get("later_devices", ())),
     )
 
 
@@ -129,6 +134,17 @@ def _decode_qubit(
 ) -> Qubit:
     place = (position[0], position[1]) if position else None
     return Qubit(t1, t2, (errors[0], errors[1]), place, init_error, precession_hz, spread_hz)
+
+
+def _encode_later_devices(by_game: dict[int, Device]) -> list[Json]:
+    """The games of one instalment share one object, and are next to each other."""
+    groups = (list(games) for _, games in groupby(by_game, key=lambda game: id(by_game[game])))
+    return [{"games": games, "device": encode_device(by_game[games[0]])} for games in groups]
+
+
+def _decode_later_devices(stored: Iterable[Json]) -> dict[int, Device]:
+    groups = ((each["games"], decode_device(each["device"])) for each in stored)
+    return {game: device for games, device in groups for game in games}
 
 
 def _encode_arm(arm: Arm) -> Json:

@@ -2,14 +2,17 @@
 
 import secrets
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Self
 
 from qhw.backends.provider import Bill, JobStatus
+from qhw.planning.plan import Plan
 from qhw.store.store import Store
 
 LIVE = ("queued", "running")
 STOPPED = ("failed", "cancelled", "unknown")
 """The states of a job that is sent again only if the user asks."""
+RUN_STATES = ("running", "queued", "ready", "unconfirmed", "unsent", *STOPPED, "waiting", "done")
+"""A run is in the first of these that any of its jobs is in."""
 
 
 @dataclass
@@ -61,6 +64,7 @@ class JobRecord:
     number: int
     collected: bool
     run_cancelled: bool
+    is_released: bool = True  # if not, it waits for a later instalment
     attempts: list[Attempt] = field(default_factory=list)
     remotes: list[RemoteJob] = field(default_factory=list)
 
@@ -85,7 +89,9 @@ class JobRecord:
             return "ready" if remote.status == "done" else remote.status
         if self.attempts and self.attempts[-1].state == "sending":
             return "unconfirmed"
-        return "cancelled" if self.run_cancelled else "unsent"
+        if self.run_cancelled:
+            return "cancelled"
+        return "unsent" if self.is_released else "waiting"
 
     def to_json(self) -> dict[str, Any]:
         attempts = [
@@ -121,11 +127,12 @@ class Ledger:
     and they are changed only through the carrier's ledger.
     """
 
-    def __init__(self, store: Store, run: str, *, jobs: int) -> None:
+    def __init__(self, store: Store, run: str, *, jobs: int, released: int | None = None) -> None:
         self.run, self._query = run, store.database.query
-        collected, cancelled = store.collected(run), store.is_cancelled(run)
-        self.is_received = store.is_received(run)
-        self.jobs = [JobRecord(number, number in collected, cancelled) for number in range(jobs)]
+        self.is_cancelled, self.is_received = store.is_cancelled(run), store.is_received(run)
+        released = min(released or store.released(run) or jobs, jobs)
+        self.collected = store.collected(run, among=released)
+        self.jobs = [JobRecord(n, n in self.collected, self.is_cancelled, n < released) for n in range(jobs)]
         shared = self._query("SELECT carrier_job, job, share FROM shared_jobs WHERE run = ?", run)
         sender = store.carrier_id(run) or run
         # Jobs are read before attempts, so that a reader without the lock never finds a job with no attempt.
@@ -139,12 +146,17 @@ class Ledger:
         remote_jobs = [RemoteJob(*row) for row in remotes]
         if shared:
             attempts, remote_jobs = _take_share(attempts, remote_jobs, shared)
-        self.attempts = {attempt.tag: attempt for attempt in attempts}
+        self.attempts = {attempt.tag: attempt for attempt in attempts if attempt.job < released}
         for attempt in self.attempts.values():
             self.jobs[attempt.job].attempts.append(attempt)
-        for remote in remote_jobs:
+        for remote in (remote for remote in remote_jobs if remote.tag in self.attempts):
             remote.duplicate, remote.ran_too_long = bool(remote.duplicate), bool(remote.ran_too_long)
             self.jobs[self.attempts[remote.tag].job].remotes.append(remote)
+
+    @classmethod
+    def of(cls, store: Store, plan: Plan) -> Self:
+        """The records of this copy of the plan. Jobs that another process has released since still wait in it."""
+        return cls(store, plan.run, jobs=len(plan.jobs), released=plan.released)
 
     @property
     def run_tag(self) -> str:
@@ -190,8 +202,12 @@ class Ledger:
     @property
     def state(self) -> str:
         states = {job.state for job in self.jobs}
-        order = ("running", "queued", "ready", "unconfirmed", "unsent", *STOPPED)
-        return next((state for state in order if state in states), "done")
+        return next((state for state in RUN_STATES if state in states), "done")
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether shots may yet come, short of sending a job again."""
+        return bool(self.awaited(collecting=True) or self.in_state("waiting"))
 
     def in_state(self, *states: str) -> list[JobRecord]:
         return [job for job in self.jobs if job.state in states]

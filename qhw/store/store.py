@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar, cast
 
 from qhw._util.advice import Call
 from qhw._util.text import one_of, printable, quoted
@@ -82,13 +82,18 @@ class Store:
         """Store a plan under its own id. Returns False, and stores nothing, if that is taken."""
         return bool(
             self.database.changes(
-                "INSERT INTO runs (id, created, origin, backend, label, games, jobs, received, study, plan) "
-                "SELECT ?1, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = ?1)",
+                "INSERT INTO runs (id, created, origin, backend, label, games, jobs, received, study, released, plan) "
+                "SELECT ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = ?1)",
                 *(plan.run, plan.created, plan.origin, plan.backend, plan.config.label),
                 *(len(plan.programs), len(plan.jobs), received, plan.study.study if plan.study else None),
-                _compress(codec.encode_plan(plan)),
+                *(plan.released, _compress(codec.encode_plan(plan))),
             )
         )
+
+    def update(self, plan: Plan) -> None:
+        """Store a plan whose waiting jobs have changed. The caller holds the run's lock."""
+        changes = len(plan.jobs), plan.released, _compress(codec.encode_plan(plan))
+        self.database.query("UPDATE runs SET jobs = ?, released = ?, plan = ? WHERE id = ?", *changes, plan.run)
 
     def delete(self, run: str, *, receipt: float | None = None) -> None:
         """Remove every record of a run.
@@ -162,17 +167,29 @@ class Store:
         return self._decode(codec.decode_plan, blob, what="plan")
 
     def is_cancelled(self, run: str) -> bool:
-        return self._flag(run, "cancelled")
+        return bool(self._column(run, "cancelled"))
 
     def is_received(self, run: str) -> bool:
         """Whether the run came from another store. Such a run must never reach a provider or a simulator."""
-        return self._flag(run, "received")
+        return bool(self._column(run, "received"))
 
-    def _flag(self, run: str, column: str) -> bool:
+    def released(self, run: str) -> int | None:
+        """Its plan's `released`, without decoding the plan."""
+        return cast("int | None", self._column(run, "released"))
+
+    def spending_since(self, run: str) -> float | None:
+        """When a command began to send an instalment, if that command has not ended."""
+        return cast("float | None", self._column(run, "spending_since"))
+
+    def set_spending_since(self, run: str, time: float | None) -> None:
+        if time != self.spending_since(run):  # the disk may be read-only
+            self.database.query("UPDATE runs SET spending_since = ? WHERE id = ?", time, run)
+
+    def _column(self, run: str, column: str) -> object:
         rows = self.database.query(f"SELECT {column} FROM runs WHERE id = ? AND games", run)
         if not rows:
             raise InputError(f"run {run} has been deleted")
-        return bool(rows[0][0])
+        return rows[0][0]
 
     def set_cancelled(self, run: str, cancelled: bool) -> None:
         """Arms that share their jobs are cancelled, or taken up again, together."""
@@ -201,12 +218,16 @@ class Store:
             ((count, blob),) = self.database.query(f"SELECT count, bits FROM shots WHERE {where}", run, *chunk)
             return unpack(zlib.decompress(blob), shots=count, width=width)
         except (zlib.error, ValueError, TypeError):
-            self._flag(run, "id")  # raises if another process has deleted the run, which is no damage
+            self._column(run, "id")  # raises if another process has deleted the run, which is no damage
             raise self.database.damaged(f"the shots of run {run} are unreadable") from None
 
-    def collected(self, run: str) -> dict[int, bool]:
-        """The jobs whose shots are in, and whether the calibration that they ran with is too."""
-        return dict(self.database.query("SELECT job, calibration IS NOT NULL FROM collected WHERE run = ?", run))
+    def collected(self, run: str, *, among: int | None = None) -> dict[int, bool]:
+        """The jobs whose shots are in, and whether the calibration that they ran with is too.
+
+        `among` is the `released` of the caller's copy of the plan. Another process may have released more since.
+        """
+        query = "SELECT job, calibration IS NOT NULL FROM collected WHERE run = ? AND job < coalesce(?, job + 1)"
+        return dict(self.database.query(query, run, among))
 
     def set_calibration(self, run: str, job: int, device: Device) -> None:
         """That of a carrier's job is also that of its arms' parts."""
@@ -217,8 +238,10 @@ class Store:
         )
 
     def calibrations(self, run: str) -> dict[int, Device]:
+        """Those that the run's jobs ran under, by job. One that several jobs share is decoded once."""
         rows = self.database.query("SELECT job, calibration FROM collected WHERE run = ? AND calibration NOT NULL", run)
-        return {job: self._decode(codec.decode_device, blob, what="calibration") for job, blob in rows}
+        decode = cache(partial(self._decode, codec.decode_device, what="calibration"))
+        return {job: decode(blob) for job, blob in rows}
 
     @contextmanager
     def locked(self, name: str, deadline: Deadline) -> Iterator[None]:

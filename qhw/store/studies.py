@@ -103,7 +103,7 @@ def delete_arm(store: Store, arm: Plan) -> None:
         if not query("SELECT 1 FROM shared_jobs WHERE carrier = ?", carrier.run):
             store.delete(carrier.run)
             return
-        ledger, jobs = Ledger(store, carrier.run, jobs=len(carrier.jobs)), list(carrier.jobs)
+        ledger, jobs = Ledger.of(store, carrier), list(carrier.jobs)
         owners = [cargo.run for cargo in carrier.carries for _ in range(cargo.circuits)]
         for record in (each for each in ledger.in_state("unsent", *STOPPED) if each.number in own):
             number, job = record.number, jobs[record.number]

@@ -75,7 +75,9 @@ PLAN = Plan(
     variants=4,
     study=Arm("study-20300102-abcdef", 1, 2, {"verify": True}),
     carries=(CarriedArm("20300102-000000", 1, 2),),
+    released=1,
 )
+PLAN = replace(PLAN, later_devices={0: replace(PLAN.device, calibrated="2030-01-03")})
 
 
 def fields_left_at_their_defaults(value):

@@ -57,7 +57,7 @@ class CertifiedGame:
     """What `certify` found for one game.
 
     Attributes:
-        name, rules, source, author, tags: As in a `GameResult`.
+        name, rules, source, author, tags, calibrated: As in a `GameResult`.
         state: "done", "predicted", or the state of a job whose shots are not in yet.
         certified: Whether all its states are. None if there is nothing to test or there are no shots yet.
         reason: Why `certified` is None.
@@ -79,6 +79,7 @@ class CertifiedGame:
     warnings: Sequence[str] = field(default=(), repr=False)
     author: str | None = field(default=None, repr=False)
     tags: Sequence[str] = field(default=(), repr=False)
+    calibrated: str | None = field(default=None, repr=False)
 
     def to_json(self) -> dict[str, Any]:
         """The certificate as `--json` prints it, in plain dicts and lists."""

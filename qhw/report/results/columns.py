@@ -38,7 +38,7 @@ def identity_columns(plan: Plan, game: int) -> TidyRow:
     return {"run": plan.run, "backend": plan.backend, "origin": origin, "game": played.name, "rules": played.rules}
 
 
-def fact_columns(plan: Plan, game: int, *, part: int | None = None) -> TidyRow:
+def fact_columns(plan: Plan, game: int, *, calibrated: str | None = None, part: int | None = None) -> TidyRow:
     """The columns that close every row. They describe the circuit of one `part`, or else the game's largest."""
     played, config = plan.programs[game].game, plan.config
     slots = [slot for slot in plan.slots_by_game[game] if part in (None, slot.part)]
@@ -47,7 +47,7 @@ def fact_columns(plan: Plan, game: int, *, part: int | None = None) -> TidyRow:
         "tags": ", ".join(tags_of(played)) or None,
         "moves": len(played.moves),
         "time": plan.created,
-        "calibrated": plan.device.calibrated if plan.device else None,
+        "calibrated": calibrated or (plan.device.calibrated if plan.device else None),
         **{name: getattr(config, name) for name in _SETTINGS},
         "avoid_qubits": ", ".join(map(str, config.avoid_qubits)) or None,
         # These two may differ from what the config asked for.

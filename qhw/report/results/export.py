@@ -34,7 +34,7 @@ def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *,
     """Write a row `per` "game", "shot" and so on of each run to a CSV or JSONL file. Returns the number of rows."""
     if path.suffix.lower() not in (".csv", ".jsonl") and not is_stream(path):
         raise InputError(f"{option('out')}: {path} must end in .csv or .jsonl")
-    states = [Ledger(store, plan.run, jobs=len(plan.jobs)).state for plan in plans]
+    states = [Ledger.of(store, plan).state for plan in plans]
     tables = [_open_table(plan, state, store, watcher, per) for plan, state in zip(plans, states, strict=True)]
     if not any(own_columns for own_columns, _ in tables):
         raise NotFinished(f"run {plans[0].run} has no {per} to export; see `{Call('status', plans[0].run)}`")

@@ -131,6 +131,7 @@ class JudgedGame(_Labels):
         warnings: Sentences on what went wrong, such as a qubit that looks stuck.
         ideal_shots: The number of noiseless shots behind a sampled `ideal`, or None if it is exact.
         mitigated: The `boards` and `verdicts` as chances with the readout errors undone, if that was asked for.
+        calibrated: The date of the calibration that it ran under, or None if the backend has none.
     """
 
     name: str
@@ -155,6 +156,7 @@ class JudgedGame(_Labels):
     _program: Program = field(repr=False)
     ideal_shots: int | None = field(default=None, repr=False)
     mitigated: Mitigated | None = field(default=None, repr=False)
+    calibrated: str | None = field(default=None, repr=False)
 
     @property
     def impossible_share(self) -> Chance | None:
@@ -190,6 +192,7 @@ class JudgedGame(_Labels):
             "intervals": {name: [round(end, 6) for end in ends] for name, ends in self.intervals.items()},
             "ideal": ideal,
             "mitigated": self.mitigated.to_json() if self.mitigated else None,
+            "calibrated": self.calibrated,
             "tables": {sheet.name: sheet.rows for sheet in self._sheets},
             "notes": list(self.notes),
             "warnings": list(self.warnings),

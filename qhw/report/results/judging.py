@@ -46,7 +46,7 @@ def run_result(
     """Judge a run's stored shots, or with `predicted` a simulation of its circuits. `game` picks one by name."""
     if predicted and plan.origin == "imported":
         raise InputError(f"run {plan.run} came from a file, so there is no calibration to predict it from")
-    shots, ledger = RunShots(plan, store, deadline), Ledger(store, plan.run, jobs=len(plan.jobs))
+    shots, ledger = RunShots(plan, store, deadline), Ledger.of(store, plan)
     if plan.purpose == "bank":
         return assemble_run_result(plan, store, [])
     chosen = select_games(plan, game)
@@ -72,7 +72,8 @@ def run_result(
                 summary = summarise_game(shots, index, *next(tallies), mitigator=mitigator)
             result = game_result(summary, history=history, state=state)
         cut = [describe_cut_prediction(sizes[index])] if predicted and sizes[index].is_cut else []
-        games.append(replace(result, warnings=(*cut, *result.warnings, *lasting_warnings(plan, index))))
+        warnings = *cut, *result.warnings, *lasting_warnings(plan, index)
+        games.append(replace(result, warnings=warnings, calibrated=shots.calibrated(index)))
         watcher.progress("reconciling", done, len(chosen))
     return assemble_run_result(plan, store, games, predicted=predicted)
 
@@ -86,7 +87,7 @@ def assemble_run_result(
         engines = {plan.backend}
     elif predicted or plan.origin == "simulated":
         engines = engines_of(plan, simulator_for(plan) if predicted else run_simulator(plan))
-    ledger, notes = Ledger(store, plan.run, jobs=len(plan.jobs)), list(plan.notes)
+    ledger, notes = Ledger.of(store, plan), list(plan.notes)
     if not predicted:
         notes += [*miscount_notes(plan, store), *(line[0].upper() + line[1:] for line in describe_stops(ledger))]
     if plan.purpose == "certify" and plan.config.mitigate:

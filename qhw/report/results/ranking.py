@@ -212,7 +212,7 @@ def _game_rows(ranking: Ranking) -> Iterator[TidyRow]:
 def study_result(arms: Sequence[Plan], store: Store, watcher: Watcher) -> RankedStudy:
     """Rank the arms on the shots that they have so far."""
     ranking = rank_runs(name_runs(arms), store, watcher)
-    ledgers = [Ledger(store, arm.run, jobs=len(arm.jobs)) for arm in arms]
+    ledgers = [Ledger.of(store, arm) for arm in arms]
     bills = {ledger.bill for ledger in ledgers}
     return RankedStudy(
         study=arms[0].arm.study,

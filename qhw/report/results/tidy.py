@@ -58,7 +58,14 @@ def rows_at_hand(plan: Plan, result: JudgedRun[Any], *, per: str) -> list[TidyRo
 
 def board_columns(plan: Plan) -> list[str]:
     """The header of the table of boards, which a run that kept no shot still has."""
-    return list(_framed(plan, 0, dict.fromkeys(("board", "count", "filtered", "kept", "exact")), fact_columns(plan, 0)))
+    return list(
+        _framed(
+            plan,
+            0,
+            dict.fromkeys(("board", "count", "filtered", "kept", "exact")),
+            fact_columns(plan, 0),
+        )
+    )
 
 
 def board_rows(game: JudgedGame, *, mitigate: bool) -> Iterator[TidyRow]:
@@ -114,7 +121,7 @@ def _framed(plan: Plan, game: int, own: TidyRow, facts: TidyRow) -> TidyRow:
 def _result_rows(plan: Plan, games: Sequence[Any], per: str) -> Iterator[TidyRow]:
     verdicts = _verdicts(plan)
     for index, game in enumerate(games):
-        facts = fact_columns(plan, index)
+        facts = fact_columns(plan, index, calibrated=game.calibrated)
         rows: Iterable[TidyRow]
         if per == "board":
             rows = board_rows(game, mitigate=plan.config.mitigate)
@@ -180,9 +187,10 @@ def _certificate_row(plan: Plan, game: CertifiedGame) -> TidyRow:
 
 
 def _repeat_rows(plan: Plan, store: Store) -> Iterator[TidyRow]:
-    source, ledger, verdicts = RunShots(plan, store), Ledger(store, plan.run, jobs=len(plan.jobs)), _verdicts(plan)
+    source, ledger, verdicts = RunShots(plan, store), Ledger.of(store, plan), _verdicts(plan)
     for index, program in enumerate(plan.programs):
-        facts, checks = fact_columns(plan, index), max(part.checks for part in program.parts)
+        facts = fact_columns(plan, index, calibrated=source.calibrated(index))
+        checks = max(part.checks for part in program.parts)
         tally = Tally.of(program, source.observed(index), history=plan.config.history)
         for repeat, sums in tally.repeats.items():
             shots, impossible = sums["shots"], sums["impossible"]
@@ -202,7 +210,7 @@ def _shot_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[TidyRow]:
         program, numbers = plan.programs[index], count(1)
         identity, verdicts = identity_columns(plan, index), rules_named(program.game.rules).verdicts
         for shots in source.observed(index):
-            facts = fact_columns(plan, index, part=shots.part)
+            facts = fact_columns(plan, index, calibrated=source.calibrated(index), part=shots.part)
             _, _, possible, kept, judgement = judge_shots(program, shots, history=plan.config.history)
             digits = shots.raw.astype(np.uint8) + ord("0")
             assumed = list(ones(program.parts[shots.part].assumed))  # bits that were never measured
@@ -229,7 +237,8 @@ def _witness_shot_rows(plan: Plan, store: Store) -> Iterator[TidyRow]:
     for index, program in enumerate(plan.programs):
         numbers = count(1)
         for part, repeat, raw in source.observed(index) if program.parts else ():
-            witness, facts = Witness.of(program.parts[part]), fact_columns(plan, index, part=part)
+            witness = Witness.of(program.parts[part])
+            facts = fact_columns(plan, index, calibrated=source.calibrated(index), part=part)
             about = identity_columns(plan, index) | {"repeat": repeat + 1, "circuit": part + 1}
             about |= {"tested": ", ".join(witness.wires), "basis": witness.basis}
             for word, failed in zip(to_words(raw), failing_shots(witness, raw).tolist(), strict=True):

@@ -208,6 +208,7 @@ def _impossible_paragraph(game: JudgedGame) -> Paragraph:
 def _batch_blocks(games: Sequence[JudgedGame]) -> Iterator[Block]:
     ideal = "ideal" if any(game.ideal_is_sampled for game in games) else "exact"
     headers = ["game", f"verdicts ({ideal})", "kept", "steered", "impossible"]
+    games = [game for game in games if game.shots or game.state != "waiting"] or games
     yield with_labels(TextTable("", headers, list(map(_batch_row, games)), left=2), games)
     share, checked = pooled_impossible(games)
     if checked:

@@ -1,0 +1,83 @@
+"""Collecting a run or a study by its name, or all those that are unfinished."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from qhw._util.advice import option
+from qhw.app.studies import collect_study
+from qhw.app.workflow import collect_run, validate_spend
+from qhw.errors import InputError, QhwError
+from qhw.execution.runner import Runner
+from qhw.report.results.judged import JudgedRun
+from qhw.report.results.ranking import RankedStudy
+from qhw.store.ledger import Ledger
+from qhw.store.store import RunRow, Store
+from qhw.store.studies import load_arms, names_a_study
+
+Result = JudgedRun[Any] | RankedStudy
+
+
+class Terms(NamedTuple):
+    """What a collection may pay for, beyond the jobs that were agreed to."""
+
+    retry_failed: bool = False
+    budget: float | None = None  # of the retry
+    spend: float | None = None
+
+
+def collect_named(runner: Runner, reference: str, terms: Terms) -> Result:
+    store = runner.store
+    if not names_a_study(store, reference):
+        return collect_run(runner, store.plan(reference), **terms._asdict())
+    arms = load_arms(store, reference)
+    if terms.spend is not None:
+        return collect_run(runner, arms[0], spend=terms.spend)  # which says why not
+    return collect_study(runner, arms, retry_failed=terms.retry_failed, budget=terms.budget)
+
+
+def validate_target(run: object, *, every: bool) -> None:
+    if every and run is not None:
+        raise InputError(f"{option('all', True)} takes every unfinished run, so name none")
+    if not every and run is None:
+        raise InputError(f"name a run, such as latest, or take every unfinished one with {option('all', True)}")
+
+
+def unfinished_runs(store: Store, *, failed: bool = False) -> Iterator[RunRow]:
+    """The runs whose shots may yet come, the oldest first, and with `failed` those that have a job to send again."""
+    for row in reversed(store.runs()):
+        ledger = Ledger(store, row.run, jobs=row.jobs)
+        has_stops = not ledger.is_cancelled and (ledger.in_state("unknown") or (failed and ledger.in_state("failed")))
+        if (ledger.is_unfinished or has_stops or store.spending_since(row.run)) and not ledger.is_received:
+            yield row
+
+
+def collect_all(runner: Runner, terms: Terms) -> list[Result]:
+    """Collect every unfinished run, and each study once. `spend` goes to one of them, so that it holds for all.
+
+    One run's failure does not hold up the others. The gravest is raised at the end, with all the results in `result`.
+    """
+    validate_spend(terms.spend, budget=terms.budget)
+    if terms.spend is not None and terms.retry_failed:
+        raise InputError(f"{option('spend')} cannot hold the retries of several runs; name one")
+    store, results, errors = runner.store, [], []
+    rows = list(unfinished_runs(store, failed=terms.retry_failed))
+    begun = [row.run for row in rows if store.spending_since(row.run)]
+    waiting = [row.run for row in rows if Ledger(store, row.run, jobs=row.jobs).in_state("waiting")]
+    spender = next(iter(begun + waiting), None)
+    runner.one_deadline()
+    for reference in dict.fromkeys(row.study or row.run for row in rows):
+        try:
+            results.append(
+                collect_named(runner, reference, terms if reference == spender else terms._replace(spend=None))
+            )
+        except QhwError as error:
+            results += filter(None, [error.result])
+            error.args = (f"{reference}: {error}",)
+            errors.append(error)
+            if error.kind == "interrupted":
+                break
+    if not errors:
+        return results
+    gravest = min(errors, key=lambda error: (error.kind != "interrupted", error.exit_code, error.kind == "waiting"))
+    gravest.args, gravest.result = ("\n".join(map(str, errors)),), results
+    raise gravest
