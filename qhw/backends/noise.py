@@ -1,18 +1,17 @@
 """The noise of each op, from a calibration. The Stim, Aer and sparse samplers all read this one description."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
-from math import cos, exp, expm1, inf, pi
+from collections.abc import Sequence
+from math import expm1, inf
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qhw.devices.device import Device
+from qhw.devices.precession import Precession, precessions
 from qhw.devices.timing import Waits, schedule
 from qhw.program.bits import Bits
 from qhw.program.clifford import is_feedback
-from qhw.program.gates import matrix
 from qhw.program.ops import Op, used_qubits
 
 _MANY_T2 = 100.0
@@ -38,21 +37,6 @@ class Decay(NamedTuple):
         return flip, flip, max(-expm1(-self.over_t2) / 2 - flip, 0.0)
 
 
-class Precession(NamedTuple):
-    """A Z rotation of one of an op's qubits afterwards, in radians.
-
-    Each shot draws one standard normal number for each qubit, and adds `spread` times that to the `angle`.
-    """
-
-    operand: int
-    angle: float
-    spread: float
-
-    def phase_flip(self) -> float:
-        """The chance of Z in the Pauli twirl of this rotation."""
-        return (1 - cos(self.angle) * exp(-(self.spread**2) / 2)) / 2
-
-
 class Noise(NamedTuple):
     """Everything that can go wrong at one op."""
 
@@ -64,6 +48,9 @@ class Noise(NamedTuple):
     flips_before: tuple[tuple[int, float], ...] = ()  # operands that are first used here, and their chances of an X
     flip_after: float = 0.0  # the chance of an X on a qubit that has been reset
     precessions: tuple[Precession, ...] = ()
+
+
+_NOISELESS = Noise()
 
 
 def noise_of(
@@ -80,7 +67,7 @@ def noise_of(
     alone. `start_errors` are qubits with a further chance of starting in |1>.
     """
     if device is None:
-        return [Noise()] * len(ops)
+        return [_NOISELESS] * len(ops)
     if not idle:
         waits = [[]] * len(ops)
     elif waits is None:
@@ -100,50 +87,9 @@ def noise_of(
             noise = noise._replace(flips_before=flips)
             unused.difference_update(op.qubits)
         noises.append(noise)
-    if precesses(device, starts_wrong):
-        for position, operand, seconds in _precessing_times(ops, waits):
-            figures, noise = device.qubits[ops[position].qubits[operand]], noises[position]
-            angle, spread = (2 * pi * hz * seconds for hz in (figures.precession_hz, figures.precession_spread_hz))
-            if (angle or spread) and abs(seconds) > _NO_TIME:
-                noises[position] = noise._replace(precessions=(*noise.precessions, Precession(operand, angle, spread)))
+    for position, precession in precessions(ops, waits, device):
+        noises[position] = noises[position]._replace(precessions=(*noises[position].precessions, precession))
     return noises
-
-
-def precesses(device: Device, qubits: Iterable[int]) -> bool:
-    """Whether any of these qubits has a measured precession."""
-    return any(device.qubits[qubit].precession_hz or device.qubits[qubit].precession_spread_hz for qubit in qubits)
-
-
-def _precessing_times(ops: Sequence[Op], waits: Waits) -> Iterator[tuple[int, int, float]]:
-    """Add up each qubit's waits until an op mixes its 0 and 1. Give the op before that, the operand and the sum.
-
-    An X turns the sum's sign, which is how an echo cancels it. Depolarising and relaxation both commute with a Z
-    rotation, so nothing is lost by this. A qubit that is in 0 or 1, or is about to be measured, has no phase to lose.
-    """
-    sums: dict[int, tuple[int, int, float]] = {}  # for the qubits that may be in a superposition
-    for position, (op, op_waits) in enumerate(zip(ops, waits, strict=True)):
-        for operand, qubit in enumerate(op.qubits):
-            earlier = sums.pop(qubit, None)
-            if op.bit is not None or (op.gate == "reset" and not op.when):
-                continue
-            sign = -1 if op.gate == "reset" else _sign_of_z(op.gate, op.angles, operand)
-            if sign and not earlier:
-                continue
-            seconds = dict(op_waits).get(qubit, 0.0)
-            if earlier and sign and not (op.when and sign < 0):
-                seconds += sign * earlier[2]
-            elif earlier:
-                yield earlier
-            sums[qubit] = position, operand, seconds
-
-
-@lru_cache(maxsize=4096)
-def _sign_of_z(gate: str, angles: tuple[float, ...], operand: int) -> int:
-    """1 if the gate keeps that qubit's value, -1 if it flips it, and otherwise 0."""
-    unitary = matrix(gate, angles)
-    after, before = np.nonzero(abs(unitary) > 1e-9)
-    flips = (after ^ before) & (len(unitary) >> (operand + 1)) > 0
-    return -1 if flips.all() else 0 if flips.any() else 1
 
 
 def dephasing_noise(ops: Sequence[Op]) -> list[Noise]:
@@ -151,7 +97,7 @@ def dephasing_noise(ops: Sequence[Op]) -> list[Noise]:
     return [
         Noise(decays=tuple(Decay(operand, 0.0, _MANY_T2) for operand in range(len(op.qubits))))
         if op.bit is None
-        else Noise()
+        else _NOISELESS
         for op in ops
     ]
 
@@ -187,6 +133,8 @@ def draw_shots(chance: float, shots: int, rng: np.random.Generator) -> NDArray[n
 
 def _noise(op: Op, device: Device, waits: Sequence[tuple[int, float]]) -> Noise:
     error = device.gate(op).error
+    if not error and not waits and op.bit is None:  # as for every rz, which is most of a circuit
+        return _NOISELESS
     decays: tuple[Decay, ...] = ()
     for qubit, seconds in waits:
         if seconds > _NO_TIME:

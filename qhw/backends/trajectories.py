@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw.backends.dense_states import DenseStates, Indices
-from qhw.backends.noise import Decay, Noise, Precession, draw_shots
+from qhw.backends.noise import Decay, Noise, draw_shots
 from qhw.backends.sparse_states import SparseStates, kron, times
+from qhw.devices.precession import Precession
 from qhw.program.bits import matches
 from qhw.program.clifford import is_feedback
 from qhw.program.gates import Matrix, matrix

@@ -4,13 +4,13 @@ The pulses are timed by qhw's own schedule, and every gap is then written out as
 same whether a backend schedules early or late, and it may have `if` blocks, for which IBM's own decoupling is refused.
 """
 
-from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from itertools import combinations_with_replacement, groupby
-from math import cos, exp, pi
+from math import pi, prod
 from typing import NamedTuple
 
 from qhw.devices.device import Device
+from qhw.devices.precession import precessions
 from qhw.devices.timing import FEED_FORWARD_SECONDS, Waits, schedule
 from qhw.program.ops import TIMING_OPS, Op
 
@@ -61,19 +61,7 @@ def add_echoes(ops: Sequence[Op], qubits: Container[int], device: Device) -> lis
 
 def precession_fault_chance(ops: Sequence[Op], waits: Waits, device: Device) -> float:
     """The chance that precession flips a phase that matters. An X gate reverses what a qubit has gathered so far."""
-    success = 1.0
-    seconds: dict[int, float] = defaultdict(float)
-    for op, op_waits, exposed in zip(ops, waits, _exposed(ops), strict=True):
-        for qubit in op.qubits:
-            if _is_flip(op) and not op.when:
-                seconds[qubit] *= -1
-            elif op.gate not in _DIAGONAL and (turns := 2 * pi * seconds.pop(qubit, 0.0)):
-                figures = device.qubits[qubit]
-                contrast = cos(figures.precession_hz * turns) * exp(-((figures.precession_spread_hz * turns) ** 2) / 2)
-                success *= (1 + contrast) / 2
-        for qubit, wait in op_waits:
-            seconds[qubit] += wait if qubit in exposed else 0.0
-    return 1 - success
+    return 1 - prod(1 - each.phase_flip() for _, each in precessions(ops, waits, device))
 
 
 def _is_flip(op: Op) -> bool:

@@ -96,12 +96,15 @@ def compact(ops: Sequence[Op]) -> tuple[list[Op], list[int]]:
     old_bits = [op.bit for op in ops if op.bit is not None]
     bits = {old: new for new, old in enumerate(old_bits)}
     renumbered = [
-        op._replace(
-            qubits=tuple(qubits[qubit] for qubit in op.qubits),
-            bit=None if op.bit is None else bits[op.bit],
-            when=tuple((bits[bit], value) for bit, value in op.when),
+        Op(
+            gate,
+            tuple([qubits[qubit] for qubit in operands]),
+            move,
+            None if bit is None else bits[bit],
+            angles,
+            when and tuple((bits[source], value) for source, value in when),
         )
-        for op in ops
+        for gate, operands, move, bit, angles, when in ops
     ]
     return renumbered, old_bits
 

@@ -12,9 +12,10 @@ from qiskit.quantum_info import DensityMatrix, Kraus, Operator, Pauli
 
 import qhw
 from qhw.backends import aer_sampler, engines, sparse_sampler, stim_sampler
-from qhw.backends.noise import Decay, Noise, Precession
+from qhw.backends.noise import Decay, Noise
 from qhw.backends.simulation import simulation_seconds
 from qhw.backends.trajectories import Trajectories
+from qhw.devices.precession import Precession
 from qhw.devices.snapshots import snapshot
 from qhw.program.circuits import instruction
 from qhw.program.clifford import is_feedback
