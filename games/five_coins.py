@@ -6,6 +6,7 @@ qhw check --plugin games/five_coins.py --rules five-coins
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import pi
 from random import Random
 from typing import Any, ClassVar
 
@@ -21,7 +22,7 @@ FACES = "HT"  # a coin is |0⟩ for heads, and |1⟩ for tails
 class Coins(qhw.Position):
     """What the rules need to know between two moves. qhw keeps the quantum state."""
 
-    tricks: tuple[int, ...]  # how many spins and links each side has left
+    tricks: tuple[int, ...]  # how many spins, tilts and links each side has left
     faces: tuple[str, ...] = ("",) * 5  # empty until the coin is revealed
     turn: int = 0
 
@@ -33,11 +34,12 @@ class Coins(qhw.Position):
         moves = [f"reveal {coin}" for coin in hidden]
         if self.tricks[self.turn]:
             moves += [f"spin {coin}" for coin in hidden]
+            moves += [f"tilt {coin}" for coin in hidden]
             moves += [f"link {a} {b}" for a in hidden for b in hidden if abs(a - b) == 1]
         return moves
 
     def why_illegal(self, move: str) -> str | None:
-        if move.startswith(("spin", "link")) and not self.tricks[self.turn]:
+        if move.startswith(("spin", "tilt", "link")) and not self.tricks[self.turn]:
             return f"{self.to_move()} has no trick left, and can only reveal"
         for coin, face in enumerate(self.faces, 1):
             if face and str(coin) in move.split():
@@ -53,6 +55,8 @@ class Coins(qhw.Position):
         qubits = [int(coin) - 1 for coin in coins]
         if verb == "spin":
             circuit.h(qubits[0])
+        elif verb == "tilt":
+            circuit.ry(pi / 3, qubits[0])
         elif verb == "link":
             circuit.cx(qubits[0], qubits[1])
         elif verb == "reveal":
@@ -91,7 +95,8 @@ class FiveCoins(qhw.Rules):
         "Five quantum coins lie in a row: heads, tails, one that spins, heads and tails. The first side to have three "
         "coins revealed with its own face wins.",
         "On your turn you may reveal a coin, which measures it and fixes it for good. Or you may use up a trick: spin "
-        "a coin with a Hadamard, or link it to its neighbour with a CNOT, which flips the neighbour where it is tails.",
+        "a coin with a Hadamard, tilt it by 60 degrees, or link it to its neighbour with a CNOT, which flips the "
+        "neighbour where it is tails.",
     )
     sides = SIDES
     marks = FACES

@@ -8,10 +8,11 @@ from typing import Any
 
 from qhw._util.text import keyword
 from qhw.config import Config
+from qhw.errors import InputError
 from qhw.execution.runner import OVERTAKEN, Overtaken, Runner
 from qhw.games.rules import as_input_error
 from qhw.live.bank import Bank, deposit_collected
-from qhw.live.forecast import forecast
+from qhw.live.forecast import forecast, share_not_clifford
 from qhw.live.game import deal
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
@@ -107,6 +108,11 @@ def fill_bank(
         start = deal(Game(keyword(rules, "-"), "", "", dict(keys), ()), Random(0))
     start.rules.validate_for_bank()
     bank, wanted = Bank(runner, config), forecast(start.game, games=games)
+    if share := share_not_clifford(start.game):
+        why = "the bank holds stabilizer states, which only a Clifford circuit has"
+        if not wanted:
+            raise InputError(f"{why}, so it cannot serve this game; each of its outcomes takes a job of its own")
+        runner.watcher.warn(f"{why}, so about {share:.0%} of this game's outcomes will still take a job")
     propose = partial(bank.plan, rules=start.rules.name, budget=config.max_qpu_seconds)
 
     def approve(plan: Plan, estimate: Estimate) -> None:

@@ -10,7 +10,7 @@ from qhw import limits
 from qhw._util.text import percent
 from qhw.games.history import Glimpse, History
 from qhw.program.bits import to_words
-from qhw.program.clifford import support_of
+from qhw.program.clifford import steerable_support
 from qhw.program.ops import bit_count
 from qhw.program.tables import TableSupport
 
@@ -41,7 +41,7 @@ def ways_to_fall(history: History, move: str) -> list[tuple[History, float]]:
     after = history.after(move)
     if not after.is_undecided:
         return [(after, 1)]
-    support = support_of(after.ops)
+    support = steerable_support(after.ops)
     if isinstance(support, TableSupport):
         listed = support.outcomes(history.recorded, most=limits.EXACT_BOARDS)
         ways = list(zip(to_words(listed[0]), listed[1].tolist(), strict=True)) if listed else []

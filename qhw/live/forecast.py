@@ -7,11 +7,13 @@ from dataclasses import replace
 from functools import lru_cache
 from math import ceil
 from random import Random
+from typing import NamedTuple
 
 from qhw.games import history_of
 from qhw.games.bank_states import MOST_QUBITS, StateName, circuit_for
 from qhw.games.rules import Rules
 from qhw.live.recipes import find_recipe
+from qhw.program.clifford import is_steerable
 from qhw.program.parts import Game
 
 CLASS_SIZE = 15
@@ -29,28 +31,43 @@ def forecast(game: Game, *, games: int) -> dict[StateName, int]:
     """How many possible shots of each state should serve so many games that begin as this one does."""
     start = history_of(game)
     rates, needs_sampling = start.rules.bank_rates(start.position)
-    sampled = _sampled_rates(start.rules, json.dumps(game.settings)) if needs_sampling else {}
+    sampled = _sample(start.rules, json.dumps(game.settings)).rates if needs_sampling else {}
     for state, rate in sampled.items():
         if len(circuit_for(state).wires) <= MOST_QUBITS:
             rates[state] = max(rates.get(state, 0), _MARGIN * rate)
     return {state: ceil(games * rate) + _SPARE_SHOTS for state, rate in rates.items()}
 
 
+def share_not_clifford(game: Game) -> float:
+    """The share of such games' outcomes that the bank cannot serve, because it holds only stabilizer states."""
+    start = history_of(game)
+    _, needs_sampling = start.rules.bank_rates(start.position)
+    return _sample(start.rules, json.dumps(game.settings)).not_clifford if needs_sampling else 0.0
+
+
+class _Sample(NamedTuple):
+    rates: dict[StateName, float]  # uses in one game
+    not_clifford: float  # the share of the decisions
+
+
 @lru_cache(maxsize=16)
-def _sampled_rates(rules: Rules, keys_as_json: str) -> dict[StateName, float]:
+def _sample(rules: Rules, keys_as_json: str) -> _Sample:
     """The seed is fixed, so a bank that has been filled for some games is found to be full when it is asked again."""
     start = Game(rules.name, "", "", json.loads(keys_as_json), ())
     rng, uses = Random(0), Counter[StateName]()
-    games = moves = last_news = 0
+    games = moves = last_news = decisions = not_clifford = 0
     while moves < _SAMPLED_MOVES and games - last_news < _GAMES_WITHOUT_NEWS:
         game, known = random_game(start, rng), len(uses)
         for waiting in moments_of_decision(game):
             if recipe := find_recipe(waiting):
                 uses.update(recipe.states)
+            else:
+                not_clifford += not is_steerable(history_of(waiting).ops)
+            decisions += 1
         games, moves = games + 1, moves + len(game.moves)
         if len(uses) > known:
             last_news = games
-    return {state: count / games for state, count in uses.items()}
+    return _Sample({state: count / games for state, count in uses.items()}, not_clifford / max(decisions, 1))
 
 
 def random_game(start: Game, rng: Random) -> Game:

@@ -10,6 +10,7 @@ from qiskit.circuit import Barrier, Clbit, Delay, Gate, Instruction
 from qiskit.circuit.classical import expr
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
+from qhw.program.conditions import Cases, cases_of
 from qhw.program.gates import GAME_GATES, BadOp, type_of
 from qhw.program.ops import CLOSING, SETUP, Fixed, Op, bit_count
 
@@ -82,21 +83,34 @@ def record_ops(add_gates: Callable[[QuantumCircuit], object], *, qubits: int) ->
     add_gates(circuit)
     bit_in: dict[Clbit, int] = {}
 
+    def cases(op: Op, test: Any) -> Cases:
+        try:
+            false, true = cases_of(test, bit_in)
+        except ValueError as fault:
+            raise BadOp(op, f"is refused: {fault}") from None
+        if () in (*false, *true):
+            raise BadOp(op, "must test bits that the same move has measured, as in if_test((0, 1))")
+        return false, true
+
     def unroll(block: QuantumCircuit, wires: Sequence[int], clbits: Sequence[Clbit], when: Fixed) -> None:
         for item in block.data:
             op = Op(item.name, tuple(wires[block.find_bit(qubit).index] for qubit in item.qubits), when=when)
             own = [clbits[block.find_bit(clbit).index] for clbit in item.clbits]
             if op.gate == "measure":
+                if when:
+                    raise BadOp(op, "cannot have a condition")
                 bit_in[own[0]] = bit_count(ops)
                 ops.append(op._replace(bit=bit_in[own[0]]))
-            elif op.gate in GAME_GATES:
+            elif op.gate in GAME_GATES and isinstance(item.operation, _STANDARD[op.gate].base_class):
+                if item.is_parameterized():
+                    raise BadOp(op, "has a parameter with no value")
                 ops.append(op._replace(angles=tuple(map(float, item.params))))
             elif op.gate == "if_else":
-                test = item.operation.condition
-                if when or not isinstance(test, tuple) or test[0] not in bit_in:
-                    raise BadOp(op, "must test one bit that the same move has measured, as in if_test((0, 1))")
-                for body, value in zip(item.operation.blocks, (int(test[1]), 1 - int(test[1])), strict=False):
-                    unroll(body, op.qubits, own, ((bit_in[test[0]], value),))
+                for body, ways in zip(item.operation.blocks, cases(op, item.operation.condition)[::-1], strict=False):
+                    # An `if` within an `if` asks for both. Of several ways to hold, a shot meets one at most.
+                    for both in ({*when, *way} for way in ways):
+                        if len(dict(both)) == len(both):
+                            unroll(body, op.qubits, own, tuple(sorted(both)))
             elif getattr(item.operation, "definition", None) is not None:
                 try:
                     unroll(item.operation.definition, op.qubits, own, when)

@@ -15,7 +15,7 @@ import numpy as np
 from qhw.program.affine import Affine
 from qhw.program.bits import Bits, matches, ones, parity, word_parity
 from qhw.program.ops import Fixed
-from qhw.program.tables import TableSupport
+from qhw.program.tables import CircuitSupport, ListedSupport
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,4 @@ class AffineSupport:
         return AffineSupport(tuple(Case(case.when, case.space.select(bits)) for case in self.cases))
 
 
-__all__ = ["AffineSupport", "Case", "Support", "TableSupport"]
-
-Support = AffineSupport | TableSupport
+Support = AffineSupport | ListedSupport | CircuitSupport

@@ -171,7 +171,6 @@ def _part_faults(part: Part, program: Program) -> Iterator[str]:
         is_sound = support.width == part.width and _is_circuit(support.ops, qubits=len(part.wires), moves=moves)
         is_sound = is_sound and {*support.bits, *support.branching} <= {None, *range(bit_count(support.ops))}
     else:
-        assert isinstance(support, AffineSupport)
         is_sound = bool(support.cases) and all(
             are_values(*case.when)
             and are_masks(case.space.offset, *case.space.directions)

@@ -276,7 +276,6 @@ def _encode_support(support: Support) -> Json:
             "bits": support.bits,
             "branching": support.branching,
         }
-    assert isinstance(support, AffineSupport)
     cases = []
     for case in support.cases:
         space = {"width": case.space.width, "offset": case.space.offset, "directions": case.space.directions}

@@ -121,7 +121,7 @@ def altered(write, old, new):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("import qhw\n", "import qhw\n1 / 0\n", "mine.py, line 15: ZeroDivisionError"),
+        ("import qhw\n", "import qhw\n1 / 0\n", "mine.py, line 16: ZeroDivisionError"),
         ("class FiveCoins(qhw.Rules):", "class FiveCoins(qhw.Rules)", "mine.py, line 88: SyntaxError"),
         ("FiveCoins(qhw.Rules)", "FiveCoins", "defines no subclass"),
         ('"five-coins"\n', '"chess"\n', "is one of qhw's games"),

@@ -16,8 +16,8 @@ from qiskit.transpiler.passes import HighLevelSynthesis
 from qhw import limits
 from qhw._util.text import one_of, quoted
 from qhw.devices.device import TIME_UNITS
-from qhw.games.circuit.conditions import cases_of
 from qhw.games.compiled import USUAL_DT_SECONDS, Statement
+from qhw.program.conditions import cases_of
 from qhw.program.gates import GATES, matrix
 from qhw.program.ops import Fixed, Op
 

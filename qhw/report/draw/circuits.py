@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from math import degrees
 from typing import NamedTuple
 
 from qhw.program.gates import GateType, type_of
-from qhw.program.ops import CLOSING, Op, used_qubits
+from qhw.program.ops import CLOSING, TIMING_OPS, Op, used_qubits
 from qhw.report.draw.drawing import (
     INK,
     MUTED,
@@ -22,7 +23,7 @@ from qhw.report.draw.drawing import (
 )
 
 _MOST_OPS = 600
-_COLUMN, _ROW = 30, 28
+_COLUMN, _ROW = 30, 32
 _PAPER_WIDTH = 690
 _NOTE = (
     "Time runs from left to right, and the numbers on top are the moves. A lettered box is a gate, M is a measurement "
@@ -45,8 +46,10 @@ def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title
     columns = range(1 + max(each.column for each in placed))
     circuit = _draw_columns(placed, wires, columns, name=name, title=title)
     circuit.note = _NOTE
-    if any(op.gate in ("cy", "cz") for op in ops):
-        circuit.note += " Two joined dots are a CZ, and a dot joined to a box controls that gate."
+    if any(len(op.qubits) > 1 and op.gate not in ("cx", "swap") for op in ops):
+        circuit.note += " Joined dots alone are a CZ, and otherwise a dot controls the gate that it is joined to."
+    if any(map(_angles_text, ops)):
+        circuit.note += " A rotation has its angle under it."
     if any(op.when for op in ops):
         circuit.note += " An orange gate is applied only if earlier outcomes call for it."
     per_strip = int((_PAPER_WIDTH - _margin(wires)) // _COLUMN)
@@ -103,12 +106,20 @@ def _draw_gate(circuit: Drawing, op: Op, x: float, ys: list[float]) -> None:
         circuit.add(Lines([[(x, min(ys)), (x, max(ys))]], colour, 1.5))
     circuit.add(*(Dot(x, y, 4, colour) for y in ys[: gate.controls]))
     for y in ys[gate.controls :]:
-        if op.gate == "swap":
+        if op.gate in ("swap", "cswap"):
             circuit.add(Lines([[(x - 5, y - tilt), (x + 5, y + tilt)] for tilt in (5, -5)], colour, 2))
-        elif op.gate == "cx":
+        elif op.gate in ("cx", "ccx"):
             circuit.add(Dot(x, y, 9, colour), Lines([[(x - 5, y), (x + 5, y)], [(x, y - 5), (x, y + 5)]], PAPER, 1.5))
-        elif op.gate == "cz":
+        elif op.gate in ("cz", "ccz"):
             circuit.add(Dot(x, y, 4, colour))
         else:
+            size = 11 if len(gate.symbol) < 3 or op.gate == "reset" else 9
             fill = INK if gate.measures else MUTED if op.gate == "reset" else colour
-            circuit.add(Box(x - 11, y - 11, 22, 22, fill, radius=4), Label(x, y, gate.symbol, 11, PAPER))
+            circuit.add(Box(x - 11, y - 11, 22, 22, fill, radius=4), Label(x, y, gate.symbol, size, PAPER))
+    if angles := _angles_text(op):
+        circuit.add(Label(x, max(ys[gate.controls :]) + 15, angles, 7.5, MUTED))
+
+
+def _angles_text(op: Op) -> str:
+    """A gate's one angle. Several would not fit under its box."""
+    return f"{degrees(op.angles[0]):.3g}°" if len(op.angles) == 1 and op.gate not in TIMING_OPS else ""
