@@ -21,6 +21,8 @@ from qhw.store.bank import BankedShots
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
 
+_MOST_UNSERVED = 0.9  # of a game's outcomes, beyond which filling the bank would waste shots
+
 
 @dataclass(frozen=True)
 class Deposit:
@@ -110,8 +112,8 @@ def fill_bank(
     bank, wanted = Bank(runner, config), forecast(start.game, games=games)
     if share := share_not_clifford(start.game):
         why = "the bank holds stabilizer states, which only a Clifford circuit has"
-        if not wanted:
-            raise InputError(f"{why}, so it cannot serve this game; each of its outcomes takes a job of its own")
+        if share > _MOST_UNSERVED:
+            raise InputError(f"{why}, so it cannot serve this game; play it without the bank")
         runner.watcher.warn(f"{why}, so about {share:.0%} of this game's outcomes will still take a job")
     propose = partial(bank.plan, rules=start.rules.name, budget=config.max_qpu_seconds)
 

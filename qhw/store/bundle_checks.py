@@ -21,7 +21,6 @@ from qhw.program.bits import CHUNK_SHOTS
 from qhw.program.gates import GATES, BadOp, check_ops
 from qhw.program.ops import CLOSING, Op, bit_count
 from qhw.program.parts import Part, Program
-from qhw.program.support import AffineSupport
 from qhw.program.tables import CircuitSupport, ListedSupport
 from qhw.program.witnesses import Witness
 from qhw.store import codec

@@ -122,7 +122,7 @@ def altered(write, old, new):
     ("old", "new", "said"),
     [
         ("import qhw\n", "import qhw\n1 / 0\n", "mine.py, line 16: ZeroDivisionError"),
-        ("class FiveCoins(qhw.Rules):", "class FiveCoins(qhw.Rules)", "mine.py, line 88: SyntaxError"),
+        ("class FiveCoins(qhw.Rules):", "class FiveCoins(qhw.Rules)", "mine.py, line 92: SyntaxError"),
         ("FiveCoins(qhw.Rules)", "FiveCoins", "defines no subclass"),
         ('"five-coins"\n', '"chess"\n', "is one of qhw's games"),
         ('"five-coins"\n', '"Five Coins"\n', "FiveCoins.name must be"),
@@ -137,7 +137,7 @@ def altered(write, old, new):
         ("== 3), None)", '== 3), "")', 'verdict() gave ""'),
         ("tricks[self.turn] -= 1", 'faces = [""] * 5', "has not ended after 20 moves"),
         ('f"spin {coin}"', 'f"Spin {coin}"', "'Spin 1' must be in lower case"),
-        ("circuit.h(qubits[0])", "circuit.h(qubits[0] + 1)", "gates() raised CircuitError at line 55"),
+        ("circuit.h(qubits[0])", "circuit.h(qubits[0] + 1)", "gates() raised CircuitError at line 57"),
         ("circuit.h(2)", "circuit.measure(2, 0)", "only a move may measure"),
         ("FACES[outcome[0]]", "FACES[outcome[0] * 2]", "after() raised IndexError"),
         ("FACES[outcome[0]]", "Random().choice(FACES)", "differs from one call to the next"),
