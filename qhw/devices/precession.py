@@ -45,21 +45,22 @@ def _phase_times(ops: Sequence[Op], waits: Waits) -> Iterator[tuple[int, int, fl
     An X turns the sum's sign, which is how an echo cancels it. Depolarising and relaxation both commute with a Z
     rotation, so nothing is lost by adding. A qubit that is in 0 or 1, or is about to be measured, has no phase to lose.
     """
-    sums: dict[int, tuple[int, int, float]] = {}  # for the qubits that may be in a superposition
+    sums: dict[int, list[tuple[int, int, float]]] = {}  # for the qubits that may be in a superposition
     for position, (op, op_waits) in enumerate(zip(ops, waits, strict=True)):
         for operand, qubit in enumerate(() if op.gate in TIMING_OPS else op.qubits):
-            earlier = sums.pop(qubit, None)
+            earlier = sums.pop(qubit, [])
             if op.bit is not None or (op.gate == "reset" and not op.when):
                 continue
             sign = -1 if op.gate == "reset" else _sign_of_z(op.gate, op.angles, operand)
-            if sign and not earlier:
-                continue
             seconds = dict(op_waits).get(qubit, 0.0)
-            if earlier and sign and not (op.when and sign < 0):
-                seconds += sign * earlier[2]
-            elif earlier:
-                yield earlier
-            sums[qubit] = position, operand, seconds
+            if not sign:
+                yield from earlier
+                earlier = []
+            elif not earlier:
+                continue
+            elif sign > 0 or not op.when:  # an X that only some shots get starts a new sum
+                seconds += sign * earlier.pop()[2]
+            sums[qubit] = [*earlier, (position, operand, seconds)]
 
 
 @lru_cache(maxsize=4096)
