@@ -71,6 +71,11 @@ def _paths(value: object) -> object:
     return [path for index, path in enumerate(paths) if path not in paths[:index]]
 
 
+def _names_a_run(text: str) -> bool:
+    """Whether a value of `calibration` is a run's id or the start of one. A file of that name comes first."""
+    return bool(re.fullmatch(r"latest|\d{4,8}(-[0-9a-f]{0,6})?", text, re.IGNORECASE)) and not os.path.lexists(text)
+
+
 Word = BeforeValidator(_word)
 Whole = BeforeValidator(_whole)
 Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH)]
@@ -122,13 +127,23 @@ class Config(Keys):
         default=1, description="How often one execution plays its games: a number or auto"
     )
     calibration: Annotated[tuple[str, ...], BeforeValidator(_paths)] = Field(
-        default=(), description="A saved calibration (CSV or JSON) to simulate or to place by; may be repeated"
+        default=(),
+        description="A saved calibration (CSV or JSON), or a probe's id, to simulate or to place by; may be repeated",
     )
+    probe: bool = Field(default=True, description="Go by what the last day's probe of the device measured")
     simulate: bool = Field(default=False, description="Simulate the device from its live calibration; spend nothing")
     noise_scale: float = Field(default=1, ge=0, le=1000, description="Multiply the simulated errors by this")
     origin: Annotated[Literal["simulated", "hardware"], Word] | None = Field(
         default=None, description="What a Qiskit backend is, where qhw would have to guess"
     )
+
+    @property
+    def calibration_runs(self) -> tuple[str, ...]:
+        return tuple(filter(_names_a_run, self.calibration))
+
+    @property
+    def calibration_files(self) -> tuple[str, ...]:
+        return tuple(each for each in self.calibration if not _names_a_run(each))
 
     def seed_or_drawn(self) -> int:
         return secrets.randbelow(2**32) if self.seed is None else self.seed
@@ -137,6 +152,10 @@ class Config(Keys):
 FLAG_KEYS = tuple(key for key in Config.model_fields if key != "origin")  # no command can name a Qiskit backend
 CIRCUIT_KEYS = ("history", "feed_forward", "deferred", "verify")  # those that change a game's logical circuit
 RECONCILE_KEYS = (*CIRCUIT_KEYS, "label")
+PROBE_KEYS = (
+    *("backend", "shots", "seed", "label", "max_qpu_seconds", "account", "instance", "avoid_qubits", "measure_2"),
+    *("calibration", "simulate", "noise_scale", "idle_noise"),
+)
 DEFAULT_RULES = "q3t"  # of the commands that start a game without a file
 NOT_FOR_LIVE_GAMES = ("history", "mitigate", "repeats", "layout_from")
 
@@ -172,7 +191,11 @@ def _beside(source: str, values: dict[str, Any]) -> dict[str, Any]:
     if not paths:
         return values
     folder, listed = Path(source).parent, paths if isinstance(paths, list) else [paths]
-    return values | {"calibration": [folder / path if isinstance(path, str) else path for path in listed]}
+
+    def is_file(path: Any) -> bool:
+        return isinstance(path, str) and (not _names_a_run(path) or os.path.lexists(folder / path))
+
+    return values | {"calibration": [folder / path if is_file(path) else path for path in listed]}
 
 
 def _read(source: str) -> dict[str, Node]:

@@ -38,6 +38,7 @@ FUNCTIONS = {
     "exact": "games",
     "generate": "rules games moves seed entangled checked outcomes keys author tags out",
     "import_runs": "file",
+    "probe": "config skip estimate yes timeout key settings",
     "reconcile": "game result bits register circuit bit_order config settings",
     "run": "games config yes skip_invalid timeout key spend settings",
     "show": "run predicted mitigate",
@@ -45,7 +46,8 @@ FUNCTIONS = {
     "submit": "games config yes skip_invalid key spend settings",
 }
 CLASSES = """BackendError BankStatement Cell Position Rules Certificate ComparisonResult Estimate ExactResult Game
-    GameResult GameView InputError MatchResult NotFinished QhwError RunResult Solution StudyResult TournamentResult"""
+    GameResult GameView InputError MatchResult NotFinished ProbeResult QhwError RunResult Solution StudyResult
+    TournamentResult"""
 
 
 def test_the_public_names():

@@ -16,6 +16,7 @@ from qhw.execution.studies import idle_settings
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Plan, Setting
 from qhw.planning.studies import chip_of
+from qhw.probing.recall import wrong_bit_order
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
 
@@ -41,6 +42,7 @@ class Standing:
     behind_best: Chance | None  # its interval allows for the best having been picked from all the runs
     rates: ErrorRates
     games: Mapping[str, GameErrors]  # by name: all that have shots and a check, whether or not the others have them
+    misordered_by: str | None  # the run which showed that its bits come in a wrong order
 
 
 class Effect(NamedTuple):
@@ -100,7 +102,8 @@ def rank_runs(entrants: Sequence[Entrant], store: Store, watcher: Watcher, *, ga
         games = dict(counted[number].values())
         # A simulator without a device has no native gates, and a file's shots came from a circuit that we never saw.
         rates = fit_error_rates(list(games.values())) if entrants[number].plan.device else ErrorRates()
-        standings.append(Standing(entrants[number], rank, shares.get(number), behind, rates, games))
+        misordered_by = wrong_bit_order(entrants[number].plan, store)
+        standings.append(Standing(entrants[number], rank, shares.get(number), behind, rates, games, misordered_by))
     twins = {
         (first, second): Twins(one, other, idle)
         for (first, one), (second, other) in combinations(enumerate(entrants), 2)

@@ -30,7 +30,7 @@ Confusions = Mapping[Readout, Confusion]
 
 
 def has_readout_circuits(plan: Plan) -> bool:
-    return any(circuit[0].game == READOUT for circuit in plan.circuits)
+    return any(circuit[0].game == READOUT and not circuit[0].test for circuit in plan.circuits)
 
 
 def measured_confusions(plan: Plan, store: Store, jobs: Iterable[int]) -> dict[Readout, Confusion]:
@@ -38,7 +38,7 @@ def measured_confusions(plan: Plan, store: Store, jobs: Iterable[int]) -> dict[R
     wrong: dict[Readout, Counter[int]] = defaultdict(Counter)
     taken: dict[Readout, Counter[int]] = defaultdict(Counter)
     for job in (plan.jobs[number] for number in jobs):
-        for slot in (slot for slot in plan.slots_of(job) if slot.game == READOUT):
+        for slot in (slot for slot in plan.slots_of(job) if slot.game == READOUT and not slot.test):
             for number, shots in enumerate(chunk_sizes(slot.shots[job.repeat])):
                 chunk = Chunk(READOUT, slot.part, job.repeat, number)
                 ones = store.shots(plan.run, chunk, width=bit_count(slot.ops))[:shots].sum(axis=0).tolist()
@@ -111,7 +111,7 @@ def compare_readout(
 ) -> ReadoutComparison | None:
     """None for a run that did not measure its readout errors."""
     plan = shots.plan
-    if not plan.device or not has_readout_circuits(plan):
+    if not plan.device or not has_readout_circuits(plan) or shots.misordered_by:
         return None
     published: dict[Readout, Confusion] = {}
     for job in sorted(shots.collected, reverse=True):  # each qubit's figures are those of the first job that read it
@@ -122,6 +122,7 @@ def compare_readout(
         for readout, confusion in measured_confusions(plan, shots.store, shots.collected).items()
     ]
     qubits.sort(key=lambda each: -max(abs(a - b) for a, b in zip(each.measured, each.published, strict=True)))
+    calibrations = plan.as_measured(calibrations)
     as_measured = {
         job: with_confusions(calibrations.get(job, plan.device), measured_confusions(plan, shots.store, [job]))
         for job in shots.collected

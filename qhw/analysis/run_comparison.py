@@ -99,6 +99,7 @@ class RunComparison:
     repeats: int  # the most that any game has complete
     readout: ReadoutComparison | None
     rounds: RoundErrors | None
+    misordered_by: str | None  # the run which showed that its bits come in a wrong order
 
 
 class _Observed(NamedTuple):
@@ -111,9 +112,9 @@ class _Observed(NamedTuple):
 def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None = None) -> RunComparison:
     """Compare all of a run's games, or the named one. Raises `NotFinished` if none has shots yet."""
     validate_not_banked(plan)
-    if plan.purpose == "certify":
+    if plan.purpose != "play":
         raise InputError(
-            f"run {plan.run} was made by certify, and has no boards to compare; see `{Call('show', plan.run)}`"
+            f"run {plan.run} was made by {plan.purpose}, and has no boards to compare; see `{Call('show', plan.run)}`"
         )
     shots, calibrations, chosen = RunShots(plan, store), store.calibrations(plan.run), select_games(plan, game)
     ready = [index for index in chosen if shots.whole_repeats(index)]
@@ -121,8 +122,9 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
         raise NotFinished(f"run {plan.run} has no shots to compare yet; see `{Call('status', plan.run)}`")
     least, most = _PREDICTED_SHOTS
     sizes = shots.size_predictions(ready, wanted=min(max(4 * shots.planned, least), most)) if plan.device else {}
+    as_measured = plan.as_measured(calibrations)
     draws = 999 if len(ready) <= 20 else 199  # for each simulated test; fewer keep a large batch fast
-    work = partial(_compare_with_prediction, shots, calibrations, sizes, draws)
+    work = partial(_compare_with_prediction, shots, as_measured, sizes, draws)
     mitigator = mitigator_for(shots)
     summaries: list[GameSummary] = []
     compared: list[ComparedGame] = []
@@ -137,10 +139,11 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
     missing = [plan.programs[index].game.name for index in sorted(set(chosen) - set(ready))]
     # A game without its prediction would be blamed for all the noise that the calibration expects.
     suspects = [each for each in compared if not each.is_left_out] or compared
-    found = assign_blame([each.clues for each in suspects], physical=plan.device is not None)
+    clues = [] if shots.misordered_by else [each.clues for each in suspects]
+    found = assign_blame(clues, physical=plan.device is not None)
     return RunComparison(
         plan=plan,
-        calibration=next(iter(calibrations.values()), plan.device),
+        calibration=next(iter(as_measured.values()), plan.device),
         games=games,
         batch=pool_games(compared, missing),
         blame=found,
@@ -148,6 +151,7 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
         repeats=max(len(each.sums) for each in compared),
         readout=compare_readout(shots, calibrations, list(_checked_games(ready, compared))),
         rounds=errors_by_round(shots, ready),
+        misordered_by=shots.misordered_by,
     )
 
 

@@ -15,6 +15,7 @@ from qhw.devices.device import Device
 from qhw.errors import InputError
 from qhw.planning.plan import Plan
 from qhw.planning.simulating import sampling_of, simulator_for
+from qhw.probing.recall import wrong_bit_order
 from qhw.program.bits import chunk_sizes
 from qhw.store.store import Store, read_slot
 
@@ -82,6 +83,11 @@ class RunShots:
     def __getstate__(self) -> dict[str, object]:
         """A spawned worker only simulates, so it needs no store; and an open database cannot be sent."""
         return {name: value for name, value in vars(self).items() if name != "store"}
+
+    @cached_property
+    def misordered_by(self) -> str | None:
+        """The run which showed that these bits come in a wrong order, if any."""
+        return wrong_bit_order(self.plan, self.store)
 
     def jobs_of(self, game: int) -> set[int]:
         """The jobs that hold any of the game's shots."""

@@ -164,7 +164,7 @@ def summarise_game(
         ideal_is_sampled=exact.verdicts is None,
         computed=not shots.plan.slots_by_game[index],
         own_counts=tally.counts,
-        stuck=None if is_prediction else _find_stuck_bits(shots, index, tally),
+        stuck=None if is_prediction or shots.misordered_by else _find_stuck_bits(shots, index, tally),
         mitigation=mitigator.mitigate(index) if mitigator and tally.total("shots") else None,
     )
 
@@ -185,6 +185,8 @@ def _find_stuck_bits(shots: RunShots, index: int, tally: Tally) -> StuckBits | N
             if shots.deadline.left
             else 0
         ):
-            chunks = shots.predicted(index, calibrations=shots.store.calibrations(plan.run), shots=size)
+            chunks = shots.predicted(
+                index, calibrations=plan.as_measured(shots.store.calibrations(plan.run)), shots=size
+            )
             biased = beyond_prediction(biased, Tally.of(tally.program, chunks, history=plan.config.history))
     return describe_stuck(tally, biased)

@@ -8,8 +8,8 @@ file may be given as a keyword, such as `backend="fake_kingston"` or `shots=1000
 from qhw.api.banking import bank
 from qhw.api.games import backends, check, compile, exact, generate, init
 from qhw.api.playing import Game, replay
-from qhw.api.results import Certificate, ExactResult, GameResult, RunResult
-from qhw.api.running import certify, collect, estimate, reconcile, run, study, submit
+from qhw.api.results import Certificate, ExactResult, GameResult, ProbeResult, RunResult
+from qhw.api.running import certify, collect, estimate, probe, reconcile, run, study, submit
 from qhw.api.stored import cancel, compare, delete, export, import_runs, report, runs, show, status
 from qhw.api.strategy import match, solve, tournament
 from qhw.api.summaries import ComparisonResult, StudyResult

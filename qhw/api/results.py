@@ -19,10 +19,12 @@ from qhw.program.parts import Program
 from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.export import exact_frame, game_frame, run_frame
 from qhw.report.results.judged import Counts, ExactGame, JudgedGame, JudgedRun, pooled_impossible
+from qhw.report.results.probes import JudgedProbe
 from qhw.report.text import games as text
 from qhw.report.text.blocks import Block, Heading, Paragraph, faint, plain
 from qhw.report.text.certificates import assumptions, certificate_blocks, states_table
 from qhw.report.text.phrases import run_title
+from qhw.report.text.probes import chip_map
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -190,11 +192,28 @@ class RunResult(JudgedRun[Played], Generic[Played]):
         return html_of([*text.run_blocks(self, for_more=ALL_ROWS), *plain([*state, *text.warning_lines(self.games)])])
 
 
+class ProbeResult(JudgedProbe, RunResult[Any]):
+    __doc__ = JudgedProbe.__doc__
+
+    def plot(self) -> Figure:
+        """The map of the chip, as a Matplotlib figure."""
+        from qhw.report.draw.diagrams import probe_drawing
+
+        return probe_drawing(chip_map(self)).captioned(run_title(self)).to_figure()
+
+    def __repr__(self) -> str:
+        failed = [name for name, passed in self.checks.items() if passed is False]
+        found = f"failed checks {failed}, suspects {list(self.suspects)}"
+        return f"<ProbeResult {self.run}: {self.origin} ({self.backend}), {self.state}, {found}>"
+
+
 def public_exact(game: ExactGame) -> ExactResult:
     return ExactResult(**vars(replace(game, boards=Boards.of(game._program, game.boards))))
 
 
 def public_run(run: JudgedRun[Any]) -> RunResult[Any]:
+    if isinstance(run, JudgedProbe):
+        return ProbeResult(**vars(run))
     source = run_title(run)
 
     def public(game: JudgedGame | CertifiedGame) -> GameResult | Certificate:

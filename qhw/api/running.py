@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from qhw._util.text import one_of, quoted
 from qhw.api.arguments import (
@@ -20,12 +20,13 @@ from qhw.api.arguments import (
     validate_reference,
     validate_seconds,
 )
-from qhw.api.results import Certificate, RunResult, public_run
+from qhw.api.results import Certificate, ProbeResult, RunResult, public_run
 from qhw.api.summaries import StudyResult
 from qhw.app import workflow
 from qhw.app.collecting import Terms, collect_all, collect_named, validate_target
+from qhw.app.probing import propose_probe, start_probe
 from qhw.app.studies import Study, estimate_study, run_study
-from qhw.config import RECONCILE_KEYS
+from qhw.config import PROBE_KEYS, RECONCILE_KEYS
 from qhw.errors import InputError
 from qhw.execution.importing import import_run
 from qhw.execution.watcher import Watcher
@@ -224,6 +225,51 @@ def certify(
             runner, game_sources(games), chosen, skip_invalid=skip_invalid, purpose="certify", key=key, spend=spend
         )
         return public_run(workflow.collect_run(runner, plan))
+
+
+@overload
+def probe(*, estimate: Literal[True], **settings: Any) -> Estimate: ...
+@overload
+def probe(*, estimate: Literal[False] = False, **settings: Any) -> ProbeResult: ...
+def probe(
+    *,
+    config: PathLike | None = None,
+    skip: str | Iterable[str] = (),
+    estimate: bool = False,
+    yes: bool = False,
+    timeout: float | None = None,
+    key: str | None = None,
+    **settings: Any,
+) -> ProbeResult | Estimate:
+    """Check that a device works as qhw assumes, and measure its qubits and couplers.
+
+    For a day afterwards, runs on that device go by what it measured.
+
+    Args:
+        config: The path of a YAML config file. Its settings for games are ignored.
+        skip: The tests to leave out: of "measure_2", "reset", "if_else", "rounds" or "delay".
+        estimate: Only work out what the probe would cost, and submit nothing.
+        yes: Agree to spend QPU time, which is 12 seconds at most. A probe of hardware is refused without it.
+        timeout: How many seconds to wait. By default there is no limit.
+        key: A name for the run. The same call with the same key resumes or shows it, and never pays again.
+        **settings: Keys of the config, such as `backend`. `shots` can only lower the usual 1,024.
+
+    Returns:
+        The `ProbeResult`, with its `checks` and `suspects`; or with `estimate`, an `Estimate`.
+
+    Raises:
+        InputError, NotFinished, BackendError: As for `run`. A job that is refused for an instruction fails a check.
+    """
+    chosen = config_from(config, settings)
+    if unused := settings.keys() - {*PROBE_KEYS, "origin"}:
+        raise InputError(f"a probe plays no game, so it takes no {min(unused)}; it takes {one_of(PROBE_KEYS, 'and')}")
+    names = [str(name) for name in skip] if isinstance(skip, Iterable) and not isinstance(skip, str) else [str(skip)]
+    with open_runner(yes=yes, timeout=timeout) as runner:
+        if estimate:
+            return propose_probe(runner, chosen, names)[1]
+        return cast(
+            "ProbeResult", public_run(workflow.collect_run(runner, start_probe(runner, chosen, names, key=key)))
+        )
 
 
 def reconcile(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from qhw._util.advice import Call, option
 from qhw._util.text import keyword, one_of, quoted
@@ -15,6 +15,9 @@ from qhw.planning.plan import Plan
 from qhw.store.ledger import RUN_STATES, Ledger
 from qhw.store.store import RunRow, Store
 from qhw.store.studies import load_plans
+
+if TYPE_CHECKING:
+    from qhw.report.results.probes import JudgedProbe
 
 
 def list_runs(
@@ -122,8 +125,14 @@ def write_report(
 
     `plot_kinds` chooses among the plots, and by default all are saved. Returns the number of plots.
     """
-    from qhw.report.draw.figures import certificate_plots, comparison_plots, parse_kinds, save_plots
-    from qhw.report.page.pages import write_certificate_page, write_certificate_pages, write_game_pages, write_page
+    from qhw.report.draw.figures import certificate_plots, comparison_plots, parse_kinds, probe_plots, save_plots
+    from qhw.report.page.pages import (
+        write_certificate_page,
+        write_certificate_pages,
+        write_game_pages,
+        write_page,
+        write_probe_page,
+    )
     from qhw.report.results.comparison import compare_runs
     from qhw.report.results.judging import run_result
 
@@ -133,7 +142,14 @@ def write_report(
     def folder_of(plan: Plan, folder: Path) -> Path:
         return folder / plan.run if len(plans) > 1 else folder
 
-    if all(plan.purpose == "certify" for plan in plans):
+    if all(plan.purpose == "probe" for plan in plans):
+        if each_game:
+            raise InputError(f"{option('each_game')}: a probe has no games; give {option('out')} for its page")
+        probes = [cast("JudgedProbe", run_result(plan, store, watcher, game=game)) for plan in plans]
+        if out:
+            write_probe_page(list(zip(plans, probes, strict=True)), out)
+        chosen = probe_plots(probes, kinds)
+    elif all(plan.purpose == "certify" for plan in plans):
         certified = [(plan, run_result(plan, store, watcher, game=game)) for plan in plans]
         if out:
             write_certificate_page(certified, out)

@@ -159,7 +159,7 @@ def _fingerprint(study: StudyFile, programs: Sequence[Program]) -> str:
     """Equal for two studies that would run the same, whatever their budgets and the folder that they start from."""
     configs = [
         config.model_dump(mode="json", exclude_defaults=True, exclude={"max_qpu_seconds", "calibration"})
-        | {"calibration": [os.path.realpath(path) for path in config.calibration]}
+        | {"calibration": [*map(os.path.realpath, config.calibration_files), *config.calibration_runs]}
         for _, config in study.arms
     ]
     described = json.dumps([configs, [program.content for program in programs]], sort_keys=True)

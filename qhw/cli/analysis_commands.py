@@ -98,8 +98,8 @@ def export(
     runs: Runs = None,
     label: Label = None,
     per: Annotated[
-        Literal["game", "board", "shot", "repeat", "state"],
-        typer.Option(help="What a row is; a state is one of certify's", case_sensitive=False),
+        Literal["game", "board", "shot", "repeat", "state", "figure"],
+        typer.Option(help="What a row is; a state is one of certify's, and a probe has figures", case_sensitive=False),
     ] = "game",
     mitigate: Mitigate = False,
 ) -> None:

@@ -72,6 +72,7 @@ _add_commands(
     "Work with IBM's devices",
     login=setup_commands.login,
     backends=setup_commands.backends,
+    probe=run_commands.probe,
     estimate=run_commands.estimate,
     submit=run_commands.submit,
     status=store_commands.status,

@@ -241,7 +241,7 @@ def _flag(key: str) -> Any:
         return Annotated[bool | None, typer.Option(f"--{name}/--no-{name}", **shown)]
     metavar = _METAVARS.get(key, "VALUE")
     if key == "calibration":
-        return Annotated[list[str] | None, typer.Option(f"--{name}", metavar="FILE", **shown)]
+        return Annotated[list[str] | None, typer.Option(f"--{name}", metavar="FILE|RUN", **shown)]
     return Annotated[
         str | None, typer.Option(f"--{name}", metavar=metavar, autocompletion=_COMPLETIONS.get(key), **shown)
     ]

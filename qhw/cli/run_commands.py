@@ -23,7 +23,7 @@ from qhw.cli.options import (
     with_setting_flags,
 )
 from qhw.cli.terminal import print_json, show
-from qhw.config import RECONCILE_KEYS, Config
+from qhw.config import PROBE_KEYS, RECONCILE_KEYS, Config
 from qhw.errors import InputError, QhwError
 
 if TYPE_CHECKING:
@@ -72,6 +72,35 @@ def certify(
             runner, games, config, skip_invalid=skip_invalid, purpose="certify", key=key, spend=spend
         )
         _show_result(workflow.collect_run(runner, plan), as_json=as_json)
+
+
+@configured(*PROBE_KEYS)
+def probe(
+    config: Config,
+    skip: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Leave out the tests of measure_2, reset, if_else, rounds or delay"),
+    ] = None,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Only say what it would cost; submit nothing")] = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    key: RunKey = None,
+    timeout: Timeout = None,
+) -> None:
+    """Check that a device works as assumed, and find its bad qubits.
+
+    It is billed 12 seconds at most. For a day afterwards, runs on the device go by what it measured. It takes 1,024
+    shots, or fewer if --shots or that bill demands it.
+    """
+    from qhw.app.probing import propose_probe, start_probe
+    from qhw.app.workflow import collect_run
+    from qhw.cli.watching import running
+
+    with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
+        if estimate:
+            _show_estimate(propose_probe(runner, config, skip or ())[1], as_json=as_json)
+        else:
+            _show_result(collect_run(runner, start_probe(runner, config, skip or (), key=key)), as_json=as_json)
 
 
 @configured()
@@ -282,7 +311,7 @@ def _has_shots(result: "Result | list[Result]") -> bool:
 
     if isinstance(result, list):
         return any(map(_has_shots, result))
-    return any(game.shots for game in result.games) if isinstance(result, JudgedRun) else bool(result._ranking.games)
+    return result._has_shots if isinstance(result, JudgedRun) else bool(result._ranking.games)
 
 
 @contextmanager

@@ -8,10 +8,11 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from qhw._util.text import printable
+from qhw.cli.chip_view import draw_chip
 from qhw.cli.pictures import draw_picture
 from qhw.cli.terminal import complain, console, print_json, show, table
 from qhw.report.results.judged import JudgedRun
-from qhw.report.text.blocks import Block, Breakable, Gallery, Heading, Meter, Paragraph, ShownBoard, TextTable
+from qhw.report.text.blocks import Block, Breakable, ChipMap, Gallery, Heading, Meter, Paragraph, ShownBoard, TextTable
 from qhw.report.text.games import run_blocks, warning_lines
 
 _STYLES = {"plain": "", "faint": "dim", "strong": "bold", "good": "bold green", "bad": "bold red", "caution": "yellow"}
@@ -43,6 +44,9 @@ def show_blocks(blocks: Iterable[Block]) -> None:
                 show(*filter(None, [title]), style="bold")
                 show(*[_table(block)] if rows else [])
                 show(*remarks, style="dim")
+            case ChipMap(title):
+                show(title, style="bold")
+                show(draw_chip(block))
             case Gallery(title, boards, overview):
                 if drawn := [_board(each) for each in boards if len(each.picture.rows) <= _MOST_BOARD_ROWS]:
                     show("", title, Columns(drawn, padding=(0, 3)), style="bold")

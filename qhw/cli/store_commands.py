@@ -111,6 +111,8 @@ def show_stored(
         plan = with_mitigation(runner.store.plan(run), mitigate)
         result = run_result(plan, runner.store, runner.watcher, game=game, predicted=predicted)
     show_run(result, as_json=as_json)
+    if plan.purpose == "probe" and result.state not in ("done", *STOPPED):
+        raise NotFinished(f"not all is in yet. To go on: qhw collect {result.run}")
     states = {each.state for each in result.games} - {"done", "predicted"}
     if states == {"waiting"}:
         raise NotFinished(describe_rest(plan), kind="waiting")

@@ -55,7 +55,8 @@ def estimate_lines(estimate: Estimate) -> list[str]:
     """An estimate as the user sees it before agreeing to a run."""
     jobs, shots = counted(estimate.jobs, "job"), counted(estimate.shots, "shot")
     if estimate.circuits:
-        work = f"{jobs}, {counted(estimate.circuits, 'circuit')}, {shots} a game: about"
+        each = "a game" if estimate.fault_chances else "each"
+        work = f"{jobs}, {counted(estimate.circuits, 'circuit')}, {shots} {each}: about"
     elif estimate.jobs:
         work = f"up to {jobs} of about {shots}: up to"
     else:
@@ -69,6 +70,9 @@ def estimate_lines(estimate: Estimate) -> list[str]:
     lines += kept_lines(estimate)
     if advice := estimate.decoupling_advice:
         lines.append(f"Waits     {advice}")
+    if estimate.probe:
+        suspects = counted(len(estimate.suspects), "suspect qubit")
+        lines.append(f"Probe     placed and estimated with what run {estimate.probe} measured; it found {suspects}")
     instance = estimate.instance
     if instance:
         left = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)

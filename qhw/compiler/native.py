@@ -55,6 +55,11 @@ def translate_alone(ops: Sequence[Op], device: Device) -> list[Op]:
     return circuit.ops
 
 
+def named_for(device: Device, gate: str, angles: tuple[float, ...] = ()) -> OneQubitGate:
+    """`rz`, `sx` or `x` as the device has it. The oldest have U gates instead."""
+    return (gate, angles) if "sx" in device.operations else _AS_U_GATES.get(gate, ("u1", angles))
+
+
 def choose_measurements(ops: Sequence[Op], prefers_measure_2: Callable[[Op], bool]) -> tuple[Op, ...]:
     """Use IBM's `measure_2` where it is preferred, but only in mid-circuit: a qubit ends with plain `measure`."""
     measured_later: set[int] = set()
@@ -108,8 +113,7 @@ class _NativeCircuit:
         """Write out the qubit's pending gates."""
         if gates := self.pending.pop(qubit, None):
             for gate, angles in _synthesize(tuple(gates), self.in_z_basis[qubit], before_measurement):
-                if "sx" not in self.device.operations:
-                    gate, angles = _AS_U_GATES.get(gate, ("u1", angles))
+                gate, angles = named_for(self.device, gate, angles)
                 self.ops.append(Op(gate, (qubit,), move, None, angles, self.when))
         self.in_z_basis[qubit] = False
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from qhw._util.advice import Call
@@ -24,6 +25,7 @@ from qhw.planning.calibrations import Calibrations, live_calibrations, offline_c
 from qhw.planning.estimate import Estimate, estimate_of, shot_warnings
 from qhw.planning.plan import Plan
 from qhw.planning.planner import new_plan, plan_on_hardware, plan_run
+from qhw.probing.recall import resolve_calibration_run, with_measurements
 from qhw.program.parts import Program
 from qhw.store.bank import BankedShots
 from qhw.store.keys import Key
@@ -69,16 +71,22 @@ class Runner:
         self, programs: Sequence[Program], config: Config, *, earlier: Plan | None = None
     ) -> tuple[Plan, Estimate]:
         """Place the programs and split them into jobs. Nothing is stored or sent. `earlier` acts as `layout_from`."""
+        config = resolve_calibration_run(self.store, config)
+        recall = partial(with_measurements, self.store, config)
         earlier, kind = earlier or self.earlier_plan(config), provider_for(config.backend)
         origin_of(config)  # to refuse an `origin` that is not so
         if kind is None:
-            plan = plan_run(programs, config, offline_calibrations(config), SNAPSHOT_LIMITS, earlier=earlier)
+            plan = plan_run(programs, config, self.calibrations(programs, config), SNAPSHOT_LIMITS, earlier=earlier)
         elif kind is QISKIT:
             from qhw.planning.other_backends import plan_on_qiskit_backend
 
-            return plan_on_qiskit_backend(programs, config, self.qiskit_provider(config), earlier=earlier)
-        elif any(part.width for program in programs for part in program.parts):
-            return plan_on_hardware(programs, config, self.connect(config), provider_name=kind.name, earlier=earlier)
+            return plan_on_qiskit_backend(
+                programs, config, self.qiskit_provider(config), earlier=earlier, recall=recall
+            )
+        elif any(each.purpose == "probe" or any(part.width for part in each.parts) for each in programs):
+            return plan_on_hardware(
+                programs, config, self.connect(config), provider_name=kind.name, earlier=earlier, recall=recall
+            )
         else:
             plan = new_plan(programs, config)  # no qubit is measured, so no account is needed
         return plan, estimate_of(plan, SNAPSHOT_LIMITS)
@@ -92,10 +100,13 @@ class Runner:
 
     def calibrations(self, programs: Sequence[Program], config: Config) -> Calibrations | None:
         """Those of the device that the programs would be placed on, or None for a simulator that has none."""
-        if not provider_for(config.backend):
-            return offline_calibrations(config)
-        name = self.plan(programs, config)[0].backend if config.backend == LEAST_BUSY else config.backend
-        return None if name == LEAST_BUSY else live_calibrations(self.connect(config), name, config)
+        config = resolve_calibration_run(self.store, config)
+        if provider_for(config.backend):
+            name = self.plan(programs, config)[0].backend if config.backend == LEAST_BUSY else config.backend
+            published = None if name == LEAST_BUSY else live_calibrations(self.connect(config), name, config)
+        else:
+            published = offline_calibrations(config)
+        return published and with_measurements(self.store, config, published)
 
     def earlier_plan(self, config: Config) -> Plan | None:
         """The stored plan that `layout_from` names, if it is set."""

@@ -11,6 +11,7 @@ from qhw.backends.qiskit_backend.handles import is_qiskit_backend
 from qhw.errors import BackendError, InputError, NotFinished, QhwError
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import READOUT, Plan
+from qhw.probing.checks import refusals
 from qhw.store.ledger import STOPPED, JobRecord, Ledger
 
 _LOG = logging.getLogger("qhw")
@@ -72,6 +73,8 @@ def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, comma
             message += f"; of its jobs, {one_of((f'{count} {state}' for state, count in states.items()), 'and')}"
         raise NotFinished(f"{message}\n{resume_line(command)}")
     rest = [describe_rest(plan)] if ledger.in_state("waiting") else []
+    if plan.purpose == "probe" and len(ledger.in_state(*STOPPED)) == len(refusals(ledger)) < len(ledger.jobs):
+        return  # that a device refuses an instruction is one of a probe's answers
     if lines := describe_stops(ledger):
         if ledger.in_state("unknown"):
             lines.append(f"To ask again later, at no cost: {command}")

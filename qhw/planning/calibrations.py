@@ -1,6 +1,6 @@
 """Which calibration a run is simulated or checked with, and which one it is placed by."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from qhw.backends.provider import Provider
 from qhw.config import Config
 from qhw.devices.calibration_files import SavedCalibration, newest, read_calibrations
 from qhw.devices.device import Device, combine_calibrations
+from qhw.devices.measured import Measured
 from qhw.devices.snapshots import snapshot, snapshot_names, snapshots_of_size
 from qhw.errors import InputError
 from qhw.planning.simulating import CLASSICAL, IDEAL
@@ -21,18 +22,29 @@ class Calibrations(NamedTuple):
     current: Device
     others: tuple[Device, ...] = ()
     notes: tuple[str, ...] = ()  # the choices that were made in reading the user's files
+    measured: Measured | None = None
+
+    @property
+    def device(self) -> Device:
+        return self.measured.apply(self.current) if self.measured else self.current
 
     @property
     def for_placement(self) -> Device:
-        return combine_calibrations([self.current, *self.others])
+        """What was measured is not averaged with the other days, which would hide a qubit that has gone bad."""
+        combined = combine_calibrations([self.current, *self.others])
+        return self.measured.apply(combined) if self.measured else combined
+
+
+Recall = Callable[[Calibrations], Calibrations]
+"""Adds what a stored run has measured of the device."""
 
 
 def offline_calibrations(config: Config) -> Calibrations | None:
     """Those of a simulated backend, or None if it has no device. Of several files, the newest is simulated."""
-    saved = read_calibrations(config.calibration)
+    saved = read_calibrations(config.calibration_files)
     backend = _snapshot_for(saved) if saved and "backend" not in config.model_fields_set else config.backend
     if backend in (IDEAL, CLASSICAL):
-        if saved:
+        if config.calibration:
             raise InputError(f"calibration: the {backend} simulator has no chip; choose a snapshot as the backend")
         return None
     if not saved:
@@ -50,7 +62,7 @@ def live_calibrations(provider: Provider, name: str, config: Config) -> Calibrat
     current = provider.device(name)
     if config.layout_from:
         return Calibrations(current)
-    devices, notes = _apply_all(read_calibrations(config.calibration), current)
+    devices, notes = _apply_all(read_calibrations(config.calibration_files), current)
     return Calibrations(current, (*provider.earlier_calibrations(name), *devices.values()), notes)
 
 

@@ -17,6 +17,7 @@ from qhw.errors import Kind
 from qhw.games.compiled import is_deciding
 from qhw.planning.jobs import Allowance, bill_for, least_limit, loads_of
 from qhw.planning.plan import Job, Plan
+from qhw.planning.probes import bit_order_warning, failed_check_warnings
 from qhw.planning.sent_circuits import sent_widths, with_decoupling
 
 _DROWNED = 0.5
@@ -48,6 +49,8 @@ class Estimate:
         decoupling: Where precession has been measured: `expected_error` as it would be with dynamical decoupling
             (`error_with`) and without (`error_without`), and whether it `helps`.
         first_part: With `spend`, the `games`, `jobs` and `qpu_seconds` that would be sent now.
+        probe: The id of the probe or other run whose measured figures the estimate rests on, if any.
+        suspects: The qubits which that run found much worse than published.
     """
 
     backend: str
@@ -66,6 +69,8 @@ class Estimate:
     rounds: int = 1
     with_rounds: Mapping[str, float] | None = None
     kept_shots: Mapping[str, float] = field(default_factory=dict, repr=False)
+    probe: str | None = None
+    suspects: Sequence[int] = ()
     refusal_kind: Kind | None = None
     decoupling: Mapping[str, float] | None = None
     first_part: Mapping[str, float] | None = None
@@ -118,6 +123,8 @@ class Estimate:
             figures["QPU time left"] = str(Quota(self.qpu_seconds_left, self.qpu_seconds_left_approximate))
         if self.queue is not None:
             figures["jobs waiting"] = f"{self.queue:,}"
+        if self.probe:
+            figures["by the figures of"] = self.probe
         sentences = [f"Warning: {warning}" for warning in dict.fromkeys(self.warnings)]
         if len(sentences) > 5:
             sentences[5:] = [f"And {len(sentences) - 5:,} more."]
@@ -148,9 +155,11 @@ def estimate_of(
     """Of the whole plan, or of some of its `jobs`."""
     quota = quota or Quota()
     chosen = (plan.jobs if jobs is None else jobs) if plan.device else ()
-    faults = {program.game.name: plan.fault_chance(game) or 0.0 for game, program in enumerate(plan.programs)}
+    games = [(game, program) for game, program in enumerate(plan.programs) if program.purpose != "probe"]
+    faults = {program.game.name: plan.fault_chance(game) or 0.0 for game, program in games}
     allowance = Allowance(plan.config.max_qpu_seconds, quota)
     refusal = _refusal(plan, limits, allowance)
+    measured = plan.measured if plan.measured and "bit_order" not in plan.measured.failed else None
     return Estimate(
         backend=plan.backend,
         hardware=plan.origin == "hardware",
@@ -169,6 +178,8 @@ def estimate_of(
         rounds=plan.rounds,
         kept_shots=_kept_shots(plan),
         decoupling=_weigh_decoupling(plan) if plan.device and plan.device.precesses and plan.slots else None,
+        probe=measured.run if measured else None,
+        suspects=list(measured.suspects) if measured else [],
     )
 
 
@@ -184,6 +195,10 @@ def _weigh_decoupling(plan: Plan) -> dict[str, float]:
 
 
 def _warnings(plan: Plan, faults: Mapping[str, float], quota: Quota) -> Iterator[str]:
+    if plan.measured and "bit_order" in plan.measured.failed:
+        yield bit_order_warning(plan.backend, plan.measured.run)
+    for game, program in enumerate(plan.programs):
+        yield from (f"{quoted(program.game.name)}: {warning}" for warning in failed_check_warnings(plan, game))
     for name, fault in faults.items():
         if fault > _DROWNED:
             yield f"{quoted(name)}: {percent(fault)} of its shots would have a fault, so noise would drown the result"

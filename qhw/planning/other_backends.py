@@ -10,6 +10,7 @@ from qhw.backends.qiskit_backend.service import QiskitProvider
 from qhw.backends.registry import QISKIT, origin_of
 from qhw.config import Config
 from qhw.errors import InputError
+from qhw.planning.calibrations import Recall
 from qhw.planning.estimate import Estimate
 from qhw.planning.passes import DEFERRED_NOTE
 from qhw.planning.plan import Plan
@@ -19,25 +20,33 @@ from qhw.program.deferring import is_static
 from qhw.program.ops import used_qubits
 from qhw.program.parts import Program
 
+_SIMULATED_QUBITS = 4
+
 
 def plan_on_qiskit_backend(
-    programs: Sequence[Program], config: Config, provider: QiskitProvider, *, earlier: Plan | None
+    programs: Sequence[Program], config: Config, provider: QiskitProvider, *, earlier: Plan | None, recall: Recall
 ) -> tuple[Plan, Estimate]:
     """Plan as for any device, with the settings that the backend can honour, and say what qhw cannot know of it."""
     origin = origin_of(config)
     settings: dict[str, object] = {}
+    provider = copy(provider)  # its limits are narrowed for this run alone
     if config.pack == "auto" and origin == "simulated" and not config.simulate:
         settings["pack"] = 1  # a state vector of a packed circuit would not fit in memory
+        provider.limits = replace(provider.limits, circuit_qubits=_SIMULATED_QUBITS)
     if vendors.measures_only_at_the_end(provider.backend):
         _validate_deferral(programs, config, provider)
         settings["rounds"] = 1
     is_dynamic = not all(is_static(part.ops) for program in programs for part in program.parts)
     if provider.takes_dynamic_circuits_alone and is_dynamic and not config.mitigate:
         # Then each of the backend's jobs is stored, and sent again, by itself. But each would need readout circuits.
-        provider = copy(provider)
         provider.limits = replace(provider.limits, circuits=1)
     plan, estimate = plan_on_hardware(
-        programs, config.model_copy(update=settings), provider, provider_name=QISKIT.name, earlier=earlier
+        programs,
+        config.model_copy(update=settings),
+        provider,
+        provider_name=QISKIT.name,
+        earlier=earlier,
+        recall=recall,
     )
     stored_config = plan.config.model_copy(update={"backend": provider.title})
     plan = replace(plan, config=stored_config, notes=(*plan.notes, *_notes(provider)))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from qhw._util.text import counted
@@ -22,6 +23,7 @@ from qhw.planning.plan import READOUT, Circuit, Plan, Refusal, Slot, refuse
 from qhw.program.deferring import is_static
 from qhw.program.ops import Op, used_qubits
 
+_MOST_AVOIDED = 0.15  # the share of a chip that may be left out as suspect
 _MISSING = {"reset": "cannot reset a qubit within a circuit", "if_else": "has no `if` blocks"}
 
 
@@ -53,8 +55,7 @@ def place_on_device(
     if earlier:
         return [*_place_as_before(plan, slots, config, device, earlier), *alone]
     slots = [_in_device_time(plan, slot, device) for slot in slots]
-    chip = Chip(calibrations.for_placement, avoid=config.avoid_qubits, measure_2=config.measure_2)
-    return [*_place_slots(plan, slots, config=config, chip=chip, frugal=frugal), *alone]
+    return [*_place_slots(plan, slots, config=config, calibrations=calibrations, frugal=frugal), *alone]
 
 
 def _is_pinned(plan: Plan, slot: Slot) -> bool:
@@ -111,7 +112,27 @@ def _missing_feature(ops: Sequence[Op], device: Device, config: Config) -> str |
     return f"{device.name} {_MISSING[missing[0]]}, as this game needs; {ways}, or choose another device"
 
 
-def _place_slots(plan: Plan, slots: list[Slot], *, config: Config, chip: Chip, frugal: bool) -> list[Circuit]:
+def _place_slots(
+    plan: Plan, slots: list[Slot], *, config: Config, calibrations: Calibrations, frugal: bool
+) -> list[Circuit]:
+    """Keep off the suspects. If too little is left by what was measured, the run is still allowed, with a warning."""
+
+    def on(device: Device, *avoid: int) -> list[Circuit]:
+        chip = Chip(device, avoid={*config.avoid_qubits, *avoid}, measure_2=config.measure_2)
+        return _place_on_chip(plan, slots, config, chip, frugal=frugal)
+
+    if measured := calibrations.measured:
+        device = calibrations.for_placement
+        # A qubit that has left its calibration in one way is not trusted in any other, unless that is true of many.
+        if 0 < len(measured.suspects) <= max(_MOST_AVOIDED * len(device.qubits), 2):
+            with suppress(Refusal):
+                return on(device, *measured.suspects)
+        with suppress(Refusal):
+            return on(device)
+    return on(calibrations._replace(measured=None).for_placement)
+
+
+def _place_on_chip(plan: Plan, slots: list[Slot], config: Config, chip: Chip, *, frugal: bool) -> list[Circuit]:
     try:
         placed = place([slot.ops for slot in slots], chip, config.pack, frugal=frugal)
     except DoesNotFit as misfit:

@@ -12,13 +12,14 @@ from qhw._util.text import quoted
 from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.devices.echo import add_echoes, precession_fault_chance
+from qhw.devices.measured import Measured
 from qhw.devices.timing import Waits, has_conditions, merge, relaxation_cost, schedule, unmerge
 from qhw.errors import InputError
 from qhw.program.ops import Op, bit_count, used_qubits, widest_group
 from qhw.program.parts import Program, Purpose
 
 READOUT = -1
-"""The `game` of a slot that measures readout errors. Its `part` is its circuit's place in the plan."""
+"""The `game` of a slot that tests the device, and plays no game. Its `part` is its circuit's place in the plan."""
 
 Origin = Literal["simulated", "hardware", "imported"]
 
@@ -41,6 +42,7 @@ class Slot:
     between_rounds: tuple[Op, ...] = ()
     twirled_rounds: int = 1  # how many rounds in a row are twirled differently, within one variant
     decoupled: bool = False  # whether its waits get echoes, when it is sent or simulated
+    test: str = ""  # which of a probe's tests it is
 
     @property
     def sent_width(self) -> int:
@@ -149,6 +151,7 @@ class Plan:
     carries: tuple[CarriedArm, ...] = ()  # only for a carrier; see `studies.py`
     released: int | None = None  # how many of its jobs may be sent, if it is paid for in parts; see `instalments.py`
     later_devices: dict[int, Device] = field(default_factory=dict)  # by game, for those placed on a later day
+    measured: Measured | None = None  # what an earlier run measured, which `device` includes
 
     @property
     def arm(self) -> Arm:
@@ -172,9 +175,13 @@ class Plan:
     def rounds(self) -> int:
         return self.circuits[0][0].rounds if self.circuits else 1
 
+    @property
+    def has_tests(self) -> bool:
+        return any(circuit[0].test for circuit in self.circuits)
+
     @cached_property
     def slots(self) -> list[Slot]:
-        """Those of the games, without any that measure readout errors."""
+        """Those of the games, without any that test the device."""
         return [slot for circuit in self.circuits for slot in circuit if slot.game != READOUT]
 
     @cached_property
@@ -191,6 +198,12 @@ class Plan:
     def slots_of(self, job: Job) -> Iterator[Slot]:
         return (slot for circuit in job.circuits for slot in self.circuits[circuit])
 
+    @property
+    def is_altered(self) -> bool:
+        """Whether it simulates other noise than that of its backend's own calibration."""
+        config = self.config
+        return not self.provider and (config.noise_scale != 1 or not config.idle_noise or bool(config.calibration))
+
     def is_decoupled(self, game: int) -> bool:
         """Whether all of the game's circuits ran with dynamical decoupling, whatever the config asked for."""
         slots = self.slots_by_game[game]
@@ -206,6 +219,10 @@ class Plan:
         resets = [op for op in slot.between_rounds if op.gate == "reset"]
         later_rounds = 1 - 1 / slot.rounds
         return tuple((op.qubits[0], device.gate(op).error * later_rounds) for op in resets if device)
+
+    def as_measured(self, calibrations: Mapping[int, Device]) -> dict[int, Device]:
+        """Its jobs' own calibrations, with the measured figures that it was planned with."""
+        return {job: self.measured.apply(each) if self.measured else each for job, each in calibrations.items()}
 
     def fault_chance(self, game: int) -> float | None:
         """The chance that anything errs in a shot, from the calibration. It counts measured precession.

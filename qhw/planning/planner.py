@@ -19,12 +19,13 @@ from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.devices.timing import has_conditions
 from qhw.errors import InputError
-from qhw.planning.calibrations import Calibrations, live_calibrations
+from qhw.planning.calibrations import Calibrations, Recall, live_calibrations
 from qhw.planning.estimate import Estimate, estimate_of
 from qhw.planning.jobs import least_limit
 from qhw.planning.passes import narrow, passes_for
 from qhw.planning.placement import place_on_device
 from qhw.planning.plan import Circuit, Job, Plan, Refusal, Slot, refuse
+from qhw.planning.probes import perfect_device, schedule_probe
 from qhw.planning.scheduling import schedule_jobs
 from qhw.planning.sent_circuits import gets_pulses, sent_widths, with_decoupling
 from qhw.program.ops import bit_count, broadcasts
@@ -93,6 +94,8 @@ def _plan_as_compiled(
 ) -> Plan:
     plan = replace(new_plan(programs, config), provider=provider)
     slots = [slot for game in range(len(programs)) for slot in _slots(plan, game, config)]
+    if calibrations is None and plan.purpose == "probe":
+        calibrations = Calibrations(perfect_device(plan.backend))
     if calibrations is None:
         circuits: list[Circuit] = [(slot,) for slot in slots]
         jobs = [Job(tuple(range(len(slots))), repeat, config.shots) for repeat in range(config.repeats) if slots]
@@ -103,12 +106,15 @@ def _plan_as_compiled(
             f"noise_scale: qhw can scale only the noise that it simulates; add {option('simulate', True)} "
             "to simulate this backend from its calibration"
         )
-    device = calibrations.current
-    plan = replace(plan, backend=device.name, device=device)
-    plan = _place_and_schedule(plan, slots, calibrations, limits, earlier=earlier)
+    device = calibrations.device
+    plan = replace(plan, backend=device.name, device=device, measured=calibrations.measured)
+    if plan.purpose == "probe":
+        plan = schedule_probe(plan, limits)
+    else:
+        plan = _place_and_schedule(plan, slots, calibrations, limits, earlier=earlier)
     if config.dynamical_decoupling:
         plan = with_decoupling(plan, wanted=True)
-    plan = replace(plan, notes=(*_notes_on_calibrations(config, calibrations), *plan.notes, *_notes_on_device(plan)))
+    plan = replace(plan, notes=(*_notes_on_calibrations(plan, calibrations), *plan.notes, *_notes_on_device(plan)))
     _validate_broadcasts(plan, limits)
     if provider:
         return _validate_for_hardware(plan, device, limits)
@@ -207,11 +213,12 @@ def _notes_without_device(plan: Plan) -> Iterator[str]:
             yield f"The {plan.backend} simulator has no physical qubits, so {key} does nothing."
 
 
-def _notes_on_calibrations(config: Config, calibrations: Calibrations) -> Iterator[str]:
+def _notes_on_calibrations(plan: Plan, calibrations: Calibrations) -> Iterator[str]:
+    config = plan.config
     if config.calibration or config.simulate:
         yield f"The calibration is that of {calibrations.current.calibrated}."
     yield from calibrations.notes
-    if calibrations.others and not config.layout_from:
+    if calibrations.others and not config.layout_from and plan.purpose != "probe":
         days = sorted({device.calibrated for device in (calibrations.current, *calibrations.others)})
         yield f"Placed by {len(calibrations.others) + 1} calibrations, of {one_of(days, 'and')}."
     if config.noise_scale != 1:
@@ -246,12 +253,18 @@ def _notes_on_device(plan: Plan) -> Iterator[str]:
 
 
 def plan_on_hardware(
-    programs: Sequence[Program], config: Config, provider: Provider, *, provider_name: str, earlier: Plan | None
+    programs: Sequence[Program],
+    config: Config,
+    provider: Provider,
+    *,
+    provider_name: str,
+    earlier: Plan | None,
+    recall: Recall,
 ) -> tuple[Plan, Estimate]:
     quota = provider.quota()
 
     def on(name: str, queue: int | None) -> tuple[Plan, Estimate]:
-        calibrations = live_calibrations(provider, name, config)
+        calibrations = recall(live_calibrations(provider, name, config))
         if config.simulate:
             plan = plan_run(programs, config, calibrations, provider.limits, earlier=earlier)
         else:

@@ -30,7 +30,7 @@ def chip_of(backend: str) -> str:
 
 def placement_key(config: Config) -> Hashable:
     """Arms can share a placement only if this is equal: the chip, and the settings that are about placement."""
-    return chip_of(config.backend), config.pack, config.avoid_qubits, config.layout_from
+    return chip_of(config.backend), config.pack, config.avoid_qubits, config.layout_from, config.probe
 
 
 def placement_order(config: Config) -> tuple[bool, ...]:

@@ -10,8 +10,11 @@ from qhw.program.corrections import Corrections
 from qhw.program.ops import Fixed, Op
 from qhw.program.support import AffineSupport, Support
 
-Purpose = Literal["play", "certify", "bank"]
-"""Whether a program's parts play its game, test the states that the game passes through, or fill the bank."""
+Purpose = Literal["play", "certify", "bank", "probe"]
+"""Whether a program's parts play its game, test the states that the game passes through, or fill the bank.
+
+A probe has one program, with no parts.
+"""
 
 
 class Measurement(NamedTuple):

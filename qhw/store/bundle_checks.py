@@ -106,7 +106,7 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
     if len({program.game.name for program in plan.programs}) < len(plan.programs):
         yield "two of its games have one name"
     for program in plan.programs:
-        lacks_circuit = not program.parts and program.purpose != "certify"  # a game may have nothing to certify
+        lacks_circuit = not program.parts and program.purpose not in ("certify", "probe")
         if lacks_circuit or len(program.game.moves) > limits.MOVES:
             yield f"game {quoted(program.game.name)} has no circuit, or too many moves"
         for part in program.parts:
@@ -122,7 +122,7 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
             yield "what a circuit does between its rounds does not fit its device"
         if slot.game == READOUT:
             if slot.part not in range(len(plan.circuits)) or not _is_circuit(slot.ops, qubits=chip, moves=0):
-                yield "a circuit that measures readout errors does not fit its device"
+                yield "a circuit that tests the device does not fit it"
             continue
         if slot.game not in range(len(plan.programs)) or slot.part not in range(len(plan.programs[slot.game].parts)):
             yield "a circuit belongs to none of its games"
@@ -201,7 +201,8 @@ def _is_circuit(ops: Sequence[Op], *, qubits: int, moves: int) -> bool:
 
 
 def _device_faults(plan: Plan, calibrations: list[Device]) -> Iterator[str]:
-    for device in filter(None, [plan.device, *set(plan.later_devices.values()), *calibrations]):
+    as_measured = plan.as_measured(dict(enumerate(calibrations))).values()
+    for device in filter(None, [plan.device, *set(plan.later_devices.values()), *calibrations, *as_measured]):
         chances = [gate.error for gate in device.gates]
         chances += [chance for qubit in device.qubits for chance in (*qubit.readout_errors, qubit.init_error)]
         seconds = [device.rep_delay_seconds, device.delay_step_seconds or 0, *(gate.seconds for gate in device.gates)]

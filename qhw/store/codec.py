@@ -11,6 +11,7 @@ from typing import Any
 
 from qhw.config import Config
 from qhw.devices.device import Device, Gate, Qubit
+from qhw.devices.measured import Adjustment, Measured
 from qhw.planning.plan import Arm, CarriedArm, Job, Plan, Slot
 from qhw.program.affine import Affine
 from qhw.program.ops import Op
@@ -42,6 +43,7 @@ def encode_plan(plan: Plan) -> Json:
         "carries": [[cargo.run, cargo.games, cargo.circuits] for cargo in plan.carries],
         "released": plan.released,
         "later_devices": _encode_later_devices(plan.later_devices),
+        "measured": _encode_measured(plan.measured) if plan.measured else None,
     }
 
 
@@ -72,6 +74,7 @@ def decode_plan(stored: Json) -> Plan:
         carries=tuple(CarriedArm(run, games, circuits) for run, games, circuits in stored.get("carries", ())),
         released=stored.get("released"),
         later_devices=_decode_later_devices(stored.get("later_devices", ())),
+        measured=_decode_measured(stored["measured"]) if stored.get("measured") else None,
     )
 
 
@@ -147,6 +150,20 @@ def _decode_later_devices(stored: Iterable[Json]) -> dict[int, Device]:
     return {game: device for games, device in groups for game in games}
 
 
+def _encode_measured(measured: Measured) -> Json:
+    return {
+        "run": measured.run,
+        "adjustments": [[each.figure, each.qubits, each.published, each.measured] for each in measured.adjustments],
+        "suspects": measured.suspects,
+        "failed": measured.failed,
+    }
+
+
+def _decode_measured(stored: Json) -> Measured:
+    adjustments = (Adjustment(name, tuple(qubits), old, new) for name, qubits, old, new in stored["adjustments"])
+    return Measured(stored["run"], tuple(adjustments), tuple(stored["suspects"]), tuple(stored["failed"]))
+
+
 def _encode_arm(arm: Arm) -> Json:
     return {
         "id": arm.study,
@@ -193,6 +210,7 @@ def _encode_slot(slot: Slot) -> Json:
         "between_rounds": _encode_ops(slot.between_rounds),
         "twirled_rounds": slot.twirled_rounds,
         "decoupled": slot.decoupled,
+        "test": slot.test,
     }
 
 
@@ -206,6 +224,7 @@ def _decode_slot(stored: Json, *, in_decoupled_job: bool) -> Slot:
         between_rounds=_decode_ops(stored.get("between_rounds", ())),
         twirled_rounds=stored.get("twirled_rounds", 1),
         decoupled=stored.get("decoupled", in_decoupled_job and stored["game"] >= 0),
+        test=stored.get("test", ""),
     )
 
 

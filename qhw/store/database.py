@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from qhw._util.paths import home
 from qhw.errors import BackendError, InputError, QhwError
@@ -58,6 +59,7 @@ FORMAT_3 = (
     "CREATE TABLE keys (key TEXT PRIMARY KEY, target TEXT NOT NULL UNIQUE, request TEXT NOT NULL)",
     "ALTER TABLE runs ADD COLUMN released INTEGER",
     "ALTER TABLE runs ADD COLUMN spending_since REAL",
+    "ALTER TABLE runs ADD COLUMN is_probe INTEGER NOT NULL DEFAULT 0",
 )
 
 STEPS = (FORMAT_1, FORMAT_2, FORMAT_3)
@@ -72,6 +74,10 @@ _OLDEST_SQLITE = (3, 16)  # the first that can select from a pragma
 _TABLES_OF_EVERY_FORMAT = ("runs", "attempts", "remote_jobs", "collected", "shots", "live_games")
 
 
+def database_path() -> Path:
+    return home() / "runs.sqlite"
+
+
 class StoreFailed(BackendError):
     """The store is at fault, so trying the provider again will not help."""
 
@@ -82,7 +88,7 @@ class Database:
     """An open store, brought up to the current format. SQLite's errors come out as qhw's, with advice."""
 
     def __init__(self) -> None:
-        self.path = home() / "runs.sqlite"
+        self.path = database_path()
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise StoreFailed(f"this Python has SQLite {sqlite3.sqlite_version}, and the store needs 3.16 or later")
         with self._explain_errors():

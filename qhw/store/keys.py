@@ -83,7 +83,7 @@ def _settings(config: Config) -> dict[str, Any]:
     if "backend" in settings:
         settings["backend"] = setting_of(config, "backend")
     if "calibration" in settings:
-        settings["calibration"] = [os.path.realpath(path) for path in config.calibration]
+        settings["calibration"] = [*map(os.path.realpath, config.calibration_files), *config.calibration_runs]
     return settings
 
 

@@ -26,7 +26,7 @@ from qhw.planning.plan import STUDY_PREFIX, Chunk, Job, Plan, Slot
 from qhw.program.bits import Bits, chunk_sizes, unpack
 from qhw.program.ops import bit_count
 from qhw.store import codec
-from qhw.store.database import Database, StoreFailed
+from qhw.store.database import Database, StoreFailed, database_path
 
 Stored = TypeVar("Stored")
 
@@ -82,11 +82,12 @@ class Store:
         """Store a plan under its own id. Returns False, and stores nothing, if that is taken."""
         return bool(
             self.database.changes(
-                "INSERT INTO runs (id, created, origin, backend, label, games, jobs, received, study, released, plan) "
-                "SELECT ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = ?1)",
+                "INSERT INTO runs "
+                "(id, created, origin, backend, label, games, jobs, received, study, released, is_probe, plan) "
+                "SELECT ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = ?1)",
                 *(plan.run, plan.created, plan.origin, plan.backend, plan.config.label),
                 *(len(plan.programs), len(plan.jobs), received, plan.study.study if plan.study else None),
-                *(plan.released, _compress(codec.encode_plan(plan))),
+                *(plan.released, plan.purpose == "probe", _compress(codec.encode_plan(plan))),
             )
         )
 
@@ -125,6 +126,13 @@ class Store:
         """List the runs, newest first."""
         query = f"{_SELECT_ROWS} WHERE {_LISTED} ORDER BY rowid DESC LIMIT ?"
         return [RunRow(*row) for row in self.database.query(query, most)]
+
+    def probes(self, backend: str) -> list[RunRow]:
+        """The user's own probes of a backend, newest first. Asking does not create a store."""
+        if not database_path().exists():
+            return []
+        query = f"{_SELECT_ROWS} WHERE is_probe AND games AND NOT received AND backend = ? ORDER BY rowid DESC"
+        return [RunRow(*row) for row in self.database.query(query, backend)]
 
     def row(self, run: str) -> RunRow:
         return RunRow(*self.database.query(f"{_SELECT_ROWS} WHERE id = ?", run)[0])

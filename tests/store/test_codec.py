@@ -11,6 +11,7 @@ import pytest
 
 from qhw.config import Config
 from qhw.devices.device import Device, Gate, Qubit
+from qhw.devices.measured import Adjustment, Measured
 from qhw.planning.plan import Arm, CarriedArm, Job, Plan, Slot
 from qhw.program.affine import Affine
 from qhw.program.ops import Op
@@ -36,6 +37,7 @@ PART = Part(
     pinned=True,
     spare_wires=1,
 )
+SLOT = Slot(0, 1, (10, 20), (OP,), rounds=2, between_rounds=(OP,), twirled_rounds=2, decoupled=True, test="reset")
 PLAN = Plan(
     run="20300102-abcdef",
     created="2030-01-02T03:04:05+00:00",
@@ -53,7 +55,7 @@ PLAN = Plan(
             purpose="certify",
         ),
     ),
-    circuits=((Slot(0, 1, (10, 20), (OP,), rounds=2, between_rounds=(OP,), twirled_rounds=2, decoupled=True),),),
+    circuits=((SLOT,),),
     jobs=(Job((0,), 1, 20, seconds=3.0, max_seconds=4, shared=5),),
     device=Device(
         name="acme_one",
@@ -76,6 +78,7 @@ PLAN = Plan(
     study=Arm("study-20300102-abcdef", 1, 2, {"verify": True}),
     carries=(CarriedArm("20300102-000000", 1, 2),),
     released=1,
+    measured=Measured("20300101-abcdef", (Adjustment("cz", (0, 1), 0.004, 0.1),), (1,), ("reset",)),
 )
 PLAN = replace(PLAN, later_devices={0: replace(PLAN.device, calibrated="2030-01-03")})
 

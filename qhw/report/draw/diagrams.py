@@ -28,6 +28,7 @@ from qhw.report.draw.drawing import (
     blend,
     text_width,
 )
+from qhw.report.text.blocks import ChipMap
 
 # For each side in turn: a cell's fill, its ink, and its fill in a winning line.
 _SIDES = [
@@ -156,9 +157,7 @@ def chip_drawing(device: Device, ops: Sequence[Op], *, suspects: Collection[int]
             chip.add(Dot(*place, 13, fill, MUTED), Label(*place, str(qubit), 11))
         else:
             chip.add(Dot(*place, 4.5, RULE))
-    entries = [
-        KeyEntry("dot", _error_colour(each), f"{100 * each:g}%", MUTED) for each in (0.002, 0.005, 0.01, 0.03, 0.1)
-    ]
+    entries = _error_key()
     if not all(errors.values()):
         entries.append(KeyEntry("dot", PAPER, "used, not measured", MUTED))
     if len(places) > len(errors):
@@ -166,6 +165,28 @@ def chip_drawing(device: Device, ops: Sequence[Op], *, suspects: Collection[int]
     if set(suspects) & set(errors):
         entries.append(KeyEntry("dot", PAPER, "blamed in this run", ALARM))
     chip.append_key(entries)
+    return chip
+
+
+def probe_drawing(probed: ChipMap) -> Drawing:
+    """The whole chip, with each qubit coloured by its error. Suspects are ringed, and suspect couplers are red."""
+    device = probed.device
+    places = _crop(_places(device), range(len(device.qubits)))
+    width, height = (max(coordinates) + 18 for coordinates in zip(*places.values(), strict=True))
+    chip = Drawing("chip", probed.title, max(width, WIDTH), height)
+    chip.note = "The errors are those of a measurement, a reset, and a wait as long as a measurement."
+    pairs = [(a, b) for (a, b), gate in device.couplers.items() if a < b and gate.error < 1]
+    chip.add(Lines([[places[a], places[b]] for a, b in pairs], RULE, 2))
+    chip.add(Lines([[places[qubit] for qubit in pair] for pair in probed.suspect_couplers], ALARM, 9))
+    for qubit, place in places.items():
+        if qubit in probed.suspects:
+            chip.add(Dot(*place, 15, ALARM))
+        if qubit in probed.errors:
+            chip.add(Dot(*place, 11.5, _error_colour(probed.errors[qubit]), MUTED), Label(*place, str(qubit), 10))
+        else:
+            chip.add(Dot(*place, 4.5, RULE))
+    entries = [*_error_key(), KeyEntry("dot", PAPER, "suspect", ALARM), KeyEntry("line", ALARM, "suspect coupler")]
+    chip.append_key([*entries, KeyEntry("dot", RULE, "not probed")] if len(probed.errors) < len(places) else entries)
     return chip
 
 
@@ -180,6 +201,10 @@ def _crop(places: Sequence[Point], used: Collection[int]) -> dict[int, Point]:
     }
     left, top = (min(coordinates) for coordinates in zip(*near.values(), strict=True))
     return {qubit: (18 + x - left, 18 + y - top) for qubit, (x, y) in near.items()}
+
+
+def _error_key() -> list[KeyEntry]:
+    return [KeyEntry("dot", _error_colour(each), f"{100 * each:g}%", MUTED) for each in (0.002, 0.005, 0.01, 0.03, 0.1)]
 
 
 def _error_colour(error: float) -> str:

@@ -19,14 +19,16 @@ from qhw.program.parts import Program
 from qhw.report.draw.bar_charts import draw_bars, impossible_chart, states_drawing, verdict_chart
 from qhw.report.draw.charts import moves_chart, readout_chart, rounds_chart, scatter_chart, shared_games_chart
 from qhw.report.draw.circuits import circuit_drawing
-from qhw.report.draw.diagrams import board_drawing, chip_drawing
+from qhw.report.draw.diagrams import board_drawing, chip_drawing, probe_drawing
 from qhw.report.draw.drawing import Drawing
 from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.comparison import Comparison
 from qhw.report.results.judged import JudgedGame, JudgedRun
+from qhw.report.results.probes import JudgedProbe
 from qhw.report.text.blocks import ShownBoard
 from qhw.report.text.games import commonest_boards
 from qhw.report.text.phrases import COMPUTED, origin_phrase, origins_phrase
+from qhw.report.text.probes import chip_map
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -182,6 +184,13 @@ def certificate_plots(runs: Sequence[tuple[Plan, JudgedRun[CertifiedGame]]], kin
             if game.states:
                 source = f"{game.name}: run {plan.run}, {origin_phrase(result)}"
                 yield Plot("fidelity", f"{folder}{stem}-fidelity", states_drawing(game.states), source)
+
+
+def probe_plots(probes: Sequence[JudgedProbe], kinds: Collection[str]) -> Iterator[Plot]:
+    for probe in probes:
+        if "chip" in kinds and probe.figures:
+            source = f"probe {probe.run}, {origin_phrase(probe)}"
+            yield Plot("chip", f"{probe.run}-chip", probe_drawing(chip_map(probe)), source)
 
 
 def _all_plots(comparison: Comparison, *, with_games: bool) -> Iterator[Plot]:

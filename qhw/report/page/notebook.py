@@ -5,7 +5,7 @@ from itertools import groupby
 
 from qhw.games.pictures import Picture, View
 from qhw.games.states import State
-from qhw.report.draw.diagrams import board_drawing
+from qhw.report.draw.diagrams import board_drawing, probe_drawing
 from qhw.report.page.rendering import render
 from qhw.report.text.blocks import BLANK, Block, Gallery, Heading, Paragraph, ShownBoard, faint, plain
 
@@ -23,7 +23,9 @@ def notebook_html(blocks: Iterable[Block], *, beside: Picture | None = None, mos
             run[_MOST_PARAGRAPHS:] = faint([f"And {len(more):,} more."])
         shown += run
     kinds = [(type(block).__name__, block) for block in shown]
-    return render("notebook.html", blocks=kinds, beside=beside, most_rows=most_rows, draw=board_drawing)
+    return render(
+        "notebook.html", blocks=kinds, beside=beside, most_rows=most_rows, draw=board_drawing, draw_chip=probe_drawing
+    )
 
 
 def position_html(view: View, state: State, *, title: str, moves: Sequence[str]) -> str:

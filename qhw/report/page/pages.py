@@ -22,12 +22,14 @@ from qhw.games.registry import BUILT_IN
 from qhw.planning.plan import Plan
 from qhw.program.parts import Game
 from qhw.report.draw.bar_charts import states_drawing
-from qhw.report.draw.diagrams import board_key_drawing
+from qhw.report.draw.diagrams import board_key_drawing, probe_drawing
 from qhw.report.draw.figures import across_figures, device_figures, game_figures, run_figures, shown_boards
 from qhw.report.page.rendering import render
 from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.comparison import Comparison, RunReport
 from qhw.report.results.judged import JudgedRun
+from qhw.report.results.probes import JudgedProbe
+from qhw.report.text import probes as probe_text
 from qhw.report.text.certificates import assumptions, findings, headline, states_table, summary_table
 from qhw.report.text.comparisons import batch_remarks, figure_tables, games_table
 from qhw.report.text.errors import blame_tables, device_tables
@@ -63,6 +65,9 @@ def repetition_of(plan: Plan) -> Repetition | None:
     settings["mitigate"] = has_readout_circuits(plan)  # a report may mitigate a run that measured no readout errors
     if plan.config.layout_from:
         settings["layout_from"] = plan.run  # the original may say "latest", which has moved on
+    settings["probe"] = plan.origin == "hardware" and plan.config.probe  # a later probe would change a seed's counts
+    if plan.measured and plan.origin != "hardware":
+        settings["calibration"] = [*plan.config.calibration_files, plan.measured.run]
     games_file, config_file = f"games-{plan.run}.yaml", f"config-{plan.run}.yaml"
     verb = "certify" if plan.purpose == "certify" else "run"
     return Repetition(
@@ -91,7 +96,9 @@ def _remarks(plan: Plan) -> Iterator[str]:
         yield "The seed gives the same counts, with the same versions on the same kind of machine."
     if plan.config.layout_from:
         yield f"The qubits are those of run {plan.run}, so that run must be in your store."
-    if plan.config.calibration:
+    if plan.measured and (plan.origin != "hardware" or plan.config.calibration_runs):
+        yield f"It went by what run {plan.measured.run} measured, so that run must be in your store."
+    if plan.config.calibration_files:
         yield "You also need the calibration files that the config names."
     yield f"Versions: {', '.join(f'{name} {version}' for name, version in plan.versions.items())}."
 
@@ -136,6 +143,24 @@ def write_certificate_pages(plan: Plan, result: JudgedRun[CertifiedGame], folder
         context = _certify_context(plan, replace(result, games=[game]), repetition)
         html = render("certificates.html", title=f"{game.name}, {plan.run}", runs=[context], games_beside=games_beside)
         write_text(folder / f"{stem}.html", html)
+
+
+def write_probe_page(probes: Sequence[tuple[Plan, JudgedProbe]], path: Path) -> None:
+    """Write the probes as one HTML file."""
+    contexts = [_run_heading(plan, probe) | _probe_context(probe) for plan, probe in probes]
+    write_text(path, render("probes.html", title=", ".join(plan.run for plan, _ in probes), runs=contexts))
+
+
+def _probe_context(probe: JudgedProbe) -> dict[str, Any]:
+    tables = probe_text.suspects_table(probe), probe_text.checks_table(probe), probe_text.typical_table(probe)
+    suspects = [probe_text.suspects_sentence(probe)] if probe.figures else []
+    return {
+        "headline": " ".join([probe_text.checks_sentence(probe), *suspects]),
+        "failures": probe_text.failures(probe),
+        "chip": probe_drawing(probe_text.chip_map(probe)) if probe.figures else None,
+        "tables": [table for table in tables if table.rows],
+        "remarks": [*probe_text.use_sentences(probe), *probe.notes],
+    }
 
 
 def _write_games_if_large(repetition: Repetition | None, folder: Path, *, pages: int) -> bool:

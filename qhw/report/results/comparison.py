@@ -129,7 +129,10 @@ def _report_run(run: RunComparison, store: Store) -> RunReport:
     plan = run.plan
     places = {program.game.name: index for index, program in enumerate(plan.programs)}
     games = [game_result(summary, history=plan.config.history) for summary in run.summaries]
-    games = [replace(each, warnings=(*each.warnings, *lasting_warnings(plan, places[each.name]))) for each in games]
+    games = [
+        replace(each, warnings=(*each.warnings, *lasting_warnings(plan, places[each.name], run.misordered_by)))
+        for each in games
+    ]
     result = assemble_run_result(plan, store, games)
     caveats = miscount_notes(plan, store)
     if any(DEFERRED_NOTE in program.notes for program in plan.programs):

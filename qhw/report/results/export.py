@@ -69,6 +69,9 @@ def _open_table(
         return list(first), chain([first], rows)
     if plan.purpose == "certify" and not plan.circuits:
         raise InputError(f"run {plan.run} had nothing to test, so it has no {per} to export")
+    if plan.purpose == "probe" and state == "done":
+        watcher.warn(f"probe {plan.run} has no figures that can be trusted; see `{Call('show', plan.run)}`")
+        return ["run", "qubit", "figure", "value"], rows
     if state != "done":
         return [], rows
     # A finished run has games and shots, so only its boards can be missing.

@@ -221,7 +221,7 @@ class JudgedRun(Generic[Judged]):
         notes: Sentences about the run as a whole.
         games: A `GameResult` for each game, in the order given. For a run of `certify`, a `Certificate`.
         bill: How sure `qpu_seconds` is: "exact", "pending", "approximate" or "missing".
-        purpose: "play", "certify" for a run that tested its games' states, or "bank" for one that has no games.
+        purpose: "play", "certify" for a run that tested its games' states, or "bank" or "probe", which have no games.
     """
 
     run: str
@@ -240,6 +240,10 @@ class JudgedRun(Generic[Judged]):
     purpose: str = field(default="play", repr=False)
     _plan: Plan | None = field(default=None, repr=False, compare=False)
     _simulators: Sequence[str] = field(default=(), repr=False, compare=False)
+
+    @property
+    def _has_shots(self) -> bool:
+        return any(game.shots for game in self.games)
 
     def to_json(self) -> dict[str, Any]:
         """The result as `--json` prints it, in plain dicts and lists."""

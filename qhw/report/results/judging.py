@@ -23,6 +23,7 @@ from qhw.program.parts import Program
 from qhw.report.results.certificates import CertifiedGame, certify_game
 from qhw.report.results.judged import Counts, ExactGame, Judged, JudgedGame, JudgedRun, Mitigated
 from qhw.report.results.notes import describe_cut_prediction, game_notes, game_warnings, lasting_warnings
+from qhw.report.results.probes import judge_probe
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store, surpluses
 
@@ -49,6 +50,10 @@ def run_result(
     shots, ledger = RunShots(plan, store, deadline), Ledger.of(store, plan)
     if plan.purpose == "bank":
         return assemble_run_result(plan, store, [])
+    if plan.purpose == "probe":
+        if predicted or game:
+            raise InputError(f"run {plan.run} is a probe, which has no game to choose or to predict")
+        return judge_probe(plan, store, assemble_run_result(plan, store, []))
     chosen = select_games(plan, game)
     sizes = shots.size_predictions(chosen, wanted=shots.planned) if predicted else {}
     is_certify, history = plan.purpose == "certify", plan.config.history
@@ -72,7 +77,7 @@ def run_result(
                 summary = summarise_game(shots, index, *next(tallies), mitigator=mitigator)
             result = game_result(summary, history=history, state=state)
         cut = [describe_cut_prediction(sizes[index])] if predicted and sizes[index].is_cut else []
-        warnings = *cut, *result.warnings, *lasting_warnings(plan, index)
+        warnings = *cut, *result.warnings, *lasting_warnings(plan, index, None if predicted else shots.misordered_by)
         games.append(replace(result, warnings=warnings, calibrated=shots.calibrated(index)))
         watcher.progress("reconciling", done, len(chosen))
     return assemble_run_result(plan, store, games, predicted=predicted)

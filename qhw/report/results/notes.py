@@ -14,6 +14,7 @@ from qhw.analysis.mitigation import Mitigation
 from qhw.analysis.sources import PredictionSize
 from qhw.analysis.summary import GameSummary
 from qhw.planning.plan import Plan
+from qhw.planning.probes import bit_order_warning, failed_check_warnings
 from qhw.planning.simulating import IDEAL
 from qhw.program.witnesses import is_certifiable
 
@@ -73,9 +74,11 @@ def game_warnings(game: GameSummary, history: str) -> list[str]:
     return warnings
 
 
-def lasting_warnings(plan: Plan, game: int) -> list[str]:
-    """What the user was told before the run, and still bears on a game's result. It all follows from the plan."""
-    warnings = list(plan.programs[game].warnings)
+def lasting_warnings(plan: Plan, game: int, misordered_by: str | None) -> list[str]:
+    """What the user was told before the run, and still bears on a game's result; and what a probe has shown."""
+    warnings = [*plan.programs[game].warnings, *failed_check_warnings(plan, game)]
+    if misordered_by and plan.slots_by_game[game]:
+        warnings.insert(0, bit_order_warning(plan.backend, misordered_by))
     if plan.origin == "hardware" and plan.slots_by_game[game]:
         if plan.config.dynamical_decoupling and not plan.is_decoupled(game):
             warnings.append("it has no dynamical decoupling, although that was asked for")
@@ -132,6 +135,8 @@ def uncertainty_phrase(repeats: int) -> str:
 
 def run_conclusion(run: RunComparison, *, with_caveat: bool = True) -> str:
     """How the run stands against its calibration, or against the ideal if it has no prediction."""
+    if run.misordered_by:
+        return f"These shots cannot be judged, for run {run.misordered_by} showed that bits come in a wrong order."
     batch, device = run.batch, run.plan.device
     # A Qiskit backend's target may give no errors at all, and then it has no calibration to speak of.
     prediction = batch.fit_to_prediction if device and any(gate.error for gate in device.gates) else None

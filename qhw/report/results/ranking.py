@@ -107,9 +107,13 @@ def ranking_notes(ranking: Ranking) -> Iterator[str]:
             f"Warning: {each.entrant.name} and {each.other.name} ran the same circuits with the same options, "
             f"so a gap between them is no effect of {one_of(each.settings)}."
         )
-    for name, _, plan in (standing.entrant for standing in standings):
-        games = enumerate(program.game.name for program in plan.programs)
-        warnings = [f"{quoted(game)}: {warning}" for index, game in games for warning in lasting_warnings(plan, index)]
+    for standing in standings:
+        name, _, plan = standing.entrant
+        warnings = [
+            f"{quoted(program.game.name)}: {warning}"
+            for index, program in enumerate(plan.programs)
+            for warning in lasting_warnings(plan, index, standing.misordered_by)
+        ]
         if more := warnings[_MOST_WARNINGS:]:
             warnings[_MOST_WARNINGS:] = [f"and {counted(len(more), 'more warning')}"]
         yield from (f"Warning: {name}: {warning}." for warning in warnings)

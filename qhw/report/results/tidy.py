@@ -24,10 +24,11 @@ from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.columns import TidyRow, fact_columns, identity_columns
 from qhw.report.results.judged import JudgedGame, JudgedRun
 from qhw.report.results.judging import run_result
+from qhw.report.results.probes import JudgedProbe, figure_rows
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
 
-_KINDS = {"play": ("game", "board", "shot", "repeat"), "certify": ("game", "state", "shot")}
+_KINDS = {"play": ("game", "board", "shot", "repeat"), "certify": ("game", "state", "shot"), "probe": ("figure",)}
 _GAME_COLUMNS = ("source", "state", "shots", "checks", "steered", "impossible", "kept")
 _FROM_SHOTS = ("shot", "repeat")  # a result does not hold these, so they are read from the store
 
@@ -35,6 +36,8 @@ _FROM_SHOTS = ("shot", "repeat")  # a result does not hold these, so they are re
 def table_rows(plan: Plan, store: Store, watcher: Watcher, *, per: str) -> Iterator[TidyRow]:
     """A stored run's rows: one for each game, board, shot or repeat; or for `certify`, each game, state or shot."""
     _validate_per(plan, per)
+    if plan.purpose == "probe":
+        return iter(rows_at_hand(plan, run_result(plan, store, watcher), per=per))
     if per not in _FROM_SHOTS:
         return _result_rows(plan, run_result(plan, store, watcher).games, per)
     if per == "repeat":
@@ -45,6 +48,8 @@ def table_rows(plan: Plan, store: Store, watcher: Watcher, *, per: str) -> Itera
 def rows_at_hand(plan: Plan, result: JudgedRun[Any], *, per: str) -> list[TidyRow]:
     """The rows of a result that is already judged, or predicted."""
     _validate_per(plan, per)
+    if isinstance(result, JudgedProbe):
+        return list(figure_rows(result))
     is_predicted = result.origin == "predicted"
     if per not in _FROM_SHOTS:
         rows = _result_rows(plan, result.games, per)
@@ -109,7 +114,7 @@ def state_rows(certificate: CertifiedGame) -> Iterator[TidyRow]:
 def _validate_per(plan: Plan, per: str) -> None:
     validate_not_banked(plan)
     kinds = _KINDS[plan.purpose]
-    if per not in kinds:
+    if per not in kinds and per != "game":  # which is the default, and so also gives a probe's figures
         raise InputError(f"{option('per')}: run {plan.run} has a row for each {one_of(kinds)}, not for each {per}")
 
 

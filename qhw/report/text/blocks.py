@@ -1,8 +1,9 @@
 """The pieces in which a result is told. The terminal, a notebook and the page each lay them out in their own way."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
+from qhw.devices.device import Device
 from qhw.games.pictures import Picture
 
 
@@ -65,7 +66,17 @@ class Gallery(NamedTuple):
     overview: Picture | None = None
 
 
-Block = Heading | Paragraph | TextTable | Gallery
+class ChipMap(NamedTuple):
+    """A chip, with an error for each qubit that was probed."""
+
+    title: str
+    device: Device
+    errors: Mapping[int, float]
+    suspects: Collection[int]
+    suspect_couplers: Collection[tuple[int, ...]]
+
+
+Block = Heading | Paragraph | TextTable | Gallery | ChipMap
 
 BLANK = Paragraph("")
 """An empty line, for the terminal. HTML has its margins."""

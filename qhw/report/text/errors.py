@@ -18,6 +18,8 @@ _ERRORS = '± is two standard errors. With so many qubits to suspect, "beyond ch
 
 def blame_tables(run: RunComparison) -> Iterator[TextTable]:
     """The qubits and moves that err most, and the qubits that are most biased."""
+    if run.misordered_by:
+        return
     baseline = "ideal"
     if run.plan.device and len(run.batch.unpredicted) < len(run.games):
         baseline = "predicted"

@@ -13,6 +13,7 @@ from qhw.games.compiled import ExactChance, chance_text
 from qhw.games.pictures import Cell, Picture
 from qhw.program.parts import Program
 from qhw.report.results.judged import ExactGame, JudgedGame, JudgedRun, pooled_impossible
+from qhw.report.results.probes import JudgedProbe
 from qhw.report.text.blocks import (
     BLANK,
     Block,
@@ -28,6 +29,7 @@ from qhw.report.text.blocks import (
 )
 from qhw.report.text.certificates import certificates_blocks
 from qhw.report.text.phrases import COMPUTED, NO_CHECK, byline, ideal_text, run_title, share_text, span, with_labels
+from qhw.report.text.probes import probe_blocks
 
 _MOST_WARNINGS = 10
 
@@ -36,7 +38,9 @@ def run_blocks(result: JudgedRun[Any], *, for_more: str) -> Iterator[Block]:
     """A few games in full, or a batch as one table, under which `for_more` says how to see the rest."""
     yield Paragraph(run_title(result), "strong")
     yield from faint(result.notes)
-    if result.purpose == "certify":
+    if isinstance(result, JudgedProbe):
+        yield from probe_blocks(result)
+    elif result.purpose == "certify":
         yield from certificates_blocks(result.games, for_more=for_more)
     elif len(result.games) <= 2:
         for game in result.games:

@@ -1,0 +1,66 @@
+"""All that a stored run's tests have shown."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from qhw.devices.device import Device
+from qhw.devices.measured import Adjustment, Measured
+from qhw.planning.plan import Plan
+from qhw.planning.probe_circuits import wait_seconds
+from qhw.probing.checks import Check, check_answers, check_bill, refusals
+from qhw.probing.counts import count_errors
+from qhw.probing.figures import Figure, Precession, measure_figures
+from qhw.store.ledger import Ledger
+from qhw.store.store import Store
+
+_MOST_REMEMBERED = 8
+
+
+@dataclass(frozen=True)
+class Findings:
+    """There are no figures from a test whose check failed, and none at all if the bits were in a wrong order."""
+
+    run: str
+    published: Device  # the calibration that was in force
+    checks: Mapping[str, Check]
+    figures: Sequence[Figure]
+    precessions: Mapping[int, Precession]
+    adjustments: Sequence[Adjustment]
+
+    @property
+    def suspects(self) -> list[int]:
+        return sorted({each.qubits[0] for each in self.figures if each.suspect and each.name != "coupler"})
+
+    @property
+    def measured(self) -> Measured:
+        failed = tuple(name for name, check in self.checks.items() if check.passed is False)
+        return Measured(self.run, tuple(self.adjustments), tuple(self.suspects), failed)
+
+
+_remembered: dict[object, Findings] = {}  # a server plans a run for every outcome, each with the day's probe
+
+
+def findings_of(plan: Plan, store: Store) -> Findings:
+    """From the jobs that are collected, and the bills and refusals of a probe's."""
+    collected = store.collected(plan.run)
+    key = store.database.path, plan.run, plan.created, *sorted(collected.items())
+    if key not in _remembered:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        _remembered[key] = findings_from(plan, store, collected)
+    found = _remembered[key]
+    if plan.purpose != "probe":
+        return found
+    ledger = Ledger.of(store, plan)
+    refused = {name: Check(False, "refused") for name in refusals(ledger).values() if name in found.checks}
+    return replace(found, checks={**found.checks, **refused, "bill": check_bill(plan, ledger)})
+
+
+def findings_from(plan: Plan, store: Store, jobs: Iterable[int]) -> Findings:
+    assert plan.device
+    published = next(iter(store.calibrations(plan.run).values()), plan.device)
+    counts = count_errors(plan, store, jobs)
+    checks = check_answers(counts, published)
+    failed = tuple(name for name, check in checks.items() if check.passed is False)
+    trusted = {} if "bit_order" in failed else {key: n for key, n in counts.items() if not key[0].startswith(failed)}
+    return Findings(plan.run, published, checks, *measure_figures(trusted, published, wait_seconds(plan.device)))

@@ -1,0 +1,185 @@
+"""`qhw probe`, through IBM's client and the stand-in, and what later runs make of it."""
+
+import csv
+import time
+
+import pytest
+
+import qhw
+from qhw.program.ops import used_qubits
+from qhw.store.store import Store
+from tests.support import ALL_NINE, AUTHORS_SAMPLE, KINGSTON, SECOND_CHANCE, SMALL_DEVICE, qqq
+
+HANOI = {"backend": "ibm_hanoi", "yes": True, "seed": 1}
+PASSED = {"bit_order": True, "measure_2": None, "reset": True, "if_else": True, "rounds": True, "bill": True}
+
+
+def qubits_of(run="latest"):
+    with Store() as store:
+        return used_qubits(op for slot in store.plan(run).slots for op in slot.ops)
+
+
+def test_rogues_are_named_and_the_next_runs_avoid_them(cli, ibm, tmp_path, monkeypatch):
+    qhw.run(ALL_NINE, backend="fake_kingston", shots=1)
+    misreading, precessing = qubits_of()[1], qubits_of()[5]
+    ibm.misreads, ibm.detunings = {misreading: (0.26, 0.12)}, {precessing: -60_000}
+
+    refused = cli("probe", "--backend", "ibm_kingston", code=2)
+    assert "2 jobs" in refused.err
+    assert not ibm.jobs
+    shown = cli("probe", *KINGSTON, "--shots", 4096)
+    probe = cli("show", "latest", "--json").json
+    assert (len(ibm.jobs), ibm.seconds_used, probe["qpu_seconds"]) == (2, 9, 9)
+    assert probe["checks"] == PASSED | {"measure_2": True}
+    assert (probe["suspects"], probe["suspect_couplers"]) == (sorted([misreading, precessing]), [])
+    qubits = {each["qubit"]: each for each in probe["qubits"]}
+    assert qubits[misreading]["readout_0"]["low"] < 0.26 < qubits[misreading]["readout_0"]["high"]
+    assert qubits[misreading]["readout_1"]["value"] == pytest.approx(0.12, abs=0.02)
+    assert [qubit for qubit, each in qubits.items() if each.get("precession_hz")] == [precessing]
+    assert qubits[precessing]["precession_hz"] == pytest.approx(-60_000, rel=0.03)
+    assert f"[{misreading:3}]" in shown.out
+
+    result = qhw.run(ALL_NINE, backend="ibm_kingston", yes=True)
+    assert not {misreading, precessing} & set(qubits_of())
+    assert result.games[0].impossible == 0
+    assert probe["run"] in " ".join(result.notes)
+
+    ignoring = qhw.run(ALL_NINE, backend="ibm_kingston", yes=True, probe=False)
+    assert ignoring.games[0].impossible_share.value > 0.15
+    assert probe["run"] not in " ".join(ignoring.notes)
+    # On the same qubits, the probe's figures foretell what the calibration does not.
+    again = qhw.run(ALL_NINE, backend="ibm_kingston", yes=True, layout_from=ignoring.run)
+    impossible = [qhw.compare(each.run)["runs"][0]["batch"]["impossible"] for each in (ignoring, again)]
+    assert impossible[0]["predicted"] < impossible[0]["observed"]["low"] - 0.05
+    assert impossible[1]["predicted"] == pytest.approx(impossible[1]["observed"]["value"], abs=0.05)
+
+    now = time.time()
+    monkeypatch.setattr("qhw.probing.recall.time.time", lambda: now + 23 * 3600)
+    assert probe["run"] in cli("estimate", ALL_NINE, "--backend", "ibm_kingston").out
+    monkeypatch.setattr("qhw.probing.recall.time.time", lambda: now + 25 * 3600)
+    assert qhw.estimate(ALL_NINE, backend="ibm_kingston").probe is None
+    assert qhw.estimate(ALL_NINE, backend="ibm_kingston", calibration=probe["run"]).suspects == probe["suspects"]
+    simulated = qhw.run(ALL_NINE, calibration=probe["run"], layout_from=ignoring.run)
+    assert (simulated.backend, simulated.origin) == ("fake_kingston", "simulated")
+    assert simulated.games[0].impossible_share.value > 0.15
+
+
+@pytest.mark.parametrize(
+    ("fault", "value", "checks", "advice"),
+    [
+        ("ignored", {"reset"}, {"reset": False, "rounds": None}, "rounds=1"),
+        ("ignored", {"if_else"}, {"if_else": False}, "feed_forward=False"),
+        ("refused", {"reset"}, {"reset": False, "if_else": None, "rounds": None}, "deferred=True"),
+        ("refused", {"delay"}, {}, None),
+    ],
+)
+def test_a_fault_fails_its_own_check_and_leaves_the_other_results(ibm, fault, value, checks, advice):
+    setattr(ibm, fault, value)
+    ibm.misreads = {7: (0.2, 0.2)}
+    probe = qhw.probe(**HANOI)
+    assert (probe.checks, probe.suspects, probe.trusted) == (PASSED | checks, [7], True)
+    if advice:
+        (name,) = value
+        assert advice in probe.explanations[name]
+        assert "The fault is the chip's" in probe.explanations[name]
+        game = qqq("teleport 1 9", "h 9", "measure 9", finish=False)
+        warnings = qhw.estimate(game, backend="ibm_hanoi", feed_forward=True, rounds=2).warnings
+        assert any(f"it needs {name}" in warning for warning in warnings)
+    if fault == "refused":
+        assert f'skip="{min(value)}"' in " ".join(probe.notes)
+        assert qhw.probe(**HANOI, skip=value).state == "done"
+
+
+def test_reversed_bits_neither_pass_nor_blame_a_qubit(cli, ibm):
+    ibm.reversed_bits = True
+    earlier = qhw.run(AUTHORS_SAMPLE, **HANOI)
+    assert qhw.compare(earlier.run)["runs"][0]["blame"]["avoid_qubits"]
+
+    probe = qhw.probe(**HANOI)
+    assert probe.checks == dict.fromkeys(PASSED) | {"bit_order": False, "bill": True}
+    assert (probe.suspects, probe.figures, probe.trusted) == ([], (), False)
+    assert "back to front. The fault is qhw's" in probe.explanations["bit_order"]
+
+    later = cli("run", SECOND_CHANCE, *SMALL_DEVICE)
+    assert later.err.count("come in a wrong order") == 2  # before the question, and with the result
+    assert "are not used" in later.out
+    for run in earlier.run, "latest":
+        compared = qhw.compare(run)["runs"][0]
+        assert compared["blame"]["suspects"] == compared["blame"]["leans"] == []
+        assert "cannot be judged" in compared["sentence"]
+    assert "cannot be trusted" in cli("estimate", SECOND_CHANCE, "--calibration", probe.run, code=2).err
+
+    ibm.reversed_bits = False
+    assert qhw.probe(**HANOI).checks["bit_order"]
+    assert not qhw.run(SECOND_CHANCE, **HANOI).games[0].warnings
+
+
+def test_a_wrong_bill_fails_its_check(ibm):
+    ibm.on_request = lambda route: [job.update(_seconds=11) for job in ibm.jobs.values() if job["_seconds"]]
+    probe = qhw.probe(**HANOI)
+    assert probe.checks == PASSED | {"bill": False}
+    assert "22 s were billed, for an estimate of 9 s" in probe.explanations["bill"]
+
+
+def test_a_slow_device_takes_fewer_shots_and_one_job():
+    estimate = qhw.probe(backend="fake_miami", estimate=True)
+    assert (estimate.jobs, estimate.qpu_seconds, estimate.shots) == (1, 10, 172)
+
+
+def test_a_probe_is_a_run_like_any_other(cli, acme, tmp_path, monkeypatch):
+    acme.hold = True
+    flags = "--backend", "acme_one", "--yes", "--key", "monday"
+    cli("probe", *flags, "--timeout", 0, code=3)
+    assert set(cli("show", "monday", "--json", code=3).json["checks"].values()) == {None}
+    acme.hold = False
+    probe = cli("probe", *flags, "--json").json
+    assert (len(acme.jobs), probe["checks"]["bit_order"], probe["purpose"]) == (2, True, "probe")
+
+    cli("report", "monday", "--out", "probe.html", "--plots", "plots", "--plot-format", "svg")
+    assert "by the largest error of each" in (tmp_path / "probe.html").read_text()
+    assert (tmp_path / "plots" / f"{probe['run']}-chip.svg").exists()
+    cli("export", "monday", "--out", "probe.csv")
+    rows = list(csv.DictReader((tmp_path / "probe.csv").open()))
+    assert sum(row["figure"] == "coupler" for row in rows) == len(probe["couplers"]) > 0
+    result = qhw.show("monday")
+    assert len(result.to_pandas()) == len(rows)
+    assert "<svg" in result._repr_html_()
+    assert "is a probe" in cli("show", "monday", "--predicted", code=2).err
+
+    cli("export", "monday", "--out", "probe.qhw")
+    cli("delete", "monday", "--yes")
+    assert qhw.estimate(SECOND_CHANCE, backend="acme_one").probe is None
+    (run,) = qhw.import_runs("probe.qhw")
+    assert cli("show", run, "--json").json["qubits"] == probe["qubits"]
+    assert qhw.estimate(SECOND_CHANCE, backend="acme_one").probe is None  # a colleague's is used only if it is named
+    assert qhw.estimate(SECOND_CHANCE, backend="acme_one", calibration=run).probe == run
+
+
+def test_calibration_takes_a_run_with_mitigate(cli, ibm, write):
+    ibm.readout_error = 0.05
+    plain, mitigated = (qhw.run(ALL_NINE, **HANOI, mitigate=each).run for each in (False, True))
+    same_qubits = {"backend": "ibm_hanoi", "layout_from": plain}
+    config = write(f"calibration: {mitigated}", "configs/measured.yaml")
+    published, measured = (qhw.estimate(ALL_NINE, **same_qubits, config=each) for each in (None, config))
+    assert published.expected_error < 0.25 < 0.5 < measured.expected_error
+    run = qhw.run(ALL_NINE, **same_qubits, yes=True, config=config).run
+    impossible = qhw.compare(run)["runs"][0]["batch"]["impossible"]
+    assert impossible["predicted"] == pytest.approx(impossible["observed"]["value"], abs=0.06)
+
+    simulated = qhw.probe(backend="ibm_hanoi", simulate=True).run
+    assert qhw.estimate(ALL_NINE, backend="ibm_hanoi").probe is None
+    assert qhw.estimate(ALL_NINE, backend="ibm_hanoi", simulate=True).probe == simulated
+    for run, backend, cause in [
+        (plain, "ibm_hanoi", "measured no errors"),
+        (simulated, "ibm_hanoi", "was simulated"),
+        (mitigated, "fake_manila", "was on ibm_hanoi"),
+        (mitigated, "ideal", "has no chip"),
+        ("20200101-abcdef", "ibm_hanoi", "no stored run matches"),
+    ]:
+        assert cause in cli("estimate", ALL_NINE, "--backend", backend, "--calibration", run, code=2).err
+
+
+def test_simulators_without_a_chip_are_probed_too():
+    ideal, classical = qhw.probe(), qhw.probe(backend="classical")
+    assert ideal.checks == classical.checks == PASSED | {"bill": None}
+    assert (ideal.suspects, len(classical.suspects), len(classical.suspect_couplers)) == ([], 8, 7)
