@@ -115,7 +115,7 @@ def gather_clues(slots: Sequence[Slot], seen: Evidence, predicted: Evidence | No
     qubit_of = {(slot.part, op.bit): op.qubits[0] for slot in slots for op in slot.ops if op.bit is not None}
     program = seen.tally.program
     moves = []
-    for move, failures in seen.syndromes.failed_at.items():
+    for move, failures in seen.syndromes.failed_at.items() if rules_named(program.game.rules).sides else ():
         observed = failures / seen.tally.total("shots")
         expected = predicted.syndromes.failed_at[move] / predicted.tally.total("shots") if predicted else 0.0
         text = (*program.game.moves, CLOSING_READOUT)[move - 1]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 import numpy as np
@@ -18,6 +18,7 @@ from qhw.games.compiled import Exact
 from qhw.program.coherence import needs_coherence
 
 _FLOOR_DRAWS = 20
+_MOST_BOARDS = 8
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class GameComparison:
     along_moves: list[MoveError]
     qubits: list[int]
     tests_coherence: bool  # whether a device without coherence would give other shots
+    boards: dict[str, ComparedShare] = field(default_factory=dict)  # the likeliest, in a game that has no verdicts
 
 
 def compare_game(
@@ -99,7 +101,8 @@ def compare_game(
             mitigated=Chance(*mitigated) if mitigated else None,
         )
 
-    verdicts = [name for name in summary.intervals if name != "impossible"]
+    has_sides = bool(rules_named(summary.program.game.rules).sides)
+    verdicts = [name for name in summary.intervals if name != "impossible" and has_sides]
     return GameComparison(
         name=summary.program.game.name,
         rules=summary.program.game.rules,
@@ -117,10 +120,31 @@ def compare_game(
         fit_to_prediction=_fit(
             _tests_of_prediction(summary, exact, tally, predicted.tally, rng, draws) if predicted else {}
         ),
-        along_moves=_along_moves(seen, predicted),
+        along_moves=_along_moves(seen, predicted) if has_sides else [],
         qubits=qubits,
         tests_coherence=any(map(needs_coherence, summary.program.parts)),
+        boards={} if has_sides else _likeliest_boards(summary, exact, predicted.tally if predicted else None),
     )
+
+
+def _likeliest_boards(summary: GameSummary, exact: Exact, predicted: Tally | None) -> dict[str, ComparedShare]:
+    """Those with the most shots, or the highest exact chance. Their intervals allow for shot noise only."""
+    chances, counts, filtered = _chances(exact), summary.boards or {}, summary.filtered_boards or {}
+    expected = _texts(predicted.boards if predicted else None)
+    weights = Counter(chances) | Counter({board: count / summary.kept for board, count in counts.items()})
+
+    def share(board: str, among: Mapping[str, int]) -> Chance | None:
+        return pooled_chance([(among.get(board, 0), sum(among.values()))]) if among and not summary.computed else None
+
+    return {
+        board: ComparedShare(
+            exact=chances.get(board, 0.0) if chances else None,
+            predicted=expected.get(board, 0) / sum(expected.values()) if expected else None,
+            observed=share(board, counts),
+            filtered=share(board, filtered),
+        )
+        for board, _ in weights.most_common(_MOST_BOARDS)
+    }
 
 
 def _texts(boards: Counter[bytes] | None) -> dict[str, int]:

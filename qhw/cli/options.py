@@ -43,7 +43,7 @@ def _run_ids() -> list[str]:
 
 
 Games = Annotated[
-    list[str], typer.Argument(help="Game files, folders of them, or - for standard input", metavar="GAMES")
+    list[str], typer.Argument(help="Game files, folders of them, .qasm files, or - for standard input", metavar="GAMES")
 ]
 _ONE_RUN = typer.Argument(
     help="A run's id, the start of it, its key, or latest", metavar="RUN", autocompletion=_run_ids

@@ -108,6 +108,11 @@ def circuit_document(qasm: str, *, name: str | None) -> dict[str, Any]:
     return {"rules": _CIRCUIT_RULES, "name": name, _CIRCUIT_KEY: qasm}
 
 
+def qasm_of(game: Game) -> str | None:
+    """The OpenQASM of a game that is a circuit."""
+    return game.settings.get(_CIRCUIT_KEY) if game.rules == _CIRCUIT_RULES else None
+
+
 def qasm_source(game: Game) -> str:
     """What the lines of a game's circuit are counted in, for a message."""
     return game.source if game.source.lower().endswith(QASM_SUFFIXES) else f"{game.source} ({_CIRCUIT_KEY})"

@@ -23,7 +23,7 @@ from qhw.files import literals
 from qhw.files.decoding import STDIN, Malformed, UnsupportedMember, decode_text, read_bytes, read_member
 from qhw.files.game_files import BITS_SUFFIX
 from qhw.files.results import arrays, search, tables, vendors
-from qhw.files.results.outcomes import SavedCircuit, SavedShots, Selection, parse_bit_order, unreadable
+from qhw.files.results.outcomes import SavedCircuit, SavedShots, Selection, parse_bit_order, read_registers, unreadable
 
 __all__ = ["SavedResult", "SavedShots", "Selection", "open_result", "parse_bit_order"]
 
@@ -48,7 +48,7 @@ class SavedResult:
     def read_circuit(self, index: int, selection: Selection) -> SavedShots:
         """Unpack one circuit of a batch. Raises InputError."""
         with _refusing(f"{self.source}, circuit {index + 1}"):
-            return self.circuits[index].read(selection)
+            return read_registers(self.circuits[index].read, selection)
 
 
 def open_result(result: object) -> SavedResult:
@@ -171,7 +171,9 @@ def _read_chosen(circuits: list[SavedCircuit], selection: Selection) -> SavedSho
             + _listing(circuits)
         )
     # People keep each register's counts under its name, so the register asked for may have named the place itself.
-    shots = chosen.read(replace(selection, register=None) if chosen in named and chosen.plain else selection)
+    shots = read_registers(
+        chosen.read, replace(selection, register=None) if chosen in named and chosen.plain else selection
+    )
     notes = list(shots.notes)
     if len(circuits) > 1:
         where = f" ({quoted(chosen.place)})" if chosen.place else ""

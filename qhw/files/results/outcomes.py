@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -45,6 +45,16 @@ class Selection:
     bit_order: BitOrder | None = None
     order_from_file: bool = False
     measurement_keys: Sequence[str] = ()  # IQM's names for an outcome's bits, from the left
+    registers: Sequence[tuple[str, int]] = ()  # the names and sizes of those of a user's own circuit, from bit 0
+
+
+class UnclearRegister(Malformed):
+    """A result has several registers, and none of them was chosen."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        listed = one_of(map(quoted, names[:20]), "and")
+        super().__init__(f"its registers are {listed}; choose one with {option('register')}")
+        self.names = names
 
 
 class SavedShots(NamedTuple):
@@ -85,9 +95,29 @@ def choose_register(registers: Mapping[str, T], selection: Selection) -> T:
     if not selection.register and len(registers) == 1:
         return next(iter(registers.values()))
     if not selection.register or selection.register not in registers:
-        names = one_of(map(quoted, list(registers)[:20]), "and")
-        raise Malformed(f"its registers are {names}; choose one with {option('register')}")
+        raise UnclearRegister(list(registers))
     return registers[selection.register]
+
+
+def read_registers(read: Reader, selection: Selection) -> SavedShots:
+    """Unpack the register that is asked for, or else all those of the user's own circuit, side by side."""
+    try:
+        return read(selection)
+    except UnclearRegister as unclear:
+        if selection.register or len(selection.registers) < 2:
+            raise
+        # Qiskit's importer and exporter change a name that is no identifier in OpenQASM.
+        spelt = {keyword(name.removeprefix("esc_"), ""): name for name in unclear.names}
+        names = [name if name in unclear.names else spelt.get(keyword(name, "")) for name, _ in selection.registers]
+    pieces = []
+    for name, (own, size) in zip(names, selection.registers, strict=True):
+        if name is None:
+            raise Malformed(f"it has no register {quoted(own)}, which the circuit has")
+        pieces.append(read(replace(selection, register=name, width=size)))
+        if pieces[-1].bits.shape != (len(pieces[0].bits), size):
+            raise Malformed(f"its register {quoted(name)} must have {counted(size, 'bit')} for each of the shots")
+    notes = dict.fromkeys(note for piece in pieces for note in piece.notes)
+    return SavedShots(np.hstack([piece.bits for piece in pieces]), tuple(notes))
 
 
 def validate_size(shots: object, width: object) -> None:
@@ -322,6 +352,8 @@ def _choose_group(bits: Bits, widths: Sequence[int], selection: Selection, order
         raise Malformed(f"its outcomes are one register, without a name; leave out {option('register')}")
 
     from_bit_0 = widths if order == "left" else widths[::-1]
+    if not name and list(from_bit_0) == [size for _, size in selection.registers]:
+        return SavedShots(bits)
     first, *others = np.split(bits, np.cumsum(from_bit_0)[:-1], axis=1)
     groups = [first, *others] if order == "left" else [*reversed(others), first]
     numbers = {str(number): number for number in range(1, len(groups) + 1)} | {"left": 1, "right": len(groups)}

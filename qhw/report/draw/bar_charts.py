@@ -87,8 +87,9 @@ def verdict_chart(
     *,
     sampled: bool = False,
     label: str = "observed",
+    noun: str = "verdict",
 ) -> BarChart:
-    """A bar for each verdict. Impossible shots cut across the verdicts, so they get a panel of their own."""
+    """A bar for each verdict, or each board. Impossible shots cut across the verdicts, so they get a panel of their own."""
     exact_name = "sampled ideal" if sampled else "exact"
     if any(shares.exact is None for shares in verdicts.values()):
         exact_name = "an unknown ideal"
@@ -98,8 +99,8 @@ def verdict_chart(
         panels.append(Panel("share of the kept shots", bars, BarStyle(exact_name, INK)))
     if impossible:
         panels.append(_errors_panel({"impossible shots, of all shots": impossible}, label))
-    note = "Impossible shots are no verdict of their own: they are among those counted in the verdicts."
-    title = f"Verdicts against {exact_name}, with 95% intervals"
+    note = f"Impossible shots are no {noun} of their own: they are among those counted in the {noun}s."
+    title = f"{noun.capitalize()}s against {exact_name}, with 95% intervals"
     return BarChart("verdicts", title, panels, note if verdicts and impossible else "")
 
 

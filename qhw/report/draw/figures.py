@@ -101,8 +101,9 @@ def game_figures(run: RunComparison, game: GameComparison, result: JudgedGame) -
     rules, part = rules_named(game.rules), program.parts[0]
     impossible = game.impossible if game.checks else None
     charts = []
-    if not game.computed and (game.verdicts or impossible):
-        charts.append(draw_bars(verdict_chart(game.verdicts, impossible, sampled=game.exact_is_sampled)))
+    shares, noun = (game.verdicts, "verdict") if rules.sides else (game.boards, "board")
+    if not game.computed and (shares or impossible):
+        charts.append(draw_bars(verdict_chart(shares, impossible, sampled=game.exact_is_sampled, noun=noun)))
     if game.along_moves:
         charts.append(moves_chart(game.along_moves, moves=len(program.game.moves)))
     boards = [

@@ -15,7 +15,7 @@ from qhw._util.parallel import local_map
 from qhw._util.text import file_stems
 from qhw.analysis.readout import has_readout_circuits
 from qhw.backends.registry import QISKIT
-from qhw.files.game_files import game_text
+from qhw.files.game_files import game_text, qasm_of
 from qhw.files.writing import write_text
 from qhw.games import author_of, rules_named, tags_of
 from qhw.games.registry import BUILT_IN
@@ -184,7 +184,8 @@ def _run_heading(plan: Plan, result: JudgedRun[Any]) -> dict[str, Any]:
 
 def _game_heading(game: Game, stem: str, *facts: str) -> dict[str, Any]:
     labels = {"author": author_of(game), "tags": tags_of(game)}
-    return {"name": game.name, "stem": stem, "about": ", ".join([game.rules, *facts]), "moves": game.moves, **labels}
+    written = {"moves": game.moves, "qasm": qasm_of(game)}
+    return {"name": game.name, "stem": stem, "about": ", ".join([game.rules, *facts]), **written, **labels}
 
 
 def _across_context(comparison: Comparison) -> dict[str, Any] | None:

@@ -19,7 +19,7 @@ _KEYS: dict[type, str] = {
     Blame: "suspects avoid_qubits unchecked_qubits moves kinds_of_move leans",
     Distance: "total_variation fidelity perfect_total_variation perfect_fidelity",
     GameComparison: "name rules content shots kept checks computed exact_is_sampled ideal_shots impossible verdicts "
-    "distances fit_to_exact fit_to_prediction along_moves qubits tests_coherence",
+    "distances fit_to_exact fit_to_prediction along_moves qubits tests_coherence boards",
     QubitBias: "qubit observed predicted sigma significant",
     MoveBlame: "game move text observed predicted excess shots",
     MoveError: "move observed predicted",

@@ -78,13 +78,15 @@ def _maybe_percent(share: Chance | float | None) -> str:
 def figure_tables(of: GameComparison | BatchSummary, *, on_page: bool = False) -> Iterator[TextTable]:
     """The shares, distances and fits of a game or a batch. On a page, impossible shots have their own table."""
     if isinstance(of, GameComparison) and of.computed:
-        rows = [[name, ideal_text(each.exact)] for name, each in of.verdicts.items()]
+        rows = [[name, ideal_text(each.exact)] for name, each in _outcomes(of).items()]
         yield TextTable(COMPUTED.capitalize(), ["", "exact"], rows)
         return
     shots = _shots_table(of)
     if on_page:
         impossible, *verdicts = shots.rows
-        yield shots._replace(title="Verdicts, as shares of the kept shots", rows=verdicts)
+        if verdicts:
+            title = "Verdicts" if of.verdicts else "The likeliest boards"
+            yield shots._replace(title=f"{title}, as shares of the kept shots", rows=verdicts)
         yield TextTable("Errors, as a share of all shots", shots.headers[:4], [impossible[:4]])
     else:
         yield shots
@@ -96,6 +98,10 @@ def figure_tables(of: GameComparison | BatchSummary, *, on_page: bool = False) -
     rows = [[name, _finding(fit), p_text(fit.p_value)] for name, fit in fits.items() if fit]
     if rows:
         yield TextTable("Goodness of fit", ["against", "finding", "p"], rows, left=2)
+
+
+def _outcomes(of: GameComparison | BatchSummary) -> dict[str, ComparedShare]:
+    return of.boards if isinstance(of, GameComparison) and of.boards else of.verdicts
 
 
 def _shots_table(of: GameComparison | BatchSummary) -> TextTable:
@@ -113,7 +119,7 @@ def _shots_table(of: GameComparison | BatchSummary) -> TextTable:
     else:
         has_checks = of.impossible.observed is not None
     impossible = row("impossible", of.impossible) if has_checks else ["impossible", "", "", NO_CHECK, ""]
-    rows = [impossible, *(row(name, each) for name, each in of.verdicts.items())]
+    rows = [impossible, *(row(name, each) for name, each in _outcomes(of).items())]
     headers = ["", exact, "predicted", "observed (95% interval)", "filtered"]
     if any(each.mitigated for each in of.verdicts.values()):
         headers.append("mitigated")

@@ -15,6 +15,7 @@ from qhw.report.text.errors import qubit_names
 
 TOO_CLOSE, UNKNOWN = "too close to call", "unknown"
 # For a verdict that is no win: how it is listed, and what is said if it is the likeliest, or likelier than not.
+_NO_SIDES = "no verdict"
 _NO_WINNER = {
     "draw": ("a draw", "A draw is the likeliest outcome", "The game is {}a draw"),
     UNFINISHED: ("no winner yet", "The likeliest outcome is that nobody has won yet", "The game is {}not over yet"),
@@ -60,7 +61,7 @@ def likeliest_verdict(game: GameComparison) -> str:
     """The commonest verdict, or `TOO_CLOSE` if its interval overlaps the next one's, or `UNKNOWN`."""
     ranked = _rank_verdicts(game)
     if not ranked:
-        return UNKNOWN
+        return UNKNOWN if rules_named(game.rules).sides else _NO_SIDES
     if len(ranked) > 1:
         first, second = (game.verdicts[name] for name in ranked[:2])
         if first.observed and second.observed:
@@ -83,6 +84,8 @@ def _share(row: ComparedShare) -> float:
 
 def _winner_sentence(game: GameComparison) -> str:
     verdict = likeliest_verdict(game)
+    if verdict == _NO_SIDES:
+        return _board_sentence(game)
     if not _rank_verdicts(game):
         return "No shot was kept, so this run cannot say who wins."
     if verdict == TOO_CLOSE:
@@ -104,6 +107,14 @@ def _winner_sentence(game: GameComparison) -> str:
     return f"{sentence}."
 
 
+def _board_sentence(game: GameComparison) -> str:
+    if not game.boards:
+        return "The circuit gave too many different boards to list."
+    board, row = max(game.boards.items(), key=lambda item: _share(item[1]))
+    ideal = "" if row.exact is None else f", against {percent(row.exact)} on a perfect device"
+    return f"The commonest board is {board}: {percent(_share(row))} of the shots{ideal}."
+
+
 def _claim(game: GameComparison, verdict: str, *, is_certain: bool) -> str:
     row = game.verdicts[verdict]
     is_probable, probably = (row.observed.low if row.observed else _share(row)) > 0.5, "" if is_certain else "probably "
@@ -116,6 +127,8 @@ def _claim(game: GameComparison, verdict: str, *, is_certain: bool) -> str:
 
 
 def _winners_sentence(games: Sequence[GameComparison]) -> str:
+    if not any(rules_named(game.rules).sides for game in games):
+        return f"This run has {counted(len(games), 'circuit')}."
     wins, others = Counter[str](), Counter[str]()
     for game in games:
         verdict = likeliest_verdict(game)
