@@ -1,0 +1,101 @@
+"""Reading a stranger's OpenQASM: what it may hold, and the line and the cause of each refusal."""
+
+from math import sin
+
+import pytest
+
+import qhw
+
+TWO = 'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[2];\ncreg c[2];\n'
+THREE = 'OPENQASM 3.0;\ninclude "stdgates.inc";\nqubit[2] q;\nbit[2] c;\n'
+
+
+def doubling(body):
+    """A gate `g40` that stands for 2**40 copies of the body, on one line."""
+    return f"gate g0 a {{ {body} }} " + "".join(f"gate g{n + 1} a {{ g{n} a; g{n} a; }} " for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("qasm", "one"),
+    [
+        (TWO + "sx q[0]; // a ; comment\n sx q[0];", 1),
+        (TWO + "gate swap a, b { x a; }\nswap q[0], q[1];", 1),
+        (TWO + "opaque ecr a, b; ecr q[0], q[1];", 1),
+        (TWO + "opaque delay(t) a; delay(100) q[0]; u3(2 * asin(0.6), 0, 0) q[0];", 0.36),
+        (TWO.partition("\n")[2] + "x q;", 1),
+        (THREE + "gate iswap a, b { x a; } iswap q[0], q[1];", 1),
+        (THREE + "const float a = 2 ** 2 / 4; gate g(b) r { ry(sqrt(b) + a) r; } g(0.25) q[0];", sin(0.75) ** 2),
+        (THREE + "gate g a { x a; } negctrl @ g q[1], q[0]; pow(0.5) @ inv @ x q[0];", 0.5),
+        (THREE + "#pragma anything\nlet r = q[0:0]; /* ; */ box { gphase(1); U(π, 0, 0) r; }", 1),
+    ],
+)
+def test_what_files_hold(write, qasm, one):
+    (game,) = qhw.exact(write(qasm + "\nmeasure q[0] -> c[0];\n", "mine.qasm"))
+    assert game.boards["01"] == pytest.approx(one)
+
+
+@pytest.mark.parametrize(
+    ("qasm", "line", "cause"),
+    [
+        (THREE + "for int i in [0:1] { h q[i]; }", 5, "no loops"),
+        (THREE + "h q;\nwhile (c[0]) { h q; }", 6, "no loops"),
+        (THREE + "if (c[0]) {\n h q;\n if (c[1]) x q;\n}", 7, "cannot nest"),
+        (THREE + "if (c[0]) x q;\nelse if (c[1]) x q;", 6, "cannot nest"),
+        (THREE + "if (c[0]) {\n c = measure q;\n}", 6, "cannot measure a qubit under a condition"),
+        (TWO + "h q;\n\nif (c == 1) reset q;", 7, "cannot reset a qubit under a condition"),
+        (THREE + "input float theta;\nrx(theta / 2) q;", 6, 'unbound parameter "theta"'),
+        (THREE + "input float theta;\ngate g(a) b { rx(sin(a)) b; }\ng(theta) q;", 7, 'unbound parameter "theta"'),
+        (THREE + 'include "mine.inc";', 5, "includes no file but"),
+        (TWO + 'include "mine.inc";', 5, "includes no file but"),
+        (TWO + "opaque magic a;\nmagic q[0];", 6, '"magic" is no standard gate'),
+        (TWO + "h q[0];\nh q[2];", 6, "out-of-range"),
+        (THREE + "h q[2];", 5, "out of range"),
+        (THREE + "h q[0]\nh q[1];", 5, "is a ; missing"),
+        (THREE + "h q[0]; `", 5, "no part of OpenQASM"),
+        (THREE + "cx q[0];", 5, "qubit"),
+        (THREE + "gate g a, b { }\ng q[0];", 6, "qubit"),
+        (THREE + "rx q[0];", 5, "takes 1 angle"),
+        (THREE + "rx(1.0 / 0) q[0];", 5, "division by zero"),
+        (TWO + "rx(1e999) q[0];", 5, "finite"),
+        (THREE + "x $0;", 5, "Mixing"),
+        (THREE + "delay[2s] q;", 5, "a delay must be from 0 to 1 s"),
+        (THREE + "c[0] = 1;", 5, "only a measurement may write"),
+        (THREE + "gate g a { g a; }\ng q;", 6, "defined by itself"),
+        (THREE + "rx(" + "(" * 2000 + "1" + ")" * 2000 + ") q;", 5, "nested too deeply"),
+        (TWO + "rx(" + "(" * 2000 + "1" + ")" * 2000 + ") q;", 5, "nested too deeply"),
+        (THREE + "qubit[1000000000] r;", 5, "limit of 1,024 qubits"),
+        (TWO + "qreg r[1000000000];", 5, "limit of 1,024 qubits"),
+        ("OPENQASM 3;\nx $1000000000;", 2, "limit of 1,024 qubits"),
+        (THREE + "ctrl(1000) @ x q;", 5, "20 qubits at most"),
+        (TWO + "qreg r[1000];\n" + "h r; " * 21, 6, "limit of 20,000 operations"),
+        ("// mine\nOPENQASM 4;", 2, "OpenQASM 2 and 3"),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_a_refusal_names_the_line(write, qasm, line, cause):
+    write("gate mine a { }", "mine.inc")
+    with pytest.raises(qhw.InputError, match=f"mine.qasm:{line}: .*{cause}"):
+        qhw.exact(write(qasm, "mine.qasm"))
+
+
+@pytest.mark.parametrize("head", [TWO, THREE], ids=["2", "3"])
+@pytest.mark.parametrize("body", ["x a;", ""])
+def test_definitions_cannot_multiply_without_end(monkeypatch, write, head, body):
+    monkeypatch.setattr("qhw.limits.CIRCUIT_OPS", 100)
+    for call in ["g40 q[0];", "ctrl @ g40 q[0], q[1];", "pow(2) @ g40 q[0];"][: 1 if head == TWO else 3]:
+        with pytest.raises(qhw.InputError, match=r"mine.qasm:6: with its gates written out"):
+            qhw.exact(write(f"{head}{doubling(body)}\n{call}", "mine.qasm"))
+
+
+def test_faults_of_the_whole_circuit_and_of_one_in_a_game_file(cli, write):
+    wide = TWO + "qreg r[21]; h r; t r; " + "".join(f"cx r[{n}], r[{n + 1}]; " for n in range(20)) + "measure r[20] -> c[0];"
+    coins = "qubit[30] r; bit[30] d; h r; d = measure r; " + "".join(f"if (d[{n}]) h q[0]; " for n in range(30))
+    for text, cause in [
+        ("", "has no bits"),
+        (wide, "entangles 21 qubits, and the limit is 20"),
+        (THREE + coins + "c = measure q;", "qhw cannot work out"),
+        (THREE + " " * 2**20, "limit of 1 MiB"),
+    ]:
+        assert cause in cli("check", write(text, "mine.qasm"), code=2).err
+    assert "game.yaml (qasm):5: " in cli("check", write({"rules": "circuit", "qasm": THREE + "h r;"}), code=2).err
+    assert 'no "qasm" key' in cli("check", write({"rules": "circuit"}), code=2).err
