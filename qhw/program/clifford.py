@@ -91,7 +91,7 @@ def support_of(ops: Sequence[Op]) -> Support:
     try:
         if is_clifford(ops):
             return affine_support(ops)
-    except (TypeError, ValueError):  # an op is malformed, as the next line will say
+    except (TypeError, ValueError):  # there are too many cases, or an op is malformed, as the next line will say
         pass
     support = circuit_support(ops)
     _ = support.tables  # so that a limit is met now
@@ -136,18 +136,21 @@ def affine_support(ops: Sequence[Op]) -> AffineSupport:
 def _cases_of(ops: tuple[Op, ...]) -> list[Case]:
     conditions = list(dict.fromkeys(op.when for op in ops if op.when and not is_feedback(op)))
 
-    def cases(known: Fixed, coins: Fixed) -> list[Case]:
-        """`known` holds the bits of conditions that are decided so far, and `coins` those that were random."""
+    cases: list[Case] = []
+    pending: list[tuple[Fixed, Fixed]] = [((), ())]  # the bits of conditions that are decided, and the random ones
+    while pending:
+        known, coins = pending.pop()
         values = dict(known)
         space = _outcome_space(ops, known).given(known)
         assert space is not None, "a later gate cannot rule out an earlier outcome"
         can_hold = (when for when in conditions if all(values.get(bit, value) == value for bit, value in when))
         bit = next((bit for when in can_hold for bit, _ in when if bit not in values), None)
         if bit is None:
-            return [Case(coins, space)]
-        certain = space.parity(1 << bit)
-        if certain is not None:
-            return cases((*known, (bit, certain)), coins)
-        return [case for value in (0, 1) for case in cases((*known, (bit, value)), (*coins, (bit, value)))]
-
-    return cases((), ())
+            cases.append(Case(coins, space))
+        elif (certain := space.parity(1 << bit)) is not None:
+            pending.append(((*known, (bit, certain)), coins))
+        else:
+            pending += [((*known, (bit, value)), (*coins, (bit, value))) for value in (1, 0)]
+        if len(cases) > limits.GUARD_BRANCHES:
+            raise TooLarge(f"its conditions can fall in more than the limit of {limits.GUARD_BRANCHES} ways")
+    return cases

@@ -123,7 +123,9 @@ def test_a_quantum_circuit_may_hold_whatever_qiskit_can_define():
     circuit.append(random_clifford(2, seed=1), [0, 1])
     circuit.append(PermutationGate([2, 0, 1]), [0, 1, 2])
     circuit.mcx([0, 1, 2], 3, ctrl_state=5)
-    expected = {str(board): chance for board, chance in Statevector(circuit).probabilities_dict().items() if chance > 1e-12}
+    expected = {
+        str(board): chance for board, chance in Statevector(circuit).probabilities_dict().items() if chance > 1e-12
+    }
     circuit.measure_all()
     assert boards(circuit) == pytest.approx(expected, abs=1e-9)
     assert [each.name for each in qhw.exact([circuit, QuantumCircuit(1, 1)])] == ["mine", "game-2"]
@@ -140,7 +142,9 @@ def test_physical_qubits_are_sent_as_written_and_may_be_deferred_there(ibm):
     written, deferred = (ibm.circuits(job)[0] for job in ibm.jobs.values())
 
     def steps(circuit):
-        return [(item.name, *(circuit.find_bit(q).index for q in item.qubits), *item.params[:1]) for item in circuit.data]
+        return [
+            (item.name, *(circuit.find_bit(q).index for q in item.qubits), *item.params[:1]) for item in circuit.data
+        ]
 
     assert [step for step in steps(written) if step[0] not in ("rz", "sx", "if_else", "cz")] == [
         ("measure_2", 147),
@@ -186,8 +190,16 @@ def test_a_transpiled_circuit_keeps_its_layout_and_its_schedule():
         ("x $7;", ("--avoid-qubits", 7), "it is written on qubit 7, which avoid_qubits excludes"),
         ("cz $112, $113;", (), "fake_kingston has no working cz on qubits"),
         ("c = measure_2 $1;", ("--backend", "fake_manila"), "fake_manila has no working measure_2"),
-        ("reset $1;", ("--backend", "fake_miami"), "fake_miami cannot reset a qubit within a circuit, as this game needs; set deferred"),
-        ("if (c) x $1;", ("--backend", "fake_miami"), "fake_miami has no `if` blocks, as this game needs; set deferred"),
+        (
+            "reset $1;",
+            ("--backend", "fake_miami"),
+            "fake_miami cannot reset a qubit within a circuit, as this game needs; set deferred",
+        ),
+        (
+            "if (c) x $1;",
+            ("--backend", "fake_miami"),
+            "fake_miami has no `if` blocks, as this game needs; set deferred",
+        ),
     ],
 )
 def test_what_the_device_cannot_do_is_refused_by_its_line(cli, write, line, flags, cause):
@@ -207,7 +219,11 @@ def test_the_result_of_the_authors_own_job_is_read_with_its_registers():
     result = AerSimulator(seed_simulator=1).run(circuit, shots=100).result()
     counts = {board.replace(" ", ""): count for board, count in result.get_counts().items()}
     sampled = SamplerV2(seed=1).run([circuit], shots=100).result()
-    for given, expected in (result, counts), (result.get_counts(), counts), (sampled, sampled[0].join_data().get_counts()):
+    for given, expected in (
+        (result, counts),
+        (result.get_counts(), counts),
+        (sampled, sampled[0].join_data().get_counts()),
+    ):
         (played,) = qhw.reconcile(circuit, given).games
         assert (played.boards, played.impossible, played.checks) == (expected, 0, 1)
     (played,) = qhw.reconcile(circuit, {"10 00": 5, "10 10": 2}).games

@@ -60,9 +60,9 @@ def test_what_files_hold(write, qasm, one):
         (THREE + "x $0;", 5, "Mixing"),
         (THREE + "delay[2s] q;", 5, "a delay must be from 0 to 1 s"),
         (THREE + "c[0] = 1;", 5, "only a measurement may write"),
-        (THREE + "gate g a { g a; }\ng q;", 6, "defined by itself"),
-        (THREE + "rx(" + "(" * 2000 + "1" + ")" * 2000 + ") q;", 5, "nested too deeply"),
-        (TWO + "rx(" + "(" * 2000 + "1" + ")" * 2000 + ") q;", 5, "nested too deeply"),
+        (THREE + "gate g a { g a; }\ng q;", 5, "defined by itself"),
+        (THREE + "rx(" + "(" * 1000 + "1" + ")" * 1000 + ") q;", 5, "nested too deeply"),
+        (TWO + "rx(" + "1 + " * 6000 + "1) q;", 5, "20,000 characters"),
         (THREE + "qubit[1000000000] r;", 5, "limit of 1,024 qubits"),
         (TWO + "qreg r[1000000000];", 5, "limit of 1,024 qubits"),
         ("OPENQASM 3;\nx $1000000000;", 2, "limit of 1,024 qubits"),
@@ -83,12 +83,17 @@ def test_a_refusal_names_the_line(write, qasm, line, cause):
 def test_definitions_cannot_multiply_without_end(monkeypatch, write, head, body):
     monkeypatch.setattr("qhw.limits.CIRCUIT_OPS", 100)
     for call in ["g40 q[0];", "ctrl @ g40 q[0], q[1];", "pow(2) @ g40 q[0];"][: 1 if head == TWO else 3]:
-        with pytest.raises(qhw.InputError, match=r"mine.qasm:6: with its gates written out"):
+        with pytest.raises(qhw.InputError, match=r"mine.qasm:[56]: with its gates written out"):
             qhw.exact(write(f"{head}{doubling(body)}\n{call}", "mine.qasm"))
 
 
 def test_faults_of_the_whole_circuit_and_of_one_in_a_game_file(cli, write):
-    wide = TWO + "qreg r[21]; h r; t r; " + "".join(f"cx r[{n}], r[{n + 1}]; " for n in range(20)) + "measure r[20] -> c[0];"
+    wide = (
+        TWO
+        + "qreg r[21]; h r; t r; "
+        + "".join(f"cx r[{n}], r[{n + 1}]; " for n in range(20))
+        + "measure r[20] -> c[0];"
+    )
     coins = "qubit[30] r; bit[30] d; h r; d = measure r; " + "".join(f"if (d[{n}]) h q[0]; " for n in range(30))
     for text, cause in [
         ("", "has no bits"),

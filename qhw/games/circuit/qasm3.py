@@ -16,7 +16,7 @@ from antlr4.error.ErrorListener import ErrorListener
 from openqasm3 import ast
 from openqasm3.parser import QASM3ParsingError, QASMNodeVisitor, qasm3Lexer, qasm3Parser
 from qiskit import ClassicalRegister, QuantumCircuit
-from qiskit.circuit import Clbit, Gate, Instruction, Parameter
+from qiskit.circuit import Clbit, Gate, Instruction
 from qiskit.circuit.classical import expr
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.exceptions import QiskitError
@@ -126,7 +126,10 @@ class _Values(ValueResolver):  # type: ignore[misc]
     def visit_Identifier(self, node: ast.Identifier) -> Any:
         if (physical_qubit_index(node.name) or 0) >= limits.CIRCUIT_QUBITS:
             raise ValueError(TOO_WIDE)
-        return super().visit_Identifier(node)
+        value, kind = super().visit_Identifier(node)
+        if isinstance(value, ast.IODeclaration) and value.span:
+            raise ValueError(f"unbound parameter {quoted(node.name)}, of line {value.span.start_line}; give it a value")
+        return value, kind
 
     def visit_FunctionCall(self, node: ast.FunctionCall) -> Any:
         if node.name.name not in _FUNCTIONS:
@@ -187,7 +190,7 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
                     return (expr.logic_not if op.name == "!" else expr.bit_not)(lift(operand))
                 case ast.BinaryExpression(op=op, lhs=left, rhs=right) if op.name in _OPERATORS:
                     return _OPERATORS[op.name](*_of_one_type(lift(left), lift(right)))
-                case ast.Cast(type=ast.UintType() | ast.BoolType() as kind, argument=operand):
+                case ast.Cast(type=ast.UintType() | ast.IntType() | ast.BoolType() as kind, argument=operand):
                     return (
                         expr.logic_not(expr.logic_not(lift(operand)))
                         if isinstance(kind, ast.BoolType)
@@ -284,8 +287,7 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
         if node.io_identifier is ast.IOKeyword.output:
             self.visit_ClassicalDeclaration(ast.ClassicalDeclaration(node.type, node.identifier, None), context)
         else:
-            name = node.identifier.name
-            context.symbol_table.insert(Symbol(name, Parameter(name), types.Float(const=True), Scope.GLOBAL, node))
+            context.symbol_table.insert(Symbol(node.identifier.name, node, types.Float(const=True), Scope.GLOBAL, node))
 
 
 def _of_one_type(*operands: expr.Expr) -> Sequence[expr.Expr]:
