@@ -68,6 +68,7 @@ def test_what_files_hold(write, qasm, one):
         ("OPENQASM 3;\nx $1000000000;", 2, "limit of 1,024 qubits"),
         (THREE + "ctrl(1000) @ x q;", 5, "20 qubits at most"),
         (TWO + "qreg r[1000];\n" + "h r; " * 21, 6, "limit of 20,000 operations"),
+        (TWO + "creg d[4000];\n" + "if (d == 0) x q; " * 200, 6, "limit of 20,000 operations"),
         ("// mine\nOPENQASM 4;", 2, "OpenQASM 2 and 3"),
     ],
     ids=lambda value: str(value)[-30:],
@@ -96,7 +97,8 @@ def test_faults_of_the_whole_circuit_and_of_one_in_a_game_file(cli, write):
     )
     coins = "qubit[30] r; bit[30] d; h r; d = measure r; " + "".join(f"if (d[{n}]) h q[0]; " for n in range(30))
     for text, cause in [
-        ("", "has no bits"),
+        ("// nothing", "is empty"),
+        ("qubit q; h q;", "has no bits"),
         (wide, "entangles 21 qubits, and the limit is 20"),
         (THREE + coins + "c = measure q;", "qhw cannot work out"),
         (THREE + " " * 2**20, "limit of 1 MiB"),

@@ -4,22 +4,24 @@ import re
 from collections.abc import Iterator
 
 from qiskit import QuantumCircuit, qasm2
+from qiskit.circuit.library import IGate
 
 from qhw import limits
 from qhw._util.text import quoted
-from qhw.games.circuit.flattening import LINE, TOO_DEEP, TOO_LONG, TOO_WIDE, CircuitFault, mark_line
+from qhw.games.circuit.flattening import LINE, TOO_LONG, TOO_WIDE, CircuitFault, mark_line
 
-_LONGEST_STATEMENT = 20_000  # characters; the importer would overflow its stack on a far longer sum
-_COMMENT_OR_STRING = re.compile(r"""//.*|("[^"\n]*"|'[^'\n]*')""")
+_LONGEST_STATEMENT = 20_000  # characters
+_MOST_DEFINITIONS = 4_096  # the importer's time grows with the square of their number
+_MOST_OPERANDS = 20 * limits.CIRCUIT_OPS
 _REGISTER = re.compile(r"([qc])reg\s+(\w+)\s*\[\s*(\d+)")
 _DEFINED = re.compile(r"\bgate\s+(\w+)")
 _PLACE = re.compile(r"<input>:(\d+),\d+: ")
 
 
 def read_qasm2(text: str) -> QuantumCircuit:
-    """The circuit, with its lines marked. Raises CircuitFault."""
-    text = _COMMENT_OR_STRING.sub(lambda match: match[1] or "", text)
-    marked, sizes, totals, ops = [], dict[str, int](), {"q": 0, "c": 0}, 0
+    """The circuit of a text without comments, with its lines marked. Raises CircuitFault."""
+    marked, sizes, own = [], dict[str, int](), set[str]()
+    totals, operands = {"q": 0, "c": 0}, 0
     for line, statement in _statements(text):
         words = statement.strip()
         if words.startswith("include") and (name := words.removeprefix("include").strip("\"'; \t\n")) != "qelib1.inc":
@@ -31,17 +33,22 @@ def read_qasm2(text: str) -> QuantumCircuit:
             totals[register[1]] += sizes[register[2]]
             if totals["q"] > limits.CIRCUIT_QUBITS or totals["c"] > limits.READINGS:
                 raise CircuitFault(line, TOO_WIDE)
-        elif not words.startswith(("OPENQASM", "include", "gate", "opaque")):
-            whole_registers = re.findall(r"\b(\w+)\s*(?:[,;]|->)", words) if "barrier" not in words else []
-            ops += max((sizes.get(name, 1) for name in whole_registers), default=1)
-            if ops > limits.CIRCUIT_OPS:
+        elif defined := _DEFINED.match(words):
+            own.add(defined[1])
+            if len(own) > _MOST_DEFINITIONS:
+                raise CircuitFault(line, f"a circuit may define {_MOST_DEFINITIONS:,} gates at most")
+        else:  # a register stands for all its bits, and a bare barrier for all the qubits
+            operands += sum(sizes.get(name, 0) for name in re.findall(r"\b(\w++)\s*+(?!\[)", words))
+            operands += totals["q"] if re.fullmatch(r"barrier\s*;", words) else 1
+            if operands > _MOST_OPERANDS:
                 raise CircuitFault(line, TOO_LONG)
         marked.append(
             f"{statement} {LINE}({line});" if words.startswith("OPENQASM") else f"{LINE}({line}); {statement}"
         )
     # Qiskit has always added gates such as `sx` to qelib1.inc, and a file's own definition must win over those.
-    own = set(_DEFINED.findall(text))
-    known = [each for each in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if each.name not in own]
+    known = [each for each in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if each.name not in own and each.name != "u0"]
+    if "u0" not in own:  # Qiskit would write out as many identities as its parameter says
+        known.append(qasm2.CustomInstruction("u0", 1, 1, lambda _: IGate(), builtin=True))
     known.append(qasm2.CustomInstruction(LINE, 1, 0, mark_line, builtin=True))
     try:
         return qasm2.loads(
@@ -50,8 +57,6 @@ def read_qasm2(text: str) -> QuantumCircuit:
     except qasm2.QASM2Error as error:
         place = _PLACE.match(error.message)
         raise CircuitFault(int(place[1]) if place else 0, _PLACE.sub("", error.message)) from None
-    except RecursionError:
-        raise CircuitFault(0, TOO_DEEP) from None
 
 
 def _statements(text: str) -> Iterator[tuple[int, str]]:

@@ -66,11 +66,11 @@ _REFUSED: dict[type, str] = {
     ast.ClassicalAssignment: "only a measurement may write a bit",
 }
 _MOST_MODIFIED_QUBITS = {"ctrl": limits.STATE_VECTOR_QUBITS, "negctrl": limits.STATE_VECTOR_QUBITS, "pow": 4}
-_WORK_PER_OP = 20  # nodes to visit and operands to list
+_WORK_PER_OP = 30  # nodes to visit and operands to list
 
 
 def read_qasm3(text: str) -> QuantumCircuit:
-    """The circuit, with its lines marked. Raises CircuitFault, and so may the definitions of its gates."""
+    """The circuit of a text without comments, with its lines marked. It, and its gates' bodies, raise CircuitFault."""
     tokens = CommonTokenStream(_strict(qasm3Lexer(InputStream(text))))
     tokens.fill()
     ends = [token.line for token in tokens.tokens if token.type == qasm3Lexer.SEMICOLON]
@@ -123,6 +123,12 @@ class _DefinedGate(Gate):  # type: ignore[misc]
 
 
 class _Values(ValueResolver):  # type: ignore[misc]
+    nodes = 0  # that it has visited
+
+    def visit(self, node: ast.QASMNode, context: None = None) -> Any:
+        self.nodes += 1
+        return super().visit(node)
+
     def visit_Identifier(self, node: ast.Identifier) -> Any:
         if (physical_qubit_index(node.name) or 0) >= limits.CIRCUIT_QUBITS:
             raise ValueError(TOO_WIDE)
@@ -152,7 +158,7 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
             return super().visit(node, context)
         line = node.span.start_line if node.span else 0
         try:
-            self._spend(1)
+            self._spend(context.circuit.num_qubits + 1 if getattr(node, "qubits", None) == [] else 1)
             if type(node) in _REFUSED:
                 raise ValueError(_REFUSED[type(node)])
             if context.scope is not Scope.GATE:
@@ -172,8 +178,9 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
             raise ValueError(TOO_LONG)
 
     def _resolve_generic(self, node: ast.Expression, context: State, strict: bool) -> Any:
-        value, kind = _Values(context, strict).resolve(node)
-        self._spend(len(value) if isinstance(kind, types.QubitArray | types.BitArray) else 1)
+        values = _Values(context, strict)
+        value, kind = values.resolve(node)
+        self._spend(values.nodes + (len(value) if isinstance(kind, types.QubitArray | types.BitArray) else 0))
         return value, kind
 
     def _resolve_constant_int(self, node: ast.Expression, context: State) -> int:

@@ -40,7 +40,7 @@ from qhw.program.support import AffineSupport
 if TYPE_CHECKING:
     from qhw.games.circuit.flattening import FlatCircuit
 
-_COMMENT = re.compile(r"//.*|/\*(?s:.*?)(?:\*/|\Z)")
+_COMMENT_OR_STRING = re.compile(r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|("[^"\n]*"|'[^'\n]*')""")
 _MOST_NAMED_BITS = 8
 
 
@@ -156,7 +156,10 @@ def _read_qasm(text: str) -> "FlatCircuit":
 
     if len(text) > limits.QASM_BYTES:
         raise CircuitFault(0, f"the circuit passes the limit of {limits.QASM_BYTES // 2**20} MiB")
-    version = re.match(r"\s*OPENQASM\s+(\d+)", _COMMENT.sub(" ", text))
+    text = _COMMENT_OR_STRING.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
+    if not text.strip():
+        raise CircuitFault(0, "the circuit is empty")
+    version = re.match(r"\s*OPENQASM\s+(\d+)", text)
     if version and version[1] not in ("2", "3"):
         raise CircuitFault(text.count("\n", 0, text.find("OPENQASM")) + 1, "qhw reads OpenQASM 2 and 3")
     if version[1] == "2" if version else "qelib1.inc" in text:
