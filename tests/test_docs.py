@@ -129,6 +129,7 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
         "experiments/running",
         "experiments/comparing",
         "experiments/studies",
+        "experiments/your-own-circuits",
         "experiments/certifying",
         "experiments/mitigation-and-rounds",
         "experiments/importing-and-sharing",

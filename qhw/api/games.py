@@ -80,7 +80,7 @@ def check(games: Games | None = None, *, rules: str | None = None) -> list[str]:
     """Validate games, without running them. Or play random games of some rules, to find their contradictions.
 
     Args:
-        games: A path, a game as a dict, or a list of those.
+        games: A path, a game as a dict, a `QuantumCircuit`, or a list of those.
         rules: The name of a rule set, in place of `games`.
 
     Returns:
@@ -102,7 +102,7 @@ def exact(games: Games) -> ExactResults:
     """Compute each game's chances on a perfect device, as fractions.
 
     Args:
-        games: A path, a game as a dict, or a list of those.
+        games: A path, a game as a dict, a `QuantumCircuit`, or a list of those.
 
     Returns:
         A list of an `ExactResult` for each game. Where a game is too large to compute, its `reason` says so.
@@ -120,7 +120,7 @@ def compile(games: Games, *, config: PathLike | None = None, **settings: Any) ->
     This is the logical circuit or, with a snapshot or a device as `backend`, the one that it would run.
 
     Args:
-        games: A path, a game as a dict, or a list of those.
+        games: A path, a game as a dict, a `QuantumCircuit`, or a list of those.
         config: The path of a YAML config file.
         **settings: Keys of the config, such as `backend` or `shots`. They override the file.
 

@@ -51,7 +51,7 @@ def estimate(
     """Work out what a run would cost, and submit nothing.
 
     Args:
-        games: A path, a game as a dict, or a list of those.
+        games: A path, a game as a dict, a `QuantumCircuit`, or a list of those.
         config: The path of a YAML config file.
         certify: Estimate `certify` and not `run`.
         check: Raise the error with which the run would be refused, if it would.
@@ -89,7 +89,7 @@ def submit(
     """Store a run and submit it, without waiting for a device.
 
     Args:
-        games: A path, a game as a dict, or a list of those.
+        games: A path, a game as a dict, a `QuantumCircuit`, or a list of those.
         config: The path of a YAML config file.
         yes: Agree to spend QPU time. A run on hardware is refused without it.
         skip_invalid: Warn about invalid games and go on with the rest.
@@ -166,7 +166,7 @@ def run(
     """Run games and wait for their results. This is `submit` followed by `collect`.
 
     Args:
-        games: A path, a game as a dict, or a list of those.
+        games: A path, a game as a dict, a `QuantumCircuit`, or a list of those.
         config: The path of a YAML config file.
         yes: Agree to spend QPU time. A run on hardware is refused without it.
         skip_invalid: Warn about invalid games and go on with the rest.
@@ -204,7 +204,7 @@ def certify(
     """Test whether the states that games pass through are really entangled, as dice could not fake.
 
     Args:
-        games: A path, a game as a dict, or a list of those.
+        games: A path, a game as a dict, a `QuantumCircuit`, or a list of those.
         config: The path of a YAML config file.
         yes: Agree to spend QPU time. A run on hardware is refused without it.
         skip_invalid: Warn about invalid games and go on with the rest.
@@ -286,7 +286,7 @@ def reconcile(
     """Judge shots that were taken elsewhere, and store them as a run.
 
     Args:
-        game: A path, a game as a dict, or a list of those.
+        game: A path, a game as a dict, a `QuantumCircuit`, or a list of those.
         result: A dict of counts, a Qiskit result, or the path of a file: JSON, text, CSV or a download from IBM.
             For several games it has a circuit for each, in order or under the game's name; or it is a folder or a
             list of files that are named after the games.

@@ -14,9 +14,11 @@ from qhw.errors import InputError
 from qhw.files.results import Selection, parse_bit_order
 from qhw.files.results.matching import GameShots, match_results
 from qhw.games import rules_named
+from qhw.games.compiled import OwnBits
 from qhw.planning.plan import Chunk, Job, Plan, Slot
 from qhw.planning.planner import new_plan
 from qhw.program.bits import CHUNK_SHOTS, Bits, mask_of, pack
+from qhw.program.clifford import circuit_support
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Part, Program
 from qhw.program.support import AffineSupport, Case
@@ -94,7 +96,10 @@ def _read_game(program: Program, match: GameShots, selection: Selection, squares
         )
     if not part.width:
         raise InputError("the game reads no qubit, so there is nothing to reconcile")
-    bits, choices = match.read(replace(selection, width=len(squares or part.measurements)))
+    own, width = rules_named(program.game.rules).own_bits(part), len(squares or part.measurements)
+    if own and not squares and all(each.repeats is None for each in part.measurements):
+        selection, width = replace(selection, registers=own.registers), own.width
+    bits, choices = match.read(replace(selection, width=width))
     notes = list(choices)
     if squares:
         if bits.shape[1] > len(squares):
@@ -103,6 +108,13 @@ def _read_game(program: Program, match: GameShots, selection: Selection, squares
         program = replace(program, parts=(part,), notes=())
         if part.recorded:
             notes.append("The recorded outcomes are taken as given.")
+    elif own and selection.registers and bits.shape[1] == own.width:
+        if part.width > len(own.written):
+            notes.append("These were read as shots of the circuit as it is written, which lack the bits it overwrites.")
+        part, bits = _expand_own_bits(part, own, bits, match.source)
+        program = replace(program, parts=(part,), notes=() if part.assumed else program.notes)
+    elif own and bits.shape[1] != part.width:
+        raise InputError(f"{match.source}: its shots have {counted(bits.shape[1], 'bit')}, and the circuit {own.width}")
     elif bits.shape[1] != part.width:
         raise InputError(
             f"{match.source}: its shots have {counted(bits.shape[1], 'bit')}, and the circuit of the game has "
@@ -132,10 +144,38 @@ def _chunks(games: Sequence[_Imported]) -> Iterator[tuple[Chunk, int, bytes]]:
             yield Chunk(index, 0, 0, number), len(piece), pack(piece)
 
 
+def _expand_own_bits(part: Part, own: OwnBits, given: Bits, path: str) -> tuple[Part, Bits]:
+    """The part and its shots, where the file holds the bits of a circuit as its author wrote it."""
+    for place in sorted(set(range(own.width)) - set(own.written)):
+        if ones := int(given[:, place].sum()):
+            raise InputError(
+                f"{path}: bit {place} is 1 in {counted(ones, 'shot')}, and the circuit measures nothing into it; "
+                "is this another circuit's result?"
+            )
+    bits = np.zeros((len(given), part.width), dtype=np.bool_)
+    bits[:, : len(own.written)] = given[:, list(own.written)]
+    if not (overwritten := mask_of(range(len(own.written), part.width))):
+        return part, bits
+    if isinstance(part.support, AffineSupport) and len(part.support.cases) > 1:  # a case needs its bits to be seen
+        part = replace(part, support=circuit_support(part.ops))
+    return replace(_without_bits(part, overwritten), assumed=overwritten), bits
+
+
+def _without_bits(part: Part, unseen: int) -> Part:
+    """The part whose shots have 0 for the bits of a mask, whatever was measured."""
+    if isinstance(part.support, AffineSupport):
+        space = part.on_record.mapped(part.width, lambda word: word & ~unseen)
+        return replace(part, support=AffineSupport((Case((), space),)))
+    if isinstance(part.support, CircuitSupport):
+        seen = tuple(None if unseen >> bit & 1 else source for bit, source in enumerate(part.support.bits))
+        return replace(part, support=replace(part.support, bits=seen))
+    return part
+
+
 def _expand_square_bits(program: Program, squares: Sequence[str], given: Bits, path: str) -> tuple[Part, Bits]:
     """The part and its shots, where the file holds only the last measurement of each of some squares."""
     (part,) = program.parts
-    last = {measurement.square: bit for bit, measurement in enumerate(part.measurements)}
+    last = {measurement.square.casefold(): bit for bit, measurement in enumerate(part.measurements)}
     for square in squares:
         if square not in last:
             read = one_of(sorted(last) if len(last) <= 20 else [*sorted(last)[:20], "others"], "and")
@@ -166,11 +206,6 @@ def _expand_square_bits(program: Program, squares: Sequence[str], given: Bits, p
             )
         else:
             unseen |= 1 << bit
-    if isinstance(part.support, AffineSupport):
-        if len(part.support.cases) > 1:
-            raise InputError(f"{option('bits')}: the guards of this game read outcomes that are open, so record them")
-        part = replace(part, support=AffineSupport((Case((), space.mapped(part.width, lambda word: word & ~unseen)),)))
-    elif isinstance(part.support, CircuitSupport):
-        seen = tuple(None if unseen >> bit & 1 else source for bit, source in enumerate(part.support.bits))
-        part = replace(part, support=replace(part.support, bits=seen))
-    return replace(part, corrections=(), assumed=mask_of(missing)), bits
+    if isinstance(part.support, AffineSupport) and len(part.support.cases) > 1:
+        raise InputError(f"{option('bits')}: the guards of this game read outcomes that are open, so record them")
+    return replace(_without_bits(part, unseen), corrections=(), assumed=mask_of(missing)), bits

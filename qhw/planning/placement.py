@@ -1,30 +1,23 @@
 """Putting a plan's slots on a device's qubits: afresh, or as an earlier run had them."""
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from qhw._util.text import counted
-from qhw.compiler.checking import validate_condition, validate_for_device
+from qhw.compiler.checking import validate_for_device
 from qhw.compiler.chip import Chip
 from qhw.compiler.native import choose_measurements
-from qhw.compiler.pinning import NoRoom, pin, validate_pinned
 from qhw.compiler.placing import DoesNotFit, place
 from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.errors import InputError
-from qhw.files.documents import FileError
-from qhw.files.game_files import qasm_source
-from qhw.games import rules_named
-from qhw.games.compiled import USUAL_DT_SECONDS, Statement
 from qhw.planning.calibrations import Calibrations
 from qhw.planning.plan import READOUT, Circuit, Plan, Refusal, Slot, refuse
-from qhw.program.deferring import is_static
-from qhw.program.ops import Op, used_qubits
+from qhw.planning.written_circuits import in_device_time, is_pinned, missing_feature, pin_slot, validate_statements
+from qhw.program.ops import used_qubits
 
 _MOST_AVOIDED = 0.15  # the share of a chip that may be left out as suspect
-_MISSING = {"reset": "cannot reset a qubit within a circuit", "if_else": "has no `if` blocks"}
 
 
 def place_on_device(
@@ -38,78 +31,20 @@ def place_on_device(
 ) -> list[Circuit]:
     """`frugal` keeps `pack: auto` to the better qubits, at the price of more circuits."""
     device = calibrations.current
-    _validate_statements(plan, slots, config, device)
-    refuse(plan, ((slot, _missing_feature(slot.ops, device, config)) for slot in slots))
+    validate_statements(plan, slots, config, device)
+    refuse(plan, ((slot, missing_feature(slot.ops, device, feed_forward=config.feed_forward)) for slot in slots))
     if strays := [qubit for qubit in config.avoid_qubits if qubit >= len(device.qubits)]:
         raise InputError(
             f"avoid_qubits: {device.name} has no qubit {strays[0]}; its qubits end at {len(device.qubits) - 1}"
         )
-    alone = [
-        (_pin_slot(plan, _in_device_time(plan, slot, device), config, device),)
-        for slot in slots
-        if _is_pinned(plan, slot)
-    ]
-    slots = [slot for slot in slots if not _is_pinned(plan, slot)]
+    alone = [(pin_slot(plan, slot, config, device),) for slot in slots if is_pinned(plan, slot)]
+    slots = [slot for slot in slots if not is_pinned(plan, slot)]
     if not slots:
         return [*alone]
     if earlier:
         return [*_place_as_before(plan, slots, config, device, earlier), *alone]
-    slots = [_in_device_time(plan, slot, device) for slot in slots]
+    slots = [in_device_time(plan, slot, device) for slot in slots]
     return [*_place_slots(plan, slots, config=config, calibrations=calibrations, frugal=frugal), *alone]
-
-
-def _is_pinned(plan: Plan, slot: Slot) -> bool:
-    return plan.programs[slot.game].parts[slot.part].pinned
-
-
-def _statements(plan: Plan, slot: Slot) -> Sequence[Statement]:
-    game = plan.programs[slot.game].game
-    return rules_named(game.rules).statements(game)
-
-
-def _validate_statements(plan: Plan, slots: Sequence[Slot], config: Config, device: Device) -> None:
-    """Refuse each game that is written as a circuit at the first line that the device cannot run."""
-    faults = []
-    for slot in {slot.game: slot for slot in slots}.values():
-        is_deferred = is_static(slot.ops)
-        for op, line, _ in _statements(plan, slot):
-            reason = None if is_deferred else _missing_feature([op], device, config) or validate_condition(op, device)
-            if _is_pinned(plan, slot):
-                reason = reason or validate_pinned(op, device, avoid=config.avoid_qubits)
-            if reason:
-                faults.append(str(FileError(qasm_source(plan.programs[slot.game].game), line, reason)))
-                break
-    if faults:
-        raise Refusal("\n".join(faults))
-
-
-def _in_device_time(plan: Plan, slot: Slot, device: Device) -> Slot:
-    """Give the delays that were written in dt their length on this device."""
-    factor = round((device.dt_seconds or USUAL_DT_SECONDS) / USUAL_DT_SECONDS, 15)
-    in_dt = {(op.gate, op.angles) for op, _, is_in_dt in _statements(plan, slot) if is_in_dt}
-    if not in_dt:
-        return slot
-    ops = (op._replace(angles=(op.angles[0] * factor,)) if (op.gate, op.angles) in in_dt else op for op in slot.ops)
-    return replace(slot, ops=tuple(ops))
-
-
-def _pin_slot(plan: Plan, slot: Slot, config: Config, device: Device) -> Slot:
-    part = plan.programs[slot.game].parts[slot.part]
-    spare = range(len(part.wires) - part.spare_wires, len(part.wires))
-    try:
-        return replace(slot, ops=pin(slot.ops, device, spare=spare, avoid=config.avoid_qubits))
-    except NoRoom:
-        refuse(plan, [(slot, f"{device.name} has no free qubits and working couplers to defer it where it is written")])
-        raise
-
-
-def _missing_feature(ops: Sequence[Op], device: Device, config: Config) -> str | None:
-    if not (missing := device.lacks(ops)):
-        return None
-    ways = "set deferred to true"
-    if config.feed_forward and "reset" not in missing:
-        ways += " or feed_forward to false"
-    return f"{device.name} {_MISSING[missing[0]]}, as this game needs; {ways}, or choose another device"
 
 
 def _place_slots(

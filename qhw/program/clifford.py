@@ -18,6 +18,13 @@ from qhw.program.tables import CircuitSupport
 stim.Circuit("M 0").reference_sample()
 
 
+class TooManyCases(TooLarge):
+    """A Clifford circuit's support would split into too many cases."""
+
+    def __str__(self) -> str:
+        return f"the circuit's conditions can fall in more than the limit of {limits.GUARD_BRANCHES} ways"
+
+
 @lru_cache(maxsize=1024)
 def _template(gate: str, angles: tuple[float, ...]) -> str | None:
     """The gate as Stim text with a field for each qubit, or None if it is not Clifford."""
@@ -91,7 +98,10 @@ def support_of(ops: Sequence[Op]) -> Support:
     try:
         if is_clifford(ops):
             return affine_support(ops)
-    except (TypeError, ValueError):  # there are too many cases, or an op is malformed, as the next line will say
+    except TooManyCases:
+        if widest_group(light_cones(ops)) > limits.STATE_VECTOR_QUBITS:
+            raise
+    except (TypeError, ValueError):  # an op is malformed, as the next line will say
         pass
     support = circuit_support(ops)
     _ = support.tables  # so that a limit is met now
@@ -152,5 +162,5 @@ def _cases_of(ops: tuple[Op, ...]) -> list[Case]:
         else:
             pending += [((*known, (bit, value)), (*coins, (bit, value))) for value in (1, 0)]
         if len(cases) > limits.GUARD_BRANCHES:
-            raise TooLarge(f"its conditions can fall in more than the limit of {limits.GUARD_BRANCHES} ways")
+            raise TooManyCases
     return cases

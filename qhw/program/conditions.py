@@ -61,7 +61,7 @@ def cases_of(condition: Any, measured: Mapping[Clbit, int]) -> Cases:
             case expr.Unary(op=op, operand=operand) if node.type.kind is types.Bool and op.name.endswith("_NOT"):
                 return follow(operand)[::-1]
             case expr.Binary(op=op, left=left, right=right) if op.name in _OPERATORS and node.type.kind is types.Bool:
-                holds = _OPERATORS[op.name]
+                holds, left, right = _OPERATORS[op.name], _unwidened(left), _unwidened(right)
                 if left.type.kind is types.Bool:
                     return _combine(follow(left), follow(right), holds)
                 if isinstance(right, expr.Value):
@@ -79,14 +79,18 @@ def _constant(truth: int) -> Cases:
     return ([], [()]) if truth else ([()], [])
 
 
+def _unwidened(node: expr.Expr) -> expr.Expr:
+    """Qiskit casts the narrower side of a comparison, which changes no value."""
+    is_widened = isinstance(node, expr.Cast) and node.type.kind is node.operand.type.kind is types.Uint
+    return node.operand if is_widened and node.type.width >= node.operand.type.width else node
+
+
 def _bits_of(node: expr.Expr) -> list[Clbit]:
     match node:
         case expr.Var(var=Clbit() as bit):
             return [bit]
         case expr.Var(var=register, standalone=False):
             return list(register)
-        case expr.Cast(operand=operand, implicit=True):
-            return _bits_of(operand)
         case expr.Index(target=target, index=expr.Value(value=index)):
             return _bits_of(target)[index : index + 1]
     raise ValueError("a condition may only combine measured bits, and compare a register with a number")

@@ -99,11 +99,14 @@ def _witness_part(game: Part, state: _State, about: Witness) -> Part:
         ops += [Op(gate, (qubit,), CLOSING) for gate in _INTO_Z_BASIS[basis]]
         ops.append(Op("measure", (qubit,), CLOSING, game.width + offset))
     wires = tuple(game.wires[qubit] for qubit in used_qubits(ops))
+    physical = used_qubits(ops)
     ops, _ = compact(ops)
+    if game.pinned:
+        wires, ops = game.wires, [op._replace(qubits=tuple(physical[qubit] for qubit in op.qubits)) for op in ops]
     support = support_of(ops)
     space, first_new_bit = support.hull, support.hull.width - len(state.qubits)
     # A check on the group's own bits is a stabilizer. Any earlier bits in it give that stabilizer's sign.
     checks = [(check, space.parity(check) or 0) for check in space.checks if check >> first_new_bit]
     about = about._replace(wires=[game.wires[qubit] for qubit in state.qubits], checks=checks)
     measurements = (Measurement(op.move, wires[op.qubits[0]]) for op in ops if op.bit is not None)
-    return Part(wires, tuple(ops), tuple(measurements), support, about.to_key())
+    return Part(wires, tuple(ops), tuple(measurements), support, about.to_key(), pinned=game.pinned)

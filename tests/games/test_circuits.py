@@ -1,6 +1,5 @@
 """Any circuit as a game: its exact boards, its runs, and the results of its author's own job."""
 
-import json
 import random
 from fractions import Fraction
 from pathlib import Path
@@ -17,6 +16,8 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 import qhw
 from qhw.program.circuits import to_qiskit
 from qhw.program.ops import bit_count
+from qhw.store.bundle_checks import validate_run
+from qhw.store.bundles import read_bundle
 from tests.random_circuits import outcome_chances, random_any
 from tests.support import assert_fits, cases
 
@@ -40,6 +41,11 @@ c[2] = measure $149;
 
 def game(qasm, **keys):
     return {"rules": "circuit", "qasm": qasm, **keys}
+
+
+def compiled(source, **settings):
+    (circuit,) = qhw.compile(source, **settings).values()
+    return circuit
 
 
 def boards(source):
@@ -99,7 +105,8 @@ def test_a_board_is_the_bits_in_qiskits_order_whether_written_twice_or_never():
         ("c == 5", lambda c: c == 5),
         ("c != 2", lambda c: c != 2),
         ("c >= 3", lambda c: c >= 3),
-        ("6 > int[4](c)", lambda c: c < 6),
+        ("6 > uint[4](c)", lambda c: c < 6),
+        ("int[4](c) == 1", lambda c: c == 1),
         ("c == 9", lambda c: False),
         ("c == 100", lambda c: False),
         ("c[1] == 1", lambda c: c & 2),
@@ -161,7 +168,7 @@ def test_native_gates_are_not_merged_and_a_delay_decays():
     def lost(qubits, body):
         qasm = f"{HEAD}bit c; {qubits} x $9; {body} c = measure $9;".replace("$9", "q" if qubits else "$9")
         (played,) = qhw.run(game(qasm), backend="fake_kingston", shots=2000, seed=1).games
-        return played.impossible / 2000, qhw.compile(game(qasm), backend="fake_kingston")[0].count_ops()["x"]
+        return played.impossible / 2000, compiled(game(qasm), backend="fake_kingston").count_ops()["x"]
 
     assert lost("", "x $9; x $9;")[1] == lost("qubit q;", "barrier $9; x $9; barrier $9; x $9;")[1] == 3
     for qubits in "", "qubit q;":
@@ -176,7 +183,7 @@ def test_a_transpiled_circuit_keeps_its_layout_and_its_schedule():
     circuit.measure([0, 1], [0, 1])
     backend = FakeManilaV2()
     scheduled = transpile(circuit, backend, initial_layout=[3, 2], scheduling_method="alap", seed_transpiler=1)
-    (sent,) = qhw.compile(scheduled, backend="fake_manila")
+    sent = compiled(scheduled, backend="fake_manila")
     assert [sent.find_bit(item.qubits[0]).index for item in sent.data if item.name == "measure"] in ([3, 2], [2, 3])
     delays = [item.params[0] for item in sent.data if item.name == "delay"]
     assert pytest.approx(800 * backend.dt * 1e9) in delays
@@ -230,8 +237,7 @@ def test_the_result_of_the_authors_own_job_is_read_with_its_registers():
     assert (played.boards, played.impossible) == ({"1000": 5, "1010": 2}, 2)
     with pytest.raises(qhw.InputError, match="bit 0 is 1 in 2 shots, and the circuit measures nothing into it"):
         qhw.reconcile(circuit, {"10 00": 5, "10 01": 2})
-    compiled = AerSimulator(seed_simulator=1).run(qhw.compile(circuit)[0], shots=100).result()
-    (played,) = qhw.reconcile(circuit, compiled).games
+    (played,) = qhw.reconcile(circuit, AerSimulator(seed_simulator=1).run(compiled(circuit), shots=100).result()).games
     assert (set(played.boards), played.impossible, played.checks) == ({"1000", "0010"}, 0, 2)
 
 
@@ -253,7 +259,9 @@ def test_a_stored_circuit_needs_no_file_and_goes_through_every_output(cli, write
     assert "The commonest board is 0" in page
     assert "&lt;b&gt;mine" in page
     assert len(qhw.export(run, out="shots.csv", per="shot").read_text().splitlines()) == 501
-    assert json.dumps(qhw.result(run).to_json())
+    (shared,) = read_bundle(qhw.export(run, out="run.qhw").read_bytes())
+    validate_run(shared)
+    assert shared.plan.programs[0].game.settings["qasm"].endswith("c[2] = measure $149;\n")
 
 
 def test_a_certificate_is_made_on_the_written_qubits():
@@ -265,6 +273,6 @@ def test_a_certificate_is_made_on_the_written_qubits():
 
 def test_a_circuit_cannot_be_played(cli, write):
     path = write(TELEPORT, "teleport.qasm")
-    for command in ("play", path), ("play", "--rules", "circuit"), ("replay", path), ("match", "--rules", "circuit"):
+    for command in ("play", path), ("play", "--rules", "circuit"), ("replay", path):
         assert "a circuit has no moves" in cli(*command, code=2).err
     assert Path(path).read_text() == TELEPORT

@@ -61,7 +61,7 @@ def test_what_files_hold(write, qasm, one):
         (THREE + "delay[2s] q;", 5, "a delay must be from 0 to 1 s"),
         (THREE + "c[0] = 1;", 5, "only a measurement may write"),
         (THREE + "gate g a { g a; }\ng q;", 5, "defined by itself"),
-        (THREE + "rx(" + "(" * 1000 + "1" + ")" * 1000 + ") q;", 5, "nested too deeply"),
+        (THREE + "{" * 1000, 5, "nested too deeply"),
         (TWO + "rx(" + "1 + " * 6000 + "1) q;", 5, "20,000 characters"),
         (THREE + "qubit[1000000000] r;", 5, "limit of 1,024 qubits"),
         (TWO + "qreg r[1000000000];", 5, "limit of 1,024 qubits"),
@@ -100,7 +100,7 @@ def test_faults_of_the_whole_circuit_and_of_one_in_a_game_file(cli, write):
         ("// nothing", "is empty"),
         ("qubit q; h q;", "has no bits"),
         (wide, "entangles 21 qubits, and the limit is 20"),
-        (THREE + coins + "c = measure q;", "qhw cannot work out"),
+        (THREE + coins + "c = measure q;", "conditions can fall in more than the limit of 256 ways"),
         (THREE + " " * 2**20, "limit of 1 MiB"),
     ]:
         assert cause in cli("check", write(text, "mine.qasm"), code=2).err

@@ -18,6 +18,7 @@ from openqasm3.parser import QASM3ParsingError, QASMNodeVisitor, qasm3Lexer, qas
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Clbit, Gate, Instruction
 from qiskit.circuit.classical import expr
+from qiskit.circuit.classical.types import Bool
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.exceptions import QiskitError
 from qiskit_qasm3_import import ConversionError, types
@@ -191,18 +192,17 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
         return value
 
     def _resolve_condition(self, node: ast.Expression, context: State) -> expr.Expr:
-        def lift(node: ast.Expression) -> Any:
+        def lift(node: ast.Expression, *, may_be_signed: bool = False) -> expr.Expr:
             match node:
                 case ast.UnaryExpression(op=op, expression=operand) if op.name in "!~":
                     return (expr.logic_not if op.name == "!" else expr.bit_not)(lift(operand))
                 case ast.BinaryExpression(op=op, lhs=left, rhs=right) if op.name in _OPERATORS:
-                    return _OPERATORS[op.name](*_of_one_type(lift(left), lift(right)))
-                case ast.Cast(type=ast.UintType() | ast.IntType() | ast.BoolType() as kind, argument=operand):
-                    return (
-                        expr.logic_not(expr.logic_not(lift(operand)))
-                        if isinstance(kind, ast.BoolType)
-                        else lift(operand)
-                    )
+                    sides = (lift(side, may_be_signed=op.name in ("==", "!=")) for side in (left, right))
+                    return _OPERATORS[op.name](*_of_one_type(*sides))
+                case ast.Cast(type=ast.BoolType(), argument=operand):
+                    return _as_bool(lift(operand))
+                case ast.Cast(type=kind, argument=operand) if isinstance(kind, ast.UintType) or may_be_signed:
+                    return lift(operand)
             value, kind = self._resolve_generic(node, context, strict=True)
             if isinstance(kind, types.BitArray) and not isinstance(value, ClassicalRegister):
                 value = ClassicalRegister(name=context.unique_name("slice"), bits=value)
@@ -211,7 +211,7 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
                 raise ValueError("a condition may only combine measured bits, and compare a register with a number")
             return expr.lift(value)
 
-        return expr.logic_not(expr.logic_not(lift(node)))
+        return _as_bool(lift(node))
 
     def _apply_gate_modifier(self, modifier: ast.QuantumGateModifier, gate: Gate, context: State) -> Gate:
         """Qiskit works a modified gate out at once, so its cost is charged first."""
@@ -297,11 +297,12 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
             context.symbol_table.insert(Symbol(node.identifier.name, node, types.Float(const=True), Scope.GLOBAL, node))
 
 
+def _as_bool(node: expr.Expr) -> expr.Expr:
+    return node if node.type == Bool() else expr.cast(node, Bool())
+
+
 def _of_one_type(*operands: expr.Expr) -> Sequence[expr.Expr]:
-    """Qiskit will not compare a bit with the number 1, nor registers of different widths."""
-    if not any(each.type.kind is expr.lift(True).type.kind for each in operands):
+    """Qiskit will not compare a bit with the number 1."""
+    if all(each.type != Bool() for each in operands):
         return operands
-    return [
-        expr.lift(bool(each.value)) if isinstance(each, expr.Value) and each.value in (0, 1) else each
-        for each in operands
-    ]
+    return [expr.lift(bool(each.value)) if getattr(each, "value", None) in (0, 1) else each for each in operands]

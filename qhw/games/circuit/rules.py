@@ -12,7 +12,6 @@ from pydantic import Field
 
 from qhw import limits
 from qhw._util.text import counted, one_of
-from qhw.errors import InputError
 from qhw.files.documents import FileError
 from qhw.files.game_files import qasm_source
 from qhw.games.compiled import (
@@ -56,11 +55,10 @@ class Circuit(Rules):
     keys = CircuitKeys
     verdicts = (UNFINISHED,)
 
-    def start(self, keys: Any) -> NoReturn:
-        raise InputError("a circuit has no moves to play")
+    def start(self, *_: Any) -> NoReturn:
+        raise Illegal("a circuit has no moves, so it can be run, but not played or generated", key="rules")
 
-    def start_with(self, settings: Any) -> NoReturn:
-        raise Illegal("a circuit has no moves, so it can be run but not played or generated", key="rules")
+    start_with = deal = start
 
     def compile(self, game: Game, options: Options) -> Compiled:
         if game.moves:
@@ -85,9 +83,7 @@ class Circuit(Rules):
         try:
             support = support_of(ops)
         except TooLarge as fault:
-            raise FileError(
-                qasm_source(game), 0, f"qhw cannot work out the outcomes of this circuit: {fault}"
-            ) from None
+            raise FileError(qasm_source(game), 0, str(fault)) from None
         measuring = {op.bit: op for op in ops}
         measurements = (
             Measurement(op.move, wires[op.qubits[0]]) for op in map(measuring.__getitem__, range(len(order)))

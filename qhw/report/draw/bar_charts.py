@@ -89,7 +89,7 @@ def verdict_chart(
     label: str = "observed",
     noun: str = "verdict",
 ) -> BarChart:
-    """A bar for each verdict, or each board. Impossible shots cut across the verdicts, so they get a panel of their own."""
+    """A bar for each verdict or board. Impossible shots cut across those, so they get a panel of their own."""
     exact_name = "sampled ideal" if sampled else "exact"
     if any(shares.exact is None for shares in verdicts.values()):
         exact_name = "an unknown ideal"

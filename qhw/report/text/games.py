@@ -32,6 +32,7 @@ from qhw.report.text.phrases import COMPUTED, NO_CHECK, byline, ideal_text, run_
 from qhw.report.text.probes import probe_blocks
 
 _MOST_WARNINGS = 10
+_LONGEST_BOARD = 24  # in a batch's table
 
 
 def run_blocks(result: JudgedRun[Any], *, for_more: str) -> Iterator[Block]:
@@ -67,7 +68,7 @@ def game_blocks(game: JudgedGame, *, history: str, origin: str) -> Iterator[Bloc
     if game.computed:
         size = f"{COMPUTED}: every outcome is recorded or certain"
     yield Heading(game.name, f"{game.rules}, {size}", byline(game))
-    if game.kept:
+    if game.kept and rules_named(game.rules).sides:
         yield _verdict_table(game)
     if not game.computed:
         yield from (BLANK, _impossible_paragraph(game), *plain(history_phrases(game, history)))
@@ -124,7 +125,7 @@ def boards_gallery(program: Program, weights: Mapping[str, Any]) -> Gallery:
 def exact_blocks(game: ExactGame) -> Iterator[Block]:
     """One game's exact verdicts and likeliest boards."""
     yield Heading(game.name, f"({game.rules})", byline(game, "on a perfect device"))
-    if game.verdicts:
+    if game.verdicts and rules_named(game.rules).sides:
         rows = [[name, chance_text(chance), percent(float(chance))] for name, chance in game.verdicts.items()]
         yield TextTable("", ["verdict", "chance", ""], rows)
     if not game.boards:
@@ -146,7 +147,7 @@ def exact_table(games: Sequence[ExactGame]) -> TextTable:
     rows = [
         [
             game.name,
-            listed(game.verdicts) or f"`{Call('run')}` samples them",
+            (listed(game.verdicts) or f"`{Call('run')}` samples them") if rules_named(game.rules).sides else "",
             listed(game.expected_squares),
             f"{len(game.boards):,}" if game.boards else "too many",
         ]
@@ -211,7 +212,8 @@ def _impossible_paragraph(game: JudgedGame) -> Paragraph:
 
 def _batch_blocks(games: Sequence[JudgedGame]) -> Iterator[Block]:
     ideal = "ideal" if any(game.ideal_is_sampled for game in games) else "exact"
-    headers = ["game", f"verdicts ({ideal})", "kept", "steered", "impossible"]
+    outcomes = f"verdicts ({ideal})" if any(rules_named(game.rules).sides for game in games) else "commonest boards"
+    headers = ["game", outcomes, "kept", "steered", "impossible"]
     games = [game for game in games if game.shots or game.state != "waiting"] or games
     yield with_labels(TextTable("", headers, list(map(_batch_row, games)), left=2), games)
     share, checked = pooled_impossible(games)
@@ -228,11 +230,16 @@ def _batch_row(game: JudgedGame) -> list[str]:
         return [game.name, f"no shots: {game.state}", "", "", ""]
     sampled = "sampled " if game.ideal_is_sampled and game.ideal else ""
     mitigated = game.mitigated.verdicts if game.mitigated and not game.computed else {}
-    verdicts = (
+    verdicts: Iterable[str] = (
         f"{name} {percent(share.value)} ({sampled}{ideal_text(game.ideal_chance(name))})"
         + (f" mitigated {percent(mitigated[name].value)}" if name in mitigated else "")
         for name, share in game.verdict_shares.items()
     )
+    if not rules_named(game.rules).sides:
+        commonest = islice((game.boards or {}).items(), 2)
+        verdicts = (
+            f"{board} {percent(count / game.kept)}" for board, count in commonest if len(board) <= _LONGEST_BOARD
+        )
     impossible: str = Breakable(wrap(COMPUTED if game.computed else NO_CHECK, 12))
     if game.checks:
         impossible = percent(game.impossible / game.shots)
