@@ -55,7 +55,7 @@ class Circuit(Rules):
     keys = CircuitKeys
     verdicts = (UNFINISHED,)
 
-    def start(self, *_: Any) -> NoReturn:
+    def start(self, *_: Any, **__: Any) -> NoReturn:
         raise Illegal("a circuit has no moves, so it can be run, but not played or generated", key="rules")
 
     start_with = deal = start
