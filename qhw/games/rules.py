@@ -295,8 +295,8 @@ class Rules(ABC):
         }
 
     def _remarks_and_secrets(self, history: History) -> list[str]:
-        keys = self.read_keys(history.game.settings) if history.is_over and self.secret_keys else {}
-        secrets = (f"The secret {key.replace('_', ' ')} was {keys[key]}." for key in self.secret_keys if keys)
+        keys = history.game.settings if history.is_over else {}
+        secrets = (f"The secret {key.replace('_', ' ')} was {keys[key]}." for key in self.secret_keys if key in keys)
         return [*history.position.remarks(history.seat), *secrets]
 
     def board(self, history: History) -> str:
