@@ -291,6 +291,7 @@ class Rules(ABC):
                 for row in rows
             ],
             "groups": [list(group.members) for group in history.state.groups if group.entangled],
+            "measured": bool(history.game.moves) and "=" in history.game.moves[-1],
             "remarks": self._remarks_and_secrets(history),
         }
 
@@ -328,6 +329,10 @@ class Rules(ABC):
     def why_over(self, history: History) -> str | None:
         """Say in a sentence why a game that was played out has its verdict."""
         return history.position.why_over()
+
+    def lot(self, history: History) -> Mapping[str, Fraction]:
+        """Return the chance that each verdict had, if the game ended with a draw of lots between them."""
+        return {}
 
     def rules_help(self, position: Any) -> Sequence[str]:
         """Explain the rules of this very game, in a few short paragraphs."""

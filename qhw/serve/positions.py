@@ -1,7 +1,8 @@
 """What a seat may see, as the JSON that the page draws. It is made from `History.seen_by`, which holds no secret."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 from qhw._util.text import counted
@@ -50,8 +51,7 @@ def _describe_last(steps: Sequence[History]) -> Json:
 def suggest_move(table: Snapshot) -> Json:
     """Suggest a move from what the side to move has seen."""
     move, why = hint_for(GameView(table.game, hidden=table.secrets, seat=table.turn))
-    verb, squares = history_of(table.game).position.clicks(move)
-    return {"move": move, "why": why, "verb": verb, "squares": list(squares)}
+    return {"move": move, "why": why}
 
 
 def explain_clicks(table: Snapshot, verb: str, squares: Sequence[str]) -> Json:
@@ -96,11 +96,16 @@ def describe_position(seen: History) -> Json:
         "why": seen.explain(),
         "help": seen.rules_help(),
         "has_secrets": bool(seen.hidden),
-        "odds": odds and [{"verdict": name, "chance": float(p), "exact": chance_text(p)} for name, p in odds.items()],
+        "odds": odds and _describe_chances(odds),
+        "lot": _describe_chances(rules.lot(seen)),
         "odds_title": rules.odds_title or None,
         "state": [] if state.boards else str(state).splitlines(),
         "circuit": _describe_circuit(seen, boards=len(state.boards)),
     }
+
+
+def _describe_chances(chances: Mapping[str, Fraction]) -> list[Json]:
+    return [{"verdict": name, "chance": float(p), "exact": chance_text(p)} for name, p in chances.items()]
 
 
 def _describe_circuit(seen: History, *, boards: int) -> dict[str, str | None]:

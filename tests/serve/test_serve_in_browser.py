@@ -21,7 +21,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 @pytest.fixture(scope="module")
 def browsers(chromium):
     """Two browsers that share nothing: one on a desk, and one on a phone."""
-    devices = {"desk": {}, "phone": PHONE}
+    devices = {"desk": {"viewport": {"width": 1366, "height": 657}}, "phone": PHONE}
     return {name: chromium.new_context(reduced_motion="reduce", **device) for name, device in devices.items()}
 
 
@@ -38,8 +38,9 @@ def visit(browsers, serve):
         if not message.text.startswith("Failed to load resource"):
             note(message)
 
-    def open_page(url, on="desk", *, requests_may_fail=False):
+    def open_page(url, on="desk", *, requests_may_fail=False, **media):
         page = browsers[on].new_page()
+        page.emulate_media(**media)
         page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", note_unless_a_request_failed if requests_may_fail else note)
@@ -64,7 +65,7 @@ def button(page, name):
 
 
 def square(page, name):
-    return page.locator(f'[data-key="square {name}"]')
+    return page.locator(f'[data-square="{name}"]')
 
 
 def click(page, *names):
@@ -90,153 +91,238 @@ def fits(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
-def test_an_installed_game_is_clicked_to_its_end(five_coins, serve, visit):
-    page = visit(serve().url)
-    button(page.get_by_role("region", name="Five coins"), "Share this screen").click()
+def refused(page, *names, why):
+    click(page, *names)
+    expect(page.locator(".objection")).to_contain_text(why)
+
+
+def drag(page, start, end):
+    square(page, start).drag_to(square(page, end))
+
+
+def is_whole(page):
+    """Whether the board and every control can be seen without scrolling."""
+    boxes = [each.bounding_box() for each in page.locator(".board, .players, .verbs, .actions").all()]
+    return fits(page) and all(box["y"] + box["height"] <= page.viewport_size["height"] for box in boxes)
+
+
+def test_an_installed_game_is_made_with_its_keys_and_clicked_to_its_end(five_coins, serve, visit):
+    page = visit(serve().url, color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(21, 20, 29)")
+    button(page, "Dark theme").click()
+    offer = page.get_by_role("region", name="Five coins")
+    offer.get_by_text("More options").click()
+    offer.get_by_label("Tricks", exact=True).fill("1")
+    button(offer, "Share this screen").click()
     button(page, "Link").click()
-    click(page, 3, 2)
+    expect(page.locator("body")).to_have_css("background-color", "rgb(237, 236, 243)")
+    refused(page, 3, 5, why="only to its neighbour")
+    click(page, 2)
     expect(page.locator(".cells .joined .name")).to_have_text(["2", "3"])
-    expect(page.get_by_text("Tricks left: heads 2, tails 3")).to_be_visible()
-    for count, coin in enumerate((5, 2, 3, 1, 4), 2):  # the linked coins show one of each
-        button(page, "Reveal").click()
+    expect(page.get_by_text("Tricks left: heads 0, tails 1")).to_be_visible()
+    for count, coin in enumerate((5, 2, 3, 1), 2):  # the linked coins show one of each
         click(page, coin)
         settle(page, count)
-    expect(headline(page)).to_contain_text("Heads wins")
-    assert fits(page)
+        refused(page, coin, why=f"Coin {coin} has been revealed")
+    click(page, 4)
+    expect(page.locator(".status")).to_have_text("Heads winsThree coins show heads.")
 
 
-def test_q3t_is_played_from_two_browsers_and_stepped_through(served, visit):
-    white = visit(served.url)
-    white.get_by_label("Name your next table").fill(MARKUP)
-    button(white.get_by_role("region", name="Quantum tic-tac-toe"), "Invite by link").click()
+def test_q3t_is_played_from_two_browsers_stepped_through_and_played_again(served, visit):
+    home = white = visit(served.url, requests_may_fail=True)
+    home.get_by_label("Name your next table").fill(MARKUP)
+    offer = home.get_by_role("region", name="Quantum tic-tac-toe")
+    offer.get_by_text("More options").click()
+    offer.get_by_label("Line to win").fill("4")
+    button(offer, "Invite by link").click()
+    expect(offer.get_by_role("alert")).to_contain_text("a run of 4 does not fit")
+    offer.get_by_label("Line to win").fill("")
+    offer.get_by_label("Allow Hadamards").check()
+    button(offer, "Invite by link").click()
+    expect(white.locator(".who")).to_have_text(["You", "Not connected"])
     black = visit(white.get_by_label("Link for Black").input_value(), on="phone")
+    expect(black.locator(".who")).to_have_text(["Connected", "You"])
     expect(black.locator("h1")).to_have_text(MARKUP)
     expect(black.locator(".target, .invite")).to_have_count(0)
+    boards = [page.locator(".board").bounding_box() for page in (white, black)]
+    assert boards[0]["height"] > 600
 
-    click(white, 5)
+    refused(black, 1, why="It is White's turn")
+    button(white, "H").click()
+    square(white, 1).dblclick()
+    settle(black, 1)
+    refused(black, 1, why="Only a grey square can be measured")
+    click(black, 9)
+    settle(white, 2)
+    button(white, "H").click()
+    click(white, 2)
+    settle(black, 3)
     button(black, "CNOT").tap()
-    click(black, 1)
-    expect(black.locator(".target .name")).to_have_text(["5"])
-    click(black, 5)
-    expect(square(white, 1)).to_have_accessible_name(re.compile("entangled with 5"))
+    refused(black, 7, 8, why="The target must have a colour")
+    expect(black.locator(".target .name")).to_have_text(["1", "2", "9"])
+    click(black, 9)
+    expect(square(white, 7)).to_have_accessible_name(re.compile("entangled with 9"))
     expect(white.locator(".link")).to_have_count(1)
     expect(white.locator(".moves .chip")).to_have_text(["simulated"])
+    expect(white.locator(".moves .mover")).to_have_text(["White", "Black"] * 2)
+    expect(white.locator(".story p")).to_contain_text(["left it white for certain", "the CNOT made it grey"])
 
+    button(black, "Undo").tap()
+    expect(black.locator(".consent")).to_contain_text("Waiting for White")
+    button(white, "Refuse").click()
+    expect(black.locator(".consent")).to_have_text("Your request to undo was refused by White.")
     button(white, "Hint").click()
     expect(black.get_by_text("White asks to allow hints for all.")).to_be_visible()
-    expect(white.locator(".hint")).to_have_count(0)
+    expect(white.locator(".hinted")).to_have_count(0)
     button(black, "Agree").tap()
-    expect(white.locator(".hint code")).to_have_text(re.compile("measure|cnot"))
+    expect(white.locator(".hint p")).to_contain_text("h 3 It wins the game at once")
+    expect(white.locator(".square.hinted .name")).to_have_text(["3"])
+    assert is_whole(white)
+    assert is_whole(black)
+    click(white, 3)
+    expect(black.locator(".status")).to_have_text("White winsWhite has 1 line: 1-2-3.")
+    expect(black.locator(".strike")).to_have_attribute("data-side", "white")
+    assert [page.locator(".board").bounding_box() for page in (white, black)] == boards
+    assert list(qhw.Game.load(save(white, button(white, "Download"))).moves) == moves(black).all_inner_texts()
 
-    button(black, "Undo").click()
-    button(white, "Refuse").click()
-    expect(black.get_by_text("The answer is no.")).to_be_visible()
-    button(black, "Undo").click()
-    button(white, "Agree").click()
-    count = 1
-    settle(white, count)
-    while not white.locator(".status.over").count():
-        [white, black][count % 2].locator(".target").first.click()
-        count += 1
-        settle(white, count)
-    expect(headline(black)).to_have_text(headline(white).inner_text())
-    game = qhw.Game.load(save(white, button(white, "Download")))
-    assert list(game.moves) == moves(black).all_inner_texts()
-    assert game.verdict in headline(black).inner_text().lower()
-    assert fits(black)
-
+    moves(black).first.tap()
+    expect(black.locator(".mark-unknown")).to_have_count(8)
     button(black, "Back").click()
-    expect(moves(black)).to_have_count(count - 1)
-    black.get_by_role("slider").fill("0")
     expect(black.locator(".mark-unknown")).to_have_count(9)
 
-    ending = headline(white).inner_text()
+    button(white, "Rematch").click()
+    button(black, "Agree").tap()
+    expect(headline(black)).to_have_text("Your move, White")
+    expect(white.locator(".who")).to_have_text([re.compile("onnected"), "You"])
+    expect(button(black, "H")).to_be_visible()
     black.get_by_role("link", name="Quantum games").tap()
     yours = black.get_by_role("region", name="Your tables")
-    expect(yours.get_by_role("listitem")).to_contain_text([f"You play Black · {ending}"])
-    yours.get_by_role("link", name=MARKUP).tap()
-    settle(black, count)
+    expect(yours.get_by_role("listitem")).to_contain_text(["You play White", "You play Black · White wins"])
+    yours.get_by_role("link", name=MARKUP).last.tap()
+    settle(black, 5)
 
 
-def test_qic_qac_qoe_is_played_with_every_gate_and_by_keyboard(served, visit):
-    page = visit(link(served.new_table("qic-qac-qoe")))
+def test_qic_qac_qoe_is_played_with_every_kind_of_gate_and_by_keyboard_to_move_20(served, visit):
+    seat = served.new_table("qic-qac-qoe", settings={"gates": "ry"})
+    page = visit(link(seat))
     gates = [("H", 1), ("ZH", 2), ("CNOT", 3, 1), ("Swap", 2, 4), ("Teleport", 4, 9)]
     for count, (gate, *squares) in enumerate(gates, 1):
         button(page, gate).click()
         click(page, *squares)
         settle(page, count)
-    played = [move.partition(" =")[0] for move in moves(page).all_inner_texts()]
-    assert played == ["h 1", "zh 2", "cnot 3 1", "swap 2 4", "teleport 4 9"]
     expect(square(page, 9)).to_have_accessible_name(re.compile("sure to be X"))
-    # The focus is on square 9, and has to outlast each move.
-    for count, arrow in enumerate(["Up", "Up", "Left", "Left", "Right Down", "Down", "Left", "Right Right"], 6):
-        for each in arrow.split():
-            page.keyboard.press(f"Arrow{each}")
-        page.keyboard.press("Enter")
+    page.get_by_label("Other gates").select_option("ry(pi/3)")
+    refused(page, 4, why="Square 4 has been locked since move 5")
+    click(page, 9)
+    expect(square(page, 9)).to_have_accessible_name(re.compile("75% for X"))
+    button(page, "H").press("Enter")  # the focus goes back to square 9, and outlasts the move
+    for count, keys in enumerate([("ArrowUp", "Enter"), ("ArrowLeft", "Enter")], 7):
+        for key in keys:
+            page.keyboard.press(key)
         settle(page, count)
-    assert moves(page).last.inner_text() == "measure 9 = x"
-    expect(page.locator(".status.over")).to_be_visible()
+    played = [move.partition(" =")[0] for move in moves(page).all_inner_texts()]
+    assert played == ["h 1", "zh 2", "cnot 3 1", "swap 2 4", "teleport 4 9", "ry(pi/3) 9", "h 6", "measure 5"]
+    expect(page.locator(".countdown")).to_have_text("12 moves left")
+    seat.play(*["swap 7 8"] * 11)
+    expect(page.locator(".countdown")).to_have_text("Last move")
+    click(page, 7)
+    expect(page.locator(".status.over")).to_contain_text("The limit of 20 moves was reached")
 
 
-def test_epr_is_won_on_a_phone_and_remembers_the_looks(served, visit):
-    cards = ["pair a", "zero", "pair a", "one"]
+def test_epr_is_won_on_a_phone_held_sideways_and_remembers_looks_and_answers(served, visit):
+    cards = ["pair a", "zero", "pair a", "zero", "one"]
     page = visit(link(served.new_table("epr", settings={"cards": cards})), on="phone")
-    click(page, 2, 4)
-    button(page, "See numbers").tap()
+    page.set_viewport_size({"width": 800, "height": 360})
     button(page, "Pass").tap()
-    settle(page, 2)
-    click(page, 3, 1)
-    button(page, "See marks").tap()
-    settle(page, 3)
-    rows = page.get_by_role("region", name="Looks").locator("tbody tr")
-    expect(rows).to_have_text([re.compile("2 and 40 1✗ disagreed"), re.compile(r"1 and 3(.) \1✓ agreed")])
-    expect(square(page, 2)).to_have_accessible_name(re.compile("face down, has shown 0"))
+    expect(page.locator(".objection")).to_have_text("Player 1 must look at two cards first.")
+    click(page, 2, 4)
+    button(page, "Numbers").tap()
+    settle(page, 1)
+    refused(page, 1, why="second look must be at the same cards")
+    rows = page.get_by_role("region", name="Looks and answers").locator("tbody tr")
+    expect(rows).to_have_text(["2 and 40 0✓ agreed"])
     button(page, "They are a pair").tap()
-    expect(headline(page)).to_have_text("Player 2 wins")
+    expect(rows).to_have_text(["2 and 40 0✗ wrong1"])
+    expect(page.locator(".answer")).to_contain_text("Player 1 named 2 and 4: wrong")
+    button(page, "Pass").dblclick()
+    settle(page, 3)
+    assert is_whole(page)
+    moves(page).first.tap()
+    expect(rows).to_have_text(["2 and 40 0✓ agreed"])
+    refused(page, 1, why="an earlier position")
+    button(page, "Last").tap()
+    click(page, 3, 1)
+    button(page, "Marks").tap()
+    settle(page, 4)
+    button(page, "They are a pair").tap()
+    expect(page.locator(".status")).to_have_text("Player 2 winsPlayer 2 took the last pair, cards 1 and 3.")
     expect(button(page, "Undo")).to_be_disabled()
-    expect(page.locator(".face")).to_have_text(["pair a", "|0⟩", "pair a", "|1⟩"])
-    assert fits(page)
+    expect(page.locator(".face")).to_have_text(["pair", "|0⟩", "pair", "|0⟩", "|1⟩"])
+    expect(page.locator(".tag")).to_have_text(["Player 2", "Ruled out", "Player 2", "Ruled out", "Ruled out"])
 
 
-def test_chess_is_played_by_click_and_double_click(serve, visit):
-    page = visit(link(serve(processes=True).new_table("chess")))
+def test_a_quantum_game_of_chess_is_clicked_and_dragged_to_its_lot(served, visit, monkeypatch):
+    monkeypatch.setattr("qhw.limits.CHESS_BOARDS", 32)
+    page = visit(link(served.new_table("chess")), reduced_motion="no-preference")
+    refused(page, "e7", why="no unfinished board has a white piece on e7")
+    refused(page, "a1", why="The white rook on a1 has nowhere to go")
+    refused(page, "g1", "g3", why="a knight jumps")
+    page.keyboard.press("Escape")
     square(page, "g1").dblclick()
     click(page, "f3", "e5")
     settle(page, 1)
     expect(page.locator(".uncertain .chance")).to_have_text(["50%", "50%"])
+    expect(square(page, "e5").locator(".sliding .piece")).to_have_css("opacity", "0.47")
     button(page, "Quantum move").click()
-    click(page, "a7", "a6", "a6")
+    click(page, "e8")
+    expect(page.locator(".objection")).to_contain_text("no empty square to go to")
+    click(page, "d7", "d6", "d6")
     settle(page, 2)
     expect(page.locator(".separate figcaption")).to_have_text(["1/4"] * 4)
-    played = ["e2e4", "f7f6", "d1h5", "h7h6", "h5e8"]
-    for count, move in enumerate(played, 3):
-        click(page, move[:2], move[2:])
-        settle(page, count)
-    assert moves(page).all_inner_texts() == ["q g1f3e5", "q a7a6", *played]
-    expect(headline(page)).to_have_text("White wins")
+    drag(page, "e2", "e4")
+    settle(page, 3)
+    drag(page, "d6", "e5")  # it takes the knight on one board, and leaves it there on another
+    expect(square(page, "e5").locator(".collapsing")).to_be_visible()
+    expect(headline(page)).to_have_text("Measuring…")
+    settle(page, 4)
+    expect(page.locator(".story p").last).to_contain_text("so e5 collapsed to the")
+    page.emulate_media(reduced_motion="reduce")
+    drag(page, "e1", "g1")
+    expect(page.locator(".objection")).to_contain_text("king and rook at home and nothing between")
 
+    def play(*clicked):
+        for move in clicked:
+            count = moves(page).count()
+            if move.startswith("q"):
+                button(page, "Quantum move").click()
+            click(page, *re.findall(r"[a-h]\d", move))
+            settle(page, count + 1)
 
-def test_chess_says_why_a_quantum_move_is_refused_and_what_a_lots_chances_were(served, visit, monkeypatch):
-    monkeypatch.setattr("qhw.limits.CHESS_BOARDS", 2)
-    seat = served.new_table("chess")
-    seat.play("e2e4", "e7e5", "d1h5", "q e8e7")
-    page = visit(link(seat))
-    square(page, "b1").dblclick()
-    expect(page.locator("#alert")).to_contain_text("This game has 2 boards, and the limit is 2")
-    seat.play("h5e5", "a7a6", "e5e7", "tie")
-    expect(page.locator(".status.over")).to_contain_text("the chances white 1/2 (50")
+    play("f1b5", "q a7a6a5", "q g1h3h3", "q h7h6h6")
+    button(page, "Quantum move").click()
+    refused(page, "a2", why="past the limit of 32 boards")
+    button(page, "Move").click()
+    drag(page, "e1", "g1")
+    settle(page, 9)
+    assert moves(page).last.inner_text().startswith("castle right")
+    play("g7g6", "b5e8")  # only the boards on which the d-pawn has moved let the bishop through
+    button(page, "Draw").click()
+    expect(page.locator(".status.over")).to_contain_text("so a lot was drawn")
+    expect(page.locator(".status li")).to_have_text([re.compile(r"White \d+%"), re.compile(r"Draw \d+%")])
 
 
 def test_a_game_against_the_computer_outlasts_its_server(serve, visit):
-    first = serve()
+    first = serve(processes=True)
     page = visit(link(first.new_table("epr", "computer")), requests_may_fail=True)
     button(page, "Hint").click()
     hint = page.locator(".hint code").inner_text()
     button(page, "Play it").click()
+    settle(page, 1)
     button(page, "Pass").click()
     expect(moves(page).nth(3)).to_be_visible()  # the computer has had a turn
     expect(headline(page)).to_have_text("Your move, Player 1")
     assert moves(page).first.inner_text().startswith(hint)
+    expect(page.locator(".story p").first).to_contain_text("Player 1 passed")
     first.stop()
     expect(page.get_by_text("The server is not answering")).to_be_visible()
     button(page, "Undo").click()
@@ -252,7 +338,7 @@ def test_an_open_page_follows_a_restart_on_another_backend_and_resigns(acme, ser
     monkeypatch.setattr("qhw.serve.dispatcher._GATHER_SECONDS", 0)
     first = serve(backend="acme_one")
     page = visit(link(first.new_table()), requests_may_fail=True)
-    chips = page.locator(".heading .chip")
+    chips = page.locator(".sources .chip")
     click(page, 1)
     settle(page, 1)
     expect(chips).to_have_text(["Outcomes come from the device acme_one"])
@@ -262,7 +348,7 @@ def test_an_open_page_follows_a_restart_on_another_backend_and_resigns(acme, ser
     expect(chips).to_have_text([earlier, "New outcomes are simulated (ideal)"])
     click(page, 2)
     settle(page, 2)
-    page.once("dialog", lambda dialog: dialog.accept())
+    button(page, "Resign").click()
     button(page, "Resign for Black").click()
     expect(headline(page)).to_have_text("White wins")
     expect(chips).to_have_text([earlier, "1 outcome was simulated (ideal)"])
@@ -274,7 +360,7 @@ def test_a_game_file_is_stepped_through_and_a_faulty_one_is_explained(served, vi
     game = Path("game.yaml")
     game.write_text("rules: q3t\nmoves: [measure 15]")
     page.get_by_label("Step through a game file").set_input_files(game)
-    expect(page.get_by_role("alert")).to_contain_text("15")
+    expect(page.locator("#alert")).to_contain_text("15")
     assert fits(page)
     game.write_text("rules: q3t\nname: Café\nmoves: [measure 5 = black, cnot 1 5]", encoding="utf-16")
     page.get_by_label("Step through a game file").set_input_files(game)

@@ -236,12 +236,11 @@ class Chess(Rules):
             return View(picture, lines if aids else [])
         if position.is_undecided():
             return View(picture, ["The game is over on every board, and the winner is yet to be drawn.", *lines])
-        return View(picture, [*history.ending(), *self._lot(history)])
+        return View(picture, [*history.ending(), *self._describe_lot(history)])
 
     def describe_board(self, history: History) -> dict[str, Any]:
         """Describe the chance of each piece on each square, and the heaviest of the separate boards."""
         position, boards = _position_of(history), history.state.boards
-        lot = self._before_lot(history) if "verdict" in history.game.settings else {}
         pieces = [
             {"square": square_name(square), "piece": piece, "chance": chance}
             for square, chances in enumerate(_piece_chances({b: float(w) for b, w in _boards(history).items()}))
@@ -255,7 +254,7 @@ class Chess(Rules):
             "paths": [path for move in position.moves[-1:] for path in _paths(move, 1 - position.side)],
             "collapsed": [square_name(square) for move in position.moves[-1:] for square, _ in move.collapses],
             "castles": {verb: _paths(Move(verb), position.side) for verb in _CASTLING},
-            "lot": [{"verdict": name, "chance": float(p), "exact": str(p)} for name, p in lot.items() if len(lot) > 1],
+            "has_ended_boards": len(position.results) > 1,
             "boards": [
                 {"placement": from_fen(each.board), "weight": float(each.weight), "label": each.label}
                 for each in boards[:_MOST_SEPARATE_BOARDS]
@@ -287,11 +286,11 @@ class Chess(Rules):
 
     def explain(self, history: History) -> str:
         assert history.last
-        return " ".join([history.last.before.explain(*history.last.entry[:2]), *self._lot(history)])
+        return " ".join([history.last.before.explain(*history.last.entry[:2]), *self._describe_lot(history)])
 
     def why_over(self, history: History) -> str:
         position = _position_of(history)
-        if "verdict" in history.game.settings and len(self._before_lot(history)) > 1:
+        if self.lot(history):
             return "The boards ended in different ways, so a lot was drawn by their weights."
         if position.moves[-1].verb == "tie":
             return "The players agreed to it."
@@ -300,11 +299,14 @@ class Chess(Rules):
             return f"{loser.capitalize()} gave up."
         return f"The {loser} king was taken{' on every board' if len(position.weights) > 1 else ''}."
 
-    def _before_lot(self, history: History) -> dict[str, ExactChance]:
-        return self.in_order(chances_of(self._position_after(history.game.moves).branches))
-
-    def _lot(self, history: History) -> list[str]:
+    def lot(self, history: History) -> Mapping[str, Fraction]:
         if "verdict" not in history.game.settings:
+            return {}
+        chances = chances_of(self._position_after(history.game.moves).branches)
+        return self.in_order(chances) if len(chances) > 1 else {}
+
+    def _describe_lot(self, history: History) -> list[str]:
+        if not self.lot(history):
             return []
         return describe_lot(self._position_after(history.game.moves).branches, history.verdict)
 

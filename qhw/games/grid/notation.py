@@ -26,7 +26,7 @@ class GridKeys(GameKeys):
     """The keys that both tic-tac-toe games accept."""
 
     finish: bool = True
-    first_square: int = Field(default=1, ge=0, le=1, title="Number squares from")
+    first_square: int = Field(default=1, ge=0, le=1, title="First square")
     final: Annotated[str, BeforeValidator(_board_text)] | None = None
 
 

@@ -165,6 +165,7 @@ def describe_board(history: History) -> dict[str, Any]:
         "kind": "grid",
         "size": position.key.size,
         "marks": history.rules.marks,
+        "measured": position.must_be_read or any(move.measures for move in position.played[-1:]),
         "squares": squares,
         "groups": groups,
         "lines": lines,

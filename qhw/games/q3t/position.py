@@ -33,13 +33,13 @@ def _signs(value: object) -> str:
 
 
 class Q3TKeys(GridKeys):
-    first: Annotated[Literal["white", "black"], BeforeValidator(_side)] = "white"
+    first: Annotated[Literal["white", "black"], BeforeValidator(_side)] = Field(default="white", title="Who opens")
     hadamard: bool = Field(default=False, title="Allow Hadamards")
     phases: Annotated[str, BeforeValidator(_signs)] | None = Field(
-        default=None, description='"random" hides them', examples=["random"]
+        default=None, description="+++…, or random", examples=["random"]
     )
     size: int = Field(default=3, ge=2, le=limits.BOARD_SIZE, title="Board size")
-    line: int | None = Field(default=None, ge=2, title="Line to win", description="The size, up to 5")
+    line: int | None = Field(default=None, ge=2, title="Line to win", description="size, up to 5")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -48,9 +48,14 @@ def _parse_gates(written: object) -> tuple[str, ...]:
 
 
 class QicQacQoeKeys(GridKeys):
-    first: Annotated[Literal["x", "o"], BeforeValidator(lambda value: str(value).casefold())] = "x"
-    gates: Annotated[tuple[str, ...], BeforeValidator(_parse_gates)] = ()
-    bias: float = Field(default=0.5, ge=0, le=1)
+    first: Annotated[Literal["x", "o"], BeforeValidator(lambda value: str(value).casefold())] = Field(
+        default="x",
+        title="Who opens",
+    )
+    gates: Annotated[tuple[str, ...], BeforeValidator(_parse_gates)] = Field(
+        default=(), title="More gates", description="any, or t, ry, cz", examples=["any"]
+    )
+    bias: float = Field(default=0.5, ge=0, le=1, title="Chance of X")
 
 
 @dataclass(frozen=True, eq=False)

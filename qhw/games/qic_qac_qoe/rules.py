@@ -98,7 +98,7 @@ class QicQacQoe(GridRules):
     marks = "OX"
     keys = QicQacQoeKeys
     variants: ClassVar = {
-        "The usual moves": {},
+        "Classic": {},
         "Any gates": {"gates": "any"},
         "Any gates, on a board that favours X": {"gates": "any", "bias": 0.7},
     }

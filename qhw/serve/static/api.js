@@ -40,7 +40,8 @@ async function request(path, body, signal) {
   let response;
   try {
     const method = body ? "POST" : "GET";
-    response = await fetch(`/api${path}`, { method, headers, body: isFile ? body : JSON.stringify(body), signal });
+    const keepalive = Boolean(body) && !isFile; // so that it is sent even as the page closes
+    response = await fetch(`/api${path}`, { method, headers, body: isFile ? body : JSON.stringify(body), signal, keepalive });
   } catch {
     throw new Refusal("The server cannot be reached.", 0);
   }

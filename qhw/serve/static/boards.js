@@ -1,54 +1,41 @@
-// Picks the drawing that suits a position's board.
+// Picks the script that knows a kind of board.
 
-import { drawCardControls, drawCardKey, drawCards, drawLooks } from "./cards.js";
-import { drawCellControls, drawCellKey, drawCells } from "./cells.js";
-import { drawChessboard, drawChessControls, drawChessEndings, drawSeparateBoards, explainBoardLimit } from "./chess.js";
-import { html } from "./dom.js";
-import { drawGrid, drawGridControls, drawGridKey } from "./grid.js";
+import * as cards from "./cards.js";
+import * as cells from "./cells.js";
+import * as chess from "./chess.js";
+import * as grid from "./grid.js";
 
 /** @import { Chooser } from "./chooser.js" */
-/** @import { Position } from "./types.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { LegalMove, Position } from "./types.js" */
 
 /**
- * @param {Position["board"]} board
- * @param {Chooser} chooser
- * @param {boolean} flipped whether Black sits at the bottom of a chessboard
+ * @template Board
+ * @typedef {object} Scene
+ * @property {string[]} sides
+ * @property {boolean} [flipped] whether the second side sits at the bottom
+ * @property {Board} [before] the board that this one follows from, so that the change can be animated
  */
-export function drawBoard(board, chooser, flipped = false) {
-  if (board.kind === "cells") return drawCells(board, chooser);
-  if (board.kind === "grid") return drawGrid(board, chooser);
-  return board.kind === "cards" ? drawCards(board, chooser) : drawChessboard(board, chooser, flipped);
-}
 
 /**
- * What goes under the board: the buttons of the side to move, and a key to the board's signs.
- * @param {Position} position
- * @param {Chooser} chooser
+ * What a board's script exports. Each function takes the script's own kind of board.
+ * @typedef {object} BoardScript
+ * @property {(board: any, scene: Scene<any>) => HTMLElement} draw
+ * @property {(chooser: Chooser, verbs: string[], board: any) => {prompt: string, buttons: Child[]}} drawControls the
+ *   `verbs` are all that have been legal so far, so that buttons need not come and go
+ * @property {(position: any) => LegalMove[]} [clickable] the legal moves, where some can be clicked in other ways
+ * @property {(chooser: Chooser, square: string, isDouble: boolean) => void} [click]
+ * @property {(chooser: Chooser, board: any, square: string) => Record<string, boolean>} [flag] classes that follow the clicks
+ * @property {(chooser: Chooser, board: any) => Child[]} [drawOffers] buttons that end the game early
+ * @property {(board: any, side: string) => string} [score]
+ * @property {(board: any) => string} [explainSigns]
+ * @property {(board: any, scene: Scene<any>) => Child} [drawPanel]
  */
-export function drawUnderBoard({ board, rules }, chooser) {
-  const moving = chooser.legal.length > 0;
-  if (board.kind === "cells") return [moving && drawCellControls(chooser), drawCellKey(board)];
-  if (board.kind === "grid") return [moving && drawGridControls(rules, chooser), drawGridKey(board)];
-  if (board.kind === "cards") return [moving && drawCardControls(chooser), drawCardKey(board)];
-  const limit = explainBoardLimit(board);
-  return moving ? [drawChessControls(chooser), limit && html("p", { class: "notice" }, limit)] : [];
-}
 
-/**
- * The buttons that end the game early, if these rules have any.
- * @param {Position["board"]} board
- * @param {Chooser} chooser
- */
-export function drawEndings(board, chooser) {
-  return board.kind === "chess" && chooser.legal.length > 0 ? drawChessEndings(chooser) : [];
-}
+/** @type {Record<string, BoardScript>} */
+const SCRIPTS = { cards, cells, chess, grid };
 
-/**
- * The panel that only this kind of board has, if any.
- * @param {Position["board"]} board
- * @param {boolean} flipped
- */
-export function drawBoardPanel(board, flipped) {
-  if (board.kind === "grid" || board.kind === "cells") return null;
-  return board.kind === "cards" ? drawLooks(board) : drawSeparateBoards(board, flipped);
+/** @param {Position["board"]} board */
+export function scriptOf(board) {
+  return SCRIPTS[board.kind];
 }

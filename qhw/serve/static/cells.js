@@ -1,66 +1,73 @@
 // The plain board of a game that has no script of its own: rows of cells, and a button for each kind of move.
 
-import { button, capitalised, html, withVariable } from "./dom.js";
-import { drawControls, drawSquares } from "./squares.js";
+import { capitalised, classes, html, withVariables } from "./dom.js";
+import { drawSquares, drawTurning, drawVerb } from "./squares.js";
 
+/** @import { Scene } from "./boards.js" */
 /** @import { Chooser } from "./chooser.js" */
-/** @import { CellBoard } from "./types.js" */
+/** @import { Cell, CellBoard } from "./types.js" */
 
 const GROUP_COLOURS = 4;
 
 /**
  * @param {CellBoard} board
- * @param {Chooser} chooser
+ * @param {Scene<CellBoard>} scene
  */
-export function drawCells({ rows, groups }, chooser) {
-  const targets = chooser.targets();
-  const squares = rows.flat().map(({ name, text, side, marked, ket }) => {
-    const group = groups.findIndex((members) => members.includes(name));
-    const shown = text === "." ? (ket ?? "") : text;
-    return {
-      name,
-      label: `Cell ${name}, ${shown || "empty"}${group >= 0 ? ", entangled" : ""}`,
-      flags: {
-        target: targets.has(name),
-        picked: chooser.picked.includes(name),
-        winning: marked,
-        unread: text === ".",
-        [`side-${side}`]: side !== null,
-        [`joined group-${group % GROUP_COLOURS}`]: group >= 0,
-      },
-      children: [
-        html("span", { class: "name" }, name),
-        withVariable(html("span", { class: "text" }, shown), "letters", Math.max([...shown].length, 1)),
-      ],
-    };
-  });
-  const columns = Math.max(...rows.map((row) => row.length), 1);
-  const element = drawSquares(squares, { kind: "grid cells", columns, click: (name) => chooser.click(name) });
-  // A short row must not take cells from the next.
-  let first = 0;
-  for (const row of rows) {
-    element.children[first]?.classList.add("starts-row");
-    first += row.length;
-  }
-  return element;
+export function draw({ rows, groups, remarks, measured }, { before }) {
+  const squares = rows.flatMap((row) =>
+    row.map((cell, column) => {
+      const group = groups.findIndex((members) => members.includes(cell.name));
+      const was = before?.rows.flat().find((old) => old.name === cell.name) ?? cell;
+      const how = measured && was.text === "." && cell.text !== "." ? "collapsing" : "flipping";
+      return {
+        name: cell.name,
+        label: `Cell ${cell.name}, ${shown(cell) || "empty"}${group >= 0 ? ", entangled" : ""}`,
+        flags: {
+          winning: cell.marked,
+          "starts-row": column === 0, // a short row must not take cells from the next
+          [`joined group-${group % GROUP_COLOURS}`]: group >= 0,
+        },
+        children: [
+          html("span", { class: "name" }, cell.name),
+          shown(was) === shown(cell) ? drawDisc(cell) : drawTurning(how, drawDisc(cell), drawDisc(was)),
+        ],
+      };
+    }),
+  );
+  const element = drawSquares(squares, "grid cells", Math.max(...rows.map((row) => row.length), 1));
+  element.append(html("div", { class: "caption" }, ...remarks.map((line) => html("p", {}, line))));
+  return withVariables(element, { rows: rows.length });
 }
 
-/** @param {Chooser} chooser */
-export function drawCellControls(chooser) {
-  const buttons = [...new Set(chooser.legal.map((move) => move.verb))].map((verb) => {
+/** @param {Cell} cell */
+function shown({ text, ket }) {
+  return text === "." ? (ket ?? "") : text;
+}
+
+/** @param {Cell} cell */
+function drawDisc(cell) {
+  const look = classes({ disc: true, unread: cell.text === ".", [`side-${cell.side}`]: cell.side !== null });
+  return withVariables(html("span", { class: look }, shown(cell)), { letters: Math.max([...shown(cell)].length, 1) });
+}
+
+/**
+ * @param {Chooser} chooser
+ * @param {string[]} verbs
+ */
+export function drawControls(chooser, verbs) {
+  const buttons = verbs.map((verb) => {
     const needsCells = chooser.targets([], verb).size > 0;
-    const plays = !needsCells || (verb === chooser.verb && chooser.find());
-    const press = () => (plays ? chooser.play(verb, needsCells ? chooser.picked : []) : chooser.select(verb));
-    return button(capitalised(verb), press, needsCells ? { "aria-pressed": verb === chooser.verb } : {});
+    const isWhole = !needsCells || (verb === chooser.verb && chooser.find());
+    const play = () => chooser.play(verb, needsCells ? chooser.picked : []);
+    return drawVerb(chooser, verb, capitalised(verb), isWhole ? play : undefined);
   });
   let prompt = chooser.picked.length > 0 ? "Now choose the next cell." : `Choose a cell for "${chooser.verb}".`;
   if (chooser.targets().size === 0) prompt = "Choose a move.";
   else if (chooser.find()) prompt += ` Or press ${capitalised(chooser.verb)} again, to play it as it is.`;
-  return drawControls(prompt, ...buttons);
+  return { prompt, buttons };
 }
 
 /** @param {CellBoard} board */
-export function drawCellKey({ remarks, groups }) {
-  const lines = groups.length > 0 ? [...remarks, "Cells with rings of one colour are entangled."] : remarks;
-  return lines.length > 0 && html("div", {}, ...lines.map((line) => html("p", { class: "note key" }, line)));
+export function explainSigns({ groups }) {
+  return groups.length > 0 ? "Cells with rings of one colour are entangled." : "";
 }

@@ -2,19 +2,26 @@
 
 /** @import { LegalMove } from "./types.js" */
 
+/**
+ * @typedef {object} Listener
+ * @property {(move: string) => void} play
+ * @property {(verb: string, squares: string[]) => void} refuse no legal move begins with these clicks
+ * @property {() => void} changed
+ */
+
 export class Chooser {
   /** @type {string[]} the squares or cards clicked so far */
   picked = [];
 
   /**
    * @param {LegalMove[]} legal empty if this browser may not move
-   * @param {{play: (move: string) => void, changed: () => void}} listener
+   * @param {Listener} listener
    */
-  constructor(legal = [], listener = { play() {}, changed() {} }) {
+  constructor(legal, listener) {
     this.legal = legal;
     this.listener = listener;
     /** The kind of move being made. */
-    this.verb = ["measure", "move"].find((verb) => this.allows(verb)) ?? legal[0]?.verb ?? "";
+    this.verb = legal.find((move) => move.squares.length > 0)?.verb ?? "";
   }
 
   /** @param {string} verb */
@@ -27,6 +34,7 @@ export class Chooser {
    * @param {string[]} picked
    */
   select(verb, picked = []) {
+    if (!this.allows(verb)) return this.listener.refuse(verb, picked);
     this.verb = verb;
     this.picked = picked;
     this.listener.changed();
@@ -56,16 +64,11 @@ export class Chooser {
    * @param {string} square
    */
   click(square) {
-    if (this.targets().has(square)) {
-      const picked = [...this.picked, square];
-      if (this.targets(picked).size > 0) this.select(this.verb, picked);
-      else this.play(this.verb, picked);
-    } else if (square === this.picked.at(-1)) {
-      if (this.find()) this.play();
-      else this.select(this.verb, this.picked.slice(0, -1));
-    } else {
-      this.select(this.verb, this.picked.length > 0 && this.targets([]).has(square) ? [square] : []);
-    }
+    const longer = [...this.picked, square];
+    if (this.targets(longer).size > 0) this.select(this.verb, longer);
+    else if (square !== this.picked.at(-1) || this.find(this.verb, longer)) this.play(this.verb, longer);
+    else if (this.find()) this.play();
+    else this.select(this.verb, this.picked.slice(0, -1));
   }
 
   /**
@@ -75,6 +78,7 @@ export class Chooser {
   play(verb = this.verb, picked = this.picked) {
     const found = this.find(verb, picked);
     if (found) this.listener.play(found.move);
+    else this.listener.refuse(verb, picked);
   }
 }
 

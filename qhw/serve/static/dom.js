@@ -42,14 +42,13 @@ export function svg(tag, attributes = {}, ...children) {
 }
 
 /**
- * Give an element a CSS variable. The content security policy forbids a style attribute, but allows this.
+ * Give an element CSS variables. The content security policy forbids a style attribute, but allows this.
  * @template {HTMLElement} E
  * @param {E} element
- * @param {string} name
- * @param {number} value
+ * @param {Record<string, number>} variables
  */
-export function withVariable(element, name, value) {
-  element.style.setProperty(`--${name}`, String(value));
+export function withVariables(element, variables) {
+  for (const [name, value] of Object.entries(variables)) element.style.setProperty(`--${name}`, String(value));
   return element;
 }
 
@@ -61,15 +60,16 @@ export function classes(flags) {
 }
 
 /**
- * Make a button. If its action fails, the user is told why.
+ * Make a button. If its action fails, the user is told why. A double click acts once, unless it has `data-repeats`.
  * @param {string} label
  * @param {() => unknown} action
  * @param {Attributes} attributes
  */
 export function button(label, action, attributes = {}) {
   const element = html("button", { type: "button", "data-key": label, ...attributes }, label);
-  element.addEventListener("click", () => {
-    if (element.ariaDisabled !== "true") attempt(action);
+  element.addEventListener("click", (event) => {
+    const isRepeat = event.detail > 1 && !element.hasAttribute("data-repeats");
+    if (element.ariaDisabled !== "true" && !isRepeat) attempt(action);
   });
   return element;
 }
@@ -77,19 +77,19 @@ export function button(label, action, attributes = {}) {
 /**
  * Ask before something that costs, or that cannot be undone.
  * @param {string} question
- * @param {string} yes the label of the button that agrees
- * @returns {Promise<boolean>}
+ * @param {string[]} answers the labels of the buttons that agree
+ * @returns {Promise<string>} the one that was pressed, or "" for none
  */
-export function ask(question, yes) {
+export function ask(question, ...answers) {
   const dialog = html("dialog", { "aria-label": question }, html("p", {}, question));
-  const answers = [button("Cancel", () => dialog.close()), button(yes, () => dialog.close(yes), { class: "primary" })];
-  dialog.append(html("div", { class: "row" }, ...answers));
+  const agreeing = answers.map((answer) => button(answer, () => dialog.close(answer), { class: "primary" }));
+  dialog.append(html("div", { class: "row" }, button("Cancel", () => dialog.close()), ...agreeing));
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => {
       dialog.remove();
-      resolve(dialog.returnValue === yes);
+      resolve(dialog.returnValue);
     }),
   );
 }
@@ -104,7 +104,6 @@ export function panel(title, ...children) {
 
 /**
  * Replace an element's children, and keep the keyboard's focus on the control with the same `data-key`.
- * If that control has gone, the focus goes to the board.
  * @param {HTMLElement} parent
  * @param {Child[]} children
  */
@@ -113,7 +112,7 @@ export function redraw(parent, ...children) {
   const key = parent.contains(focused) && focused?.getAttribute("data-key");
   parent.replaceChildren(...present(children));
   if (!key) return;
-  const successor = parent.querySelector(`[data-key="${CSS.escape(key)}"]`) ?? parent.querySelector("[tabindex='0']");
+  const successor = parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
 }
 
@@ -148,6 +147,19 @@ export async function attempt(action) {
 /** @param {string} text */
 export function capitalised(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {string[]} words */
+export function listed(words) {
+  return new Intl.ListFormat("en-GB").format(words);
 }
 
 /** @param {string} text */

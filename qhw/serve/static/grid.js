@@ -1,10 +1,11 @@
 // The board of both tic-tac-toe games, and their gate buttons.
 
-import { button, html, svg } from "./dom.js";
-import { drawControls, drawSquares } from "./squares.js";
+import { classes, counted, html, percent, svg } from "./dom.js";
+import { drawSquares, drawTurning, drawVerb } from "./squares.js";
 
+/** @import { Scene } from "./boards.js" */
 /** @import { Chooser } from "./chooser.js" */
-/** @import { GridBoard, Group, Link, Square } from "./types.js" */
+/** @import { GridBoard, Group, Line, Link, Square } from "./types.js" */
 
 /** @type {Record<string, {label: string, prompts: string[]}>} with a prompt for each click that the move takes */
 const VERBS = {
@@ -13,10 +14,7 @@ const VERBS = {
   zh: { label: "ZH", prompts: ["Choose a square for Z and then a Hadamard, which takes |+⟩ to X."] },
   cnot: { label: "CNOT", prompts: ["Choose the control square.", "Now choose the target square."] },
   swap: { label: "Swap", prompts: ["Choose the first square to swap.", "Now choose the other square."] },
-  teleport: {
-    label: "Teleport",
-    prompts: ["Choose the square to send. It will be locked.", "Now choose where it goes."],
-  },
+  teleport: { label: "Teleport", prompts: ["Choose the square to send. It will be locked.", "Now choose where it goes."] },
 };
 
 /** @type {Record<string, string>} */
@@ -25,38 +23,44 @@ const GROUP_COLOURS = 4;
 
 /**
  * @param {GridBoard} board
- * @param {Chooser} chooser
+ * @param {Scene<GridBoard>} scene
  */
-export function drawGrid(board, chooser) {
-  const targets = chooser.targets();
-  const squares = board.squares.map((square) => {
+export function draw(board, { before }) {
+  const squares = board.squares.map((square, place) => {
     const index = board.groups.findIndex((group) => group.members.includes(square.name));
     return {
       name: square.name,
-      label: spoken(square, board.groups[index]),
+      label: spoken(square, board.groups[index], board.marks),
       flags: {
-        target: targets.has(square.name),
-        picked: chooser.picked.includes(square.name),
-        marked: square.mark,
+        marked: square.mark && square.mark !== "?",
         winning: square.winning,
         last: square.last,
         [`joined group-${index % GROUP_COLOURS}`]: index >= 0,
       },
-      children: [html("span", { class: "name" }, square.name), drawMark(square)],
+      children: [html("span", { class: "name" }, square.name), drawChange(square, before?.squares[place], board)],
     };
   });
-  const element = drawSquares(squares, { kind: "grid", columns: board.size, click: (name) => chooser.click(name) });
-  const links = board.groups.flatMap((group, index) => group.links.map((link) => drawLink(board, link, index)));
-  const extent = 100 * board.size;
-  element.append(svg("svg", { class: "links", viewBox: `0 0 ${extent} ${extent}`, "aria-hidden": true }, ...links));
+  const element = drawSquares(squares, classes({ grid: true, ended: board.lines.length }), board.size);
+  const [links, oldLinks] = [board, before ?? board].map(linksOf);
+  const shapes = [...new Map([...oldLinks, ...links])].map(([ends, { link, colour }]) => {
+    const look = classes({ [`group-${colour}`]: true, forming: !oldLinks.has(ends), breaking: !links.has(ends) });
+    return drawLink(board, link, look);
+  });
+  const frame = { viewBox: `0 0 ${100 * board.size} ${100 * board.size}`, "aria-hidden": true };
+  const strikes = board.lines.map((line) => drawStrike(board, line));
+  element.append(
+    svg("svg", { class: "links", ...frame }, ...shapes),
+    svg("svg", { class: classes({ strikes: true, forming: before }), ...frame }, ...strikes),
+  );
   return element;
 }
 
 /**
  * @param {Square} square
  * @param {Group | undefined} group
+ * @param {string} marks
  */
-function spoken(square, group) {
+function spoken(square, group, marks) {
   let state = "not measured";
   if (square.mark) state = MARK_NAMES[square.mark];
   else if (square.certain) state = `sure to be ${MARK_NAMES[square.certain]}, but not measured`;
@@ -64,67 +68,145 @@ function spoken(square, group) {
     const others = group.members.filter((member) => member !== square.name);
     state = `${group.entangled ? "entangled" : "correlated"} with ${others.join(" and ")}`;
   }
+  if (square.chance !== null && !square.certain) state += `, ${percent(square.chance)} for ${marks[1]}`;
   return `Square ${square.name}, ${state}${square.winning ? ", in a winning line" : ""}`;
 }
 
-/** @param {Square} square */
-function drawMark({ mark, ket, certain }) {
+/**
+ * A square that chance decides spins between the two marks. One that a gate changes turns over once.
+ * @param {Square} square
+ * @param {Square | undefined} was
+ * @param {GridBoard} board
+ */
+function drawChange(square, was, { marks, measured }) {
+  const mark = drawMark(square, marks);
+  if (!was || mark.isEqualNode(drawMark(was, marks))) return mark;
+  const isChance = measured && square.mark && marks.includes(square.mark) && square.mark !== was.certain;
+  if (!isChance) return drawTurning("flipping", mark, drawMark(was, marks));
+  return drawTurning("collapsing", mark, drawMark({ ...square, mark: marks.replace(square.mark ?? "", "") }, marks));
+}
+
+/**
+ * @param {Square} square
+ * @param {string} marks those for 0 and 1
+ */
+function drawMark({ mark, ket, certain, chance }, marks) {
   const centre = { cx: 50, cy: 50 };
   const letter = (/** @type {string} */ text) => svg("text", { x: 50, y: 50 }, text);
   const shown = mark ?? certain;
   let shapes;
-  if (shown === "O") shapes = [svg("circle", { ...centre, r: 23 })];
-  else if (shown === "X") shapes = [svg("path", { d: "M30 30 70 70M70 30 30 70" })];
-  else if (shown) shapes = [svg("circle", { ...centre, r: 31 }), letter(shown)];
-  else shapes = [svg("circle", { ...centre, r: 25 }), ket ? letter(ket) : null];
+  if (shown === "O") shapes = [svg("circle", { ...centre, r: 22 })];
+  else if (shown === "X") shapes = [svg("path", { d: "M31 31 69 69M69 31 31 69" })];
+  else if (shown) shapes = [svg("circle", { ...centre, r: 30 }), letter(shown)];
+  else if (chance === null) shapes = [svg("circle", { ...centre, r: 24 }), ket ? letter(ket) : null];
+  else {
+    const gauge = { ...centre, r: 30, pathLength: 1, transform: "rotate(-90 50 50)" };
+    shapes = [
+      svg("circle", { ...centre, r: 24 }),
+      svg("circle", { ...gauge, class: "gauge" }),
+      svg("circle", { ...gauge, class: "gauge second", "stroke-dasharray": `${chance} 1` }),
+      svg("text", { x: 50, y: ket ? 45 : 50, class: "small" }, `${percent(chance)} ${marks[1]}`),
+      ket ? svg("text", { x: 50, y: 59, class: "small" }, ket) : null,
+    ];
+  }
   const look = shown === "?" ? "awaited" : (shown ?? "unknown");
   return svg("svg", { viewBox: "0 0 100 100", class: `mark mark-${look} ${mark ? "" : "unmeasured"}` }, ...shapes);
+}
+
+/** @param {GridBoard} board */
+function linksOf({ groups }) {
+  const links = groups.flatMap((group, index) => group.links.map((link) => ({ link, colour: index % GROUP_COLOURS })));
+  return new Map(links.map((each) => [each.link.ends.join(), each]));
+}
+
+/**
+ * @param {GridBoard} board
+ * @param {string} name
+ */
+function centreOf({ squares, size }, name) {
+  const index = squares.findIndex((square) => square.name === name);
+  return { x: 100 * (index % size) + 50, y: 100 * Math.floor(index / size) + 50 };
 }
 
 /**
  * Join two squares by an arc, which bows around any square between them.
  * @param {GridBoard} board
  * @param {Link} link
- * @param {number} groupIndex
+ * @param {string} look its classes
  */
-function drawLink(board, { ends, relation }, groupIndex) {
-  const [from, to] = ends.map((name) => {
-    const index = board.squares.findIndex((square) => square.name === name);
-    return { x: 100 * (index % board.size) + 50, y: 100 * Math.floor(index / board.size) + 50 };
-  });
+function drawLink(board, { ends, relation }, look) {
+  const [from, to] = ends.map((name) => centreOf(board, name));
   const [dx, dy] = [to.x - from.x, to.y - from.y];
-  const length = Math.hypot(dx, dy);
-  const passesCentre = dx % 200 === 0 && dy % 200 === 0;
-  const bow = (passesCentre ? 42 : 8) / length;
+  const isInLine = dx === 0 || dy === 0 || Math.abs(dx) === Math.abs(dy);
+  const passesCentre = isInLine && Math.hypot(dx, dy) >= 200;
+  const awayFromNames = Math.sign(dx - dy) || 1; // which stand at the top left
+  const bow = (awayFromNames * (passesCentre ? 41 : isInLine ? 6 : 0)) / Math.hypot(dx, dy);
   const middle = { x: from.x + dx / 2 - dy * bow, y: from.y + dy / 2 + dx * bow };
   const control = { x: middle.x - dy * bow, y: middle.y + dx * bow };
   return svg(
     "g",
-    { class: `link group-${groupIndex % GROUP_COLOURS}` },
-    svg("path", { d: `M${from.x} ${from.y}Q${control.x} ${control.y} ${to.x} ${to.y}` }),
-    relation && svg("circle", { cx: middle.x, cy: middle.y, r: 9 }),
+    { class: `link ${look}` },
+    svg("path", { d: `M${from.x} ${from.y}Q${control.x} ${control.y} ${to.x} ${to.y}`, pathLength: 1 }),
+    relation && svg("circle", { cx: middle.x, cy: middle.y, r: 8 }),
     relation && svg("text", middle, relation === "alike" ? "=" : "≠"),
   );
 }
 
 /**
- * @param {string} rules
- * @param {Chooser} chooser
+ * @param {GridBoard} board
+ * @param {Line} line
  */
-export function drawGridControls(rules, chooser) {
-  // Q3T shows its CNOT from the start, though it needs a coloured square, so that a newcomer knows of it.
-  const verbs = Object.keys(VERBS).filter((verb) => chooser.allows(verb) || (rules === "q3t" && verb === "cnot"));
-  const buttons = verbs.map((verb) =>
-    button(VERBS[verb].label, () => chooser.select(verb), {
-      "aria-pressed": verb === chooser.verb,
-      "aria-disabled": !chooser.allows(verb),
-    }),
-  );
-  return drawControls(VERBS[chooser.verb].prompts[chooser.picked.length], ...buttons);
+function drawStrike(board, { side, squares }) {
+  const [from, to] = [squares[0], squares[squares.length - 1]].map((name) => centreOf(board, name));
+  const [dx, dy] = [to.x - from.x, to.y - from.y].map((span) => (38 * span) / Math.hypot(to.x - from.x, to.y - from.y));
+  const path = { d: `M${from.x - dx} ${from.y - dy}L${to.x + dx} ${to.y + dy}`, pathLength: 1 };
+  return svg("g", { class: "strike", "data-side": side }, svg("path", { ...path, class: "edge" }), svg("path", path));
+}
+
+/**
+ * @param {Chooser} chooser
+ * @param {string[]} verbs
+ */
+export function drawControls(chooser, verbs) {
+  // The CNOT is there from the start, even where it needs a coloured square, so that a newcomer knows of it.
+  const shown = Object.keys(VERBS).filter((verb) => verbs.includes(verb) || verb === "cnot");
+  const others = verbs.filter((verb) => !VERBS[verb]);
+  return {
+    prompt: VERBS[chooser.verb]?.prompts[chooser.picked.length] ?? promptForGate(chooser),
+    buttons: [...shown.map((verb) => drawVerb(chooser, verb, VERBS[verb].label)), others.length > 0 && drawGates(chooser, others)],
+  };
+}
+
+/** @param {Chooser} chooser */
+function promptForGate({ legal, verb, picked }) {
+  const count = legal.find((move) => move.verb === verb)?.squares.length ?? 1;
+  return count === 1 ? `Choose a square for ${verb}.` : `Choose square ${picked.length + 1} of ${count} for ${verb}. Controls come first.`;
+}
+
+/**
+ * A game may allow dozens of other gates, each with a few angles, so they share one list.
+ * @param {Chooser} chooser
+ * @param {string[]} gates
+ */
+function drawGates(chooser, gates) {
+  const isChosen = gates.includes(chooser.verb);
+  const options = [html("option", { value: "", hidden: "" }, "Gate"), ...gates.map((gate) => html("option", {}, gate))];
+  const list = html("select", { "aria-label": "Other gates", "data-key": "gates", class: classes({ chosen: isChosen }) }, ...options);
+  list.value = isChosen ? chooser.verb : "";
+  list.addEventListener("change", () => chooser.select(list.value));
+  return list;
+}
+
+/**
+ * @param {GridBoard} board
+ * @param {string} side
+ */
+export function score({ lines }, side) {
+  return lines.length > 0 ? counted(lines.filter((line) => line.side === side).length, "line") : "";
 }
 
 /** @param {GridBoard} board */
-export function drawGridKey(board) {
+export function explainSigns(board) {
   const lines = [];
   if (board.groups.length > 0) {
     const joined = board.groups.every((group) => group.entangled) ? "entangled" : "entangled or correlated";
@@ -133,5 +215,5 @@ export function drawGridKey(board) {
   if (board.squares.some((square) => square.certain && !square.mark)) {
     lines.push("A dotted mark is certain, but a gate can change it until it is measured.");
   }
-  return lines.length > 0 && html("p", { class: "note key" }, lines.join(" "));
+  return lines.join(" ");
 }

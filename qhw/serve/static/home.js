@@ -1,9 +1,8 @@
 // The first page: the games, and a way to open a game file.
 
 import { get, pause, post, tableLink } from "./api.js";
-import { drawBoard } from "./boards.js";
-import { Chooser } from "./chooser.js";
-import { attempt, button, html, redraw } from "./dom.js";
+import { attempt, html, redraw } from "./dom.js";
+import { drawOffer } from "./offer.js";
 import { keepPolling } from "./polling.js";
 import { drawRecentTables } from "./recent.js";
 import { drawBackend } from "./status.js";
@@ -38,42 +37,6 @@ export async function showHome(main) {
     await pause(REFRESH_MILLISECONDS); // the server may be restarted on another backend
     redraw(backend, drawBackend(await get("/games")));
   });
-}
-
-/**
- * @param {GameOffer} game
- * @param {HTMLInputElement} name
- */
-function drawOffer({ rules, title, summary, variants, preview }, name) {
-  const options = variants.map((variant) => html("option", {}, variant.title));
-  const choice = html("select", { "aria-label": `Variant of ${title}` }, ...options);
-
-  /** @param {string} mode */
-  async function start(mode) {
-    const settings = variants[choice.selectedIndex]?.settings ?? {};
-    const { id, token } = await post("/tables", { rules, mode, settings, name: name.value });
-    location.assign(tableLink(id, token));
-  }
-
-  return html(
-    "section",
-    { class: "panel offer", "aria-label": title },
-    html("div", { class: "preview", inert: "" }, drawBoard(preview, new Chooser())),
-    html(
-      "div",
-      { class: "about" },
-      html("h2", {}, title),
-      html("p", {}, summary.join(" ")),
-      variants.length > 0 && choice,
-    ),
-    html(
-      "div",
-      { class: "row" },
-      button("Play the computer", () => start("computer"), { class: "primary" }),
-      button("Share this screen", () => start("shared")),
-      button("Invite by link", () => start("invite")),
-    ),
-  );
 }
 
 /** @param {HTMLInputElement} input */

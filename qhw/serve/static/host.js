@@ -1,7 +1,7 @@
 // The host's page: the budget, the bank, the queue and every table.
 
 import { download, get, hideToken, isLocal, pause, post, tableLink } from "./api.js";
-import { button, html, panel, redraw, sentence, withVariable } from "./dom.js";
+import { button, html, panel, redraw, sentence, withVariables } from "./dom.js";
 import { keepPolling } from "./polling.js";
 import { ReportButton } from "./report.js";
 import { describeStage, describeWait, drawBackend, drawSources } from "./status.js";
@@ -103,7 +103,7 @@ function drawBudget({ origin, qpu_seconds: { spent, left, budget, share } }) {
   return panel(
     "QPU time",
     figure(`${seconds(left)} left`),
-    withVariable(html("span", { class: "bar" }, html("span")), "share", budget > 0 ? left / budget : 0),
+    withVariables(html("span", { class: "bar" }, html("span")), { share: budget > 0 ? left / budget : 0 }),
     note(`${seconds(spent)} of ${seconds(budget)} spent. One table may take ${seconds(share)}.`),
   );
 }

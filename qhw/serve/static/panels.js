@@ -1,52 +1,36 @@
-// What stands beside the board: the odds, the moves, the state and the circuit.
+// What stands beside the board: the odds, the state and the circuit.
 
-import { capitalised, html, panel, percent, withVariable } from "./dom.js";
+import { capitalised, classes, html, panel, percent, withVariables } from "./dom.js";
 
-/** @import { Outcome, Position } from "./types.js" */
+/** @import { Chance, Position } from "./types.js" */
 
-const SOURCES = { simulated: "simulated", banked: "banked", job: "from a job" };
-
-/** @param {Position} position */
-export function drawOdds({ odds, odds_title: title, verdict, has_secrets: hasSecrets }) {
-  if (!title || verdict !== "unfinished") return null;
-  if (!odds) {
-    const why = hasSecrets ? "They would give away what is hidden." : "There are too many boards to work them out.";
-    return panel(title, html("p", { class: "note" }, why));
-  }
-  const rows = odds.map(({ verdict, chance, exact }) =>
-    html(
-      "li",
-      { title: exact },
-      html("span", {}, verdict === "unfinished" ? "In play" : capitalised(verdict)),
-      withVariable(html("span", { class: "bar" }, html("span")), "share", chance),
-      html("b", {}, percent(chance)),
-    ),
+/**
+ * One bar, which the verdicts share by their chances. A draw stands between the sides.
+ * @param {Chance[]} chances
+ * @param {string[]} sides
+ * @param {string} [drawn] the verdict on which a lot fell
+ */
+export function drawChances(chances, sides, drawn) {
+  const place = (/** @type {Chance} */ { verdict }) => (sides.includes(verdict) ? sides.indexOf(verdict) : 0.5);
+  const ordered = chances.toSorted((a, b) => place(a) - place(b));
+  const parts = ordered.map(({ verdict, chance }) => {
+    const look = classes({ [`side-${sides.indexOf(verdict)}`]: sides.includes(verdict), drawn: verdict === drawn });
+    return withVariables(html("span", { class: look, "data-side": verdict }), { share: chance });
+  });
+  const labels = ordered.map(({ verdict, chance, exact }) =>
+    html("li", { title: exact }, verdict === "unfinished" ? "In play" : capitalised(verdict), " ", html("b", {}, percent(chance))),
   );
-  return panel(title, html("ul", { class: "odds" }, ...rows));
+  return html("div", { class: "odds" }, html("div", { "aria-hidden": true }, ...parts), html("ul", {}, ...labels));
 }
 
 /**
  * @param {Position} position
- * @param {Outcome[]} outcomes
+ * @param {string[]} sides
  */
-export function drawMoves({ moves, undone }, outcomes) {
-  const shown = outcomes.filter((outcome) => outcome.move <= moves.length);
-  const items = moves.map((move, index) => {
-    const own = shown.filter((outcome) => outcome.move === index + 1);
-    const sources = own.map(({ source, sentence }) =>
-      html("span", { class: `chip ${source}`, title: sentence }, SOURCES[source]),
-    );
-    return html("li", {}, html("code", {}, move), ...sources);
-  });
-  const latest = shown.at(-1);
-  return panel(
-    "Moves",
-    items.length > 0
-      ? html("ol", { class: "moves follows", tabindex: 0, "data-key": "moves" }, ...items)
-      : html("p", { class: "note" }, "None yet."),
-    latest && html("p", { class: "note" }, latest.sentence),
-    undone.length > 0 && html("p", { class: "note" }, `Taken back: ${undone.join("; ")}.`),
-  );
+export function drawOdds({ odds, odds_title: title, verdict, has_secrets: hasSecrets }, sides) {
+  if (!title || verdict !== "unfinished" || odds?.every((each) => each.verdict === verdict)) return null;
+  const why = hasSecrets ? "They would give away what is hidden." : "There are too many boards to work them out.";
+  return panel(title, odds ? drawChances(odds, sides) : html("p", { class: "note" }, why));
 }
 
 /** @param {Position} position */
@@ -60,10 +44,11 @@ export function drawState({ state }) {
 export function drawCircuit({ circuit }) {
   // The server draws the circuit from the names of gates and squares, with nothing in it that a user wrote.
   const drawing = circuit.svg && new DOMParser().parseFromString(circuit.svg, "image/svg+xml").documentElement;
+  const note = html("p", { class: "note" }, circuit.note);
   return panel(
     "The circuit",
-    drawing && html("div", { class: "circuit follows", tabindex: 0, "data-key": "circuit" }, pinNames(drawing), drawing),
-    html("p", { class: "note" }, circuit.note),
+    drawing && html("div", { class: "circuit", tabindex: 0, "data-key": "circuit" }, pinNames(drawing), drawing),
+    drawing ? html("details", { class: "note" }, html("summary", {}, "How to read it"), note) : note,
   );
 }
 
@@ -73,16 +58,5 @@ export function drawCircuit({ circuit }) {
  */
 function pinNames(drawing) {
   const width = Number(drawing.querySelector("text[text-anchor=end]")?.getAttribute("x")) + 4;
-  return withVariable(html("div", { class: "names", "aria-hidden": true }, drawing.cloneNode(true)), "width", width);
-}
-
-/**
- * Scroll the moves and the circuit to their newest ends.
- * @param {HTMLElement} parent
- */
-export function scrollToNewest(parent) {
-  for (const box of parent.querySelectorAll(".follows")) {
-    if (box.matches(".circuit")) box.scrollLeft = box.scrollWidth;
-    else box.scrollTop = box.scrollHeight;
-  }
+  return withVariables(html("div", { class: "names", "aria-hidden": true }, drawing.cloneNode(true)), { width });
 }

@@ -41,7 +41,7 @@ export function drawPiece(letter) {
   const { outline, detail } = PIECES[letter.toLowerCase()];
   return svg(
     "svg",
-    { viewBox: "0 0 100 100", class: `piece ${sideOf(letter)}`, "aria-hidden": true },
+    { viewBox: "5 4 90 90", class: `piece ${sideOf(letter)}`, "aria-hidden": true },
     svg("path", { d: outline + BASE }),
     detail ? svg("path", { d: detail, class: "detail" }) : null,
   );

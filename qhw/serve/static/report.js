@@ -1,7 +1,7 @@
 // The button that runs whole games on the backend, and the link to their report.
 
 import { post, untilReady } from "./api.js";
-import { attempt, button, html, redraw } from "./dom.js";
+import { ask, attempt, button, html, redraw } from "./dom.js";
 
 export class ReportButton {
   element = html("span", { class: "row", role: "status" });
@@ -18,7 +18,7 @@ export class ReportButton {
   constructor(startPath, reportPath) {
     this.reportPath = reportPath;
     const start = async () => {
-      if (this.#question && !this.#url && !confirm(this.#question)) return;
+      if (this.#question && !this.#url && !(await ask(this.#question, "Run it"))) return;
       await this.#waitFor((await post(startPath)).url);
     };
     this.#start = button("", start, { "data-key": "run" });

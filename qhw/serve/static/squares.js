@@ -1,65 +1,64 @@
-// What all the boards share: squares that are buttons, and arrow keys to move among them.
+// What the boards' scripts share: squares that are buttons, things that turn over, and the buttons for kinds of move.
 
-import { classes, html, withVariable } from "./dom.js";
+import { button, classes, html, withVariables } from "./dom.js";
 
+/** @import { Chooser } from "./chooser.js" */
 /** @import { Child } from "./dom.js" */
 
 /**
  * @typedef {object} SquareLook
  * @property {string} name
  * @property {string} label what a screen reader says
- * @property {Record<string, unknown>} flags its classes, of which `target` and `picked` are also spoken
+ * @property {Record<string, unknown>} flags its classes
  * @property {Child[]} children
  */
 
 /**
- * Lay out the squares as one stop for the Tab key.
  * @param {SquareLook[]} squares
- * @param {{kind: string, columns: number, click: (name: string, isDouble: boolean) => void}} options
+ * @param {string} kind the board's classes
+ * @param {number} columns
  */
-export function drawSquares(squares, { kind, columns, click }) {
+export function drawSquares(squares, kind, columns) {
   const buttons = squares.map(({ name, label, flags, children }) => {
-    const attributes = {
-      type: "button",
-      class: classes({ square: true, ...flags }),
-      "data-key": `square ${name}`,
-      "aria-label": flags.target ? `${label}, can be chosen` : label,
-      "aria-pressed": Boolean(flags.picked),
-      tabindex: -1,
-    };
-    const element = html("button", attributes, ...children);
-    element.addEventListener("click", (event) => click(name, event.detail === 2));
-    element.addEventListener("focus", () => makeTabStop(element));
-    return element;
+    const attributes = { type: "button", class: classes({ square: true, ...flags }), tabindex: -1 };
+    return html("button", { ...attributes, "data-square": name, "aria-label": label }, ...children);
   });
-
-  /** @param {HTMLButtonElement} stop */
-  function makeTabStop(stop) {
-    for (const each of buttons) each.tabIndex = each === stop ? 0 : -1;
-  }
-  makeTabStop(buttons[squares.findIndex(({ flags }) => flags.target)] ?? buttons[0]);
-
   const label = "The board. Move with the arrow keys, and choose with Enter";
   const board = html("div", { class: `board ${kind}`, role: "group", "aria-label": label }, ...buttons);
-  board.addEventListener("keydown", (event) => {
-    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    buttons[buttons.findIndex((each) => each === event.target) + step]?.focus();
-  });
-  return withVariable(board, "columns", columns);
+  return withVariables(board, { columns });
 }
 
 /**
- * The row of buttons under a board, and a line on what to click next.
- * @param {string} prompt
- * @param {Child[]} buttons
+ * Something with two faces, which comes to rest on its `front`. The page holds its words back while one is `collapsing`.
+ * @param {"collapsing" | "flipping"} how
+ * @param {Element} front
+ * @param {Element} back
  */
-export function drawControls(prompt, ...buttons) {
-  return html(
-    "div",
-    { class: "controls" },
-    html("div", { class: "row", role: "group", "aria-label": "Kinds of move" }, ...buttons),
-    html("p", { class: "prompt" }, prompt),
-  );
+export function drawTurning(how, front, back) {
+  return html("span", { class: `turning ${how}` }, front, back);
+}
+
+/**
+ * The button for a kind of move. One that is not legal looks so, but takes the click, to say why.
+ * @param {Chooser} chooser
+ * @param {string} verb
+ * @param {string} label
+ * @param {() => void} [press] by default it selects the verb
+ */
+export function drawVerb(chooser, verb, label, press) {
+  return button(label, press ?? (() => chooser.select(verb)), {
+    class: chooser.allows(verb) ? null : "unavailable",
+    "aria-pressed": press ? null : verb === chooser.verb,
+    "data-verb": verb,
+  });
+}
+
+/**
+ * The disc that stands for a side: W for "white", and 2 for "player 2".
+ * @param {string} side
+ * @param {string[]} sides
+ */
+export function drawToken(side, sides) {
+  const letter = side.split(" ").at(-1)?.charAt(0).toUpperCase();
+  return html("span", { class: `token side-${sides.indexOf(side) % 4}`, "data-side": side, "aria-hidden": true }, letter);
 }

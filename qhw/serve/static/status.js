@@ -1,8 +1,10 @@
-// The words above the board: whose turn it is, what the table waits for, and what the last move did.
+// How a table stands, in words: whose turn it is, what it waits for, and where its outcomes come from.
 
 import { capitalised, html } from "./dom.js";
 
 /** @import { Backend, Position, Table } from "./types.js" */
+
+const EARLIER = "This is an earlier position. Go to the last move to play on.";
 
 /** @param {string} verdict */
 export function describeVerdict(verdict) {
@@ -53,33 +55,49 @@ export function drawSources({ sources, status, mode }, server) {
   return status === "over" ? chips : [...chips, drawBackend(server, "New outcomes")];
 }
 
+/** @typedef {{mood: string, headline: string, reason?: string | null, detail?: string}} Status */
+
+/** @type {Status} */
+export const MEASURING = { mood: "waiting", headline: "Measuring…" };
+
 /**
  * @param {Table} table
  * @param {Position} position the table's own, or an earlier one
- * @returns {{mood: string, headline: string, detail: string}}
+ * @returns {Status}
  */
 export function describeStatus(table, position) {
-  const { status, seats, mode } = table;
-  const detail = position.why;
-  if (status === "stopped") {
+  const { status, seats, computers } = table;
+  const isLast = position.moves.length === table.position.moves.length;
+  if (isLast && status === "stopped") {
     const waysOut = seats.length > 0 ? " You can also undo the move, or resign." : "";
     return { mood: "", headline: "The game is paused", detail: `${table.message}${waysOut}` };
   }
-  if (status === "waiting") return { mood: "waiting", headline: "Measuring…", detail: describeWait(table.waiting) };
-  const isLast = status === "over" && position.moves.length === table.position.moves.length;
-  if (isLast && table.resigned.length === table.sides.length - 1) {
-    const last = capitalised(table.resigned.at(-1) ?? "");
-    return { mood: "over", headline: describeVerdict(position.verdict), detail: `${last} resigned.` };
+  if (isLast && status === "waiting") return { ...MEASURING, detail: describeWait(table.waiting) };
+  if (!position.to_move || (isLast && status === "over")) {
+    return { mood: "over", headline: describeVerdict(position.verdict), reason: position.ending };
   }
-  if (!position.to_move || isLast) return { mood: "over", headline: describeVerdict(position.verdict), detail };
   const side = capitalised(position.to_move);
-  if (status === "playing" && seats.includes(position.to_move)) {
-    return { mood: "yours", headline: seats.length > 1 ? `${side} to move` : `Your move, ${side}`, detail };
+  if (!isLast) return { mood: "", headline: `${side} to move`, detail: status === "over" ? "" : EARLIER };
+  if (seats.includes(position.to_move)) {
+    return { mood: "yours", headline: seats.length > 1 ? `${side} to move` : `Your move, ${side}` };
   }
-  if (status === "playing" && mode === "computer" && position.to_move !== table.sides[0]) {
-    return { mood: "waiting", headline: "The computer is thinking…", detail };
-  }
-  return { mood: "", headline: `${side} to move`, detail };
+  if (computers.includes(position.to_move)) return { mood: "waiting", headline: "The computer is thinking…" };
+  return { mood: "", headline: `${side} to move` };
+}
+
+/**
+ * Say why this browser cannot move in a position, or return "" if it can.
+ * @param {Table} table
+ * @param {Position} position
+ */
+export function describeObstacle({ status, seats, turn, mode, position: last }, position) {
+  if (mode === "replay") return "This game comes from a file, and can only be stepped through.";
+  if (status === "over") return "The game is over.";
+  if (seats.length === 0) return "You are watching, and cannot move.";
+  if (position.moves.length < last.moves.length) return EARLIER;
+  if (status === "stopped") return "The game is paused.";
+  if (!turn) return "The last move's outcome has yet to be decided.";
+  return seats.includes(turn) ? "" : `It is ${capitalised(turn)}'s turn.`;
 }
 
 /** @param {Table} table */

@@ -1,23 +1,25 @@
-// A table's page. It follows the server's updates, and sends the moves that are clicked.
+// A table's page. It follows the server's updates, and puts the board, the players and the panels together.
 
-import { download, get, post } from "./api.js";
-import { drawBoard, drawBoardPanel, drawEndings, drawUnderBoard } from "./boards.js";
-import { Chooser } from "./chooser.js";
-import { alertUser, attempt, button, capitalised, html, redraw } from "./dom.js";
-import { drawCircuit, drawMoves, drawOdds, drawState, scrollToNewest } from "./panels.js";
+import { download, get, post, tableLink } from "./api.js";
+import { drawConsent } from "./consent.js";
+import { alertUser, ask, attempt, button, capitalised, html, redraw } from "./dom.js";
+import { iconButton } from "./icons.js";
+import { Moves } from "./moves.js";
+import { drawChances, drawCircuit, drawOdds, drawState } from "./panels.js";
+import { Players } from "./players.js";
 import { keepPolling } from "./polling.js";
 import { remember } from "./recent.js";
 import { ReportButton } from "./report.js";
 import { drawLinks } from "./sharing.js";
-import { describeSeat, describeStatus, drawSources } from "./status.js";
-import { Stepper } from "./stepper.js";
+import { describeObstacle, describeSeat, describeStatus, drawSources, MEASURING } from "./status.js";
+import { Turn } from "./turn.js";
 
+/** @import { Status } from "./status.js" */
 /** @import { Position, Table } from "./types.js" */
 
-const MOVES_BESIDE_THE_RULES = 4;
 const COST = "This takes a few seconds of the QPU time that all the tables share, and waits in the device's queue. Run it?";
-const WISHES = { undo: "asks to take back their last move", draw: "offers a draw", hints: "asks to allow hints for all" };
-const OWN_WISHES = { undo: "asked to take back your move", draw: "offered a draw", hints: "asked to allow hints" };
+const LAST_FEW_MOVES = 4;
+const REDUCED_MOTION = matchMedia("(prefers-reduced-motion: reduce)");
 
 /**
  * Show a table until the page closes.
@@ -37,21 +39,19 @@ export async function showTable(main, id) {
 
 class TablePage {
   #status = html("div", { role: "status" });
-  #sources = html("div");
-  #board = html("div", { class: "stack" });
-  #notices = html("div", { class: "proposal" });
-  #actions = html("div", { class: "row actions" });
+  #consent = html("div", { class: "consent", role: "alert" });
+  #actions = html("div", { class: "actions" });
+  #sources = html("div", { class: "sources" });
   #panels = html("div", { class: "stack" });
-  #chooser = new Chooser();
-  /** @type {{move: string, why: string} | null} */
-  #hint = null;
+  #players = new Players();
   #isThinking = false;
-  #isWithdrawing = false;
   #wantsHint = false; // as soon as the others agree
+  /** @type {Promise<unknown> | null} while it plays out, the words must not give its outcome away */
+  #collapse = null;
+  #turn;
+  #moves;
   #report;
-  #links;
-  #rules;
-  #hasFoldedRules = false;
+  #introductions;
 
   /**
    * @param {HTMLElement} main
@@ -63,44 +63,51 @@ class TablePage {
     this.table = table;
     /** What the board shows, which is an earlier position while the game is stepped through. */
     this.position = table.position;
-    this.flipped = table.seats.join() === "black";
-    this.stepper = new Stepper(path, (position) => this.#show(position));
+    this.scene = { sides: table.sides, flipped: table.seats.join() === table.sides[1] };
+    this.#turn = new Turn(path, table.position, (move) => this.#send("moves", { move, version: this.table.version }));
+    this.#moves = new Moves(path, table, (position) => this.#show(position));
     this.#report = new ReportButton(`${path}/report`, `${path}/report`);
-    this.#links = drawLinks(table);
-
-    const projector = button("Projector", () => (projector.ariaPressed = String(main.classList.toggle("projector"))), {
-      class: "for-wide",
-      "aria-pressed": false,
-    });
     const rules = table.position.help.map((paragraph) => html("p", {}, paragraph));
-    const title = html(
+    this.#introductions = html(
       "div",
-      {},
-      html("h1", {}, table.name),
-      html("span", { class: "note" }, `${table.title} · ${describeSeat(table)} `),
-      this.#sources,
+      { class: "stack introductions" },
+      drawLinks(table),
+      html("details", { class: "panel rules", open: "" }, html("summary", {}, "How to play"), ...rules),
     );
-    this.#rules = html("details", { class: "panel rules", open: "" }, html("summary", {}, "How to play"), ...rules);
+
+    const desk = html(
+      "div",
+      { class: "desk" },
+      this.#players.element,
+      html("div", { class: "talk" }, this.#status, this.#turn.line),
+      this.#turn.buttons,
+      this.#actions,
+      this.#consent,
+      this.#moves.story,
+      this.#moves.element,
+    );
+    // A move is made of buttons and squares, so the keyboard goes back to the board. A dialog keeps it meanwhile.
+    for (const part of [this.#turn.buttons, this.#turn.line, this.#actions, this.#consent]) {
+      part.addEventListener("click", ({ target }) => target instanceof Element && target.closest("button") && this.#turn.stage.focus(), true);
+    }
+    const note = table.note && html("p", { class: "notice" }, table.note);
+    const study = html("div", { class: "study" }, this.#drawMasthead(), this.#sources, note, this.#introductions, this.#panels);
     document.title = `${table.name} · Quantum games`;
-    redraw(
-      main,
-      html(
-        "div",
-        { class: "table" },
-        html("div", { class: "stack" }, this.#status, this.#notices, this.#board, this.stepper.element, this.#actions),
-        html(
-          "div",
-          { class: "stack" },
-          html("div", { class: "heading" }, title, projector),
-          table.note && html("p", { class: "notice" }, table.note),
-          this.#links,
-          this.#rules,
-          this.#panels,
-        ),
-      ),
-    );
+    main.className = "table";
+    redraw(main, this.#turn.stage.element, desk, study);
     this.#startAfresh();
-    if (table.mode === "replay") attempt(() => this.stepper.rewind());
+    if (table.mode === "replay") attempt(() => this.#moves.goTo(0));
+    else this.#players.keepInTouch(path);
+  }
+
+  #drawMasthead() {
+    const masthead = /** @type {HTMLElement} */ (document.querySelector(".masthead"));
+    const about = html("span", { class: "note" }, this.table.title, this.#players.watchers);
+    const enlarge = () => (projector.ariaPressed = String(document.documentElement.classList.toggle("projector")));
+    const projector = iconButton("projector", "Projector", enlarge, { class: "quiet bare for-wide", "aria-pressed": false });
+    const title = html("div", { title: describeSeat(this.table) }, html("h1", {}, this.table.name), about);
+    masthead.firstElementChild?.after(title, projector);
+    return masthead;
   }
 
   /** @param {Table} table */
@@ -109,64 +116,63 @@ class TablePage {
     if (table.version <= old.version) return; // the answer to a move and the long poll bring the same news
     this.table = table;
     const moment = (/** @type {Table} */ each) => [each.status, each.seats, each.position.moves].join();
-    const isSameMoment = moment(old) === moment(table);
-    if (isSameMoment)
-      this.#drawWords(); // a move that is half chosen stays so
-    else this.#startAfresh();
-    const wasMine = old.proposal && table.seats.includes(old.proposal.by);
-    const isUnmet = isSameMoment && !table.proposal && table.hints === old.hints;
-    if (wasMine && isUnmet && !this.#isWithdrawing) alertUser("The answer is no.");
-    if (!table.proposal) this.#isWithdrawing = false;
-    this.#giveHintIfAgreed();
+    if (moment(old) === moment(table)) {
+      table.position = old.position; // a move that is half chosen stays so
+      this.#drawWords();
+    } else this.#startAfresh();
+    if (table.rematch && !old.rematch && table.seats.length > 0) this.#goToRematch();
+    if (this.#wantsHint && !table.proposal) {
+      this.#wantsHint = false;
+      if (table.hints && !this.#obstacle) attempt(() => this.#askForHint());
+    }
   }
 
-  #giveHintIfAgreed() {
-    if (!this.#wantsHint || this.table.proposal) return;
-    this.#wantsHint = false;
-    if (this.table.hints && this.#mayMove) attempt(() => this.#askForHint());
-  }
-
-  get #mayMove() {
-    const { status, turn, seats } = this.table;
-    return status === "playing" && turn !== null && seats.includes(turn);
+  get #obstacle() {
+    return describeObstacle(this.table, this.position);
   }
 
   #startAfresh() {
-    const { position, status } = this.table;
-    this.#hint = null;
+    const { position, seats } = this.table;
+    alertUser(null);
     remember(this.table);
-    this.#foldIntroductions();
-    this.#chooser = new Chooser(this.#mayMove ? position.legal : [], {
-      play: (move) => attempt(() => this.#play(move)),
-      changed: () => this.#drawBoard(),
-    });
-    this.stepper.reset(status === "over" ? position.moves.length : null);
+    this.#moves.follow(this.table);
+    // Once one has played, they step back behind the odds and the circuit. Whoever opens one again keeps it.
+    const isUnderWay = position.movers.some((side) => seats.includes(side) || seats.length === 0);
+    if (isUnderWay && this.#panels.previousElementSibling === this.#introductions) {
+      for (const each of this.#introductions.querySelectorAll("details")) each.open = false;
+      this.#panels.after(this.#introductions);
+    }
     this.#show(position);
   }
 
-  /** Once the game is under way, they make room for the board and the circuit. Whoever opens one again keeps it. */
-  #foldIntroductions() {
-    const played = this.table.position.moves.length;
-    if (played >= 1 && this.#links?.classList.contains("invitation")) {
-      this.#links.classList.remove("invitation");
-      this.#links.open = false;
+  /** @param {Position} position */
+  async #show(position) {
+    const old = this.position;
+    const follows = [0, 1].includes(position.moves.length - old.moves.length);
+    const isAnimated = follows && !REDUCED_MOTION.matches && JSON.stringify(old.board) !== JSON.stringify(position.board);
+    this.position = position;
+    this.#turn.show(position, { ...this.scene, before: isAnimated ? old.board : undefined });
+    this.#turn.begin(this.#obstacle);
+    const collapse = (this.#collapse = this.#turn.stage.collapse());
+    if (collapse) {
+      this.#drawStatus(MEASURING);
+      await collapse;
+      if (collapse !== this.#collapse) return;
+      this.#collapse = null;
     }
-    if (played >= MOVES_BESIDE_THE_RULES && !this.#hasFoldedRules) {
-      this.#hasFoldedRules = true;
-      this.#rules.open = false;
-    }
-  }
-
-  /** @param {string} move */
-  async #play(move) {
-    const { version } = this.table;
-    this.#chooser = new Chooser(); // so that a second click sends no second move
-    this.#drawBoard();
-    try {
-      await this.#send("moves", { move, version });
-    } finally {
-      if (this.#mayMove && this.#chooser.legal.length === 0) this.#startAfresh(); // it was refused, or only an offer
-    }
+    this.#drawWords();
+    this.#moves.draw(position);
+    const { script } = this.#turn;
+    const signs = script.explainSigns?.(position.board);
+    redraw(
+      this.#panels,
+      signs && html("p", { class: "note signs" }, signs),
+      drawOdds(position, this.table.sides),
+      script.drawPanel?.(position.board, this.scene),
+      drawCircuit(position),
+      drawState(position),
+    );
+    this.#panels.querySelector(".circuit")?.scrollTo({ left: 1e6 });
   }
 
   /**
@@ -178,113 +184,94 @@ class TablePage {
     this.update(await post(`${this.path}/${action}`, body));
   }
 
-  async #askForHint() {
-    if (!this.table.hints) {
-      const answer = await post(`${this.path}/hints`);
-      this.#wantsHint = true;
-      this.update(answer);
-      this.#giveHintIfAgreed();
-      return;
-    }
-    const chooser = this.#chooser;
-    this.#isThinking = true;
-    this.#drawWords();
-    try {
-      const hint = await get(`${this.path}/hint`);
-      if (chooser === this.#chooser) this.#hint = hint; // or a move was made meanwhile
-    } finally {
-      this.#isThinking = false;
-      this.#drawWords();
-    }
-  }
-
-  /** @param {Position} position */
-  #show(position) {
-    this.position = position;
-    this.#drawWords();
-    this.#drawBoard();
+  /** @param {Status} status */
+  #drawStatus({ mood, headline, reason }) {
+    const { moves_left: left, lot, verdict } = this.position;
+    const look = left !== null && left <= LAST_FEW_MOVES ? "chip countdown soon" : "chip countdown";
+    const countdown = mood !== "over" && Boolean(left) && html("span", { class: look }, left === 1 ? "Last move" : `${left} moves left`);
+    this.#status.className = `status ${mood}`;
     redraw(
-      this.#panels,
-      drawOdds(position),
-      drawBoardPanel(position.board, this.flipped),
-      drawMoves(position, this.table.outcomes),
-      drawState(position),
-      drawCircuit(position),
+      this.#status,
+      html("h2", {}, headline),
+      countdown,
+      reason && html("p", {}, reason),
+      mood === "over" && lot.length > 0 && drawChances(lot, this.table.sides, verdict),
     );
-    scrollToNewest(this.#panels);
-  }
-
-  #drawBoard() {
-    const under = drawUnderBoard(this.position, this.#chooser);
-    const room = { class: this.table.status === "over" ? null : "under" };
-    redraw(this.#board, drawBoard(this.position.board, this.#chooser, this.flipped), html("div", room, ...under));
   }
 
   #drawWords() {
-    const { table } = this;
-    const { mood, headline, detail } = describeStatus(table, this.position);
-    this.#status.className = `status ${mood}`;
-    redraw(this.#status, html("h2", {}, headline), html("p", {}, detail));
-    redraw(this.#notices, this.#drawProposal());
+    if (this.#collapse) return;
+    const { table, position } = this;
+    const status = describeStatus(table, position);
+    this.#drawStatus(status);
+    this.#turn.setIdleWords(status.detail ?? "");
+    this.#turn.buttons.hidden = table.status === "over" || table.seats.length === 0;
+    this.#players.draw(table, position);
+    redraw(this.#consent, drawConsent(table, (kind, accept) => this.#send(kind, { accept })));
     redraw(this.#sources, ...drawSources(table, table.server));
     if (table.server.origin === "hardware") this.#report.offer(`Run the whole game on ${table.server.backend}`, COST);
     else this.#report.offer("Run the whole game");
     this.#report.follow(table.report);
-    const isSeated = table.seats.length > 0;
-    const isOver = table.status === "over";
-    const hint = button(this.#isThinking ? "Thinking…" : "Hint", () => this.#askForHint(), {
-      "aria-disabled": !this.#mayMove || this.#isThinking,
-      "data-key": "Hint",
-    });
-    redraw(
-      this.#actions,
-      this.#drawHint(),
-      isSeated && !isOver && hint,
-      isSeated && button("Undo", () => this.#send("undo"), { "aria-disabled": !table.can_undo }),
-      ...drawEndings(table.position.board, this.#chooser),
-      ...this.#drawResignations(),
-      button("Download", () => download(`${this.path}/file`)),
-      isOver && (isSeated || Boolean(table.watch_token || table.report)) && this.#report.element,
-      isOver && isSeated && button("New game", () => location.assign("/")),
-    );
+    redraw(this.#actions, ...(table.status === "over" ? this.#drawAfterGame() : []), ...this.#drawActions());
   }
 
-  /** A shared screen has a button for each side, since any of them may give up at any time. */
-  #drawResignations() {
-    const { seats, status } = this.table;
-    if (status === "over") return [];
-    return seats.map((side) => {
-      const resign = () => confirm(`Resign the game for ${capitalised(side)}?`) && this.#send("resign", { side });
-      return button(seats.length > 1 ? `Resign for ${capitalised(side)}` : "Resign", resign);
-    });
+  #drawActions() {
+    const { seats, status, can_undo: canUndo } = this.table;
+    const isPlaying = seats.length > 0 && status !== "over";
+    const hint = { class: "quiet", "aria-disabled": Boolean(this.#obstacle), "aria-busy": this.#isThinking };
+    const { script, chooser } = this.#turn;
+    return [
+      isPlaying && iconButton("hint", "Hint", () => this.#askForHint(), hint),
+      seats.length > 0 && iconButton("undo", "Undo", () => this.#send("undo"), { class: "quiet", "aria-disabled": !canUndo }),
+      ...((isPlaying && script.drawOffers?.(chooser, this.table.position.board)) || []),
+      isPlaying && iconButton("flag", "Resign", () => this.#resign(), { class: "quiet" }),
+      iconButton("download", "Download", () => download(`${this.path}/file`), { class: isPlaying ? "quiet bare" : "quiet" }),
+    ];
   }
 
-  #drawHint() {
-    if (!this.#hint) return null;
-    const { move, why } = this.#hint;
-    const text = html("span", {}, html("code", {}, move), `: ${why}`);
-    return html(
-      "div",
-      { class: "notice hint", role: "status" },
-      text,
-      button("Play it", () => this.#play(move)),
-    );
+  #drawAfterGame() {
+    const { seats, rematch, proposal, watch_token: watchToken, report } = this.table;
+    const offer = { class: "primary", "aria-disabled": proposal?.kind === "rematch" && seats.includes(proposal.by) };
+    return [
+      html(
+        "div",
+        { class: "row again" },
+        rematch && button("Go to the rematch", () => this.#goToRematch(), offer),
+        !rematch && seats.length > 0 && button("Rematch", () => this.#send("rematch"), offer),
+        button("New game", () => location.assign("/")),
+      ),
+      (seats.length > 0 || Boolean(watchToken || report)) && this.#report.element,
+    ];
   }
 
-  #drawProposal() {
-    const { proposal, seats } = this.table;
-    if (!proposal) return null;
-    const answer = (/** @type {boolean} */ accept) => () => this.#send(proposal.kind, { accept });
-    const withdraw = () => {
-      this.#isWithdrawing = true;
-      return answer(false)();
-    };
-    let words = `${capitalised(proposal.by)} ${WISHES[proposal.kind]}.`;
-    let buttons = [button("Agree", answer(true), { class: "primary" }), button("Refuse", answer(false))];
-    if (seats.includes(proposal.by)) {
-      words = `You have ${OWN_WISHES[proposal.kind]}.`;
-      buttons = [button("Withdraw", withdraw)];
-    } else if (seats.length === 0) buttons = [];
-    return html("div", { class: "notice", role: "alert" }, words, html("div", { class: "row" }, ...buttons));
+  #goToRematch() {
+    if (this.table.rematch) location.assign(tableLink(this.table.rematch.id, this.table.rematch.token));
+  }
+
+  /** On a shared screen any side may give up, in its turn or out of it. */
+  async #resign() {
+    const { seats } = this.table;
+    const labels = seats.map((side) => (seats.length > 1 ? `Resign for ${capitalised(side)}` : "Resign"));
+    const chosen = await ask("Give up the game? That cannot be undone.", ...labels);
+    if (chosen) await this.#send("resign", { side: seats[labels.indexOf(chosen)] });
+  }
+
+  async #askForHint() {
+    if (this.#isThinking) return;
+    if (!this.table.hints) {
+      await this.#send("hints");
+      this.#wantsHint = !this.table.hints;
+      if (this.#wantsHint) return;
+    }
+    const { chooser } = this.#turn;
+    this.#isThinking = true;
+    this.#drawWords();
+    try {
+      const hint = await get(`${this.path}/hint`);
+      if (chooser === this.#turn.chooser) this.#turn.showHint(hint); // or a move was made meanwhile
+    } finally {
+      this.#isThinking = false;
+      this.#drawWords();
+    }
   }
 }

@@ -6,27 +6,40 @@
  * @property {string | null} mark W, B, O or X once it shows, and "?" while its outcome is awaited
  * @property {string | null} [certain] the mark that it is sure to show
  * @property {string | null} [ket]
+ * @property {number | null} chance of the second mark, in a game whose squares can have uneven odds
  * @property {boolean} [winning]
  * @property {boolean} [last] whether the last move named it
  *
  * @typedef {{ends: string[], relation: "alike" | "opposite" | null}} Link
  * @typedef {{members: string[], entangled: boolean, links: Link[]}} Group
- * @typedef {{kind: "grid", size: number, squares: Square[], groups: Group[]}} GridBoard
+ * @typedef {{side: string, squares: string[]}} Line
+ * @typedef {{kind: "grid", size: number, marks: string, measured: boolean, squares: Square[], groups: Group[], lines: Line[]}} GridBoard
  *
- * @typedef {{name: string, taken: boolean, face: string | null}} Card
+ * @typedef {{name: string, holder: string | null, face: string | null, partners: string[]}} Card
  * @typedef {{move: number, cards: string[], basis: string, signs: string[]}} Look
- * @typedef {{kind: "cards", cards: Card[], looks: Look[], pairs_left?: string | null}} CardBoard
+ * @typedef {{move: number, side: string, cards: string[], right: boolean}} Answer
+ * @typedef {{kind: "cards", cards: Card[], looks: Look[], answers: Answer[], pairs_left: string | null}} CardBoard
  *
  * @typedef {{square: string, piece: string, chance: number}} Piece
  * @typedef {{placement: string, weight: number, label: string}} SeparateBoard
- * @typedef {{kind: "chess", pieces: Piece[], last: string[], boards: SeparateBoard[], board_count: number, most_boards: number}} ChessBoard
+ * @typedef {object} ChessBoard
+ * @property {"chess"} kind
+ * @property {Piece[]} pieces
+ * @property {string[][]} paths the squares that each piece passed in the last move
+ * @property {string[]} collapsed the squares that did so in the last move
+ * @property {Record<string, string[][]>} castles for each such move, the paths of the king and the rook
+ * @property {boolean} has_ended_boards
+ * @property {SeparateBoard[]} boards the heaviest
+ * @property {number} board_count
+ * @property {number} most_boards
  *
  * @typedef {{name: string, text: string, side: number | null, marked: boolean, ket: string | null}} Cell
- * @typedef {{kind: "cells", rows: Cell[][], groups: string[][], remarks: string[]}} CellBoard
+ * @typedef {{kind: "cells", rows: Cell[][], groups: string[][], measured: boolean, remarks: string[]}} CellBoard
  */
 
 /**
  * @typedef {{move: string, verb: string, squares: string[]}} LegalMove
+ * @typedef {{verdict: string, chance: number, exact: string}} Chance
  *
  * @typedef {object} Position
  * @property {string} rules
@@ -36,10 +49,14 @@
  * @property {GridBoard | CardBoard | ChessBoard | CellBoard} board
  * @property {LegalMove[]} legal
  * @property {string[]} moves
+ * @property {string[]} movers the side that made each
+ * @property {number | null} moves_left
  * @property {string[]} undone
- * @property {string} why
+ * @property {string} why what the last move did
+ * @property {string | null} ending why the game is over
  * @property {string[]} help
- * @property {{verdict: string, chance: number, exact: string}[] | null} odds
+ * @property {Chance[]} lot the chances of the lot that ended the game, if one did
+ * @property {Chance[] | null} odds
  * @property {string | null} odds_title without one, the game has no odds to show
  * @property {boolean} has_secrets
  * @property {string[]} state
@@ -51,6 +68,7 @@
  *
  * @typedef {{backend: string, origin: "hardware" | "simulated"}} Backend
  * @typedef {{job: string | null, place: number | null, serves: boolean}} Wait
+ * @typedef {"undo" | "draw" | "hints" | "rematch"} Proposal
  *
  * @typedef {object} Table
  * @property {string} id
@@ -72,7 +90,12 @@
  * @property {Outcome[]} outcomes
  * @property {string | null} verdict
  * @property {string[]} resigned
- * @property {{kind: "undo" | "draw" | "hints", by: string} | null} proposal
+ * @property {string[]} computers the sides that the computer plays
+ * @property {string} strength how it plays them
+ * @property {{kind: Proposal, by: string} | null} proposal
+ * @property {string[]} waits_for the sides whose consent it needs
+ * @property {{kind: Proposal, asked_by: string, result: "agreed" | "refused" | "withdrawn" | "lapsed", by: string | null} | null} answer
+ * @property {{id: string, token: string} | null} rematch
  * @property {boolean} hints whether the seats may have them
  * @property {string | null} report its address, once it has been asked for
  * @property {string[]} [addresses] the server's
@@ -82,11 +105,18 @@
  *
  * @typedef {{step: number, steps: number, position: Position}} Step
  *
+ * @typedef {string | number | boolean | (string | number)[] | null} Value
+ * @typedef {{name: string, title: string, help: string, type: string, default: Value, choices: Value[], examples: Value[]}} Key
+ *
  * @typedef {object} GameOffer
  * @property {string} rules
  * @property {string} title
  * @property {string[]} summary
- * @property {{title: string, settings: object}[]} variants
+ * @property {{title: string, settings: Record<string, Value>}[]} variants
+ * @property {Key[]} keys
+ * @property {string[]} sides
+ * @property {{name: string, title: string}[]} strategies
+ * @property {string} strategy the usual one
  * @property {Position["board"]} preview
  */
 
