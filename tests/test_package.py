@@ -22,7 +22,7 @@ FUNCTIONS = {
     "match": "white black games rules keys first out think max_moves bank config yes timeout retry_failed settings",
     "tournament": "strategies games rules keys first out think max_moves bank config yes timeout retry_failed settings",
     "replay": "game",
-    "report": "runs label out game each_game plots plot plot_format mitigate",
+    "report": "runs label out game each_game alone plots plot plot_format mitigate",
     "runs": "label state backend since until",
     "solve": "game white black first",
     "status": "run all account",

@@ -149,6 +149,7 @@ def report(
     out: PathLike | None = None,
     game: str | None = None,
     each_game: PathLike | None = None,
+    alone: bool = False,
     plots: PathLike | None = None,
     plot: str | Iterable[str] = (),
     plot_format: str = "png",
@@ -162,6 +163,7 @@ def report(
         out: The .html file to write.
         game: The name of the one game to report on. By default all are reported.
         each_game: A folder in which to write a page for each game.
+        alone: Leave the run's other games out of the page of one game, which otherwise holds them to repeat the run.
         plots: A folder in which to save the plots.
         plot: The kinds of plot to save, such as "verdicts". By default all are saved.
         plot_format: The format of those plots: "png", "svg" or "pdf".
@@ -184,6 +186,7 @@ def report(
             page,
             game=validate_text("game", game),
             each_game=None if each_game is None else validate_path("each_game", each_game),
+            alone=bool(alone),
             plots=None if plots is None else validate_path("plots", plots),
             plot_kinds=[str(kind) for kind in kinds],
             plot_format=validate_choice("plot_format", plot_format, ("png", "svg", "pdf")),

@@ -120,10 +120,12 @@ def write_report(
     plot_format: str,
     plot_kinds: Sequence[str] = (),
     each_game: Path | None = None,
+    alone: bool = False,
 ) -> int:
     """Write the page to `out`, a page for each game in `each_game`, and the plots in `plots`, for those given.
 
-    `plot_kinds` chooses among the plots, and by default all are saved. Returns the number of plots.
+    `plot_kinds` chooses among the plots, and by default all are saved. With `alone`, the page of one game leaves out
+    the others of its run. Returns the number of plots.
     """
     from qhw.report.draw.figures import certificate_plots, comparison_plots, parse_kinds, probe_plots, save_plots
     from qhw.report.page.pages import (
@@ -137,6 +139,8 @@ def write_report(
     from qhw.report.results.judging import run_result
 
     _validate_outputs(out, plots, each_game, chooses_plots=bool(plot_kinds))
+    if alone and not (each_game or (out and game)):
+        raise InputError(f"{option('alone')} is for pages of one game; add {option('each_game')}, or {option('game')}")
     kinds = parse_kinds(plot_kinds)
 
     def folder_of(plan: Plan, folder: Path) -> Path:
@@ -152,18 +156,18 @@ def write_report(
     elif all(plan.purpose == "certify" for plan in plans):
         certified = [(plan, run_result(plan, store, watcher, game=game)) for plan in plans]
         if out:
-            write_certificate_page(certified, out)
+            write_certificate_page(certified, out, alone=alone)
         if each_game:
             for plan, result in certified:
-                write_certificate_pages(plan, result, folder_of(plan, each_game))
+                write_certificate_pages(plan, result, folder_of(plan, each_game), alone=alone)
         chosen = certificate_plots(certified, kinds)
     else:
         comparison = compare_runs(plans, store, watcher, game=game)
         if out:
-            write_page(comparison, out)
+            write_page(comparison, out, alone=alone)
         if each_game:
             for run in comparison.runs:
-                write_game_pages(run, folder_of(run.plan, each_game))
+                write_game_pages(run, folder_of(run.plan, each_game), alone=alone)
         chosen = comparison_plots(comparison, kinds)
     return save_plots(chosen, plots, plot_format) if plots else 0
 

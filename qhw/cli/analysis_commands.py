@@ -50,6 +50,7 @@ def report(
     each_game: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write a page for each game in this folder")
     ] = None,
+    alone: Annotated[bool, typer.Option("--alone", help="Leave the run's other games out of a game's page")] = False,
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the plots in this folder")] = None,
     plot: Annotated[
         list[str] | None,
@@ -82,6 +83,7 @@ def report(
             plot_format=plot_format,
             plot_kinds=plot or (),
             each_game=each_game,
+            alone=alone,
         )
     if out:
         _confirm(f"Wrote {out}", out)

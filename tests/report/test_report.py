@@ -120,6 +120,19 @@ def test_each_game_gets_a_page_of_its_own_inside_the_folder(cli, monkeypatch):
     assert "name: lone" not in Path("large/_up.html").read_text()
 
 
+@pytest.mark.parametrize("start", [qhw.run, qhw.certify])
+def test_a_page_that_is_alone_holds_no_classmates_game(cli, start):
+    start([PAIR | {"name": "mine"}, q3t("measure 7", name="theirs", author="Grace")], backend="fake_hanoi", shots=50)
+    cli("report", "latest", "--each-game", "pages", "--alone")
+    cli("report", "latest", "--game", "mine", "--out", "r.html", "--alone")
+    assert files_in("pages") == {"mine.html", "theirs.html"}
+    for page in (Path("pages/mine.html").read_text(), Path("r.html").read_text()):
+        assert "name: mine" in page
+        assert "other games are left out" in page
+        assert not re.search("theirs|Grace|measure 7", page)
+    assert "--each-game" in cli("report", "latest", "--out", "r.html", "--alone", code=2).err
+
+
 def test_game_takes_a_path(cli, write, monkeypatch, tmp_path):
     write([PAIR, PAIR | {"name": "again"}], "a/game.yaml")
     write(q3t("measure 5", name="lone"), "b/game.yaml")

@@ -3,7 +3,7 @@
 import base64
 import gzip
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -56,10 +56,14 @@ class Repetition:
     remarks: list[str]
 
 
-def repetition_of(plan: Plan) -> Repetition | None:
-    """Return how to repeat the run, or None if its shots came from a file."""
+def repetition_of(plan: Plan, only: Collection[str] | None = None) -> Repetition | None:
+    """Return how to repeat the run, or `only` the games of these names, or None if its shots came from a file."""
     if plan.origin == "imported":
         return None
+    whole = len(plan.programs)
+    if only is not None and len(only) < whole:
+        programs = tuple(program for program in plan.programs if program.game.name in only)
+        plan = replace(plan, programs=programs, config=plan.config.model_copy(update={"layout_from": None}))
     settings = plan.config.model_dump(mode="json", exclude=set(_NOT_REPEATED))
     settings["backend"] = plan.backend
     settings["mitigate"] = has_readout_circuits(plan)  # a report may mitigate a run that measured no readout errors
@@ -77,19 +81,21 @@ def repetition_of(plan: Plan) -> Repetition | None:
         config_file=config_file,
         config="".join(f"{key}: {json.dumps(value)}\n" for key, value in settings.items() if value not in (None, [])),
         command=f"qhw {verb} {games_file} --config {config_file}",
-        remarks=list(_remarks(plan)),
+        remarks=list(_remarks(plan, is_part=len(plan.programs) < whole)),
     )
 
 
-def _remarks(plan: Plan) -> Iterator[str]:
+def _remarks(plan: Plan, *, is_part: bool) -> Iterator[str]:
     for rules in sorted({program.game.rules for program in plan.programs}.difference(BUILT_IN)):
         yield f"The rules {rules} are not qhw's own. Install their package, or add --plugin with their file."
     if plan.provider == QISKIT.name:
         yield "This ran on a Qiskit backend, which no command can name. Give it to qhw.run in Python, with these files."
     elif plan.origin == "hardware":
         yield "This spends QPU time, and a real device never gives the same counts twice."
-        if not plan.config.layout_from:
+        if not (plan.config.layout_from or is_part):
             yield f"For the same qubits on another day, add --layout-from {plan.run}."
+    elif is_part:
+        yield "The run's other games are left out, so the qubits and the counts will differ."
     elif plan.config.simulate:
         yield "This simulates the device's live calibration, so the counts change when that does."
     else:
@@ -103,23 +109,23 @@ def _remarks(plan: Plan) -> Iterator[str]:
     yield f"Versions: {', '.join(f'{name} {version}' for name, version in plan.versions.items())}."
 
 
-def write_page(comparison: Comparison, path: Path) -> None:
-    """Write the comparison as one HTML file."""
+def write_page(comparison: Comparison, path: Path, *, alone: bool) -> None:
+    """Write the comparison as one HTML file. With `alone`, a page holds no game that it does not show."""
     compress = sum(len(run.games) for run in comparison.runs) > _MOST_UNCOMPRESSED_GAMES
-    runs = [_run_context(run, compress=compress) for run in comparison.runs]
+    runs = [_run_context(run, compress=compress, alone=alone) for run in comparison.runs]
     title = ", ".join(run.plan.run for run in comparison.runs)
     write_text(path, render("page.html", title=title, runs=runs, across=_across_context(comparison)))
 
 
-def write_game_pages(run: RunReport, folder: Path) -> None:
+def write_game_pages(run: RunReport, folder: Path, *, alone: bool) -> None:
     """Write a page for each of the run's games."""
-    heading, repetition = _run_heading(run.plan, run.result), repetition_of(run.plan)
-    games_beside = _write_games_if_large(repetition, folder, pages=len(run.games))
+    heading, whole = _run_heading(run.plan, run.result), None if alone else repetition_of(run.plan)
+    games_beside = _write_games_if_large(whole, folder, pages=len(run.games))
     stems = file_stems(game.name for game in run.games)
 
     def render_game(index: int) -> str:
         game = _game_context(run, stems, index)
-        title = f"{game['name']}, {run.plan.run}"
+        title, repetition = f"{game['name']}, {run.plan.run}", whole or repetition_of(run.plan, [game["name"]])
         return render(
             "game_page.html", title=title, run=heading, game=game, repetition=repetition, games_beside=games_beside
         )
@@ -128,19 +134,22 @@ def write_game_pages(run: RunReport, folder: Path) -> None:
         write_text(folder / f"{stem}.html", html)
 
 
-def write_certificate_page(runs: Sequence[tuple[Plan, JudgedRun[CertifiedGame]]], path: Path) -> None:
+def write_certificate_page(runs: Sequence[tuple[Plan, JudgedRun[CertifiedGame]]], path: Path, *, alone: bool) -> None:
     """Write the runs' certificates as one HTML file."""
-    contexts = [_certify_context(plan, result, repetition_of(plan)) for plan, result in runs]
+    contexts = [
+        _certify_context(plan, result, repetition_of(plan, {game.name for game in result.games} if alone else None))
+        for plan, result in runs
+    ]
     title = ", ".join(plan.run for plan, _ in runs)
     write_text(path, render("certificates.html", title=title, runs=contexts, games_beside=False))
 
 
-def write_certificate_pages(plan: Plan, result: JudgedRun[CertifiedGame], folder: Path) -> None:
+def write_certificate_pages(plan: Plan, result: JudgedRun[CertifiedGame], folder: Path, *, alone: bool) -> None:
     """Write a page for each of the run's games."""
-    repetition = repetition_of(plan)
-    games_beside = _write_games_if_large(repetition, folder, pages=len(result.games))
+    whole = None if alone else repetition_of(plan)
+    games_beside = _write_games_if_large(whole, folder, pages=len(result.games))
     for stem, game in zip(file_stems(game.name for game in result.games), result.games, strict=True):
-        context = _certify_context(plan, replace(result, games=[game]), repetition)
+        context = _certify_context(plan, replace(result, games=[game]), whole or repetition_of(plan, [game.name]))
         html = render("certificates.html", title=f"{game.name}, {plan.run}", runs=[context], games_beside=games_beside)
         write_text(folder / f"{stem}.html", html)
 
@@ -199,7 +208,7 @@ def _across_context(comparison: Comparison) -> dict[str, Any] | None:
     }
 
 
-def _run_context(run: RunReport, *, compress: bool) -> dict[str, Any]:
+def _run_context(run: RunReport, *, compress: bool, alone: bool) -> dict[str, Any]:
     remarks = [*batch_remarks(run), *run.plan.notes]
     if is_own_prediction(run.plan):
         remarks.insert(0, f"These shots were simulated from the calibration that also predicts them. {run.sentence}")
@@ -210,7 +219,7 @@ def _run_context(run: RunReport, *, compress: bool) -> dict[str, Any]:
         "remarks": remarks,
         "device_figures": device_figures(run),
         "device_tables": [*blame_tables(run), *device_tables(run)],
-        "repetition": repetition_of(run.plan),
+        "repetition": repetition_of(run.plan, {game.name for game in run.games} if alone else None),
     }
     stems = file_stems(game.name for game in run.games)
     if len(run.games) == 1:
