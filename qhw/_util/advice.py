@@ -27,6 +27,9 @@ class Spelling(Protocol):
     def way_out(self, words: str) -> str:
         return f"; {words}"
 
+    def fault_in(self, source: str, line: int, reason: str) -> str:
+        return f"{source}:{line}: {reason}" if line else f"{source}: {reason}"
+
     def how_to_add_rules(self) -> str:
         return "pass its rules to qhw.register"
 
@@ -48,6 +51,11 @@ class BrowserSpelling(_PythonSpelling):
     def way_out(self, words: str) -> str:
         return ""
 
+    def fault_in(self, source: str, line: int, reason: str) -> str:
+        """The visitor has sent one file, and its name here is the server's own."""
+        opening = f"Line {line} of the file has a fault" if line else "The file cannot be used"
+        return f"{opening}: {reason}{'' if reason.endswith(('.', '?')) else '.'}"
+
 
 _spelling: Spelling = _PythonSpelling()
 
@@ -60,6 +68,11 @@ def option(name: str, value: object = None) -> str:
 def way_out(words: str) -> str:
     """End a message with advice that takes an option or a command, if its reader can give one."""
     return _spelling.way_out(words)
+
+
+def fault_in(source: str, reason: str, *, line: int = 0) -> str:
+    """Say what is wrong with a file, or with one of its lines."""
+    return _spelling.fault_in(source, line, reason)
 
 
 def how_to_add_rules() -> str:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from qhw._util.advice import Placeholder, option
+from qhw._util.advice import Placeholder, fault_in, option
 from qhw._util.text import keyword
-from qhw.app.workflow import load_programs
+from qhw.app.loading import load
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
+from qhw.games.compiled import Options
 from qhw.live.contest_games import play_turn
 from qhw.live.game import LiveGame
 from qhw.live.own_strategy import OwnStrategy, StrategyFailed, names_a_file, validate_think
@@ -39,9 +40,12 @@ def copy_game(runner: Runner, path: Path, config: Config) -> LiveGame:
 
 
 def read_one_game(path: Path, watcher: Watcher) -> Game:
-    program, *others = load_programs([path], Config(), watcher, skip_invalid=False, needs_circuit=False)
-    if others:
-        raise InputError(f"{path}: it holds several games, and this takes one")
+    loaded = load([path], Options(needs_circuit=False))
+    if loaded.programs and len(loaded.programs) + len(loaded.faults) > 1:
+        raise InputError(fault_in(str(path), "it holds several games, and this takes one"))
+    (program,) = loaded.accepted(skip_invalid=False)
+    for warning in loaded.warnings:
+        watcher.warn(warning)
     return program.game
 
 

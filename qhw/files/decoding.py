@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+from qhw._util.advice import fault_in
 from qhw.errors import InputError
 
 STDIN = "-"
@@ -69,7 +70,7 @@ def read_text(path: str, *, max_bytes: int) -> str:
     try:
         return decode_text(read_bytes(path, max_bytes=max_bytes))
     except Malformed as fault:
-        raise InputError(f"{path}: {fault}") from None
+        raise InputError(fault_in(path, str(fault))) from None
 
 
 def decode_text(data: bytes) -> str:

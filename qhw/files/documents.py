@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from qhw import limits
+from qhw._util.advice import fault_in
 from qhw._util.text import keyword, quoted
 from qhw.errors import InputError
 
@@ -50,7 +51,7 @@ class FileError(InputError):
     """A fault at a line of a file. Line 0 stands for the whole file."""
 
     def __init__(self, source: str, line: int, reason: str) -> None:
-        super().__init__(f"{source}:{line}: {reason}" if line else f"{source}: {reason}")
+        super().__init__(fault_in(source, reason, line=line))
 
 
 def documents(text: str, *, source: str) -> Iterator[Node | FileError]:

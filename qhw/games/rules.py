@@ -12,6 +12,7 @@ from functools import cached_property
 from random import Random
 from typing import Any, ClassVar
 
+from qhw._util.advice import fault_in
 from qhw.errors import InputError
 from qhw.files.move_lists import MoveSyntax
 from qhw.files.validation import KeyFaults, validate_keys
@@ -35,13 +36,11 @@ Strategy = Callable[[Any, Random], str]
 @contextmanager
 def as_input_error(source: str = "") -> Iterator[None]:
     """Turn Illegal and KeyFaults into InputError, for a game that has no lines to point at."""
-    place = f"{source}: " if source else ""
     try:
         yield
-    except Illegal as fault:
-        raise InputError(place + fault.reason) from None
-    except KeyFaults as faults:
-        raise InputError("\n".join(place + reason for reason in faults.reasons.values())) from None
+    except (Illegal, KeyFaults) as fault:
+        reasons = [fault.reason] if isinstance(fault, Illegal) else fault.reasons.values()
+        raise InputError("\n".join(fault_in(source, reason) if source else reason for reason in reasons)) from None
 
 
 class Rules(ABC):

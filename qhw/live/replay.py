@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from random import Random
 
+from qhw._util.advice import fault_in
 from qhw.errors import InputError
 from qhw.games import compile_game, rules_named
 from qhw.games.compiled import Options
@@ -64,7 +65,7 @@ def draw_open_outcomes(game: Game, rng: Random) -> Game | None:
             shot = _draw_shot(part, rng)
             if rules.judge(part, from_words([shot], width=part.width)).reached[0]:
                 return rules.record(game, part, shot)
-    raise InputError(f"{game.source}: nearly every way that its open outcomes can fall ends the game too early")
+    raise InputError(fault_in(game.source, "nearly every way that its open outcomes can fall ends the game too early"))
 
 
 def _draw_shot(part: Part, rng: Random) -> int:

@@ -11,7 +11,6 @@ from typing import Any, Self
 from qhw._util.advice import BrowserSpelling, use_spelling
 from qhw._util.text import keyword, one_of, printable
 from qhw.app.playing import read_one_game
-from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.games import compile_game, history_of, rules_named
@@ -72,16 +71,13 @@ def _usual_name(number: int) -> str:
     return f"Table {number}"
 
 
+@use_spelling(BrowserSpelling())
 def create_replay(room: Room, number: int, contents: bytes, name: str) -> Snapshot:
     """Make a read-only table from a game file. The `name` is for a game that has none."""
     with TemporaryDirectory() as folder:
         path = Path(folder, f"{secrets.token_hex(8)}.yaml")
         path.write_bytes(contents)
-        try:
-            with use_spelling(BrowserSpelling()):
-                written = replace(read_one_game(path, Watcher()), source="the file")
-        except InputError as fault:
-            raise InputError(str(fault).replace(str(path), "the file").replace(folder, "")) from None
+        written = replace(read_one_game(path, Watcher()), source="the file")
     if written.name == path.stem:
         written = replace(written, name=printable(name.strip()) or "A game file")
     drawn = draw_open_outcomes(written, Random(room.seed_for(f"table {number}")))

@@ -141,9 +141,10 @@ def test_an_uploaded_file_is_read_only_and_its_faults_name_no_folder(served):
     assert replay.get("/steps/1").json()["steps"] == 3
     replay.move("measure 4", 403)
     for text, fault in [
-        ("rules: q3t\nmoves: [measure 10]", "the file:2: move 1"),
-        ("- {rules: q3t, moves: []}\n- {rules: q3t, moves: [measure 1]}", "the file: it holds several games"),
-        ("", "the file"),
+        ("rules: q3t\nmoves: [measure 10]", "Line 2 of the file has a fault: move 1"),
+        ("- {rules: q3t, moves: []}\n- {rules: q3t, moves: [measure 1]}", "The file cannot be used: it holds several"),
+        ("", "The file cannot be used: it holds 0 games"),
+        (b"\0\0\1", "The file cannot be used: this is not a text file"),
     ]:
         assert served.refusal_of_upload(text).startswith(fault)
     for text in (
@@ -154,7 +155,7 @@ def test_an_uploaded_file_is_read_only_and_its_faults_name_no_folder(served):
         assert not re.search("qhw |config|skip", served.refusal_of_upload(text))
     unfinished = served.new_table("epr").get("/file").text
     refusal = served.refusal_of_upload(unfinished)
-    assert refusal.endswith("is hidden while this game is being played")
+    assert refusal.endswith("is hidden while this game is being played.")
 
 
 @pytest.mark.parametrize("path", sorted(CIRCUITS.glob("*.yaml")), ids=lambda path: path.stem)
