@@ -1,6 +1,7 @@
 """How often a shot has a fault, and what a billed second buys, by the calibration. Nothing here is random or timed."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from math import exp
 from statistics import mean
 from typing import Any
@@ -22,7 +23,7 @@ from qhw.program.ops import Op
 
 Circuits = Sequence[Sequence[Op]]
 
-SHORT_REST_SECONDS = 20e-6  # a published job on ibm_kingston asked for this, and was billed for it
+FAIR_REST_US, SHORTEST_REST_US = 50, 20  # published jobs on ibm_kingston asked for these, and were billed for them
 MANY_SHOTS = 100 * SHOTS  # so that rounding the bill up to a whole second does not matter
 
 
@@ -98,24 +99,30 @@ def ops_of(circuit: QuantumCircuit) -> list[Op]:
 def clean_shots(games: Games) -> Iterator[Line]:
     # The baseline's circuits are taken to last no time at all, which is in its favour.
     level_3 = baseline.level_3([baseline.plain_circuit(game) for game in games])
-    execution_seconds = snapshot(DEVICE).rep_delay_seconds + SNAPSHOT_LIMITS.execution_overhead_seconds
     clean = 1 - mean(baseline.fault_chances(level_3))
-    theirs = clean / execution_seconds
+    usual_rest_us = snapshot(DEVICE).rep_delay_seconds * 1e6
 
-    for setting in 1, 16, "auto":
-        estimate = qhw.estimate(games, backend=DEVICE, rounds=setting, shots=MANY_SHOTS)
+    @cache
+    def rate(rounds: int | str, rest_us: float) -> tuple[float, float]:
+        estimate = qhw.estimate(games, backend=DEVICE, rounds=rounds, rep_delay_us=rest_us, shots=MANY_SHOTS)
         seconds = estimate.qpu_seconds - estimate.jobs * SNAPSHOT_LIMITS.job_overhead_seconds
-        ours = MANY_SHOTS * len(games) * (1 - estimate.expected_error) / seconds
-        yield Line(
-            f"Shots without a fault for each billed second, `rounds: {setting}`",
-            f"{theirs:,.0f}",
-            f"{ours:,.0f}, {ours / theirs:.0f} times; fault chance {estimate.expected_error:.1%}",
-            "100 times; 15%" if setting == "auto" else "",
-            setting != "auto" or (ours >= 100 * theirs and estimate.expected_error <= 0.15),
-        )
+        return MANY_SHOTS * len(games) * (1 - estimate.expected_error) / seconds, estimate.expected_error
 
-    hurried = clean / (SHORT_REST_SECONDS + SNAPSHOT_LIMITS.execution_overhead_seconds)
-    yield Line("The same, against a rest of 20 µs", f"{hurried:,.0f}", f"{ours:,.0f}, {ours / hurried:.0f} times")
+    rows = [(rounds, rest, rest) for rest in (FAIR_REST_US, usual_rest_us) for rounds in (1, "auto")]
+    rows += [("auto", usual_rest_us, FAIR_REST_US), ("auto", usual_rest_us, SHORTEST_REST_US)]
+    for rounds, our_rest, their_rest in rows:
+        (ours, error), theirs = (
+            rate(rounds, our_rest),
+            clean / (their_rest * 1e-6 + SNAPSHOT_LIMITS.execution_overhead_seconds),
+        )
+        has_target = (rounds, their_rest) == ("auto", usual_rest_us)
+        yield Line(
+            f"Shots without a fault for each billed second, `rounds: {rounds}` at {our_rest:g} µs",
+            f"{theirs:,.0f} at {their_rest:g} µs",
+            f"{ours:,.0f}, {ours / theirs:.0f} times; fault chance {error:.1%}",
+            "100 times; 15%" if has_target else "",
+            not has_target or (ours >= 100 * theirs and error <= 0.15),
+        )
 
     one, sixteen = (qhw.estimate(games, backend=DEVICE, rounds=n, shots=SHOTS).qpu_seconds for n in (1, 16))
     measure = f"The bill for {len(games)} games of {SHOTS:,} shots, `rounds: 16`"

@@ -126,6 +126,10 @@ class Config(Keys):
     rounds: Annotated[int | Literal["auto"], _auto_or_count("rounds", limits.ROUNDS)] = Field(
         default=1, description="How often one execution plays its games: a number or auto"
     )
+    rep_delay_us: float | None = Field(
+        default=None, ge=0, le=10**6, description="The device's rest between executions, in microseconds"
+    )
+    scheduler_timing: bool = Field(default=True, description="Ask IBM for its own schedule of the circuits")
     calibration: Annotated[tuple[str, ...], BeforeValidator(_paths)] = Field(
         default=(),
         description="A saved calibration (CSV or JSON), or a probe's id, to simulate or to place by; may be repeated",
@@ -154,7 +158,7 @@ CIRCUIT_KEYS = ("history", "feed_forward", "deferred", "verify")  # those that c
 RECONCILE_KEYS = (*CIRCUIT_KEYS, "label")
 PROBE_KEYS = (
     *("backend", "shots", "seed", "label", "max_qpu_seconds", "account", "instance", "avoid_qubits", "measure_2"),
-    *("calibration", "simulate", "noise_scale", "idle_noise"),
+    *("calibration", "simulate", "noise_scale", "idle_noise", "scheduler_timing"),
 )
 DEFAULT_RULES = "q3t"  # of the commands that start a game without a file
 NOT_FOR_LIVE_GAMES = ("history", "mitigate", "repeats", "layout_from")

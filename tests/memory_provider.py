@@ -171,6 +171,9 @@ class MemoryProvider:
             results.append(iter([bits[start : start + CHUNK_SHOTS] for start in range(0, len(bits), CHUNK_SHOTS)]))
         return results
 
+    def schedules(self, job_id):
+        return []
+
     def charge(self, job_id):
         self._enter("charge")
         if job_id not in self.jobs:

@@ -19,6 +19,7 @@ from qhw.analysis.mitigation import Mitigator, mitigator_for
 from qhw.analysis.pooling import BatchSummary, ComparedGame, mark_rejections, pool_games
 from qhw.analysis.readout import CheckedGame, ReadoutComparison, compare_readout
 from qhw.analysis.reconcile import Evidence, possible_shots
+from qhw.analysis.rest import RestCheck, check_rest
 from qhw.analysis.sources import PredictionSize, RunShots, validate_not_banked
 from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import GameSummary, select_games, summarise_game
@@ -100,6 +101,7 @@ class RunComparison:
     readout: ReadoutComparison | None
     rounds: RoundErrors | None
     misordered_by: str | None  # the run which showed that its bits come in a wrong order
+    rest: RestCheck | None
 
 
 class _Observed(NamedTuple):
@@ -149,7 +151,8 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
         blame=found,
         summaries=summaries,
         repeats=max(len(each.sums) for each in compared),
-        readout=compare_readout(shots, calibrations, list(_checked_games(ready, compared))),
+        readout=(readout := compare_readout(shots, calibrations, list(_checked_games(ready, compared)))),
+        rest=check_rest(shots, ready, readout),
         rounds=errors_by_round(shots, ready),
         misordered_by=shots.misordered_by,
     )

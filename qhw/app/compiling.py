@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qiskit import QuantumCircuit, qasm3, qpy
-from qiskit.circuit.classical import types
+from qiskit import QuantumCircuit, qpy
 
 from qhw._util.advice import option
 from qhw._util.text import file_stems, quoted
 from qhw.backends.qiskit_backend.handles import is_qiskit_backend
 from qhw.config import Config
+from qhw.devices.echo import add_echoes
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.files.game_files import BITS_SUFFIX
@@ -20,13 +20,12 @@ from qhw.planning.placement import place_on_device
 from qhw.planning.plan import Slot
 from qhw.planning.planner import new_plan, renaming_notes, validate_routing
 from qhw.program.bits import ones
-from qhw.program.circuits import REGISTER, labelled_circuit, to_qiskit
+from qhw.program.circuits import REGISTER, labelled_circuit, to_qasm, to_qiskit
 from qhw.program.ops import CLOSING, Op, used_qubits
 from qhw.program.parts import Program
 
 _EXTENSIONS = {"qasm": "qasm", "qpy": "qpy", "text": "txt", "png": "png"}
 _MOST_DRAWN_OPS = 1_500
-_DEFCALS = {"measure_2": qasm3.DefcalInstruction("measure_2", 0, 1, types.Bool())}
 
 
 class CompiledCircuit(NamedTuple):
@@ -58,16 +57,19 @@ def compile_circuits(programs: Sequence[Program], config: Config, runner: Runner
         if len(program.parts) > 1:
             name += f"-branch-{slot.part + 1}"
         wires = [f"qubit {qubit}" for qubit in range(len(device.qubits))] if device else program.parts[slot.part].wires
+        ops = (
+            add_echoes(slot.ops, used_qubits(slot.ops), device) if device and config.dynamical_decoupling else slot.ops
+        )
         if is_qiskit_backend(config.backend):
-            circuit = runner.qiskit_provider(config).to_qiskit(slot.ops)
+            circuit = runner.qiskit_provider(config).to_qiskit(ops)
         else:
-            circuit = to_qiskit(slot.ops, qubits=len(wires))
+            circuit = to_qiskit(ops, qubits=len(wires), dt=device and device.dt_seconds)
         circuit.name = name
         notes = list(program.notes)
         if device:
             notes += renaming_notes([program])
         legend = _legend(program, slot) | {"device": device.name if device else None, "notes": notes}
-        yield CompiledCircuit(name, circuit, legend, slot.ops, wires)
+        yield CompiledCircuit(name, circuit, legend, tuple(ops), wires)
 
 
 def _legend(program: Program, slot: Slot) -> dict[str, Any]:
@@ -109,9 +111,7 @@ def write_circuits(circuits: Sequence[CompiledCircuit], folder: Path, form: str)
 def _write(compiled: CompiledCircuit, path: Path, form: str) -> None:
     circuit = compiled.circuit
     if form == "qasm":
-        write_text(
-            path, qasm3.dumps(circuit, implicit_defcals=_DEFCALS if "measure_2" in circuit.count_ops() else None)
-        )
+        write_text(path, to_qasm(circuit))
     elif form == "text":
         write_text(path, f"{_for_drawing(compiled).draw('text', fold=120)}\n")
     elif form == "qpy":

@@ -1,6 +1,7 @@
 """Exporting runs as a table or a `.qhw` file, importing such a file, and deleting runs."""
 
-from collections.abc import Callable, Sequence
+import platform
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -14,15 +15,18 @@ from qhw.app.rehearsal import rehearse
 from qhw.app.reporting import with_mitigation
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
+from qhw.execution.sending import submission_of
 from qhw.execution.watcher import Watcher
 from qhw.files.decoding import read_bytes
 from qhw.files.writing import write_atomically
 from qhw.live.game import LiveGame
 from qhw.planning.plan import Plan
 from qhw.report.results.export import export
-from qhw.store.bundles import put_in, read_bundle, take_out, write_bundle
+from qhw.store.bundles import put_in, read_bundle, take_out, without_account, write_bundle
+from qhw.store.codec import Json
 from qhw.store.keys import release_key
 from qhw.store.ledger import LIVE, Ledger, seconds_spent
+from qhw.store.schedules import schedule_tables
 from qhw.store.series import Series
 from qhw.store.store import Store
 from qhw.store.studies import delete_arm
@@ -45,24 +49,62 @@ class ImportedRun(NamedTuple):
 
 
 def export_runs(store: Store, plans: Sequence[Plan], path: Path, watcher: Watcher) -> int:
-    """Write finished runs to a bundle, and count them. A run that is named twice goes in once."""
+    """Write finished or failed runs to a bundle, and count them. A run that is named twice goes in once."""
     distinct, without_shots = {plan.run: plan for plan in plans}, []
     for plan in distinct.values():
         validate_not_banked(plan)
         ledger = Ledger.of(store, plan)
-        if ledger.is_unfinished or any(remote.status in LIVE for remote in ledger.remotes):
+        # A run that was turned away stops there, with its other jobs unsent.
+        was_refused = any(job.objection for job in ledger.in_state("unsent"))
+        is_unfinished = ledger.in_state("unconfirmed", "ready") if was_refused else ledger.is_unfinished
+        if is_unfinished or any(remote.status in LIVE for remote in ledger.remotes):
             raise InputError(
                 f"run {plan.run} is not finished, and only its owner can finish it; first: {Call('collect', plan.run)}"
             )
-        if plan.jobs and not ledger.in_state("collected"):
+        if ledger.in_state("collected") or not plan.jobs:
+            continue
+        if was_refused or ledger.in_state("failed", "unknown"):
+            watcher.tell(f"Run {plan.run} has no shots. The file has its circuits, options and the provider's reply.")
+        else:
             without_shots.append(f"run {plan.run} has no shots to hand over, for it is {ledger.state}")
     if len(without_shots) == len(distinct):
         raise InputError(without_shots[0])
     for warning in without_shots:  # it goes along all the same, so that a study keeps all its arms and its whole bill
         watcher.warn(warning)
     with write_atomically(path) as scratch:
-        write_bundle((take_out(store, plan) for plan in distinct.values()), scratch)
+        runs = (take_out(store, plan)._replace(details=list(_job_details(store, plan))) for plan in distinct.values())
+        write_bundle(runs, scratch)
     return len(distinct)
+
+
+def _job_details(store: Store, plan: Plan) -> Iterator[Json]:
+    """What a maintainer needs: all that a failed job sent and was told, and the provider's schedules of the others."""
+    for number, tables in schedule_tables(store, plan.run).items():
+        yield {"job": number + 1, "schedules": tables}
+    shown = set()
+    for record in Ledger.of(store, plan).jobs:
+        job = plan.jobs[record.number]
+        has_failed = record.objection or record.state in ("failed", "unknown")
+        if plan.device and has_failed and job.circuits not in shown:  # repeats send the same
+            from qhw.program.circuits import to_qasm, to_qiskit
+
+            shown.add(job.circuits)
+            sent, chip = submission_of(plan, job, record.number), plan.device
+            yield {
+                "job": record.number + 1,
+                "reply": without_account(record.current.reason if record.current else record.objection, plan),
+                "backend": plan.backend,
+                "options": {
+                    "shots": sent.shots,
+                    "max_execution_time": record.attempts[-1].max_seconds,
+                    "rep_delay": sent.rep_delay_seconds,
+                    "scheduler_timing": sent.wants_schedules,
+                },
+                "versions": plan.versions | {"python": platform.python_version(), "system": platform.system()},
+                "circuits": [
+                    to_qasm(to_qiskit(ops, qubits=len(chip.qubits), dt=chip.dt_seconds)) for ops in sent.circuits
+                ],
+            }
 
 
 def import_bundle(store: Store, path: str, watcher: Watcher) -> list[ImportedRun]:

@@ -12,6 +12,7 @@ from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
 from qhw.files.writing import is_stream
 from qhw.planning.plan import Plan
+from qhw.planning.refusals import settings_that_avoid
 from qhw.store.ledger import RUN_STATES, Ledger
 from qhw.store.store import RunRow, Store
 from qhw.store.studies import load_plans
@@ -82,8 +83,11 @@ def status_document(store: Store, plan: Plan, ledger: Ledger) -> dict[str, Any]:
     """The JSON document that `status`, `submit` and `cancel` print."""
     facts = {key: getattr(plan, key) for key in ("run", "created", "backend", "origin", "instance", "versions")}
     dates = {job: device.calibrated for job, device in store.calibrations(plan.run).items()}
+    lengths = {job: each._asdict() | {"off": each.is_off} for job, each in ledger.lengths.items()}
     jobs = [
-        record.to_json() | {"estimated_seconds": job.seconds, "calibrated": dates.get(record.number)}
+        record.to_json()
+        | {"estimated_seconds": job.seconds, "calibrated": dates.get(record.number)}
+        | {"schedule": lengths.get(record.number), "try_with": settings_that_avoid(plan, job, record.objection)[1]}
         for record, job in zip(ledger.jobs, plan.jobs, strict=True)
     ]
     return {

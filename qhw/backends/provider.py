@@ -110,6 +110,15 @@ class Submission(NamedTuple):
     tags: list[str]
     max_seconds: int
     seed: int = 0  # for a provider that simulates
+    rep_delay_seconds: float | None = None  # by default the device's own
+    wants_schedules: bool = False
+
+
+class DeviceSchedule(NamedTuple):
+    """A provider's own account of when a circuit's instructions ran."""
+
+    seconds: float
+    table: str  # as the provider gave it
 
 
 class Provider(Protocol):
@@ -156,6 +165,9 @@ class Provider(Protocol):
 
     def shots(self, job_id: str, *, shots: int, widths: Sequence[int]) -> list[Iterator[Bits]]:
         """Each circuit's shots, in chunks of CHUNK_SHOTS. Raises BackendError if they have another shape."""
+
+    def schedules(self, job_id: str) -> list[DeviceSchedule]:
+        """Those that came with the shots that were just fetched: one for each circuit, or none."""
 
     def charge(self, job_id: str) -> Charge: ...
 

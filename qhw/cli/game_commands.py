@@ -100,7 +100,9 @@ def exact(games: Games, config: Config, as_json: Json = False, skip_invalid: Ski
             show_blocks(exact_blocks(result))
 
 
-@configured("backend", *CIRCUIT_KEYS, "avoid_qubits", "layout_from", "measure_2", "account", "instance")
+@configured(
+    "backend", *CIRCUIT_KEYS, "avoid_qubits", "layout_from", "measure_2", "dynamical_decoupling", "account", "instance"
+)
 def compile_games(
     games: Games,
     config: Config,

@@ -23,8 +23,16 @@ from qhw.cli import (
     store_commands,
 )
 from qhw.cli.help import SectionedGroup
-from qhw.cli.options import SWITCHES, Command, Plugins, load_plugins, with_plugins
-from qhw.cli.terminal import OutputFailed, ShellSpelling, complain, flush_json, guard_streams, progress_bar
+from qhw.cli.options import SWITCHES, Command, Debug, Plugins, load_plugins, with_debug, with_plugins
+from qhw.cli.terminal import (
+    OutputFailed,
+    ShellSpelling,
+    complain,
+    flush_json,
+    guard_streams,
+    logging_requests,
+    progress_bar,
+)
 from qhw.errors import NotFinished, QhwError
 from qhw.version import __version__
 
@@ -47,6 +55,7 @@ def _add_commands(heading: str, **commands: Callable[..., None]) -> None:
         summary = (command.__doc__ or "").partition("\n")[0]
         settings = {"allow_extra_args": name == "login"}  # it refuses them itself, without printing them
         command = command if name in ("init", "login", "backends") else with_plugins(command)
+        command = with_debug(command)
         app.command(name, cls=Command, short_help=summary, rich_help_panel=heading, context_settings=settings)(command)
 
 
@@ -109,12 +118,16 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _qhw(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
     plugin: Plugins = None,
+    debug: Debug = None,
 ) -> None:
     """Run quantum games on IBM quantum computers, and see how far the result is from ideal."""
+    if debug:
+        context.with_resource(logging_requests())
     load_plugins(plugin)
 
 

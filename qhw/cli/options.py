@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +13,7 @@ from typer.core import TyperOption
 from qhw._util.advice import current_spelling
 from qhw._util.text import keyword, quoted
 from qhw.cli.help import ADVANCED, COMMON, SectionedCommand
-from qhw.cli.terminal import ShellSpelling, complain
+from qhw.cli.terminal import ShellSpelling, complain, logging_requests
 from qhw.config import FLAG_KEYS, Config, load_config
 from qhw.errors import InputError, QhwError
 
@@ -73,6 +74,9 @@ Plugins = Annotated[
     list[str] | None,
     typer.Option(metavar="FILE.py", help="Run this file, which defines a game of your own", rich_help_panel=ADVANCED),
 ]
+Debug = Annotated[
+    bool | None, typer.Option("--debug", help="Log each request to IBM, without the key", rich_help_panel=ADVANCED)
+]
 RulesName = Annotated[str, typer.Option(metavar="NAME", help="q3t, qic-qac-qoe, epr, chess or your own")]
 SetKeys = Annotated[
     list[str] | None,
@@ -115,6 +119,7 @@ _METAVARS = {
     "max_qpu_seconds": "N",
     "noise_scale": "X",
     "pack": "N",
+    "rep_delay_us": "N",
     "repeats": "N",
     "rounds": "N",
     "scheduler": "ADDRESS",
@@ -147,6 +152,17 @@ def with_plugins(command: Callable[..., None]) -> Callable[..., None]:
         command(**arguments)
 
     return _replace_parameter(after_loading, "", {"plugin": Plugins})
+
+
+def with_debug(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command `--debug`."""
+
+    @wraps(command)
+    def with_logging(debug: bool | None, **arguments: Any) -> None:
+        with logging_requests() if debug else nullcontext():
+            command(**arguments)
+
+    return _replace_parameter(with_logging, "", {"debug": Debug})
 
 
 class Command(SectionedCommand):

@@ -153,7 +153,8 @@ def _show_status(plan: Plan, ledger: Ledger) -> None:
         show(f"It is the arm {plan.arm.name} of {plan.arm.study}.{shared}")
     released = ((record, plan.jobs[record.number]) for record in ledger.jobs if record.is_released)
     rows = (row for record, job in released for row in _job_rows(record, job))
-    if is_qiskit_backend(plan.backend) and plan.instance:
+    has_replies = ledger.is_received and any(record.objection for record in ledger.jobs)
+    if has_replies or (is_qiskit_backend(plan.backend) and plan.instance):
         show(table(["job", "id", "state", "reason"], (row[:4] for row in rows), left=4))
     elif plan.instance:
         show(table(["job", "IBM's id", "state", "reason", "estimated", "executed", "billed"], rows, left=4))
@@ -162,6 +163,7 @@ def _show_status(plan: Plan, ledger: Ledger) -> None:
             figures.append(f"{ledger.execution_seconds:.2f} s executed")
         figures.append(charge_phrase(ledger.qpu_seconds, ledger.bill))
         show(f"Instance {plan.instance['name']}: {', '.join(figures)}")
+    show(*_job_remarks(plan, ledger))
     if ledger.is_received:
         show("It was imported from a .qhw file, so it has no jobs to follow here.", style="dim")
     elif ledger.state in ("failed", "cancelled"):
@@ -170,6 +172,22 @@ def _show_status(plan: Plan, ledger: Ledger) -> None:
         show(f"Next: qhw collect {plan.run}", style="dim")
     if ledger.in_state("waiting"):
         show(describe_rest(plan))
+
+
+def _job_remarks(plan: Plan, ledger: Ledger) -> Iterator[str]:
+    """What would get round a refusal, and where IBM's schedule was not qhw's."""
+    from qhw.planning.refusals import advice_on
+
+    for record, job in zip(ledger.jobs, plan.jobs, strict=True):
+        if advice := advice_on(plan, job, record.objection):
+            yield f"Job {record.number + 1} was refused{advice}"
+    for number, lengths in ledger.lengths.items():
+        if lengths.is_off:
+            affected = "The prediction and the echoes" if plan.config.dynamical_decoupling else "The prediction"
+            yield (
+                f"qhw's schedule was off: a circuit of job {number + 1} took {lengths.seconds * 1e6:.2f} µs by IBM's, "
+                f"and {lengths.expected_seconds * 1e6:.2f} µs by qhw's. {affected} went by qhw's."
+            )
 
 
 def _job_rows(record: JobRecord, job: Job) -> Iterator[list[str]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import logging
 import os
 import shlex
 import sys
@@ -50,6 +51,28 @@ def complain(message: str, *, style: str = "red") -> None:
     progress_bar().hide()
     for line in message.split("\n"):
         console(errors=True).print(Text(printable(line), style), soft_wrap=True)
+
+
+class _DebugHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(self.format(record), style="dim")
+
+
+@contextmanager
+def logging_requests() -> Iterator[None]:
+    """Show qhw's log, and urllib3's line for each request. That has its address and status, and no header or body."""
+    handler, loggers = _DebugHandler(), [logging.getLogger(name) for name in ("qhw", "urllib3.connectionpool")]
+    handler.setFormatter(logging.Formatter("debug: %(asctime)s.%(msecs)03d %(message)s", "%H:%M:%S"))
+    levels = {logger: logger.level for logger in loggers if logger.level != logging.DEBUG}
+    for logger in levels:
+        logger.setLevel(logging.DEBUG)
+        logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)
+            logger.removeHandler(handler)
 
 
 def agrees(question: str) -> bool:

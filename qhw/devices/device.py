@@ -69,6 +69,7 @@ class Device:
     dt_seconds: float | None = None  # the unit of a delay in dt
     delay_step_seconds: float | None = 4e-9  # every delay is a multiple of this; None if the device has no delay
     rep_delay_range_seconds: tuple[float, float] | None = None  # None if a job cannot choose its rest
+    usual_rep_delay_seconds: float | None = None  # the device's own, where a run has chosen another
 
     @cached_property
     def gate_table(self) -> dict[tuple[str, tuple[int, ...]], Gate]:
@@ -98,6 +99,20 @@ class Device:
         if op.gate in TIMING_OPS:
             return Gate(op.gate, op.qubits, 0.0, sum(op.angles))
         return self.gate_table.get((op.gate, op.qubits)) or Gate(op.gate, op.qubits, 1.0)
+
+    def with_rep_delay(self, microseconds: float | None) -> "Device":
+        """The device as it runs with this rest. Raises InputError if it cannot."""
+        if microseconds is None:
+            return self
+        if not self.rep_delay_range_seconds:
+            raise InputError(f"rep_delay_us: {self.name} does not let a job choose its rest")
+        least, most = (round(seconds * 1e6, 3) for seconds in self.rep_delay_range_seconds)
+        if not least <= microseconds <= most:
+            raise InputError(
+                f"rep_delay_us: {self.name} rests for {least:g} to {most:g} µs, and {microseconds:g} is outside that"
+            )
+        usual = self.usual_rep_delay_seconds or self.rep_delay_seconds
+        return replace(self, rep_delay_seconds=microseconds / 1e6, usual_rep_delay_seconds=usual)
 
     def x_gate(self, qubit: int) -> Op:
         return Op("x", (qubit,)) if "x" in self.operations else Op("u3", (qubit,), angles=(pi, 0.0, pi))

@@ -10,13 +10,15 @@ from functools import partial
 
 from qhw._util.timeouts import Deadline, NoAnswer, scaled
 from qhw.backends.provider import Charge, JobStatus, Provider, RequestFailed
+from qhw.devices.timing import schedule
 from qhw.errors import BackendError
 from qhw.execution.sending import Submitter
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Chunk, Job, Plan
-from qhw.planning.sent_circuits import sent_widths, split_shots
+from qhw.planning.sent_circuits import circuits_to_send, sent_widths, split_shots
 from qhw.program.bits import pack
 from qhw.store.ledger import LIVE, STOPPED, JobRecord, Ledger, RemoteJob
+from qhw.store.schedules import save_schedules
 from qhw.store.store import Store
 from qhw.store.studies import deliver_shots
 
@@ -207,11 +209,20 @@ class Synchronizer:
                 raise
             self.unreadable[job.number] = str(failure)
             return
+        self._store_schedules(job.number, job.primary.id)
         if self.plan.carries:
             deliver_shots(self.store, self.plan, chunks, job=job.number)
         else:
             self.store.add_shots(self.plan.run, chunks, completing=job.number)
         job.collected = True
+
+    def _store_schedules(self, number: int, job_id: str) -> None:
+        assert self.plan.device
+        with suppress(RequestFailed, NoAnswer):  # the shots matter more
+            if schedules := self.provider.schedules(job_id):
+                circuits = circuits_to_send(self.plan, self.plan.jobs[number])
+                expected = [round(schedule(ops, self.plan.device).seconds, 12) for ops in circuits]
+                save_schedules(self.store, self.plan.run, number, schedules, expected)
 
     def _find_by_tag(self, ledger: Ledger) -> None:
         known = {remote.id for remote in ledger.remotes}

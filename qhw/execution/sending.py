@@ -23,6 +23,7 @@ from qhw.execution.watcher import Watcher
 from qhw.planning.estimate import Estimate, estimate_of
 from qhw.planning.jobs import Allowance, bill_for, least_limit, loads_of, with_time_limits
 from qhw.planning.plan import Job, Plan
+from qhw.planning.refusals import advice_on
 from qhw.planning.sent_circuits import circuits_to_send
 from qhw.store.ledger import STOPPED, JobRecord, Ledger
 
@@ -98,22 +99,18 @@ class Submitter:
             self.watcher.warn(
                 f"job {record.number + 1} has not shown up in {self.provider.title}'s listing, so it is sent again"
             )
-        circuits = circuits_to_send(self.plan, job)
-        self.provider.validate(self.plan.backend, circuits)
+        submission = submission_of(self.plan, job, record.number)
+        self.provider.validate(self.plan.backend, submission.circuits)
         attempt = ledger.record_attempt(record, max_seconds=job.max_seconds, time=self.provider.clock.now())
-        tags = ["qhw", ledger.run_tag, attempt.tag]
-        seed = int(np.random.SeedSequence([self.plan.seed, record.number]).generate_state(1)[0])
         try:
-            job_id = self.provider.submit(
-                Submission(self.plan.backend, circuits, job.shots, tags, job.max_seconds, seed)
-            )
+            job_id = self.provider.submit(submission._replace(tags=["qhw", ledger.run_tag, attempt.tag]))
         except Refused as refusal:
             # Should the client have repeated the post, an earlier one may have made a job; the next listing finds it.
             ledger.update(attempt, state="refused", error=str(refusal))
             if refusal.too_fast:
                 return self.back_off.next_wait()
             if self.provider.lists_jobs:
-                raise GaveUp(str(refusal)) from None
+                raise GaveUp(f"{refusal}{advice_on(self.plan, job, str(refusal))}") from None
             # No listing can confirm the refusal, so the job counts as failed, and only the user sends it again.
             ledger.record_remote_job(attempt, attempt.tag)
             ledger.update(record.remotes[-1], status="failed", reason=str(refusal), bill="exact", seconds=0.0)
@@ -137,6 +134,21 @@ class Submitter:
             return 0.0
         # A second's margin, because an attempt is timed before its request arrives.
         return max(times[-allowed] + scaled(60) + 1 - self.provider.clock.now(), 0.0)
+
+
+def submission_of(plan: Plan, job: Job, number: int) -> Submission:
+    """All but its tags. Later repeats have the same circuits, so only the first asks for their schedules."""
+    rest = plan.config.rep_delay_us
+    return Submission(
+        device=plan.backend,
+        circuits=circuits_to_send(plan, job),
+        shots=job.shots,
+        tags=[],
+        max_seconds=job.max_seconds,
+        seed=int(np.random.SeedSequence([plan.seed, number]).generate_state(1)[0]),
+        rep_delay_seconds=None if rest is None else rest / 1e6,
+        wants_schedules=plan.config.scheduler_timing and job.repeat == 0,
+    )
 
 
 class Retry:

@@ -100,7 +100,7 @@ def _what_runs(plan: Plan) -> Iterator[object]:
     yield plain.circuits
     yield (pulsed := list(gets_pulses(plan)))
     if plan.provider:
-        yield plan.backend, plan.instance
+        yield plan.backend, plan.instance, plan.device and plan.device.rep_delay_seconds
         return
     plan = plan if any(pulsed) else plain
     simulator = run_simulator(plan)
@@ -249,7 +249,7 @@ def finish_study(
     if waiting := [arm for arm in own if runner.ledger(arm).awaited(collecting=True)]:
         message = f"the timeout passed with {len(waiting)} of {counted(len(arms), 'arm')} unfinished"
         raise NotFinished(f"{message}\n{resume_line(command, stored='study')}")
-    if stops := [f"{plan.backend}: {line}" for plan in senders for line in describe_stops(runner.ledger(plan))]:
+    if stops := [f"{plan.backend}: {line}" for plan in senders for line in describe_stops(plan, runner.ledger(plan))]:
         retry = f"To send again only what failed: {command.with_options(retry_failed=True)}"
         raise BackendError("\n".join([*dict.fromkeys(stops), retry]), kind="job")
 

@@ -11,6 +11,7 @@ from qhw.backends.qiskit_backend.handles import is_qiskit_backend
 from qhw.errors import BackendError, InputError, NotFinished, QhwError
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import READOUT, Plan
+from qhw.planning.refusals import advice_on
 from qhw.probing.checks import refusals
 from qhw.store.ledger import STOPPED, JobRecord, Ledger
 
@@ -75,9 +76,11 @@ def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, comma
     rest = [describe_rest(plan)] if ledger.in_state("waiting") else []
     if plan.purpose == "probe" and len(ledger.in_state(*STOPPED)) == len(refusals(ledger)) < len(ledger.jobs):
         return  # that a device refuses an instruction is one of a probe's answers
-    if lines := describe_stops(ledger):
+    if lines := describe_stops(plan, ledger):
         if ledger.in_state("unknown"):
             lines.append(f"To ask again later, at no cost: {command}")
+        if ledger.in_state("failed") and plan.purpose != "bank":
+            lines.append(f"For a bug report: {Call('export', plan.run, out='failed.qhw')}")
         lines.append(f"To send again only what failed: {command.with_options(retry_failed=True)}")
         raise BackendError("\n".join([*lines, *rest]), kind="job")
     if rest and collecting:
@@ -92,9 +95,12 @@ def describe_rest(plan: Plan) -> str:
     return f"Still to send: {rest}. For the next part: {Call('collect', plan.run, spend=Placeholder('SECONDS'))}"
 
 
-def describe_stops(ledger: Ledger) -> list[str]:
+def describe_stops(plan: Plan, ledger: Ledger) -> list[str]:
     """A line for each job that has stopped without a result."""
-    return [_describe_stop(job, of=len(ledger.jobs)) for job in ledger.in_state(*STOPPED)]
+    return [
+        _describe_stop(job, of=len(ledger.jobs)) + advice_on(plan, plan.jobs[job.number], job.objection)
+        for job in ledger.in_state(*STOPPED)
+    ]
 
 
 def _describe_stop(job: JobRecord, *, of: int) -> str:

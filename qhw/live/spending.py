@@ -55,7 +55,7 @@ class Spending:
             return
         provider = self.runner.connect(config)
         named = config.backend != LEAST_BUSY
-        device = provider.device(config.backend) if named else None
+        device = provider.device(config.backend).with_rep_delay(config.rep_delay_us) if named else None
         each = typical_bill(shots, device, provider.limits)
         allowance = Allowance(self.seconds_left(), provider.quota())
 

@@ -106,7 +106,7 @@ def _plan_as_compiled(
             f"noise_scale: qhw can scale only the noise that it simulates; add {option('simulate', True)} "
             "to simulate this backend from its calibration"
         )
-    device = calibrations.device
+    device = calibrations.device.with_rep_delay(config.rep_delay_us)
     plan = replace(plan, backend=device.name, device=device, measured=calibrations.measured)
     if plan.purpose == "probe":
         plan = schedule_probe(plan, limits)
@@ -208,7 +208,15 @@ def renaming_notes(programs: Iterable[Program]) -> list[str]:
 
 
 def _notes_without_device(plan: Plan) -> Iterator[str]:
-    for key in ("avoid_qubits", "layout_from", "dynamical_decoupling", "rounds", "twirl", "noise_scale"):
+    for key in (
+        "avoid_qubits",
+        "layout_from",
+        "dynamical_decoupling",
+        "rep_delay_us",
+        "rounds",
+        "twirl",
+        "noise_scale",
+    ):
         if getattr(plan.config, key) != Config.model_fields[key].default:
             yield f"The {plan.backend} simulator has no physical qubits, so {key} does nothing."
 
@@ -240,6 +248,11 @@ def _notes_on_device(plan: Plan) -> Iterator[str]:
         yield f"{plan.backend} has no delay or states no durations, so qhw cannot time any dynamical decoupling."
     elif config.dynamical_decoupling and not any(gets_pulses(plan)):
         yield "No qubit in superposition waits long enough to gain from dynamical decoupling, so it adds no pulse."
+    if plan.device and (usual := plan.device.usual_rep_delay_seconds) and usual != plan.device.rep_delay_seconds:
+        rest = f"{config.rep_delay_us:g} µs between executions, in place of its usual {usual * 1e6:g}"
+        yield f"The device rests for {rest}." + (
+            "" if plan.provider else " That changes the bill, and is not simulated."
+        )
     if plan.rounds > 1:
         yield f"Each execution plays its games for {plan.rounds} rounds."
         if config.deferred:

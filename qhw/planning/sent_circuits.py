@@ -109,7 +109,7 @@ def ops_between_rounds(ops: Sequence[Op], device: Device) -> tuple[Op, ...] | No
     A measurement among them has no bit yet. It only collapses a qubit that the game left in superposition.
     """
     last_op = {qubit: op for op in ops for qubit in op.qubits}
-    any_start = _qubits_that_may_start_flipped(ops)
+    any_start = qubits_that_may_start_flipped(ops)
     between = []
     for qubit in used_qubits(ops):
         if qubit in any_start:
@@ -137,7 +137,7 @@ def join_rounds(rounds: Sequence[Sequence[Op]], between: Sequence[Op]) -> list[O
     return joined
 
 
-def _qubits_that_may_start_flipped(ops: Sequence[Op]) -> set[int]:
+def qubits_that_may_start_flipped(ops: Sequence[Op]) -> set[int]:
     """Start every qubit with a coin toss. One whose coin enters no check cannot be told from one that starts in |0>."""
     if has_conditions(ops) or not is_clifford(ops):
         return set()

@@ -81,10 +81,11 @@ class _Member(NamedTuple):
 
 
 def group_by_carrier(arms: Sequence[Plan]) -> list[list[Plan]]:
-    """The arms that one carrier can hold: those on one device, whose circuits go in as many twirled variants."""
+    """The arms that one carrier can hold: those on one device, with the same options and number of variants."""
     groups = defaultdict(list)
     for arm in arms:
-        groups[arm.provider, (arm.instance or {}).get("crn"), arm.backend, arm.variants].append(arm)
+        options = arm.variants, arm.device and arm.device.rep_delay_seconds, arm.config.scheduler_timing
+        groups[arm.provider, (arm.instance or {}).get("crn"), arm.backend, options].append(arm)
     return list(groups.values())
 
 

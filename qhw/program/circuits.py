@@ -5,9 +5,9 @@ from functools import reduce
 from itertools import groupby
 from typing import Any
 
-from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, qasm3
 from qiskit.circuit import Barrier, Clbit, Delay, Gate, Instruction
-from qiskit.circuit.classical import expr
+from qiskit.circuit.classical import expr, types
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
 from qhw.program.conditions import Cases, cases_of
@@ -47,6 +47,11 @@ def to_qiskit(ops: Sequence[Op], *, qubits: int, dt: float | None = None) -> Qua
         circuit.add_register(ClassicalRegister(width, REGISTER))
     append(circuit, ops, dt)
     return circuit
+
+
+def to_qasm(circuit: QuantumCircuit) -> str:
+    defcals = {"measure_2": qasm3.DefcalInstruction("measure_2", 0, 1, types.Bool())}
+    return str(qasm3.dumps(circuit, implicit_defcals=defcals if "measure_2" in circuit.count_ops() else None))
 
 
 def labelled_circuit(ops: Sequence[Op], wires: Mapping[int, str]) -> QuantumCircuit:

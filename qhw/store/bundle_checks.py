@@ -29,6 +29,7 @@ from qhw.store.bundles import PortableRun
 _STRICT = ConfigDict(strict=True, allow_inf_nan=False, revalidate_instances="always", hide_input_in_errors=True)
 _LARGEST = 2**34  # as a time, it is in the year 2500
 _Amount = Annotated[float, Field(ge=0, le=_LARGEST)]
+_LONGEST_MESSAGE = 50_000
 _RUN_ID = re.compile(r"[0-9]{8}-[0-9a-f]{6}")
 
 
@@ -45,6 +46,7 @@ class _RemoteJob(BaseModel):
     bill: Bill
     execution_seconds: _Amount | None
     ran_too_long: bool
+    reason: str = Field(default="", max_length=_LONGEST_MESSAGE)
 
 
 class _Attempt(BaseModel):
@@ -53,6 +55,7 @@ class _Attempt(BaseModel):
     time: _Amount
     state: Literal["sending", "accepted", "refused", "absent"]
     max_seconds: int | None = Field(ge=0, le=_LARGEST)
+    error: str | None = Field(default=None, max_length=_LONGEST_MESSAGE)
     jobs: list[_RemoteJob]
 
 

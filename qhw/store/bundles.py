@@ -9,7 +9,7 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from itertools import count
 from pathlib import Path
@@ -29,9 +29,12 @@ RECEIVED_NOTE = "This run was imported from a .qhw file. Its backend and its sho
 _PRIVATE_SETTINGS = ("account", "instance", "scheduler")
 # A run that was reconciled has the path of its results nowhere but in this note.
 _SOURCE_NOTE = re.compile(r"(The shots come from )(.*)(; qhw cannot tell what measured them\.)", re.DOTALL)
-# A failure's reason and a refusal's text are the provider's words, and may name the account.
 _ATTEMPT_FIELDS = ("time", "state", "max_seconds")
 _REMOTE_FIELDS = [each.name for each in fields(RemoteJob) if each.name not in ("tag", "reason")]
+# What a provider's message may say of an account: a CRN, an address, an IBMid, a key or an id of any kind, and a home.
+_PRIVATE_WORDS = r"crn(:|%3A)[^\s'\"]+|[^\s'\"<(]+@[\w.:-]+|IBMid-\w+|\w[\w.=+-]{31,}|(/home/|/Users/|\\Users\\)\S+"
+
+_LONGEST_MESSAGE = 4_000
 
 FORMAT = 1
 _MANIFEST = "qhw.json"
@@ -43,6 +46,7 @@ class PortableRun(NamedTuple):
 
     record: codec.Json
     shots: bytes
+    details: Sequence[codec.Json] = ()  # of its jobs, for a person to read; they are never imported
 
     @property
     def id(self) -> str:
@@ -64,7 +68,7 @@ def take_out(store: Store, plan: Plan) -> PortableRun:
         {
             "collected": times.get(job.number),
             "calibration": codec.encode_device(calibrations[job.number]) if job.number in calibrations else None,
-            "attempts": _encode_attempts(job),
+            "attempts": _encode_attempts(job, plan),
         }
         for job in ledger.jobs
     ]
@@ -82,7 +86,8 @@ def take_out(store: Store, plan: Plan) -> PortableRun:
             chunks.append([*key, shots, len(packed[-1])])
     record = {
         "plan": codec.encode_plan(anonymise(plan)),
-        "cancelled": store.is_cancelled(plan.run),
+        "cancelled": store.is_cancelled(plan.run)
+        or bool(ledger.in_state("unsent", "waiting")),  # the receiver cannot send them
         "jobs": jobs,
         "chunks": chunks,
     }
@@ -139,14 +144,27 @@ def _file_name(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
 
 
-def _encode_attempts(job: JobRecord) -> list[codec.Json]:
+def without_account(message: str, plan: Plan) -> str:
+    """A provider's message, with all that may name the plan's owner blanked out."""
+    instance = plan.instance or {}
+    ids = re.split(r"[:/]", instance.get("crn", "").partition(":a/")[2])  # of the account and of the instance
+    names = filter(None, [instance.get("name"), plan.config.account, plan.config.instance, *ids])
+    patterns = [_PRIVATE_WORDS, *(rf"(?<!\w){re.escape(name)}(?!\w)" for name in names)]
+    return re.sub("|".join(patterns), "[private]", message[:_LONGEST_MESSAGE], flags=re.IGNORECASE)
+
+
+def _encode_attempts(job: JobRecord, plan: Plan) -> list[codec.Json]:
     attempts = []
     for attempt in job.attempts:
         own = [remote for remote in job.remotes if remote.tag == attempt.tag]
         # The receiver cannot ask for a bill that is not final yet.
         own = [remote if remote.is_billed else replace(remote, bill="unpriced") for remote in own]
-        remotes = [{name: getattr(remote, name) for name in _REMOTE_FIELDS} for remote in own]
-        attempts.append({name: getattr(attempt, name) for name in _ATTEMPT_FIELDS} | {"jobs": remotes})
+        remotes = [
+            {name: getattr(remote, name) for name in _REMOTE_FIELDS} | {"reason": without_account(remote.reason, plan)}
+            for remote in own
+        ]
+        error = attempt.error and without_account(attempt.error, plan)
+        attempts.append({name: getattr(attempt, name) for name in _ATTEMPT_FIELDS} | {"error": error, "jobs": remotes})
     return attempts
 
 
@@ -182,8 +200,9 @@ def _insert_results(store: Store, id_: str, run: PortableRun) -> None:
                 if store.database.query("SELECT 1 FROM remote_jobs WHERE id = ?", job_id):
                     job_id += f" in {id_}"  # another copy of the run is here, from before or after a retry
                 ledger.record_remote_job(attempt, job_id)
-                ledger.update(job.remotes[-1], **{name: remote[name] for name in _REMOTE_FIELDS if name != "id"})
-            ledger.update(attempt, state=each["state"])
+                figures = {name: remote[name] for name in _REMOTE_FIELDS if name != "id"}
+                ledger.update(job.remotes[-1], **figures, reason=remote.get("reason", ""))
+            ledger.update(attempt, state=each["state"], error=each.get("error"))
 
 
 def write_bundle(runs: Iterable[PortableRun], path: Path) -> None:
@@ -192,13 +211,16 @@ def write_bundle(runs: Iterable[PortableRun], path: Path) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, run in enumerate(runs, 1):
             record = json.dumps(run.record, separators=(",", ":")).encode()
-            unpacked += len(record) + len(run.shots)
+            details = "".join(f"{json.dumps(each)}\n" for each in run.details)
+            unpacked += len(record) + len(run.shots) + len(details)
             try:
                 _validate_size(runs=number, record=len(record), unpacked=unpacked)
             except InputError as error:
                 raise InputError(f"with run {run.id}, {error}; export fewer runs, or a table") from None
             archive.writestr(f"run-{number}.json", record)
             archive.writestr(f"run-{number}.shots", run.shots)
+            if details:
+                archive.writestr(f"run-{number}.jobs.jsonl", details)
         archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "runs": number}))
 
 
@@ -213,7 +235,8 @@ def read_bundle(data: bytes) -> Iterator[PortableRun]:
             if _MANIFEST not in archive.namelist():
                 raise zipfile.BadZipFile
             record = max(each.file_size for each in members if each.filename.endswith(".json"))
-            _validate_size(runs=len(members) // 2, record=record, unpacked=sum(each.file_size for each in members))
+            runs = sum(not each.filename.endswith(".jsonl") for each in members) // 2
+            _validate_size(runs=runs, record=record, unpacked=sum(each.file_size for each in members))
 
             def read(name: str) -> bytes:
                 return read_member(archive, archive.getinfo(name))

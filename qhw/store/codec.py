@@ -89,6 +89,7 @@ def encode_device(device: Device) -> Json:
         "gates": [[gate.name, gate.qubits, gate.error, gate.seconds] for gate in device.gates],
         "delay_step_seconds": device.delay_step_seconds,
         "rep_delay_range_seconds": device.rep_delay_range_seconds,
+        "usual_rep_delay_seconds": device.usual_rep_delay_seconds,
     }
 
 
@@ -104,6 +105,7 @@ def decode_device(stored: Json) -> Device:
         gates=tuple(Gate(name, tuple(qubits), error, seconds) for name, qubits, error, seconds in stored["gates"]),
         delay_step_seconds=stored.get("delay_step_seconds", 4e-9),  # that of every Heron chip
         rep_delay_range_seconds=(rests[0], rests[1]) if rests else None,
+        usual_rep_delay_seconds=stored.get("usual_rep_delay_seconds"),
     )
 
 

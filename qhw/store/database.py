@@ -56,6 +56,9 @@ FORMAT_2 = (
 )
 
 FORMAT_3 = (
+    """CREATE TABLE schedules (
+        run TEXT NOT NULL REFERENCES runs, job INTEGER NOT NULL, lengths TEXT NOT NULL, tables BLOB NOT NULL,
+        PRIMARY KEY (run, job))""",
     "CREATE TABLE keys (key TEXT PRIMARY KEY, target TEXT NOT NULL UNIQUE, request TEXT NOT NULL)",
     "ALTER TABLE runs ADD COLUMN released INTEGER",
     "ALTER TABLE runs ADD COLUMN spending_since REAL",

@@ -2,10 +2,12 @@
 
 import secrets
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 from qhw.backends.provider import Bill, JobStatus
 from qhw.planning.plan import Plan
+from qhw.store.schedules import Lengths, furthest_lengths
 from qhw.store.store import Store
 
 LIVE = ("queued", "running")
@@ -93,6 +95,13 @@ class JobRecord:
             return "cancelled"
         return "unsent" if self.is_released else "waiting"
 
+    @property
+    def objection(self) -> str:
+        """The provider's words, if it has failed this job or turned it away. Otherwise it is empty."""
+        if remote := self.current:
+            return remote.reason if self.state == "failed" else ""
+        return (self.attempts[-1].error or "") if self.attempts and not self.collected else ""
+
     def to_json(self) -> dict[str, Any]:
         attempts = [
             {key: getattr(attempt, key) for key in ("tag", "time", "batch", "state", "error", "max_seconds")}
@@ -128,7 +137,7 @@ class Ledger:
     """
 
     def __init__(self, store: Store, run: str, *, jobs: int, released: int | None = None) -> None:
-        self.run, self._query = run, store.database.query
+        self.run, self._store, self._query = run, store, store.database.query
         self.is_cancelled, self.is_received = store.is_cancelled(run), store.is_received(run)
         released = min(released or store.released(run) or jobs, jobs)
         self.collected = store.collected(run, among=released)
@@ -157,6 +166,11 @@ class Ledger:
     def of(cls, store: Store, plan: Plan) -> Self:
         """The records of this copy of the plan. Jobs that another process has released since still wait in it."""
         return cls(store, plan.run, jobs=len(plan.jobs), released=plan.released)
+
+    @cached_property
+    def lengths(self) -> dict[int, Lengths]:
+        """For each job that came with a schedule, the circuit that qhw timed worst."""
+        return furthest_lengths(self._store, self.run)
 
     @property
     def run_tag(self) -> str:

@@ -105,7 +105,7 @@ class Store:
         query = self.database.query
         with self.transaction():
             query("DELETE FROM remote_jobs WHERE tag IN (SELECT tag FROM attempts WHERE run = ?)", run)
-            for table in "attempts", "collected", "shots", "shared_jobs":
+            for table in "attempts", "collected", "schedules", "shots", "shared_jobs":
                 query(f"DELETE FROM {table} WHERE run = ?", run)
             query("UPDATE bank SET shots = x'', source = NULL, remaining = 0 WHERE run = ?", run)
             if receipt is None:

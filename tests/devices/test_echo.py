@@ -49,6 +49,8 @@ def test_pulses_come_at_a_quarter_and_three_quarters_of_a_wait():
     echoed = add_echoes(ops, QUBITS, CHIP)
     assert [op.gate for op in echoed] == ["sx", "delay", "x", "delay", "x", "delay", "sx", "measure"]
     assert [round(op.angles[0] * 1e9) for op in echoed if op.angles] == [984, 1968, 984]
+    flipped = 1 - Simulator(CHIP, 1).sample(Sampling(tuple(ops), 4000, ())).mean()
+    assert flipped == pytest.approx(precession(ops), abs=0.03)
     assert precession(ops) == pytest.approx(0.4686, abs=1e-4)  # sin² (π 60 kHz 4 µs)
     assert Simulator(CHIP, 1).sample(Sampling(tuple(echoed), 4000, ())).all()
     assert add_echoes(ops, {1}, CHIP) == add_echoes(ops, QUBITS, replace(CHIP, delay_step_seconds=None)) == ops
@@ -122,7 +124,9 @@ def test_decoupling_removes_most_impossible_shots_on_a_chip_that_precesses(cli, 
 
     (plain,) = impossible(write(TELEPORTS))
     assert plain > 0.15
-    assert impossible("game.yaml", "--dynamical-decoupling")[0] < plain / 3
+    assert impossible("game.yaml", "--dynamical-decoupling") == [0]
+    (compiled,) = qhw.compile(TELEPORTS, backend="ibm_kingston", feed_forward=True, dynamical_decoupling=True).values()
+    assert ibm.circuits(list(ibm.jobs.values())[-1]) == [compiled]
     longer = qqq("h 1", "cnot 5 1", "teleport 1 9", "h 5", "h 9", "measure 5", "measure 9", finish=False)
     packed = write([TELEPORTS, longer, TELEPORTS]), SECOND_CHANCE, "--pack", 4, "--rounds", 4, "--twirl"
     assert max(impossible(*packed, "--dynamical-decoupling")) < plain / 3
@@ -144,6 +148,11 @@ def test_a_simulation_shows_the_gain_and_the_estimate_foresees_it(cli, acme, wri
     flags = write(TELEPORTS), "--backend", "acme_one", "--feed-forward"
     assert cli("estimate", *flags, "--json").json["decoupling"] is None
     precessing(acme, 60e3)
+    plain, echoed = (
+        cli("run", *flags, "--simulate", flag, "--shots", 2000, "--json").json["games"][0]["impossible"] / 2000
+        for flag in ("--no-dynamical-decoupling", "--dynamical-decoupling")
+    )
+    assert echoed < plain / 3
     off, on = (cli("estimate", *flags, *more, "--json").json for more in ((), ("--dynamical-decoupling",)))
     expected = {"helps": True, "error_without": off["expected_error"], "error_with": on["expected_error"]}
     assert off["decoupling"] == on["decoupling"] == expected

@@ -17,7 +17,7 @@ from tests.standin.clock import SkippingClock
 from tests.standin.device import check, read_qubits, snapshot
 from tests.standin.http import Handler, error
 from tests.standin.sampling import sample
-from tests.standin.timing import STAGE_SECONDS, schedule
+from tests.standin.timing import STAGE_SECONDS, schedule, timing_table
 
 TOKEN = "made-up-api-key"
 CRN = "crn:v1:bluemix:public:quantum-computing:us-east:a/made-up-account:made-up-instance::"
@@ -121,7 +121,9 @@ class StandIn(ThreadingHTTPServer):
             order = reversed if self.reversed_bits else iter
             registers = {r.name: bits[:, [circuit.find_bit(bit).index for bit in order(r)]] for r in circuit.cregs}
             results = {name: CompressedTensorModel.from_numpy(array) for name, array in registers.items()}
-            data.append({"results": results, "metadata": {}})
+            wanted = job["params"]["options"]["scheduler_timing"]
+            timing = timing_table(circuit, starts, length, conf["dt"] * 1e-9) if wanted else None
+            data.append({"results": results, "metadata": {"scheduler_timing": timing}})
             seconds += shots * (rest + 10e-6 + length)
         job["_execution_seconds"] = seconds
         needed = math.ceil((2.7 if job["backend"] == "ibm_phoenix" else 1.7) + job["_execution_seconds"])

@@ -1,4 +1,4 @@
-"""When a device runs each instruction, and what its waiting qubits gather meanwhile."""
+"""When a device runs each instruction, and how it reports that."""
 
 from itertools import groupby
 
@@ -41,3 +41,19 @@ def with_waits(circuit, starts):
         if inst.name not in ("barrier", "delay"):
             yield inst, [start - busy_until.get(qubit, start) for qubit in inst.qubits]
             busy_until |= dict.fromkeys(inst.qubits, start + duration(inst))
+
+
+def timing_table(circuit, starts, length, dt):
+    """The `scheduler_timing` of a circuit, in the form of IBM's guide. Resets come before it and after it."""
+    reset = round(2e-9 * NANOSECONDS["reset"] / dt)
+    rows, end = [], reset + round(length / dt)
+    for inst, start in zip(circuit.data, starts, strict=True):
+        for qubit in (circuit.find_bit(each).index for each in inst.qubits):
+            steps = reset + round(start / dt), round(duration(inst) / dt)
+            if inst.name.startswith("measure"):  # its pulse is shorter than the time that it takes
+                steps = steps[0], steps[1] // 2
+            rows += [(inst.name, qubit, *steps)] if inst.name not in ("delay", "barrier") else []
+    used = {qubit for _, qubit, *_ in rows}
+    rows = [*(("INIT", q, 0, reset) for q in used), *rows, *(("FINI", q, end, reset) for q in used)]
+    timing = "".join(f"main,{name}_{qubit},Qubit {qubit},{start},{steps},play\n" for name, qubit, start, steps in rows)
+    return {"timing": timing, "circuit_duration": end + reset}

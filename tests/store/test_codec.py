@@ -69,6 +69,7 @@ PLAN = Plan(
         gates=(Gate("cz", (0, 1), 0.004, 5e-8),),
         delay_step_seconds=None,
         rep_delay_range_seconds=(0.0, 5e-4),
+        usual_rep_delay_seconds=2.5e-4,
     ),
     instance={"crn": "an id"},
     notes=("another note",),

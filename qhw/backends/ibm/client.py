@@ -27,6 +27,8 @@ Result = TypeVar("Result")
 
 REQUEST_SECONDS = 40.0
 _CLIENT = "qiskit_ibm_runtime"
+_ACCESS_TOKEN = re.compile(r"eyJ[\w=-]+\.[\w=.-]+|(?<=Bearer )\S+")
+_log = logging.getLogger("qhw")
 _silent = ContextVar("silent", default=False)
 
 
@@ -42,19 +44,26 @@ class Caller:
             with _silence_client():
                 return request()
 
+        self.log(doing)
         try:
             return self.deadline.call(quiet_request, seconds=seconds, doing=doing)
-        except QhwError:
+        except QhwError as error:
+            self.log(str(error))
             raise
         except Exception as error:  # the client lets through errors of requests, of Qiskit, and bare KeyErrors
+            self.log(f"{type(error).__name__}: {error}")
             status, is_outage, reason = _explain(error.__cause__ or error)
             message = f"the request to IBM failed while qhw was {doing}: {self.redact(reason)[:300]}"
             raise RequestFailed(message, status=status, is_outage=is_outage, cause=error) from None
 
+    def log(self, text: str) -> None:
+        """Headers and bodies are never logged, for they hold the key and the tokens that are made from it."""
+        _log.debug("%s", self.redact(text))
+
     def redact(self, text: str) -> str:
         for secret in self.secrets:
             text = text.replace(secret, "[API key]")
-        return " ".join(text.split())
+        return " ".join(_ACCESS_TOKEN.sub("[token]", text).split())
 
 
 def _explain(error: BaseException) -> tuple[int | None, bool, str]:
@@ -66,7 +75,7 @@ def _explain(error: BaseException) -> tuple[int | None, bool, str]:
     found = re.search(r"\b([45]\d\d) (?:Client Error|Server Error|error responses)", text)
     status = int(found[1]) if found else getattr(error, "status_code", None)
     if isinstance(status, int) and status >= 400:
-        said = re.search(r'"message\\*":\s*\\*"([^"\\]*)', text)
+        said = re.search(r'"message":\s*"(.*?)"\s*[,}]', text.replace("\\", ""))  # the client quotes it repeatedly
         return status, status not in (404, 410), f"HTTP {status}" + (f", {said[1]}" if said else "")
     if re.search(r"Connection(Pool|Error| aborted| refused)|RemoteDisconnected", text):
         return None, True, "the connection failed or was dropped; check the network"

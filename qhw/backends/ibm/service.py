@@ -1,5 +1,6 @@
 """IBM's devices and jobs, as plain data."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -15,7 +16,8 @@ from qhw.backends.ibm import client
 from qhw.backends.ibm.account import connect
 from qhw.backends.ibm.billing import IBM_LIMITS, read_charge, read_quota
 from qhw.backends.ibm.client import REQUEST_SECONDS, Caller
-from qhw.backends.provider import Charge, JobStatus, Quota, Refused, RequestFailed, Submission
+from qhw.backends.ibm.schedules import read_schedules, schedules_fit
+from qhw.backends.provider import Charge, DeviceSchedule, JobStatus, Quota, Refused, RequestFailed, Submission
 from qhw.devices.device import Device, device_from
 from qhw.errors import BackendError, InputError
 from qhw.program.bits import CHUNK_SHOTS, Bits
@@ -51,6 +53,7 @@ class IbmProvider:
         client.cap_qpy_version(self._service)
         self._backends: dict[str, Any] = {}
         self._jobs: dict[str, Any] = {}
+        self._metadata: dict[str, list[Mapping[str, Any]]] = {}  # of the last result
         self._listed: set[str] = set()
         self._earlier: dict[str, list[Device]] = {}
 
@@ -93,7 +96,13 @@ class IbmProvider:
         options = {
             "max_execution_time": submission.max_seconds,
             "environment": {"job_tags": submission.tags},
+            "execution": {
+                "rep_delay": submission.rep_delay_seconds,
+                "scheduler_timing": submission.wants_schedules and schedules_fit(submission.circuits),
+            },
         }
+        self.call.log(f"a job for {name}: {len(circuits)} circuits of {shots} shots, with the options {options}")
+        self.call.log(f"its instructions: {dict(Counter(op.gate for ops in submission.circuits for op in ops))}")
         sampler = Sampler(mode=self._backend(name), options=options)
         client.never_repeat_a_post(sampler.backend())
         seconds = REQUEST_SECONDS + sum(map(len, circuits)) / 500
@@ -120,6 +129,7 @@ class IbmProvider:
             if failure.is_outage or job_id in self._listed:  # one that IBM still lists is not gone
                 raise
             return JobStatus("unknown", str(failure))
+        self.call.log(f"job {job_id} is {found.status}" + (f": {found.reason}" if found.reason else ""))
         return found._replace(reason=self.call.redact(found.reason))
 
     def cancel(self, job_id: str) -> bool:
@@ -133,12 +143,19 @@ class IbmProvider:
 
     def shots(self, job_id: str, *, shots: int, widths: Sequence[int]) -> list[Iterator[Bits]]:
         job, seconds = self._job(job_id), REQUEST_SECONDS + shots * sum(widths) / 10**6
-        arrays = self.call(
-            lambda: [pub.data[REGISTER] for pub in job.result()], doing=f"fetching job {job_id}", seconds=seconds
+        pubs = self.call(
+            lambda: [(pub.data[REGISTER], pub.metadata) for pub in job.result()],
+            doing=f"fetching job {job_id}",
+            seconds=seconds,
         )
+        arrays, self._metadata = [array for array, _ in pubs], {job_id: [metadata for _, metadata in pubs]}
         if [(array.num_shots, array.num_bits) for array in arrays] != [(shots, width) for width in widths]:
             raise BackendError(f"the result of job {job_id} does not have the shape of the circuits that were sent")
         return [_chunks(array) for array in arrays]
+
+    def schedules(self, job_id: str) -> list[DeviceSchedule]:
+        job, metadata = self._job(job_id), self._metadata.pop(job_id, [])
+        return self.call(lambda: read_schedules(metadata, job.backend().configuration().dt), doing="reading a schedule")
 
     def charge(self, job_id: str) -> Charge:
         job = self._job(job_id)

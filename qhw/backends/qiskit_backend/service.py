@@ -16,7 +16,17 @@ from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 
 from qhw._util.timeouts import Clock, Deadline
-from qhw.backends.provider import Charge, Instance, JobStatus, Limits, Quota, Refused, RequestFailed, Submission
+from qhw.backends.provider import (
+    Charge,
+    DeviceSchedule,
+    Instance,
+    JobStatus,
+    Limits,
+    Quota,
+    Refused,
+    RequestFailed,
+    Submission,
+)
 from qhw.backends.qiskit_backend import vendors
 from qhw.backends.qiskit_backend.handles import find_backend, name_of
 from qhw.backends.qiskit_backend.targets import Translator, device_from_target
@@ -190,6 +200,9 @@ class QiskitProvider:
         ):
             raise BackendError(f"the result of job {job_id} does not have the shape of the circuits that were sent")
         return [_chunks(outcomes, width) for outcomes, width in zip(words, widths, strict=True)]
+
+    def schedules(self, job_id: str) -> list[DeviceSchedule]:
+        return []
 
     def charge(self, job_id: str) -> Charge:
         return Charge("unpriced")

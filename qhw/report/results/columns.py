@@ -25,6 +25,7 @@ _SETTINGS = (
     "idle_noise",
     "mitigate",
     "twirl",
+    "rep_delay_us",
     "noise_scale",
     "layout_from",
 )

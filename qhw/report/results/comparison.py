@@ -29,6 +29,7 @@ _SETTINGS = (
     "measure_2",
     "idle_noise",
     "twirl",
+    "rep_delay_us",
     "noise_scale",
 )
 
@@ -56,6 +57,7 @@ class RunReport(RunComparison):
             "blame": encode(self.blame),
             "readout": encode(self.readout),
             "rounds": encode(self.rounds),
+            "rest": encode(self.rest),
             "games": [encode(game) | _from_result(result) for game, result in games],
         }
 

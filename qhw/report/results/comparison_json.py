@@ -7,6 +7,7 @@ from qhw.analysis.blame import Blame, MoveBlame, QubitBias, Suspect
 from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison, MoveError
 from qhw.analysis.pooling import BatchSummary
 from qhw.analysis.readout import QubitReadout, ReadoutComparison, ReadoutGap
+from qhw.analysis.rest import RestCheck, StartTest
 from qhw.analysis.run_comparison import RoundErrors, SharedGame
 from qhw.analysis.sources import PredictionSize
 from qhw.analysis.statistics import Distance
@@ -28,6 +29,8 @@ _KEYS: dict[type, str] = {
     ReadoutGap: "observed from_published from_measured explained",
     QubitReadout: "qubit gate measured published shots",
     ReadoutComparison: "qubits gap",
+    RestCheck: "rep_delay_us worse tests",
+    StartTest: "method exposed control p_value",
     Chance: "value low high",
     SharedGame: "names impossible total_variation qubits p_value",
     Suspect: "qubits excess sigma significant",

@@ -37,7 +37,8 @@ def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *,
     states = [Ledger.of(store, plan).state for plan in plans]
     tables = [_open_table(plan, state, store, watcher, per) for plan, state in zip(plans, states, strict=True)]
     if not any(own_columns for own_columns, _ in tables):
-        raise NotFinished(f"run {plans[0].run} has no {per} to export; see `{Call('status', plans[0].run)}`")
+        hint = ". A failed run can be exported as a .qhw file" if "failed" in states else ""
+        raise NotFinished(f"run {plans[0].run} has no {per} to export; see `{Call('status', plans[0].run)}`{hint}")
     columns = list(dict.fromkeys(column for own_columns, _ in tables for column in own_columns))
     written = 0
     with (

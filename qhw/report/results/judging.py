@@ -94,7 +94,7 @@ def assemble_run_result(
         engines = engines_of(plan, simulator_for(plan) if predicted else run_simulator(plan))
     ledger, notes = Ledger.of(store, plan), list(plan.notes)
     if not predicted:
-        notes += [*miscount_notes(plan, store), *(line[0].upper() + line[1:] for line in describe_stops(ledger))]
+        notes += [*miscount_notes(plan, store), *(line[0].upper() + line[1:] for line in describe_stops(plan, ledger))]
     if plan.purpose == "certify" and plan.config.mitigate:
         notes.append("A certificate is never mitigated, for its bound would then be void.")
     if plan.purpose == "bank":

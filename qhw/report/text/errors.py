@@ -7,12 +7,18 @@ from qhw._util.advice import option
 from qhw._util.text import counted, percent
 from qhw.analysis.blame import CLOSING_READOUT, MoveBlame
 from qhw.analysis.readout import ReadoutComparison, ReadoutGap
+from qhw.analysis.rest import RestCheck
 from qhw.analysis.run_comparison import RoundErrors, RunComparison
 from qhw.report.text.blocks import TextTable
 from qhw.report.text.phrases import first_few, p_text, span
 
 _MOST_ROUND_ROWS = 32
 _MOST_RANKED = 5
+_START_TESTS = {
+    "first_round": ("impossible, in round 1", "in later rounds"),
+    "previous_shot": ("impossible, after more 1s", "after fewer"),
+    "prepared_zero": ("a typical 0 read as 1", "published"),
+}
 _ERRORS = '± is two standard errors. With so many qubits to suspect, "beyond chance" takes five.'
 
 
@@ -99,6 +105,8 @@ def device_tables(run: RunComparison, *, most_qubits: int | None = None) -> Iter
         yield _readout_table(run.readout, most_qubits)
     if run.rounds:
         yield _rounds_table(run.rounds)
+    if run.rest:
+        yield _rest_table(run.rest)
 
 
 def _gap_sentence(gap: ReadoutGap | None) -> str:
@@ -152,3 +160,23 @@ def _rounds_table(rounds: RoundErrors) -> TextTable:
     if rounds.first_tested > 1:
         remarks.append("The test starts at round 2, because only the later rounds have the errors of a reset.")
     return TextTable("Impossible shots, round by round", ["round", "impossible", "95% interval"], rows, remarks)
+
+
+def _rest_table(rest: RestCheck) -> TextTable:
+    rows = [
+        [*_START_TESTS[test.method], percent(test.exposed), percent(test.control), p_text(test.p_value)]
+        for test in rest.tests
+    ]
+    if rest.worse is None:
+        remark = (
+            "This run cannot tell whether qubits started worse for that rest. "
+            f"One with {option('mitigate', True)} can, and so can a study that varies rep_delay_us."
+        )
+    elif not rest.worse:
+        remark = "Qubits started no worse for that rest, as far as these shots can tell."
+    elif len(rest.tests) == 1 and rest.tests[0].method == "prepared_zero":
+        remark = "Qubits started worse for that rest, unless their readout has drifted. Try a longer one."
+    else:
+        remark = "Qubits started worse for that rest. Try a longer one."
+    title = f"How qubits started, after a rest of {rest.rep_delay_us:g} µs"
+    return TextTable(title, ["shots", "against", "share", "control", "p"], rows, [remark], left=2)
