@@ -1,9 +1,10 @@
 """The command line's commands as Python functions.
 
 A game is the path of a game file, of a folder of them or of a `.qasm` file. It may also be a dict with the keys of a
-game file, or a Qiskit `QuantumCircuit`. Every key of a config
-file may be given as a keyword, such as `backend="fake_kingston"` or `shots=1000`, which overrides the file.
-`backend` may also be any Qiskit `BackendV2`.
+game file, or a Qiskit `QuantumCircuit`.
+
+Every key of a config file may be given as a keyword, such as `backend="fake_kingston"` or `shots=1000`, which overrides
+the file. `backend` may also be any Qiskit `BackendV2`.
 """
 
 from qhw.api.banking import bank
