@@ -143,7 +143,7 @@ def _likeliest_boards(summary: GameSummary, exact: Exact, predicted: Tally | Non
             observed=share(board, counts),
             filtered=share(board, filtered),
         )
-        for board, _ in weights.most_common(_MOST_BOARDS)
+        for board in sorted(dict(weights.most_common(_MOST_BOARDS)), key=lambda board: -counts.get(board, 0))
     }
 
 

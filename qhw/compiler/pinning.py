@@ -1,12 +1,12 @@
 """A circuit that names its physical qubits. Native gates stay as they are, and others are translated in place."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 
 import rustworkx as rx
 
 from qhw.compiler.checking import validate_for_device
 from qhw.compiler.native import translate_alone
-from qhw.compiler.topology import CnotStep
 from qhw.devices.device import Device
 from qhw.program.gates import GATES, to_cnots
 from qhw.program.ops import TIMING_OPS, Op, used_qubits
@@ -58,7 +58,7 @@ def pin(ops: Sequence[Op], device: Device, *, spare: range, avoid: Collection[in
             if len(step.qubits) == 1 or graph.has_edge(*step.qubits):
                 yield step
             elif path := paths_from(step.qubits[0]).get(step.qubits[1]):
-                yield from (step._replace(qubits=pair) for pair in CnotStep((), tuple(path), False).cnots())
+                yield from (step._replace(qubits=pair) for pair in (*_add_parity(path), *_add_parity(path[1:])))
             else:
                 raise NoRoom
 
@@ -67,6 +67,12 @@ def pin(ops: Sequence[Op], device: Device, *, spare: range, avoid: Collection[in
         op = op._replace(qubits=tuple(home[qubit] for qubit in op.qubits))
         placed += [op] if _stays(op, device) else translate_alone(list(bridged(op)), device)
     return tuple(placed)
+
+
+def _add_parity(path: Sequence[int]) -> list[tuple[int, int]]:
+    """The CNOTs that add the parity of a path's other qubits to its last, and leave those as they were."""
+    onwards = list(pairwise(path))
+    return [*onwards, *onwards[-2::-1]]
 
 
 def _native(op: Op, device: Device) -> list[Op]:

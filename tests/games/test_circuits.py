@@ -164,6 +164,13 @@ def test_physical_qubits_are_sent_as_written_and_may_be_deferred_there(ibm):
     assert "if_else" not in deferred.count_ops()
 
 
+def test_a_deferred_control_reaches_a_distant_target_and_leaves_the_qubits_between_alone():
+    qasm = f"""{HEAD}bit[4] c; h $0; x $2; c[0] = measure $0; if (c[0]) x $4;
+        reset $0; c[1] = measure $0; c[2] = measure $2; c[3] = measure $4;"""
+    (played,) = qhw.run(game(qasm), backend="fake_kingston", noise_scale=0, deferred=True, shots=50).games
+    assert set(played.boards) == {"0100", "1101"}
+
+
 def test_native_gates_are_not_merged_and_a_delay_decays():
     def lost(qubits, body):
         qasm = f"{HEAD}bit c; {qubits} x $9; {body} c = measure $9;".replace("$9", "q" if qubits else "$9")

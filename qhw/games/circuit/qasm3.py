@@ -64,6 +64,10 @@ _REFUSED: dict[type, str] = {
     ast.WhileLoop: NO_LOOPS,
     ast.SwitchStatement: "a device has no `switch`; write an `if` for each case",
     ast.SubroutineDefinition: "Qiskit reads no subroutines; define a `gate`, or write the statements out",
+    ast.ExternDeclaration: "qhw runs no external functions",
+    **dict.fromkeys(
+        (ast.CalibrationGrammarDeclaration, ast.CalibrationDefinition, ast.CalibrationStatement), "qhw runs no pulses"
+    ),
     ast.ClassicalAssignment: "only a measurement may write a bit",
 }
 _MOST_MODIFIED_QUBITS = {"ctrl": limits.STATE_VECTOR_QUBITS, "negctrl": limits.STATE_VECTOR_QUBITS, "pow": 4}

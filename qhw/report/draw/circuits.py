@@ -50,6 +50,8 @@ def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title
         circuit.note += " Joined dots alone are a CZ, and otherwise a dot controls the gate that it is joined to."
     if any(map(_angles_text, ops)):
         circuit.note += " A rotation has its angle under it."
+    if any(op.gate in TIMING_OPS for op in ops):
+        circuit.note += " A grey bar is a barrier, and three dots are a delay."
     if any(op.when for op in ops):
         circuit.note += " An orange gate is applied only if earlier outcomes call for it."
     per_strip = int((_PAPER_WIDTH - _margin(wires)) // _COLUMN)
@@ -100,6 +102,9 @@ def _draw_columns(
 
 
 def _draw_gate(circuit: Drawing, op: Op, x: float, ys: list[float]) -> None:
+    if op.gate == "barrier":
+        circuit.add(Lines([[(x, y - 11), (x, y + 11)] for y in ys], MUTED, 2))
+        return
     colour = PREDICTED if op.when else OBSERVED
     gate = GateType(op.gate.upper(), None) if op.gate.endswith("?") else type_of(op)  # "z?" stands for a hidden gate
     if len(ys) > 1:

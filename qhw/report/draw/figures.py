@@ -27,7 +27,7 @@ from qhw.report.results.judged import JudgedGame, JudgedRun
 from qhw.report.results.probes import JudgedProbe
 from qhw.report.text.blocks import ShownBoard
 from qhw.report.text.games import commonest_boards
-from qhw.report.text.phrases import COMPUTED, origin_phrase, origins_phrase
+from qhw.report.text.phrases import COMPUTED, by_short_name, origin_phrase, origins_phrase
 from qhw.report.text.probes import chip_map
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def game_figures(run: RunComparison, game: GameComparison, result: JudgedGame) -
     rules, part = rules_named(game.rules), program.parts[0]
     impossible = game.impossible if game.checks else None
     charts = []
-    shares, noun = (game.verdicts, "verdict") if rules.sides else (game.boards, "board")
+    shares, noun = (game.verdicts, "verdict") if rules.sides else (by_short_name(game.boards), "board")
     if not game.computed and (shares or impossible):
         charts.append(draw_bars(verdict_chart(shares, impossible, sampled=game.exact_is_sampled, noun=noun)))
     if game.along_moves:

@@ -21,6 +21,7 @@ from qhw.report.text.opening import verdict_notes
 from qhw.report.text.phrases import (
     COMPUTED,
     NO_CHECK,
+    by_short_name,
     first_few,
     ideal_text,
     p_text,
@@ -101,7 +102,7 @@ def figure_tables(of: GameComparison | BatchSummary, *, on_page: bool = False) -
 
 
 def _outcomes(of: GameComparison | BatchSummary) -> dict[str, ComparedShare]:
-    return of.boards if isinstance(of, GameComparison) and of.boards else of.verdicts
+    return by_short_name(of.boards) if isinstance(of, GameComparison) and of.boards else of.verdicts
 
 
 def _shots_table(of: GameComparison | BatchSummary) -> TextTable:

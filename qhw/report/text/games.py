@@ -28,11 +28,20 @@ from qhw.report.text.blocks import (
     plain,
 )
 from qhw.report.text.certificates import certificates_blocks
-from qhw.report.text.phrases import COMPUTED, NO_CHECK, byline, ideal_text, run_title, share_text, span, with_labels
+from qhw.report.text.phrases import (
+    COMPUTED,
+    NO_CHECK,
+    by_short_name,
+    byline,
+    ideal_text,
+    run_title,
+    share_text,
+    span,
+    with_labels,
+)
 from qhw.report.text.probes import probe_blocks
 
 _MOST_WARNINGS = 10
-_LONGEST_BOARD = 24  # in a batch's table
 
 
 def run_blocks(result: JudgedRun[Any], *, for_more: str) -> Iterator[Block]:
@@ -236,10 +245,8 @@ def _batch_row(game: JudgedGame) -> list[str]:
         for name, share in game.verdict_shares.items()
     )
     if not rules_named(game.rules).sides:
-        commonest = islice((game.boards or {}).items(), 2)
-        verdicts = (
-            f"{board} {percent(count / game.kept)}" for board, count in commonest if len(board) <= _LONGEST_BOARD
-        )
+        commonest = by_short_name(dict(islice((game.boards or {}).items(), 2)))
+        verdicts = (f"{board} {percent(count / game.kept)}" for board, count in commonest.items())
     impossible: str = Breakable(wrap(COMPUTED if game.computed else NO_CHECK, 12))
     if game.checks:
         impossible = percent(game.impossible / game.shots)

@@ -12,6 +12,7 @@ from qhw.games.compiled import UNFINISHED
 from qhw.planning.plan import Plan
 from qhw.report.results.comparison import RunReport
 from qhw.report.text.errors import qubit_names
+from qhw.report.text.phrases import LONGEST_BOARD
 
 TOO_CLOSE, UNKNOWN = "too close to call", "unknown"
 # For a verdict that is no win: how it is listed, and what is said if it is the likeliest, or likelier than not.
@@ -112,7 +113,8 @@ def _board_sentence(game: GameComparison) -> str:
         return "The circuit gave too many different boards to list."
     board, row = max(game.boards.items(), key=lambda item: _share(item[1]))
     ideal = "" if row.exact is None else f", against {percent(row.exact)} on a perfect device"
-    return f"The commonest board is {board}: {percent(_share(row))} of the shots{ideal}."
+    named = f"is {board}:" if len(board) <= LONGEST_BOARD else "has"
+    return f"The commonest board {named} {percent(_share(row))} of the shots{ideal}."
 
 
 def _claim(game: GameComparison, verdict: str, *, is_certain: bool) -> str:

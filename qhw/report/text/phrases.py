@@ -1,7 +1,7 @@
 """Figures, origins and labels in words."""
 
 from collections.abc import Container, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from qhw._util.intervals import Chance
 from qhw._util.text import counted, one_of, percent
@@ -11,6 +11,9 @@ from qhw.report.results.judged import ExactGame, JudgedGame, JudgedRun
 from qhw.report.text.blocks import Breakable, TextTable
 
 NO_CHECK = "cannot show an error"
+Item = TypeVar("Item")
+
+LONGEST_BOARD = 24
 COMPUTED = "computed, not measured"
 ORIGINS = {"simulated": "simulated", "hardware": "hardware", "imported": "from a file"}
 _MOST_NAMED = 12
@@ -118,3 +121,11 @@ def with_labels(table: TextTable, games: Sequence[JudgedGame | CertifiedGame | E
         if any(cells):
             table = table.with_column(header, cells)
     return table
+
+
+def by_short_name(boards: Mapping[str, Item]) -> dict[str, Item]:
+    """Boards that are too long for a table or a chart go by their rank."""
+    return {
+        board if len(board) <= LONGEST_BOARD else f"board {rank}": item
+        for rank, (board, item) in enumerate(boards.items(), 1)
+    }
