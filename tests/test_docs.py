@@ -137,6 +137,7 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
         "teaching/playing",
         "teaching/classroom",
         "teaching/strategies",
+        "teaching/any-gates",
         "teaching/your-own-game",
         "reference/commands",
         "reference/python",

@@ -1,6 +1,7 @@
 """The arguments and flags that commands share, and the values that the shell offers for them on Tab."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import wraps
@@ -279,6 +280,8 @@ def parse_game_keys(pairs: list[str] | None) -> dict[str, object]:
             keys[key] = text.casefold() == "true"
         elif text.isdecimal() and len(text) < 9:
             keys[key] = int(text)
+        elif re.fullmatch(r"[0-9]{0,9}\.[0-9]+", text):
+            keys[key] = float(text)
         else:
             keys[key] = text
     return keys

@@ -20,7 +20,7 @@ class Playout:
         self.start, self.position, self.rng, self.record = start, start.position, rng, record
         self.state = stim.TableauSimulator(seed=0)
         self.is_clifford = True  # while it is, `state` follows the game; after that, its ops and bits do
-        self._ops: list[Op] = []
+        self._moves: list[tuple[Sequence[Op], int]] = []  # the ops of each, and how many bits came before it
         self._bits: list[int] = []
         self._largest, self._may_have_grown = 1, False
         self._run(start.ops)
@@ -72,11 +72,15 @@ class Playout:
         return self._run(ops)
 
     def _run(self, ops: Sequence[Op]) -> tuple[int, ...]:
-        self._ops += shifted(ops, move=0, first_bit=len(self._bits))
+        self._moves.append((ops, len(self._bits)))
         self.is_clifford = self.is_clifford and is_clifford(ops)
         outcome = self._run_in_stim(ops) if self.is_clifford else self._draw(ops)
         self._bits += outcome
         return outcome
+
+    @property
+    def _ops(self) -> list[Op]:
+        return [op for ops, first in self._moves for op in shifted(ops, move=0, first_bit=first)]
 
     def _draw(self, ops: Sequence[Op]) -> tuple[int, ...]:
         self._may_have_grown |= any(len(op.qubits) > 1 for op in ops)

@@ -178,7 +178,7 @@ def matrix(gate: str, angles: tuple[float, ...] = ()) -> Matrix:
 
 def is_clifford(ops: Iterable[Op]) -> bool:
     """Whether Stim can run the circuit. Raises BadOp for an unknown gate."""
-    return all(op.gate in _NAMED_IN_STIM or _is_clifford(op.gate, op.angles) for op in ops)
+    return all(_is_clifford(op.gate, op.angles) for op in ops if op.gate not in _NAMED_IN_STIM)
 
 
 _NAMED_IN_STIM = {name for name, gate in GATES.items() if gate.stim}
