@@ -82,8 +82,11 @@ def _aids(history: History) -> tuple[dict[str, str], list[str]]:
         if len({tags.get(square, square).rstrip("'") for square in members}) > 1:
             lines.append(f"Entangled in a way that no two colours show in full: {one_of(members, 'and')}")
     if position_of(history).shows_chances:
-        uneven = [f"{name} is {percent(p)}" for name, p in chances_of_one(history).items() if p not in (0, 0.5, 1)]
-        lines += [f"Chance of {history.rules.marks[1]}: {', '.join(uneven)}"] if uneven else []
+        by_chance = defaultdict(list)
+        for square, chance in chances_of_one(history).items():
+            by_chance[percent(chance)].append(square)
+        listed = "; ".join(f"{chance} on {one_of(squares, 'and')}" for chance, squares in by_chance.items())
+        lines += [f"Chance of {history.rules.marks[1]}: {listed}"] if listed else []
     if discreet:
         lines.append("The odds, and whether tied squares are alike, would betray the hidden phases.")
     elif history.odds:
