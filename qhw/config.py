@@ -103,6 +103,12 @@ class Config(Keys):
     pack: Annotated[int | Literal["auto"], _auto_or_count("games", 9999)] = Field(
         default="auto", description="Games side by side in one device circuit: a number or auto"
     )
+    copies: Annotated[int, Whole] = Field(
+        default=1,
+        ge=1,
+        le=limits.COPIES,
+        description="Place each game this often, and keep the copy whose qubits probe best",
+    )
     verify: bool = Field(default=False, description="Take twice each measurement that no check covers")
     label: Text | None = Field(default=None, description="A few words to find the run by")
     max_qpu_seconds: float = Field(default=60, ge=0, description="Refuse a run whose estimate is higher")

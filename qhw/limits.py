@@ -28,6 +28,7 @@ CIRCUIT_OPS = 20_000  # in a user's circuit, with its definitions written out
 CONDITION_CASES = 64
 DELAY_SECONDS = 1
 SHOTS = 100_000_000
+COPIES = 16
 REPEATS = 100
 ARMS = 64
 ROUNDS = 256

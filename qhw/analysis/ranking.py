@@ -16,6 +16,7 @@ from qhw.execution.studies import idle_settings
 from qhw.execution.watcher import Watcher
 from qhw.planning.plan import Plan, Setting
 from qhw.planning.studies import chip_of
+from qhw.probing.choosing import with_best_copies
 from qhw.probing.recall import wrong_bit_order
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
@@ -82,6 +83,7 @@ class Ranking:
 
 def rank_runs(entrants: Sequence[Entrant], store: Store, watcher: Watcher, *, game: str | None = None) -> Ranking:
     """Rank runs on all their games, or on the named one. A setting's first value is the baseline of its effects."""
+    entrants = [each._replace(plan=with_best_copies(each.plan, store)) for each in entrants]
     counted = []
     for done, entrant in enumerate(entrants, 1):
         counted.append(_count_run(entrant.plan, store, game))

@@ -70,7 +70,7 @@ def _exposures(shots: RunShots, games: Sequence[int]) -> Iterator[tuple[Bits, Bi
         left_as = [bit for qubit in telling if (bit := last_ops[qubit].bit) is not None]
         for repeat in shots.whole_repeats(slot.game):
             job, done = plan.jobs[shots.jobs[slot.game, slot.part, repeat]], 0
-            is_alone = len(job.circuits) * plan.variants == 1 and job.shared is None
+            is_alone = plan.circuits_sent(job) == 1 and job.shared is None
             for raw in read_slot(shots.store, plan, job, slot):
                 possible = possible_shots(part, raw)
                 if plan.rounds > 1:

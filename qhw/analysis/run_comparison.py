@@ -28,6 +28,7 @@ from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
 from qhw.games.compiled import Exact
 from qhw.planning.plan import Plan
+from qhw.probing.choosing import with_best_copies
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
 
@@ -118,6 +119,7 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
         raise InputError(
             f"run {plan.run} was made by {plan.purpose}, and has no boards to compare; see `{Call('show', plan.run)}`"
         )
+    plan = with_best_copies(plan, store)
     shots, calibrations, chosen = RunShots(plan, store), store.calibrations(plan.run), select_games(plan, game)
     ready = [index for index in chosen if shots.whole_repeats(index)]
     if not ready:

@@ -15,6 +15,7 @@ from qhw.devices.device import Device
 from qhw.errors import InputError
 from qhw.planning.plan import Plan
 from qhw.planning.simulating import sampling_of, simulator_for
+from qhw.probing.choosing import with_best_copies
 from qhw.probing.recall import wrong_bit_order
 from qhw.program.bits import chunk_sizes
 from qhw.store.store import Store, read_slot
@@ -75,10 +76,16 @@ class RunShots:
 
     def __init__(self, plan: Plan, store: Store, deadline: Deadline | None = None) -> None:
         """Past the deadline, the simulations that only add to a result stop early."""
+        plan = with_best_copies(plan, store)
         self.plan, self.store, self.deadline = plan, store, deadline or Deadline()
         self.planned: int = plan.config.shots * plan.config.repeats  # for each game
         self.collected = store.collected(plan.run, among=plan.released)
-        self.jobs = {(s.game, s.part, job.repeat): n for n, job in enumerate(plan.jobs) for s in plan.slots_of(job)}
+        self.jobs = {
+            (s.game, s.part, job.repeat): n
+            for n, job in enumerate(plan.jobs)
+            for s in plan.slots_of(job)
+            if plan.is_chosen(s)
+        }
 
     def __getstate__(self) -> dict[str, object]:
         """A spawned worker only simulates, so it needs no store; and an open database cannot be sent."""

@@ -46,7 +46,7 @@ def compile_circuits(programs: Sequence[Program], config: Config, runner: Runner
     slots = [Slot(g, p, (1,), part.ops) for g, each in enumerate(plan.programs) for p, part in enumerate(each.parts)]
     placed: dict[tuple[int, int], Slot] = {}
     if calibrations:
-        alone, earlier = config.model_copy(update={"pack": 1}), runner.earlier_plan(config)
+        alone, earlier = config.model_copy(update={"pack": 1, "copies": 1}), runner.earlier_plan(config)
         measured = [slot for slot in slots if plan.programs[slot.game].parts[slot.part].width]
         circuits = place_on_device(plan, measured, alone, calibrations, earlier=earlier)
         placed = {(slot.game, slot.part): slot for circuit in circuits for slot in circuit}

@@ -28,6 +28,8 @@ from qhw.report.results.judging import run_result
 from qhw.store.keys import Key
 from qhw.store.studies import load_arms
 
+_FEW_GAMES = 16
+
 
 def load_programs(
     sources: Iterable[Source], config: Config, watcher: Watcher, *, skip_invalid: bool, needs_circuit: bool = True
@@ -58,20 +60,29 @@ def estimate_run(
     purpose: Purpose = "play",
     spend: float | None = None,
 ) -> Estimate:
-    """The estimate of a run and, if it has one round and is sent whole, of what more rounds would save."""
+    """The estimate of a run and, if it is sent whole, of what rounds would save and what copies would cost."""
     validate_spend(spend)
     programs = load_programs(sources, config, runner.watcher, skip_invalid=skip_invalid)
     plan, estimate = _propose(runner, programs, config, purpose)
     if spend is not None:
         return with_first_instalment(runner, plan, estimate, spend)[1]
-    if config.rounds != 1 or not plan.seconds:
+    if not plan.seconds:
         return estimate
-    # The plan's programs have been through their passes already.
-    auto = config.model_copy(update={"rounds": "auto", "verify": False, "backend": plan.backend})
-    _, cheaper = runner.plan(plan.programs, auto)
-    if cheaper.qpu_seconds >= estimate.qpu_seconds:
-        return estimate
-    return replace(estimate, with_rounds={"rounds": cheaper.rounds, "qpu_seconds": cheaper.qpu_seconds})
+
+    def changed(**settings: object) -> Estimate:
+        same = {"verify": False, "backend": plan.backend}  # the plan's programs have been through their passes already
+        return runner.plan(plan.programs, config.model_copy(update=same | settings))[1]
+
+    if config.rounds == 1 and (auto := changed(rounds="auto")).qpu_seconds < estimate.qpu_seconds:
+        estimate = replace(estimate, with_rounds={"rounds": auto.rounds, "qpu_seconds": auto.qpu_seconds})
+    can_be_copied = not all(part.pinned for program in programs for part in program.parts)
+    if config.copies == 1 and len(programs) <= _FEW_GAMES and can_be_copied:
+        for copies in 3, 2:
+            with suppress(InputError):  # they do not fit on the chip
+                return replace(
+                    estimate, with_copies={"copies": copies, "qpu_seconds": changed(copies=copies).qpu_seconds}
+                )
+    return estimate
 
 
 def start_run(

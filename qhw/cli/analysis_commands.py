@@ -100,7 +100,7 @@ def export(
     runs: Runs = None,
     label: Label = None,
     per: Annotated[
-        Literal["game", "board", "shot", "repeat", "state", "figure"],
+        Literal["game", "board", "shot", "repeat", "state", "copy", "figure"],
         typer.Option(help="What a row is; a state is one of certify's, and a probe has figures", case_sensitive=False),
     ] = "game",
     mitigate: Mitigate = False,

@@ -113,6 +113,7 @@ _METAVARS = {
     "account": "NAME",
     "avoid_qubits": "LIST",
     "backend": "NAME",
+    "copies": "N",
     "history": "MODE",
     "instance": "NAME",
     "label": "TEXT",

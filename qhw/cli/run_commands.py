@@ -133,6 +133,11 @@ def estimate(
                 f"Rounds    with --rounds auto, {saving['rounds']} rounds: about {saving['qpu_seconds']:g} s. "
                 "Rounds have not been tried on a device"
             )
+        if copies := found.with_copies:
+            show(
+                f"Copies    with --copies {copies['copies']}, which gets round a qubit that has gone bad: "
+                f"about {copies['qpu_seconds']:g} s"
+            )
         if not found.hardware and found.jobs:
             show("Simulating is free; this is what the device would charge.", style="dim")
     for warning in found.warnings:

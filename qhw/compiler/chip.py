@@ -13,7 +13,7 @@ from qhw.devices.device import Device
 _DEAD = 0.25
 """A gate that errs this often is treated as absent. IBM marks a dead one with an error of 1."""
 
-_DECAY_WEIGHT = 0.3
+DECAY_WEIGHT = 0.3
 """What an error from idling counts for, beside one from a gate. Most are dephasing, which many measurements cannot see.
 
 In simulation any weight from 0.3 to 1 gives about as few impossible shots. The lowest gives up least elsewhere.
@@ -80,7 +80,7 @@ class Chip:
             mid_circuit=_cost(mid_circuit),
             terminal=_cost(terminal),
             pulses=_cost(pulse),
-            idle=_DECAY_WEIGHT * (relaxation / 4 + dephasing / 2 + precession),  # the rate of X, Y and Z together
+            idle=DECAY_WEIGHT * (relaxation / 4 + dephasing / 2 + precession),  # the rate of X, Y and Z together
             couplers=_cost(couplers),
             start=_cost(start),
         )

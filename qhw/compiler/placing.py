@@ -6,7 +6,7 @@ It chooses sites for a circuit alone on the chip, and for as many side by side a
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import partial
-from math import expm1
+from math import ceil, expm1
 from operator import itemgetter
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -45,10 +45,10 @@ class DoesNotFit(Exception):
 
 
 class _Candidate(NamedTuple):
-    """A circuit that waits for a place."""
+    """A circuit, or one of its copies, that waits for a place."""
 
     sites: list[Sites]  # of each group
-    alone: Placement
+    alone: Placement  # beside its own copies only
 
     @property
     def qubit_count(self) -> int:
@@ -56,30 +56,36 @@ class _Candidate(NamedTuple):
 
 
 def place(
-    circuits: Sequence[Sequence[Op]], chip: Chip, pack: int | Literal["auto"], *, frugal: bool = False
+    circuits: Sequence[Sequence[Op]], chip: Chip, pack: int | Literal["auto"], *, copies: int = 1, frugal: bool = False
 ) -> list[list[tuple[Op, ...]]]:
     """The circuits in order, on physical qubits, in lists that share the chip. Raises DoesNotFit.
 
+    Each is there as many times in a row as it has `copies`, and those always share the chip.
     `frugal` is for when executions are cheap. It makes `auto` keep to the better qubits, and so take more circuits.
     """
     cache = EmbeddingCache(chip)
-    auto = _AutoPacker(cache, frugal=frugal)
+    auto = _AutoPacker(cache, copies=copies, frugal=frugal)
     waiting: list[_Candidate] = []
-    left, placed = len(circuits), []
-    with closing(_candidates(circuits, cache)) as candidates:
+    left, placed = copies * len(circuits), []
+    with closing(_candidates(circuits, cache, copies)) as candidates:
         while left:
             # Candidates hold large arrays, so they are made only as far ahead as could share the chip.
             while len(waiting) < left and sum(candidate.qubit_count for candidate in waiting) <= len(chip.usable):
-                waiting.append(next(candidates))
-            placements = auto.fill(waiting, left=left) if pack == "auto" else _as_many_as_fit(waiting[:pack], cache)
+                waiting += next(candidates)
+            if pack == "auto":
+                placements = auto.fill(waiting, left=left)
+            else:
+                placements = _as_many_as_fit(waiting[: pack * copies], cache, copies)
             del waiting[: len(placements)]
             left -= len(placements)
             placed.append([_placed(each, chip) for each in placements])
     return placed
 
 
-def _candidates(circuits: Sequence[Sequence[Op]], cache: EmbeddingCache) -> Generator[_Candidate, None, None]:
-    """One for each circuit. After a circuit that has no place, the rest are tried only to name them all."""
+def _candidates(
+    circuits: Sequence[Sequence[Op]], cache: EmbeddingCache, copies: int
+) -> Generator[list[_Candidate], None, None]:
+    """Those of each circuit. After a circuit that has no place, the rest are tried only to name them all."""
     chip, misfits = cache.chip, []
     grouped = [split_into_groups(ops) for ops in circuits]
     routes = route_patterns((group.pattern for groups in grouped for group in groups), chip.topology)
@@ -88,8 +94,8 @@ def _candidates(circuits: Sequence[Sequence[Op]], cache: EmbeddingCache) -> Gene
     counted = local_map(partial(_count_usages, durations=chip.durations), routed, seconds_each=0.002)
     for number, usages in enumerate(counted):
         groups = routed[number]
-        if not (candidate := _candidate(groups, usages, cache)) and (groups := _as_one_group(groups, chip)):
-            candidate = _candidate(groups, _count_usages(groups, chip.durations), cache)
+        if not (candidate := _candidate(groups, usages, cache, copies)) and (groups := _as_one_group(groups, chip)):
+            candidate = _candidate(groups, _count_usages(groups, chip.durations), cache, copies)
         if not candidate:
             misfits.append(number)
         elif not misfits:
@@ -102,12 +108,14 @@ def _count_usages(groups: _Routed, durations: Durations) -> list[list[Usage]]:
     return [[count_usage(group.ops, route, durations) for route in routes] for group, routes in groups]
 
 
-def _candidate(groups: _Routed, usages: Sequence[Sequence[Usage]], cache: EmbeddingCache) -> _Candidate | None:
+def _candidate(
+    groups: _Routed, usages: Sequence[Sequence[Usage]], cache: EmbeddingCache, copies: int
+) -> list[_Candidate]:
+    """One for each copy, or none if they do not all fit."""
     if not all(routes for _, routes in groups):
-        return None
+        return []
     sites = [Sites(group, routes, each, cache) for (group, routes), each in zip(groups, usages, strict=True)]
-    alone = _side_by_side([sites], cache)
-    return _Candidate(sites, alone[0]) if alone else None
+    return [_Candidate(sites, alone) for alone in _side_by_side([sites] * copies, cache) or ()]
 
 
 def _as_one_group(groups: _Routed, chip: Chip) -> _Routed:
@@ -142,18 +150,18 @@ def _placed(placement: Placement, chip: Chip) -> tuple[Op, ...]:
     return choose_measurements(native, lambda op: chip.uses_measure_2[op.qubits[0]])
 
 
-def _as_many_as_fit(waiting: Sequence[_Candidate], cache: EmbeddingCache) -> list[Placement]:
-    for count in range(len(waiting), 1, -1):
+def _as_many_as_fit(waiting: Sequence[_Candidate], cache: EmbeddingCache, copies: int) -> list[Placement]:
+    for count in range(len(waiting), copies, -copies):
         if placements := _side_by_side([each.sites for each in waiting[:count]], cache):
             return placements
-    return [waiting[0].alone]
+    return [each.alone for each in waiting[:copies]]
 
 
 class _AutoPacker:
     """`pack: auto`, which fills each device circuit for as long as the games' fault chances stay within bounds."""
 
-    def __init__(self, cache: EmbeddingCache, *, frugal: bool) -> None:
-        self.cache, self.frugal = cache, frugal
+    def __init__(self, cache: EmbeddingCache, *, copies: int, frugal: bool) -> None:
+        self.cache, self.copies, self.frugal = cache, copies, frugal
         self.last_count: int | None = None
         self.slack = 0.0  # the allowance for faults that earlier device circuits left unused
 
@@ -162,14 +170,14 @@ class _AutoPacker:
         placements = self._most_within_bounds(waiting)
         self.last_count = len(placements)
         if len(placements) < left < 2 * len(placements):  # two circuits are needed anyway, and even shares err less
-            placements = self._most_within_bounds(waiting[: (left + 1) // 2])
+            placements = self._most_within_bounds(waiting[: self.copies * ceil(left / self.copies / 2)])
         self.slack = min(self._slack_after(waiting, self._crowded_faults(placements)), _MOST_CARRIED_SLACK)
         return placements
 
     def _most_within_bounds(self, waiting: Sequence[_Candidate]) -> list[Placement]:
         # One awkward game can spoil a count while a higher one passes, so search downwards, from above the last count.
-        most = min(self.last_count + 2, len(waiting)) if self.last_count else len(waiting)
-        for count in range(most, 1, -1):
+        most = min(self.last_count + 2 * self.copies, len(waiting)) if self.last_count else len(waiting)
+        for count in range(most, self.copies, -self.copies):
             placements = _side_by_side([each.sites for each in waiting[:count]], self.cache)
             # Crowding is slow to work out and only adds faults, so test without it first.
             if (
@@ -178,7 +186,7 @@ class _AutoPacker:
                 and self._is_within_bounds(waiting, self._crowded_faults(placements))
             ):
                 return placements
-        return [waiting[0].alone]
+        return [each.alone for each in waiting[: self.copies]]
 
     def _crowded_faults(self, placements: Sequence[Placement]) -> list[float]:
         return list(map(_fault_chance, placements, _crowding(placements, self.cache.chip)))
@@ -204,14 +212,14 @@ def _fault_chance(placement: Placement, crowding_cost: float = 0.0) -> float:
 
 def _side_by_side(circuits: Sequence[Sequence[Sites]], cache: EmbeddingCache) -> list[Placement] | None:
     """Groups choose in turn: the largest first, then the most measured. Lone squares fill the gaps."""
-    groups = [sites for circuit in circuits for sites in circuit]
-    groups.sort(key=lambda sites: (-sites.qubit_count, -sites.measurements))
+    groups = [(number, sites) for number, circuit in enumerate(circuits) for sites in circuit]
+    groups.sort(key=lambda group: (-group[1].qubit_count, -group[1].measurements))
     taken = cache.empty_mask()
-    chosen: dict[Sites, int] = {}
-    for sites in groups:
+    chosen: dict[tuple[int, Sites], int] = {}
+    for number, sites in groups:
         index = sites.best(taken)
         if index is None:
             return None
-        chosen[sites] = index
+        chosen[number, sites] = index
         taken |= sites.masks[:, index]
-    return [[sites.site(chosen[sites]) for sites in circuit] for circuit in circuits]
+    return [[sites.site(chosen[number, sites]) for sites in circuit] for number, circuit in enumerate(circuits)]

@@ -9,6 +9,7 @@ from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
 from qhw._util.text import quoted
+from qhw.devices.measured import Measured
 from qhw.errors import InputError
 from qhw.program.ops import TIMING_OPS, Op, used_qubits
 
@@ -70,6 +71,7 @@ class Device:
     delay_step_seconds: float | None = 4e-9  # every delay is a multiple of this; None if the device has no delay
     rep_delay_range_seconds: tuple[float, float] | None = None  # None if a job cannot choose its rest
     usual_rep_delay_seconds: float | None = None  # the device's own, where a run has chosen another
+    measured: Measured | None = None  # what a run has measured, if the figures include it
 
     @cached_property
     def gate_table(self) -> dict[tuple[str, tuple[int, ...]], Gate]:

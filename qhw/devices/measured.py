@@ -1,10 +1,13 @@
 """What a run measured of its device, as changes to a published calibration."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from qhw.devices.device import Device, Qubit
+if TYPE_CHECKING:
+    from qhw.devices.device import Device, Qubit
 
 
 class Adjustment(NamedTuple):
@@ -48,7 +51,7 @@ class Measured:
             elif error < 1 and gate.name == "measure" and own.keys() & {"readout_0", "readout_1"}:
                 gate = gate._replace(error=sum(qubits[gate.qubits[0]].readout_errors) / 2)
             gates.append(gate)
-        return replace(device, qubits=tuple(qubits), gates=tuple(gates))
+        return replace(device, qubits=tuple(qubits), gates=tuple(gates), measured=self)
 
 
 def _adjust(qubit: Qubit, moved: dict[str, Adjustment]) -> Qubit:

@@ -25,6 +25,7 @@ from qhw.planning.calibrations import Calibrations, live_calibrations, offline_c
 from qhw.planning.estimate import Estimate, estimate_of, shot_warnings
 from qhw.planning.plan import Plan
 from qhw.planning.planner import new_plan, plan_on_hardware, plan_run
+from qhw.probing.choosing import with_best_copies
 from qhw.probing.recall import resolve_calibration_run, with_measurements
 from qhw.program.parts import Program
 from qhw.store.bank import BankedShots
@@ -111,7 +112,7 @@ class Runner:
     def earlier_plan(self, config: Config) -> Plan | None:
         """The stored plan that `layout_from` names, if it is set."""
         try:
-            return self.store.plan(config.layout_from) if config.layout_from else None
+            return with_best_copies(self.store.plan(config.layout_from), self.store) if config.layout_from else None
         except InputError as error:
             raise InputError(f"layout_from: {error}") from None
 

@@ -88,7 +88,7 @@ def _due_in(plan: Plan, number: int, chunks: _GrowingChunks, simulator: Simulato
     job = plan.jobs[number]
     for slot in plan.slots_of(job):
         for index, shots in enumerate(chunk_sizes(slot.shots[job.repeat])):
-            chunk = Chunk(slot.game, slot.part, job.repeat, index)
+            chunk = slot.chunk(job.repeat, index)
             if (stored := chunks.stored.get(chunk, 0)) < shots:
                 task = sampling_of(plan, slot, simulator, shots=shots - stored, stream=tuple(chunk))
                 yield _Due(number, chunk, task._replace(start=stored))

@@ -71,7 +71,7 @@ def plan_study(runner: Runner, requests: Sequence[ArmRequest], *, price_simulati
     estimate = replace(
         add_estimates(counted),
         jobs=sum(len(carrier.jobs) for carrier in carriers),
-        circuits=sum(len(job.circuits) * carrier.variants for carrier in carriers for job in carrier.jobs),
+        circuits=sum(carrier.circuits_sent(job) for carrier in carriers for job in carrier.jobs),
         qpu_seconds=sum((carrier.seconds for carrier in carriers), 0.0),
         fault_chances={arm.arm.name: estimates[arm.arm.number].expected_error for arm in priced},
         refusal=refusal,

@@ -21,6 +21,7 @@ from qhw.live.needs import Provenance
 from qhw.live.recipes import Recipe
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
+from qhw.probing.choosing import with_best_copies
 from qhw.program.bits import to_words
 from qhw.program.parts import Game, Program
 from qhw.store.bank import ANY_DEVICE, BankedShots, Supply
@@ -173,7 +174,7 @@ def deposit_collected(store: Store) -> None:
         ledger = Ledger(store, run, jobs=store.row(run).jobs)
         if ledger.state != "done":
             continue
-        plan = store.plan(run)
+        plan = with_best_copies(store.plan(run), store)
         parts = plan.programs[0].parts
         shots: list[list[int | None]] = [[] for _ in parts]
         widths = [circuit_for(part.key["state"]).width for part in parts]  # without the bits that `verify` adds
@@ -181,7 +182,7 @@ def deposit_collected(store: Store) -> None:
             words, possible = to_words(bits[:, : widths[index]]), parts[index].support.possible(bits)
             shots[index] += [word if passed else None for word, passed in zip(words, possible, strict=True)]
         with store.transaction():
-            for slot in plan.slots:
+            for slot in plan.slots_by_game[0]:
                 source = Provenance.of_slot(plan, ledger, slot, list(range(widths[slot.part])))._replace(kind="banked")
                 banked.deposit(run, slot.part, shots[slot.part], source.to_json())
 

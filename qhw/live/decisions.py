@@ -31,6 +31,7 @@ from qhw.live.recipes import Recipe, find_recipe
 from qhw.live.spending import Spending
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
+from qhw.probing.choosing import with_best_copies
 from qhw.program.bits import to_words
 from qhw.program.parts import Game
 from qhw.store.ledger import STOPPED
@@ -148,7 +149,7 @@ class Decider:
 
     def _decisions_from(self, plan: Plan, index: int, needs: Sequence[Need]) -> Iterator[Decision]:
         """One decision for each possible shot of a replayed game, steered onto its record, and then empty ones."""
-        program = plan.programs[index]
+        plan, program = with_best_copies(plan, self.store), plan.programs[index]
         part, rules = program.parts[0], rules_named(program.game.rules)
         sources = []
         for slot in plan.slots_by_game[index]:

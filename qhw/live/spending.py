@@ -12,6 +12,7 @@ from qhw.backends.registry import LEAST_BUSY, is_hardware
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
+from qhw.planning.copies import probe_executions
 from qhw.planning.estimate import Estimate
 from qhw.planning.jobs import Allowance, least_limit, typical_bill
 from qhw.planning.plan import Plan
@@ -56,11 +57,13 @@ class Spending:
         provider = self.runner.connect(config)
         named = config.backend != LEAST_BUSY
         device = provider.device(config.backend).with_rep_delay(config.rep_delay_us) if named else None
-        each = typical_bill(shots, device, provider.limits)
         allowance = Allowance(self.seconds_left(), provider.quota())
 
         def bills(count: int, shots: int) -> list[float]:
-            return [typical_bill(shots, device, provider.limits)] * count
+            probe = probe_executions(shots, device) if config.copies > 1 else 0
+            return [typical_bill(shots + probe, device, provider.limits)] * count
+
+        (each,) = bills(1, shots)
 
         def shortfall(count: int, shots: int) -> str | None:
             # The jobs go one at a time, so the slack that one did not use serves the next.

@@ -15,7 +15,8 @@ from qhw.backends.provider import Limits, Quota
 from qhw.backends.simulation import simulation_seconds
 from qhw.errors import Kind
 from qhw.games.compiled import is_deciding
-from qhw.planning.jobs import Allowance, bill_for, least_limit, loads_of
+from qhw.planning.copies import probe_shots
+from qhw.planning.jobs import Allowance, Load, bill_for, least_limit, loads_of
 from qhw.planning.plan import Job, Plan
 from qhw.planning.probes import bit_order_warning, failed_check_warnings
 from qhw.planning.sent_circuits import sent_widths, with_decoupling
@@ -45,6 +46,7 @@ class Estimate:
         warnings: What the user should know before the run.
         rounds: How often one execution would play its games.
         with_rounds: For a run of one round, the `rounds` and `qpu_seconds` of `rounds: auto`, if that costs less.
+        with_copies: For a few games without copies, the `copies` and `qpu_seconds` of three copies, or of two.
         kept_shots: For each game, how many of its `shots` a perfect device would keep after post-selection.
         decoupling: Where precession has been measured: `expected_error` as it would be with dynamical decoupling
             (`error_with`) and without (`error_without`), and whether it `helps`.
@@ -71,6 +73,7 @@ class Estimate:
     kept_shots: Mapping[str, float] = field(default_factory=dict, repr=False)
     probe: str | None = None
     suspects: Sequence[int] = ()
+    with_copies: Mapping[str, float] | None = None
     refusal_kind: Kind | None = None
     decoupling: Mapping[str, float] | None = None
     first_part: Mapping[str, float] | None = None
@@ -164,7 +167,7 @@ def estimate_of(
         backend=plan.backend,
         hardware=plan.origin == "hardware",
         jobs=len(chosen),
-        circuits=sum(len(job.circuits) * plan.variants for job in chosen) if plan.device else len(plan.circuits),
+        circuits=sum(map(plan.circuits_sent, chosen)) if plan.device else len(plan.circuits),
         shots=plan.config.shots,
         qpu_seconds=sum((job.seconds for job in chosen), 0.0),
         fault_chances=faults,
@@ -212,7 +215,9 @@ def _size_warnings(plan: Plan, limits: Limits) -> Iterator[str]:
     asked = plan.config.rounds
     if asked != "auto" and plan.rounds < min(asked, plan.config.shots):
         yield f"{asked} rounds would give a game more bits than a circuit may have, so it would play {plan.rounds}"
-    largest = max(job.shots * max(sent_widths(plan, job), default=0) * plan.variants for job in plan.jobs)
+    largest = max(
+        job.shots * max(sent_widths(plan, job), default=0) * plan.slots[0].sendings(plan.variants) for job in plan.jobs
+    )
     if len(plan.jobs) > plan.config.repeats and largest > limits.result_bits / 2:
         yield "so many shots limit the games that one result can hold; fewer shots with more repeats may cost less"
 
@@ -267,13 +272,12 @@ def _refusal(plan: Plan, limits: Limits, allowance: Allowance) -> str | None:
         return None
     config = plan.config
     first_repeat = [job for job in plan.jobs if job.repeat == 0]
-    loads = [loads_of(plan, job) for job in first_repeat]
+    loads = [_loads_and_probe(plan, job, limits) for job in first_repeat]
 
     def is_too_many(shots: int) -> bool:
-        executions = ceil(shots / (plan.rounds * plan.variants))
-        return not allowance.covers(
-            [bill_for(each, limits, plan.backend, executions=executions) for each in loads] * config.repeats
-        )
+        executions = ceil(shots / (plan.rounds * plan.circuits[0][0].sendings(plan.variants)))
+        bills = [bill_for(each, limits, plan.backend, executions=executions, besides=probe) for each, probe in loads]
+        return not allowance.covers(bills * config.repeats)
 
     shots = bisect_right(range(1, min(config.shots, limits.executions) + 1), False, key=is_too_many)
     ways_out = [
@@ -285,3 +289,15 @@ def _refusal(plan: Plan, limits: Limits, allowance: Allowance) -> str | None:
     if not allowance.quota_is_short(bills):
         ways_out.append(f"to allow it as it is: {option('max_qpu_seconds', sum(map(least_limit, bills)))}")
     return f"the run needs {need}; {'; '.join(ways_out)}"
+
+
+def _loads_and_probe(plan: Plan, job: Job, limits: Limits) -> tuple[list[Load], float]:
+    """What grows with a job's shots, and the most seconds that the probe of its copies takes, which do not."""
+    loads = list(zip(job.circuits, loads_of(plan, job), strict=True))
+    if not (plan.device and plan.has_copies):
+        return [load for _, load in loads], 0.0
+    tests = [load for index, load in loads if plan.circuits[index][0].test]
+    each = sum(load.seconds_each + limits.execution_overhead_seconds for load in tests)
+    return [load for index, load in loads if not plan.circuits[index][0].test], each * max(
+        job.shots, probe_shots(plan.device)
+    )

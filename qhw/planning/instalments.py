@@ -87,12 +87,12 @@ def _place_more_games(
     validate_routing(instalment, instalment.slots, calibrations.current)
     taken = {slot.game for slot in instalment.slots}
     # The rest are divided as this instalment was, so that their estimate has each further job's overhead.
-    circuits_a_job = plan.variants * max(len(job.circuits) for job in instalment.jobs)
+    circuits_a_job = max(map(instalment.circuits_sent, instalment.jobs))
     rest = _keep_games(plan, set(games) - taken, replace(limits, circuits=circuits_a_job))
     plan, jobs = _append(replace(plan, circuits=plan.circuits[:placed]), instalment)
     plan, other_jobs = _append(plan, rest)
     if placed:
-        plan = replace(plan, later_devices=plan.later_devices | dict.fromkeys(taken, calibrations.current))
+        plan = replace(plan, later_devices=plan.later_devices | dict.fromkeys(taken, calibrations.device))
     return plan, jobs, other_jobs
 
 

@@ -31,7 +31,7 @@ class Load(NamedTuple):
     seconds_each: float  # one execution, and the device's rest before the next
     bits: int = 0  # in one execution
     rounds: int = 1
-    variants: int = 1
+    variants: int = 1  # or more, if it is split
 
     @property
     def executions(self) -> int:
@@ -46,6 +46,7 @@ def load_of(circuit: Circuit, device: Device, *, variants: int = 1) -> Load:
         length = schedule(merge(played), device).seconds
     else:
         length = max(schedule(ops, device).seconds for ops in played)
+    variants = circuit[0].sendings(variants)
     shots, bits = max(max(slot.shots) for slot in circuit), sum(slot.sent_width for slot in circuit)
     return Load(shots, bits_sent * variants, device.rep_delay_seconds + length, bits, circuit[0].rounds, variants)
 
@@ -56,11 +57,13 @@ def loads_of(plan: Plan, job: Job) -> list[Load]:
     return [load_of(plan.circuits[index], device, variants=plan.variants) for index in job.circuits]
 
 
-def bill_for(loads: Sequence[Load], limits: Limits, device: str, *, executions: int | None = None) -> float:
+def bill_for(
+    loads: Sequence[Load], limits: Limits, device: str, *, executions: int | None = None, besides: float = 0
+) -> float:
     """The bill of one job. Its circuits all run as often as the one that needs most, unless `executions` is given."""
     executions = executions or max(load.executions for load in loads)
     each = sum(load.variants * (load.seconds_each + limits.execution_overhead_seconds) for load in loads)
-    return limits.bill(executions * each, device)
+    return limits.bill(executions * each + besides, device)
 
 
 def typical_bill(executions: int, device: Device | None, limits: Limits) -> float:

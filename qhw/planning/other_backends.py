@@ -37,7 +37,7 @@ def plan_on_qiskit_backend(
         _validate_deferral(programs, config, provider)
         settings["rounds"] = 1
     is_dynamic = not all(is_static(part.ops) for program in programs for part in program.parts)
-    if provider.takes_dynamic_circuits_alone and is_dynamic and not config.mitigate:
+    if provider.takes_dynamic_circuits_alone and is_dynamic and not config.mitigate and config.copies == 1:
         # Then each of the backend's jobs is stored, and sent again, by itself. But each would need readout circuits.
         provider.limits = replace(provider.limits, circuits=1)
     plan, estimate = plan_on_hardware(

@@ -69,13 +69,14 @@ def _place_slots(
 
 def _place_on_chip(plan: Plan, slots: list[Slot], config: Config, chip: Chip, *, frugal: bool) -> list[Circuit]:
     try:
-        placed = place([slot.ops for slot in slots], chip, config.pack, frugal=frugal)
+        placed = place([slot.ops for slot in slots], chip, config.pack, copies=config.copies, frugal=frugal)
     except DoesNotFit as misfit:
         room = f"{counted(len(chip.usable), 'usable qubit')} of {chip.device.name}"
         if chip.topology.largest_piece < len(chip.usable):
             room += f", of which working couplers join {chip.topology.largest_piece} at most"
-        refuse(plan, ((slots[index], f"it does not fit on the {room}") for index in misfit.circuits), too_wide=True)
-    waiting = iter(slots)
+        what = "it does not fit" if config.copies == 1 else f"{config.copies} copies of it do not fit side by side"
+        refuse(plan, ((slots[index], f"{what} on the {room}") for index in misfit.circuits), too_wide=True)
+    waiting = (replace(slot, copy=copy) for slot in slots for copy in range(config.copies))
     return [tuple(replace(next(waiting), ops=ops) for ops in together) for together in placed]
 
 
@@ -87,10 +88,15 @@ def _place_as_before(plan: Plan, slots: list[Slot], config: Config, device: Devi
         raise InputError(
             f"layout_from: the circuits of run {earlier.run} were to {earlier.purpose}, and these are to {plan.purpose}"
         )
-    known: dict[object, list[tuple[int, Slot]]] = {}
+    by_part: dict[tuple[int, int], tuple[int, list[Slot]]] = {}
     for number, circuit in enumerate(earlier.circuits):
         for old in (slot for slot in circuit if slot.game != READOUT):
-            known.setdefault(earlier.programs[old.game].parts[old.part].ops, []).append((number, old))
+            by_part.setdefault((old.game, old.part), (number, []))[1].append(old)
+    known: dict[object, list[tuple[int, list[Slot]]]] = {}
+    for (game, part), (number, copies) in by_part.items():
+        if len(copies) > config.copies:  # then the one that counted is kept first
+            copies = sorted(copies, key=earlier.is_chosen, reverse=True)[: config.copies]
+        known.setdefault(earlier.programs[game].parts[part].ops, []).append((number, copies))
     absent = (
         f"layout_from: run {earlier.run} has no such circuit; "
         "the moves, history, verify, feed_forward and deferred must match"
@@ -100,12 +106,14 @@ def _place_as_before(plan: Plan, slots: list[Slot], config: Config, device: Devi
     uses: Counter[object] = Counter()
     circuits: dict[tuple[int, int], list[Slot]] = {}
     for slot in slots:
-        copy, index = divmod(uses[slot.ops], len(known[slot.ops]))
+        turn, index = divmod(uses[slot.ops], len(known[slot.ops]))
         uses[slot.ops] += 1
-        number, old = known[slot.ops][index]
+        number, copies = known[slot.ops][index]
+        if len(copies) < config.copies:
+            raise InputError(f"layout_from: run {earlier.run} has fewer copies than {config.copies}")
         # An earlier version may have ended a qubit with `measure_2`, and so may an arm whose repeats were taken out.
-        ops = choose_measurements(old.ops, lambda op: op.gate == "measure_2")
-        circuits.setdefault((copy, number), []).append(replace(slot, ops=ops))
+        same = (choose_measurements(old.ops, lambda op: op.gate == "measure_2") for old in copies)
+        circuits.setdefault((turn, number), []).extend(replace(slot, ops=ops, copy=n) for n, ops in enumerate(same))
     placed = [slot for circuit in circuits.values() for slot in circuit]
     clash = "layout_from puts it on a qubit that avoid_qubits excludes"
     refuse(plan, ((slot, clash) for slot in placed if set(config.avoid_qubits) & set(used_qubits(slot.ops))))

@@ -21,6 +21,8 @@ from qhw.program.parts import Program, Purpose
 READOUT = -1
 """The `game` of a slot that tests the device, and plays no game. Its `part` is its circuit's place in the plan."""
 
+_PARTS_A_COPY = 1_000_000  # a further copy's shots are stored as those of a further part
+
 Origin = Literal["simulated", "hardware", "imported"]
 
 STUDY_PREFIX = "study-"
@@ -43,6 +45,15 @@ class Slot:
     twirled_rounds: int = 1  # how many rounds in a row are twirled differently, within one variant
     decoupled: bool = False  # whether its waits get echoes, when it is sent or simulated
     test: str = ""  # which of a probe's tests it is
+    copy: int = 0  # which of the part's placements it is
+    splits: int = 1  # how often each variant is sent, to share its shots; see `copies.py`
+
+    def sendings(self, variants: int) -> int:
+        """How many circuits of a job it goes in. A probe's tests are not twirled."""
+        return self.splits * (1 if self.test else variants)
+
+    def chunk(self, repeat: int, number: int = 0) -> "Chunk":
+        return Chunk(self.game, self.part + _PARTS_A_COPY * self.copy, repeat, number)
 
     @property
     def sent_width(self) -> int:
@@ -151,7 +162,7 @@ class Plan:
     carries: tuple[CarriedArm, ...] = ()  # only for a carrier; see `studies.py`
     released: int | None = None  # how many of its jobs may be sent, if it is paid for in parts; see `instalments.py`
     later_devices: dict[int, Device] = field(default_factory=dict)  # by game, for those placed on a later day
-    measured: Measured | None = None  # what an earlier run measured, which `device` includes
+    chosen: dict[tuple[int, int], int] = field(default_factory=dict)  # each part's copy that counts; it is not stored
 
     @property
     def arm(self) -> Arm:
@@ -176,6 +187,15 @@ class Plan:
         return self.circuits[0][0].rounds if self.circuits else 1
 
     @property
+    def measured(self) -> Measured | None:
+        """What an earlier run had measured, when this one was planned."""
+        return self.device.measured if self.device else None
+
+    @cached_property
+    def has_copies(self) -> bool:
+        return any(slot.copy for slot in self.slots)
+
+    @property
     def has_tests(self) -> bool:
         return any(circuit[0].test for circuit in self.circuits)
 
@@ -186,10 +206,17 @@ class Plan:
 
     @cached_property
     def slots_by_game(self) -> list[list[Slot]]:
+        """Without the copies that do not count."""
         slots: list[list[Slot]] = [[] for _ in self.programs]
-        for slot in self.slots:
+        for slot in filter(self.is_chosen, self.slots):
             slots[slot.game].append(slot)
         return slots
+
+    def is_chosen(self, slot: Slot) -> bool:
+        return slot.copy == self.chosen.get((slot.game, slot.part), 0)
+
+    def circuits_sent(self, job: Job) -> int:
+        return sum(self.circuits[index][0].sendings(self.variants) for index in job.circuits)
 
     def device_of(self, game: int) -> Device | None:
         """The calibration that the game was placed with."""
@@ -222,7 +249,11 @@ class Plan:
 
     def as_measured(self, calibrations: Mapping[int, Device]) -> dict[int, Device]:
         """Its jobs' own calibrations, with the measured figures that it was planned with."""
-        return {job: self.measured.apply(each) if self.measured else each for job, each in calibrations.items()}
+        placed = {job: self.device_of(next(self.slots_of(self.jobs[job])).game) for job in calibrations}
+        return {
+            job: device.measured.apply(calibrations[job]) if device and device.measured else calibrations[job]
+            for job, device in placed.items()
+        }
 
     def fault_chance(self, game: int) -> float | None:
         """The chance that anything errs in a shot, from the calibration. It counts measured precession.
@@ -233,19 +264,19 @@ class Plan:
             return None
         slots = self.slots_by_game[game]
         total = sum(sum(slot.shots) for slot in slots)
-        chance = 0.0
-        for slot in slots:
-            ops, waits = self.played(slot)
-            success = 1 - device.fault_chance(ops)
-            for _, flip in self.reset_errors(slot):
-                success *= 1 - flip
-            if device.precesses:
-                success *= 1 - precession_fault_chance(ops, waits or schedule(ops, device).waits, device)
-            if waits:
-                alone = schedule(slot.ops, device).waits
-                success *= exp(min(relaxation_cost(alone, device) - relaxation_cost(waits, device), 0))
-            chance += (1 - success) * sum(slot.shots) / total
-        return chance
+        return sum((self.slot_fault_chance(slot, device) * sum(slot.shots) / total for slot in slots), 0.0)
+
+    def slot_fault_chance(self, slot: Slot, device: Device) -> float:
+        ops, waits = self.played(slot)
+        success = 1 - device.fault_chance(ops)
+        for _, flip in self.reset_errors(slot, device):
+            success *= 1 - flip
+        if device.precesses:
+            success *= 1 - precession_fault_chance(ops, waits or schedule(ops, device).waits, device)
+        if waits:
+            alone = schedule(slot.ops, device).waits
+            success *= exp(min(relaxation_cost(alone, device) - relaxation_cost(waits, device), 0))
+        return 1 - success
 
     @cached_property
     def _played_together(self) -> dict[Slot, Played]:

@@ -107,7 +107,7 @@ def _plan_as_compiled(
             "to simulate this backend from its calibration"
         )
     device = calibrations.device.with_rep_delay(config.rep_delay_us)
-    plan = replace(plan, backend=device.name, device=device, measured=calibrations.measured)
+    plan = replace(plan, backend=device.name, device=device)
     if plan.purpose == "probe":
         plan = schedule_probe(plan, limits)
     else:
@@ -123,7 +123,7 @@ def _plan_as_compiled(
 
 def place_again(plan: Plan, games: Iterable[int], calibrations: Calibrations, limits: Limits) -> Plan:
     """The plan with only these games' circuits, placed afresh. It keeps its rounds and its twirled variants."""
-    config, device = plan.config.model_copy(update={"rounds": plan.rounds}), calibrations.current
+    config, device = plan.config.model_copy(update={"rounds": plan.rounds}), calibrations.device
     slots = [slot for game in games for slot in _slots(plan, game, config)]
     blank = replace(plan, config=config, device=device, later_devices={})
     placed = _place_and_schedule(blank, slots, calibrations, limits, earlier=plan if config.layout_from else None)
@@ -176,7 +176,7 @@ def _slots(plan: Plan, game: int, config: Config) -> list[Slot]:
 
 def _validate_broadcasts(plan: Plan, limits: Limits) -> None:
     for circuit in plan.circuits:
-        needed = plan.variants * sum(slot.rounds * broadcasts(slot.ops) for slot in circuit)
+        needed = circuit[0].sendings(plan.variants) * sum(slot.rounds * broadcasts(slot.ops) for slot in circuit)
         if needed > limits.broadcasts:
             reason = f"the `if` blocks of its circuit need {needed:,} broadcasts, and a job has {limits.broadcasts:,}"
             if plan.rounds > 1 or plan.variants > 1:
@@ -185,7 +185,7 @@ def _validate_broadcasts(plan: Plan, limits: Limits) -> None:
 
 
 def _validate_for_hardware(plan: Plan, device: Device, limits: Limits) -> Plan:
-    if any(job.shots * plan.variants * len(job.circuits) > limits.executions for job in plan.jobs):
+    if any(job.shots * plan.circuits_sent(job) > limits.executions for job in plan.jobs):
         raise InputError(f"shots: a job holds {limits.executions:,} executions at most; take fewer, and set repeats")
     if any(job.shots * sum(sent_widths(plan, job)) > limits.result_bits for job in plan.jobs):
         raise InputError(f"shots: a job returns {limits.result_bits:,} bits at most; take fewer, and set repeats")
@@ -211,6 +211,7 @@ def _notes_without_device(plan: Plan) -> Iterator[str]:
     for key in (
         "avoid_qubits",
         "layout_from",
+        "copies",
         "dynamical_decoupling",
         "rep_delay_us",
         "rounds",
@@ -236,7 +237,7 @@ def _notes_on_calibrations(plan: Plan, calibrations: Calibrations) -> Iterator[s
 def _notes_on_packing(circuits: Sequence[Circuit], config: Config) -> tuple[str, ...]:
     if config.pack == "auto" or config.layout_from:
         return ()
-    not_full = sum(len(circuit) < config.pack for circuit in circuits)
+    not_full = sum(len(circuit) < config.pack * config.copies for circuit in circuits)
     # The last circuit takes what is left.
     return (f"Fewer than {config.pack} games fitted side by side on the chip.",) if not_full > 1 else ()
 
@@ -253,6 +254,8 @@ def _notes_on_device(plan: Plan) -> Iterator[str]:
         yield f"The device rests for {rest}." + (
             "" if plan.provider else " That changes the bill, and is not simulated."
         )
+    if config.copies > 1 and any(part.pinned for program in plan.programs for part in program.parts):
+        yield "A circuit that names its physical qubits has no copies."
     if plan.rounds > 1:
         yield f"Each execution plays its games for {plan.rounds} rounds."
         if config.deferred:

@@ -60,12 +60,26 @@ def whole_chip(device: Device, *, avoid: Collection[int] = (), skip: Collection[
     best = sorted(qubits, key=lambda qubit: sum(device.qubits[qubit].readout_errors))[:_SAMPLE]
     return Scope(
         readout=qubits,
-        phase=qubits if "delay" not in skip else (),
+        phase=qubits if device.delay_step_seconds and "delay" not in skip else (),
         couplers=pairs,
         measure_2=having("measure_2", qubits),
         reset=resets,
         if_else=sorted(best) if "if_else" in device.operations and "if_else" not in skip else (),
         rounds=[pair for pair in pairs if "rounds" not in skip and set(resets).issuperset(pair)],
+    )
+
+
+def scope_of(ops: Sequence[Op], device: Device) -> Scope:
+    """The qubits and couplers of some placed circuits, with only those instructions that they use."""
+    working = whole_chip(device, avoid=set(range(len(device.qubits))) - set(used_qubits(ops)))
+    qubits = working.readout
+    pairs = {device.couplers[op.qubits].qubits for op in ops if op.gate != "barrier" and op.qubits in device.couplers}
+    return Scope(
+        readout=qubits,
+        phase=working.phase,
+        couplers=sorted(pair for pair in pairs if set(qubits).issuperset(pair)),
+        measure_2=sorted({op.qubits[0] for op in ops if op.gate == "measure_2"}.intersection(qubits)),
+        reset=sorted({op.qubits[0] for op in ops if op.gate == "reset"}.intersection(qubits)),
     )
 
 

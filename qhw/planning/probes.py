@@ -43,8 +43,7 @@ def schedule_probe(plan: Plan, limits: Limits) -> Plan:
     """Both jobs test readout, which the other tests rest on. So if one is refused, the other's results still stand."""
     config, device = plan.config, plan.device
     assert device
-    offered = {"measure_2": config.measure_2, "delay": device.delay_step_seconds}
-    skip = {*plan.programs[0].game.settings["skip"], *(name for name in offered if not offered[name])}
+    skip = {*plan.programs[0].game.settings["skip"], *(() if config.measure_2 else ["measure_2"])}
     scope = whole_chip(device, avoid=config.avoid_qubits, skip=skip)
     if not scope.readout:
         raise InputError(f"{device.name} has no working qubit left to probe")

@@ -40,11 +40,15 @@ def advice_on(plan: Plan, job: Job, reason: str) -> str:
     return way_out(f"to do without {one_of(avoided, 'and')}, start a new run with {flags}")
 
 
+def named_in(reason: str) -> list[str]:
+    """The instructions and options that a provider's reason mentions."""
+    return [name for name, words in _WORDS.items() if re.search(rf"\b({words})\b", reason, re.IGNORECASE)]
+
+
 def settings_that_avoid(plan: Plan, job: Job, reason: str) -> tuple[list[str], Settings]:
     """What the reason names that a setting can keep out of the job's circuits, and those settings."""
     slots = [slot for slot in plan.slots_of(job) if slot.game != READOUT]
-    named = [name for name, words in _WORDS.items() if re.search(rf"\b({words})\b", reason, re.IGNORECASE)]
-    found = {name: settings for name in named if (settings := dict(_without(name, plan, slots)))}
+    found = {name: settings for name in named_in(reason) if (settings := dict(_without(name, plan, slots)))}
     if not found and (match := _GATE_ON_QUBITS.search(reason)):
         free = used_qubits(op for slot in slots if not _part_is_pinned(plan, slot) for op in slot.ops)
         if qubits := set(map(int, match[1].split(","))).intersection(free):

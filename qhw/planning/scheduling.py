@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from qhw.backends.provider import Limits
 from qhw.devices.device import Device
+from qhw.planning.copies import split_for_probe, tests_for
 from qhw.planning.jobs import Load, bill_for, load_of, split_into_jobs, with_time_limits
 from qhw.planning.plan import READOUT, Circuit, Job, Plan, Slot, refuse
 from qhw.planning.sent_circuits import MOST_PATTERNS, count_patterns, ops_between_rounds
@@ -60,6 +61,9 @@ def _with_jobs(plan: Plan, limits: Limits) -> Plan:
     plan = _within_bit_limits(plan, limits)
     if config.twirl:
         plan = _twirled(plan, limits)
+    plan = split_for_probe(
+        plan, limits, readout_circuits=len(_readout_kinds(plan, plan.slots)) * _wanted_readout_copies(plan)
+    )
     loads = [load_of(circuit, device, variants=plan.variants) for circuit in plan.circuits]
     jobs = split_into_jobs(loads, limits, reserved=readout_loads(plan, limits))
     plan, jobs = add_readout_circuits(plan, jobs, limits)
@@ -112,24 +116,36 @@ def _twirled(plan: Plan, limits: Limits) -> Plan:
 
 
 def readout_loads(plan: Plan, limits: Limits) -> list[Load]:
-    """The most that the circuits which measure readout errors can ask of one of the plan's jobs."""
-    loads = [Load(1, 0, 0, bit_count(ops), variants=plan.variants) for ops in _readout_kinds(plan, plan.slots)]
-    return loads * _readout_copies(plan, limits)
+    """The most that the circuits which test the device can ask of one of the plan's jobs."""
+    sendings = _sendings(plan)
+    loads = [Load(1, 0, 0, bit_count(ops), variants=sendings) for ops in _readout_kinds(plan, plan.slots)]
+    tests = tests_for(plan.slots, plan, limits, executions=ceil(_executions(plan) / sendings))
+    return loads * _readout_copies(plan, limits) + [
+        Load(1, 0, 0, each.sent_width, variants=each.splits) for each in tests
+    ]
 
 
 def add_readout_circuits(plan: Plan, jobs: list[Job], limits: Limits) -> tuple[Plan, list[Job]]:
-    """Each job measures its own qubits, because readout errors drift from one job to the next."""
-    if not (copies := _readout_copies(plan, limits)):
+    """Each job tests its own qubits, because their errors drift from one job to the next."""
+    if not ((copies := _readout_copies(plan, limits)) or plan.has_copies):
         return plan, jobs
-    assert plan.device
     circuits: list[Circuit] = list(plan.circuits)
     extended = []
     for job in jobs:
-        first, shots = len(circuits), (job.shots * plan.variants,) * plan.config.repeats
-        for ops in readout_circuits(plan.slots_of(job), plan.device) * copies:
-            circuits.append((Slot(READOUT, len(circuits), shots, ops),))
+        first, shots, slots = (
+            len(circuits),
+            (job.shots * _sendings(plan),) * plan.config.repeats,
+            list(plan.slots_of(job)),
+        )
+        tests = [Slot(READOUT, 0, shots, ops, splits=slots[0].splits) for ops in _readout_kinds(plan, slots) * copies]
+        tests += tests_for(slots, plan, limits, executions=job.shots)
+        circuits += [(replace(test, part=place),) for place, test in enumerate(tests, first)]
         extended.append(replace(job, circuits=(*job.circuits, *range(first, len(circuits)))))
     return replace(plan, circuits=tuple(circuits)), extended
+
+
+def _sendings(plan: Plan) -> int:
+    return plan.slots[0].sendings(plan.variants)
 
 
 def _readout_kinds(plan: Plan, slots: Sequence[Slot]) -> list[tuple[Op, ...]]:
@@ -147,7 +163,7 @@ def _readout_copies(plan: Plan, limits: Limits) -> int:
     """How often a job holds each readout circuit. Copies leave room for the games, or for a third of a job of them."""
     if not (kinds := len(_readout_kinds(plan, plan.slots))):
         return 0
-    room = (limits.circuits or limits.executions) // plan.variants
+    room = (limits.circuits or limits.executions) // _sendings(plan)
     games = sum(circuit[0].game != READOUT for circuit in plan.circuits)
     return max(min(_wanted_readout_copies(plan), (room - min(games, ceil(room / 3))) // kinds), 1)
 

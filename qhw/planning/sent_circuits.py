@@ -12,6 +12,7 @@ A slot's shots are stored as if it had neither. Shot s was round `s % rounds` of
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def circuits_to_send(plan: Plan, job: Job) -> list[list[Op]]:
     assert device
     sent = []
     for circuit in (plan.circuits[index] for index in job.circuits):
-        for variant in range(plan.variants):
+        for variant in range(circuit[0].sendings(plan.variants)):
             slots = []
             for slot in circuit:
                 rounds = [twirl(slot.ops, flips, device) for flips in _flips(plan, slot, variant)]
@@ -65,15 +66,17 @@ def gets_pulses(plan: Plan) -> Iterator[bool]:
 
 def sent_widths(plan: Plan, job: Job) -> list[int]:
     """The number of bits in each circuit that is sent."""
-    widths = (sum(slot.sent_width for slot in plan.circuits[index]) for index in job.circuits)
-    return [width for width in widths for _ in range(plan.variants)]
+    circuits = (plan.circuits[index] for index in job.circuits)
+    return [sum(slot.sent_width for slot in each) for each in circuits for _ in range(each[0].sendings(plan.variants))]
 
 
 def split_shots(plan: Plan, job: Job, results: Sequence[Iterator[Bits]]) -> Iterator[tuple[Chunk, Bits]]:
     """Deal the shots of the circuits that were sent out to their slots, in chunks."""
-    for position, index in enumerate(job.circuits):
-        variants = results[position * plan.variants : (position + 1) * plan.variants]
-        yield from _split_circuit(plan, plan.circuits[index], job.repeat, variants)
+    remaining = iter(results)
+    for circuit in (plan.circuits[index] for index in job.circuits):
+        yield from _split_circuit(
+            plan, circuit, job.repeat, list(islice(remaining, circuit[0].sendings(plan.variants)))
+        )
 
 
 def _split_circuit(
@@ -83,20 +86,22 @@ def _split_circuit(
         start = 0
         for slot in circuit:
             width = bit_count(slot.ops)
-            flips = np.stack([from_words(_flips(plan, slot, variant), width=width) for variant in range(plan.variants)])
+            flips = np.stack([from_words(_flips(plan, slot, variant), width=width) for variant in range(len(variants))])
             columns = slice(start, start + slot.rounds * width)
             # Variants take turns, so that however many of the shots are counted, they are twirled evenly.
             shots = np.stack([bits[:, columns].reshape(-1, slot.rounds, width) for bits in by_variant], axis=1)
             shots = (shots ^ flips).reshape(-1, width)
-            first_chunk = number * plan.variants * slot.rounds
+            first_chunk = number * len(variants) * slot.rounds
             for chunk, row in enumerate(range(0, len(shots), CHUNK_SHOTS), first_chunk):
-                yield Chunk(slot.game, slot.part, repeat, chunk), shots[row : row + CHUNK_SHOTS]
+                yield slot.chunk(repeat, chunk), shots[row : row + CHUNK_SHOTS]
             start += slot.sent_width
 
 
 def _flips(plan: Plan, slot: Slot, variant: int) -> list[int]:
     """The bits that each round flips. A round that has a pattern in one variant has its complement in another."""
-    patterns, first = plan.variants * slot.twirled_rounds, variant * slot.twirled_rounds
+    if slot.test:
+        return [0] * slot.rounds
+    patterns, first = plan.variants * slot.twirled_rounds, variant % plan.variants * slot.twirled_rounds
     # The seed picks the first pattern, for a live game uses only the first possible shot.
     numbers = ((first + turn) ^ plan.seed % patterns for turn in range(slot.twirled_rounds))
     flips = [flipped_bits(number, patterns, bit_count(slot.ops)) for number in numbers]

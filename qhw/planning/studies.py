@@ -33,9 +33,9 @@ def placement_key(config: Config) -> Hashable:
     return chip_of(config.backend), config.pack, config.avoid_qubits, config.layout_from, config.probe
 
 
-def placement_order(config: Config) -> tuple[bool, ...]:
+def placement_order(config: Config) -> tuple[int, ...]:
     """A key to sort arms by. One with these settings on goes first, as its placement also serves with them off."""
-    return not config.verify, not config.measure_2
+    return -config.copies, not config.verify, not config.measure_2
 
 
 def adapt_placement(placed: Plan, config: Config) -> Plan:
@@ -149,7 +149,7 @@ def _split_into_batches(arms: Sequence[Plan], limits: Limits) -> Iterator[tuple[
     alike: dict[int, list[_Member]] = defaultdict(list)
     for number, arm in enumerate(arms):
         assert arm.device
-        executions = ceil(arm.config.shots / (arm.rounds * arm.variants))
+        executions = ceil(arm.config.shots / (arm.rounds * arm.slots[0].sendings(arm.variants)))
         for job in (job for job in arm.jobs if job.repeat == 0):
             for index in (index for index in job.circuits if arm.circuits[index][0].game != READOUT):
                 load = load_of(arm.circuits[index], arm.device, variants=arm.variants)

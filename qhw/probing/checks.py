@@ -1,6 +1,5 @@
 """Whether the device as a whole does what qhw assumes. A few bad qubits fail no check; they are suspects."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
 from typing import Literal, NamedTuple
@@ -8,6 +7,8 @@ from typing import Literal, NamedTuple
 from qhw._util.intervals import Chance
 from qhw.devices.device import Device
 from qhw.planning.plan import Plan
+from qhw.planning.probes import SKIPPABLE
+from qhw.planning.refusals import named_in
 from qhw.probing.counts import BACKWARDS, Counts, estimate, pool
 from qhw.probing.figures import flip_chance, readout_of
 from qhw.program.ops import Op
@@ -17,7 +18,6 @@ CHECKS = ("bit_order", "measure_2", "reset", "if_else", "rounds", "bill")
 
 _TOLERANCE = 0.05  # how much more often than expected most qubits must err, to fail a check
 _BILL_TOLERANCE = 0.2  # and a second at least, for bills are rounded
-_INSTRUCTION = re.compile(r"\b(measure_2|reset|if_else|delay)\b")
 
 
 class Check(NamedTuple):
@@ -58,8 +58,8 @@ def check_bill(plan: Plan, ledger: Ledger) -> Check:
 
 def refusals(ledger: Ledger) -> Mapping[int, str]:
     """The jobs that failed for a reason which names an instruction, and that instruction."""
-    reasons = ((job.number, job.current.reason) for job in ledger.in_state("failed") if job.current)
-    return {number: found[1] for number, reason in reasons if (found := _INSTRUCTION.search(reason))}
+    named = ((job.number, name) for job in ledger.in_state("failed") for name in reversed(named_in(job.objection)))
+    return {number: name for number, name in named if name in SKIPPABLE}
 
 
 def _check_bit_order(counts: Counts) -> Check:

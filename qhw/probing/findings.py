@@ -1,6 +1,6 @@
 """All that a stored run's tests have shown."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from qhw.devices.device import Device
@@ -40,14 +40,14 @@ class Findings:
 _remembered: dict[object, Findings] = {}  # a server plans a run for every outcome, each with the day's probe
 
 
-def findings_of(plan: Plan, store: Store) -> Findings:
-    """From the jobs that are collected, and the bills and refusals of a probe's."""
-    collected = store.collected(plan.run)
+def findings_of(plan: Plan, store: Store, jobs: Collection[int] | None = None) -> Findings:
+    """From the jobs that are collected, or only some of them; and from the bills and refusals of a probe's."""
+    collected = {job: done for job, done in store.collected(plan.run).items() if jobs is None or job in jobs}
     key = store.database.path, plan.run, plan.created, *sorted(collected.items())
     if key not in _remembered:
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
-        _remembered[key] = findings_from(plan, store, collected)
+        _remembered[key] = _findings_from(plan, store, collected)
     found = _remembered[key]
     if plan.purpose != "probe":
         return found
@@ -56,9 +56,9 @@ def findings_of(plan: Plan, store: Store) -> Findings:
     return replace(found, checks={**found.checks, **refused, "bill": check_bill(plan, ledger)})
 
 
-def findings_from(plan: Plan, store: Store, jobs: Iterable[int]) -> Findings:
+def _findings_from(plan: Plan, store: Store, jobs: Collection[int]) -> Findings:
     assert plan.device
-    published = next(iter(store.calibrations(plan.run).values()), plan.device)
+    published = next((each for job, each in store.calibrations(plan.run).items() if job in jobs), plan.device)
     counts = count_errors(plan, store, jobs)
     checks = check_answers(counts, published)
     failed = tuple(name for name, check in checks.items() if check.passed is False)

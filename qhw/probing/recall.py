@@ -40,7 +40,7 @@ def with_measurements(store: Store, config: Config, calibrations: Calibrations) 
         _validate_source(store, source, calibrations, is_real=is_real)
         if not provider_for(config.backend) and not config.calibration_files:  # it is newer than the snapshot
             device = replace(findings_of(source, store).published, name=device.name)
-    elif not (config.probe and (source := _days_probe(store, device, is_real=is_real))):
+    elif not (config.probe and (source := _days_probe(store, device, config.rep_delay_us, is_real=is_real))):
         return calibrations
     measured = findings_of(source, store).measured
     if "bit_order" in measured.failed:
@@ -82,15 +82,19 @@ def measured_at(plan: Plan, store: Store) -> datetime:
     return min(map(datetime.fromisoformat, ends), default=datetime.fromisoformat(plan.created))
 
 
-def _days_probe(store: Store, device: Device, *, is_real: bool) -> Plan | None:
-    """The newest that has results. A simulated one speaks only for a simulation of the very same noise."""
+def _days_probe(store: Store, device: Device, rest: float | None, *, is_real: bool) -> Plan | None:
+    """The newest that has results.
+
+    A simulated one speaks only for a simulation of the very same noise, and one with a rest of its own for that rest.
+    """
     for row in store.probes(device.name):
         if (is_real and row.origin != "hardware") or not store.collected(row.run):
             continue
         plan = store.plan(row.run)
         if time.time() - measured_at(plan, store).timestamp() > _DAY_SECONDS:
             return None
-        if plan.origin == "hardware" or (plan.device == device and not plan.is_altered):
+        is_alike = plan.origin == "hardware" or (plan.device == device and not plan.is_altered)
+        if is_alike and plan.config.rep_delay_us in (None, rest):
             return plan
     return None
 

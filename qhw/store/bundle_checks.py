@@ -120,6 +120,8 @@ def _plan_faults(plan: Plan) -> Iterator[str]:
     for slot in (slot for circuit in plan.circuits for slot in circuit):
         if len(slot.shots) != plan.config.repeats or min(slot.shots) < 0 or not 1 <= slot.rounds <= limits.ROUNDS:
             yield "a circuit's shots do not fit its settings"
+        if not (0 <= slot.copy < limits.COPIES and 1 <= slot.splits <= limits.SHOTS):
+            yield "a circuit has too many copies"
         chip = len(plan.device.qubits) if plan.device else 0
         if not all(op.gate in GATES and len(op.qubits) == 1 and 0 <= op.qubits[0] < chip for op in slot.between_rounds):
             yield "what a circuit does between its rounds does not fit its device"
@@ -204,7 +206,7 @@ def _is_circuit(ops: Sequence[Op], *, qubits: int, moves: int) -> bool:
 
 
 def _device_faults(plan: Plan, calibrations: list[Device]) -> Iterator[str]:
-    as_measured = plan.as_measured(dict(enumerate(calibrations))).values()
+    as_measured = [plan.measured.apply(each) for each in calibrations] if plan.measured else []
     for device in filter(None, [plan.device, *set(plan.later_devices.values()), *calibrations, *as_measured]):
         chances = [gate.error for gate in device.gates]
         chances += [chance for qubit in device.qubits for chance in (*qubit.readout_errors, qubit.init_error)]
@@ -236,6 +238,6 @@ def _shot_faults(plan: Plan, record: _Record, size: int) -> Iterator[str]:
         for slot in plan.slots_of(job):
             shot_size = (bit_count(slot.ops) + 7) // 8
             for number, start in enumerate(range(0, slot.shots[job.repeat], CHUNK_SHOTS)):
-                shots, chunk_size = listed.get((slot.game, slot.part, job.repeat, number), (0, 0))
+                shots, chunk_size = listed.get(slot.chunk(job.repeat, number), (0, 0))
                 if shots < min(slot.shots[job.repeat] - start, CHUNK_SHOTS) or chunk_size != shots * shot_size:
                     yield "some of its shots are missing"

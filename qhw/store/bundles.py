@@ -72,7 +72,7 @@ def take_out(store: Store, plan: Plan) -> PortableRun:
         }
         for job in ledger.jobs
     ]
-    whole = {(slot.game, slot.part, plan.jobs[job].repeat) for job in times for slot in plan.slots_of(plan.jobs[job])}
+    whole = {slot.chunk(plan.jobs[job].repeat)[:3] for job in times for slot in plan.slots_of(plan.jobs[job])}
     chunks, packed = [], []
     for *key, shots, blob in store.database.query(
         "SELECT game, part, repeat, chunk, count, bits FROM shots WHERE run = ? ORDER BY game, part, repeat, chunk",

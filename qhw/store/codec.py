@@ -43,7 +43,6 @@ def encode_plan(plan: Plan) -> Json:
         "carries": [[cargo.run, cargo.games, cargo.circuits] for cargo in plan.carries],
         "released": plan.released,
         "later_devices": _encode_later_devices(plan.later_devices),
-        "measured": _encode_measured(plan.measured) if plan.measured else None,
     }
 
 
@@ -74,7 +73,6 @@ def decode_plan(stored: Json) -> Plan:
         carries=tuple(CarriedArm(run, games, circuits) for run, games, circuits in stored.get("carries", ())),
         released=stored.get("released"),
         later_devices=_decode_later_devices(stored.get("later_devices", ())),
-        measured=_decode_measured(stored["measured"]) if stored.get("measured") else None,
     )
 
 
@@ -87,6 +85,7 @@ def encode_device(device: Device) -> Json:
         "dt_seconds": device.dt_seconds,
         "qubits": [_encode_qubit(qubit) for qubit in device.qubits],
         "gates": [[gate.name, gate.qubits, gate.error, gate.seconds] for gate in device.gates],
+        "measured": _encode_measured(device.measured) if device.measured else None,
         "delay_step_seconds": device.delay_step_seconds,
         "rep_delay_range_seconds": device.rep_delay_range_seconds,
         "usual_rep_delay_seconds": device.usual_rep_delay_seconds,
@@ -103,6 +102,7 @@ def decode_device(stored: Json) -> Device:
         dt_seconds=stored.get("dt_seconds"),
         qubits=tuple(_decode_qubit(*qubit) for qubit in stored["qubits"]),
         gates=tuple(Gate(name, tuple(qubits), error, seconds) for name, qubits, error, seconds in stored["gates"]),
+        measured=_decode_measured(stored["measured"]) if stored.get("measured") else None,
         delay_step_seconds=stored.get("delay_step_seconds", 4e-9),  # that of every Heron chip
         rep_delay_range_seconds=(rests[0], rests[1]) if rests else None,
         usual_rep_delay_seconds=stored.get("usual_rep_delay_seconds"),
@@ -213,6 +213,8 @@ def _encode_slot(slot: Slot) -> Json:
         "twirled_rounds": slot.twirled_rounds,
         "decoupled": slot.decoupled,
         "test": slot.test,
+        "copy": slot.copy,
+        "splits": slot.splits,
     }
 
 
@@ -227,6 +229,8 @@ def _decode_slot(stored: Json, *, in_decoupled_job: bool) -> Slot:
         twirled_rounds=stored.get("twirled_rounds", 1),
         decoupled=stored.get("decoupled", in_decoupled_job and stored["game"] >= 0),
         test=stored.get("test", ""),
+        copy=stored.get("copy", 0),
+        splits=stored.get("splits", 1),
     )
 
 

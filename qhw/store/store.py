@@ -305,7 +305,7 @@ def read_slot(store: Store, plan: Plan, job: Job, slot: Slot) -> Iterator[Bits]:
     if share and (surplus := _surplus(store, plan, job, slot)):
         share = max(round(share * (1 + surplus / _asked(plan, job, slot))), 1)
     for number, shots in enumerate(chunk_sizes(share)):
-        yield store.shots(plan.run, Chunk(slot.game, slot.part, job.repeat, number), width=bit_count(slot.ops))[:shots]
+        yield store.shots(plan.run, slot.chunk(job.repeat, number), width=bit_count(slot.ops))[:shots]
 
 
 def surpluses(store: Store, plan: Plan) -> list[int]:
@@ -318,9 +318,9 @@ def _surplus(store: Store, plan: Plan, job: Job, slot: Slot) -> int:
     if plan.provider != QISKIT.name:
         return 0
     query = "SELECT total(count) FROM shots WHERE run = ? AND game = ? AND part = ? AND repeat = ?"
-    ((stored,),) = store.database.query(query, plan.run, slot.game, slot.part, job.repeat)
+    ((stored,),) = store.database.query(query, plan.run, *slot.chunk(job.repeat)[:3])
     return int(stored) - _asked(plan, job, slot)
 
 
 def _asked(plan: Plan, job: Job, slot: Slot) -> int:
-    return job.shots * plan.variants * slot.rounds
+    return job.shots * slot.sendings(plan.variants) * slot.rounds

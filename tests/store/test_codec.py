@@ -38,6 +38,7 @@ PART = Part(
     spare_wires=1,
 )
 SLOT = Slot(0, 1, (10, 20), (OP,), rounds=2, between_rounds=(OP,), twirled_rounds=2, decoupled=True, test="reset")
+SLOT = replace(SLOT, copy=2, splits=3)
 PLAN = Plan(
     run="20300102-abcdef",
     created="2030-01-02T03:04:05+00:00",
@@ -68,6 +69,7 @@ PLAN = Plan(
         ),
         gates=(Gate("cz", (0, 1), 0.004, 5e-8),),
         delay_step_seconds=None,
+        measured=Measured("20300101-abcdef", (Adjustment("cz", (0, 1), 0.004, 0.1),), (1,), ("reset",)),
         rep_delay_range_seconds=(0.0, 5e-4),
         usual_rep_delay_seconds=2.5e-4,
     ),
@@ -79,7 +81,6 @@ PLAN = Plan(
     study=Arm("study-20300102-abcdef", 1, 2, {"verify": True}),
     carries=(CarriedArm("20300102-000000", 1, 2),),
     released=1,
-    measured=Measured("20300101-abcdef", (Adjustment("cz", (0, 1), 0.004, 0.1),), (1,), ("reset",)),
 )
 PLAN = replace(PLAN, later_devices={0: replace(PLAN.device, calibrated="2030-01-03")})
 
@@ -90,7 +91,7 @@ def fields_left_at_their_defaults(value):
         defaults = {
             each.name: each.default if each.default_factory is MISSING else each.default_factory()
             for each in fields(value)
-            if each.name != "kind"  # a support's kind is a constant
+            if each.name not in ("kind", "chosen")  # a support's kind is a constant, and copies are chosen on reading
         }
     elif hasattr(value, "_fields"):
         defaults = dict.fromkeys(value._fields, MISSING) | value._field_defaults

@@ -32,6 +32,7 @@ from qhw.report.results.probes import JudgedProbe
 from qhw.report.text import probes as probe_text
 from qhw.report.text.certificates import assumptions, findings, headline, states_table, summary_table
 from qhw.report.text.comparisons import batch_remarks, figure_tables, games_table
+from qhw.report.text.copies import copies_tables
 from qhw.report.text.errors import blame_tables, device_tables
 from qhw.report.text.games import history_phrases, sheet_tables
 from qhw.report.text.opening import Opening, game_opening, is_own_prediction, likeliest_verdict, run_opening
@@ -240,7 +241,7 @@ def _run_context(run: RunReport, *, compress: bool, alone: bool) -> dict[str, An
 def _game_context(run: RunReport, stems: Sequence[str], index: int) -> dict[str, Any]:
     game, result = run.games[index], run.result.games[index]
     boards = shown_boards(result)
-    game_tables = [*sheet_tables(result), *figure_tables(game, on_page=True)]
+    game_tables = [*copies_tables(result), *sheet_tables(result), *figure_tables(game, on_page=True)]
     opening = game_opening(run, index)
     said = {*opening.sentences, *(remark for table in game_tables for remark in table.remarks)}
     notes = [note for note in result.notes if note not in said]
@@ -284,4 +285,5 @@ def _certificate_context(certificate: CertifiedGame, game: Game, stem: str) -> d
         "notes": certificate.notes,
         "chart": states_drawing(certificate.states) if certificate.states else None,
         "table": states_table(certificate),
+        "copies": copies_tables(certificate),
     }

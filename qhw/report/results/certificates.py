@@ -14,6 +14,7 @@ from qhw.games import rules_named
 from qhw.games.labels import author_of, tags_of
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Game, Program
+from qhw.report.results.copies import Copy
 
 _NUMBERS = "no one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 
@@ -65,6 +66,7 @@ class CertifiedGame:
         states: A `CertifiedState` for each group that it measures in superposition, in the order of play.
         notes: Sentences on how it was tested.
         warnings: Sentences on what went wrong.
+        copies: As in a `GameResult`.
     """
 
     name: str
@@ -80,11 +82,13 @@ class CertifiedGame:
     author: str | None = field(default=None, repr=False)
     tags: Sequence[str] = field(default=(), repr=False)
     calibrated: str | None = field(default=None, repr=False)
+    copies: Sequence[Copy] = field(default=(), repr=False)
 
     def to_json(self) -> dict[str, Any]:
         """The certificate as `--json` prints it, in plain dicts and lists."""
         lists = {"states": [each.to_json() for each in self.states], "notes": list(self.notes)}
         public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        lists["copies"] = [copy.to_json() for copy in self.copies]
         return public | lists | {"warnings": list(self.warnings), "tags": list(self.tags)}
 
 

@@ -20,6 +20,7 @@ _SETTINGS = (
     "feed_forward",
     "deferred",
     "pack",
+    "copies",
     "verify",
     "measure_2",
     "idle_noise",

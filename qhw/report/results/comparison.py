@@ -11,6 +11,7 @@ from qhw.execution.watcher import Watcher
 from qhw.planning.passes import DEFERRED_NOTE
 from qhw.planning.plan import Plan
 from qhw.report.results.comparison_json import encode
+from qhw.report.results.copies import judge_copies
 from qhw.report.results.judged import JudgedGame, JudgedRun, labels_json
 from qhw.report.results.judging import assemble_run_result, game_result, miscount_notes
 from qhw.report.results.notes import lasting_warnings, run_conclusion, side_by_side_conclusion, uncertainty_phrase
@@ -22,6 +23,7 @@ _SETTINGS = (
     "shots",
     "repeats",
     "pack",
+    "copies",
     "verify",
     "history",
     "feed_forward",
@@ -130,11 +132,12 @@ def _from_result(result: JudgedGame) -> dict[str, Any]:
 def _report_run(run: RunComparison, store: Store) -> RunReport:
     plan = run.plan
     places = {program.game.name: index for index, program in enumerate(plan.programs)}
-    games = [game_result(summary, history=plan.config.history) for summary in run.summaries]
-    games = [
-        replace(each, warnings=(*each.warnings, *lasting_warnings(plan, places[each.name], run.misordered_by)))
-        for each in games
-    ]
+    indices = [places[summary.program.game.name] for summary in run.summaries]
+    copies, games = judge_copies(plan, store, indices), []
+    for index, summary in zip(indices, run.summaries, strict=True):
+        game = game_result(summary, history=plan.config.history)
+        warnings = *game.warnings, *lasting_warnings(plan, index, run.misordered_by)
+        games.append(replace(game, warnings=warnings, copies=copies.get(index, ())))
     result = assemble_run_result(plan, store, games)
     caveats = miscount_notes(plan, store)
     if any(DEFERRED_NOTE in program.notes for program in plan.programs):

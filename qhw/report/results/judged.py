@@ -16,6 +16,7 @@ from qhw.games.pictures import Sheet
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
 from qhw.report.results.certificates import CertifiedGame
+from qhw.report.results.copies import Copy
 
 Interval = tuple[float, float]
 
@@ -131,6 +132,7 @@ class JudgedGame(_Labels):
         warnings: Sentences on what went wrong, such as a qubit that looks stuck.
         ideal_shots: The number of noiseless shots behind a sampled `ideal`, or None if it is exact.
         mitigated: The `boards` and `verdicts` as chances with the readout errors undone, if that was asked for.
+        copies: With `copies`, each placement's qubits and counts, the best first. That one is the game's result.
         calibrated: The date of the calibration that it ran under, or None if the backend has none.
     """
 
@@ -156,6 +158,7 @@ class JudgedGame(_Labels):
     _program: Program = field(repr=False)
     ideal_shots: int | None = field(default=None, repr=False)
     mitigated: Mitigated | None = field(default=None, repr=False)
+    copies: Sequence[Copy] = field(default=(), repr=False)
     calibrated: str | None = field(default=None, repr=False)
 
     @property
@@ -193,6 +196,7 @@ class JudgedGame(_Labels):
             "ideal": ideal,
             "mitigated": self.mitigated.to_json() if self.mitigated else None,
             "calibrated": self.calibrated,
+            "copies": [copy.to_json() for copy in self.copies],
             "tables": {sheet.name: sheet.rows for sheet in self._sheets},
             "notes": list(self.notes),
             "warnings": list(self.warnings),

@@ -21,6 +21,7 @@ from qhw.planning.plan import Plan
 from qhw.planning.simulating import engines_of, run_simulator, simulator_for
 from qhw.program.parts import Program
 from qhw.report.results.certificates import CertifiedGame, certify_game
+from qhw.report.results.copies import judge_copies
 from qhw.report.results.judged import Counts, ExactGame, Judged, JudgedGame, JudgedRun, Mitigated
 from qhw.report.results.notes import describe_cut_prediction, game_notes, game_warnings, lasting_warnings
 from qhw.report.results.probes import judge_probe
@@ -54,7 +55,8 @@ def run_result(
         if predicted or game:
             raise InputError(f"run {plan.run} is a probe, which has no game to choose or to predict")
         return judge_probe(plan, store, assemble_run_result(plan, store, []))
-    chosen = select_games(plan, game)
+    plan, chosen = shots.plan, select_games(plan, game)
+    copies = {} if predicted else judge_copies(plan, store, chosen)
     sizes = shots.size_predictions(chosen, wanted=shots.planned) if predicted else {}
     is_certify, history = plan.purpose == "certify", plan.config.history
     level, mitigator = (level_for(plan), None) if is_certify else (0.0, mitigator_for(shots))
@@ -78,7 +80,9 @@ def run_result(
             result = game_result(summary, history=history, state=state)
         cut = [describe_cut_prediction(sizes[index])] if predicted and sizes[index].is_cut else []
         warnings = *cut, *result.warnings, *lasting_warnings(plan, index, None if predicted else shots.misordered_by)
-        games.append(replace(result, warnings=warnings, calibrated=shots.calibrated(index)))
+        games.append(
+            replace(result, warnings=warnings, calibrated=shots.calibrated(index), copies=copies.get(index, ()))
+        )
         watcher.progress("reconciling", done, len(chosen))
     return assemble_run_result(plan, store, games, predicted=predicted)
 

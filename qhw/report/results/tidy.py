@@ -18,17 +18,23 @@ from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.games import rules_named
 from qhw.planning.plan import Plan
+from qhw.probing.choosing import with_best_copies
 from qhw.program.bits import ones, to_words
 from qhw.program.witnesses import Witness
 from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.columns import TidyRow, fact_columns, identity_columns
+from qhw.report.results.copies import Copy
 from qhw.report.results.judged import JudgedGame, JudgedRun
 from qhw.report.results.judging import run_result
 from qhw.report.results.probes import JudgedProbe, figure_rows
 from qhw.store.ledger import Ledger
 from qhw.store.store import Store
 
-_KINDS = {"play": ("game", "board", "shot", "repeat"), "certify": ("game", "state", "shot"), "probe": ("figure",)}
+_KINDS = {
+    "play": ("game", "board", "shot", "repeat", "copy"),
+    "certify": ("game", "state", "shot", "copy"),
+    "probe": ("figure",),
+}
 _GAME_COLUMNS = ("source", "state", "shots", "checks", "steered", "impossible", "kept")
 _FROM_SHOTS = ("shot", "repeat")  # a result does not hold these, so they are read from the store
 
@@ -36,6 +42,7 @@ _FROM_SHOTS = ("shot", "repeat")  # a result does not hold these, so they are re
 def table_rows(plan: Plan, store: Store, watcher: Watcher, *, per: str) -> Iterator[TidyRow]:
     """A stored run's rows: one for each game, board, shot or repeat; or for `certify`, each game, state or shot."""
     _validate_per(plan, per)
+    plan = with_best_copies(plan, store)
     if plan.purpose == "probe":
         return iter(rows_at_hand(plan, run_result(plan, store, watcher), per=per))
     if per not in _FROM_SHOTS:
@@ -114,6 +121,8 @@ def state_rows(certificate: CertifiedGame) -> Iterator[TidyRow]:
 def _validate_per(plan: Plan, per: str) -> None:
     validate_not_banked(plan)
     kinds = _KINDS[plan.purpose]
+    if per == "copy" and not plan.has_copies:
+        raise InputError(f"{option('per')}: run {plan.run} has no copies")
     if per not in kinds and per != "game":  # which is the default, and so also gives a probe's figures
         raise InputError(f"{option('per')}: run {plan.run} has a row for each {one_of(kinds)}, not for each {per}")
 
@@ -130,6 +139,8 @@ def _result_rows(plan: Plan, games: Sequence[Any], per: str) -> Iterator[TidyRow
         rows: Iterable[TidyRow]
         if per == "board":
             rows = board_rows(game, mitigate=plan.config.mitigate)
+        elif per == "copy":
+            rows = (_copy_row(rank, copy, verdicts) for rank, copy in enumerate(game.copies, 1))
         elif per == "state":
             rows = state_rows(game)
         else:
@@ -160,6 +171,14 @@ def _game_row(plan: Plan, index: int, game: JudgedGame, verdicts: Mapping[str, s
     if plan.config.mitigate:
         row |= _mitigated_columns(game, verdicts)
     return row | _share_columns(game.impossible_share)
+
+
+def _copy_row(rank: int, copy: Copy, verdicts: Mapping[str, str]) -> TidyRow:
+    row = {"copy": rank, **copy.to_json()}
+    row |= {key: " ".join(map(str, row[key])) or None for key in ("qubits", "suspects")}
+    unused = ("boards", "verdicts", *(("impossible", "kept") if copy.verdicts is None else ("least_fidelity",)))
+    counts = {} if copy.verdicts is None else {column: copy.verdicts.get(name, 0) for name, column in verdicts.items()}
+    return {key: value for key, value in row.items() if key not in unused} | counts
 
 
 def _share_columns(share: Chance | None) -> TidyRow:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from qhw._util.text import counted
 from qhw.report.results.certificates import CertifiedGame, round_down, when
 from qhw.report.text.blocks import BLANK, Block, Heading, Paragraph, TextTable, faint, plain, spaced
+from qhw.report.text.copies import copies_sentences, copies_tables
 from qhw.report.text.phrases import byline, with_labels
 
 _ASSUMPTIONS = (
@@ -27,7 +28,7 @@ def certificates_blocks(certificates: Sequence[CertifiedGame], *, for_more: str)
     else:
         summary = summary_table(certificates)
         yield from spaced([summary._replace(title="", remarks=())])
-        yield from (BLANK, *plain(summary.remarks), Paragraph(for_more, "faint"))
+        yield from (BLANK, *plain([*summary.remarks, *copies_sentences(certificates)]), Paragraph(for_more, "faint"))
     yield from (BLANK, *faint(assumptions(certificates)))
 
 
@@ -36,7 +37,7 @@ def certificate_blocks(certificate: CertifiedGame) -> Iterator[Block]:
     yield Paragraph(
         headline(certificate), "strong" if certificate.reason else "good" if certificate.certified else "bad"
     )
-    yield from (*plain(findings(certificate)), *faint(certificate.notes))
+    yield from (*plain(findings(certificate)), *faint(certificate.notes), *spaced(copies_tables(certificate)))
 
 
 def headline(certificate: CertifiedGame) -> str:

@@ -26,8 +26,10 @@ from qhw.report.text.blocks import (
     TextTable,
     faint,
     plain,
+    spaced,
 )
 from qhw.report.text.certificates import certificates_blocks
+from qhw.report.text.copies import copies_sentences, copies_tables
 from qhw.report.text.phrases import (
     COMPUTED,
     NO_CHECK,
@@ -81,7 +83,7 @@ def game_blocks(game: JudgedGame, *, history: str, origin: str) -> Iterator[Bloc
         yield _verdict_table(game)
     if not game.computed:
         yield from (BLANK, _impossible_paragraph(game), *plain(history_phrases(game, history)))
-    yield from faint(game.notes)
+    yield from (*faint(game.notes), *spaced(copies_tables(game)))
     if game.boards:
         yield _gallery(game._program, game.boards, commonest_boards(game, _how_many_fit(game.boards)))
     for table in sheet_tables(game):
@@ -229,6 +231,7 @@ def _batch_blocks(games: Sequence[JudgedGame]) -> Iterator[Block]:
     if checked:
         yield BLANK
         yield Paragraph(f"Impossible shots: {percent(share)}, over the {counted(checked, 'game')} with a check.")
+    yield from plain(copies_sentences(games))
     for note in dict.fromkeys(note for game in games for note in game.notes):
         names = [game.name for game in games if note in game.notes]
         yield Paragraph(f"{one_of(names, 'and') if len(names) <= 3 else counted(len(names), 'game')}: {note}", "faint")
