@@ -127,6 +127,7 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
     "name",
     [
         "experiments/running",
+        "experiments/unattended",
         "experiments/comparing",
         "experiments/studies",
         "experiments/your-own-circuits",

@@ -6,7 +6,7 @@ qubits' errors, and they are solved together, over the whole batch, by non-negat
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import gcd, log, sqrt
 from typing import NamedTuple
@@ -112,8 +112,7 @@ class Blame:
 
 def gather_clues(slots: Sequence[Slot], seen: Evidence, predicted: Evidence | None) -> Clues:
     """Set one game's failed checks and biases against its prediction, qubit by qubit and move by move."""
-    qubit_of = {(slot.part, op.bit): op.qubits[0] for slot in slots for op in slot.ops if op.bit is not None}
-    program = seen.tally.program
+    qubit_of, program = _qubits_of_bits(slots), seen.tally.program
     moves = []
     for move, failures in seen.syndromes.failed_at.items() if rules_named(program.game.rules).sides else ():
         observed = failures / seen.tally.total("shots")
@@ -150,8 +149,25 @@ def assign_blame(games: Sequence[Clues], *, physical: bool) -> Blame:
     )
 
 
-def _equations(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: Evidence) -> Iterator[Equation]:
-    def rate(evidence: Evidence, key: tuple[int, int]) -> tuple[float, float]:
+def errors_by_qubit(games: Iterable[tuple[Sequence[Slot], Evidence]]) -> list[Suspect]:
+    """Lay all the failed checks on the qubits, with no calibration. So `excess` includes the errors of gates."""
+    equations = []
+    for slots, seen in games:
+        own = list(_equations(_qubits_of_bits(slots), seen, None))
+        # One qubit's errors fail all its checks in the same shots, and `_suspects` allows for only four of those.
+        most = max(Counter(qubit for each in own for qubit in each.measurements).values(), default=0)
+        equations += [each._replace(variance=each.variance * max(most / 4, 1)) for each in own]
+    return _suspects(equations, jointly=True)
+
+
+def _qubits_of_bits(slots: Sequence[Slot]) -> dict[tuple[int, int], int]:
+    return {(slot.part, op.bit): op.qubits[0] for slot in slots for op in slot.ops if op.bit is not None}
+
+
+def _equations(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: Evidence | None) -> Iterator[Equation]:
+    def rate(evidence: Evidence | None, key: tuple[int, int]) -> tuple[float, float]:
+        if not evidence:
+            return 0.0, 0.0
         shots = evidence.tally.part_shots[key[0]]
         share = min((evidence.syndromes.failures[key] + 0.5) / (shots + 1), 0.49)
         return share, share * (1 - share) / shots
@@ -170,7 +186,8 @@ def _equations(qubit_of: dict[tuple[int, int], int], seen: Evidence, predicted: 
         yield Equation(measurements, excess, slope**2 * (variance + its_variance))
 
 
-def _suspects(equations: Sequence[Equation]) -> list[Suspect]:
+def _suspects(equations: Sequence[Equation], *, jointly: bool = False) -> list[Suspect]:
+    """`jointly` widens each error by what the other qubits that err could take over, as is needed where most do."""
     columns: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for row, equation in enumerate(equations):
         for qubit, count in equation.measurements.items():
@@ -196,6 +213,9 @@ def _suspects(equations: Sequence[Equation]) -> list[Suspect]:
     depths = optimize.nnls(root.T, np.linalg.solve(root, moments), maxiter=100 * len(alike))[0]
     # Checks that share measurements fail together, so the errors are widened, by up to a factor of two.
     sigmas = np.minimum(2, np.sqrt([len(column) for column in alike])) / np.sqrt(gram.diagonal())
+    if jointly and (erring := np.flatnonzero(depths)).size:
+        among = (root @ root.T)[np.ix_(erring, erring)]
+        sigmas[erring] *= np.sqrt(np.linalg.inv(among).diagonal() * among.diagonal())
     excesses, errors = -np.expm1(-depths) / 2, sigmas * special.exprel(-depths) / 2
     suspects = [
         Suspect(qubits, excess, error, excess > _SURE_SIGMAS * error)

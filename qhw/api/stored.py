@@ -201,7 +201,7 @@ def export(*runs: str, label: str | None = None, out: PathLike, per: str = "game
         *runs: Runs' keys, their ids, or the start of each. By default it is the latest.
         label: Take the runs whose label contains this, the oldest first.
         out: The .csv, .jsonl or .qhw file to write.
-        per: What a row is: a "game", "board", "shot" or "repeat", or a "state" of a run of `certify`.
+        per: What a row is: a "game", "board", "shot" or "repeat", a "state" of `certify`, or a "day" of a timeline.
         mitigate: As for `show`.
 
     Returns:

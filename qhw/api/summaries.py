@@ -8,12 +8,13 @@ import yaml
 
 from qhw import limits
 from qhw._util.intervals import Chance
-from qhw._util.text import counted, percent, printable
+from qhw._util.text import counted, percent, printable, quoted
 from qhw.analysis.game_comparison import ComparedShare
 from qhw.api.results import ALL_ROWS, html_of
 from qhw.errors import InputError
 from qhw.report.results.export import data_frame
 from qhw.report.results.ranking import RankedStudy, study_rows
+from qhw.report.results.timelines import timeline_rows
 from qhw.report.text.blocks import Heading, TextTable, plain
 from qhw.report.text.phrases import NO_CHECK, share_text
 from qhw.report.text.rankings import share_with_interval, study_blocks, study_heading
@@ -68,12 +69,14 @@ class ComparisonResult(dict[str, Any]):
         return dict(self)
 
     def to_pandas(self, per: str = "game") -> DataFrame:
-        """A table with a row for each "game" of each run, or for each "run".
+        """A table with a row for each "game" of each run, for each "run", or for each "day" of a timeline's figures.
 
         It has the impossible shots with their interval and prediction, and the distance from the exact boards.
         """
+        if per == "day" or (per == "game" and not self["runs"]):  # probes have no games
+            return data_frame(timeline_rows(self._timeline()))
         if per not in ("game", "run"):
-            raise InputError(f"per: a comparison has a row for each game or run, not for each {per}")
+            raise InputError(f"per: a comparison has a row for each game, run or day, not for each {per}")
         rows = []
         for run in self["runs"]:
             about = {key: run[key] for key in ("run", "backend", "origin")}
@@ -86,11 +89,21 @@ class ComparisonResult(dict[str, Any]):
                 rows.append(row | {key: game[key] for key in ("shots", "kept", "checks")} | _figures(game))
         return data_frame(rows)
 
-    def plot(self) -> Figure:
-        """Each run's impossible shots, with their 95% interval and their prediction, as a Matplotlib figure."""
+    def plot(self, timeline: str | None = None) -> Figure:
+        """Each run's impossible shots, with their 95% interval and their prediction, as a Matplotlib figure.
+
+        `timeline` names a figure to plot over time instead, such as "impossible", "readout" or "qubits".
+        """
         from qhw.report.draw.bar_charts import impossible_chart
+        from qhw.report.draw.charts import timeline_charts
         from qhw.report.draw.plots import plot_bars
 
+        if timeline or not self["runs"]:
+            followed = self._timeline()
+            charts = {chart.name: chart for chart in timeline_charts(followed)}
+            if (name := timeline or "readout") not in charts:
+                raise InputError(f"timeline: there is no plot {quoted(name)} here; there are {list(charts)}")
+            return charts[name].captioned(f"{followed['backend']}, {followed['origin']}").to_figure()
         rows = {
             self._name(run): ComparedShare(None, run["batch"]["impossible"]["predicted"], share)
             for run in self["runs"]
@@ -102,7 +115,14 @@ class ComparisonResult(dict[str, Any]):
         chart = impossible_chart(rows, "Impossible shots in each run, with 95% intervals")
         return plot_bars(chart, f"Origin of the shots: {origins}")
 
+    def _timeline(self) -> dict[str, Any]:
+        if not (timeline := self.get("timeline")):
+            raise InputError("these runs make no timeline, which needs one device on several days")
+        return dict(timeline)
+
     def __repr__(self) -> str:
+        if timeline := self.get("timeline"):
+            return f"<comparison, a dict with the keys {', '.join(self)}. {timeline['sentences'][0]}>"
         runs = "; ".join(f"{self._name(run)}: {_impossible_text(run['batch'])}" for run in self.get("runs", ()))
         return f"<comparison, a dict with the keys {', '.join(self)}. Impossible shots in {runs}>"
 
@@ -123,8 +143,10 @@ class ComparisonResult(dict[str, Any]):
         headers = ["run", "origin", "games", "impossible (95% interval)", "predicted", "distance", "if perfect"]
         sentences = [self["across"]["sentence"]] if self["across"] else [run["sentence"] for run in self["runs"]]
         key = 'The distance is the total variation from the exact boards; "if perfect" is that of a noiseless device.'
-        heading = Heading("Comparison", f"of {counted(len(rows), 'run')}")
-        return html_of([heading, *plain(sentences), TextTable("", headers, rows, [key], left=2)])
+        timeline = self.get("timeline") or {"points": rows, "sentences": [], "notes": []}
+        heading = Heading("Comparison", f"of {counted(len(timeline['points']), 'run')}")
+        tables = [TextTable("", headers, rows, [key], left=2)] if rows else []
+        return html_of([heading, *plain([*timeline["sentences"], *timeline["notes"], *sentences]), *tables])
 
     def _name(self, run: dict[str, Any]) -> str:
         """A run goes by its backend and, to tell it from others there, by its id."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -131,7 +132,14 @@ def write_report(
     `plot_kinds` chooses among the plots, and by default all are saved. With `alone`, the page of one game leaves out
     the others of its run. Returns the number of plots.
     """
-    from qhw.report.draw.figures import certificate_plots, comparison_plots, parse_kinds, probe_plots, save_plots
+    from qhw.report.draw.figures import (
+        certificate_plots,
+        comparison_plots,
+        parse_kinds,
+        probe_plots,
+        save_plots,
+        timeline_plots,
+    )
     from qhw.report.page.pages import (
         write_certificate_page,
         write_certificate_pages,
@@ -141,6 +149,7 @@ def write_report(
     )
     from qhw.report.results.comparison import compare_runs
     from qhw.report.results.judging import run_result
+    from qhw.report.results.timelines import timeline_of
 
     _validate_outputs(out, plots, each_game, chooses_plots=bool(plot_kinds))
     if alone and not (each_game or (out and game)):
@@ -154,26 +163,29 @@ def write_report(
         if each_game:
             raise InputError(f"{option('each_game')}: a probe has no games; give {option('out')} for its page")
         probes = [cast("JudgedProbe", run_result(plan, store, watcher, game=game)) for plan in plans]
+        timeline = timeline_of(plans, store)
         if out:
-            write_probe_page(list(zip(plans, probes, strict=True)), out)
+            write_probe_page(list(zip(plans, probes, strict=True)), timeline, out)
         chosen = probe_plots(probes, kinds)
     elif all(plan.purpose == "certify" for plan in plans):
         certified = [(plan, run_result(plan, store, watcher, game=game)) for plan in plans]
+        timeline = timeline_of(plans, store, game=game)
         if out:
-            write_certificate_page(certified, out, alone=alone)
+            write_certificate_page(certified, timeline, out, alone=alone)
         if each_game:
             for plan, result in certified:
                 write_certificate_pages(plan, result, folder_of(plan, each_game), alone=alone)
         chosen = certificate_plots(certified, kinds)
     else:
         comparison = compare_runs(plans, store, watcher, game=game)
+        timeline = comparison.timeline
         if out:
             write_page(comparison, out, alone=alone)
         if each_game:
             for run in comparison.runs:
                 write_game_pages(run, folder_of(run.plan, each_game), alone=alone)
         chosen = comparison_plots(comparison, kinds)
-    return save_plots(chosen, plots, plot_format) if plots else 0
+    return save_plots(chain(timeline_plots(timeline, kinds), chosen), plots, plot_format) if plots else 0
 
 
 def _validate_outputs(out: Path | None, plots: Path | None, each_game: Path | None, *, chooses_plots: bool) -> None:

@@ -56,8 +56,8 @@ def report(
         list[str] | None,
         typer.Option(
             metavar="KINDS",
-            help="Save only these plots: runs, batch, rounds, readout, verdicts, moves, board, squares, chip, circuit "
-            "or fidelity",
+            help="Save only these plots: timeline, runs, batch, rounds, readout, verdicts, moves, board, squares, "
+            "chip, circuit or fidelity",
         ),
     ] = None,
     plot_format: Annotated[
@@ -100,8 +100,10 @@ def export(
     runs: Runs = None,
     label: Label = None,
     per: Annotated[
-        Literal["game", "board", "shot", "repeat", "state", "copy", "figure"],
-        typer.Option(help="What a row is; a state is one of certify's, and a probe has figures", case_sensitive=False),
+        Literal["game", "board", "shot", "repeat", "state", "copy", "figure", "day"],
+        typer.Option(
+            help="What a row is; certify has states, a probe figures, and a timeline days", case_sensitive=False
+        ),
     ] = "game",
     mitigate: Mitigate = False,
 ) -> None:

@@ -129,7 +129,7 @@ def _tests(counts: Counts, device: Device, wait_of: dict[str, float]) -> Iterato
             yield _Test(name, qubits, flip_chance, [count, *readout], min(device.gate(Op(name, qubits)).error, 0.5))
         elif name == "coupler":
             published = device.couplers[qubits].error if qubits in device.couplers else 1.0
-            yield _Test(name, qubits, _coupler_error, [count, *readout], published, 3 * pulse / COUPLER_GATES)
+            yield _Test(name, qubits, coupler_error, [count, *readout], published, 3 * pulse / COUPLER_GATES)
         else:
             loss = (1 - exp(-wait_of[which] * _dephasing_rate(device, qubits[0]))) / 2
             yield _Test(name, qubits, flip_chance, [count, *readout], loss, pulse * (3 if kind == "echo" else 2))
@@ -140,7 +140,7 @@ def _dephasing_rate(device: Device, qubit: int) -> float:
     return 1 / min(t2, 2 * t1)
 
 
-def _coupler_error(failed: float, a0: float, a1: float, b0: float, b1: float) -> float:
+def coupler_error(failed: float, a0: float, a1: float, b0: float, b1: float) -> float:
     """The error of one gate, if each depolarises its pair. The last four are the pair's readout errors."""
     intact, mixed = (1 - a1) * (1 - b1), (1 - a1 + a0) * (1 - b1 + b0) / 4  # the chances of reading 11
     survived = (1 - failed - mixed) / max(intact - mixed, _LEAST_CONTRAST**2)

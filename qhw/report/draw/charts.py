@@ -1,18 +1,23 @@
-"""Charts with two axes: errors along the moves, over the rounds, among the games and among the qubits."""
+"""Charts with two axes: errors along the moves, over the rounds, among the games and the qubits, and over time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import cycle
 from math import ceil
 from statistics import fmean
+from typing import Any
 
 from qhw._util.intervals import Chance
 from qhw.analysis.game_comparison import GameComparison, MoveError
 from qhw.analysis.readout import ReadoutComparison
 from qhw.analysis.run_comparison import RoundErrors
+from qhw.analysis.timelines import Subject
 from qhw.report.draw.drawing import (
     ALARM,
+    INK,
     MUTED,
     OBSERVED,
+    PAPER,
     PREDICTED,
     RIGHT,
     RULE,
@@ -29,9 +34,11 @@ from qhw.report.draw.drawing import (
     shorten,
     tick_text,
 )
+from qhw.report.results.timelines import FIGURE_NAMES, place_of
 
 LEFT, TOP, BOTTOM = 62, 10, 180  # of the area inside the axes
 HEIGHT = BOTTOM + 40
+_MOST_FOLLOWED = 5
 
 Scale = Callable[[float], float]
 """From a value to its coordinate."""
@@ -125,6 +132,59 @@ def shared_games_chart(shares_by_run: Mapping[str, Sequence[Chance]]) -> Drawing
         entries.append(KeyEntry("dot", colour, shorten(name, 44)))
     chart.append_key([*entries, KeyEntry("tick", MUTED, "95% interval")])
     return chart
+
+
+def timeline_charts(timeline: Mapping[str, Any]) -> Iterator[Drawing]:
+    """From a timeline's JSON: each of the device's figures on its own axis, and then the qubits that changed most."""
+    times = {point["run"]: datetime.fromisoformat(point["time"]) for point in timeline["points"]}
+    places: dict[str, tuple[str, list[dict[str, Any]]]] = {}
+    for series in timeline["series"]:
+        subject, name = Subject(series["figure"], tuple(series["qubits"])), FIGURE_NAMES[series["figure"]]
+        if subject.qubits:
+            places.setdefault(place_of(subject), (f"{shorten(place_of(subject), 20)}: {name}", series["readings"]))
+        else:
+            yield _time_chart(subject.figure, f"{name.capitalize()} over time", times, {name: series["readings"]})
+    if places:
+        title = "The qubits that changed" + " most" * (len(places) > _MOST_FOLLOWED)
+        yield _time_chart("qubits", title, times, dict(list(places.values())[:_MOST_FOLLOWED]))
+
+
+def _time_chart(
+    name: str, title: str, times: Mapping[str, datetime], series: Mapping[str, Sequence[Mapping[str, Any]]]
+) -> Drawing:
+    chart = Drawing(name, title, WIDTH, HEIGHT)
+    y = _draw_share_y_axis(chart, max(each["high"] for readings in series.values() for each in readings), "error")
+    x = _draw_time_x_axis(chart, list(times.values()))
+    entries, radius = [], 3 if len(times) < 20 else 2
+    for (text, readings), colour in zip(series.items(), _SERIES, strict=False):
+        placed = [(x(times[each["run"]].timestamp()), each) for each in readings]
+        chart.add(Lines([[(at, y(each["value"])) for at, each in placed]], blend(colour, PAPER, 0.6)))
+        chart.add(*(Dot(at, y(each["value"]), 7, "none", INK) for at, each in placed if each["changed"]))
+        chart.add(Lines([[(at, y(each["low"])), (at, y(each["high"]))] for at, each in placed], colour, 1.5))
+        chart.add(*(Dot(at, y(each["value"]), radius, colour) for at, each in placed))
+        entries.append(KeyEntry("dot", colour, text))
+    if any(each["changed"] for readings in series.values() for each in readings):
+        entries.append(KeyEntry("dot", PAPER, "a change", INK))
+    chart.append_key([*entries, KeyEntry("tick", MUTED, "95% interval")])
+    return chart
+
+
+def _draw_time_x_axis(chart: Drawing, times: Sequence[datetime]) -> Scale:
+    """Labels stand at the runs' own times, as many as have room."""
+    first, span = times[0].timestamp(), (times[-1] - times[0]).total_seconds()
+
+    def x(timestamp: float) -> float:
+        return LEFT + 14 + (RIGHT - LEFT - 28) * ((timestamp - first) / span if span else 0.5)
+
+    is_one_day, free, last = times[0].date() == times[-1].date(), 0.0, ""
+    for time in times:
+        at, text = x(time.timestamp()), f"{time:%H:%M}" if is_one_day else f"{time.day} {time:%b}"
+        if at >= free and text != last:
+            chart.add(Lines([[(at, BOTTOM), (at, BOTTOM + 4)]], MUTED), Label(at, BOTTOM + 13, text, SMALL, MUTED))
+            free, last = at + 50, text
+    years = " to ".join(dict.fromkeys(str(time.year) for time in (times[0], times[-1])))
+    _name_x_axis(chart, f"{times[0].date() if is_one_day else years}, UTC")
+    return x
 
 
 def _draw_against_diagonal(chart: Drawing, series: Mapping[KeyEntry, Sequence[Point]], across: str, up: str) -> None:

@@ -11,13 +11,21 @@ from qhw._util.intervals import Chance
 from qhw._util.text import file_stems, one_of, quoted, suggestion
 from qhw.analysis.game_comparison import GameComparison
 from qhw.analysis.run_comparison import RunComparison
+from qhw.analysis.timelines import Timeline
 from qhw.errors import InputError
 from qhw.files.writing import write_atomically
 from qhw.games import rules_named
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
 from qhw.report.draw.bar_charts import draw_bars, impossible_chart, states_drawing, verdict_chart
-from qhw.report.draw.charts import moves_chart, readout_chart, rounds_chart, scatter_chart, shared_games_chart
+from qhw.report.draw.charts import (
+    moves_chart,
+    readout_chart,
+    rounds_chart,
+    scatter_chart,
+    shared_games_chart,
+    timeline_charts,
+)
 from qhw.report.draw.circuits import circuit_drawing
 from qhw.report.draw.diagrams import board_drawing, chip_drawing, probe_drawing
 from qhw.report.draw.drawing import Drawing
@@ -25,10 +33,12 @@ from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.comparison import Comparison
 from qhw.report.results.judged import JudgedGame, JudgedRun
 from qhw.report.results.probes import JudgedProbe
+from qhw.report.results.timelines import timeline_json
 from qhw.report.text.blocks import ShownBoard
 from qhw.report.text.games import commonest_boards
 from qhw.report.text.phrases import COMPUTED, by_short_name, origin_phrase, origins_phrase
 from qhw.report.text.probes import chip_map
+from qhw.report.text.timelines import timeline_origin
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +47,7 @@ _MOST_BOARDS = 8
 _MOST_CIRCUITS = 4
 _SUFFIXES = (".pdf", ".png", ".svg")
 _GAME_KINDS = ("verdicts", "moves", "board", "squares", "chip", "circuit")
-PLOT_KINDS = ("runs", "batch", "rounds", "readout", *_GAME_KINDS, "fidelity")
+PLOT_KINDS = ("timeline", "runs", "batch", "rounds", "readout", *_GAME_KINDS, "fidelity")
 
 
 class GameFigures(NamedTuple):
@@ -192,6 +202,13 @@ def probe_plots(probes: Sequence[JudgedProbe], kinds: Collection[str]) -> Iterat
         if "chip" in kinds and probe.figures:
             source = f"probe {probe.run}, {origin_phrase(probe)}"
             yield Plot("chip", f"{probe.run}-chip", probe_drawing(chip_map(probe)), source)
+
+
+def timeline_plots(timeline: Timeline | None, kinds: Collection[str]) -> Iterator[Plot]:
+    if timeline and "timeline" in kinds:
+        source = f"{timeline.points[0].plan.backend}: {timeline_origin(timeline)}"
+        for each in timeline_charts(timeline_json(timeline)):
+            yield Plot("timeline", f"timeline.{each.name}", each, source)
 
 
 def _all_plots(comparison: Comparison, *, with_games: bool) -> Iterator[Plot]:

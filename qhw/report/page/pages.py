@@ -14,6 +14,7 @@ from markupsafe import Markup
 from qhw._util.parallel import local_map
 from qhw._util.text import file_stems
 from qhw.analysis.readout import has_readout_circuits
+from qhw.analysis.timelines import Timeline
 from qhw.backends.registry import QISKIT
 from qhw.files.game_files import game_text, qasm_of
 from qhw.files.writing import write_text
@@ -22,6 +23,7 @@ from qhw.games.registry import BUILT_IN
 from qhw.planning.plan import Plan
 from qhw.program.parts import Game
 from qhw.report.draw.bar_charts import states_drawing
+from qhw.report.draw.charts import timeline_charts
 from qhw.report.draw.diagrams import board_key_drawing, probe_drawing
 from qhw.report.draw.figures import across_figures, device_figures, game_figures, run_figures, shown_boards
 from qhw.report.page.rendering import render
@@ -29,6 +31,7 @@ from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.comparison import Comparison, RunReport
 from qhw.report.results.judged import JudgedRun
 from qhw.report.results.probes import JudgedProbe
+from qhw.report.results.timelines import timeline_json, timeline_notes, timeline_sentences
 from qhw.report.text import probes as probe_text
 from qhw.report.text.certificates import assumptions, findings, headline, states_table, summary_table
 from qhw.report.text.comparisons import batch_remarks, figure_tables, games_table
@@ -38,6 +41,7 @@ from qhw.report.text.games import history_phrases, sheet_tables
 from qhw.report.text.opening import Opening, game_opening, is_own_prediction, likeliest_verdict, run_opening
 from qhw.report.text.phrases import COMPUTED, origin_phrase, origins_phrase
 from qhw.report.text.rankings import across_tables
+from qhw.report.text.timelines import timeline_origin, timeline_tables, timeline_title
 
 _NOT_REPEATED = ("scheduler", "account", "instance")  # they are private, and change no count
 _MOST_UNCOMPRESSED_GAMES = 20
@@ -114,8 +118,8 @@ def write_page(comparison: Comparison, path: Path, *, alone: bool) -> None:
     """Write the comparison as one HTML file. With `alone`, a page holds no game that it does not show."""
     compress = sum(len(run.games) for run in comparison.runs) > _MOST_UNCOMPRESSED_GAMES
     runs = [_run_context(run, compress=compress, alone=alone) for run in comparison.runs]
-    title = ", ".join(run.plan.run for run in comparison.runs)
-    write_text(path, render("page.html", title=title, runs=runs, across=_across_context(comparison)))
+    heading = _heading([run.plan for run in comparison.runs], comparison.timeline)
+    write_text(path, render("page.html", **heading, runs=runs, across=_across_context(comparison)))
 
 
 def write_game_pages(run: RunReport, folder: Path, *, alone: bool) -> None:
@@ -135,14 +139,16 @@ def write_game_pages(run: RunReport, folder: Path, *, alone: bool) -> None:
         write_text(folder / f"{stem}.html", html)
 
 
-def write_certificate_page(runs: Sequence[tuple[Plan, JudgedRun[CertifiedGame]]], path: Path, *, alone: bool) -> None:
+def write_certificate_page(
+    runs: Sequence[tuple[Plan, JudgedRun[CertifiedGame]]], timeline: Timeline | None, path: Path, *, alone: bool
+) -> None:
     """Write the runs' certificates as one HTML file."""
     contexts = [
         _certify_context(plan, result, repetition_of(plan, {game.name for game in result.games} if alone else None))
         for plan, result in runs
     ]
-    title = ", ".join(plan.run for plan, _ in runs)
-    write_text(path, render("certificates.html", title=title, runs=contexts, games_beside=False))
+    heading = _heading([plan for plan, _ in runs], timeline)
+    write_text(path, render("certificates.html", **heading, runs=contexts, games_beside=False))
 
 
 def write_certificate_pages(plan: Plan, result: JudgedRun[CertifiedGame], folder: Path, *, alone: bool) -> None:
@@ -155,10 +161,25 @@ def write_certificate_pages(plan: Plan, result: JudgedRun[CertifiedGame], folder
         write_text(folder / f"{stem}.html", html)
 
 
-def write_probe_page(probes: Sequence[tuple[Plan, JudgedProbe]], path: Path) -> None:
+def write_probe_page(probes: Sequence[tuple[Plan, JudgedProbe]], timeline: Timeline | None, path: Path) -> None:
     """Write the probes as one HTML file."""
     contexts = [_run_heading(plan, probe) | _probe_context(probe) for plan, probe in probes]
-    write_text(path, render("probes.html", title=", ".join(plan.run for plan, _ in probes), runs=contexts))
+    write_text(path, render("probes.html", **_heading([plan for plan, _ in probes], timeline), runs=contexts))
+
+
+def _heading(plans: Sequence[Plan], timeline: Timeline | None) -> dict[str, Any]:
+    """A page's title, and the timeline that comes before its runs."""
+    if not timeline:
+        return {"title": ", ".join(plan.run for plan in plans)}
+    latest, *earlier = timeline_sentences(timeline)
+    context = {
+        "origin": timeline_origin(timeline),
+        "is_hardware": timeline.points[0].plan.origin == "hardware",
+        "opening": Opening(latest, [*earlier, *timeline_notes(timeline)]),
+        "figures": list(timeline_charts(timeline_json(timeline))),
+        "tables": list(timeline_tables(timeline)),
+    }
+    return {"title": timeline_title(timeline), "timeline": context}
 
 
 def _probe_context(probe: JudgedProbe) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from qhw.analysis.ranking import Ranking, rank_runs
 from qhw.analysis.run_comparison import RunComparison, SharedGame, SideBySide, compare_run, set_side_by_side
+from qhw.analysis.timelines import Timeline
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.planning.passes import DEFERRED_NOTE
@@ -16,6 +17,7 @@ from qhw.report.results.judged import JudgedGame, JudgedRun, labels_json
 from qhw.report.results.judging import assemble_run_result, game_result, miscount_notes
 from qhw.report.results.notes import lasting_warnings, run_conclusion, side_by_side_conclusion, uncertainty_phrase
 from qhw.report.results.ranking import name_runs, ranking_conclusion, ranking_json
+from qhw.report.results.timelines import require_timeline, timeline_json, timeline_of
 from qhw.store.store import Store
 
 _SETTINGS = (
@@ -93,10 +95,12 @@ class Comparison:
 
     runs: list[RunReport]
     across: Across | None
+    timeline: Timeline | None = None
 
     def to_json(self) -> dict[str, Any]:
         across = self.across.to_json() if self.across else None
-        return {"format": 1, "runs": [run.to_json() for run in self.runs], "across": across}
+        timeline = timeline_json(self.timeline) if self.timeline else None
+        return {"format": 1, "runs": [run.to_json() for run in self.runs], "across": across, "timeline": timeline}
 
 
 def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game: str | None = None) -> Comparison:
@@ -108,9 +112,12 @@ def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game:
         for plan in without_shots:
             watcher.warn(f"arm {plan.arm.name} has no shots, so run {plan.run} is left out")
         plans = [plan for plan in plans if plan not in without_shots]
+    follow = require_timeline if any(plan.purpose == "probe" for plan in plans) else timeline_of
+    timeline = follow(plans, store, game=game)
+    plans = [plan for plan in plans if plan.purpose != "probe"]  # a probe has no games, and is only in the timeline
     runs = [_report_run(compare_run(plan, store, watcher, game=game), store) for plan in plans]
     if len(runs) < 2:
-        return Comparison(runs, None)
+        return Comparison(runs, None, timeline)
     shared = set_side_by_side(runs)
     differences = _find_differences(runs, shared)
     entrants = name_runs(plans)
@@ -121,7 +128,7 @@ def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game:
         names=[entrant.name for entrant in entrants],
         ranking=rank_runs(entrants, store, watcher, game=game),
     )
-    return Comparison(runs, across)
+    return Comparison(runs, across, timeline)
 
 
 def _from_result(result: JudgedGame) -> dict[str, Any]:

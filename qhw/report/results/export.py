@@ -35,7 +35,10 @@ def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *,
     if path.suffix.lower() not in (".csv", ".jsonl") and not is_stream(path):
         raise InputError(f"{option('out')}: {path} must end in .csv or .jsonl")
     states = [Ledger.of(store, plan).state for plan in plans]
-    tables = [_open_table(plan, state, store, watcher, per) for plan, state in zip(plans, states, strict=True)]
+    if per == "day":
+        tables = [_open_timeline(plans, store)]
+    else:
+        tables = [_open_table(plan, state, store, watcher, per) for plan, state in zip(plans, states, strict=True)]
     if not any(own_columns for own_columns, _ in tables):
         hint = ". A failed run can be exported as a .qhw file" if "failed" in states else ""
         raise NotFinished(f"run {plans[0].run} has no {per} to export; see `{Call('status', plans[0].run)}`{hint}")
@@ -59,6 +62,13 @@ def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *,
         if state != "done":
             watcher.warn(f"not all the shots are in, for the run is {state}; to go on: {Call('collect', plan.run)}")
     return written
+
+
+def _open_timeline(plans: Sequence[Plan], store: Store) -> tuple[list[str], Iterator[TidyRow]]:
+    from qhw.report.results.timelines import require_timeline, timeline_json, timeline_rows  # it imports SciPy
+
+    rows = list(timeline_rows(timeline_json(require_timeline(plans, store))))
+    return list(rows[0]) if rows else [], iter(rows)
 
 
 def _open_table(

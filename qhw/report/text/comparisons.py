@@ -15,6 +15,7 @@ from qhw.report.results.notes import (
     mitigation_notes,
     run_conclusion,
 )
+from qhw.report.results.timelines import differing_settings, spans_days
 from qhw.report.text.blocks import BLANK, Block, Heading, Paragraph, TextTable, faint, plain, spaced
 from qhw.report.text.errors import blame_tables, device_tables
 from qhw.report.text.opening import verdict_notes
@@ -30,11 +31,25 @@ from qhw.report.text.phrases import (
     with_labels,
 )
 from qhw.report.text.rankings import across_tables
+from qhw.report.text.timelines import timeline_blocks
 
 _MOST_QUBITS = 24
 
 
 def comparison_blocks(comparison: Comparison, *, full: bool) -> Iterator[Block]:
+    """The runs and their timeline. One of several days takes the place of a ranking, unless the settings differ too."""
+    if timeline := comparison.timeline:
+        is_enough = spans_days(timeline) and not full and not differing_settings(run.plan for run in comparison.runs)
+        if comparison.runs and not is_enough:
+            yield from (*_runs_blocks(comparison, full=full), BLANK)
+        yield from timeline_blocks(timeline)
+        if comparison.runs and is_enough:
+            yield Paragraph(f"For each run's tables, add {option('full')}.", "faint")
+    else:
+        yield from _runs_blocks(comparison, full=full)
+
+
+def _runs_blocks(comparison: Comparison, *, full: bool) -> Iterator[Block]:
     """Each run's tables and conclusion, and then those that compare the runs.
 
     Of several runs, only the ranking and each one's conclusion are given, unless `full` is set.
