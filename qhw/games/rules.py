@@ -24,7 +24,7 @@ from qhw.games.labels import LABEL_KEYS, GameKeys, keys_model
 from qhw.games.pictures import Cell, Picture, Sheet, View, board_text, named_cells, split_board
 from qhw.games.playout import Playout
 from qhw.games.position import Illegal, Position
-from qhw.games.states import State, name_groups, short_ket
+from qhw.games.states import State, name_groups, short_chance, short_ket
 from qhw.program.bits import Bits
 from qhw.program.ops import Op
 from qhw.program.parts import Game, Part
@@ -279,7 +279,9 @@ class Rules(ABC):
     def describe_board(self, history: History) -> dict[str, Any]:
         """Describe the board as JSON for the browser. Its `kind` names the script that draws it."""
         rows = self._coloured(history.position.cells(history.seat))
-        kets = {group.members[0]: short_ket(group) for group in history.state.groups}
+        kets = {
+            group.members[0]: short_ket(group) or short_chance(group, self.marks[1]) for group in history.state.groups
+        }
         return {
             "kind": "cells",
             "rows": [

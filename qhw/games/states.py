@@ -126,6 +126,14 @@ def short_ket(group: Group) -> str | None:
     return "|±⟩" if group.stabilizers == ("±X",) else None
 
 
+def short_chance(group: Group, mark: str) -> str | None:
+    """Give a lone qubit's chance of a mark, as in "25% T", for a state that has no name."""
+    if len(group.members) > 1 or not group.weights:
+        return None
+    chance = sum(weight * abs(ket.get(mark, 0)) ** 2 for ket, weight in zip(group.kets, group.weights, strict=True))
+    return f"{min(max(chance, 0.01), 0.99):.0%} {mark}"
+
+
 _ON_THE_EQUATOR: dict[tuple[complex, ...], str] = {
     (1, 1): "|+⟩",
     (1, -1): "|\u2212⟩",

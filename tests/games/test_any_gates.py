@@ -1,6 +1,7 @@
 """Qic Qac Qoe with any gates and a biased board, against a state vector that shares no code with qhw."""
 
 import re
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from math import pi
@@ -11,6 +12,10 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import Operator
 
 import qhw
+from qhw.compiler.checking import validate_answer
+from qhw.compiler.chip import Chip
+from qhw.compiler.placing import place
+from qhw.devices.snapshots import snapshot
 from qhw.games import compile_game, rules_named
 from qhw.games.compiled import Options, chance_text, exact_chance
 from qhw.program.parts import Game
@@ -200,3 +205,29 @@ def test_a_whole_game_is_played_live_generated_and_replayed():
 def test_certify_says_that_it_needs_a_clifford_circuit(cli, write):
     assert "not Clifford" in cli("certify", write(anything("t 1", "h 2", "cnot 1 2"))).out
     assert "not Clifford" not in cli("certify", write(anything("s 1", "cz 1 2", "iswap 2 3"))).out
+
+
+def test_the_check_of_a_routed_circuit_sees_a_wrong_angle_and_a_lost_correction():
+    (part,) = compiled(anything("ry(1) 1", "teleport 1 2", "ccx 3 4 5", "cnot 2 5", finish=True)).parts
+    ((placed,),) = place([part.ops], Chip(snapshot("fake_hanoi")), 1)
+    assert validate_answer(placed, part) is None
+    assert "exact answer" in validate_answer(placed, replace(part, corrections=()))
+    turned = [op._replace(angles=(1.0001,)) if op.angles else op for op in part.ops]
+    assert "exact answer" in validate_answer(turned, part)
+
+
+def test_counts_from_elsewhere_need_not_have_the_ancilla(write):
+    game = anything("ry(pi/6) 1", "h 3", "cnot 1 3", "teleport 1 2", "measure 2", "measure 3", finish=False)
+    counts = write('{"000": 2, "111": 6, "011": 1, "001": 1}', "counts.json")
+    (found,) = qhw.reconcile(game, counts, bits=["1", "2", "3"], bit_order="left").games
+    assert (found.impossible, found.boards["XXX/.../..."], found.checks) == (1, 6, 1)
+
+
+def test_a_live_move_on_a_device_takes_one_job_however_it_is_post_selected(acme):
+    moves = ["cnot 1 2", "cnot 2 3", "measure 1 = o", "measure 2 = x"]
+    game = qhw.Game("qic-qac-qoe", bias=0.7, moves=moves, backend="acme_one", yes=True, seed=1)
+    game.play("measure 3")
+    (run,) = qhw.runs()
+    (decided,) = qhw.show(run.run).games
+    assert decided.shots == round(32 / (0.3 * 0.7))
+    assert game.board in decided.boards

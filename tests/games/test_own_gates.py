@@ -135,7 +135,7 @@ def test_a_long_record_is_played_and_solved_though_its_outcomes_are_too_many_to_
         qhw.run(script(*game.moves))
 
 
-def test_the_example_has_a_move_that_is_not_clifford(cli, write, typing, acme):
+def test_the_example_has_a_move_that_is_not_clifford(cli, write, typing):
     moves = "tilt 1", "link 1 2", "reveal 1", "tilt 4", "reveal 2", "reveal 4 = 1", "reveal 3", "reveal 5"
     path = write({"rules": "five-coins", "moves": list(moves)})
     (exact,) = cli("exact", path, *PLUGIN, "--json").json["games"]
@@ -159,6 +159,8 @@ def test_the_example_has_a_move_that_is_not_clifford(cli, write, typing, acme):
     played = cli("play", "p.yaml", "--rules", "five-coins", "--computer", "none", "--bank", code=3).out
     assert "1 2: 0.866|HT⟩ + 0.5|TH⟩" in played
     assert "reveal 2 = " in played
+    tilted = qhw.Game("five-coins", moves=["tilt 1"])._history
+    assert [cell["ket"] for cell in tilted.rules.describe_board(tilted)["rows"][0][:3]] == ["25% T", "|T⟩", "|+⟩"]
 
 
 def test_a_condition_may_read_several_bits_and_a_gate_is_known_by_more_than_its_name():

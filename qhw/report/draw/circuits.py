@@ -49,7 +49,7 @@ def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title
     if any(len(op.qubits) > 1 and op.gate not in ("cx", "swap") for op in ops):
         circuit.note += " Joined dots alone are a CZ, and otherwise a dot controls the gate that it is joined to."
     if any(map(_angles_text, ops)):
-        circuit.note += " A rotation has its angle under it."
+        circuit.note += " A rotation has its angle beside it."
     if any(op.gate in TIMING_OPS for op in ops):
         circuit.note += " A grey bar is a barrier, and three dots are a delay."
     if any(op.when for op in ops):
@@ -122,7 +122,8 @@ def _draw_gate(circuit: Drawing, op: Op, x: float, ys: list[float]) -> None:
             fill = INK if gate.measures else MUTED if op.gate == "reset" else colour
             circuit.add(Box(x - 11, y - 11, 22, 22, fill, radius=4), Label(x, y, gate.symbol, size, PAPER))
     if angles := _angles_text(op):
-        circuit.add(Label(x, max(ys[gate.controls :]) + 15, angles, 7.5, MUTED))
+        level = ys[-1] - 15 if gate.controls and ys[-1] < ys[0] else max(ys) + 15  # clear of the line to a control
+        circuit.add(Label(x, level, angles, 7.5, MUTED))
 
 
 def _angles_text(op: Op) -> str:
