@@ -300,12 +300,12 @@ def test_a_quantum_game_of_chess_is_clicked_and_dragged_to_its_lot(served, visit
 
     play("f1b5", "q a7a6a5", "q g1h3h3", "q h7h6h6")
     button(page, "Quantum move").click()
-    refused(page, "a2", why="past the limit of 32 boards")
+    refused(page, "c2", why="past the limit of 32 boards")
     button(page, "Move").click()
     drag(page, "e1", "g1")
     settle(page, 9)
     assert moves(page).last.inner_text().startswith("castle right")
-    play("g7g6", "b5e8")  # only the boards on which the d-pawn has moved let the bishop through
+    play("q e8d7d7", "b5d7")  # it takes the king on some boards, and a pawn or nothing on the others
     button(page, "Draw").click()
     expect(page.locator(".status.over")).to_contain_text("so a lot was drawn")
     expect(page.locator(".status li")).to_have_text([re.compile(r"White \d+%"), re.compile(r"Draw \d+%")])
