@@ -15,6 +15,8 @@ from qhw.program.ops import Op, bit_count
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
+_MOST_CHANGES_TOLD = 2
+
 
 class Illegal(Exception):
     """A history breaks the rules.
@@ -103,7 +105,13 @@ class Position(ABC):
 
     def explain(self, move: str, outcome: tuple[int, ...]) -> str:
         """Say in a sentence what a move from this position did."""
-        return f'{self.to_move().capitalize()} played "{self.write(move, outcome)}".'
+        was, now = (
+            [cell for row in named_cells(each.cells(None)) for cell in row]
+            for each in (self, self.after(move, outcome))
+        )
+        shown = [f" Cell {cell.name} now shows {cell.text}." for cell in now if cell not in was and cell.text != "."]
+        changes = "".join(shown) if len(shown) <= _MOST_CHANGES_TOLD else ""
+        return f'{self.to_move().capitalize()} played "{self.write(move, outcome)}".{changes}'
 
     def why_over(self) -> str | None:
         """Say in a sentence why the game has its verdict. This is asked only once it has one."""

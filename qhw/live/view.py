@@ -148,8 +148,9 @@ class GameView:
         return rules.computer_move(history, strategy, rng or Random(";".join(self.moves)))
 
     def why(self) -> str:
-        """Say in a sentence what the last move did."""
-        return self._history.explain()
+        """Say in a sentence what the last move did, and how any lot fell after it."""
+        history = self._history
+        return f"{history.explain()} {history.why_over()}" if history.rules.lot(history) else history.explain()
 
     def rules_help(self) -> list[str]:
         """Explain the rules of this game, in a few short paragraphs."""

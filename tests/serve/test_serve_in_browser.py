@@ -305,7 +305,7 @@ def test_a_quantum_game_of_chess_is_clicked_and_dragged_to_its_lot(served, visit
     drag(page, "e1", "g1")
     settle(page, 9)
     assert moves(page).last.inner_text().startswith("castle right")
-    play("q e8d7d7", "b5d7")  # it takes the king on some boards, and a pawn or nothing on the others
+    play("d7d5", "a2a3", "q e8d7d7", "b5d7")  # which takes the king on half of the boards
     button(page, "Draw").click()
     expect(page.locator(".status.over")).to_contain_text("so a lot was drawn")
     expect(page.locator(".status li")).to_have_text([re.compile(r"White \d+%"), re.compile(r"Draw \d+%")])

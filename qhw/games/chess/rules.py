@@ -236,7 +236,7 @@ class Chess(Rules):
             return View(picture, lines if aids else [])
         if position.is_undecided():
             return View(picture, ["The game is over on every board, and the winner is yet to be drawn.", *lines])
-        return View(picture, [*history.ending(), *self._describe_lot(history)])
+        return View(picture, history.ending())
 
     def describe_board(self, history: History) -> dict[str, Any]:
         """Describe the chance of each piece on each square, and the heaviest of the separate boards."""
@@ -286,12 +286,12 @@ class Chess(Rules):
 
     def explain(self, history: History) -> str:
         assert history.last
-        return " ".join([history.last.before.explain(*history.last.entry[:2]), *self._describe_lot(history)])
+        return history.last.before.explain(*history.last.entry[:2])
 
     def why_over(self, history: History) -> str:
         position = _position_of(history)
         if self.lot(history):
-            return "The boards ended in different ways, so a lot was drawn by their weights."
+            return " ".join(describe_lot(self._position_after(history.game.moves).branches, history.verdict))
         if position.moves[-1].verb == "tie":
             return "The players agreed to it."
         loser = SIDES[history.verdict == "white"]
@@ -304,11 +304,6 @@ class Chess(Rules):
             return {}
         chances = chances_of(self._position_after(history.game.moves).branches)
         return self.in_order(chances) if len(chances) > 1 else {}
-
-    def _describe_lot(self, history: History) -> list[str]:
-        if not self.lot(history):
-            return []
-        return describe_lot(self._position_after(history.game.moves).branches, history.verdict)
 
     def move_help(self, position: ChessPosition) -> str:
         return (

@@ -1,13 +1,12 @@
 // The plain board of a game that has no script of its own: rows of cells, and a button for each kind of move.
 
 import { capitalised, classes, html, withVariables } from "./dom.js";
+import { drawLinks, groupClass } from "./links.js";
 import { drawSquares, drawTurning, drawVerb } from "./squares.js";
 
 /** @import { Scene } from "./boards.js" */
 /** @import { Chooser } from "./chooser.js" */
 /** @import { Cell, CellBoard } from "./types.js" */
-
-const GROUP_COLOURS = 4;
 
 /**
  * @param {CellBoard} board
@@ -25,7 +24,7 @@ export function draw({ rows, groups, remarks, measured }, { before }) {
         flags: {
           winning: cell.marked,
           "starts-row": column === 0, // a short row must not take cells from the next
-          [`joined group-${group % GROUP_COLOURS}`]: group >= 0,
+          [groupClass(group)]: true,
         },
         children: [
           html("span", { class: "name" }, cell.name),
@@ -34,9 +33,25 @@ export function draw({ rows, groups, remarks, measured }, { before }) {
       };
     }),
   );
-  const element = drawSquares(squares, "grid cells", Math.max(...rows.map((row) => row.length), 1));
-  element.append(html("div", { class: "caption" }, ...remarks.map((line) => html("p", {}, line))));
+  const names = rows.map((row) => row.map((cell) => cell.name));
+  const [links, oldLinks] = [groups, before?.groups ?? groups].map((each) => each.map((members) => linksOf(members, names)));
+  const columns = Math.max(...rows.map((row) => row.length), 1);
+  const element = drawSquares(squares, classes({ "grid cells": true, wide: columns >= 2 * rows.length }), columns);
+  element.append(
+    drawLinks(links, oldLinks, names, rows.length === 1 ? 62 : 4),
+    html("div", { class: "caption" }, ...remarks.map((line) => html("p", {}, line))),
+  );
   return withVariables(element, { rows: rows.length });
+}
+
+/**
+ * Join each member of a group to the next. A qubit need not have a cell.
+ * @param {string[]} members
+ * @param {string[][]} names
+ */
+function linksOf(members, names) {
+  const drawn = members.filter((member) => names.flat().includes(member));
+  return drawn.slice(1).map((member, index) => ({ ends: [drawn[index], member], relation: null }));
 }
 
 /** @param {Cell} cell */
@@ -69,5 +84,5 @@ export function drawControls(chooser, verbs) {
 
 /** @param {CellBoard} board */
 export function explainSigns({ groups }) {
-  return groups.length > 0 ? "Cells with rings of one colour are entangled." : "";
+  return groups.length > 0 ? "Joined cells are entangled." : "";
 }

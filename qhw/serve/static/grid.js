@@ -1,11 +1,12 @@
 // The board of both tic-tac-toe games, and their gate buttons.
 
 import { classes, counted, html, percent, svg } from "./dom.js";
+import { centreOf, drawLinks, groupClass } from "./links.js";
 import { drawSquares, drawTurning, drawVerb } from "./squares.js";
 
 /** @import { Scene } from "./boards.js" */
 /** @import { Chooser } from "./chooser.js" */
-/** @import { GridBoard, Group, Line, Link, Square } from "./types.js" */
+/** @import { GridBoard, Group, Line, Square } from "./types.js" */
 
 /** @type {Record<string, {label: string, prompts: string[]}>} with a prompt for each click that the move takes */
 const VERBS = {
@@ -19,7 +20,6 @@ const VERBS = {
 
 /** @type {Record<string, string>} */
 const MARK_NAMES = { W: "white", B: "black", O: "O", X: "X", "?": "being measured" };
-const GROUP_COLOURS = 4;
 
 /**
  * @param {GridBoard} board
@@ -35,21 +35,19 @@ export function draw(board, { before }) {
         marked: square.mark && square.mark !== "?",
         winning: square.winning,
         last: square.last,
-        [`joined group-${index % GROUP_COLOURS}`]: index >= 0,
+        [groupClass(index)]: true,
       },
       children: [html("span", { class: "name" }, square.name), drawChange(square, before?.squares[place], board)],
     };
   });
   const element = drawSquares(squares, classes({ grid: true, ended: board.lines.length }), board.size);
-  const [links, oldLinks] = [board, before ?? board].map(linksOf);
-  const shapes = [...new Map([...oldLinks, ...links])].map(([ends, { link, colour }]) => {
-    const look = classes({ [`group-${colour}`]: true, forming: !oldLinks.has(ends), breaking: !links.has(ends) });
-    return drawLink(board, link, look);
-  });
+  const names = board.squares.map((square) => square.name);
+  const rows = Array.from({ length: board.size }, (_, row) => names.slice(row * board.size, (row + 1) * board.size));
+  const [links, oldLinks] = [board, before ?? board].map(({ groups }) => groups.map((group) => group.links));
   const frame = { viewBox: `0 0 ${100 * board.size} ${100 * board.size}`, "aria-hidden": true };
-  const strikes = board.lines.map((line) => drawStrike(board, line));
+  const strikes = board.lines.map((line) => drawStrike(line, rows));
   element.append(
-    svg("svg", { class: "links", ...frame }, ...shapes),
+    drawLinks(links, oldLinks, rows, 4),
     svg("svg", { class: classes({ strikes: true, forming: before }), ...frame }, ...strikes),
   );
   return element;
@@ -113,51 +111,12 @@ function drawMark({ mark, ket, certain, chance }, marks) {
   return svg("svg", { viewBox: "0 0 100 100", class: `mark mark-${look} ${mark ? "" : "unmeasured"}` }, ...shapes);
 }
 
-/** @param {GridBoard} board */
-function linksOf({ groups }) {
-  const links = groups.flatMap((group, index) => group.links.map((link) => ({ link, colour: index % GROUP_COLOURS })));
-  return new Map(links.map((each) => [each.link.ends.join(), each]));
-}
-
 /**
- * @param {GridBoard} board
- * @param {string} name
- */
-function centreOf({ squares, size }, name) {
-  const index = squares.findIndex((square) => square.name === name);
-  return { x: 100 * (index % size) + 50, y: 100 * Math.floor(index / size) + 50 };
-}
-
-/**
- * Join two squares by an arc, which bows around any square between them.
- * @param {GridBoard} board
- * @param {Link} link
- * @param {string} look its classes
- */
-function drawLink(board, { ends, relation }, look) {
-  const [from, to] = ends.map((name) => centreOf(board, name));
-  const [dx, dy] = [to.x - from.x, to.y - from.y];
-  const isInLine = dx === 0 || dy === 0 || Math.abs(dx) === Math.abs(dy);
-  const passesCentre = isInLine && Math.hypot(dx, dy) >= 200;
-  const awayFromNames = Math.sign(dx - dy) || 1; // which stand at the top left
-  const bow = (awayFromNames * (passesCentre ? 41 : isInLine ? 6 : 0)) / Math.hypot(dx, dy);
-  const middle = { x: from.x + dx / 2 - dy * bow, y: from.y + dy / 2 + dx * bow };
-  const control = { x: middle.x - dy * bow, y: middle.y + dx * bow };
-  return svg(
-    "g",
-    { class: `link ${look}` },
-    svg("path", { d: `M${from.x} ${from.y}Q${control.x} ${control.y} ${to.x} ${to.y}`, pathLength: 1 }),
-    relation && svg("circle", { cx: middle.x, cy: middle.y, r: 8 }),
-    relation && svg("text", middle, relation === "alike" ? "=" : "≠"),
-  );
-}
-
-/**
- * @param {GridBoard} board
  * @param {Line} line
+ * @param {string[][]} rows
  */
-function drawStrike(board, { side, squares }) {
-  const [from, to] = [squares[0], squares[squares.length - 1]].map((name) => centreOf(board, name));
+function drawStrike({ side, squares }, rows) {
+  const [from, to] = [squares[0], squares[squares.length - 1]].map((name) => centreOf(rows, name));
   const [dx, dy] = [to.x - from.x, to.y - from.y].map((span) => (38 * span) / Math.hypot(to.x - from.x, to.y - from.y));
   const path = { d: `M${from.x - dx} ${from.y - dy}L${to.x + dx} ${to.y + dy}`, pathLength: 1 };
   return svg("g", { class: "strike", "data-side": side }, svg("path", { ...path, class: "edge" }), svg("path", path));

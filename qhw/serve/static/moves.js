@@ -41,6 +41,7 @@ export class Moves {
     this.tablePath = tablePath;
     this.table = table;
     this.show = show;
+    new ResizeObserver(() => this.#scrollToCurrent()).observe(this.#list);
     // The page keys are those that a presenter's remote sends.
     addEventListener("keydown", (event) => {
       const by = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 }[event.key];
@@ -104,7 +105,7 @@ export class Moves {
         { type: "button", "data-key": `move ${index}`, "aria-current": index + 1 === step, tabindex: index + 1 === step ? 0 : -1 },
         html("span", { class: "number" }, String(index + 1)),
         drawToken(movers[index], this.table.sides),
-        html("span", { class: "mover" }, capitalised(movers[index])),
+        movers[index].length > 1 && html("span", { class: "mover" }, capitalised(movers[index])),
         html("code", {}, move),
         ...outcomes.slice(-1).map(({ source, sentence }) => html("span", { class: `chip ${source}`, title: sentence }, SOURCES[source])),
       );
@@ -112,13 +113,18 @@ export class Moves {
       return html("li", {}, item);
     });
     const note = undone.length > 0 ? `Taken back: ${undone.join("; ")}.` : items.length === 0 && "No move has been played yet.";
-    redraw(this.#list, ...items, note && html("li", { class: "note" }, note));
+    redraw(this.#list, note && html("li", { class: "note" }, note), ...items);
     this.#count.textContent = `${step} of ${moves.length}`;
-    // Not scrollIntoView, which would move the whole page.
-    const current = step === moves.length ? this.#list.lastElementChild : items[step - 1];
-    const { offsetTop = 0, offsetHeight = 0 } = current instanceof HTMLElement ? current : {};
-    this.#list.scrollTop = Math.min(offsetTop, Math.max(this.#list.scrollTop, offsetTop + offsetHeight - this.#list.clientHeight));
+    this.#scrollToCurrent();
     this.#tell(step).catch(() => {}); // the sentence that could not be loaded is left out
+  }
+
+  /** Not scrollIntoView, which would move the whole page. */
+  #scrollToCurrent() {
+    const list = this.#list;
+    const item = list.querySelector("[aria-current=true]")?.parentElement;
+    const bottom = (item?.offsetTop ?? 0) + (item?.offsetHeight ?? 0);
+    list.scrollTop = Math.min(item?.offsetTop ?? 0, Math.max(list.scrollTop, bottom - list.clientHeight));
   }
 
   /**

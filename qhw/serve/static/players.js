@@ -2,7 +2,8 @@
 
 import { pause, post } from "./api.js";
 import { scriptOf } from "./boards.js";
-import { capitalised, classes, counted, html, redraw } from "./dom.js";
+import { button, capitalised, classes, counted, html, redraw } from "./dom.js";
+import { showInvitations } from "./sharing.js";
 import { drawToken } from "./squares.js";
 
 /** @import { Position, Table } from "./types.js" */
@@ -57,6 +58,7 @@ export class Players {
       drawToken(side, table.sides),
       html("b", {}, capitalised(side), score && html("span", { class: "score" }, score)),
       html("span", { class: classes({ who: true, here: isHere, away: isHere === false }) }, words),
+      isHere === false && Boolean(table.invites?.[side]) && button("Invite", showInvitations, { "data-key": `invite ${side}` }),
     );
   }
 

@@ -6,7 +6,7 @@ import { button, capitalised, html } from "./dom.js";
 /** @import { Table } from "./types.js" */
 
 /** @param {Table} table */
-export function drawLinks({ id, invites = {}, watch_token: watchToken, addresses = [] }) {
+export function drawSharing({ id, invites = {}, watch_token: watchToken, addresses = [] }) {
   if (!watchToken) return null;
   const address = isLocal(location.origin) && !isLocal(addresses[0]) ? addresses[0] : location.origin;
   const link = (/** @type {string} */ token) => tableLink(id, token, address);
@@ -24,6 +24,14 @@ export function drawLinks({ id, invites = {}, watch_token: watchToken, addresses
     drawLink("Watchers", link(watchToken)),
     isLocal(address) && html("p", { class: "note" }, ...advice),
   );
+}
+
+/** Bring the invitations into view, wherever they have stepped back to. */
+export function showInvitations() {
+  const invitations = /** @type {HTMLDetailsElement} */ (document.querySelector(".invitation"));
+  invitations.open = true;
+  invitations.scrollIntoView({ block: "center" });
+  invitations.querySelector("button")?.focus();
 }
 
 /**

@@ -10,7 +10,7 @@ import { Players } from "./players.js";
 import { keepPolling } from "./polling.js";
 import { remember } from "./recent.js";
 import { ReportButton } from "./report.js";
-import { drawLinks } from "./sharing.js";
+import { drawSharing } from "./sharing.js";
 import { describeObstacle, describeSeat, describeStatus, drawSources, MEASURING } from "./status.js";
 import { Turn } from "./turn.js";
 
@@ -71,7 +71,7 @@ class TablePage {
     this.#introductions = html(
       "div",
       { class: "stack introductions" },
-      drawLinks(table),
+      drawSharing(table),
       html("details", { class: "panel rules", open: "" }, html("summary", {}, "How to play"), ...rules),
     );
 
@@ -105,7 +105,7 @@ class TablePage {
     const about = html("span", { class: "note" }, this.table.title, this.#players.watchers);
     const enlarge = () => (projector.ariaPressed = String(document.documentElement.classList.toggle("projector")));
     const projector = iconButton("projector", "Projector", enlarge, { class: "quiet bare for-wide", "aria-pressed": false });
-    const title = html("div", { title: describeSeat(this.table) }, html("h1", {}, this.table.name), about);
+    const title = html("div", { title: `${this.table.name} · ${describeSeat(this.table)}` }, html("h1", {}, this.table.name), about);
     masthead.firstElementChild?.after(title, projector);
     return masthead;
   }
@@ -222,10 +222,10 @@ class TablePage {
     const { script, chooser } = this.#turn;
     return [
       isPlaying && iconButton("hint", "Hint", () => this.#askForHint(), hint),
-      seats.length > 0 && iconButton("undo", "Undo", () => this.#send("undo"), { class: "quiet", "aria-disabled": !canUndo }),
+      seats.length > 0 && iconButton("undo", "Undo", () => this.#send("undo"), { class: isPlaying ? "quiet" : "quiet bare", "aria-disabled": !canUndo }),
       ...((isPlaying && script.drawOffers?.(chooser, this.table.position.board)) || []),
       isPlaying && iconButton("flag", "Resign", () => this.#resign(), { class: "quiet" }),
-      iconButton("download", "Download", () => download(`${this.path}/file`), { class: isPlaying ? "quiet bare" : "quiet" }),
+      iconButton("download", "Download", () => download(`${this.path}/file`), { class: seats.length > 0 ? "quiet bare" : "quiet" }),
     ];
   }
 
