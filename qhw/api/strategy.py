@@ -149,7 +149,7 @@ def solve(
         InputError: An argument is invalid, or the game is not plain Q3T with every outcome recorded.
     """
     if game is not None and game_sources(game) != [game]:
-        raise InputError("solve takes one game, not a list")
+        raise InputError("solve takes one game, not a list or a circuit")
     return solve_position(
         game,
         Watcher(),

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qiskit import QuantumCircuit, qpy
+from qiskit.transpiler import Layout, TranspileLayout
 
 from qhw._util.advice import option
 from qhw._util.text import file_stems, quoted
@@ -64,7 +65,11 @@ def compile_circuits(programs: Sequence[Program], config: Config, runner: Runner
             circuit = runner.qiskit_provider(config).to_qiskit(ops)
         else:
             circuit = to_qiskit(ops, qubits=len(wires), dt=device and device.dt_seconds)
-        circuit.name = name
+        circuit.name, part = name, program.parts[slot.part]
+        if part.pinned and (device or not part.spare_wires):  # with a layout, Qiskit writes its qubits as $0, $1, ...
+            circuit._layout = TranspileLayout(
+                Layout.from_qubit_list(circuit.qubits), {qubit: index for index, qubit in enumerate(circuit.qubits)}
+            )
         notes = list(program.notes)
         if device:
             notes += renaming_notes([program])
@@ -128,7 +133,8 @@ def _write(compiled: CompiledCircuit, path: Path, form: str) -> None:
 
 
 def _for_drawing(compiled: CompiledCircuit) -> QuantumCircuit:
-    qubits = used_qubits(compiled.ops) if compiled.legend["device"] else range(len(compiled.wires))
+    is_physical = compiled.legend["device"] or compiled.circuit.layout
+    qubits = used_qubits(compiled.ops) if is_physical else range(len(compiled.wires))
     # Qiskit draws `measure_2` as a box over every wire down to its bit, so draw a plain `measure` instead.
     ops = [op._replace(gate=op.gate.removesuffix("_2")) for op in compiled.ops]
     return labelled_circuit(ops, {qubit: compiled.wires[qubit] for qubit in qubits})

@@ -258,6 +258,7 @@ def test_a_stored_circuit_needs_no_file_and_goes_through_every_output(cli, write
     assert "deferred=true" in cli("study", study).out
     cli("compile", path, "--backend", "fake_kingston", "--out", "sent")
     assert boards("sent/teleport.qasm") == pytest.approx(boards(path))
+    assert "c[0] = measure_2 $147;" in Path("sent/teleport.qasm").read_text()
     Path(path).unlink()
     (compared,) = cli("compare", run, "--json").json["runs"][0]["games"]
     assert (compared["qubits"], compared["verdicts"]) == ([147, 148, 149], {})
