@@ -192,8 +192,7 @@ def test_a_transpiled_circuit_keeps_its_layout_and_its_schedule():
     scheduled = transpile(circuit, backend, initial_layout=[3, 2], scheduling_method="alap", seed_transpiler=1)
     sent = compiled(scheduled, backend="fake_manila")
     assert [sent.find_bit(item.qubits[0]).index for item in sent.data if item.name == "measure"] in ([3, 2], [2, 3])
-    delays = [item.params[0] for item in sent.data if item.name == "delay"]
-    assert pytest.approx(800 * backend.dt * 1e9) in delays
+    assert (800, "dt") in [(item.params[0], item.operation.unit) for item in sent.data if item.name == "delay"]
 
 
 @pytest.mark.parametrize(

@@ -80,13 +80,14 @@ def test_a_device_without_reset_or_if_names_the_setting_and_then_runs_every_rule
         assert list(last.values()).count("measure") == circuit.count_ops()["measure"] == circuit.num_clbits
 
 
-def test_it_is_a_setting_of_studies_certificates_and_live_games(cli, write, typing):
+def test_it_is_a_setting_of_studies_certificates_and_live_games(cli, write, typing, monkeypatch):
     study = {"games": [str(AUTHORS_SAMPLE)], "settings": {"shots": 50}, "vary": {"deferred": [False, True]}}
     assert "deferred=true" in cli("study", write(study, "study.yaml"), "--backend", "fake_fez").out
     quiet = "--backend", "fake_miami", "--noise-scale", 0, "--deferred"
     (game,) = cli("certify", AUTHORS_SAMPLE, *quiet, "--shots", 100, "--json").json["games"]
     assert game["states"]
     assert all(state["fidelity"]["value"] == 1 for state in game["states"])
+    monkeypatch.setattr("qhw.live.decisions.CLASS_SIZE", 1)  # so that the bank is stocked for one game
     for name, more in ("replayed.yaml", ()), ("banked.yaml", ("--bank", "--yes")):
         typing("teleport 1 2", "measure 2", "quit")
         cli("play", name, "--rules", "qic-qac-qoe", "--computer", "none", *quiet, *more, code=3)
