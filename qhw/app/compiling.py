@@ -64,7 +64,7 @@ def compile_circuits(programs: Sequence[Program], config: Config, runner: Runner
         if is_qiskit_backend(config.backend):
             circuit = runner.qiskit_provider(config).to_qiskit(ops)
         else:
-            circuit = to_qiskit(ops, qubits=len(wires), dt=device and device.dt_seconds)
+            circuit = to_qiskit(ops, qubits=len(wires), dt=device.dt_seconds if device else None)
         circuit.name, part = name, program.parts[slot.part]
         if part.pinned and (device or not part.spare_wires):  # with a layout, Qiskit writes its qubits as $0, $1, ...
             circuit._layout = TranspileLayout(
