@@ -14,6 +14,7 @@ from qhw.api.arguments import (
     plans_named,
     validate_choice,
     validate_path,
+    validate_reference,
     validate_text,
 )
 from qhw.api.results import RunResult, public_run
@@ -24,7 +25,7 @@ from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.report.results.judging import run_result
 from qhw.store.store import Store
-from qhw.store.studies import names_a_study
+from qhw.store.studies import load_every_run, names_a_study
 
 
 def runs(
@@ -262,7 +263,7 @@ def delete(run: str, *, yes: bool = False) -> str:
             raise InputError(f"deleting {deleted} cannot be undone; pass yes=True to agree", kind="consent")
 
     with open_runner() as runner:
-        plans = plans_named(runner.store, [run])
+        plans = load_every_run(runner.store, validate_reference(run))
         deleted = plans[0].arm.study if names_a_study(runner.store, run) else plans[0].run
         delete_runs(runner, plans, confirm=confirm)
         return deleted

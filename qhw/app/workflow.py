@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from qhw._util.advice import option
+from qhw._util.advice import Placeholder, option
 from qhw._util.parallel import local_map
 from qhw._util.text import quoted
 from qhw._util.timeouts import Deadline
@@ -48,7 +48,11 @@ def _propose(runner: Runner, programs: list[Program], config: Config, purpose: P
     """Plan a run that plays the games, or that certifies their states. Nothing is stored."""
     if purpose == "certify":
         programs = list(local_map(partial(passes.certify, config=config), programs, seconds_each=0.005))
-    return runner.proposal(programs, config)
+    plan, estimate = runner.proposal(programs, config)
+    if estimate.refusal and len(programs) > 1:
+        in_parts = f"; or send it in parts: {option('spend', Placeholder('SECONDS'))}"
+        estimate = replace(estimate, refusal=estimate.refusal + in_parts)
+    return plan, estimate
 
 
 def estimate_run(

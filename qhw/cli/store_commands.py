@@ -264,7 +264,7 @@ def delete(run: Run, yes: Annotated[bool, typer.Option("--yes", "-y", help="Dele
     """
     from qhw.app.handing_over import delete_runs
     from qhw.cli.watching import running
-    from qhw.store.studies import load_plans, names_a_study
+    from qhw.store.studies import load_every_run, names_a_study
 
     def confirm() -> None:
         if yes:
@@ -280,7 +280,7 @@ def delete(run: Run, yes: Annotated[bool, typer.Option("--yes", "-y", help="Dele
             raise InputError("nothing was deleted", kind="consent")
 
     with running() as runner:
-        plans, is_study = load_plans(runner.store, [run]), names_a_study(runner.store, run)
+        plans, is_study = load_every_run(runner.store, run), names_a_study(runner.store, run)
         delete_runs(runner, plans, confirm=confirm)
     show(
         f"Deleted {plans[0].arm.study}, with {counted(len(plans), 'run')}"

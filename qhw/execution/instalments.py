@@ -20,6 +20,7 @@ from qhw.planning.estimate import Estimate, estimate_of
 from qhw.planning.instalments import Spend, release_next
 from qhw.planning.jobs import Allowance
 from qhw.planning.plan import READOUT, Plan
+from qhw.planning.probes import bit_order_warning
 from qhw.store.ledger import LIVE, Ledger
 
 _SAME_DAY_SECONDS = 20 * 3600  # under a day, so that tomorrow's command is never taken for a repetition of today's
@@ -113,6 +114,11 @@ def send_instalment(runner: Runner, plan: Plan, seconds: float, *, retry_failed:
             with store.transaction():
                 store.update(plan)
                 store.set_spending_since(plan.run, now())
+    if measured := calibrations.measured:
+        if "bit_order" in measured.failed:
+            runner.watcher.warn(bit_order_warning(plan.backend, measured.run))
+        else:
+            runner.watcher.tell(f"New games are placed with the figures that probe {measured.run} measured.")
     added = plan.jobs[latest.released : plan.released]
     cost = sum(job.seconds for job in added)
     runner.watcher.tell(f"The next part of run {plan.run} is {counted(len(added), 'job')}, of about {cost:g} s.")

@@ -84,7 +84,8 @@ def _place_more_games(
     """Give the plan new circuits after its first `placed`. Returns it, the jobs of those games, and the rest's."""
     games = sorted({slot.game for circuit in plan.circuits[placed:] for slot in circuit} - {READOUT})
     instalment = _most_that_fit(plan, games, calibrations, limits, spend)
-    validate_routing(instalment, instalment.slots, calibrations.current)
+    assert instalment.device
+    validate_routing(instalment, instalment.slots, instalment.device)
     taken = {slot.game for slot in instalment.slots}
     # The rest are divided as this instalment was, so that their estimate has each further job's overhead.
     circuits_a_job = max(map(instalment.circuits_sent, instalment.jobs))
@@ -92,7 +93,7 @@ def _place_more_games(
     plan, jobs = _append(replace(plan, circuits=plan.circuits[:placed]), instalment)
     plan, other_jobs = _append(plan, rest)
     if placed:
-        plan = replace(plan, later_devices=plan.later_devices | dict.fromkeys(taken, calibrations.device))
+        plan = replace(plan, later_devices=plan.later_devices | dict.fromkeys(taken, instalment.device))
     return plan, jobs, other_jobs
 
 

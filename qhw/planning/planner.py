@@ -106,29 +106,32 @@ def _plan_as_compiled(
             f"noise_scale: qhw can scale only the noise that it simulates; add {option('simulate', True)} "
             "to simulate this backend from its calibration"
         )
-    device = calibrations.device.with_rep_delay(config.rep_delay_us)
-    plan = replace(plan, backend=device.name, device=device)
-    if plan.purpose == "probe":
-        plan = schedule_probe(plan, limits)
-    else:
-        plan = _place_and_schedule(plan, slots, calibrations, limits, earlier=earlier)
-    if config.dynamical_decoupling:
-        plan = with_decoupling(plan, wanted=True)
+    plan = _fit_to_device(plan, slots, calibrations, limits, earlier=earlier)
     plan = replace(plan, notes=(*_notes_on_calibrations(plan, calibrations), *plan.notes, *_notes_on_device(plan)))
-    _validate_broadcasts(plan, limits)
     if provider:
-        return _validate_for_hardware(plan, device, limits)
+        return _validate_for_hardware(plan, calibrations.device, limits)
     return _validate_for_simulator(plan, config)
 
 
 def place_again(plan: Plan, games: Iterable[int], calibrations: Calibrations, limits: Limits) -> Plan:
     """The plan with only these games' circuits, placed afresh. It keeps its rounds and its twirled variants."""
-    config, device = plan.config.model_copy(update={"rounds": plan.rounds}), calibrations.device
+    config = plan.config.model_copy(update={"rounds": plan.rounds})
     slots = [slot for game in games for slot in _slots(plan, game, config)]
-    blank = replace(plan, config=config, device=device, later_devices={})
-    placed = _place_and_schedule(blank, slots, calibrations, limits, earlier=plan if config.layout_from else None)
-    _validate_broadcasts(placed, limits)
-    return with_decoupling(placed, wanted=config.dynamical_decoupling)
+    blank = replace(plan, config=config, later_devices={})
+    return _fit_to_device(blank, slots, calibrations, limits, earlier=plan if config.layout_from else None)
+
+
+def _fit_to_device(
+    plan: Plan, slots: list[Slot], calibrations: Calibrations, limits: Limits, *, earlier: Plan | None
+) -> Plan:
+    device = calibrations.device.with_rep_delay(plan.config.rep_delay_us)
+    plan = replace(plan, backend=device.name, device=device)
+    if plan.purpose == "probe":
+        plan = schedule_probe(plan, limits)
+    else:
+        plan = _place_and_schedule(plan, slots, calibrations, limits, earlier=earlier)
+    _validate_broadcasts(plan, limits)
+    return with_decoupling(plan, wanted=True) if plan.config.dynamical_decoupling else plan
 
 
 def _place_and_schedule(

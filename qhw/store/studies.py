@@ -73,6 +73,13 @@ def load_arms(store: Store, reference: str) -> list[Plan]:
     return [by_number[number] for number in sorted(by_number)]
 
 
+def load_every_run(store: Store, reference: str) -> list[Plan]:
+    """The run that is named, or all of a study's, with every copy of an arm that was imported."""
+    if not names_a_study(store, reference):
+        return [store.plan(reference)]
+    return [store.plan(row.run) for row in _list_studies(store)[load_arms(store, reference)[0].arm.study]]
+
+
 def load_plans(store: Store, references: Iterable[str]) -> list[Plan]:
     """The runs that are named. A study's id stands for all its arms."""
     plans = []

@@ -171,25 +171,27 @@ def test_a_later_part_is_placed_by_its_own_day(cli, slow, six):
         ("run", {"mitigate": True, "twirl": True}),
         ("run", {"repeats": 2, "verify": True}),
         ("run", {"deferred": True, "dynamical_decoupling": True}),
+        ("run", {"copies": 2, "shots": 256, "spend": 50}),
         ("certify", {}),
     ],
     ids=str,
 )
 def test_parts_give_what_the_whole_run_would(slow, command, settings):
     settings = {"backend": DEVICE, "shots": 32, "pack": 1, "yes": True, "key": "k"} | settings
+    spend = settings.pop("spend", 8)
     with pytest.raises(qhw.NotFinished) as stop:
-        getattr(qhw, command)(pairs(7), spend=8, **settings)
+        getattr(qhw, command)(pairs(7), spend=spend, **settings)
     assert stop.value.kind == "waiting"
     for _ in range(7):
-        assert max(job.seconds for job in slow.jobs.values()) <= 8
+        assert max(job.seconds for job in slow.jobs.values()) <= spend
         sent = len(slow.jobs)
         try:
-            result = qhw.collect("k", spend=8)
+            result = qhw.collect("k", spend=spend)
             break
         except qhw.NotFinished:
             assert len(slow.jobs) > sent
         finally:
-            assert sum(job.submission.max_seconds for job in list(slow.jobs.values())[sent:]) <= 8
+            assert sum(job.submission.max_seconds for job in list(slow.jobs.values())[sent:]) <= spend
     assert [game.shots for game in result.games] == [settings["shots"] * settings.get("repeats", 1)] * 7
     assert all(game.certified if command == "certify" else game.impossible == 0 for game in result.games)
     if "mitigate" in settings:
@@ -199,6 +201,16 @@ def test_parts_give_what_the_whole_run_would(slow, command, settings):
             for game in result.games
             for v, s in game.verdict_shares.items()
         )
+
+
+def test_a_later_part_keeps_the_runs_rest_and_echoes(slow):
+    slow.today = replace(slow.today, rep_delay_range_seconds=(0, 1))
+    settings = {"shots": 64, "pack": 1, "rep_delay_us": 1e6 / 64, "dynamical_decoupling": True}
+    slow.seconds_each = 1 / 64
+    qhw.submit(pairs(4), backend=DEVICE, spend=5, yes=True, **settings)
+    assert qhw.collect("latest", spend=5).qpu_seconds == 8
+    with Store() as store:
+        assert [slot.decoupled for slot in store.plan("latest").slots] == [True] * 4
 
 
 def test_a_repeat_keeps_its_qubits_and_waits_while_they_are_dead(cli, slow, six):
@@ -223,6 +235,7 @@ def test_a_part_keeps_to_the_quota_and_counts_what_is_queued(cli, slow, six):
         "limit: --spend 4",
     }
     assert error("submit", *six, "--spend", 5, "--max-qpu-seconds", 10)["kind"] == "budget"
+    assert "--spend SECONDS" in error("submit", *six, "--max-qpu-seconds", 5)["message"]
     assert error("submit", *six, "--spend", "nan")["kind"] == "input"
     assert not qhw.runs()
     slow.seconds_used, slow.hold = 596, True
