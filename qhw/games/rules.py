@@ -331,7 +331,7 @@ class Rules(ABC):
         """Say in a sentence why a game that was played out has its verdict."""
         return history.position.why_over()
 
-    def lot(self, history: History) -> Mapping[str, Fraction]:
+    def lot(self, history: History) -> Mapping[str, ExactChance]:
         """Return the chance that each verdict had, if the game ended with a draw of lots between them."""
         return {}
 

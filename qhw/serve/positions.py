@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from typing import Any
 
 from qhw._util.text import counted
 from qhw.games import history_of
-from qhw.games.compiled import chance_text
+from qhw.games.compiled import ExactChance, chance_text
 from qhw.games.history import History
 from qhw.games.labels import undone_of
 from qhw.games.position import Illegal
@@ -104,7 +103,7 @@ def describe_position(seen: History) -> Json:
     }
 
 
-def _describe_chances(chances: Mapping[str, Fraction]) -> list[Json]:
+def _describe_chances(chances: Mapping[str, ExactChance]) -> list[Json]:
     return [{"verdict": name, "chance": float(p), "exact": chance_text(p)} for name, p in chances.items()]
 
 

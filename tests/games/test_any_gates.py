@@ -228,6 +228,6 @@ def test_a_live_move_on_a_device_takes_one_job_however_it_is_post_selected(acme)
     game = qhw.Game("qic-qac-qoe", bias=0.7, moves=moves, backend="acme_one", yes=True, seed=1)
     game.play("measure 3")
     (run,) = qhw.runs()
-    (decided,) = qhw.show(run.run).games
+    (decided,) = qhw.show(run["run"]).games
     assert decided.shots == round(32 / (0.3 * 0.7))
     assert game.board in decided.boards

@@ -299,7 +299,7 @@ class Chess(Rules):
             return f"{loser.capitalize()} gave up."
         return f"The {loser} king was taken{' on every board' if len(position.weights) > 1 else ''}."
 
-    def lot(self, history: History) -> Mapping[str, Fraction]:
+    def lot(self, history: History) -> Mapping[str, ExactChance]:
         if "verdict" not in history.game.settings:
             return {}
         chances = chances_of(self._position_after(history.game.moves).branches)
