@@ -281,7 +281,7 @@ def test_a_run_that_was_agreed_to_whole_does_not_pass_a_later_spend(cli, slow, s
     cli("collect", "latest", "--spend", 9)
 
 
-def test_a_process_that_holds_the_older_plan_sends_and_reads_nothing_new(cli, slow, six):
+def test_of_two_commands_at_once_the_one_with_the_older_plan_sends_nothing(cli, slow, six):
     cli("submit", *six, "--spend", 5)
 
     refresh = DeviceRun.refresh
@@ -294,7 +294,7 @@ def test_a_process_that_holds_the_older_plan_sends_and_reads_nothing_new(cli, sl
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(DeviceRun, "refresh", refresh_second)
-        assert shots_of(cli("collect", "latest", "--spend", 5, "--json", code=3).json) == [32] * 4 + [0] * 2
+        assert shots_of(cli("collect", "latest", "--spend", 50, "--json", code=3).json) == [32] * 4 + [0] * 2
     assert len(slow.jobs) == 2
 
 

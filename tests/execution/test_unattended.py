@@ -49,10 +49,10 @@ def test_a_key_that_could_not_be_given_as_a_run_is_refused(key):
         qhw.run(SECOND_CHANCE, key=key)
 
 
-def test_two_callers_at_once_with_one_key_pay_once(acme):
-    """Both have found the key free, and have planned, before either stores its run."""
+def test_two_callers_at_once_with_one_key_pay_once(acme, monkeypatch):
+    """Both have found the key free, and have agreed to the estimate, before either stores its run."""
     together, runs = threading.Barrier(2, timeout=60), []
-    acme.queue = lambda _: together.wait()
+    monkeypatch.setattr("qhw.execution.watcher.Watcher.approve", lambda *_: together.wait())
     callers = [
         threading.Thread(target=lambda: runs.append(qhw.submit(SECOND_CHANCE, backend="acme_one", key="k", yes=True)))
         for _ in range(2)
