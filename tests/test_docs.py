@@ -133,6 +133,7 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
         "experiments/your-own-circuits",
         "experiments/certifying",
         "experiments/mitigation-and-rounds",
+        "experiments/waiting",
         "experiments/importing-and-sharing",
         "experiments/other-backends",
         "teaching/playing",
