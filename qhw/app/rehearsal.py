@@ -6,14 +6,14 @@ crash, stall or fill the memory takes down only the child.
 """
 
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from qhw import limits
 from qhw._util.isolation import Crashed, IsolatedProcess, TooSlow, send_progress
 from qhw._util.text import printable
 from qhw._util.timeouts import scaled
-from qhw.errors import InputError, QhwError
+from qhw.errors import InputError, NotFinished, QhwError
 from qhw.execution.watcher import Watcher
 from qhw.store.bundle_checks import validate_run
 from qhw.store.bundles import put_in, read_bundle
@@ -56,11 +56,12 @@ def find_fault(data: bytes, folder: Path, watcher: Watcher) -> str | None:
                 ledger = Ledger.of(store, plan)
                 if ledger.is_unfinished:
                     raise InputError("it is not finished")
-                if plan.jobs and not ledger.in_state("collected"):  # a study's arm whose job failed
-                    run_result(plan, store, watcher, predicted=True)
+                if plan.jobs and not ledger.in_state("collected"):  # its jobs failed
+                    run_result(plan, store, watcher, predicted=plan.purpose != "probe")
                 else:
                     write_report([plan], store, watcher, folder / "page.html", game=None, plots=None, plot_format="svg")
-                export([plan], store, watcher, folder / "games.csv", per="game")
+                with suppress(NotFinished):  # a failed probe has no rows
+                    export([plan], store, watcher, folder / "games.csv", per="game")
                 place = ""
     except QhwError as error:
         return f"{place}{error}"

@@ -236,6 +236,7 @@ def import_runs(
     with running() as runner:
         imported = import_bundle(runner.store, file, runner.watcher)
         plans = [runner.store.plan(each.run) for each in imported]
+        has_shots = [not plan.jobs or runner.store.collected(plan.run) for plan in plans]
     if as_json:
         print_json({"format": 1, "runs": [each._asdict() for each in imported]})
         return
@@ -247,10 +248,12 @@ def import_runs(
         label = plan.arm.name if plan.study else plan.config.label
         lines.append((plan.run, plan.backend, plan.origin, label or "", remark))
     show(table(["run", "backend", "origin", "label", "import"], lines, left=5))
-    played = [plan.run for plan in plans if plan.purpose == "play"]
+    played = [plan.run for plan, is_in in zip(plans, has_shots, strict=True) if is_in and plan.purpose == "play"]
     studies = {plan.arm.study for plan in plans if plan.study}
     if len(studies) == 1 and all(plan.study for plan in plans):
         show(f"Next: qhw study {studies.pop()}", style="dim")
+    elif not any(has_shots):
+        show(f"Next: qhw status {plans[0].run}", style="dim")
     elif played:
         show(f"Next: qhw compare {' '.join(played)}", style="dim")
     else:

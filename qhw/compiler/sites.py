@@ -122,11 +122,11 @@ def count_usage(ops: Sequence[Op], route: Route, durations: Durations) -> Usage:
     mid_circuit, terminal, pulses, idle, couplers = usage
     next_use = [0.0] * len(route.home)  # in seconds before the circuit's end; 0 if there is none
     in_use = [False] * len(route.home)  # as in `choose_measurements`: gates and then a measurement are still to come
-    barrier = 0.0  # every qubit waits for an `if` block
+    barrier, in_stage = 0.0, False  # every qubit waits for a stage of `if` blocks
     for index, nodes, _ in reversed(list(routed_ops(ops, route))):
         op, node = ops[index], nodes[-1]
-        if op.when:
-            barrier = max(barrier, *next_use) + FEED_FORWARD_SECONDS
+        if bool(op.when) != in_stage:
+            barrier, in_stage = max(barrier, *next_use) + in_stage * FEED_FORWARD_SECONDS, not in_stage
         end = next_use[node] if next_use[node] > barrier else barrier
         if len(nodes) == 2:
             control = nodes[0]

@@ -36,6 +36,7 @@ class Measured:
     adjustments: tuple[Adjustment, ...] = ()
     suspects: tuple[int, ...] = ()
     failed: tuple[str, ...] = ()  # the checks
+    has_precession: bool = False  # whether it was looked for, even if none was found
 
     def apply(self, device: Device) -> Device:
         """The calibration with these figures. A dead gate stays dead."""

@@ -19,7 +19,7 @@ from qhw._util.text import one_of
 from qhw._util.timeouts import scaled
 from qhw.backends.provider import Limits, Provider, Refused, RequestFailed, Submission
 from qhw.errors import BackendError, InputError
-from qhw.execution.watcher import Watcher
+from qhw.execution.watcher import Watcher, bug_report_lines
 from qhw.planning.estimate import Estimate, estimate_of
 from qhw.planning.jobs import Allowance, bill_for, least_limit, loads_of, with_time_limits
 from qhw.planning.plan import Job, Plan
@@ -110,7 +110,8 @@ class Submitter:
             if refusal.too_fast:
                 return self.back_off.next_wait()
             if self.provider.lists_jobs:
-                raise GaveUp(f"{refusal}{advice_on(self.plan, job, str(refusal))}") from None
+                lines = [f"{refusal}{advice_on(self.plan, job, str(refusal))}", *bug_report_lines(self.plan)]
+                raise GaveUp("\n".join(lines)) from None
             # No listing can confirm the refusal, so the job counts as failed, and only the user sends it again.
             ledger.record_remote_job(attempt, attempt.tag)
             ledger.update(record.remotes[-1], status="failed", reason=str(refusal), bill="exact", seconds=0.0)

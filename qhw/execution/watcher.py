@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from qhw._util.advice import Call, Placeholder
+from qhw._util.advice import Call, Placeholder, way_out
 from qhw._util.text import counted, one_of
 from qhw.backends.qiskit_backend.handles import is_qiskit_backend
 from qhw.errors import BackendError, InputError, NotFinished, QhwError
@@ -79,8 +79,8 @@ def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, comma
     if lines := describe_stops(plan, ledger):
         if ledger.in_state("unknown"):
             lines.append(f"To ask again later, at no cost: {command}")
-        if ledger.in_state("failed") and plan.purpose != "bank":
-            lines.append(f"For a bug report: {Call('export', plan.run, out='failed.qhw')}")
+        if ledger.in_state("failed"):
+            lines += bug_report_lines(plan)
         lines.append(f"To send again only what failed: {command.with_options(retry_failed=True)}")
         raise BackendError("\n".join([*lines, *rest]), kind="job")
     if rest and collecting:
@@ -93,6 +93,12 @@ def describe_rest(plan: Plan) -> str:
     games = len({slot.game for job in jobs for slot in plan.slots_of(job)} - {READOUT})
     rest = f"{games:,} of {counted(len(plan.programs), 'game')}, about {sum(job.seconds for job in jobs):g} s"
     return f"Still to send: {rest}. For the next part: {Call('collect', plan.run, spend=Placeholder('SECONDS'))}"
+
+
+def bug_report_lines(plan: Plan) -> list[str]:
+    """The bank's runs are never exported, and a study's carrier is hidden. A page's visitor has no commands."""
+    advice = way_out(f"For a bug report: {Call('export', plan.run, out='failed.qhw')}").removeprefix("; ")
+    return [advice] if advice and plan.purpose != "bank" and not plan.carries else []
 
 
 def describe_stops(plan: Plan, ledger: Ledger) -> list[str]:

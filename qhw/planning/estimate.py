@@ -180,14 +180,17 @@ def estimate_of(
         qpu_seconds_left_approximate=quota.approximate,
         rounds=plan.rounds,
         kept_shots=_kept_shots(plan),
-        decoupling=_weigh_decoupling(plan) if plan.device and plan.device.precesses and plan.slots else None,
+        decoupling=_weigh_decoupling(plan),
         probe=measured.run if measured else None,
         suspects=list(measured.suspects) if measured else [],
     )
 
 
-def _weigh_decoupling(plan: Plan) -> dict[str, float]:
+def _weigh_decoupling(plan: Plan) -> dict[str, float] | None:
     """Pulses have errors of their own, so they help only where qubits precess enough."""
+    device = plan.device
+    if not (device and plan.slots and (device.precesses or (device.measured and device.measured.has_precession))):
+        return None
 
     def expected_error(*, wanted: bool) -> float:
         changed = with_decoupling(plan, wanted=wanted)

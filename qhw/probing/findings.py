@@ -34,7 +34,7 @@ class Findings:
     @property
     def measured(self) -> Measured:
         failed = tuple(name for name, check in self.checks.items() if check.passed is False)
-        return Measured(self.run, tuple(self.adjustments), tuple(self.suspects), failed)
+        return Measured(self.run, tuple(self.adjustments), tuple(self.suspects), failed, bool(self.precessions))
 
 
 _remembered: dict[object, Findings] = {}  # a server plans a run for every outcome, each with the day's probe

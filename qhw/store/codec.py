@@ -158,12 +158,14 @@ def _encode_measured(measured: Measured) -> Json:
         "adjustments": [[each.figure, each.qubits, each.published, each.measured] for each in measured.adjustments],
         "suspects": measured.suspects,
         "failed": measured.failed,
+        "has_precession": measured.has_precession,
     }
 
 
 def _decode_measured(stored: Json) -> Measured:
     adjustments = (Adjustment(name, tuple(qubits), old, new) for name, qubits, old, new in stored["adjustments"])
-    return Measured(stored["run"], tuple(adjustments), tuple(stored["suspects"]), tuple(stored["failed"]))
+    suspects, failed = tuple(stored["suspects"]), tuple(stored["failed"])
+    return Measured(stored["run"], tuple(adjustments), suspects, failed, stored["has_precession"])
 
 
 def _encode_arm(arm: Arm) -> Json:

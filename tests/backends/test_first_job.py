@@ -9,8 +9,10 @@ import pytest
 from qiskit import qasm3
 
 import qhw
+from qhw.app.rehearsal import find_fault
 from qhw.backends.ibm import schedules
 from qhw.backends.provider import JobStatus
+from qhw.execution.watcher import Watcher
 from qhw.store.bundle_checks import validate_run
 from qhw.store.bundles import read_bundle
 from tests.standin import CRN, TOKEN
@@ -84,7 +86,12 @@ def test_debug_logs_every_request_and_neither_key_nor_token(cli, ibm):
     ibm.on_request, ibm.broken, ibm.leak = routes.append, {"POST /jobs": 400}, f'"reset", {TOKEN} or eyJhbGci.eyJpYXQ.x'
     outcome = cli("run", AUTHORS_SAMPLE, *SMALL_DEVICE, "--shots", 10, "--debug", "--json", code=1)
     assert outcome.err.count(" HTTP/1.1") == len(routes)
-    for wanted in '/jobs HTTP/1.1" 400', "'max_execution_time': ", "injected fault", "start a new run with --deferred":
+    for wanted in (
+        '/jobs HTTP/1.1" 400',
+        "'max_execution_time': ",
+        'for "reset", [API key] or [token];',
+        "start a new run with --deferred",
+    ):
         assert wanted in outcome.err
     assert TOKEN not in outcome.err
     assert "eyJ" not in outcome.err
@@ -120,6 +127,14 @@ def test_a_failed_run_is_exported_with_all_that_was_sent_and_said(cli, ibm, writ
     monkeypatch.setenv("QHW_HOME", str(tmp_path / "maintainer"))
     cli("import", "failed.qhw")
     assert "no reset for [private]" in cli("status", "latest").out
+
+
+def test_a_failed_probe_can_be_handed_over(cli, acme, monkeypatch, tmp_path):
+    acme.endings = [JobStatus("failed", "an internal error")] * 2
+    assert "For a bug report: qhw export" in cli("probe", *IN_MEMORY, code=1).err
+    cli("export", "latest", "--out", "failed.qhw")
+    monkeypatch.setenv("QHW_HOME", str(tmp_path / "maintainer"))
+    assert find_fault((tmp_path / "failed.qhw").read_bytes(), tmp_path, Watcher()) is None
 
 
 def test_ibms_schedule_is_kept_and_status_says_when_ours_was_off(cli, ibm, write, monkeypatch):

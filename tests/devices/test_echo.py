@@ -17,7 +17,7 @@ from qhw.program.clifford import support_of
 from qhw.program.ops import Op
 from qhw.store.codec import decode_plan, encode_plan
 from qhw.store.store import Store
-from tests.support import KINGSTON, SECOND_CHANCE, qqq
+from tests.support import IN_MEMORY, KINGSTON, SECOND_CHANCE, qqq
 
 TELEPORTS = qqq("zh 1", "h 1", "teleport 1 2", "teleport 2 3", "h 3", "measure 3", finish=False)
 NANOSECONDS = {"rz": 0, "sx": 32, "x": 32, "measure": 2000, "reset": 2032}
@@ -157,8 +157,11 @@ def test_a_simulation_shows_the_gain_and_the_estimate_foresees_it(cli, acme, wri
     expected = {"helps": True, "error_without": off["expected_error"], "error_with": on["expected_error"]}
     assert off["decoupling"] == on["decoupling"] == expected
     assert "--dynamical-decoupling would help" in cli("estimate", *flags).out
-    precessing(acme, 100)
-    assert "would not help" in cli("estimate", *flags).out
+
+
+def test_after_a_probe_that_finds_no_precession_the_estimate_says_that_decoupling_would_not_help(cli, acme, write):
+    cli("probe", *IN_MEMORY)
+    assert "would not help" in cli("estimate", write(TELEPORTS), "--backend", "acme_one", "--feed-forward").out
 
 
 def test_another_vendors_backend_gets_echoes_on_its_own_grid(monkeypatch):

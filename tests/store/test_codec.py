@@ -69,7 +69,9 @@ PLAN = Plan(
         ),
         gates=(Gate("cz", (0, 1), 0.004, 5e-8),),
         delay_step_seconds=None,
-        measured=Measured("20300101-abcdef", (Adjustment("cz", (0, 1), 0.004, 0.1),), (1,), ("reset",)),
+        measured=Measured(
+            "20300101-abcdef", (Adjustment("cz", (0, 1), 0.004, 0.1),), (1,), ("reset",), has_precession=True
+        ),
         rep_delay_range_seconds=(0.0, 5e-4),
         usual_rep_delay_seconds=2.5e-4,
     ),

@@ -75,7 +75,8 @@ def _explain(error: BaseException) -> tuple[int | None, bool, str]:
     found = re.search(r"\b([45]\d\d) (?:Client Error|Server Error|error responses)", text)
     status = int(found[1]) if found else getattr(error, "status_code", None)
     if isinstance(status, int) and status >= 400:
-        said = re.search(r'"message":\s*"(.*?)"\s*[,}]', text.replace("\\", ""))  # the client quotes it repeatedly
+        unescaped = text.replace("\\", "")  # the client quotes a reply repeatedly
+        said = re.search(r'"message":\s*"(.*?)"\s*(?:}|,\s*"\w+":)', unescaped)
         return status, status not in (404, 410), f"HTTP {status}" + (f", {said[1]}" if said else "")
     if re.search(r"Connection(Pool|Error| aborted| refused)|RemoteDisconnected", text):
         return None, True, "the connection failed or was dropped; check the network"

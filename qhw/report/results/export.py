@@ -33,15 +33,16 @@ _NOT_READ_AS_TEXT = re.compile(r"\s*([-+=@'].*|[\d.]+(e[-+]?\d+)?|n/?a|nan|null|
 def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *, per: str) -> int:
     """Write a row `per` "game", "shot" and so on of each run to a CSV or JSONL file. Returns the number of rows."""
     if path.suffix.lower() not in (".csv", ".jsonl") and not is_stream(path):
-        raise InputError(f"{option('out')}: {path} must end in .csv or .jsonl")
+        raise InputError(f"{option('out')}: {path} must end in .csv or .jsonl for a table, or .qhw for whole runs")
     states = [Ledger.of(store, plan).state for plan in plans]
     if per == "day":
         tables = [_open_timeline(plans, store)]
     else:
         tables = [_open_table(plan, state, store, watcher, per) for plan, state in zip(plans, states, strict=True)]
+    hint = "for what a failed job sent and was told, export a .qhw file" if "failed" in states else ""
     if not any(own_columns for own_columns, _ in tables):
-        hint = ". A failed run can be exported as a .qhw file" if "failed" in states else ""
-        raise NotFinished(f"run {plans[0].run} has no {per} to export; see `{Call('status', plans[0].run)}`{hint}")
+        advice = hint or f"see `{Call('status', plans[0].run)}`"
+        raise NotFinished(f"run {plans[0].run} has no {per} to export; {advice}")
     columns = list(dict.fromkeys(column for own_columns, _ in tables for column in own_columns))
     written = 0
     with (
@@ -61,6 +62,8 @@ def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *,
     for plan, state in zip(plans, states, strict=True):
         if state != "done":
             watcher.warn(f"not all the shots are in, for the run is {state}; to go on: {Call('collect', plan.run)}")
+    if hint:
+        watcher.warn(hint)
     return written
 
 

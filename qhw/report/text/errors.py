@@ -15,9 +15,9 @@ from qhw.report.text.phrases import first_few, p_text, span
 _MOST_ROUND_ROWS = 32
 _MOST_RANKED = 5
 _START_TESTS = {
-    "first_round": ("impossible, in round 1", "in later rounds"),
-    "previous_shot": ("impossible, after more 1s", "after fewer"),
-    "prepared_zero": ("a typical 0 read as 1", "published"),
+    "first_round": "impossible in round 1, and in later rounds",
+    "previous_shot": "impossible after a shot of many 1s, and of few",
+    "prepared_zero": "a typical 0 read as 1, and as published",
 }
 _ERRORS = '± is two standard errors. With so many qubits to suspect, "beyond chance" takes five.'
 
@@ -164,7 +164,7 @@ def _rounds_table(rounds: RoundErrors) -> TextTable:
 
 def _rest_table(rest: RestCheck) -> TextTable:
     rows = [
-        [*_START_TESTS[test.method], percent(test.exposed), percent(test.control), p_text(test.p_value)]
+        [_START_TESTS[test.method], percent(test.exposed), percent(test.control), p_text(test.p_value)]
         for test in rest.tests
     ]
     if rest.worse is None:
@@ -179,4 +179,4 @@ def _rest_table(rest: RestCheck) -> TextTable:
     else:
         remark = "Qubits started worse for that rest. Try a longer one."
     title = f"How qubits started, after a rest of {rest.rep_delay_us:g} µs"
-    return TextTable(title, ["shots", "against", "share", "control", "p"], rows, [remark], left=2)
+    return TextTable(title, ["test", "exposed", "control", "p"], rows, [remark])
