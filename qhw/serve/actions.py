@@ -100,10 +100,13 @@ def answer(room: Room, table_id: str, seats: Sequence[str], proposal: str, accep
 
 
 def link_rematch(room: Room, table_id: str, rematch: Seating) -> Snapshot:
-    """Give each link of a table its counterpart at the next. Both tables list their seats in the same order."""
+    """Give each link of a table its counterpart at the next, which holds the following side."""
     live, seating = load_table(room, table_id)
-    old, new = ([each.watch_token, *each.seats] for each in (seating, rematch))
-    seating.rematch = {"id": rematch.id, "tokens": dict(zip(old, new, strict=True))}
+    sides = live.history.sides
+    following = dict(zip(sides, [*sides[1:], sides[0]], strict=True))
+    token_of = {side: token for token, held in rematch.seats.items() for side in held}
+    tokens = {token: token_of[following[held[0]]] for token, held in seating.seats.items()}
+    seating.rematch = {"id": rematch.id, "tokens": tokens | {seating.watch_token: rematch.watch_token}}
     live.save()
     return take_snapshot(live)
 

@@ -33,13 +33,17 @@ def _describe_offer(rules: Rules) -> Json:
     # A secret key is drawn, unless a new game takes something else under its name, as a number of cards.
     secret = rules.secret_keys if not isinstance(rules.keys, type) else ()
     left_out = {*LABEL_KEYS, *rules.ending_keys, *rules.live_keys, *secret}
-    keys = rules.new_game_keys.model_json_schema()["properties"]
+    model = rules.new_game_keys
+    keys = model.model_json_schema()["properties"]
+    own_first = sorted(
+        (name for name in keys if name not in left_out), key=lambda name: name not in model.__annotations__
+    )
     return {
         "rules": rules.name,
         "title": rules.title,
         "summary": list(rules.summary or preview.rules_help()[:1]),
         "variants": [{"title": title, "settings": dict(settings)} for title, settings in rules.variants.items()],
-        "keys": [_describe_key(name, schema) for name, schema in keys.items() if name not in left_out],
+        "keys": [_describe_key(name, keys[name]) for name in own_first],
         "sides": list(dict.fromkeys([*preview.sides, *rules.sides])),
         "strategies": [{"name": name, "title": title} for name, title in strengths.items()],
         "strategy": rules.strategy_names[0],

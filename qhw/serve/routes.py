@@ -138,6 +138,7 @@ async def create_replay(
 async def show_table(visit: Visitor, request: Request, after: int | None = None) -> Response:
     if after is not None and not request.app.state.is_closing:
         await visit.table.wait_for_change(after, _LONG_POLL_SECONDS)
+        await _wait_for_simulation(visit)
     return await _table_response(visit)
 
 
@@ -148,9 +149,7 @@ async def play_move(body: NewMove, visit: Player) -> Response:
             raise Conflict("The game has moved on since you last saw it.")
 
     await visit.lobby.act(visit.table, actions.play, visit.seats, body.move, check=require_version)
-    if visit.table.status == "waiting" and not visit.lobby.on_hardware:
-        # A simulator's outcome is a moment away, so the position before it is not worth describing.
-        await visit.table.wait_for_change(visit.table.version, _SIMULATION_SECONDS)
+    await _wait_for_simulation(visit)
     return await _table_response(visit)
 
 
@@ -255,6 +254,12 @@ async def show_report(visit: Visitor) -> Response:
 @router.get("/reports/{ticket}")
 async def open_report(ticket: str, lobby: TheLobby) -> Response:
     return report_response(lobby, lobby.reports.with_ticket(ticket))
+
+
+async def _wait_for_simulation(visit: Visit) -> None:
+    """A simulator's outcome is a moment away, so the position before it is not worth describing."""
+    if visit.table.status == "waiting" and not visit.lobby.on_hardware:
+        await visit.table.wait_for_change(visit.table.version, _SIMULATION_SECONDS)
 
 
 async def _ask_or_answer(

@@ -17,7 +17,7 @@ from qhw._util.paths import home
 from qhw.serve import actions
 from qhw.serve.server import addresses_of
 from qhw.store.store import Store
-from tests.serving import finish, report_of
+from tests.serving import Seat, finish, report_of
 from tests.support import CIRCUITS, q3t, qqq
 
 WON = "rules: q3t\nmoves: [measure 1 = white, measure 2 = white, measure 3 = white]\n"
@@ -81,6 +81,9 @@ def test_an_undo_needs_the_other_sides_consent_and_is_marked_in_the_file(served)
     white.post("/undo", 403, accept=True)
     declined = black.post("/undo", accept=False).json()
     assert (declined["proposal"], len(declined["position"]["moves"])) == (None, 2)
+    assert declined["answer"] == {"kind": "undo", "asked_by": "white", "result": "refused", "by": "black"}
+    white.post("/undo")
+    assert white.post("/undo", accept=False).json()["answer"]["result"] == "withdrawn"
     black.post("/undo", 409, accept=True)
     white.post("/undo")
     undone = black.post("/undo", accept=True).json()
@@ -94,12 +97,55 @@ def test_hints_need_the_consent_of_every_other_seat_and_then_serve_all(served):
     assert "not agreed" in first.get("/hint", 403).json()["error"]
     assert first.post("/hints").json()["proposal"] == {"kind": "hints", "by": "player 1"}
     first.post("/hints", 403, accept=True)
-    assert not second.post("/hints", accept=True).json()["hints"]
+    assert second.post("/hints", accept=True).json()["waits_for"] == ["player 3"]
     first.get("/hint", 403)
     assert third.post("/hints", accept=True).json()["hints"]
     first.play(first.get("/hint").json()["move"], "pass")
     assert second.get("/hint").json()["move"].startswith("look")
     assert served.new_table(mode="shared").get("/hint").json()["move"]
+
+
+def test_a_request_lapses_with_a_move_and_a_rematch_moves_every_link_on_to_the_next_side(served):
+    second = served.new_table("epr", "invite", side="player 2", settings={"players": 3, "cards": 4, "pairs": 1})
+    first, third = second.invited("player 1"), second.invited("player 3")
+    second.post("/rematch", 409)
+    third.post("/hints")
+    assert first.play("look 1 2 mark")["answer"]["result"] == "lapsed"
+    assert first.play("pass")["answer"] is None
+    first.post("/resign")
+    third.post("/resign")
+    assert third.post("/rematch").json()["rematch"] is None
+    second.post("/rematch")  # to ask too is to agree
+    links = [seat.get().json()["rematch"] for seat in (first, second, third, second.watcher())]
+    tables = [Seat(served, link["id"], link["token"]).get().json() for link in links]
+    assert [table["seats"] for table in tables] == [["player 2"], ["player 3"], ["player 1"], []]
+    assert {(len(table["position"]["board"]["cards"]), table["note"]) for table in tables} == {(4, None)}
+    assert second.post("/rematch").json()["rematch"] == links[1]
+
+
+def test_the_computer_waits_before_it_moves_and_plays_as_it_was_asked_to(served, monkeypatch):
+    monkeypatch.setattr("qhw.serve.lobby._COMPUTER_PAUSE_SECONDS", 3600)
+    seat = served.new_table(mode="computer", side="black", strategy="lookahead", settings={"hadamard": True})
+    table = seat.post("/hints").json()  # which comes after any move that was due
+    assert (table["seats"], table["computers"], table["strength"]) == (["black"], ["white"], "Strong")
+    assert table["position"]["moves"] == []
+    monkeypatch.setattr("qhw.serve.lobby._COMPUTER_PAUSE_SECONDS", 0)
+    seat.post("/hints")
+    position = seat.until(lambda table: table["turn"] == "black")["position"]
+    assert (position["moves"], position["movers"]) == (["h 5"], ["white"])
+    for wrong in {"side": "green"}, {"strategy": "optimal", "settings": {"size": 4}}:
+        served.request("POST", "/api/tables", body={"rules": "q3t", "mode": "computer", **wrong}, status=400)
+
+
+def test_a_page_is_connected_until_it_leaves_or_falls_silent(served, monkeypatch):
+    white = served.new_table(mode="invite")
+    black, watcher = white.invited("black"), white.watcher()
+    black.post("/presence", page="b")
+    assert watcher.post("/presence", page="w").json() == {"connected": ["black"], "watchers": 1}
+    black.post("/presence", page="b", is_leaving=True)
+    monkeypatch.setattr("qhw.serve.lobby._ABSENCE_SECONDS", 0)
+    assert white.post("/presence", page="a").json()["connected"] == ["white"]
+    assert watcher.post("/presence", page="w").json()["connected"] == []
 
 
 def test_chess_takes_a_draw_by_consent_and_runs_beside_tables_that_are_stuck(served, monkeypatch):

@@ -18,6 +18,8 @@ PLAYERS_ONLY = [
     ("GET", "/hint", None),
     ("POST", "/hints", {}),
     ("POST", "/hints", {"accept": True}),
+    ("POST", "/rematch", {}),
+    ("POST", "/why-not", {"verb": "measure", "squares": []}),
 ]
 AT_THE_TABLE = ["", "/file", "/steps/0", "/report"]
 HOST_ONLY = [("GET", ""), ("GET", "/report"), ("GET", "/games"), ("POST", "/batch"), ("POST", "/retry")]
@@ -51,7 +53,8 @@ def everything_shown(seat):
     outcomes = [outcome["source"] for outcome in table["outcomes"]]
     for key in ("id", "version", "invites", "watch_token", "outcomes"):
         table.pop(key, None)
-    return table, outcomes, seat.get("/file").text, seat.get("/steps/0", 409).text, seat.get("/report", 404).text
+    steps = [seat.get(f"/steps/{n}?as_seen=true").json() for n in range(len(table["position"]["moves"]) + 1)]
+    return table, outcomes, steps, seat.get("/file").text, seat.get("/steps/0", 409).text, seat.get("/report", 404).text
 
 
 def test_hidden_phases_leave_no_trace_in_what_is_shown(served):

@@ -21,7 +21,7 @@ from qhw.games.history import History
 from qhw.games.pictures import Cell, Picture, View, in_rows
 from qhw.games.position import Illegal
 from qhw.games.rules import Rules
-from qhw.games.states import State, certain_mark, name_groups
+from qhw.games.states import State, name_groups
 from qhw.program.affine import Affine
 from qhw.program.bits import Bits, from_words
 from qhw.program.ops import CLOSING, Fixed, Op, bit_count
@@ -166,19 +166,20 @@ class GridRules(Rules):
     def advise(self, history: History, rng: Random) -> Hint:
         move = self.computer_move(history, self.strategy_names[0], rng)
         after, side = history.after(move), history.position.to_move()
-        was, now = (
-            {group.members[0]: mark for group in each.state.groups if (mark := certain_mark(group))}
-            for each in (history, after)
-        )
         verb, squares = history.position.clicks(move)
+        was, now = showing.chances_of_one(history), showing.chances_of_one(after)
+
+        def describe_change(square: str) -> str:
+            if now[square] in (0, 1):
+                return f"It makes square {square} sure to show {self.marks[int(now[square])]}."
+            old, new = (percent(each[square] if side == self.sides[1] else 1 - each[square]) for each in (was, now))
+            return f"It takes the chance that square {square} is yours from {old} to {new}."
+
+        effects = [describe_change(square) for square in now if now[square] != was[square]]
         if verb == "measure":
-            what = f"its {was[squares[0]]}" if squares[0] in was else "whichever mark it shows"
-            effects = [f"It locks square {squares[0]} with {what}, so that no gate can change it."]
-        elif after.position.verdict():
-            effects = ["It is the last move."]
-        else:
-            effects = [f"It makes square {s} sure to show {now[s]}." for s in now if now[s] != was.get(s)]
-            effects += [f"Square {s} is then no longer sure to show {was[s]}." for s in was if s not in now]
+            chance = was[squares[0]]
+            mark = f"its {self.marks[int(chance)]}" if chance in (0, 1) else "whichever mark it shows"
+            effects = [f"It locks square {squares[0]} with {mark}, so that no gate can change it."]
         (other,) = set(self.sides) - {side}
         changes = []
         for name, who in ("your chance", side), (f"{other.capitalize()}'s", other):

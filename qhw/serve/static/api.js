@@ -41,7 +41,8 @@ async function request(path, body, signal) {
   try {
     const method = body ? "POST" : "GET";
     const keepalive = Boolean(body) && !isFile; // so that it is sent even as the page closes
-    response = await fetch(`/api${path}`, { method, headers, body: isFile ? body : JSON.stringify(body), signal, keepalive });
+    const contents = isFile ? body : JSON.stringify(body);
+    response = await fetch(`/api${path}`, { method, headers, body: contents, signal, keepalive });
   } catch {
     throw new Refusal("The server cannot be reached.", 0);
   }

@@ -25,7 +25,7 @@ import * as grid from "./grid.js";
  *   `verbs` are all that have been legal so far, so that buttons need not come and go
  * @property {(position: any) => LegalMove[]} [clickable] the legal moves, where some can be clicked in other ways
  * @property {(chooser: Chooser, square: string, isDouble: boolean) => void} [click]
- * @property {(chooser: Chooser, board: any, square: string) => Record<string, boolean>} [flag] classes that follow the clicks
+ * @property {(chooser: Chooser, board: any, square: string) => Record<string, boolean>} [flag] more classes
  * @property {(chooser: Chooser, board: any) => Child[]} [drawOffers] buttons that end the game early
  * @property {(board: any, side: string) => string} [score]
  * @property {(board: any) => string} [explainSigns]

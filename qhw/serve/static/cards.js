@@ -19,14 +19,14 @@ const MOST_SIGNS_ON_A_CARD = 4;
 export function draw(board, { sides, before }) {
   const squares = board.cards.map((card, place) => {
     const { name, holder, partners } = card;
-    const seen = BASES.map((basis) => board.looks.filter((look) => look.basis === basis).flatMap((look) => signOf(look, name)));
-    const face = drawFace(board, card, seen, sides);
-    const old = before && drawFace(before, before.cards[place], seen, sides);
+    const face = drawFace(board, card, sides);
+    const old = before && drawFace(before, before.cards[place], sides);
     const isLookedAt = before && before.looks.length < board.looks.length && board.looks.at(-1)?.cards.includes(name);
+    const seen = memoryOf(board, name).flat().join(" ");
     const tag = holder ? capitalised(holder) : partners.length === 0 && "Ruled out";
     return {
       name,
-      label: `Card ${name}, ${tag || card.face || "face down"}, has shown ${seen.flat().join(" ") || "nothing"}`,
+      label: `Card ${name}, ${tag || card.face || "face down"}, has shown ${seen || "nothing"}`,
       flags: { "ruled-out": partners.length === 0 },
       children: [
         old && (isLookedAt || !old.isEqualNode(face)) ? drawTurning("flipping", face, old) : face,
@@ -51,18 +51,27 @@ function signOf(look, name) {
 }
 
 /**
+ * What a card has shown, in each basis.
+ * @param {CardBoard} board
+ * @param {string} name
+ */
+function memoryOf({ looks }, name) {
+  return BASES.map((basis) => looks.filter((look) => look.basis === basis).flatMap((look) => signOf(look, name)));
+}
+
+/**
  * A card lies face up while it is the last to have been looked at, and once it is taken or the game is over.
  * @param {CardBoard} board
  * @param {Card} card
- * @param {string[][]} seen what it has shown, in each basis
  * @param {string[]} sides
  */
-function drawFace(board, { name, holder, face }, seen, sides) {
+function drawFace(board, { name, holder, face, partners }, sides) {
   const [sign] = signOf(board.looks.at(-1), name);
   const shown = face ? (KETS[face] ?? "pair") : holder ? "pair" : sign;
   const look = classes({ card: true, open: shown, [`held side-${sides.indexOf(holder ?? "")}`]: holder });
-  const partner = holder && board.cards.find((card) => card.name === name)?.partners[0];
-  const memory = partner ? [`with ${partner}`] : seen.map((signs) => signs.slice(-MOST_SIGNS_ON_A_CARD).join(" "));
+  const memory = holder
+    ? [`with ${partners[0]}`]
+    : memoryOf(board, name).map((signs) => signs.slice(-MOST_SIGNS_ON_A_CARD).join(" "));
   return html(
     "span",
     { class: look },
@@ -116,7 +125,10 @@ export function click(chooser, name, isDouble) {
 export function flag(chooser, board, name) {
   const hand = inHand(chooser);
   const first = hand.length === 1 && board.cards.find((card) => card.name === hand[0]);
-  return { picked: hand.includes(name), unlikely: Boolean(first && first.name !== name && !first.partners.includes(name)) };
+  return {
+    picked: hand.includes(name),
+    unlikely: Boolean(first && first.name !== name && !first.partners.includes(name)),
+  };
 }
 
 /** @param {Chooser} chooser */
@@ -125,7 +137,8 @@ export function drawControls(chooser) {
   const isExtra = chooser.allows("extra");
   /** @type {(verb: string, label: string, named: string[]) => HTMLElement} */
   const offer = (verb, label, named) => drawVerb(chooser, verb, label, () => chooser.play(verb, named));
-  let prompt = cards.length < 2 ? "Choose two cards to look at." : "Look at their numbers (0 or 1) or their marks (+ or −).";
+  let prompt =
+    cards.length < 2 ? "Choose two cards to look at." : "Look at their numbers (0 or 1) or their marks (+ or −).";
   if (isExtra) prompt = "You have an extra answer. Choose any two cards, or pass.";
   else if (chooser.allows("answer")) prompt = `${chooser.allows("mark") ? "Look again, answer" : "Answer"} or pass.`;
   const buttons = [
@@ -142,13 +155,14 @@ export function drawControls(chooser) {
  * @param {string} side
  */
 export function score({ cards }, side) {
-  const held = cards.filter((card) => card.holder === side).length;
-  return held > 0 ? counted(held / 2, "pair") : "";
+  return counted(cards.filter((card) => card.holder === side).length / 2, "pair");
 }
 
 /** @param {CardBoard} board */
 export function explainSigns({ looks }) {
-  return looks.length > 0 ? "The foot of each card lists what it has shown. A card that is ruled out can be in no pair." : "";
+  return looks.length > 0
+    ? "The foot of each card lists what it has shown. A card that is ruled out can be in no pair."
+    : "";
 }
 
 /**
@@ -172,10 +186,20 @@ export function drawPanel(board, { sides }) {
       return html("span", { class: "chip", title: `Move ${look.move}` }, signs.join(" "));
     });
     const tokens = answers.map(({ side }) => html("span", { title: capitalised(side) }, drawToken(side, sides)));
-    const found = html("td", { class: isPossible ? "possible" : null }, `${isPossible ? "✓" : "✗"} ${finding}`, ...tokens);
+    const found = html(
+      "td",
+      { class: isPossible ? "possible" : null },
+      `${isPossible ? "✓" : "✗"} ${finding}`,
+      ...tokens,
+    );
     return html("tr", {}, html("th", { scope: "row" }, name), html("td", {}, ...seen), found);
   });
   const heads = ["Cards", "Showed", "So far"].map((head) => html("th", { scope: "col" }, head));
-  const table = html("table", { class: "looks" }, html("thead", {}, html("tr", {}, ...heads)), html("tbody", {}, ...rows));
+  const table = html(
+    "table",
+    { class: "looks" },
+    html("thead", {}, html("tr", {}, ...heads)),
+    html("tbody", {}, ...rows),
+  );
   return panel("Looks and answers", table);
 }

@@ -34,11 +34,13 @@ export function draw({ rows, groups, remarks, measured }, { before }) {
     }),
   );
   const names = rows.map((row) => row.map((cell) => cell.name));
-  const [links, oldLinks] = [groups, before?.groups ?? groups].map((each) => each.map((members) => linksOf(members, names)));
+  const [links, oldLinks] = [groups, before?.groups ?? groups].map((each) =>
+    each.map((members) => linksOf(members, names)),
+  );
   const columns = Math.max(...rows.map((row) => row.length), 1);
   const element = drawSquares(squares, classes({ "grid cells": true, wide: columns >= 2 * rows.length }), columns);
   element.append(
-    drawLinks(links, oldLinks, names, rows.length === 1 ? 62 : 4),
+    drawLinks(links, oldLinks, names, rows.length === 1 ? 62 : 13),
     html("div", { class: "caption" }, ...remarks.map((line) => html("p", {}, line))),
   );
   return withVariables(element, { rows: rows.length });

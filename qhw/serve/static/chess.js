@@ -1,4 +1,4 @@
-// The chessboard, on which an uncertain piece is as faint as it is unlikely, and the separate boards that it is made of.
+// The chessboard, on which a piece is as faint as it is unlikely, and the separate boards that it is made of.
 
 import { ask, capitalised, classes, html, panel, percent, withVariables } from "./dom.js";
 import { iconButton } from "./icons.js";
@@ -12,8 +12,15 @@ import { drawSquares, drawTurning, drawVerb } from "./squares.js";
 const FILES = "abcdefgh";
 /** @type {Record<string, string[]>} a prompt for each click that a move takes */
 const PROMPTS = {
-  move: ["Move a piece. Double-click it for a quantum move.", "Choose where it goes, or the piece again for a quantum move."],
-  q: ["Choose a piece to move and stay at once.", "Choose its first step.", "Choose a second step, or the same square to stop."],
+  move: [
+    "Move a piece. Double-click it for a quantum move.",
+    "Choose where it goes, or the piece again for a quantum move.",
+  ],
+  q: [
+    "Choose a piece to move and stay at once.",
+    "Choose its first step.",
+    "Choose a second step, or the same square to stop.",
+  ],
 };
 
 /**
@@ -39,7 +46,12 @@ export function draw(board, scene) {
     return {
       name,
       label: [name, ...spoken].join(", "),
-      flags: { dark, occupied: pieces.length > 0, contested: pieces.length > 1, last: board.paths.flat().includes(name) },
+      flags: {
+        dark,
+        occupied: pieces.length > 0,
+        contested: pieces.length > 1,
+        last: board.paths.flat().includes(name),
+      },
       children: [
         place % 8 === 0 && html("span", { class: "rank" }, name[1]),
         place >= 56 && html("span", { class: "file" }, name[0]),
@@ -92,12 +104,13 @@ function drawChanges(square, board, before, flipped) {
   if (board.collapsed.includes(square) && now.length === 1) {
     const rival = gone[0] ?? mover ?? now[0];
     const contest = drawTurning("collapsing", drawOccupant(now[0]), drawOccupant({ ...rival, chance: 1 }));
-    const arriving = mover && slide(drawOccupant(mover));
-    arriving?.classList.replace("draggable", "vanishing");
-    return [contest, arriving];
+    const meeting = [...then.map(drawOccupant), ...(mover ? [slide(drawOccupant(mover))] : [])];
+    for (const piece of meeting) piece.classList.replace("draggable", "vanishing");
+    return [contest, ...meeting];
   }
   const ghosts = paths.some((each) => each[0] === square) ? [] : gone.map(drawOccupant);
-  for (const ghost of ghosts) ghost.classList.replace("draggable", board.collapsed.length > 0 ? "dropping-out" : "vanishing");
+  for (const ghost of ghosts)
+    ghost.classList.replace("draggable", board.collapsed.length > 0 ? "dropping-out" : "vanishing");
   const pieces = now.map((piece) => {
     const old = then.find((each) => each.piece === piece.piece);
     const element = withVariables(drawOccupant(piece), { "old-share": (old ?? piece).chance });
@@ -167,7 +180,8 @@ export function drawControls(chooser) {
  */
 export function drawOffers(chooser, board) {
   const tie = () => (chooser.legal.length > 0 ? chooser.listener.play("tie") : chooser.listener.refuse("tie", []));
-  const capitulate = async () => (await ask("Give up every unfinished board?", "Capitulate")) && chooser.play("capitulate", []);
+  const capitulate = async () =>
+    (await ask("Give up every unfinished board?", "Capitulate")) && chooser.play("capitulate", []);
   return [
     iconButton("equal", "Draw", tie, { class: "quiet", title: "Offer a draw" }),
     board.has_ended_boards && iconButton("flag", "Capitulate", capitulate, { class: "quiet" }),

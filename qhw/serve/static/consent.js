@@ -1,6 +1,6 @@
 // What needs the other players' consent: who asks, whom it waits for, and what became of it.
 
-import { button, capitalised, html, listed } from "./dom.js";
+import { button, capitalised, html, listed, sentence } from "./dom.js";
 
 /** @import { Proposal, Table } from "./types.js" */
 
@@ -18,7 +18,7 @@ const WORDS = {
  */
 export function drawConsent(table, answer) {
   const { proposal, seats, waits_for: awaited } = table;
-  if (!proposal) return table.answer && table.mode === "invite" && html("p", { class: "note" }, describeAnswer(table.answer, seats));
+  if (!proposal) return table.answer && table.mode === "invite" && html("p", {}, describeAnswer(table.answer, seats));
   const isOwn = seats.includes(proposal.by);
   const isAwaited = awaited.some((side) => seats.includes(side));
   const { asks, asked } = WORDS[proposal.kind];
@@ -38,12 +38,12 @@ export function drawConsent(table, answer) {
  * @param {string[]} seats
  */
 function describeAnswer({ kind, asked_by: asker, result, by }, seats) {
-  const subject = `${seats.includes(asker) ? "Your" : `${capitalised(asker)}'s`} ${WORDS[kind].noun}`;
+  const what = `${seats.includes(asker) ? "your" : `${capitalised(asker)}'s`} ${WORDS[kind].noun}`;
   const fates = {
-    agreed: "was accepted",
-    refused: `was refused by ${by && !seats.includes(by) ? capitalised(by) : "you"}`,
-    withdrawn: "was withdrawn",
-    lapsed: "lapsed, because the game went on",
+    agreed: `${what} was accepted`,
+    refused: `${by && !seats.includes(by) ? by : "you"} refused ${what}`,
+    withdrawn: `${what} was withdrawn`,
+    lapsed: `${what} lapsed, because the game went on`,
   };
-  return `${subject} ${fates[result]}.`;
+  return sentence(fates[result]);
 }

@@ -83,7 +83,14 @@ export function button(label, action, attributes = {}) {
 export function ask(question, ...answers) {
   const dialog = html("dialog", { "aria-label": question }, html("p", {}, question));
   const agreeing = answers.map((answer) => button(answer, () => dialog.close(answer), { class: "primary" }));
-  dialog.append(html("div", { class: "row" }, button("Cancel", () => dialog.close()), ...agreeing));
+  dialog.append(
+    html(
+      "div",
+      { class: "row" },
+      button("Cancel", () => dialog.close()),
+      ...agreeing,
+    ),
+  );
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) =>

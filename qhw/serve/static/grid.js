@@ -15,7 +15,10 @@ const VERBS = {
   zh: { label: "ZH", prompts: ["Choose a square for Z and then a Hadamard, which takes |+⟩ to X."] },
   cnot: { label: "CNOT", prompts: ["Choose the control square.", "Now choose the target square."] },
   swap: { label: "Swap", prompts: ["Choose the first square to swap.", "Now choose the other square."] },
-  teleport: { label: "Teleport", prompts: ["Choose the square to send. It will be locked.", "Now choose where it goes."] },
+  teleport: {
+    label: "Teleport",
+    prompts: ["Choose the square to send. It will be locked.", "Now choose where it goes."],
+  },
 };
 
 /** @type {Record<string, string>} */
@@ -47,7 +50,7 @@ export function draw(board, { before }) {
   const frame = { viewBox: `0 0 ${100 * board.size} ${100 * board.size}`, "aria-hidden": true };
   const strikes = board.lines.map((line) => drawStrike(line, rows));
   element.append(
-    drawLinks(links, oldLinks, rows, 4),
+    drawLinks(links, oldLinks, rows, 13),
     svg("svg", { class: classes({ strikes: true, forming: before }), ...frame }, ...strikes),
   );
   return element;
@@ -132,14 +135,19 @@ export function drawControls(chooser, verbs) {
   const others = verbs.filter((verb) => !VERBS[verb]);
   return {
     prompt: VERBS[chooser.verb]?.prompts[chooser.picked.length] ?? promptForGate(chooser),
-    buttons: [...shown.map((verb) => drawVerb(chooser, verb, VERBS[verb].label)), others.length > 0 && drawGates(chooser, others)],
+    buttons: [
+      ...shown.map((verb) => drawVerb(chooser, verb, VERBS[verb].label)),
+      others.length > 0 && drawGates(chooser, others),
+    ],
   };
 }
 
 /** @param {Chooser} chooser */
 function promptForGate({ legal, verb, picked }) {
   const count = legal.find((move) => move.verb === verb)?.squares.length ?? 1;
-  return count === 1 ? `Choose a square for ${verb}.` : `Choose square ${picked.length + 1} of ${count} for ${verb}. Controls come first.`;
+  return count === 1
+    ? `Choose a square for ${verb}.`
+    : `Choose square ${picked.length + 1} of ${count} for ${verb}. Controls come first.`;
 }
 
 /**
@@ -150,7 +158,11 @@ function promptForGate({ legal, verb, picked }) {
 function drawGates(chooser, gates) {
   const isChosen = gates.includes(chooser.verb);
   const options = [html("option", { value: "", hidden: "" }, "Gate"), ...gates.map((gate) => html("option", {}, gate))];
-  const list = html("select", { "aria-label": "Other gates", "data-key": "gates", class: classes({ chosen: isChosen }) }, ...options);
+  const list = html(
+    "select",
+    { "aria-label": "Other gates", "data-key": "gates", class: classes({ chosen: isChosen }) },
+    ...options,
+  );
   list.value = isChosen ? chooser.verb : "";
   list.addEventListener("change", () => chooser.select(list.value));
   return list;

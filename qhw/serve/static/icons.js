@@ -27,7 +27,11 @@ const PATHS = {
  */
 export function iconButton(name, label, action, attributes = {}) {
   const element = button(label, action, { class: "quiet bare", title: label, "aria-label": label, ...attributes });
-  const icon = svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true }, svg("path", { d: PATHS[name] }));
+  const icon = svg(
+    "svg",
+    { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true },
+    svg("path", { d: PATHS[name] }),
+  );
   element.replaceChildren(icon, html("span", {}, label));
   return element;
 }

@@ -23,11 +23,20 @@ export function drawLinks(groups, before, rows, leastBow) {
     (each) => new Map(each.flatMap((group, index) => group.map((link) => [link.ends.join(), { link, index }]))),
   );
   const arcs = [...new Map([...oldLinks, ...links])].map(([ends, { link, index }]) => {
-    const look = classes({ link: true, [groupClass(index)]: true, forming: !oldLinks.has(ends), breaking: !links.has(ends) });
+    const look = classes({
+      link: true,
+      [groupClass(index)]: true,
+      forming: !oldLinks.has(ends),
+      breaking: !links.has(ends),
+    });
     return svg("g", { class: look }, ...drawArc(link, rows, leastBow));
   });
   const width = Math.max(...rows.map((row) => row.length));
-  return svg("svg", { class: "links", viewBox: `0 0 ${100 * width} ${100 * rows.length}`, "aria-hidden": true }, ...arcs);
+  return svg(
+    "svg",
+    { class: "links", viewBox: `0 0 ${100 * width} ${100 * rows.length}`, "aria-hidden": true },
+    ...arcs,
+  );
 }
 
 /**

@@ -27,8 +27,8 @@ export class Moves {
     ),
     this.#list,
   );
-  /** @type {string[]} what each move did, for those whose position this page has seen */
-  #sentences = [];
+  /** @type {Map<string, string>} what the last of these moves did, for each position that this page has seen */
+  #sentences = new Map();
   #wanted = 0;
   #isLoading = false;
 
@@ -45,7 +45,8 @@ export class Moves {
     // The page keys are those that a presenter's remote sends.
     addEventListener("keydown", (event) => {
       const by = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 }[event.key];
-      if (!by || event.defaultPrevented || event.altKey || document.activeElement?.matches("input, select, .circuit")) return;
+      if (!by || event.defaultPrevented || event.altKey || document.activeElement?.matches("input, select, .circuit"))
+        return;
       event.preventDefault();
       attempt(() => this.goTo(this.#wanted + by));
     });
@@ -54,14 +55,10 @@ export class Moves {
   /** @param {Table} table whose game has changed, so that the board is about to show its last position */
   follow(table) {
     const { moves, why } = table.position;
+    const endsOnResignation = table.resigned.length === table.sides.length - 1;
     this.table = table;
     this.#wanted = moves.length;
-    this.#sentences.length = moves.length;
-    if (moves.length > 0 && !this.#endsOnResignation) this.#sentences[moves.length - 1] = why;
-  }
-
-  get #endsOnResignation() {
-    return this.table.resigned.length === this.table.sides.length - 1;
+    if (!endsOnResignation) this.#sentences.set(moves.join(), why);
   }
 
   /**
@@ -73,7 +70,7 @@ export class Moves {
     if (this.#isLoading) return;
     this.#isLoading = true;
     try {
-      for (let shown = -1; shown !== this.#wanted; ) {
+      for (let shown = -1; shown !== this.#wanted;) {
         const [table, wanted] = [this.table, this.#wanted];
         const position = wanted === table.position.moves.length ? table.position : await this.#load(wanted);
         if (table !== this.table) return;
@@ -87,10 +84,9 @@ export class Moves {
 
   /** @param {number} step */
   async #load(step) {
-    const { table } = this;
     /** @type {Step} */
     const { position } = await get(`${this.tablePath}/steps/${step}?as_seen=true`);
-    if (step > 0 && table === this.table) this.#sentences[step - 1] = position.why;
+    this.#sentences.set(position.moves.join(), position.why);
     return position;
   }
 
@@ -102,17 +98,25 @@ export class Moves {
       const outcomes = this.table.outcomes.filter((outcome) => outcome.move === index + 1);
       const item = html(
         "button",
-        { type: "button", "data-key": `move ${index}`, "aria-current": index + 1 === step, tabindex: index + 1 === step ? 0 : -1 },
+        {
+          type: "button",
+          "data-key": `move ${index}`,
+          "aria-current": index + 1 === step,
+          tabindex: index + 1 === step ? 0 : -1,
+        },
         html("span", { class: "number" }, String(index + 1)),
         drawToken(movers[index], this.table.sides),
         movers[index].length > 1 && html("span", { class: "mover" }, capitalised(movers[index])),
         html("code", {}, move),
-        ...outcomes.slice(-1).map(({ source, sentence }) => html("span", { class: `chip ${source}`, title: sentence }, SOURCES[source])),
+        ...outcomes
+          .slice(-1)
+          .map(({ source, sentence }) => html("span", { class: `chip ${source}`, title: sentence }, SOURCES[source])),
       );
       item.addEventListener("click", () => attempt(() => this.goTo(index + 1)));
       return html("li", {}, item);
     });
-    const note = undone.length > 0 ? `Taken back: ${undone.join("; ")}.` : items.length === 0 && "No move has been played yet.";
+    const note =
+      undone.length > 0 ? `Taken back: ${undone.join("; ")}.` : items.length === 0 && "No move has been played yet.";
     redraw(this.#list, note && html("li", { class: "note" }, note), ...items);
     this.#count.textContent = `${step} of ${moves.length}`;
     this.#scrollToCurrent();
@@ -136,12 +140,17 @@ export class Moves {
     const last = step - 1;
     const own = position.movers.slice(0, step).findLastIndex((side) => seats.includes(side));
     const earlier = own >= 0 && own < last ? own : last - 1;
+    const sentenceOn = (/** @type {number} */ index) =>
+      index >= 0 && this.#sentences.get(position.moves.slice(0, index + 1).join());
     const draw = () => {
-      const told = [earlier, last].filter((index) => this.#sentences[index]);
-      redraw(this.story, ...told.map((index) => html("p", {}, drawToken(position.movers[index], sides), this.#sentences[index])));
+      const told = [earlier, last].filter(sentenceOn);
+      redraw(
+        this.story,
+        ...told.map((index) => html("p", {}, drawToken(position.movers[index], sides), sentenceOn(index))),
+      );
     };
     draw();
-    if (earlier < 0 || this.#sentences[earlier]) return;
+    if (earlier < 0 || sentenceOn(earlier)) return;
     await this.#load(earlier + 1);
     if (step === this.#wanted && position === this.table.position) draw();
   }

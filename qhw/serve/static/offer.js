@@ -34,7 +34,14 @@ export function drawOffer(game, name) {
     }
     const opponent = mode === "computer" && { strategy: strategy.value };
     try {
-      const { id, token } = await post("/tables", { rules: game.rules, mode, settings, name: name.value, side: side.value, ...opponent });
+      const { id, token } = await post("/tables", {
+        rules: game.rules,
+        mode,
+        settings,
+        name: name.value,
+        side: side.value,
+        ...opponent,
+      });
       location.assign(tableLink(id, token));
     } catch (error) {
       redraw(refusal, html("p", {}, sentence(error instanceof Error ? error.message : String(error))));
@@ -44,7 +51,11 @@ export function drawOffer(game, name) {
   const element = html(
     "section",
     { class: "panel offer", "aria-label": game.title },
-    html("div", { class: "stage preview", inert: "" }, scriptOf(game.preview).draw(game.preview, { sides: game.sides })),
+    html(
+      "div",
+      { class: "stage preview", inert: "" },
+      scriptOf(game.preview).draw(game.preview, { sides: game.sides }),
+    ),
     html("div", { class: "about" }, html("h2", {}, game.title), html("p", {}, game.summary.join(" "))),
     html(
       "div",
@@ -54,7 +65,12 @@ export function drawOffer(game, name) {
       game.strategies.length > 1 && labelled("Computer", strategy),
     ),
     fields.length > 0 &&
-      html("details", {}, html("summary", {}, "More options"), html("div", { class: "fields" }, ...fields.map((field) => field.element))),
+      html(
+        "details",
+        {},
+        html("summary", {}, "More options"),
+        html("div", { class: "fields" }, ...fields.map((field) => field.element)),
+      ),
     refusal,
     html(
       "div",
@@ -94,11 +110,21 @@ function drawField({ name, title, help, type, choices, examples }, rules) {
     return { element: labelled(title, box), get: () => box.checked, set: (value) => (box.checked = Boolean(value)) };
   }
   const isNumber = type === "integer" || type === "number";
-  const suggestions = html("datalist", { id: `${rules} ${name}` }, ...examples.map((each) => html("option", {}, String(each))));
+  const suggestions = html(
+    "datalist",
+    { id: `${rules} ${name}` },
+    ...examples.map((each) => html("option", {}, String(each))),
+  );
   const control =
     choices.length > 0
       ? drawSelect(choices.map((choice) => [String(choice), capitalised(String(choice))]))
-      : html("input", { type: "text", inputmode: isNumber ? "decimal" : null, placeholder: help, title: help, list: suggestions.id });
+      : html("input", {
+          type: "text",
+          inputmode: isNumber ? "decimal" : null,
+          placeholder: help,
+          title: help,
+          list: suggestions.id,
+        });
 
   // What is no number is sent as it was typed, for the server to refuse in its own words.
   function get() {

@@ -18,7 +18,13 @@ export function drawChances(chances, sides, drawn) {
     return withVariables(html("span", { class: look, "data-side": verdict }), { share: chance });
   });
   const labels = ordered.map(({ verdict, chance, exact }) =>
-    html("li", { title: exact }, verdict === "unfinished" ? "In play" : capitalised(verdict), " ", html("b", {}, percent(chance))),
+    html(
+      "li",
+      { title: exact },
+      verdict === "unfinished" ? "In play" : capitalised(verdict),
+      " ",
+      html("b", {}, percent(chance)),
+    ),
   );
   return html("div", { class: "odds" }, html("div", { "aria-hidden": true }, ...parts), html("ul", {}, ...labels));
 }

@@ -56,9 +56,11 @@ export class Players {
       "li",
       { class: classes({ "to-move": side === toMove, winner: side === verdict }), "aria-current": side === toMove },
       drawToken(side, table.sides),
-      html("b", {}, capitalised(side), score && html("span", { class: "score" }, score)),
+      html("b", {}, html("span", {}, `${capitalised(side)} `), score && html("span", { class: "score" }, score)),
       html("span", { class: classes({ who: true, here: isHere, away: isHere === false }) }, words),
-      isHere === false && Boolean(table.invites?.[side]) && button("Invite", showInvitations, { "data-key": `invite ${side}` }),
+      isHere === false &&
+        Boolean(table.invites?.[side]) &&
+        button("Invite", showInvitations, { "data-key": `invite ${side}` }),
     );
   }
 
@@ -73,6 +75,6 @@ export class Players {
     if (seats.includes(side)) return { words: seats.length > 1 ? "This screen" : "You", isHere: true };
     if (mode === "replay" || !this.#connected) return { words: "" };
     const isHere = this.#connected.includes(side);
-    return { words: isHere ? "Connected" : "Not connected", isHere };
+    return { words: isHere ? "Online" : "Offline", isHere };
   }
 }

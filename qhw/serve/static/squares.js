@@ -29,7 +29,7 @@ export function drawSquares(squares, kind, columns) {
 }
 
 /**
- * Something with two faces, which comes to rest on its `front`. The page holds its words back while one is `collapsing`.
+ * Something with two faces, which comes to rest on its `front`. The page's words wait for one that is `collapsing`.
  * @param {"collapsing" | "flipping"} how
  * @param {Element} front
  * @param {Element} back
@@ -60,5 +60,9 @@ export function drawVerb(chooser, verb, label, press) {
  */
 export function drawToken(side, sides) {
   const letter = side.split(" ").at(-1)?.charAt(0).toUpperCase();
-  return html("span", { class: `token side-${sides.indexOf(side) % 4}`, "data-side": side, "aria-hidden": true }, letter);
+  return html(
+    "span",
+    { class: `token side-${sides.indexOf(side) % 4}`, "data-side": side, "aria-hidden": true },
+    letter,
+  );
 }

@@ -9,6 +9,7 @@ const DRAG_PIXELS = 5;
 
 export class Stage {
   element = html("div", { class: "stage" });
+  takesArrows = true;
   #arrows = svg("svg", { class: "arrows", "aria-hidden": true });
   /** @type {HTMLElement[]} */
   #squares = [];
@@ -85,7 +86,10 @@ export class Stage {
     }
     const { width, height } = this.element.getBoundingClientRect();
     this.#arrows.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    this.#arrows.replaceChildren(...this.#drawArrows(hint?.squares ?? [], "hint"), ...this.#drawArrows(chooser.picked, "path"));
+    this.#arrows.replaceChildren(
+      ...this.#drawArrows(hint?.squares ?? [], "hint"),
+      ...this.#drawArrows(chooser.picked, "path"),
+    );
   }
 
   /** @param {string | undefined} name the square of a click that did nothing */
@@ -111,7 +115,7 @@ export class Stage {
     if (event.key === "Escape") this.listener.cancel();
     if (event.repeat && event.key === "Enter") event.preventDefault();
     const direction = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
-    if (!direction || !(event.target instanceof HTMLElement)) return;
+    if (!direction || !this.takesArrows || !(event.target instanceof HTMLElement)) return;
     event.preventDefault();
     const from = this.#centre(event.target);
     const [nearest] = this.#squares

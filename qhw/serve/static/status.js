@@ -45,7 +45,8 @@ export function drawBackend({ backend, origin }, subject = "Outcomes") {
  */
 export function drawSources({ sources, status, mode }, server) {
   if (mode === "replay") return [];
-  const isServer = (/** @type {Backend} */ source) => source.backend === server.backend && source.origin === server.origin;
+  const isServer = (/** @type {Backend} */ source) =>
+    source.backend === server.backend && source.origin === server.origin;
   if (status !== "over" && sources.every(isServer)) return [drawBackend(server)];
   const chips = sources.map(({ backend, origin, outcomes }) => {
     const [noun, were] = outcomes === 1 ? ["outcome", "was"] : ["outcomes", "were"];

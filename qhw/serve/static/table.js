@@ -17,7 +17,8 @@ import { Turn } from "./turn.js";
 /** @import { Status } from "./status.js" */
 /** @import { Position, Table } from "./types.js" */
 
-const COST = "This takes a few seconds of the QPU time that all the tables share, and waits in the device's queue. Run it?";
+const COST =
+  "This takes a few seconds of the QPU time that all the tables share, and waits in the device's queue. Run it?";
 const LAST_FEW_MOVES = 4;
 const REDUCED_MOTION = matchMedia("(prefers-reduced-motion: reduce)");
 
@@ -79,19 +80,30 @@ class TablePage {
       "div",
       { class: "desk" },
       this.#players.element,
-      html("div", { class: "talk" }, this.#status, this.#turn.line),
+      html("div", { class: "talk" }, this.#status, this.#turn.line, this.#consent),
       this.#turn.buttons,
       this.#actions,
-      this.#consent,
       this.#moves.story,
       this.#moves.element,
     );
     // A move is made of buttons and squares, so the keyboard goes back to the board. A dialog keeps it meanwhile.
     for (const part of [this.#turn.buttons, this.#turn.line, this.#actions, this.#consent]) {
-      part.addEventListener("click", ({ target }) => target instanceof Element && target.closest("button") && this.#turn.stage.focus(), true);
+      part.addEventListener(
+        "click",
+        ({ target }) => target instanceof Element && target.closest("button") && this.#turn.stage.focus(),
+        true,
+      );
     }
     const note = table.note && html("p", { class: "notice" }, table.note);
-    const study = html("div", { class: "study" }, this.#drawMasthead(), this.#sources, note, this.#introductions, this.#panels);
+    const study = html(
+      "div",
+      { class: "study" },
+      this.#drawMasthead(),
+      this.#sources,
+      note,
+      this.#introductions,
+      this.#panels,
+    );
     document.title = `${table.name} · Quantum games`;
     main.className = "table";
     redraw(main, this.#turn.stage.element, desk, study);
@@ -104,8 +116,16 @@ class TablePage {
     const masthead = /** @type {HTMLElement} */ (document.querySelector(".masthead"));
     const about = html("span", { class: "note" }, this.table.title, this.#players.watchers);
     const enlarge = () => (projector.ariaPressed = String(document.documentElement.classList.toggle("projector")));
-    const projector = iconButton("projector", "Projector", enlarge, { class: "quiet bare for-wide", "aria-pressed": false });
-    const title = html("div", { title: `${this.table.name} · ${describeSeat(this.table)}` }, html("h1", {}, this.table.name), about);
+    const projector = iconButton("projector", "Projector", enlarge, {
+      class: "quiet bare for-wide",
+      "aria-pressed": false,
+    });
+    const title = html(
+      "div",
+      { title: `${this.table.name} · ${describeSeat(this.table)}` },
+      html("h1", {}, this.table.name),
+      about,
+    );
     masthead.firstElementChild?.after(title, projector);
     return masthead;
   }
@@ -136,6 +156,7 @@ class TablePage {
     alertUser(null);
     remember(this.table);
     this.#moves.follow(this.table);
+    this.#turn.stage.takesArrows = this.table.status !== "over"; // afterwards they step through the game
     // Once one has played, they step back behind the odds and the circuit. Whoever opens one again keeps it.
     const isUnderWay = position.movers.some((side) => seats.includes(side) || seats.length === 0);
     if (isUnderWay && this.#panels.previousElementSibling === this.#introductions) {
@@ -149,7 +170,8 @@ class TablePage {
   async #show(position) {
     const old = this.position;
     const follows = [0, 1].includes(position.moves.length - old.moves.length);
-    const isAnimated = follows && !REDUCED_MOTION.matches && JSON.stringify(old.board) !== JSON.stringify(position.board);
+    const isAnimated =
+      follows && !REDUCED_MOTION.matches && JSON.stringify(old.board) !== JSON.stringify(position.board);
     this.position = position;
     this.#turn.show(position, { ...this.scene, before: isAnimated ? old.board : undefined });
     this.#turn.begin(this.#obstacle);
@@ -188,15 +210,19 @@ class TablePage {
   #drawStatus({ mood, headline, reason }) {
     const { moves_left: left, lot, verdict } = this.position;
     const look = left !== null && left <= LAST_FEW_MOVES ? "chip countdown soon" : "chip countdown";
-    const countdown = mood !== "over" && Boolean(left) && html("span", { class: look }, left === 1 ? "Last move" : `${left} moves left`);
-    this.#status.className = `status ${mood}`;
-    redraw(
-      this.#status,
+    const countdown =
+      mood !== "over" &&
+      Boolean(left) &&
+      html("span", { class: look }, left === 1 ? "Last move" : `${left} moves left`);
+    const status = html(
+      "div",
+      { class: `status ${mood}` },
       html("h2", {}, headline),
       countdown,
       reason && html("p", {}, reason),
       mood === "over" && lot.length > 0 && drawChances(lot, this.table.sides, verdict),
     );
+    if (!status.isEqualNode(this.#status.firstChild)) redraw(this.#status, status); // or it would be announced again
   }
 
   #drawWords() {
@@ -207,7 +233,10 @@ class TablePage {
     this.#turn.setIdleWords(status.detail ?? "");
     this.#turn.buttons.hidden = table.status === "over" || table.seats.length === 0;
     this.#players.draw(table, position);
-    redraw(this.#consent, drawConsent(table, (kind, accept) => this.#send(kind, { accept })));
+    redraw(
+      this.#consent,
+      drawConsent(table, (kind, accept) => this.#send(kind, { accept })),
+    );
     redraw(this.#sources, ...drawSources(table, table.server));
     if (table.server.origin === "hardware") this.#report.offer(`Run the whole game on ${table.server.backend}`, COST);
     else this.#report.offer("Run the whole game");
@@ -222,10 +251,16 @@ class TablePage {
     const { script, chooser } = this.#turn;
     return [
       isPlaying && iconButton("hint", "Hint", () => this.#askForHint(), hint),
-      seats.length > 0 && iconButton("undo", "Undo", () => this.#send("undo"), { class: isPlaying ? "quiet" : "quiet bare", "aria-disabled": !canUndo }),
+      seats.length > 0 &&
+        iconButton("undo", "Undo", () => this.#send("undo"), {
+          class: isPlaying ? "quiet" : "quiet bare",
+          "aria-disabled": !canUndo,
+        }),
       ...((isPlaying && script.drawOffers?.(chooser, this.table.position.board)) || []),
       isPlaying && iconButton("flag", "Resign", () => this.#resign(), { class: "quiet" }),
-      iconButton("download", "Download", () => download(`${this.path}/file`), { class: seats.length > 0 ? "quiet bare" : "quiet" }),
+      iconButton("download", "Download", () => download(`${this.path}/file`), {
+        class: seats.length > 0 ? "quiet bare" : "quiet",
+      }),
     ];
   }
 

@@ -144,7 +144,15 @@ export class Turn {
     this.buttons.querySelector(`[data-verb="${CSS.escape(this.#hinted?.verb ?? "")}"]`)?.classList.add("hinted");
     if (hint) {
       const words = html("p", {}, html("code", {}, hint.move), " ", hint.why);
-      redraw(this.line, html("div", { class: "hint" }, words, button("Play it", () => this.#play(hint.move))));
+      redraw(
+        this.line,
+        html(
+          "div",
+          { class: "hint" },
+          words,
+          button("Play it", () => this.#play(hint.move)),
+        ),
+      );
     } else redraw(this.line, html("p", {}, this.#obstacle ? this.#idleWords : prompt));
     this.stage.mark(chooser, this.#hinted, (square) => script.flag?.(chooser, position.board, square));
   }

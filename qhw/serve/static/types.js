@@ -13,7 +13,15 @@
  * @typedef {{ends: string[], relation: "alike" | "opposite" | null}} Link
  * @typedef {{members: string[], entangled: boolean, links: Link[]}} Group
  * @typedef {{side: string, squares: string[]}} Line
- * @typedef {{kind: "grid", size: number, marks: string, measured: boolean, squares: Square[], groups: Group[], lines: Line[]}} GridBoard
+ *
+ * @typedef {object} GridBoard
+ * @property {"grid"} kind
+ * @property {number} size
+ * @property {string} marks those for 0 and 1
+ * @property {boolean} measured whether the last move left anything to chance
+ * @property {Square[]} squares
+ * @property {Group[]} groups
+ * @property {Line[]} lines those that ended the game
  *
  * @typedef {{name: string, holder: string | null, face: string | null, partners: string[]}} Card
  * @typedef {{move: number, cards: string[], basis: string, signs: string[]}} Look
@@ -22,6 +30,7 @@
  *
  * @typedef {{square: string, piece: string, chance: number}} Piece
  * @typedef {{placement: string, weight: number, label: string}} SeparateBoard
+ *
  * @typedef {object} ChessBoard
  * @property {"chess"} kind
  * @property {Piece[]} pieces
@@ -69,6 +78,7 @@
  * @typedef {{backend: string, origin: "hardware" | "simulated"}} Backend
  * @typedef {{job: string | null, place: number | null, serves: boolean}} Wait
  * @typedef {"undo" | "draw" | "hints" | "rematch"} Proposal
+ * @typedef {"agreed" | "refused" | "withdrawn" | "lapsed"} Result
  *
  * @typedef {object} Table
  * @property {string} id
@@ -94,7 +104,7 @@
  * @property {string} strength how it plays them
  * @property {{kind: Proposal, by: string} | null} proposal
  * @property {string[]} waits_for the sides whose consent it needs
- * @property {{kind: Proposal, asked_by: string, result: "agreed" | "refused" | "withdrawn" | "lapsed", by: string | null} | null} answer
+ * @property {{kind: Proposal, asked_by: string, result: Result, by: string | null} | null} answer
  * @property {{id: string, token: string} | null} rematch
  * @property {boolean} hints whether the seats may have them
  * @property {string | null} report its address, once it has been asked for
@@ -106,7 +116,15 @@
  * @typedef {{step: number, steps: number, position: Position}} Step
  *
  * @typedef {string | number | boolean | (string | number)[] | null} Value
- * @typedef {{name: string, title: string, help: string, type: string, default: Value, choices: Value[], examples: Value[]}} Key
+ *
+ * @typedef {object} Key
+ * @property {string} name
+ * @property {string} title
+ * @property {string} help
+ * @property {string} type as JSON Schema names it
+ * @property {Value} default
+ * @property {Value[]} choices all its values, if they are few
+ * @property {Value[]} examples
  *
  * @typedef {object} GameOffer
  * @property {string} rules
