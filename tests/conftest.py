@@ -232,6 +232,8 @@ def serve(monkeypatch):
     from tests.serving import Served
 
     monkeypatch.setattr("qhw.serve.lobby._COMPUTER_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("qhw.serve.dispatcher._GATHER_SECONDS", 0)
+    monkeypatch.setattr("qhw.serve.dispatcher._FIRST_POLL_SECONDS", 0.02)
     started = []
 
     def start(**settings):

@@ -40,8 +40,16 @@ class Client:
         assert response.status_code == 400, response.text
         return response.json()["error"]
 
-    def host(self, path="", method="GET", status=200):
-        return self.request(method, f"/api/host{path}", self.host_token, status=status)
+    def host(self, path="", method="GET", status=200, **body):
+        return self.request(method, f"/api/host{path}", self.host_token, body or None, status)
+
+    def until(self, condition):
+        """Read the host's view of the room until it meets the condition."""
+        give_up = time.monotonic() + 60
+        while not condition(room := self.host().json()):
+            assert time.monotonic() < give_up, room
+            time.sleep(0.05)
+        return room
 
 
 class Seat:
@@ -86,10 +94,10 @@ class Seat:
 class Served(Client):
     """Takes the keys of a config, such as backend="ibm_kingston". Threads do the work, unless it has `processes`."""
 
-    def __init__(self, *, port=0, bank=False, share=None, url=None, processes=False, **settings):
+    def __init__(self, *, port=0, bank=False, share=None, budget=None, url=None, processes=False, **settings):
         with Store() as store:
             config = Config.model_validate({"seed": 1, **settings})
-            room = open_room(Runner(store, Watcher(yes=True)), "main", config, bank=bank, share=share)
+            room = open_room(Runner(store, Watcher(yes=True)), "main", config, bank=bank, share=share, budget=budget)
         listener = listen("127.0.0.1", port)
         self.port = listener.getsockname()[1]
         super().__init__(f"http://127.0.0.1:{self.port}", room.host_token)

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
+from qhw._util.text import sentence
+
 _SHELL_ONLY = {"login", "play", "serve"}
 
 
@@ -54,7 +56,7 @@ class BrowserSpelling(_PythonSpelling):
     def fault_in(self, source: str, line: int, reason: str) -> str:
         """The visitor has sent one file, and its name here is the server's own."""
         opening = f"Line {line} of the file has a fault" if line else "The file cannot be used"
-        return f"{opening}: {reason}{'' if reason.endswith(('.', '?')) else '.'}"
+        return sentence(f"{opening}: {reason}")
 
 
 _spelling: Spelling = _PythonSpelling()

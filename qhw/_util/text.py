@@ -54,6 +54,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{ending}"
 
 
+def sentence(text: str) -> str:
+    """A message with its capital and its full stop, to stand among others."""
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+
+
 def percent(share: float) -> str:
     """Format a share, so that only exactly 0 reads as 0.0% and only exactly 1 as 100.0%."""
     if 0 < share < 0.0005:

@@ -27,6 +27,12 @@ def serve(
     room: Annotated[
         str, typer.Option(metavar="NAME", help="Each room has its own tables, host's link and budget")
     ] = "main",
+    budget: Annotated[
+        float | None,
+        typer.Option(
+            min=0, metavar="SECONDS", help="The QPU time to start with; the host can raise it to --max-qpu-seconds"
+        ),
+    ] = None,
     share: Annotated[
         float | None,
         typer.Option(min=0, metavar="SECONDS", help="The QPU time of one table; by default a third of the budget"),
@@ -46,7 +52,7 @@ def serve(
         runner.store.locked(f"the room {quoted(room)}", Deadline(0)),
         listen(host, port) as listener,
     ):
-        opened = open_room(runner, room, config, bank=bool(bank), share=share)
+        opened = open_room(runner, room, config, bank=bool(bank), share=share, budget=budget)
         bound, port = listener.getsockname()[:2]
         address = ipaddress.ip_address(bound)
         link, *other_links = addresses = [*proxies, *addresses_of(listener, host)]
@@ -66,7 +72,9 @@ def serve(
         elif not url:
             show("Only this computer can reach it.", style="dim")
         if opened.on_hardware:
-            show(f"One table may take {opened.share:.3g} s of the QPU time.", style="dim")
+            seconds, one_share, most = opened.budget(runner.store)
+            ceiling = f", which the host's page can raise to {most:g} s" if seconds < most else ""
+            show(f"The budget is {seconds:g} s{ceiling}. One table may take {one_share:.3g} s.", style="dim")
         show("Keep the host's link to yourself. Ctrl-C stops the server, and every game is kept.", style="dim")
         with suppress(KeyboardInterrupt):
             server.run([listener])

@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from collections import Counter
+from dataclasses import replace
 from math import ceil
 
 from qhw import limits
 from qhw._util.advice import Placeholder, option
 from qhw._util.text import counted
 from qhw.backends.provider import Quota
-from qhw.backends.registry import LEAST_BUSY, is_hardware
+from qhw.backends.registry import LEAST_BUSY, SNAPSHOT_LIMITS, is_hardware
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
@@ -27,7 +28,6 @@ class Spending:
     def __init__(self, runner: Runner, series: Series, config: Config) -> None:
         self.runner, self.series, self.config = runner, series, config
         self.approved = False
-        self.awaited: Plan | None = None  # the run that `finish` is waiting for, or last did
 
     def jobs_by_backend(self) -> dict[str, int]:
         """Count the jobs on each backend. There can be several, after `least_busy` or a resume on another."""
@@ -91,22 +91,22 @@ class Spending:
                 f"{too_few}. Such a game usually takes {likely[0]} to {likely[-1]} jobs, so it may stop midway; "
                 f"{option('max_qpu_seconds', enough)} would cover that, and {option('bank', True)} needs one job"
             )
-        estimate = Estimate(
-            backend=config.backend,
-            hardware=True,
+        estimate = replace(
+            self._estimate(shots, warnings),
             jobs=jobs or affordable,
-            circuits=0,
-            shots=shots,
             qpu_seconds=min(each * jobs, allowance.budget) if jobs else allowance.budget,
-            fault_chances={},
             instance=provider.instance._asdict(),
             queue=provider.queue(config.backend) if named else None,
             qpu_seconds_left=allowance.quota.seconds_left,
             qpu_seconds_left_approximate=allowance.quota.approximate,
-            refusal=None,
-            warnings=warnings,
         )
         self.runner.watcher.approve(estimate)
+        self.approved = True
+
+    def approve_offline(self, *, shots: int, warning: str) -> None:
+        """Ask for all that is left of the budget, when the provider cannot say what that would buy."""
+        each = typical_bill(shots, None, SNAPSHOT_LIMITS)
+        self.runner.watcher.approve(replace(self._estimate(shots, [warning]), jobs=ceil(self.seconds_left() / each)))
         self.approved = True
 
     def authorise(self, plan: Plan, estimate: Estimate) -> None:
@@ -131,9 +131,25 @@ class Spending:
 
     def finish(self, plan: Plan, *, retry_failed: bool) -> None:
         """Send a stored run if that is still to do, and wait for its shots."""
-        self.awaited = plan
         budget = self.seconds_left() if retry_failed else None
         self.runner.advance(plan, wait=True, retry_failed=retry_failed, budget=budget)
+
+    def _estimate(self, shots: int, warnings: list[str]) -> Estimate:
+        """That of jobs whose circuits are not known yet, and which may take all that is left."""
+        return Estimate(
+            backend=self.config.backend,
+            hardware=True,
+            jobs=0,
+            circuits=0,
+            shots=shots,
+            qpu_seconds=self.seconds_left(),
+            fault_chances={},
+            instance=None,
+            queue=None,
+            qpu_seconds_left=None,
+            refusal=None,
+            warnings=warnings,
+        )
 
     def _rows(self) -> list[RunRow]:
         return [self.runner.store.row(run) for run in self.series.runs]

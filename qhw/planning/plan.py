@@ -295,18 +295,19 @@ class Refusal(InputError):
     """Some games cannot run as planned. Those in `too_wide`, by their index, might on fewer qubits."""
 
     too_wide: Collection[int] = ()
+    reasons: tuple[str, ...] = ()  # without the games' names
 
 
 def refuse(plan: Plan, reasons: Iterable[tuple[Slot, str | None]], *, too_wide: bool = False) -> None:
     """Raise Refusal if any of the slots has a reason against it, and name each such game by its file."""
-    lines, wide = [], set()
+    lines, wide = {}, set()
     for slot, reason in reasons:
         if reason:
             game = plan.programs[slot.game].game
-            lines.append(f"{game.source}: game {quoted(game.name)}: {reason}")
+            lines[f"{game.source}: game {quoted(game.name)}: {reason}"] = reason
             if too_wide or widest_group(slot.ops) > limits.STATE_VECTOR_QUBITS:
                 wide.add(slot.game)
     if lines:
-        refusal = Refusal("\n".join(dict.fromkeys(lines)))
-        refusal.too_wide = wide
+        refusal = Refusal("\n".join(lines))
+        refusal.too_wide, refusal.reasons = wide, tuple(lines.values())
         raise refusal from None

@@ -111,6 +111,13 @@ def link_rematch(room: Room, table_id: str, rematch: Seating) -> Snapshot:
     return take_snapshot(live)
 
 
+def remove(room: Room, table_id: str) -> Snapshot:
+    live, seating = load_table(room, table_id)
+    seating.removed = True
+    live.save()
+    return take_snapshot(live)
+
+
 def advance(room: Room, table_id: str) -> Snapshot:
     """Take one step that needs no person: decide or record an outcome, or else make the computer's move."""
     live, seating = load_table(room, table_id)

@@ -1,251 +1,185 @@
-"""Where a room spends QPU time: one job for all the waiting tables, within its budget and their shares."""
+"""When a room talks to its provider: one job for all the waiting tables, and a look at every job that is out."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from typing import Any
 
 from qhw._util.timeouts import scaled
-from qhw.config import Config
-from qhw.errors import InputError, NotFinished, QhwError
-from qhw.execution.runner import Runner
-from qhw.execution.watcher import Watcher
-from qhw.games import compile_game
-from qhw.games.compiled import Options
-from qhw.games.position import Illegal
-from qhw.live.decisions import Decider, served_by
+from qhw.errors import QhwError
 from qhw.live.needs import Need
-from qhw.planning.estimate import Estimate
-from qhw.planning.plan import Plan
-from qhw.program.parts import Game
+from qhw.serve.problems import Problem
 from qhw.serve.room import Room
-from qhw.serve.workers import Thread
-from qhw.store.ledger import STOPPED
-from qhw.store.store import Store
+from qhw.serve.sender import JobSender, OpenRun
+from qhw.serve.workers import Result, Thread
 
 _GATHER_SECONDS = 2
-_RETRY_SECONDS = 30
-_SECONDS_BETWEEN_QUEUE_CHECKS = 15
-OUT_OF_BUDGET = "The QPU budget does not cover this outcome. The game is saved, and the host can let it go on."
-FAILED = "The backend has failed. The game is saved, and the host's page says what is wrong."
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.25, 15.0
 _OUT_OF_REACH = (
-    "A job for this outcome is still out on {}, which cannot be reached now. The game is saved, and will go on once "
-    "that job has been collected."
+    "A job for this outcome is still out on {}, which cannot be reached now. The game is saved, and will go on by "
+    "itself once that job has been collected."
 )
-PLAYERS_RUNS = "whole games"
-"""An account beside the tables'. Anybody can make a table, so without it such runs could take the whole budget."""
-
-
-class QueuedJob(NamedTuple):
-    """The job that is out."""
-
-    id: str
-    place: int | None  # about where it stands in the device's queue: 0 once it runs, and None if that is unknown
-    serves: frozenset[str]  # the ids of the tables that it decides
-
-
-class Pause(NamedTuple):
-    """Why a table cannot have its outcome."""
-
-    message: str  # for the players
-    error: Exception | None = None  # for the host alone, since it can name their account and files
-
-
-class OverShare(InputError):
-    """A job would take these `accounts` past their shares."""
-
-    def __init__(self, accounts: Sequence[str]) -> None:
-        reason = "The next job would take this table past its share of the QPU time."
-        if PLAYERS_RUNS in accounts:
-            reason = "The players have used the QPU time for running whole games. The host can run them as one batch."
-        super().__init__(reason)
-        self.accounts = accounts
+_LOG = logging.getLogger("qhw")
 
 
 class Dispatcher:
-    """Keeps one job out at a time. What the tables need meanwhile goes into the next. It runs on the event loop.
+    """While a job for moves is out, what other tables need goes into the next. It runs on the event loop.
 
-    `on_job` hears of each change to the job that is out. `on_answer` hears of each table that was served: with no
-    `Pause` if its outcome is now in the store.
+    `on_change` hears of the tables whose wait or report may have changed, and `on_served` of each table whose outcome
+    is now in the store.
     """
 
     def __init__(
-        self, room: Room, *, on_job: Callable[[], None], on_answer: Callable[[str, Pause | None], None]
+        self, room: Room, *, on_change: Callable[[Iterable[str]], None], on_served: Callable[[str], None]
     ) -> None:
-        self.sender, self.sending_thread = JobSender(room, self._hear_of_job), Thread()
+        self.sender, self._thread = JobSender(room), Thread()
         self.waiting: dict[str, Need] = {}  # by the table's id
-        self.job: QueuedJob | None = None
-        self._on_job, self._on_answer = on_job, on_answer
-        self._has_needs = asyncio.Event()
-        self._retry_failed = False
+        self.runs = self.sender.survey()
+        self._answers: dict[str, str | Problem] = {}  # the run that each table waits for, or what stops it
+        self._rechecking: set[str] = set()  # the tables that count as waiting until the provider is asked again
+        self._on_change, self._on_served = on_change, on_served
+        self._woken = asyncio.Event()
+        self._pause, self._next_poll = _FIRST_POLL_SECONDS, 0.0
 
     def add(self, table_id: str, need: Need) -> None:
-        self.waiting[table_id] = need
-        self._has_needs.set()
+        if self.waiting.get(table_id) != need:
+            self.drop(table_id)
+            self.waiting[table_id] = need
+            self._woken.set()
 
-    def retry(self) -> None:
-        """Let a job that failed be sent, and paid for, once more."""
-        self._retry_failed = True
-        self._has_needs.set()
+    def drop(self, table_id: str) -> None:
+        """A job that is out for the table is still followed, and charged to it."""
+        self.waiting.pop(table_id, None)
+        self._answers.pop(table_id, None)
+
+    def resume(self) -> None:
+        """Look at everything again now. This sends no job a second time."""
+        self._answers = {table: run for table, run in self._answers.items() if isinstance(run, str)}
+        self._rechecking, self._next_poll = set(self._answers), 0
+        self._woken.set()
+        self._on_change(self.waiting)
+
+    def retry(self, game_runs: Collection[str | None]) -> None:
+        """Let each job be sent once more that is known by now to have failed, if tables or these runs wait for it."""
+        for run, known in self.runs.items():
+            if known.has_failed and (run in game_runs or run in self._answers.values()):
+                self.sender.resends[run] = known.attempts
+                self._on_change(known.tables)
+        self.resume()
+
+    def open_run(self, run: str | None) -> OpenRun | None:
+        """How a run stands, or None if it has all its shots. One that is about to be sent again has not failed."""
+        if run is None or (known := self.runs.get(run)) is None:
+            return None
+        is_resending = known.has_failed and self.sender.resends.get(run) == known.attempts
+        return known._replace(problem=None, lost=frozenset()) if is_resending else known
+
+    def problem_of(self, table_id: str) -> Problem | None:
+        answer = self._answers.get(table_id)
+        if isinstance(answer, Problem):
+            return answer
+        run = self.open_run(answer)
+        if not (run and run.problem) or run.has_failed:
+            return run.problem if run else None
+        if table_id in self._rechecking:
+            return None
+        is_unreachable = run.jobs and run.problem.cause != "lost"
+        return run.problem._replace(public=_OUT_OF_REACH.format(run.backend)) if is_unreachable else run.problem
 
     def describe_wait(self, table_id: str | None = None) -> dict[str, Any]:
-        """Say how far the job that is out has got, and whether it `serves` this table or the next job will."""
-        if self.job is None:
+        """Say how far a job for moves has got, and whether it `serves` this table or the next job will."""
+        out = self._runs_out()
+        if not out:
             return {"job": None, "place": None, "serves": False}
-        return {"job": self.job.id, "place": self.job.place, "serves": table_id in (None, *self.job.serves)}
+        job = out.get(table_id or "", next(iter(out.values()))).jobs[0]
+        return {"job": job.id, "place": job.place, "serves": table_id in (None, *out)}
+
+    async def call(self, work: Callable[..., Result], *arguments: object) -> Result:
+        """Do work that uses the sender in its thread, and then take note of the runs."""
+        try:
+            return await self._thread.run(work, *arguments)
+        finally:
+            if not self.sender.closing:
+                self._take_note(await self._thread.run(self.sender.survey))
 
     async def run(self) -> None:
-        self._loop = asyncio.get_running_loop()
         while True:
-            with suppress(TimeoutError):  # a failure may pass, and asking again sends no job twice
-                await asyncio.wait_for(self._has_needs.wait(), _RETRY_SECONDS if self.waiting else None)
-            await self._gather_needs()
-            self._has_needs.clear()
-            await self._decide()
-            self._announce(None)
+            self._woken.clear()
+            try:
+                await self._step()
+            except Exception as error:  # such as a full disk, which may pass
+                _LOG.warning("the room's jobs cannot be followed: %s", error)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._woken.wait(), self._next_poll - time.monotonic())
 
     def close(self) -> None:
         self.sender.closing = True
-        self.sending_thread.close()
+        self._thread.close()
+
+    async def _step(self) -> None:
+        is_due = time.monotonic() >= self._next_poll
+        if is_due:
+            has_job_out = any(run.is_out for run in self.runs.values())
+            self._poll_after(min(1.4 * self._pause, _LONGEST_POLL_SECONDS) if has_job_out else _LONGEST_POLL_SECONDS)
+            rechecking = self._rechecking
+            await self.call(self.sender.follow)
+            with_run = {table for table, answer in self._answers.items() if isinstance(answer, str)}
+            await self._decide(with_run - self._runs_out().keys())
+            if rechecking and rechecking is self._rechecking:
+                self._rechecking = set()
+                self._on_change(rechecking)
+        if self._without_run(retrying=is_due) and not self._runs_out():
+            await self._gather_needs()
+            await self._decide(self._without_run(retrying=is_due))
+
+    def _runs_out(self) -> dict[str, OpenRun]:
+        """The runs that are in the queue, by the tables that wait for them."""
+        runs = {table: self.runs.get(run) for table, run in self._answers.items() if isinstance(run, str)}
+        return {table: run for table, run in runs.items() if run and run.is_out}
+
+    def _without_run(self, *, retrying: bool) -> list[str]:
+        """The tables that are new and, if `retrying`, those whose problem may have passed."""
+        stopped = [table for table, why in self._answers.items() if isinstance(why, Problem) and why.cause != "input"]
+        return [table for table in self.waiting if table not in self._answers or (retrying and table in stopped)]
 
     async def _gather_needs(self) -> None:
         """Wait before a job is sent, so that tables which move together share it."""
         await asyncio.sleep(scaled(_GATHER_SECONDS))
 
-    async def _decide(self) -> None:
-        needs, retry_failed, self._retry_failed = dict(self.waiting), self._retry_failed, False
-        try:
-            stops = await self.sending_thread.run(self.sender.decide, needs, retry_failed)
-        except Exception as error:
-            stops = dict.fromkeys(needs, Pause(FAILED, error))
-        for table_id, need in needs.items():
-            if self.waiting.get(table_id) == need:  # or else the move has been taken back, or a side has resigned
-                stop = stops.get(table_id)
-                if not (stop and stop.error):
-                    del self.waiting[table_id]
-                self._on_answer(table_id, stop)
-
-    def _hear_of_job(self, job: QueuedJob) -> None:
-        """This alone is called from the sending thread."""
-        self._loop.call_soon_threadsafe(self._announce, job)
-
-    def _announce(self, job: QueuedJob | None) -> None:
-        if job != self.job:
-            self.job = job
-            self._on_job()
-
-
-class JobSender(Watcher):
-    """Sends the room's jobs, and charges each evenly to the tables that it serves. Call it from one thread only.
-
-    The host has agreed to the whole budget, and `Spending` keeps to it. As the watcher of every run, this adds only
-    the check of the shares. `on_job` hears of the job that tables are waiting for.
-    """
-
-    def __init__(self, room: Room, on_job: Callable[[QueuedJob], None]) -> None:
-        super().__init__()
-        self.room, self._on_job = room, on_job
-        self.closing = False
-        self._runner = Runner(Store(), self)  # it keeps its connection to the provider
-        self._decider: Decider | None = None
-        self._parts: Mapping[str, float] = {}  # of the next job, for each account that it is charged to
-        self._needs: Mapping[str, Need] = {}  # of the tables that `decide` is at work for
-        self._job: QueuedJob | None = None
-        self._queue_checked = float("-inf")
-
-    def decide(self, needs: Mapping[str, Need], retry_failed: bool) -> dict[str, Pause]:
-        """Store a decision for each table's need, from one job. Return why, for the tables that cannot have one."""
-        stops: dict[str, Pause] = {}
-        while waiting := {table: need for table, need in needs.items() if table not in stops}:
-            self._needs = waiting
-            with self._paid_by(dict.fromkeys(waiting, 1 / len(waiting))) as decider:
-                try:
-                    decider.retire_dead_runs(list(needs.values()))
-                    decider.decide(list(waiting.values()), retry_failed=retry_failed)
-                    break
-                except (QhwError, Illegal) as error:
-                    if self.closing:
-                        raise
-                    stops |= self._blame(error, decider)
-        return stops
-
-    def _blame(self, error: Exception, decider: Decider) -> dict[str, Pause]:
-        """Find the tables that a failure stops. A failed job, or a game that is too large, must not stop the others."""
-        if isinstance(error, OverShare):
-            return dict.fromkeys(error.accounts, Pause(str(error)))
-        message = OUT_OF_BUDGET if isinstance(error, InputError) else FAILED
-        if plan := decider.unspent_run(list(self._needs.values())):
-            if not decider.is_on_own_backend(plan):
-                message = _OUT_OF_REACH.format(plan.backend)
-            return dict.fromkeys(self._tables_of(plan), Pause(message, error))
-        if isinstance(error, InputError | Illegal):
-            unfit = [table for table, need in self._needs.items() if not self._fits(need.game, decider.config)]
-            if unfit:
-                return dict.fromkeys(unfit, Pause(f"This position is too large for {decider.config.backend}."))
-        return dict.fromkeys(self._needs, Pause(message, error))
-
-    def _tables_of(self, plan: Plan) -> frozenset[str]:
-        needs = list(self._needs.values())
-        served = needs if plan.purpose == "bank" else served_by(plan, needs)
-        return frozenset(table for table, need in self._needs.items() if need in served)
-
-    def send_whole_games(self, send: Callable[[Decider], str], table_id: str | None) -> str:
-        """Let `send` start a run, and charge it to the table. The host, who has none, is held only to the budget."""
-        with self._paid_by({table_id: 1, PLAYERS_RUNS: 1} if table_id else {}) as decider:
-            return send(decider)
-
-    def approve(self, estimate: Estimate) -> None:
-        """Charge the accounts. The series is saved in the transaction that stores the run, and the charges with it."""
-        assert self._decider
-        charges = self._decider.series.state["charges"]
-        after = {
-            account: charges.get(account, 0) + part * estimate.qpu_seconds for account, part in self._parts.items()
-        }
-        if over := [account for account, seconds in after.items() if seconds > self.room.share]:
-            raise OverShare(over)
-        charges.update(after)
-
-    def progress(self, doing: str, done: int, total: int) -> None:
-        if self.closing:
-            raise NotFinished("the server is stopping")
-        assert self._decider
-        plan = self._decider.spending.awaited  # which a run of whole games never is
-        if plan is None or plan.origin != "hardware":
+    async def _decide(self, tables: Collection[str]) -> None:
+        if not (needs := {table: self.waiting[table] for table in tables}):
             return
-        for remote in self._runner.ledger(plan).remotes[-1:]:
-            if remote.status not in STOPPED:
-                place = self._estimate_place(remote.id, plan) if remote.status == "queued" else 0
-                self._job = QueuedJob(remote.id, place, self._tables_of(plan))
-                self._on_job(self._job)
-
-    def _estimate_place(self, job_id: str, plan: Plan) -> int | None:
-        """IBM tells only how long a queue is. The shortest that it has been since the job joined stands in."""
-        earlier = self._job.place if self._job and self._job.id == job_id else None
-        if earlier and time.monotonic() - self._queue_checked < scaled(_SECONDS_BETWEEN_QUEUE_CHECKS):
-            return earlier
-        self._queue_checked, length = time.monotonic(), None
-        with suppress(QhwError):
-            length = self._runner.connect(plan.config).queue(plan.backend)
-        if length is None:
-            return earlier
-        return max(min(length, earlier or length), 1)
-
-    @contextmanager
-    def _paid_by(self, parts: Mapping[str, float]) -> Iterator[Decider]:
-        with Store() as self._runner.store:
-            self._decider, self._parts = self.room.decider(self._runner), parts
-            charges = self._decider.series.state["charges"]
-            before = dict(charges)
-            try:
-                yield self._decider
-            finally:
-                if charges != before:  # a failed job that is sent again stores no new run
-                    self._decider.series.save(self._runner.store)
-
-    def _fits(self, game: Game, config: Config) -> bool:
         try:
-            self._runner.plan([compile_game(game, Options("steer", config.feed_forward, decides=True))], config)
-        except (InputError, Illegal):
-            return False
-        return True
+            answers = await self.call(self.sender.decide, needs, list(self.waiting.values()))
+        except Exception as error:
+            if not isinstance(error, QhwError):
+                _LOG.exception("the waiting tables cannot be decided")
+            answers = dict.fromkeys(needs, Problem.of_error(error))
+        before = dict(self._answers)
+        for table, need in needs.items():
+            if self.waiting.get(table) != need:  # the move has been taken back, or a side has resigned
+                continue
+            if table in answers:
+                self._answers[table] = answers[table]
+            else:
+                self.drop(table)
+                self._on_served(table)
+        if self._answers != before:
+            self._on_change(self.waiting)
+
+    def _take_note(self, runs: dict[str, OpenRun]) -> None:
+        before, self.runs = self.runs, runs
+        if _jobs_out(runs) - _jobs_out(before):
+            self._poll_after(_FIRST_POLL_SECONDS)
+            self._woken.set()
+        if changed := runs.items() ^ before.items():
+            self._on_change({*self.waiting, *(table for _, run in changed for table in run.tables)})
+
+    def _poll_after(self, seconds: float) -> None:
+        self._pause, self._next_poll = seconds, time.monotonic() + scaled(seconds)
+
+
+def _jobs_out(runs: dict[str, OpenRun]) -> set[str]:
+    return {job.id for run in runs.values() if run.is_out for job in run.jobs}

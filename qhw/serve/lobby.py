@@ -7,7 +7,7 @@ import asyncio
 import gc
 import logging
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,9 +15,10 @@ from qhw import limits
 from qhw.errors import InputError, QhwError
 from qhw.games.labels import resigned_of
 from qhw.serve import actions, tables
-from qhw.serve.dispatcher import FAILED, Dispatcher, Pause
+from qhw.serve.dispatcher import Dispatcher
 from qhw.serve.offers import describe_offers
 from qhw.serve.positions import Json, describe_seat
+from qhw.serve.problems import Problem
 from qhw.serve.refusals import Forbidden, TooMany
 from qhw.serve.reports import Reports
 from qhw.serve.room import Room, close_room, has_job_out
@@ -27,7 +28,6 @@ from qhw.serve.workers import Worker, Workers
 _LOG = logging.getLogger("qhw")
 _COMPUTER_PAUSE_SECONDS = 1.5  # before each of its moves, so that the one before can be seen
 _ABSENCE_SECONDS = 8  # after which a silent page counts as closed
-_TOO_LARGE = "The backend cannot decide this position. The game is saved, and the host's page says why."
 
 
 class OpenTable:
@@ -37,7 +37,7 @@ class OpenTable:
         self.id, self.snapshot, self.worker = snapshot.seating.id, snapshot, worker
         self.version = time.time_ns() // 1000  # so that a restarted server never repeats a version
         self.position_version = self.version  # that of the last change to the game itself
-        self.stopped: str | None = None  # why it cannot go on
+        self.problem: Problem | None = None  # why it cannot go on
         self.acting = asyncio.Lock()
         self.thinking = (
             asyncio.Lock()
@@ -51,7 +51,7 @@ class OpenTable:
     def status(self) -> str:
         if self.snapshot.is_over:
             return "over"
-        if self.stopped:
+        if self.problem:
             return "stopped"
         return "waiting" if self.snapshot.need else "playing"
 
@@ -82,15 +82,15 @@ class OpenTable:
         self.snapshot = snapshot
         self.announce()
         if has_moved:
-            self.position_version, self._positions, self.stopped = self.version, {}, None
+            self.position_version, self._positions, self.problem = self.version, {}, None
             self.moved_at = time.monotonic()
         if position:
             self._positions[None] = described = asyncio.Future[Json]()
             described.set_result(position)
 
-    def stop(self, reason: str | None) -> None:
-        if reason != self.stopped:
-            self.stopped = reason
+    def stop(self, problem: Problem | None) -> None:
+        if problem != self.problem:
+            self.problem = problem
             self.announce()
 
     def announce(self) -> None:
@@ -119,21 +119,16 @@ class Lobby:
     def __init__(self, room: Room, workers: Workers, addresses: Sequence[str]) -> None:
         self.room, self.workers, self.addresses = room, workers, addresses
         self.on_hardware, self.backend = room.on_hardware, room.config.backend
-        self.dispatcher = Dispatcher(room, on_job=self._announce_job, on_answer=self._hear_answer)
-        self.reports = Reports(room, self.dispatcher, workers.reports)
+        self.dispatcher = Dispatcher(room, on_change=self._announce, on_served=self._take_up)
+        self.reports = Reports(room, self.dispatcher, workers.reports, self._announce)
         self.offers = describe_offers()
         self.tables: dict[str, OpenTable] = {}
-        self._table_of_token: dict[str, OpenTable] = {}
+        self._id_of_token: dict[str, str] = {}
         self._numbers: set[int] = set()  # of the tables, and of those that are being made
-        self._problem: str | None = None
+        self._removed: dict[int, list[str]] = {}  # the tokens of each table that the host has removed, by its number
         self._tasks: set[asyncio.Task[None]] = set()
         for snapshot in tables.load_tables(room):
             self._add(snapshot)
-
-    @property
-    def problem(self) -> str | None:
-        """Why tables have stopped, in words for the host alone."""
-        return self._problem if any(table.stopped for table in self.tables.values()) else None
 
     def start(self) -> None:
         """Let every table go on where it was."""
@@ -154,12 +149,14 @@ class Lobby:
             close_room(self.room)
 
     def knows(self, token: str) -> bool:
-        return token in self._table_of_token or token == self.room.host_token
+        return token in self._id_of_token or token == self.room.host_token
 
     def admit(self, table_id: str, token: str) -> tuple[OpenTable, list[str]]:
         """Return a table and the sides that the token holds there. The host may watch any table."""
-        table = self.tables.get(table_id) if token == self.room.host_token else self._table_of_token.get(token)
-        if table is None or table.id != table_id:
+        table = self.tables.get(table_id)
+        if table is None or not (token == self.room.host_token or self._id_of_token.get(token) == table_id):
+            if any(token in tokens for tokens in self._removed.values()):
+                raise Forbidden("The host has removed this table.")
             raise Forbidden("This link does not open that table.")
         return table, table.seats_of(token)
 
@@ -167,7 +164,7 @@ class Lobby:
         """Add the table that `make` stores."""
         if len(self._numbers) >= limits.TABLES:
             raise TooMany(f"This room is full: it holds {limits.TABLES} tables at most. The host can open another.")
-        number = max(self._numbers, default=0) + 1
+        number = max([*self._numbers, *self._removed], default=0) + 1
         self._numbers.add(number)
         try:
             snapshot = await self.workers.for_table(number, heavy=heavy).run(make, self.room, number, *arguments)
@@ -194,21 +191,28 @@ class Lobby:
             except InputError:
                 raise
             except Exception:  # the move may have been saved before the failure
-                self._take_up(table)
+                self._take_up(table.id)
                 raise
         self._spawn(self._carry_on(table))
 
-    def retry(self) -> None:
-        """Try every stopped table again, and send the jobs that failed once more."""
-        for table in self.tables.values():
-            if table.stopped:
-                self._take_up(table)
-        self.dispatcher.retry()
+    async def remove(self, table: OpenTable) -> None:
+        """Close a table's links. Its game stays in the store, and its reports keep theirs."""
+        async with table.acting:
+            if table.id in self.tables:
+                self._add(await table.worker.run(actions.remove, self.room, table.id))
+                self.dispatcher.drop(table.id)
+                table.announce()
 
-    def _take_up(self, table: OpenTable) -> None:
+    def take_up_stopped_tables(self) -> None:
+        for table in self.tables.values():
+            if table.problem and table.id not in self.dispatcher.waiting:
+                self._take_up(table.id)
+
+    def _take_up(self, table_id: str) -> None:
         """Go on from what the store holds, which may be ahead of the table's snapshot."""
-        table.stop(None)
-        self._spawn(self._carry_on(table, reload=True))
+        if table := self.tables.get(table_id):
+            table.stop(None)
+            self._spawn(self._carry_on(table, reload=True))
 
     async def _carry_on(self, table: OpenTable, *, reload: bool = False) -> None:
         """Record outcomes and make the computer's moves, until the table waits for a person or for a device."""
@@ -219,7 +223,8 @@ class Lobby:
     async def _advance(self, table: OpenTable, *, reload: bool) -> float:
         """Take the steps that are due. Return the seconds until the computer's next move, or 0 if it has none."""
         async with table.acting:
-            if table.stopped or (table.id in self.dispatcher.waiting and not self.on_hardware):
+            is_with_dispatcher = table.id in self.dispatcher.waiting and not self.on_hardware
+            if table.problem or is_with_dispatcher or table.id not in self.tables:
                 return 0
             try:
                 while reload or table.snapshot.computer_to_move or (table.snapshot.need and not self.on_hardware):
@@ -229,43 +234,43 @@ class Lobby:
                     await self._update(table, actions.advance)
                     reload = False
             except Exception as error:
-                self._stop(table, Pause(_TOO_LARGE if isinstance(error, InputError) else FAILED, error))
+                if not isinstance(error, QhwError):
+                    _LOG.exception("a table has failed")
+                self._stop(table, Problem.of_error(error))
                 return 0
             if table.snapshot.need:
                 self.dispatcher.add(table.id, table.snapshot.need)
+                self._stop(table, self.dispatcher.problem_of(table.id))
             return 0
 
     async def _update(self, table: OpenTable, action: Callable[..., Snapshot], *arguments: object) -> None:
         table.update(*await table.worker.run(_act_and_describe, action, self.room, table.id, *arguments))
         if self.dispatcher.waiting.get(table.id) != table.snapshot.need:
-            self.dispatcher.waiting.pop(table.id, None)
+            self.dispatcher.drop(table.id)
 
-    def _announce_job(self) -> None:
-        job = self.dispatcher.job
-        for table_id in self.dispatcher.waiting:
-            if job and table_id in job.serves:
-                self.tables[table_id].stop(None)  # as when a service can be reached again
-            self.tables[table_id].announce()
+    def _announce(self, table_ids: Iterable[str]) -> None:
+        for table in filter(None, map(self.tables.get, table_ids)):
+            if table.id in self.dispatcher.waiting:
+                self._stop(table, self.dispatcher.problem_of(table.id))
+            table.announce()
 
-    def _hear_answer(self, table_id: str, stop: Pause | None) -> None:
-        if stop:
-            self._stop(self.tables[table_id], stop)
-        else:
-            self._take_up(self.tables[table_id])
-
-    def _stop(self, table: OpenTable, stop: Pause) -> None:
-        if (error := stop.error) and str(error) != self.problem:
-            self._problem = str(error)
-            _LOG.warning("a table has stopped: %s", error, exc_info=None if isinstance(error, QhwError) else error)
-        table.stop(stop.message)
+    def _stop(self, table: OpenTable, problem: Problem | None) -> None:
+        if problem and all(each.problem != problem for each in self.tables.values()):
+            _LOG.warning("a table has stopped. %s %s", problem.message, problem.advice)
+        table.stop(problem)
 
     def _add(self, snapshot: Snapshot) -> OpenTable:
-        seating = snapshot.seating
-        table = self.tables[seating.id] = OpenTable(
-            snapshot, self.workers.for_table(seating.number, heavy=seating.heavy)
-        )
-        self._numbers.add(seating.number)
-        self._table_of_token |= dict.fromkeys([*seating.seats, seating.watch_token], table)
+        """Seat a table as it is stored. Of one that is removed, only the number is kept, so that no deal repeats."""
+        seating, tokens = snapshot.seating, [*snapshot.seating.seats, snapshot.seating.watch_token]
+        table = OpenTable(snapshot, self.workers.for_table(seating.number, heavy=seating.heavy))
+        if seating.removed:
+            self._removed[seating.number] = tokens
+            self._numbers.discard(seating.number)
+            self.tables.pop(seating.id, None)
+        else:
+            self.tables[seating.id] = table
+            self._numbers.add(seating.number)
+            self._id_of_token |= dict.fromkeys(tokens, seating.id)
         return table
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:

@@ -23,7 +23,7 @@ from qhw.live.view import side_named
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Game
 from qhw.serve.room import Room, new_token
-from qhw.serve.tables import Mode, Seating, Snapshot, table_series_id, take_snapshot
+from qhw.serve.tables import Mode, Seating, Snapshot, take_snapshot
 from qhw.store.store import Store
 
 
@@ -127,6 +127,6 @@ def _seat(
             live.state.hidden = [*live.state.hidden, *chosen]  # from everybody else
         seating = Seating(secrets.token_hex(5), number, mode, setup.is_heavy, creator, new_token(), seats)
         seating.upload, seating.note, seating.keys = upload, " ".join(notes) or None, dict(setup.keys)
-        live.series.id, live.state.table = table_series_id(room, seating.id), vars(seating)
+        live.series.id, live.state.table = room.table_series_id(seating.id), vars(seating)
         live.save()
         return take_snapshot(live)

@@ -1,168 +1,197 @@
-"""Running finished games as whole circuits, and keeping the reports that set the backend beside the ideal."""
+"""The reports of a room, which set the backend beside the ideal: which games have been run, and under what links."""
 
 import asyncio
 import hmac
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
 
-from qhw.app.reporting import write_report
-from qhw.errors import InputError
-from qhw.execution.runner import Runner
-from qhw.execution.watcher import Watcher
-from qhw.games import compile_game
-from qhw.games.compiled import Options
-from qhw.live.decisions import Decider
+from qhw._util.timeouts import scaled
 from qhw.live.needs import history_key
 from qhw.program.parts import Game
-from qhw.serve.dispatcher import Dispatcher, OverShare
+from qhw.serve.dispatcher import Dispatcher
+from qhw.serve.problems import Blocked, Problem
 from qhw.serve.refusals import Conflict, Missing
-from qhw.serve.room import Room
+from qhw.serve.room import HOST, GameRun, Room, game_runs
+from qhw.serve.sender import JobSender
 from qhw.serve.tables import Snapshot
-from qhw.serve.workers import Thread, Worker
-from qhw.store.ledger import STOPPED
+from qhw.serve.whole_games import Quote, quote_games, render
+from qhw.serve.workers import Worker
 from qhw.store.store import Store
 
-HOST = "host"
+_OUTAGE_SECONDS = 15
 _LOG = logging.getLogger("qhw")
 
 
-@dataclass
+@dataclass(eq=False)
 class Report:
-    key: str  # its owner, and then the backend and the games
-    page: asyncio.Task[str] | None = None  # None for one from before a restart, until somebody opens it
+    """The run is in the store. Its pages are only in memory, and are made again after a restart."""
+
+    whole: GameRun
+    starting: asyncio.Task[None] | None = None  # until it is sent, or has been simulated
+    problem: Problem | None = None  # that of its start
+    pages: dict[tuple[str | None, frozenset[str]], asyncio.Task[str]] = field(default_factory=dict)
 
     @property
-    def has_failed(self) -> bool:
-        return self.page is not None and self.page.done() and self.page.exception() is not None
+    def is_refused(self) -> bool:
+        return self.problem is not None and not self.starting
+
+
+class Page(NamedTuple):
+    """What a link opens: all of a report, or the game of one `table` in a batch."""
+
+    report: Report
+    table: str | None = None
 
 
 class Reports:
-    """The latest report of each owner, which is a table's id or HOST.
+    """Every report of the room, the oldest first. `on_change` hears of the tables whose reports have changed."""
 
-    The runs are in the store. A page is only in memory, and is made again from its run after a restart.
-    """
-
-    def __init__(self, room: Room, dispatcher: Dispatcher, worker: Worker) -> None:
-        self._room, self._dispatcher, self._worker = room, dispatcher, worker
-        self._waiting_thread = Thread()
+    def __init__(
+        self, room: Room, dispatcher: Dispatcher, worker: Worker, on_change: Callable[[Iterable[str]], None]
+    ) -> None:
+        self._room, self._dispatcher, self._worker, self._on_change = room, dispatcher, worker, on_change
+        self._backend = room.config.backend, room.on_hardware
         with Store() as store:
-            self._earlier_runs: dict[str, str] = room.series(store).state["reports"]
-        self._by_owner = {key.split()[0]: Report(key) for key in self._earlier_runs}
+            self.all = [Report(each) for each in game_runs(room.series(store)) if not store.is_deleted(each.run or "")]
 
-    def start(self, owner: str, tables: Sequence[Snapshot]) -> Report:
-        """Run the tables' games, unless those very games have been run for this owner."""
-        key = self._key_of(owner, tables)
-        report = self._by_owner.get(owner)
-        if report is None or report.key != key or report.has_failed:
-            games = [table.whole_game for table in tables]
-            if owner == HOST:  # two tables may have one name
-                games = [replace(each.whole_game, name=f"{each.game.name} ({each.seating.id})") for each in tables]
-            page = asyncio.create_task(self._make(key, games))
-            report = self._by_owner[owner] = Report(key, page)
-        return report
+    def of_table(self, table: Snapshot, *, refused: bool = True) -> Page | None:
+        """The latest report of the table's game as it stands. One on today's backend comes first, unless it failed.
 
-    def of_table(self, table: Snapshot) -> Report | None:
-        """Return the table's report, unless a move has been taken back since, or the backend is another."""
-        report = self._by_owner.get(table.seating.id)
-        return report if report and report.key == self._key_of(table.seating.id, [table]) else None
+        Without `refused`, those that came to no run are passed over.
+        """
+        table_id, history = table.seating.id, history_key(table.whole_game) if table.is_over else ""
+        pages = [
+            Page(report, table_id if report.whole.owner == HOST else None)
+            for report in reversed(self.all)
+            if report.whole.games.get(table_id) == history and (refused or not report.is_refused)
+        ]
+        return max(pages, key=lambda page: (self.status(page) != "failed", self.is_current(page)), default=None)
 
-    def of_host(self) -> Report | None:
-        return self._by_owner.get(HOST)
+    def of_host(self) -> Page | None:
+        return next((Page(report) for report in reversed(self.all) if report.whole.owner == HOST), None)
 
-    def url_of(self, report: Report) -> str:
+    def is_current(self, page: Page) -> bool:
+        return (page.report.whole.backend, page.report.whole.hardware) == self._backend
+
+    def is_new(self, table: Snapshot) -> bool:
+        """Whether a game is over, and has neither been run on today's backend nor is on its way there."""
+        page = self.of_table(table)
+        return table.is_over and not (page and self.is_current(page) and self.status(page) != "failed")
+
+    def status(self, page: Page) -> Literal["running", "ready", "failed"]:
+        report, run = page.report, self._dispatcher.open_run(page.report.whole.run)
+        if report.starting:
+            return "running"
+        if report.problem or not run:
+            return "failed" if report.problem else "ready"
+        if not run.lost:
+            return "running"
+        return "failed" if (page.table in run.lost if page.table else not run.has_shots) else "ready"
+
+    def problem_of(self, report: Report) -> Problem | None:
+        run = self._dispatcher.open_run(report.whole.run)
+        return report.problem or (run.problem if run else None)
+
+    def describe_failure(self, page: Page) -> str:
+        """Only the link to a whole batch is the host's, and may tell the provider's own words."""
+        problem, is_hosts = self.problem_of(page.report), page.report.whole.owner == HOST and not page.table
+        reason = (problem.message if is_hosts else problem.public) if problem else "Its job was never sent."
+        return f"{'The games' if is_hosts else 'The whole game'} could not be run. {reason}"
+
+    def url_of(self, page: Page) -> str:
         """A browser can open this without a header. It comes from a secret of the room, so it outlasts a restart."""
-        ticket = hmac.digest(self._room.host_token.encode(), report.key.encode(), "sha256")[:18]
-        return f"/reports/{ticket.hex()}"
+        name = f"{page.report.whole.key}\n{page.table}" if page.table else page.report.whole.key
+        return f"/reports/{hmac.digest(self._room.host_token.encode(), name.encode(), 'sha256')[:18].hex()}"
 
-    def with_ticket(self, ticket: str) -> Report:
-        for report in self._by_owner.values():
-            if hmac.compare_digest(self.url_of(report).encode(), f"/reports/{ticket}".encode()):
-                return report
+    def with_ticket(self, ticket: str) -> Page:
+        for page in self._pages():
+            if hmac.compare_digest(self.url_of(page).encode(), f"/reports/{ticket}".encode()):
+                return page
         raise Missing("There is no such report.")
 
-    def page_of(self, report: Report) -> str | None:
-        """Return the report's HTML, or None while it is being made. Raises Conflict if that has failed."""
-        if report.page is None:
-            report.page = asyncio.create_task(self._make(report.key, None))
-        return report.page.result() if report.page.done() else None
+    async def html_of(self, page: Page, *, wait_seconds: float) -> str | None:
+        """Return the page, or None while it is being made. Raises Conflict if its run has failed."""
+        status = self.status(page)
+        if status == "failed":
+            raise Conflict(self.describe_failure(page))
+        if status == "running":
+            return None
+        done, _ = await asyncio.wait([self._rendering(page)], timeout=wait_seconds)
+        return done.pop().result() if done else None
+
+    async def quote(self, owner: str, tables: Sequence[Snapshot]) -> Quote:
+        games = {table.seating.id: _game_of(table, owner) for table in tables}
+        if self._room.on_hardware:
+            return await self._dispatcher.call(quote_games, self._dispatcher.sender, games)
+        return await self._worker.run(quote_games, JobSender(self._room), games)
+
+    def start(self, owner: str, tables: Sequence[Snapshot], *, agreed_seconds: float | None = None) -> Page:
+        """Run the tables' games, which the caller has found to be new. After a failure, they get the same link."""
+        games = {table.seating.id: history_key(table.whole_game) for table in tables}
+        key, now = repr((owner, *self._backend, games)), datetime.now(UTC).isoformat(timespec="seconds")
+        report = Report(GameRun(key, owner, *self._backend, now, games))
+        self.all = [*(each for each in self.all if each.whole.run or each.whole.key != key), report]
+        report.starting = asyncio.create_task(self._start(report, tables, agreed_seconds))
+        self._on_change(games)
+        return Page(report)
 
     def close(self) -> None:
-        for report in self._by_owner.values():
-            if report.page:
-                report.page.cancel()
-        self._waiting_thread.close(wait_seconds=0)
+        for report in self.all:
+            for task in filter(None, (report.starting, *report.pages.values())):
+                task.cancel()
 
-    def _key_of(self, owner: str, tables: Sequence[Snapshot]) -> str:
-        return " ".join([owner, self._room.config.backend, *(history_key(table.whole_game) for table in tables)])
+    def _pages(self) -> Iterator[Page]:
+        for report in reversed(self.all):
+            yield Page(report)
+            if report.whole.owner == HOST:
+                yield from (Page(report, table) for table in report.whole.games)
 
-    async def _make(self, key: str, games: Sequence[Game] | None) -> str:
-        """Run the games, or without them take up the run that was stored for the key, and return the page."""
-        owner, on_hardware = key.split()[0], self._room.on_hardware
-        try:
-            if games is None:
-                run = self._earlier_runs[key]
-            elif on_hardware:
-                send, payer = partial(_send, self._room, key, games), None if owner == HOST else owner
-                run = await self._dispatcher.sending_thread.run(self._dispatcher.sender.send_whole_games, send, payer)
-            else:
-                run = await self._worker.run(_simulate, self._room, key, games)
-            # An earlier run may be on a device, whatever the room is on now.
-            await (self._waiting_thread if on_hardware or games is None else self._worker).run(_collect, run)
-            return await self._worker.run(_render, run)
-        except OverShare as refusal:
-            raise Conflict(str(refusal)) from None
-        except Exception as error:
-            _LOG.warning("the report for %s failed: %s", owner, error)
-            if owner == HOST:
-                raise Conflict(f"The games could not be run: {error}") from None
-            cause = "is too large for the backend or the budget" if isinstance(error, InputError) else "failed"
-            raise Conflict(f"The run of the whole game {cause}. The host's terminal says more.") from None
+    async def _start(self, report: Report, tables: Sequence[Snapshot], agreed_seconds: float | None) -> None:
+        while True:
+            try:
+                await self._send(report, tables, agreed_seconds)
+                report.problem = None
+                break
+            except Exception as error:
+                if report.whole.run and report.whole.hardware:  # it is stored, so the dispatcher sees it through
+                    report.problem = None
+                    break
+                earlier, report.problem = report.problem, Problem.of_error(error)
+                if report.problem != earlier:
+                    _LOG.warning("the games for %s could not be run: %s", report.whole.owner, report.problem.message)
+                if report.problem.cause != "outage" or report.whole.run:
+                    break
+            await asyncio.sleep(scaled(_OUTAGE_SECONDS))
+        report.starting = None
+        self._on_change(table.seating.id for table in tables)
 
+    async def _send(self, report: Report, tables: Sequence[Snapshot], agreed_seconds: float | None) -> None:
+        quote, whole = await self.quote(report.whole.owner, tables), report.whole
+        whole.skipped = quote.skipped
+        if not quote.planned:
+            raise Blocked(Problem.new("input", " ".join(dict.fromkeys(quote.skipped.values())), ""))
+        if agreed_seconds is not None and quote.seconds > agreed_seconds:
+            message = f"they would now take {quote.seconds:g} s, and you agreed to {agreed_seconds:g} s"
+            raise Blocked(Problem.new("other", message, "Nothing was sent. Ask for the batch again."))
+        whole.games = {table: whole.games[table] for table in quote.tables}
+        await self._dispatcher.call(self._dispatcher.sender.start_games, whole, *quote.planned)
+        if not whole.hardware:
+            await self._rendering(Page(report))
 
-def _send(room: Room, key: str, games: Sequence[Game], decider: Decider) -> str:
-    """Start one run of whole games within the room's budget. The same `key` gets the same run, unless that failed."""
-    runner, series, spending = decider.runner, decider.series, decider.spending
-    run = series.state["reports"].get(key)
-    plan = runner.store.plan(run) if run else None
-    if plan is None or runner.ledger(plan).state in STOPPED:
-        own = {
-            "seed": room.seed_for("report"),
-            "label": room.config.label or f"room {room.name}, whole games",
-            "max_qpu_seconds": spending.seconds_left(),
-            "verify": room.settings.get("verify", True),  # or a game without a check could show no error
-        }
-        config = room.config.model_copy(update=own)
-        plan, estimate = runner.plan(
-            [compile_game(game, Options("steer", config.feed_forward)) for game in games], config
-        )
-        spending.authorise(plan, estimate)
-        with runner.store.transaction():
-            plan = runner.start(plan, estimate, approved=True)
-            series.runs.append(plan.run)
-            series.spent.append(plan.run)  # so that it decides no outcome
-            series.state["reports"].pop(key, None)  # so that the latest comes last
-            series.state["reports"][key] = plan.run
-            series.save(runner.store)
-    runner.advance(plan, wait=False)  # from here on the budget counts it
-    return plan.run
+    def _rendering(self, page: Page) -> asyncio.Task[str]:
+        """A batch that has lost some games is drawn again once they have come."""
+        whole, pages, run = page.report.whole, page.report.pages, self._dispatcher.open_run(page.report.whole.run)
+        key = page.table, run.lost if run else frozenset[str]()
+        if key not in pages or (pages[key].done() and pages[key].exception()):
+            game = list(whole.games).index(page.table) if page.table else None
+            pages[key] = asyncio.create_task(self._worker.run(render, whole.run, game))
+        return pages[key]
 
 
-def _simulate(room: Room, key: str, games: Sequence[Game]) -> str:
-    with Store() as store:
-        return _send(room, key, games, room.decider(Runner(store, Watcher())))
-
-
-def _collect(run: str) -> None:
-    with Store() as store:
-        Runner(store, Watcher()).advance(store.plan(run), wait=True)
-
-
-def _render(run: str) -> str:
-    with Store() as store, TemporaryDirectory() as folder:
-        page = Path(folder, "report.html")
-        write_report([store.plan(run)], store, Watcher(), page, game=None, plots=None, plot_format="svg")
-        return page.read_text(encoding="utf-8")
+def _game_of(table: Snapshot, owner: str) -> Game:
+    """In a batch, two tables may have one name."""
+    game = table.whole_game
+    return replace(game, name=f"{game.name} ({table.seating.id})") if owner == HOST else game

@@ -1,5 +1,7 @@
 """The answers that the players' routes and the host's share."""
 
+from html import escape
+
 from fastapi import Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
@@ -9,32 +11,55 @@ from qhw.live.needs import count_by_backend
 from qhw.serve.lobby import Lobby, OpenTable
 from qhw.serve.positions import Json, describe_outcomes
 from qhw.serve.refusals import Missing
-from qhw.serve.reports import Report
+from qhw.serve.reports import Page
+from qhw.serve.tables import Snapshot
 
 # The report's script and styles are inline. The sandbox keeps it away from the tokens that the pages hold.
 _REPORT_POLICY = (
     "sandbox allow-scripts allow-downloads allow-modals; default-src 'none'; style-src 'unsafe-inline'; "
     "script-src 'unsafe-inline'; img-src data: blob:; frame-ancestors 'self'"
 )
+_RENDER_SECONDS = 2
 
 
-def report_started(lobby: Lobby, report: Report) -> Response:
-    return JSONResponse({"url": lobby.reports.url_of(report)}, 202)
+def report_started(lobby: Lobby, page: Page) -> Response:
+    return JSONResponse({"url": lobby.reports.url_of(page)}, 202)
 
 
-def report_response(lobby: Lobby, report: Report | None) -> Response:
-    if report is None:
-        raise Missing("No report has been asked for yet.")
-    page = lobby.reports.page_of(report)
+async def report_response(lobby: Lobby, page: Page | None) -> Response:
     if page is None:
-        return report_started(lobby, report)
+        raise Missing("No report has been asked for yet.")
+    html = await lobby.reports.html_of(page, wait_seconds=_RENDER_SECONDS)
+    if html is None:
+        return report_started(lobby, page)
     return HTMLResponse(
-        page, headers={"Content-Security-Policy": _REPORT_POLICY, "Content-Location": lobby.reports.url_of(report)}
+        html, headers={"Content-Security-Policy": _REPORT_POLICY, "Content-Location": lobby.reports.url_of(page)}
     )
 
 
-def report_url(lobby: Lobby, report: Report | None) -> str | None:
-    return lobby.reports.url_of(report) if report and not report.has_failed else None
+def notice_page(sentence: str, status: int) -> Response:
+    """For a browser that has opened a report's link too early, or in vain. While the report is to come, it reloads."""
+    html = (
+        '<!doctype html><html lang="en"><meta name="viewport" content="width=device-width, initial-scale=1">'
+        '<title>Quantum games</title><link rel="icon" href="/static/icon.svg">'
+        f'<link rel="stylesheet" href="/static/page.css"><main><p class="panel">{escape(sentence)}</p></main></html>'
+    )
+    return HTMLResponse(html, status, {"Refresh": "2"} if status == 202 else {})
+
+
+def report_url(lobby: Lobby, page: Page | None) -> str | None:
+    return lobby.reports.url_of(page) if page and lobby.reports.status(page) != "failed" else None
+
+
+def describe_report(lobby: Lobby, table: Snapshot) -> Json:
+    page = lobby.reports.of_table(table)
+    status = lobby.reports.status(page) if page else None
+    return {
+        "report": report_url(lobby, page),
+        "report_status": status,
+        "report_message": lobby.reports.describe_failure(page) if page and status == "failed" else None,
+        "can_run": lobby.reports.is_new(table),
+    }
 
 
 def download(content: str | bytes, name: str, media_type: str) -> Response:
@@ -72,7 +97,7 @@ def summarise(lobby: Lobby, table: OpenTable) -> Json:
         "verdict": snapshot.verdict,
         "resigned": resigned_of(snapshot.game),
         "waiting": lobby.dispatcher.describe_wait(table.id) if status == "waiting" else None,
-        "message": table.stopped,
+        "message": table.problem.public if table.problem else None,
         **_describe_sources(lobby, table),
     }
 
@@ -97,7 +122,7 @@ async def table_response(lobby: Lobby, table: OpenTable, token: str) -> Response
         "note": seating.note,
         "can_undo": table.can_undo,
         "hints": seating.allows_hints,
-        "report": report_url(lobby, lobby.reports.of_table(snapshot)),
+        **describe_report(lobby, snapshot),
     }
     if seating.rematch and token in seating.rematch["tokens"]:
         described["rematch"] = {"id": seating.rematch["id"], "token": seating.rematch["tokens"][token]}

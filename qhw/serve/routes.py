@@ -13,11 +13,12 @@ from qhw.serve import actions, new_tables, positions
 from qhw.serve.guard import bearer_token
 from qhw.serve.lobby import Lobby, OpenTable
 from qhw.serve.new_tables import Setup
-from qhw.serve.refusals import Conflict, Forbidden
+from qhw.serve.refusals import Conflict, Forbidden, Refusal
 from qhw.serve.responses import (
     describe_backend,
     describe_links,
     download,
+    notice_page,
     report_response,
     report_started,
     table_response,
@@ -241,19 +242,28 @@ async def start_report(visit: Visitor) -> Response:
         raise Forbidden("Only a player can have the game run.")
     if not visit.table.snapshot.is_over:
         raise Conflict("The whole history can be run once the game is over.")
-    report = visit.lobby.reports.start(visit.table.id, [visit.table.snapshot])
-    visit.table.announce()
-    return report_started(visit.lobby, report)
+    reports, snapshot = visit.lobby.reports, visit.table.snapshot
+    earlier = None if reports.is_new(snapshot) else reports.of_table(snapshot)
+    return report_started(visit.lobby, earlier or reports.start(visit.table.id, [snapshot]))
 
 
 @router.get("/api/tables/{table_id}/report")
 async def show_report(visit: Visitor) -> Response:
-    return report_response(visit.lobby, visit.lobby.reports.of_table(visit.table.snapshot))
+    return await report_response(visit.lobby, visit.lobby.reports.of_table(visit.table.snapshot))
 
 
 @router.get("/reports/{ticket}")
-async def open_report(ticket: str, lobby: TheLobby) -> Response:
-    return report_response(lobby, lobby.reports.with_ticket(ticket))
+async def open_report(ticket: str, request: Request, lobby: TheLobby) -> Response:
+    is_browser = "text/html" in request.headers.get("accept", "")
+    try:
+        response = await report_response(lobby, lobby.reports.with_ticket(ticket))
+    except Refusal as refusal:
+        if is_browser:
+            return notice_page(str(refusal), refusal.status)
+        raise
+    if is_browser and response.status_code == 202:
+        return notice_page("This report is on its way, and will open here by itself.", 202)
+    return response
 
 
 async def _wait_for_simulation(visit: Visit) -> None:

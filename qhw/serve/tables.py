@@ -45,6 +45,7 @@ class Seating:
     answer: dict[str, Any] | None = None  # what became of the last proposal, until the next move
     rematch_agreed: bool = False
     rematch: dict[str, Any] | None = None  # the next table's `id`, and its `tokens` by those of this one
+    removed: bool = False  # by the host
 
     def awaited(self, computers: Sequence[str]) -> list[str]:
         """List the sides whose consent the proposal still needs. The computer plays for one that has resigned."""
@@ -109,7 +110,7 @@ def load_tables(room: Room) -> list[Snapshot]:
         runner = Runner(store, Watcher())
         found = [
             take_snapshot(LiveGame(runner, each, None))
-            for each in Series.starting_with(store, table_series_id(room, ""))
+            for each in Series.starting_with(store, room.table_series_id(""))
         ]
     return sorted(found, key=lambda table: table.seating.number)
 
@@ -117,7 +118,7 @@ def load_tables(room: Room) -> list[Snapshot]:
 def load_table(room: Room, table_id: str) -> tuple[LiveGame, Seating]:
     """Load a table with the room's settings of today. Saving the game saves the seating too."""
     store = _own_store()
-    series = Series.load(store, table_series_id(room, table_id))
+    series = Series.load(store, room.table_series_id(table_id))
     if series is None:
         raise Conflict("This table has been deleted from the store.")
     seating = Seating(**series.state["table"])
@@ -156,7 +157,3 @@ def take_snapshot(live: LiveGame) -> Snapshot:
         can_undo=bool(game.moves) and not (over and (live.state.hidden or history.last_side_left)),
         outcomes=live.outcomes,
     )
-
-
-def table_series_id(room: Room, table_id: str) -> str:
-    return f"table {room.name} {table_id}"

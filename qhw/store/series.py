@@ -96,6 +96,12 @@ def _select(store: Store, columns: str, wanted: Sequence[NeedId]) -> Iterator[An
             yield from store.database.query(f"SELECT {columns} FROM decisions WHERE {where}", asker, *keys)
 
 
+def askers_served_by(store: Store, run: str) -> list[str]:
+    """The series that have had an outcome decided by a run's shots."""
+    query = "SELECT DISTINCT series FROM decisions WHERE instr(decision, ?)"
+    return [asker for (asker,) in store.database.query(query, run)]
+
+
 def save_decision(store: Store, asker: str, key: str, decision: dict[str, Any]) -> None:
     text = json.dumps(decision, separators=(",", ":"))
     store.database.query("INSERT INTO decisions (series, need, decision) VALUES (?, ?, ?)", asker, key, text)

@@ -155,7 +155,7 @@ def test_a_phone_shows_its_buttons_and_can_read_every_label(cli, browse):
     cli("report", qhw.certify(ALL_NINE, shots=100, seed=1).run, "--out", "certificate.html")
 
     def check(page):
-        width, smallest_label, faintest_button = page.evaluate(
+        width, smallest_label, faintest_button, tables_fit = page.evaluate(
             """() => {
                 const shown = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
                 const size = (text) => text.getAttribute("font-size") *
@@ -164,10 +164,11 @@ def test_a_phone_shows_its_buttons_and_can_read_every_label(cli, browse):
                     document.documentElement.scrollWidth,
                     Math.min(...shown("svg text").map(size)),
                     Math.min(...shown(".save").map((buttons) => getComputedStyle(buttons).opacity)),
+                    shown(".scroll").every((table) => table.scrollWidth <= table.clientWidth + 1),
                 ];
             }"""
         )
-        assert (width, faintest_button) == (390, 1)
+        assert (width, faintest_button, tables_fit) == (390, 1, True)
         assert 11 <= round(smallest_label, 1) < 14
 
     check(browse("certificate.html", **PHONE))

@@ -315,10 +315,7 @@ def test_the_host_lists_runs_and_downloads_the_games_and_a_player_runs_one(serve
     assert page.headers["content-security-policy"].startswith("sandbox")
     assert first.watcher().get("/report").text == page.text
     with Store() as store:
-        runs = len(store.runs())
-        first.post("/report", 202)
-        assert first.get("/report").text == page.text
-        assert len(store.runs()) == runs
+        assert [row.games for row in store.runs() if "whole games" in row.label] == [2]
 
 
 def test_the_command_refuses_a_busy_port_and_bad_settings(served, cli):

@@ -1,18 +1,13 @@
 """A class on one account, through IBM's real client and the stand-in."""
 
 import asyncio
-import re
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from qhw.serve import dispatcher
 from qhw.serve.dispatcher import Dispatcher
-from tests.serving import Client, Seat, finish, has_job, report_of
-from tests.standin.service import TOKEN
+from tests.serving import finish, has_job, report_of
 from tests.support import IN_MEMORY
 
 DEVICE = "ibm_hanoi"
@@ -66,28 +61,6 @@ def test_fifteen_tables_share_jobs_and_wait_out_the_rate_limit(ibm, serve, monke
     assert all(table["qpu_seconds"] > 0 for table in room["tables"])
 
 
-def test_a_table_stops_at_its_share_and_the_room_at_its_budget_until_the_host_raises_them(acme, serve, monkeypatch):
-    monkeypatch.setattr(dispatcher, "_GATHER_SECONDS", 0)
-    served = serve(backend="acme_one", share=0)
-    seat = served.new_table()
-    assert "its share" in seat.play("measure 5")["message"]
-    served.stop()
-
-    served = seat.client = serve(backend="acme_one", share=5)
-    assert seat.settled()["status"] == "playing"
-    assert "its share" in finish(seat)["message"]
-    other = served.new_table()
-    assert other.play("measure 1")["status"] == "playing"
-    room = served.host().json()
-    assert all(0 < table["qpu_seconds"] <= 5 for table in room["tables"])
-    served.stop()
-
-    spent = room["qpu_seconds"]["spent"]
-    served = seat.client = serve(backend="acme_one", share=100, max_qpu_seconds=spent + 0.5)
-    assert "budget" in seat.settled()["message"]
-    assert served.host().json()["qpu_seconds"]["spent"] == spent
-
-
 @pytest.mark.parametrize("cards", ["1 2", "1 3", "3 4"])
 def test_whether_a_look_has_to_wait_tells_nothing_of_the_cards(acme, cli, serve, cards):
     """A bank for Q3T holds the state of a whole pair and of a coin, and not that of a certain card."""
@@ -124,52 +97,3 @@ def test_a_waiting_table_is_told_its_place_which_later_jobs_do_not_worsen(ibm, s
     assert served.host().json()["queue"] == wait | {"tables": [first.id, second.id]}
     ibm.hold = False
     assert second.settled()["status"] == "playing"
-
-
-def test_a_failed_job_is_explained_to_the_host_alone_and_sent_again_only_on_request(ibm, serve):
-    ibm.endings = [("Failed", 1517, "a fault in the account of Dr Host")]
-    served = serve(backend=DEVICE)
-    seat = served.new_table()
-    assert seat.play("measure 5")["status"] == "stopped"
-    assert "Dr Host" not in seat.get().text
-    assert "Dr Host" in served.host().json()["problem"]
-    assert len(ibm.jobs) == 1
-    served.host("/retry", "POST", 202)
-    assert seat.until(lambda table: table["status"] == "playing")["outcomes"][0]["source"] == "job"
-    assert len(ibm.jobs) == 2
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_kill_in_mid_game_loses_nothing_and_pays_nothing_twice(ibm, serve):
-    command = [sys.executable, "-m", "qhw", "serve", "--port", "0", "--backend", DEVICE, "--yes"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            printed = next(found for line in process.stdout if (found := re.search(r"(http\S+)/host#(\S+)", line)))
-            seat = Client(*printed.groups()).new_table()
-            before = seat.play("measure 1")
-            ibm.hold = True
-            seat.move("measure 2")
-            waiting = seat.until(has_job)["waiting"]
-        finally:
-            process.kill()
-    assert waiting == {"job": list(ibm.jobs)[1], "place": ibm.queues[DEVICE], "serves": True}
-
-    ibm.hold = False
-    served = seat.client = serve(backend=DEVICE, shots=64, share=60)
-    after = seat.settled()
-    assert after["position"]["moves"][:1] == before["position"]["moves"]
-    assert waiting["job"] in after["outcomes"][1]["sentence"]
-    assert (len(ibm.jobs), served.host_token) == (2, printed[2])
-
-    finish(seat)
-    jobs = len(ibm.jobs)
-    started = seat.post("/report", 202)
-    page = report_of(served, started).text
-    assert DEVICE in page
-    assert TOKEN not in page + served.host().text + Seat(served, seat.id, served.host_token).get().text
-    served.stop()
-    served = seat.client = serve(backend=DEVICE, shots=64, share=60)
-    assert seat.get().json()["report"] == started.json()["url"]
-    assert DEVICE in report_of(served, started).text
-    assert report_of(served, seat.post("/report", 202)).status_code == 200
-    assert len(ibm.jobs) == jobs + 1

@@ -1,6 +1,8 @@
 """The served games in Chromium, played by clicking. Any error in a page's console fails its test."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -9,7 +11,8 @@ from playwright.sync_api import expect
 
 import qhw
 from tests.report.test_report_in_browser import PHONE, save
-from tests.serving import finish
+from tests.serving import Client, report_of
+from tests.standin.service import TOKEN
 from tests.support import CIRCUITS
 
 pytestmark = pytest.mark.xdist_group("served in browser")
@@ -335,7 +338,6 @@ def test_a_game_against_the_computer_outlasts_its_server(serve, visit):
 
 
 def test_an_open_page_follows_a_restart_on_another_backend_and_resigns(acme, serve, visit, monkeypatch):
-    monkeypatch.setattr("qhw.serve.dispatcher._GATHER_SECONDS", 0)
     first = serve(backend="acme_one")
     page = visit(link(first.new_table()), requests_may_fail=True)
     chips = page.locator(".sources .chip")
@@ -374,17 +376,87 @@ def test_a_game_file_is_stepped_through_and_a_faulty_one_is_explained(served, vi
     expect(page.get_by_text("one way that they can fall")).to_be_visible()
 
 
-def test_the_host_sees_the_tables_and_runs_them_as_a_batch(served, visit):
-    finish(served.new_table(name=MARKUP))
-    page = visit(f"{served.url}/host#{served.host_token}")
-    expect(page.locator("tbody th")).to_have_text([MARKUP])
-    expect(page.get_by_role("region", name="Players join at").get_by_role("link")).to_have_text(served.url)
-    assert served.host_token not in page.url
-    (name,) = ZipFile(save(page, button(page, "Download all games"))).namelist()
-    assert name.startswith("finished/")
-    button(page, "Run the finished games as one batch").click()
-    expect(page.get_by_role("link", name="Open the report")).to_be_visible()
-    page.reload()
-    with page.expect_popup() as report:
-        page.get_by_role("link", name="Open the report").click()
-    expect(report.value.locator("[data-name=verdicts]").first).to_be_visible()
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_whole_lesson_from_the_bank_to_each_students_report(ibm, cli, serve, visit):
+    """IBM's sign-in is down as it begins. Then the budget runs out, the server is killed, and a job fails."""
+    cli("bank", "--rules", "q3t", "--games", 4, "--backend", "ibm_hanoi", "--yes")
+    ibm.jobs.clear()
+    ibm.broken["POST /iam/identity/token"] = 501  # which the client does not try again
+    terms = {"bank": True, "budget": 2, "max_qpu_seconds": 40, "shots": 32, "avoid_qubits": "9-26"}
+    flags = ["--bank", "--budget", "2", "--max-qpu-seconds", "40", "--port", "0", "--yes"]
+    with subprocess.Popen([sys.executable, "-m", "qhw", "serve", *flags], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            printed = next(found for line in process.stdout if (found := re.search(r"(http\S+)/host#(\S+)", line)))
+            client = Client(*printed.groups())
+            host = visit(printed[0], requests_may_fail=True)
+            ada = visit(client.url, on="phone", requests_may_fail=True)
+            ada.get_by_label("Name your next table").fill(MARKUP)
+            button(ada.get_by_role("region", name="Quantum tic-tac-toe"), "Share this screen").click()
+            expect(headline(ada)).to_have_text("White to move")
+            click(ada, 5)
+            expect(ada.locator(".moves .chip")).to_have_text(["banked"])
+
+            namesake = client.new_table("epr", name=MARKUP)
+            namesake.move("look 1 2 number")  # the bank lacks its state
+            expect(host.locator(".problem")).to_contain_text(f"Held up: {MARKUP} (no. 2)")
+            expect(host.locator(".problem")).to_contain_text("goes on by itself")
+            ibm.hold, ibm.endings, ibm.broken = True, [("Failed", 1517, "a fault in the account of Dr Host")], {}
+            button(host, "Raise the budget").click()
+            host.get_by_label("The room's budget").fill("41")
+            button(host, "Save").click()
+            expect(host.locator("input:invalid")).to_have_count(1)
+            host.get_by_label("The room's budget").fill("30")
+            host.keyboard.press("Enter")
+            queue = host.get_by_role("region", name="The queue")
+            expect(queue).to_contain_text("about number 30 in the queue of ibm_hanoi")
+        finally:
+            process.kill()
+
+    (failing,) = ibm.jobs.values()
+    failing["_seconds"], ibm.hold = 1, False
+    served = namesake.client = serve(port=int(client.url.rpartition(":")[2]), **terms)
+    expect(host.locator(".problem")).to_contain_text("Dr Host")
+    assert "Dr Host" not in namesake.get().text
+    assert len(ibm.jobs) == 1
+    button(host, "Try again").click()
+    assert namesake.until(lambda table: table["status"] == "playing")["outcomes"]
+    namesake.post("/resign")
+    count = 1
+    while not ada.locator(".status.over").count():
+        ada.locator(".target").first.click()
+        count += 1
+        settle(ada, count)
+    wide, joker = served.new_table(name="Wide", settings={"size": 12}), served.new_table(name="Joker")
+    wide.play(*(f"measure {square}" for square in range(1, 21, 2)))
+    wide.post("/resign")
+    button(host, "Remove Joker").click()
+    button(host, "Remove").click()
+    expect(host.locator("tbody th a")).to_have_text([MARKUP, MARKUP, "Wide"])
+    joker.get(status=403)
+
+    ibm.hold = True
+    button(host, "Run the finished games as one batch").click()
+    expect(host.get_by_role("dialog")).to_contain_text(re.compile(r"About 2\ss.*Left out: Wide. It does not fit"))
+    assert len(ibm.jobs) == 2
+    button(host, "Run 2 games").click()
+    expect(queue).to_contain_text("Your batch of")
+    expect(button(ada, "The report is on its way…")).to_be_visible()
+    ibm.hold = False
+    with ada.expect_popup() as opened:
+        ada.get_by_role("link", name="Open the report").click()
+    report = opened.value
+    expect(report.locator("[data-name=verdicts]")).to_be_visible()
+    assert not re.search(f"{namesake.id}|look 1 2|Wide", report.content())
+    assert fits(report)
+    report.close()
+    assert "look 1 2" in report_of(served, namesake.post("/report", 202)).text
+
+    assert [job["_seconds"] for job in ibm.jobs.values()] == [1, 2, 2]
+    expect(host.locator(".charge")).to_have_text(["1 s", "4 s", "0 s", "5 s"])
+    expect(host.get_by_role("region", name="QPU time")).to_contain_text("5 s of 30 s spent")
+    expect(host.get_by_role("region", name="Reports").get_by_role("link")).to_have_text(["Batch of 2 games"])
+    assert served.host_token not in host.url
+    assert TOKEN not in served.host().text
+    assert len(ZipFile(save(host, button(host, "Download all games"))).namelist()) == 3
+    host.set_viewport_size({"width": 320, "height": 640})
+    assert fits(host)

@@ -23,6 +23,7 @@ PLAYERS_ONLY = [
 ]
 AT_THE_TABLE = ["", "/file", "/steps/0", "/report"]
 HOST_ONLY = [("GET", ""), ("GET", "/report"), ("GET", "/games"), ("POST", "/batch"), ("POST", "/retry")]
+HOST_ONLY += [("GET", "/batch"), ("POST", "/budget"), ("POST", "/tables/any/remove")]
 
 
 def test_each_token_opens_only_what_is_its_own(served):

@@ -11,18 +11,12 @@ from qhw.devices.snapshots import snapshot
 from qhw.errors import BackendError, InputError, NotFinished
 from qhw.live import decisions
 from qhw.live.needs import Decision
-from qhw.serve import dispatcher
 from tests.memory_provider import DEVICE, refusal
 from tests.serving import has_job, report_of
 
 FAILURE = JobStatus("failed", "a fault in the fridge")
 ON_DEVICE = {"backend": DEVICE, "origin": "hardware"}
 SIMULATED = {"backend": "ideal", "origin": "simulated"}
-
-
-@pytest.fixture(autouse=True)
-def _no_gathering(monkeypatch):
-    monkeypatch.setattr(dispatcher, "_GATHER_SECONDS", 0)
 
 
 def restart(serve, *seats, **settings):
@@ -198,10 +192,3 @@ def test_capitulating_frees_a_stuck_game_of_chess_which_can_then_be_run(acme, se
     assert seat.get("/steps/4").json()["position"]["verdict"] == "white"
     served = restart(serve, seat, shots=16)
     assert report_of(served, seat.post("/report", 202)).status_code == 200
-
-
-def test_the_job_of_a_report_is_not_announced_to_the_tables(acme, serve):
-    served = serve(backend=DEVICE, shots=16, share=60)
-    replay = served.upload("rules: q3t\nmoves: [measure 1]")
-    assert report_of(served, replay.post("/report", 202)).status_code == 200
-    assert served.host().json()["queue"]["job"] is None

@@ -148,6 +148,7 @@ def test_a_room_keeps_its_links_its_games_and_its_spending(serve):
     served = serve(backend="acme_one", max_qpu_seconds=200)
     assert served.host_token == EXPECTED["host_token"]
     assert served.host().json()["qpu_seconds"]["spent"] == EXPECTED["qpu_seconds_of_room"]
+    assert [table["qpu_seconds"] for table in served.host().json()["tables"]] == [2, 2, 2, 2, 0]
     next_moves = {"q3t": "measure 1", "qic-qac-qoe": "h 3", "epr": "pass", "chess": "a7a6"}
     for name, table in EXPECTED["tables"].items():
         seat = Seat(served, table["id"], table["token"], table)

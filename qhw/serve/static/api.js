@@ -86,14 +86,6 @@ export async function download(path) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/**
- * Wait until the server no longer answers that it is still at work.
- * @param {string} path
- */
-export async function untilReady(path) {
-  while ((await request(path)).status === 202) await pause(1000);
-}
-
 /** @param {number} milliseconds */
 export function pause(milliseconds) {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));

@@ -76,21 +76,17 @@ export function button(label, action, attributes = {}) {
 
 /**
  * Ask before something that costs, or that cannot be undone.
- * @param {string} question
+ * @param {string | HTMLElement} question which may hold fields
  * @param {string[]} answers the labels of the buttons that agree
  * @returns {Promise<string>} the one that was pressed, or "" for none
  */
 export function ask(question, ...answers) {
-  const dialog = html("dialog", { "aria-label": question }, html("p", {}, question));
-  const agreeing = answers.map((answer) => button(answer, () => dialog.close(answer), { class: "primary" }));
-  dialog.append(
-    html(
-      "div",
-      { class: "row" },
-      button("Cancel", () => dialog.close()),
-      ...agreeing,
-    ),
-  );
+  const content = typeof question === "string" ? html("p", {}, question) : question;
+  const agreeing = answers.map((answer) => html("button", { value: answer, class: "primary" }, answer));
+  const cancel = button(answers.length > 0 ? "Cancel" : "Close", () => dialog.close());
+  const form = html("form", { method: "dialog" }, content, html("div", { class: "row" }, cancel, ...agreeing));
+  const dialog = html("dialog", { "aria-label": content.firstChild?.textContent }, form);
+  form.addEventListener("click", (event) => event.detail > 1 && event.preventDefault()); // half of a double click
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) =>

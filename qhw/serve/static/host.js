@@ -1,87 +1,78 @@
-// The host's page: the budget, the bank, the queue and every table.
+// The host's page. It follows the room, and puts its problems, its queue, its bank and the other parts together.
 
-import { download, get, hideToken, isLocal, pause, post, tableLink } from "./api.js";
-import { button, html, panel, redraw, sentence, withVariables } from "./dom.js";
+import { download, get, hideToken, isLocal, pause, post } from "./api.js";
+import { askForBatch, drawReports } from "./batch.js";
+import { askForBudget, canRaise, drawBudget } from "./budget.js";
+import { button, counted, html, panel, redraw } from "./dom.js";
 import { keepPolling } from "./polling.js";
-import { ReportButton } from "./report.js";
-import { describeStage, describeWait, drawBackend, drawSources } from "./status.js";
+import { figure, nameTables, note } from "./room.js";
+import { drawTables } from "./roster.js";
+import { drawBackend } from "./status.js";
 
-/** @import { Backend, Table, Wait } from "./types.js" */
-
-/**
- * @typedef {Table & {moves: number, watch_token: string, qpu_seconds: number}} ListedTable
- *
- * @typedef {object} Room
- * @property {string[]} addresses
- * @property {Backend["backend"]} backend
- * @property {Backend["origin"]} origin
- * @property {string | null} report
- * @property {ListedTable[]} tables
- * @property {{rules: string, backend: string, hardware: boolean, left: number}[]} bank
- * @property {boolean} uses_bank
- * @property {Wait & {tables: string[]}} queue
- * @property {string | null} problem
- * @property {{spent: number, left: number, budget: number, share: number}} qpu_seconds
- */
+/** @import { Job, Problem, Refresh, Room } from "./room.js" */
 
 const REFRESH_MILLISECONDS = 2000;
-const MORE_TIME =
-  "If QPU time is short, start qhw serve again with a larger --max-qpu-seconds or --share. Every table will go on.";
+const PURPOSES = { moves: "Moves of", bank: "Shots for the bank, for", game: "The whole game of", batch: "Your batch of" };
 
 /** @param {HTMLElement} main */
 export async function showHost(main) {
   hideToken();
-  const batch = new ReportButton("/host/batch", "/host/report");
-  batch.offer("Run the finished games as one batch");
-  const overview = html("div", { class: "stack" });
-  const actions = html(
-    "div",
-    { class: "row" },
-    batch.element,
-    button("Download all games", () => download("/host/games")),
-  );
-  document.title = "The room · Quantum games";
-  redraw(
-    main,
-    html("div", { class: "stack" }, html("div", { class: "heading" }, html("h1", {}, "The room"), actions), overview),
-  );
   let shown = "";
-  await keepPolling(async (connected) => {
-    if (connected) await pause(REFRESH_MILLISECONDS);
+  let latest = 0;
+
+  /** @type {Refresh} */
+  async function refresh() {
+    const request = ++latest;
     /** @type {Room} */
     const room = await get("/host");
-    if (JSON.stringify(room) === shown) return;
+    if (request < latest || JSON.stringify(room) === shown) return;
     shown = JSON.stringify(room);
-    batch.follow(room.report);
-    const figures = html("div", { class: "figures" }, drawBudget(room), drawBank(room), drawQueue(room));
-    redraw(overview, drawProblem(room), drawAddress(room), figures, drawTables(room));
+    document.title = `Room ${room.name} · Quantum games`;
+    redraw(main, drawRoom(room, refresh));
+  }
+
+  await keepPolling(async (connected) => {
+    if (connected) await pause(REFRESH_MILLISECONDS);
+    await refresh();
   });
 }
 
-/** @param {number} amount */
-function seconds(amount) {
-  return `${Number(amount.toFixed(1))} s`;
-}
-
-/** @param {string} text */
-function figure(text) {
-  return html("p", { class: "figure" }, text);
-}
-
-/** @param {string} text */
-function note(text) {
-  return html("p", { class: "note" }, text);
-}
-
-/** @param {Room} room */
-function drawProblem({ problem, tables, origin }) {
-  if (!problem && !tables.some((table) => table.status === "stopped")) return null;
-  const retry = button("Try again", () => post("/host/retry"));
+/**
+ * @param {Room} room
+ * @param {Refresh} refresh
+ */
+function drawRoom(room, refresh) {
+  const hasNewGames = room.tables.some((table) => table.can_run && table.mode !== "replay");
+  const actions = html(
+    "div",
+    { class: "row" },
+    button("Run the finished games as one batch", () => askForBatch(room, refresh), { class: hasNewGames ? "primary" : null }),
+    button("Download all games", () => download("/host/games")),
+  );
   return html(
     "div",
-    { class: "notice", role: "alert" },
-    html("span", {}, sentence(problem ?? "Some tables are paused"), origin === "hardware" && ` ${MORE_TIME}`),
-    html("div", { class: "row" }, retry),
+    { class: "host" },
+    html("header", {}, html("h1", {}, `Room ${room.name}`), actions),
+    ...room.problems.map((problem) => drawProblem(problem, room, refresh)),
+    html("div", { class: "main-column" }, drawAddress(room), drawTables(room, refresh)),
+    html("div", { class: "side-column" }, drawBudget(room, refresh), drawQueue(room), drawReports(room), drawBank(room)),
+  );
+}
+
+/**
+ * @param {Problem & {tables: string[]}} problem
+ * @param {Room} room
+ * @param {Refresh} refresh
+ */
+function drawProblem(problem, room, refresh) {
+  const { cause, message, advice, tables } = problem;
+  const retry = () => post("/host/retry").then(refresh);
+  return html(
+    "div",
+    { class: "notice problem", role: "alert" },
+    html("div", {}, html("b", {}, `Held up: ${nameTables(tables, room)}`), html("p", {}, `${message} ${advice}`)),
+    (cause === "job" || cause === "other") && button("Try again", retry, { class: "primary" }),
+    canRaise(problem, room) && button(`Raise the ${cause}`, () => askForBudget(room, problem).then(refresh), { class: "primary" }),
   );
 }
 
@@ -90,59 +81,35 @@ function drawAddress(room) {
   const [first, ...others] = room.addresses;
   let advice = others.length > 0 ? `If that fails, they can try ${others.join(" or ")}.` : "";
   if (isLocal(first)) advice = "Only this computer can reach it. For a class, start qhw serve with --host 0.0.0.0.";
-  const link = html("p", { class: "figure" }, html("a", { href: first, target: "_blank" }, first));
+  const link = figure(html("a", { href: first, target: "_blank", "data-key": "address" }, first));
   return panel("Players join at", link, drawBackend(room, "New outcomes"), advice && note(advice));
 }
 
 /** @param {Room} room */
-function drawBudget({ origin, qpu_seconds: { spent, left, budget, share } }) {
-  if (origin === "simulated") {
-    const used = spent > 0 ? `${seconds(spent)} spent earlier` : "None is used";
-    return panel("QPU time", figure(used), note("A simulator costs nothing."));
-  }
-  return panel(
-    "QPU time",
-    figure(`${seconds(left)} left`),
-    withVariables(html("span", { class: "bar" }, html("span")), { share: budget > 0 ? left / budget : 0 }),
-    note(`${seconds(spent)} of ${seconds(budget)} spent. One table may take ${seconds(share)}.`),
+function drawQueue(room) {
+  const { jobs, queue } = room;
+  const next = queue.tables.filter((id) => !jobs.some((job) => job.tables.includes(id)));
+  const items = jobs.map((job) =>
+    html("li", {}, `${PURPOSES[job.purpose]} ${nameTables(job.tables, room)}`, note(`Job ${job.job} ${describeJob(job)}.`)),
   );
+  if (next.length > 0) items.push(html("li", {}, `Moves of ${nameTables(next, room)}`, note("These go into the next job.")));
+  const headline = jobs.length > 0 ? `${counted(jobs.length, "job")} out` : "No job is out";
+  return panel("The queue", figure(headline), html("ul", {}, ...items));
+}
+
+/** @param {Job} job */
+function describeJob({ status, place, backend }) {
+  if (status === "unknown") return "cannot be followed";
+  if (status === "running") return `is running on ${backend}`;
+  return place ? `is about number ${place} in the queue of ${backend}` : `is in the queue of ${backend}`;
 }
 
 /** @param {Room} room */
 function drawBank({ bank, uses_bank: usesBank }) {
+  if (!usesBank) return bank.length > 0 && panel("The bank", note("To draw on it, start qhw serve with --bank."));
   const left = bank.reduce((sum, deposit) => sum + deposit.left, 0);
-  const lines = bank.map(({ rules, backend, hardware, left }) =>
+  const lines = bank.filter((deposit) => deposit.left > 0).map(({ rules, backend, hardware, left }) =>
     note(`${left.toLocaleString("en")} for ${rules}, from ${backend}${hardware ? "" : " (simulated)"}`),
   );
-  if (!usesBank) lines.push(note("This room does not draw on the bank. To use it, start qhw serve with --bank."));
   return panel("The bank", figure(`${left.toLocaleString("en")} shots`), ...lines);
-}
-
-/** @param {Room} room */
-function drawQueue({ queue }) {
-  const count = queue.tables.length;
-  return panel(
-    "The queue",
-    figure(`${count} waiting`),
-    note(count > 0 ? describeWait(queue) : "No job is out."),
-  );
-}
-
-/** @param {Room} room */
-function drawTables(room) {
-  const { tables } = room;
-  if (tables.length === 0) return panel("Tables", note("None yet."));
-  const heads = ["Table", "Game", "Moves", "Now", "Outcomes", "QPU"].map((head) => html("th", { scope: "col" }, head));
-  const rows = tables.map((table) => {
-    const link = html(
-      "a",
-      { href: tableLink(table.id, table.watch_token), target: "_blank", "data-key": table.id },
-      table.name,
-    );
-    const sources = html("div", {}, ...drawSources(table, room));
-    const cells = [table.title, String(table.moves), describeStage(table), sources, seconds(table.qpu_seconds)];
-    return html("tr", {}, html("th", { scope: "row" }, link), ...cells.map((cell) => html("td", {}, cell)));
-  });
-  const list = html("table", {}, html("thead", {}, html("tr", {}, ...heads)), html("tbody", {}, ...rows));
-  return panel("Tables", html("div", { class: "scroll" }, list));
 }

@@ -12,6 +12,7 @@ const PATHS = {
   equal: "M5 9h14M5 15h14",
   flag: "M5 21V4q4-2 7.5 0T20 4v10q-4 2-7.5 0T5 14",
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
+  remove: "M4 7h16M9 7V4h6v3M6.5 7l1 13h9l1-13M10.5 11v5M13.5 11v5",
   first: "M6 5v14M18 5l-7 7 7 7",
   back: "M15 5l-7 7 7 7",
   next: "M9 5l7 7-7 7",

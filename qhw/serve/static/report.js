@@ -1,58 +1,30 @@
-// The button that runs whole games on the backend, and the link to their report.
+// At a finished table: the link to its game's report, or the button that has the game run.
 
-import { post, untilReady } from "./api.js";
-import { ask, attempt, button, html, redraw } from "./dom.js";
+import { post } from "./api.js";
+import { ask, button, html } from "./dom.js";
 
-export class ReportButton {
-  element = html("span", { class: "row", role: "status" });
-  /** @type {string | null} */
-  #url = null;
-  /** @type {string | null} */
-  #question = null;
-  #start;
+/** @import { Table } from "./types.js" */
 
-  /**
-   * @param {string} startPath
-   * @param {string} reportPath
-   */
-  constructor(startPath, reportPath) {
-    this.reportPath = reportPath;
-    const start = async () => {
-      if (this.#question && !this.#url && !(await ask(this.#question, "Run it"))) return;
-      await this.#waitFor((await post(startPath)).url);
-    };
-    this.#start = button("", start, { "data-key": "run" });
-    this.element.append(this.#start);
-  }
+const COST = "This takes a few seconds of the QPU time that all the tables share, and waits in the device's queue. Run it?";
 
-  /**
-   * @param {string} label
-   * @param {string | null} question to ask first, if the run costs anything
-   */
-  offer(label, question = null) {
-    this.#start.textContent = label;
-    this.#question = question;
-  }
-
-  /** @param {string | null} url that of a report which the server has been asked for, from any browser */
-  follow(url) {
-    if (url === this.#url) return;
-    this.#url = url;
-    if (url) attempt(() => this.#waitFor(url));
-    else redraw(this.element, this.#start);
-  }
-
-  /** @param {string} url */
-  async #waitFor(url) {
-    this.#url = url;
-    const running = button("Running…", () => {}, { "aria-disabled": true, "data-key": "run" });
-    redraw(this.element, running);
-    try {
-      await untilReady(this.reportPath);
-    } catch (error) {
-      this.follow(null);
-      throw error;
-    }
-    redraw(this.element, this.#start, html("a", { href: url, target: "_blank", class: "primary" }, "Open the report"));
-  }
+/**
+ * @param {Table} table
+ * @param {string} path the table's
+ */
+export function drawReport(table, path) {
+  const { server, report, report_status: status, report_message: message } = table;
+  const onDevice = server.origin === "hardware";
+  const run = async () => {
+    if (!onDevice || (await ask(COST, "Run it"))) await post(`${path}/report`);
+  };
+  const mayRun = table.can_run && (table.seats.length > 0 || Boolean(table.watch_token));
+  const focus = { "data-key": "report" };
+  return html(
+    "div",
+    { class: "row", role: "status" },
+    status === "ready" && html("a", { href: report, target: "_blank", class: "primary", ...focus }, "Open the report"),
+    status === "running" && button("The report is on its way…", () => {}, { "aria-disabled": true, ...focus }),
+    mayRun && button(`Run the whole game${onDevice ? ` on ${server.backend}` : ""}`, run, focus),
+    message && html("p", { class: "note" }, message),
+  );
 }

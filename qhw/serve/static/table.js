@@ -9,7 +9,7 @@ import { drawChances, drawCircuit, drawOdds, drawState } from "./panels.js";
 import { Players } from "./players.js";
 import { keepPolling } from "./polling.js";
 import { remember } from "./recent.js";
-import { ReportButton } from "./report.js";
+import { drawReport } from "./report.js";
 import { drawSharing } from "./sharing.js";
 import { describeObstacle, describeSeat, describeStatus, drawSources, MEASURING } from "./status.js";
 import { Turn } from "./turn.js";
@@ -17,8 +17,6 @@ import { Turn } from "./turn.js";
 /** @import { Status } from "./status.js" */
 /** @import { Position, Table } from "./types.js" */
 
-const COST =
-  "This takes a few seconds of the QPU time that all the tables share, and waits in the device's queue. Run it?";
 const LAST_FEW_MOVES = 4;
 const REDUCED_MOTION = matchMedia("(prefers-reduced-motion: reduce)");
 
@@ -51,7 +49,6 @@ class TablePage {
   #collapse = null;
   #turn;
   #moves;
-  #report;
   #introductions;
 
   /**
@@ -67,7 +64,6 @@ class TablePage {
     this.scene = { sides: table.sides, flipped: table.seats.join() === table.sides[1] };
     this.#turn = new Turn(path, table.position, (move) => this.#send("moves", { move, version: this.table.version }));
     this.#moves = new Moves(path, table, (position) => this.#show(position));
-    this.#report = new ReportButton(`${path}/report`, `${path}/report`);
     const rules = table.position.help.map((paragraph) => html("p", {}, paragraph));
     this.#introductions = html(
       "div",
@@ -238,9 +234,6 @@ class TablePage {
       drawConsent(table, (kind, accept) => this.#send(kind, { accept })),
     );
     redraw(this.#sources, ...drawSources(table, table.server));
-    if (table.server.origin === "hardware") this.#report.offer(`Run the whole game on ${table.server.backend}`, COST);
-    else this.#report.offer("Run the whole game");
-    this.#report.follow(table.report);
     redraw(this.#actions, ...(table.status === "over" ? this.#drawAfterGame() : []), ...this.#drawActions());
   }
 
@@ -265,7 +258,7 @@ class TablePage {
   }
 
   #drawAfterGame() {
-    const { seats, rematch, proposal, watch_token: watchToken, report } = this.table;
+    const { seats, rematch, proposal } = this.table;
     const offer = { class: "primary", "aria-disabled": proposal?.kind === "rematch" && seats.includes(proposal.by) };
     return [
       html(
@@ -275,7 +268,7 @@ class TablePage {
         !rematch && seats.length > 0 && button("Rematch", () => this.#send("rematch"), offer),
         button("New game", () => location.assign("/")),
       ),
-      (seats.length > 0 || Boolean(watchToken || report)) && this.#report.element,
+      drawReport(this.table, this.path),
     ];
   }
 

@@ -108,6 +108,9 @@
  * @property {{id: string, token: string} | null} rematch
  * @property {boolean} hints whether the seats may have them
  * @property {string | null} report its address, once it has been asked for
+ * @property {"running" | "ready" | "failed" | null} report_status
+ * @property {string | null} report_message why it failed
+ * @property {boolean} can_run whether the game is over, and has yet to be run on the server's backend
  * @property {string[]} [addresses] the server's
  * @property {Record<string, string>} [invites]
  * @property {string} [watch_token]

@@ -32,8 +32,12 @@ async function followAddress() {
   openGame = game;
   if (game) {
     await unpack(game);
+    fitTables();
     game.querySelector("h3")?.focus({ preventScroll: true });
-  } else if (previous) {
+    return;
+  }
+  fitTables();
+  if (previous) {
     const link = find(document, `a[href="#${previous.id}"]`);
     // The browser restores its own scroll position after this event, so the focus waits for a frame.
     requestAnimationFrame(() => link.focus());
@@ -48,6 +52,19 @@ async function unpack(game) {
   const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   game.insertAdjacentHTML("beforeend", await new Response(stream).text());
+}
+
+// Fitting a narrow screen
+
+/** Where a table is too wide, give each of its rows a block, in which every figure has its heading beside it. */
+function fitTables() {
+  const tables = [...document.querySelectorAll("table")];
+  for (const table of tables) table.classList.remove("stacked");
+  for (const table of tables.filter((each) => each.offsetWidth > (each.parentElement?.clientWidth ?? 0) + 1)) {
+    const headings = [...table.rows[0].cells].map((cell) => cell.textContent);
+    for (const cell of table.querySelectorAll("td")) cell.dataset.heading = headings[cell.cellIndex];
+    table.classList.add("stacked");
+  }
 }
 
 // Sorting
@@ -161,4 +178,5 @@ document.addEventListener("click", ({ target }) => {
 });
 addEventListener("hashchange", followAddress);
 addEventListener("load", followAddress);
+addEventListener("resize", fitTables);
 addEventListener("beforeprint", openFilesForPrint);
