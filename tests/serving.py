@@ -109,6 +109,9 @@ class Served(Client):
     def stop(self):
         self.http.close()
         self.server.should_exit = True
+        self.wait()
+
+    def wait(self):
         self._thread.join()
 
 

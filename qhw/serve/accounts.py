@@ -12,7 +12,7 @@ from typing import NamedTuple
 from qhw._util.advice import option
 from qhw.serve.problems import Blocked, Problem
 from qhw.serve.room import HOST, Budget, game_runs
-from qhw.store.ledger import STOPPED, JobRecord, Ledger
+from qhw.store.ledger import STOPPED, Attempt, JobRecord, Ledger
 from qhw.store.series import Series
 from qhw.store.store import Store
 
@@ -20,6 +20,9 @@ PLAYERS_RUNS = "whole games"
 """A share beside the tables'. Anybody can make a table, so without it such runs could take the whole budget."""
 _OVER_SHARE = "The next job would take this table past its share of the QPU time. The host can let it go on."
 _PLAYERS_OVER_SHARE = "The players have used the QPU time for running whole games. The host can run them as one batch."
+
+Payers = dict[str, list[str]]
+"""Those of one run: by the tag of an attempt to send a job, and by the job's number for the attempts to come."""
 
 
 class Bill(NamedTuple):
@@ -77,16 +80,20 @@ class Accounts:
             raise Blocked(problem._replace(public=_PLAYERS_OVER_SHARE if is_players else _OVER_SHARE), over)
 
 
-def note_payers(series: Series, run: str, job: JobRecord, tables: Collection[str]) -> None:
-    """Charge a job to these tables. One that has failed stays with those that it was sent for."""
-    payers = series.state["payers"].setdefault(run, {})
+def note_payers(payers: Payers, job: JobRecord, tables: Collection[str]) -> None:
+    """Charge a job to these tables, before it is sent. An attempt that has ended stays with those that it was for."""
     for attempt in job.attempts:
-        if tables and (attempt.tag not in payers or (attempt is job.attempts[-1] and job.state not in STOPPED)):
-            payers[attempt.tag] = sorted({*payers.get(attempt.tag, ()), *tables})
+        is_current = attempt is job.attempts[-1] and job.state not in ("unsent", *STOPPED)
+        earlier = payers_of(payers, attempt)
+        payers[attempt.tag] = sorted({*earlier, *tables}) if is_current or not earlier else earlier
+    payers[str(job.number)] = sorted(tables)
 
 
-def _bills(store: Store, run: str, payers: Mapping[str, list[str]]) -> Iterator[Bill]:
-    """`payers` has the tables by the tag of each attempt to send a job."""
+def payers_of(payers: Payers, attempt: Attempt) -> list[str]:
+    return payers.get(attempt.tag) or payers.get(str(attempt.job), [])
+
+
+def _bills(store: Store, run: str, payers: Payers) -> Iterator[Bill]:
     row = store.row(run)
     if row.origin != "hardware":
         return
@@ -95,27 +102,24 @@ def _bills(store: Store, run: str, payers: Mapping[str, list[str]]) -> Iterator[
         return
     ledger = Ledger(store, run, jobs=row.jobs)
 
-    def unbilled(tag: str, job: int) -> Bill:
-        planned = store.plan(run).jobs[job]
-        limit = ledger.attempts[tag].max_seconds or planned.max_seconds
-        return Bill(run, payers.get(tag, ()), 0, planned.seconds, limit)
+    def unbilled(attempt: Attempt) -> Bill:
+        planned = store.plan(run).jobs[attempt.job]
+        return Bill(run, payers_of(payers, attempt), 0, planned.seconds, attempt.max_seconds or planned.max_seconds)
 
-    for job in ledger.jobs:
-        if job.state == "unconfirmed":
-            yield unbilled(job.attempts[-1].tag, job.number)
-        for remote in job.remotes:
-            tables = payers.get(remote.tag, ())
-            if remote.is_billed:
-                yield Bill(run, tables, remote.seconds or 0)
-            elif remote.bill != "missing" or remote.status == "unknown":
-                yield unbilled(remote.tag, job.number)
-            elif remote.status == "done" or remote.ran_too_long:  # no figure will come, so the estimate stands
-                yield Bill(run, tables, store.plan(run).jobs[job.number].seconds)
+    yield from (unbilled(job.attempts[-1]) for job in ledger.in_state("unconfirmed"))
+    for remote in ledger.remotes:
+        attempt = ledger.attempts[remote.tag]
+        if remote.is_billed:
+            yield Bill(run, payers_of(payers, attempt), remote.seconds or 0)
+        elif remote.bill != "missing" or remote.status == "unknown":
+            yield unbilled(attempt)
+        elif remote.status == "done" or remote.ran_too_long:  # no figure will come, so the estimate stands
+            yield Bill(run, payers_of(payers, attempt), unbilled(attempt).estimate)
 
 
 def _advise_raising(what: str, needed: float, budget: Budget) -> str:
     if needed <= budget.most:
-        return f"Raise the {what} to {needed:g} s or more, and everything goes on."
+        return f"Raise the {what} to {needed:g} s or more."
     return (
         f"The server was started to allow {budget.most:g} s at most. To go on, start it again with "
         f"{option('max_qpu_seconds', needed)} or more."

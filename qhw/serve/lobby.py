@@ -12,13 +12,14 @@ from contextlib import suppress
 from typing import Any
 
 from qhw import limits
+from qhw._util.timeouts import scaled
 from qhw.errors import InputError, QhwError
 from qhw.games.labels import resigned_of
 from qhw.serve import actions, tables
 from qhw.serve.dispatcher import Dispatcher
 from qhw.serve.offers import describe_offers
 from qhw.serve.positions import Json, describe_seat
-from qhw.serve.problems import Problem
+from qhw.serve.problems import RETRY_SECONDS, Problem
 from qhw.serve.refusals import Forbidden, TooMany
 from qhw.serve.reports import Reports
 from qhw.serve.room import Room, close_room, has_job_out
@@ -236,7 +237,9 @@ class Lobby:
             except Exception as error:
                 if not isinstance(error, QhwError):
                     _LOG.exception("a table has failed")
-                self._stop(table, Problem.of_error(error))
+                self._stop(table, problem := Problem.of_error(error))
+                if problem.may_pass:  # a simulator may need a device's calibration
+                    asyncio.get_running_loop().call_later(scaled(RETRY_SECONDS), self._take_up, table.id)
                 return 0
             if table.snapshot.need:
                 self.dispatcher.add(table.id, table.snapshot.need)

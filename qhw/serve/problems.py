@@ -15,6 +15,7 @@ from qhw.store.ledger import Ledger
 
 Cause = Literal["job", "lost", "outage", "account", "quota", "budget", "share", "input", "other"]
 
+RETRY_SECONDS = 15
 _ADVICE: dict[Cause, str] = {
     "outage": "qhw keeps trying, and everything goes on by itself once the service answers. No job is sent twice.",
     "account": "Mend the account in another terminal. qhw keeps trying, and then everything goes on by itself.",
@@ -40,6 +41,11 @@ class Problem(NamedTuple):
     advice: str
     public: str  # what the players are told
     seconds: float | None = None  # the budget or the share that would do, or what a failed job would cost again
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether it is worth trying again unasked."""
+        return self.cause in ("outage", "account", "quota")
 
     @classmethod
     def new(cls, cause: Cause, message: str, advice: str, *, seconds: float | None = None) -> Self:
@@ -86,7 +92,6 @@ def _cause_of(error: Exception) -> Cause:
 
 def _quota_advice() -> str:
     return (
-        "This is the provider's own limit, so nothing on this page lifts it. Everything goes on by itself once the "
-        f"quota is renewed. To go on now, start the server again with another {option('instance')}, or with a "
-        f"simulator, such as {option('backend', 'fake_kingston')}."
+        "This is the provider's own limit, so nothing on this page lifts it. Wait until it is renewed, or start the "
+        f"server again with another {option('instance')}, or on a simulator with {option('backend', 'fake_kingston')}."
     )

@@ -12,7 +12,7 @@ from qhw._util.timeouts import scaled
 from qhw.live.needs import history_key
 from qhw.program.parts import Game
 from qhw.serve.dispatcher import Dispatcher
-from qhw.serve.problems import Blocked, Problem
+from qhw.serve.problems import RETRY_SECONDS, Blocked, Problem
 from qhw.serve.refusals import Conflict, Missing
 from qhw.serve.room import HOST, GameRun, Room, game_runs
 from qhw.serve.sender import JobSender
@@ -21,7 +21,6 @@ from qhw.serve.whole_games import Quote, quote_games, render
 from qhw.serve.workers import Worker
 from qhw.store.store import Store
 
-_OUTAGE_SECONDS = 15
 _LOG = logging.getLogger("qhw")
 
 
@@ -164,7 +163,7 @@ class Reports:
                     _LOG.warning("the games for %s could not be run: %s", report.whole.owner, report.problem.message)
                 if report.problem.cause != "outage" or report.whole.run:
                     break
-            await asyncio.sleep(scaled(_OUTAGE_SECONDS))
+            await asyncio.sleep(scaled(RETRY_SECONDS))
         report.starting = None
         self._on_change(table.seating.id for table in tables)
 

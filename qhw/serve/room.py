@@ -15,7 +15,6 @@ from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.live.decisions import Decider
 from qhw.live.needs import DECISION_SHOTS, Need
-from qhw.store.ledger import Ledger
 from qhw.store.series import Series, askers_served_by
 from qhw.store.store import Store
 
@@ -185,8 +184,7 @@ def _upgrade(room: Room, series: Series, store: Store) -> None:
     for run in series.runs:
         served = [asker.removeprefix(room.table_series_id("")) for asker in askers_served_by(store, run)]
         if tables := list(reported[run].games) if run in reported else served:
-            tags = [] if store.is_deleted(run) else list(Ledger(store, run, jobs=store.row(run).jobs).attempts)
-            payers[run] = dict.fromkeys(tags or [""], tables)
+            payers[run] = {str(job): tables for job in range(store.row(run).jobs)}
     series.state |= {"payers": payers, "game_runs": [vars(each) for each in reported.values()]}
 
 

@@ -16,6 +16,7 @@ from qhw.games.position import Illegal
 from qhw.live.needs import Need
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
+from qhw.serve.accounts import payers_of
 from qhw.serve.problems import Blocked, Problem
 from qhw.serve.room import HOST, GameRun, Room
 from qhw.serve.spending import RoomSpending, StillOut
@@ -178,7 +179,7 @@ class JobSender(Watcher):
         elif ledger.state == "unsent" and not spending.decider.is_on_own_backend(plan):
             lost = ledger.in_state("unsent")
         paying = spending.series.state["payers"].get(plan.run, {})
-        sent_for = (table for job in ledger.jobs for each in job.attempts[-1:] for table in paying.get(each.tag, ()))
+        sent_for = (table for job in ledger.jobs for each in job.attempts[-1:] for table in payers_of(paying, each))
         places = {"running": 0, "unknown": None}
         return OpenRun(
             purpose=_purpose_of(plan, whole),

@@ -72,26 +72,25 @@ class RoomSpending(Spending):
     def advance(self, plan: Plan, *, send: bool, resend: bool) -> None:
         """Do for a run whatever needs no wait: `send` what is unsent, `resend` what has failed, and fetch."""
         runner, ledger = self.runner, self.runner.ledger(plan)
-        try:
-            if resend:
-                needed = sum(Retry(plan, ledger, runner.provider_of(plan, Deadline())).least)
-                (accounts := self.accounts()).require(needed)
-                runner.advance(plan, wait=False, retry_failed=True, budget=min(accounts.free, _SLACK * needed))
-            elif send and (unsent := ledger.in_state("unsent")):
-                if plan.run in self.series.runs:  # since it was planned, other jobs may have taken its time
-                    self.accounts().require(sum(plan.jobs[job.number].max_seconds for job in unsent))
-                runner.advance(plan, wait=False)
-            elif ledger.state == "ready" and not ledger.in_state("unsent", "unconfirmed"):
-                runner.advance(plan, wait=True)
-        finally:
-            self.charge(plan)
+        self.charge(plan)
+        if resend:
+            needed = sum(Retry(plan, ledger, runner.provider_of(plan, Deadline())).least)
+            (accounts := self.accounts()).require(needed)
+            runner.advance(plan, wait=False, retry_failed=True, budget=min(accounts.free, _SLACK * needed))
+        elif send and (unsent := ledger.in_state("unsent")):
+            if plan.run in self.series.runs:  # since it was planned, other jobs may have taken its time
+                self.accounts().require(sum(plan.jobs[job.number].max_seconds for job in unsent))
+            runner.advance(plan, wait=False)
+        elif ledger.state == "ready" and not ledger.in_state("unsent", "unconfirmed"):
+            runner.advance(plan, wait=True)
 
     def charge(self, plan: Plan) -> None:
         if plan.run in self.series.runs:  # somebody else may be filling the bank
-            before = dict(self.series.state["payers"].get(plan.run, {}))
+            before = dict(payers := self.series.state["payers"].setdefault(plan.run, {}))
             for record, job in zip(self.runner.ledger(plan).jobs, plan.jobs, strict=True):
-                note_payers(self.series, plan.run, record, self.tables_of(plan, job))
-            if self.series.state["payers"].get(plan.run, {}) != before:
+                if tables := self.tables_of(plan, job):
+                    note_payers(payers, record, tables)
+            if payers != before:
                 self.series.save(self.runner.store)
 
     def tables_of(self, plan: Plan, job: Job) -> list[str]:

@@ -9,7 +9,7 @@ import pytest
 from qhw.backends.provider import JobStatus
 from qhw.devices.snapshots import snapshot
 from qhw.errors import BackendError, InputError
-from qhw.serve import dispatcher, reports
+from qhw.serve import dispatcher, lobby, reports
 from qhw.store.series import Series
 from qhw.store.store import Store
 from tests.memory_provider import DEVICE, outage
@@ -23,7 +23,8 @@ SMALL = {"backend": DEVICE, "shots": 16}
 @pytest.fixture(autouse=True)
 def _quick_polls(monkeypatch):
     monkeypatch.setattr(dispatcher, "_LONGEST_POLL_SECONDS", 0.1)
-    monkeypatch.setattr(reports, "_OUTAGE_SECONDS", 0.1)
+    monkeypatch.setattr(reports, "RETRY_SECONDS", 0.1)
+    monkeypatch.setattr(lobby, "RETRY_SECONDS", 0.1)
 
 
 def resigned(served, *moves, **more):
@@ -172,6 +173,28 @@ def test_a_batch_outlasts_an_outage_and_is_not_paid_for_twice_after_a_failure(ac
     assert (charges(served, acme), len(acme.jobs)) == ([4], 4)
 
 
+def test_a_batch_of_two_jobs_keeps_the_shots_of_the_one_that_ran(acme, serve):
+    served = serve(**SMALL, pack=1)
+    lucky, unlucky = (resigned(served, "measure 1") for _ in range(2))
+    acme.limits, acme.endings = replace(acme.limits, circuits=1), [None, FAILURE]
+    served.host("/batch", "POST", 202)
+    assert cause_of(served) == "job"
+    assert [seat.get().json()["report_status"] for seat in (lucky, unlucky)] == ["ready", "failed"]
+    assert served.host("/batch").json()["tables"] == [unlucky.id]
+    assert charges(served, acme) == [4, 2]
+    served.host("/retry", "POST", 202)
+    assert report_of(served, unlucky.post("/report", 202)).status_code == 200
+    assert (charges(served, acme), len(acme.jobs)) == ([4, 4], 5)
+
+
+def test_a_simulation_of_a_live_device_outlasts_an_outage(acme, serve):
+    seat = serve(backend=DEVICE, simulate=True).new_table()
+    acme.broken["quota"] = outage()
+    assert "by itself" in seat.play("measure 1")["message"]
+    acme.broken.clear()
+    assert until_playing(seat)["origin"] == "simulated"
+
+
 def test_the_advice_fits_the_cause_and_the_budget_keeps_below_its_ceiling(acme, serve):
     terms = {**SMALL, "budget": 2, "share": 1, "max_qpu_seconds": 6}
     served = serve(**terms)
@@ -209,8 +232,18 @@ def test_a_job_for_the_bank_is_charged_to_the_tables_that_lacked_its_shots(acme,
     banked, *lacking = served.new_table(), served.new_table("epr"), served.new_table("epr")
     assert banked.play("measure 1")["status"] == "playing"
     assert {seat.play("look 1 2 number")["status"] for seat in lacking} == {"stopped"}
+
+    def stop_at_once(job):
+        served.server.lobby.dispatcher.sender.closing = served.server.should_exit = True
+        job.seconds, job.status = 2, JobStatus("done")
+        raise outage()
+
+    acme.on_accept = stop_at_once  # before qhw hears of the job
     acme.broken.clear()
+    served.wait()
+    served = serve(bank=True)
     for seat in lacking:
+        seat.client = served
         until_playing(seat)
     assert charges(served, acme) == [0, 1, 1]
 

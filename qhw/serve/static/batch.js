@@ -31,7 +31,8 @@ export async function askForBatch(room, refresh) {
   const { tables, skipped, problem } = quote;
   const question = drawQuote(quote, room);
   if (problem && canRaise(problem, room)) {
-    if ((await ask(question, "Raise the budget")) && (await askForBudget(room, problem))) await askForBatch(room, refresh);
+    if ((await ask(question, "Raise the budget")) && (await askForBudget(room, problem)))
+      await askForBatch(room, refresh);
   } else if (problem || tables.length === 0) {
     await ask(question);
   } else if (await ask(question, `Run ${counted(tables.length, "game")}`)) {
@@ -67,7 +68,12 @@ function drawQuote({ tables, skipped, earlier, qpu_seconds: cost, shots, problem
     html("h2", {}, "The batch"),
     figure(tables.length > 0 ? price : "Nothing to run"),
     tables.length > 0 && html("p", {}, games + left),
-    earlier > 0 && html("p", {}, `${counted(earlier, "game")} ${earlier === 1 ? "has" : "have"} been run already, and will not be again.`),
+    earlier > 0 &&
+      html(
+        "p",
+        {},
+        `${counted(earlier, "game")} ${earlier === 1 ? "has" : "have"} been run already, and will not be again.`,
+      ),
     ...drawSkipped(skipped, room),
     problem && html("p", { class: "notice" }, `${problem.message} ${problem.advice}`),
   );
@@ -96,7 +102,12 @@ export function drawReports(room) {
  */
 function drawReport({ url, status, message, run, created, backend, origin, is_batch: isBatch, tables, skipped }, room) {
   const title = isBatch ? `Batch of ${counted(tables.length, "game")}` : `The game of ${nameTables(tables, room)}`;
-  const time = new Date(created).toLocaleString("en-GB", { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" });
+  const time = new Date(created).toLocaleString("en-GB", {
+    day: "numeric",
+    month: "short",
+    hour: "2-digit",
+    minute: "2-digit",
+  });
   const place = origin === "hardware" ? `on ${backend}` : `simulated on ${backend}`;
   return html(
     "li",

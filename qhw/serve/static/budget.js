@@ -18,7 +18,9 @@ export function drawBudget(room, refresh) {
     const used = spent > 0 ? `${seconds(spent)} spent earlier` : "None is used";
     return panel("QPU time", figure(used), note("A simulator costs nothing."));
   }
-  const parts = [spent, held].map((part) => withVariables(html("span"), { share: part / Math.max(budget, spent + held, 1) }));
+  const parts = [spent, held].map((part) =>
+    withVariables(html("span"), { share: part / Math.max(budget, spent + held, 1) }),
+  );
   const holding = held > 0 ? ` Jobs that are out may take up to ${seconds(held)}.` : "";
   const change = button("Change", () => askForBudget(room).then(refresh), { "aria-label": "Change the budget" });
   return panel(
@@ -48,7 +50,15 @@ export async function askForBudget({ qpu_seconds: now }, problem) {
   function field(name) {
     const value = problem?.cause === name ? Math.min((problem.seconds ?? 0) + SPARE_SECONDS, now.most) : now[name];
     const shown = Number(value.toFixed(2));
-    return html("input", { type: "number", name, min: 0, max: Math.max(now.most, shown), step: "any", required: "", value: shown });
+    return html("input", {
+      type: "number",
+      name,
+      min: 0,
+      max: Math.max(now.most, shown),
+      step: "any",
+      required: "",
+      value: shown,
+    });
   }
 
   const fields = [field("budget"), field("share")];
@@ -61,7 +71,9 @@ export async function askForBudget({ qpu_seconds: now }, problem) {
     note(`The server was started to allow ${seconds(now.most)} at most, and ${seconds(now.spent)} are spent.`),
   );
   if (!(await ask(question, "Save"))) return false;
-  const changed = fields.filter((each) => each.valueAsNumber !== Number(now[each.name === "share" ? "share" : "budget"].toFixed(2)));
+  const changed = fields.filter(
+    (each) => each.valueAsNumber !== Number(now[each.name === "share" ? "share" : "budget"].toFixed(2)),
+  );
   await post("/host/budget", Object.fromEntries(changed.map((each) => [each.name, each.valueAsNumber])));
   return true;
 }

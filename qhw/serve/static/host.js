@@ -12,7 +12,12 @@ import { drawBackend } from "./status.js";
 /** @import { Job, Problem, Refresh, Room } from "./room.js" */
 
 const REFRESH_MILLISECONDS = 2000;
-const PURPOSES = { moves: "Moves of", bank: "Shots for the bank, for", game: "The whole game of", batch: "Your batch of" };
+const PURPOSES = {
+  moves: "Moves of",
+  bank: "Shots for the bank, for",
+  game: "The whole game of",
+  batch: "Your batch of",
+};
 
 /** @param {HTMLElement} main */
 export async function showHost(main) {
@@ -46,7 +51,9 @@ function drawRoom(room, refresh) {
   const actions = html(
     "div",
     { class: "row" },
-    button("Run the finished games as one batch", () => askForBatch(room, refresh), { class: hasNewGames ? "primary" : null }),
+    button("Run the finished games as one batch", () => askForBatch(room, refresh), {
+      class: hasNewGames ? "primary" : null,
+    }),
     button("Download all games", () => download("/host/games")),
   );
   return html(
@@ -55,7 +62,14 @@ function drawRoom(room, refresh) {
     html("header", {}, html("h1", {}, `Room ${room.name}`), actions),
     ...room.problems.map((problem) => drawProblem(problem, room, refresh)),
     html("div", { class: "main-column" }, drawAddress(room), drawTables(room, refresh)),
-    html("div", { class: "side-column" }, drawBudget(room, refresh), drawQueue(room), drawReports(room), drawBank(room)),
+    html(
+      "div",
+      { class: "side-column" },
+      drawBudget(room, refresh),
+      drawQueue(room),
+      drawReports(room),
+      drawBank(room),
+    ),
   );
 }
 
@@ -72,7 +86,8 @@ function drawProblem(problem, room, refresh) {
     { class: "notice problem", role: "alert" },
     html("div", {}, html("b", {}, `Held up: ${nameTables(tables, room)}`), html("p", {}, `${message} ${advice}`)),
     (cause === "job" || cause === "other") && button("Try again", retry, { class: "primary" }),
-    canRaise(problem, room) && button(`Raise the ${cause}`, () => askForBudget(room, problem).then(refresh), { class: "primary" }),
+    canRaise(problem, room) &&
+      button(`Raise the ${cause}`, () => askForBudget(room, problem).then(refresh), { class: "primary" }),
   );
 }
 
@@ -90,9 +105,15 @@ function drawQueue(room) {
   const { jobs, queue } = room;
   const next = queue.tables.filter((id) => !jobs.some((job) => job.tables.includes(id)));
   const items = jobs.map((job) =>
-    html("li", {}, `${PURPOSES[job.purpose]} ${nameTables(job.tables, room)}`, note(`Job ${job.job} ${describeJob(job)}.`)),
+    html(
+      "li",
+      {},
+      `${PURPOSES[job.purpose]} ${nameTables(job.tables, room)}`,
+      note(`Job ${job.job} ${describeJob(job)}.`),
+    ),
   );
-  if (next.length > 0) items.push(html("li", {}, `Moves of ${nameTables(next, room)}`, note("These go into the next job.")));
+  if (next.length > 0)
+    items.push(html("li", {}, `Moves of ${nameTables(next, room)}`, note("These go into the next job.")));
   const headline = jobs.length > 0 ? `${counted(jobs.length, "job")} out` : "No job is out";
   return panel("The queue", figure(headline), html("ul", {}, ...items));
 }
@@ -108,8 +129,10 @@ function describeJob({ status, place, backend }) {
 function drawBank({ bank, uses_bank: usesBank }) {
   if (!usesBank) return bank.length > 0 && panel("The bank", note("To draw on it, start qhw serve with --bank."));
   const left = bank.reduce((sum, deposit) => sum + deposit.left, 0);
-  const lines = bank.filter((deposit) => deposit.left > 0).map(({ rules, backend, hardware, left }) =>
-    note(`${left.toLocaleString("en")} for ${rules}, from ${backend}${hardware ? "" : " (simulated)"}`),
-  );
+  const lines = bank
+    .filter((deposit) => deposit.left > 0)
+    .map(({ rules, backend, hardware, left }) =>
+      note(`${left.toLocaleString("en")} for ${rules}, from ${backend}${hardware ? "" : " (simulated)"}`),
+    );
   return panel("The bank", figure(`${left.toLocaleString("en")} shots`), ...lines);
 }

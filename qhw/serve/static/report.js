@@ -5,7 +5,8 @@ import { ask, button, html } from "./dom.js";
 
 /** @import { Table } from "./types.js" */
 
-const COST = "This takes a few seconds of the QPU time that all the tables share, and waits in the device's queue. Run it?";
+const COST =
+  "This takes a few seconds of the QPU time that all the tables share, and waits in the device's queue. Run it?";
 
 /**
  * @param {Table} table

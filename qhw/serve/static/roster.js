@@ -19,9 +19,17 @@ export function drawTables(room, refresh) {
   const { spent, removed } = room.qpu_seconds;
   if (tables.length === 0 && spent === 0) return panel("Tables", note("None yet."));
   const charges = roundedToAddUp([...tables.map((table) => table.qpu_seconds), removed]);
-  const heads = ["No.", "Table", "Now", "Report", "QPU", "Remove"].map((head) => html("th", { scope: "col" }, html("span", {}, head)));
+  const heads = ["No.", "Table", "Now", "Report", "QPU", "Remove"].map((head) =>
+    html("th", { scope: "col" }, html("span", {}, head)),
+  );
   const sum = (/** @type {string} */ label, /** @type {number} */ amount) =>
-    html("tr", {}, html("th", { scope: "row", colspan: 4 }, label), html("td", { class: "charge" }, seconds(amount)), html("td"));
+    html(
+      "tr",
+      {},
+      html("th", { scope: "row", colspan: 4 }, label),
+      html("td", { class: "charge" }, seconds(amount)),
+      html("td"),
+    );
   const list = html(
     "table",
     { class: spent > 0 || room.origin === "hardware" ? "roster" : "roster free" },
@@ -66,7 +74,12 @@ function drawRow(table, charge, room, refresh) {
     { class: status },
     html("td", { class: "number" }, String(table.number)),
     html("th", { scope: "row" }, link, " ", tag, note(`${table.title}, ${MODES[table.mode]}`)),
-    html("td", { class: "now" }, status === "stopped" ? "Paused" : describeStage(table), note(describeHistory(table, room))),
+    html(
+      "td",
+      { class: "now" },
+      status === "stopped" ? "Paused" : describeStage(table),
+      note(describeHistory(table, room)),
+    ),
     html("td", { class: "result" }, drawReportLink(table, name, room)),
     html("td", { class: "charge" }, seconds(charge)),
     html("td", { class: "remove" }, iconButton("remove", `Remove ${name}`, remove, { "data-key": `remove ${id}` })),
@@ -81,7 +94,10 @@ function drawRow(table, charge, room, refresh) {
 function describeHistory({ moves, sources }, room) {
   const others = sources
     .filter(({ backend, origin }) => backend !== room.backend || origin !== room.origin)
-    .map(({ backend, origin, outcomes }) => `${counted(outcomes, "outcome")} ${origin === "hardware" ? "from" : "simulated on"} ${backend}`);
+    .map(
+      ({ backend, origin, outcomes }) =>
+        `${counted(outcomes, "outcome")} ${origin === "hardware" ? "from" : "simulated on"} ${backend}`,
+    );
   return [counted(moves, "move"), ...others].join(", ");
 }
 
@@ -92,7 +108,11 @@ function describeHistory({ moves, sources }, room) {
  */
 function drawReportLink({ id, report, report_status: status }, name, room) {
   if (status === "ready") {
-    return html("a", { href: report, target: "_blank", "aria-label": `Report of ${name}`, "data-key": `report ${id}` }, "Report");
+    return html(
+      "a",
+      { href: report, target: "_blank", "aria-label": `Report of ${name}`, "data-key": `report ${id}` },
+      "Report",
+    );
   }
   if (status) return html("span", { class: `chip ${status}` }, status === "failed" ? "failed" : "on its way");
   return room.reports.some(({ skipped }) => id in skipped) && html("span", { class: "chip failed" }, "cannot run");
