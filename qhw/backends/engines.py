@@ -22,7 +22,7 @@ AUTO_RULES = {1: "aer unless Clifford", 2: "aer if small", 3: "auto"}
 _SMALL_QUBITS, _SMALL_OPS = 8, 600
 _DENSE_QUBITS = 12  # above which a matrix product state is quicker than a state vector for each shot
 _TWIRLING_ERROR = 0.002  # above which Stim gives way, though 4,096 shots could hardly show it
-_SLOW_SHOT_SECONDS = 0.01  # unless a shot would then take longer than this
+_SLOW_SHOT_SECONDS = 2.5e-4  # unless a shot would then take longer than this
 
 
 class Cost(NamedTuple):
@@ -98,7 +98,7 @@ def _aer_cost(ops: Sequence[Op], noise: Sequence[Noise]) -> Cost:
 
 def _sparse_cost(ops: Sequence[Op], noise: Sequence[Noise]) -> Cost:
     work = sparse_sampler.work_of(ops, noise)
-    return Cost(2e-4 * work.steps + 6e-9 * work.shared_updates, 3e-8 * (1 + work.steps) + 6e-9 * work.updates_a_shot)
+    return Cost(3e-4 * work.steps + 6e-9 * work.shared_updates, 3e-8 * (1 + work.steps) + 6e-9 * work.updates_a_shot)
 
 
 def _has_one_trajectory(ops: Sequence[Op], noise: Sequence[Noise]) -> bool:

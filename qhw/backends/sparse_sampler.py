@@ -17,7 +17,7 @@ from qhw.program.ops import Op, bit_count, compact, connected_groups, light_cone
 
 Steps = tuple[tuple[Op, Noise], ...]
 
-_MOST_BYTES = 2**23
+_MOST_BYTES = 2**24
 """A batch of shots whose states would need more goes on as two halves."""
 
 _SPARSE_WEIGHT = 40  # the time for an amplitude of a sparse state, in those of a dense one
