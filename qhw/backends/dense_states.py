@@ -24,9 +24,9 @@ class DenseStates:
     def __len__(self) -> int:
         return len(self.amplitudes)
 
-    def row_bytes(self, qubits: Sequence[int]) -> float:
-        """The memory of a row after a gate on these qubits."""
-        return 8 << len({*self.live, *qubits})
+    def row_bytes(self, live: int) -> float:
+        """The memory that a row will need, with so many qubits in it."""
+        return 8 << live
 
     def take(self, rows: Indices) -> Self:
         if np.array_equal(rows, np.arange(len(self))):

@@ -98,7 +98,7 @@ def _aer_cost(ops: Sequence[Op], noise: Sequence[Noise]) -> Cost:
 
 def _sparse_cost(ops: Sequence[Op], noise: Sequence[Noise]) -> Cost:
     work = sparse_sampler.work_of(ops, noise)
-    return Cost(3e-4 * work.steps + 6e-9 * work.shared_updates, 3e-8 * (1 + work.steps) + 6e-9 * work.updates_a_shot)
+    return Cost(3e-4 * work.steps + 8e-9 * work.shared_updates, 3e-8 * (1 + work.steps) + 8e-9 * work.updates_a_shot)
 
 
 def _has_one_trajectory(ops: Sequence[Op], noise: Sequence[Noise]) -> bool:

@@ -57,12 +57,14 @@ def work_of(ops: Sequence[Op], noise: Sequence[Noise]) -> Work:
     count, shared, own = 0, 0.0, 0.0
     for steps, _ in _groups(ops, noise):
         branches, errors = 1, 0.0  # `errors` is the expected number in a shot so far
+        joined: tuple[int, ...] = ()  # further gates on the same qubits cost next to nothing
         for (op, each), size in zip(steps, _state_sizes(steps)[1], strict=True):
             if size == inf:
                 return Work(count, inf, inf)
             if len(op.qubits) > 1 or op.bit is not None:
                 count += 1
-            if len(op.qubits) > 1:
+            if len(op.qubits) > 1 and op.qubits != joined:
+                joined = op.qubits
                 shared += size * branches * (branches <= _SHARED_BRANCHES)
                 own += size * (-expm1(-errors) if branches <= _SHARED_BRANCHES else 1)
             elif op.bit is not None or op.gate == "reset":
@@ -118,7 +120,7 @@ def _state_sizes(steps: Steps) -> tuple[bool, list[float]]:
     trial, sparse = _start(steps, _TRIAL_SHOTS, np.random.default_rng(0), sparse=True), []
     for step in steps:
         trial.step(*step)
-        amplitudes = len(trial.states.keys) / len(trial.states)
+        amplitudes = len(trial.states().keys) / len(trial.states())
         if amplitudes > min(_TRIAL_AMPLITUDES, 2 * max(dense) / _SPARSE_WEIGHT):
             return False, dense
         sparse.append(_SPARSE_WEIGHT * amplitudes)

@@ -47,8 +47,9 @@ class SparseStates:
     def __len__(self) -> int:
         return int(self.bases.shape[-1])
 
-    def row_bytes(self, qubits: Sequence[int]) -> float:
-        return (24 << len(qubits)) * len(self.keys) / len(self)
+    def row_bytes(self, live: int) -> float:
+        """A gate may make four amplitudes of one, and each has its key."""
+        return 4 * 24 * len(self.keys) / len(self)
 
     def take(self, rows: Indices) -> Self:
         width = len(self.bases)

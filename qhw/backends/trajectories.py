@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from math import exp, expm1, sqrt
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,14 @@ class _Pending:
             self.matrices = self.matrices[:, :, used]
 
 
+class _Due(NamedTuple):
+    """Gates on the same qubits, as the three of a swap are, which the states have yet to see."""
+
+    qubits: Sequence[int]
+    parents: Indices  # for each row that there will be, the present one that it comes from
+    matrices: Matrix
+
+
 class Trajectories:
     """The states and measured bits of a batch of shots, advanced one op at a time.
 
@@ -60,13 +68,20 @@ class Trajectories:
     """
 
     def __init__(self, states: States, *, qubits: int, bits: int, shots: int, rng: np.random.Generator) -> None:
-        self.states: Any = states  # its methods take others of its own class
+        self._states: Any = states  # its methods take others of its own class
+        self._due: _Due | None = None
         self.numbers, self.rng = np.arange(shots), rng  # of these shots, among those that started together
         self.rows = np.zeros(shots, dtype=np.int64)  # each shot's, in the states
         self.bits = np.zeros((shots, bits), dtype=np.bool_, order="F")
         self.live: set[int] = set()
         self._pending = [self._nothing_pending() for _ in range(qubits)]
         self._detunings: dict[int, NDArray[np.float64]] = {}  # by qubit and shot, in standard deviations
+
+    def states(self) -> Any:
+        """With a row for each trajectory, and without what is pending on single qubits."""
+        if due := self._due:
+            self._states, self._due = self._states.take(due.parents).apply(due.matrices, due.qubits), None
+        return self._states
 
     def step(self, op: Op, noise: Noise) -> None:
         qubit = op.qubits[0]
@@ -103,7 +118,7 @@ class Trajectories:
     def halves(self, op: Op, *, most_bytes: int) -> tuple[Self, Self] | None:
         """Two batches, if the states would outgrow their memory at this op. The first has fewer shots."""
         joining = op.qubits if len(op.qubits) > 1 else ()
-        most_rows = max(most_bytes // self.states.row_bytes(joining), 1)
+        most_rows = max(most_bytes // self._states.row_bytes(len(self.live.union(joining))), 1)
         if len(self.rows) <= most_rows:
             return None
         examples, kinds = _kinds(self.rows, *(self._pending[q].chosen for q in op.qubits if joining or q in self.live))
@@ -113,9 +128,9 @@ class Trajectories:
         return self._part(np.flatnonzero(is_rare)), self._part(np.flatnonzero(~is_rare))
 
     def _part(self, shots: Indices) -> Self:
-        part = copy(self)
+        states, part = self.states(), copy(self)
         rows, part.rows = np.unique(self.rows[shots], return_inverse=True)
-        part.states, part.live = self.states.take(rows), set(self.live)
+        part._states, part.live = states.take(rows), set(self.live)
         part.numbers, part.bits = self.numbers[shots], np.asfortranarray(self.bits[shots])
         part._pending = [_Pending(each.matrices, each.chosen[shots]) for each in self._pending]
         part._detunings = {qubit: each[shots] for qubit, each in self._detunings.items()}
@@ -127,7 +142,12 @@ class Trajectories:
         before = kron([each.of(examples) for each in pending])
         after = np.tensordot(gate, before, 1)
         matrices = after if applied is None else np.where(applied[examples], after, before)
-        self.states, self.rows = self.states.take(self.rows[examples]).apply(matrices, qubits), rows
+        parents, self.rows = self.rows[examples], rows
+        if self._due and self._due.qubits == qubits:
+            parents, matrices = self._due.parents[parents], times(matrices, self._due.matrices[:, :, parents])
+        else:
+            self.states()
+        self._due = _Due(qubits, parents, matrices)
         self.live.update(qubits)
         for qubit in qubits:
             self._pending[qubit] = self._nothing_pending()
@@ -142,7 +162,7 @@ class Trajectories:
             self.live.remove(qubit)
             examples, self.rows = _kinds(2 * rows + outcomes if self.live else np.zeros_like(rows))
             seen, parents = outcomes[examples], rows[examples]
-            self.states = states.collapse(parents, seen, qubit, populations[seen, parents] ** -0.5)
+            self._states = states.collapse(parents, seen, qubit, populations[seen, parents] ** -0.5)
         return outcomes
 
     def _look_at(self, qubit: int, shots: Indices) -> tuple[Any, Indices, NDArray[np.floating]]:
@@ -151,7 +171,7 @@ class Trajectories:
         if qubit not in self.live:
             return None, pending.chosen[shots], abs(pending.matrices[:, 0]) ** 2
         examples, rows = _kinds(self.rows[shots], pending.chosen[shots])
-        states, populations = self.states.take(self.rows[shots[examples]]).turned(pending.of(shots[examples]), qubit)
+        states, populations = self.states().take(self.rows[shots[examples]]).turned(pending.of(shots[examples]), qubit)
         return states, rows, populations
 
     def _damp(self, qubit: int, chance: float, shots: Indices) -> None:
@@ -168,10 +188,10 @@ class Trajectories:
         if qubit not in self.live:
             self._pending[qubit].apply_to(shots, operators, kinds)
             return
-        self.rows[shots] = len(self.states) + kinds
+        self.rows[shots] = len(self._states) + kinds
         examples, renumbered = _kinds(self.rows)
         untouched = self.rows[examples[: len(examples) - len(parents)]]
-        self.states = self.states.take(untouched).joined(states.take(parents).apply(operators, (qubit,)))
+        self._states = self._states.take(untouched).joined(states.take(parents).apply(operators, (qubit,)))
         self.rows = renumbered
         self._pending[qubit].replace(shots, _PAULIS[:, :, [_I]])
 

@@ -27,7 +27,7 @@ from tests.support import ROOT, legal_cases
 WIDE_CHESS = ROOT / "benchmarks" / "wide-chess.json"
 ROTATIONS = (
     *(Op("ry", (0,), angles=(0.9,)), Op("x", (2,)), Op("sx", (1,)), Op("cz", (0, 1)), Op("rz", (1,), angles=(0.4,))),
-    *(Op("sx", (1,)), Op("ecr", (1, 2)), Op("sx", (2,)), Op("cx", (2, 0)), Op("swap", (0, 1))),
+    *(Op("sx", (1,)), Op("ecr", (1, 2)), Op("sx", (2,)), Op("cz", (1, 2)), Op("cx", (2, 0)), Op("swap", (0, 1))),
     *(Op("ry", (0,), angles=(0.5,)), *(Op("measure", (qubit,), bit=2 - qubit) for qubit in range(3))),
 )
 BRANCHES = (
@@ -124,7 +124,7 @@ def sampler(request, monkeypatch):
 def rows(monkeypatch):
     """How many states there are before each step of the sparse sampler."""
     counts, step = [], Trajectories.step
-    monkeypatch.setattr(Trajectories, "step", lambda self, *op: counts.append(len(self.states)) or step(self, *op))
+    monkeypatch.setattr(Trajectories, "step", lambda self, *op: counts.append(self.rows.max() + 1) or step(self, *op))
     return counts
 
 
@@ -215,7 +215,7 @@ def test_shots_that_outgrow_memory_are_taken_in_halves(sampler, rows, monkeypatc
 
 
 def test_shots_with_the_same_errors_share_a_state(rows):
-    noise = [Noise(pauli_error=0.5 * (op.gate == "cz")) for op in ROTATIONS]
+    noise = [Noise(pauli_error=0.5 * (op.gate == "ecr")) for op in ROTATIONS]
     sparse_sampler.sample(ROTATIONS, noise, shots=10_000, rng=np.random.default_rng(1))
     assert 16 <= max(rows) <= 16 * 4  # the errors of one gate, times the outcomes of two measurements
 
