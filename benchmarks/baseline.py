@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Sequence
-from math import prod
+from math import inf, prod
 from typing import Any
 
-from qiskit import QuantumCircuit, generate_preset_pass_manager
-from qiskit.circuit import Clbit
-from qiskit.transpiler import InstructionProperties, Target
+from qiskit import QuantumCircuit, generate_preset_pass_manager, qasm3
+from qiskit.circuit import Clbit, Delay
+from qiskit.transpiler import InstructionProperties, QubitProperties, Target
 from qiskit_aer import AerSimulator
-from qiskit_aer.noise import NoiseModel
+from qiskit_aer.noise import NoiseModel, RelaxationNoisePass
 from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
 from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.fake_provider import FakeKingston
@@ -52,6 +52,8 @@ def plain_circuit(game: dict[str, Any]) -> QuantumCircuit:
             for gate, bit in (circuit.x, read(9)), (circuit.z, read(a)):
                 with circuit.if_test((bit, 1)):
                     gate(b)
+        elif verb == "t":
+            circuit.t(a)
         else:
             if verb == "zh":
                 circuit.z(a)
@@ -78,6 +80,16 @@ def aer_seconds_a_shot(circuit: QuantumCircuit, *, shots: int) -> float:
     start = time.perf_counter()
     simulator.run(circuit, shots=shots).result().get_counts()
     return (time.perf_counter() - start) / shots
+
+
+def calibrated_aer_counts(qasm: str, device: Device, *, shots: int) -> dict[str, int]:
+    """For a circuit on physical qubits, with Aer's own model of a calibration: gates, readout and written delays."""
+    circuit, target = qasm3.loads(qasm), target_of(device)
+    t1s = [qubit.t1_seconds or inf for qubit in device.qubits]
+    t2s = [min(qubit.t2_seconds or inf, 2 * t1) for qubit, t1 in zip(device.qubits, t1s, strict=True)]
+    target.qubit_properties = [QubitProperties(t1, t2) for t1, t2 in zip(t1s, t2s, strict=True)]
+    relaxed = RelaxationNoisePass(t1s, t2s, target.dt, op_types=Delay)(circuit)
+    return dict(_trimmed_aer(circuit, target).run(relaxed, shots=shots, seed_simulator=1).result().get_counts())
 
 
 def level_3(circuits: Sequence[QuantumCircuit], target: Target | None = None) -> list[QuantumCircuit]:
@@ -115,11 +127,11 @@ def _trimmed_aer(routed: QuantumCircuit, target: Target) -> AerSimulator:
     """Its noise model covers only the qubits in use."""
     used = {routed.find_bit(qubit).index for each in routed.data for qubit in each.qubits}
     part = Target(num_qubits=target.num_qubits, dt=target.dt, qubit_properties=target.qubit_properties)
-    for name in ("x", "sx", "cz", "measure"):
+    for name in sorted({"x", "sx", "cz", "cx", "ecr", "measure"} & target.operation_names):
         part.add_instruction(
             target.operation_from_name(name), {q: p for q, p in target[name].items() if set(q) <= used}
         )
-    noise = NoiseModel(basis_gates=["x", "sx", "rz", "cz"])
+    noise = NoiseModel(basis_gates=["x", "sx", "rz", "cz", "cx", "ecr"])
     for name, qubits, fault in basic_device_gate_errors(target=part):
         noise.add_quantum_error(fault, name, qubits)
     for qubits, fault in basic_device_readout_errors(target=part):

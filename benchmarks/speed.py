@@ -7,9 +7,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count, islice
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 import yaml
@@ -21,6 +22,7 @@ from benchmarks.lines import DEVICE, SHOTS, Games, Line
 _GAMES = 240
 _BACKENDS = ["fake_fez", "fake_kingston", "fake_marrakesh", "fake_torino"]
 _TARGET_SECONDS = 120
+_T_GAMES = 50
 
 
 class Cost(NamedTuple):
@@ -90,6 +92,32 @@ def wide_chess(scratch: Path) -> Iterator[Line]:
     ours = command_cost("run", file, "--backend", DEVICE, "--seed", 1, "--shots", SHOTS, home=scratch / "chess").seconds
     measure = f"Noisy chess on 19 entangled qubits, {SHOTS:,} shots"
     yield Line(measure, f"{theirs:,.0f} s", f"{ours:.1f} s, {theirs / ours:,.0f} times faster", "60 s", ours <= 60)
+
+
+def t_gates(scratch: Path) -> Iterator[Line]:
+    games = list(islice(filter(_is_hard, _t_games()), _T_GAMES))
+    cost = sorted(_run(games, scratch / f"t-{attempt}") for attempt in range(3))[1]
+    ours, theirs = cost.seconds / len(games), baseline.trimmed_aer_seconds(games[:10], shots=SHOTS)
+    yield Line(
+        f"Time a game, in {len(games)} games with T gates on nine entangled squares, {SHOTS:,} shots",
+        f"{theirs:.2f} s",
+        f"{1000 * ours:.0f} ms, {theirs / ours:.0f} times faster; {cost.megabytes:.0f} MB",
+        "10 times; 1 GB",
+        theirs / ours >= 10 and cost.megabytes < 1000,
+    )
+
+
+def _t_games() -> Iterator[dict[str, Any]]:
+    for seed in count(1):
+        keys = {"gates": ["t"]}
+        yield from qhw.generate("qic-qac-qoe", _T_GAMES, 20, seed=seed, outcomes="open", entangled=9, keys=keys)
+
+
+def _is_hard(game: dict[str, Any]) -> bool:
+    """Whether a teleport measures in mid-game, and a T gate is left in the placed circuit."""
+    if not any(move.startswith("teleport") for move in game["moves"][:-1]):
+        return False
+    return qhw.run(game, backend=DEVICE, shots=1).simulator == "sparse"
 
 
 def _run(games: Games, home: Path, *, shots: int = SHOTS) -> Cost:
