@@ -23,7 +23,7 @@ _MOST_BYTES = 2**24
 _SPARSE_WEIGHT = 40  # the time for an amplitude of a sparse state, in those of a dense one
 _ALWAYS_DENSE = 2**10  # amplitudes
 _TRIAL_SHOTS, _TRIAL_AMPLITUDES = 16, 2**13
-_SHARED_BRANCHES = 64  # beyond which each shot is taken to have outcomes of its own
+_SHARED_BRANCHES = 64  # with more, unless the states have shrunk to match, each shot is taken to have its own
 
 
 class Work(NamedTuple):
@@ -56,23 +56,23 @@ def work_of(ops: Sequence[Op], noise: Sequence[Noise]) -> Work:
     """The work of `sample`. It is infinite if a group is too wide."""
     count, shared, own = 0, 0.0, 0.0
     for steps, _ in _groups(ops, noise):
+        sizes = _state_sizes(steps)[1]
+        if (peak := max(sizes)) == inf:
+            return Work(count, inf, inf)
         branches, errors = 1, 0.0  # `errors` is the expected number in a shot so far
         joined: tuple[int, ...] = ()  # further gates on the same qubits cost next to nothing
-        for (op, each), size in zip(steps, _state_sizes(steps)[1], strict=True):
-            if size == inf:
-                return Work(count, inf, inf)
-            if len(op.qubits) > 1 or op.bit is not None:
-                count += 1
+        for (op, each), size in zip(steps, sizes, strict=True):
+            count += len(op.qubits) > 1 or op.bit is not None or bool(each.decays)
             if len(op.qubits) > 1 and op.qubits != joined:
                 joined = op.qubits
-                shared += size * branches * (branches <= _SHARED_BRANCHES)
-                own += size * (-expm1(-errors) if branches <= _SHARED_BRANCHES else 1)
+                is_shared = branches <= max(_SHARED_BRANCHES, peak / size)
+                shared += size * branches if is_shared else 0
+                own += size * (-expm1(-errors) if is_shared else 1)
             elif op.bit is not None or op.gate == "reset":
                 branches *= 2
             errors += each.pauli_error + each.flip_after + each.early_readout_error
             errors += sum(decay.over_t1 + decay.over_t2 / 2 for decay in each.decays)
             errors += inf if any(precession.spread for precession in each.precessions) else 0
-            count += bool(each.decays)
     return Work(count, shared, own)
 
 

@@ -10,7 +10,7 @@ import pytest
 from qhw import limits
 from qhw.analysis import sources
 from qhw.analysis.sources import size_predictions
-from qhw.backends import simulation, sparse_sampler
+from qhw.backends import engines, simulation, sparse_sampler
 from qhw.backends.simulation import Simulator
 from qhw.planning import planner
 from qhw.store.store import Store
@@ -134,8 +134,8 @@ def test_predictions_share_the_time_and_the_cheap_ones_lose_nothing():
 
 def test_a_dear_prediction_takes_fewer_shots_and_says_so(cli, pieces, monkeypatch):
     cli("run", WIDE_CHESS, *NOISY)
-    monkeypatch.setattr(sources, "_GAME_SECONDS", 0.015)
-    monkeypatch.setattr(sources, "_FREE_SECONDS", 0)
+    monkeypatch.setattr(sources, "_GAME_SECONDS", 2)
+    monkeypatch.setattr(engines, "_sparse_cost", lambda *_: engines.Cost(per_call=0.0, per_shot=1e-3))
     pieces.clear()
     (run,) = cli("compare", "latest", "--json").json["runs"]
     assert run["batch"]["cut_predictions"] == {"wide-chess": {"shots": sum(pieces), "wanted": 16_384}}
