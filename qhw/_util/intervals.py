@@ -17,7 +17,7 @@ class Chance:
     high: float
 
 
-def wilson(hits: float, trials: int) -> tuple[float, float]:
+def wilson(hits: float, trials: float) -> tuple[float, float]:
     """Wilson's score interval, which stays sound at 0% and 100%."""
     if not trials:
         return 0.0, 1.0
@@ -36,10 +36,17 @@ def across_repeats(repeats: Sequence[tuple[int, int]]) -> tuple[float, float]:
     shares = [hits / trials for hits, trials in repeats if trials]
     if len(shares) < 2:
         return low, high
+    half = student_half(shares)
+    return max(0.0, min(low, hits / trials - half)), min(1.0, max(high, hits / trials + half))
+
+
+def student_half(values: Sequence[float]) -> float:
+    """Half the width of Student's interval for their mean, or 0 for fewer than two."""
+    if len(values) < 2:
+        return 0.0
     from scipy.special import stdtrit
 
-    half = float(stdtrit(len(shares) - 1, 0.975)) * stdev(shares) / sqrt(len(shares))
-    return max(0.0, min(low, hits / trials - half)), min(1.0, max(high, hits / trials + half))
+    return float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / sqrt(len(values))
 
 
 def pooled_chance(repeats: Sequence[tuple[int, int]]) -> Chance | None:

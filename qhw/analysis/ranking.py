@@ -1,14 +1,20 @@
-"""Ranking runs by their impossible shots on the games that they share, and the effect of each setting."""
+"""Ranking runs on the games that they share, and the effect of each setting.
+
+Runs that played their games are ranked by their impossible shots, and runs of `certify` by their fidelity. Every figure
+here is a share that errors take, so less is better: a fidelity is held as 1 less itself.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from qhw._util.intervals import Chance, pooled_chance
-from qhw.analysis.error_rates import Contrast, ErrorRates, GameErrors, contrast, count_errors, fit_error_rates
+from qhw._util.intervals import Chance
+from qhw.analysis.contrasts import Contrast, Runs, contrast, differ_in_effect, difference
+from qhw.analysis.error_rates import ErrorRates, GameErrors, count_errors, fit_error_rates, pool_errors
+from qhw.analysis.fidelities import GameInfidelity, count_failures, pool_infidelities
 from qhw.analysis.sources import RunShots, validate_not_banked
 from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import select_games
@@ -18,11 +24,17 @@ from qhw.planning.plan import Plan, Setting
 from qhw.planning.studies import chip_of
 from qhw.probing.choosing import with_best_copies
 from qhw.probing.recall import wrong_bit_order
+from qhw.program.coherence import checks_coherence
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
 
+RankBy = Literal["impossible", "fidelity"]
+
 GameKey = tuple[str, int]
 """A game's content, and how many games before it in its run have the same."""
+
+_Pairs = dict[tuple[Setting, ...], tuple[int, int]]
+"""By the settings that they share: the numbers of a run with a changed setting, and of its baseline."""
 
 
 class Entrant(NamedTuple):
@@ -35,14 +47,14 @@ class Entrant(NamedTuple):
 
 @dataclass(frozen=True)
 class Standing:
-    """A run's place. It has no rank if none of its games has both shots and a check."""
+    """A run's place. It has no rank if none of its games has both shots and something to test."""
 
     entrant: Entrant
     rank: int | None
-    impossible: Chance | None
+    share: Chance | None
     behind_best: Chance | None  # its interval allows for the best having been picked from all the runs
     rates: ErrorRates
-    games: Mapping[str, GameErrors]  # by name: all that have shots and a check, whether or not the others have them
+    games: Mapping[str, GameErrors | GameInfidelity]  # by name, whether or not the other runs have them
     misordered_by: str | None  # the run which showed that its bits come in a wrong order
 
 
@@ -53,6 +65,8 @@ class Effect(NamedTuple):
     value: Setting
     baseline: Setting
     contrast: Contrast
+    by_device: dict[Setting, Contrast]  # by backend, if the runs have several
+    disagreeing: list[tuple[Setting, Setting]]  # the backends whose effects differ beyond chance
 
 
 class MovedGames(NamedTuple):
@@ -62,6 +76,7 @@ class MovedGames(NamedTuple):
     other: Entrant
     moved: int
     games: int
+    resized: int  # those whose qubits in one run are among those in the other, which needs more
 
 
 class Twins(NamedTuple):
@@ -74,24 +89,32 @@ class Twins(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranking:
+    rank_by: RankBy
+    entrants: Sequence[Entrant]  # as they were given
     standings: list[Standing]  # the best first
-    games: int  # those that have shots and a check in every ranked run
+    games: int  # those that have shots and something to test in every ranked run
+    blind: int  # those of them that would have no impossible shot on a device without coherence
     effects: list[Effect]
     moved: list[MovedGames]
     twins: list[Twins]
 
 
+def ranked_by(plan: Plan) -> RankBy:
+    return "fidelity" if plan.purpose == "certify" else "impossible"
+
+
 def rank_runs(entrants: Sequence[Entrant], store: Store, watcher: Watcher, *, game: str | None = None) -> Ranking:
     """Rank runs on all their games, or on the named one. A setting's first value is the baseline of its effects."""
     entrants = [each._replace(plan=with_best_copies(each.plan, store)) for each in entrants]
-    counted = []
+    rank_by, counted = ranked_by(entrants[0].plan), []
     for done, entrant in enumerate(entrants, 1):
         counted.append(_count_run(entrant.plan, store, game))
         watcher.progress("ranking", done, len(entrants))
     with_games = [games for games in counted if games]
     shared = [key for key in with_games[0] if all(key in games for games in with_games)] if with_games else []
     rows = {number: [games[key][1] for key in shared] for number, games in enumerate(counted) if games and shared}
-    shares = {number: share for number, row in rows.items() if (share := _pool(row))}
+    pool = pool_infidelities if rank_by == "fidelity" else pool_errors
+    shares = {number: pool(row) for number, row in rows.items()}
     order = sorted(shares, key=lambda number: shares[number].value)
 
     standings = []
@@ -100,19 +123,27 @@ def rank_runs(entrants: Sequence[Entrant], store: Store, watcher: Watcher, *, ga
         if number in shares:
             rank = 1 + sum(share.value < shares[number].value for share in shares.values())
             if number != order[0]:
-                behind = contrast([rows[number]], [rows[order[0]]], level=LEVEL / comb(len(order), 2)).difference
-        games = dict(counted[number].values())
+                behind = difference([rows[number]], [rows[order[0]]], level=LEVEL / comb(len(order), 2))
+        plan, games = entrants[number].plan, dict(counted[number].values())
         # A simulator without a device has no native gates, and a file's shots came from a circuit that we never saw.
-        rates = fit_error_rates(list(games.values())) if entrants[number].plan.device else ErrorRates()
-        misordered_by = wrong_bit_order(entrants[number].plan, store)
+        rates = fit_error_rates(list(games.values())) if plan.device and rank_by == "impossible" else ErrorRates()
+        misordered_by = wrong_bit_order(plan, store)
         standings.append(Standing(entrants[number], rank, shares.get(number), behind, rates, games, misordered_by))
     twins = {
         (first, second): Twins(one, other, idle)
         for (first, one), (second, other) in combinations(enumerate(entrants), 2)
         if (idle := idle_settings(one.plan, other.plan, (one.settings, other.settings)))
     }
-    effects, moved = _find_effects(entrants, rows, twins), _find_moved_games(entrants)
-    return Ranking(standings, len(shared), list(effects), list(moved), list(twins.values()))
+    return Ranking(
+        rank_by=rank_by,
+        entrants=entrants,
+        standings=standings,
+        games=len(shared),
+        blind=_count_blind([entrants[number].plan for number in rows], shared) if rank_by == "impossible" else 0,
+        effects=list(find_effects([each.settings for each in entrants], rows, twins)),
+        moved=list(_find_moved_games(entrants)),
+        twins=list(twins.values()),
+    )
 
 
 def _game_keys(plan: Plan) -> list[GameKey]:
@@ -124,57 +155,80 @@ def _game_keys(plan: Plan) -> list[GameKey]:
     return keys
 
 
-def _count_run(plan: Plan, store: Store, name: str | None) -> dict[GameKey, tuple[str, GameErrors]]:
+def _count_run(plan: Plan, store: Store, name: str | None) -> dict[GameKey, tuple[str, Any]]:
+    """Each game's name, and its `GameErrors` or its `GameInfidelity`."""
     validate_not_banked(plan)
     shots, keys = RunShots(plan, store), _game_keys(plan)
-    counted = {}
-    for index in select_games(plan, name):
+    counted: dict[GameKey, tuple[str, Any]] = {}
+    for index in filter(shots.whole_repeats, select_games(plan, name)):
         program = plan.programs[index]
-        if any(part.checks for part in program.parts) and shots.whole_repeats(index):
+        if plan.purpose == "certify" and program.parts:
+            counted[keys[index]] = program.game.name, count_failures(program, shots.observed(index))
+        elif any(part.checks for part in program.parts):
             counted[keys[index]] = program.game.name, count_errors(shots, index)
     return counted
 
 
-def _pool(games: Sequence[GameErrors]) -> Chance | None:
-    by_repeat = defaultdict(list)
-    for game in games:
-        for repeat, counts in game.repeats.items():
-            by_repeat[repeat].append(counts)
-    return pooled_chance(
-        [(sum(hits for hits, _ in each), sum(shots for _, shots in each)) for each in by_repeat.values()]
-    )
+def _count_blind(plans: Sequence[Plan], games: Sequence[GameKey]) -> int:
+    programs = [dict(zip(_game_keys(plan), plan.programs, strict=True)) for plan in plans]
+    circuits = ({part.ops: part for each in programs for part in each[key].parts} for key in games)
+    return sum(not any(map(checks_coherence, parts.values())) for parts in circuits)
 
 
-def _find_effects(
-    entrants: Sequence[Entrant], rows: Mapping[int, list[GameErrors]], twins: Container[tuple[int, int]]
+def find_effects(
+    settings: Sequence[Mapping[str, Setting]], rows: Mapping[int, Sequence[Any]], twins: Container[tuple[int, int]] = ()
 ) -> Iterator[Effect]:
-    for setting in entrants[0].settings:
-        # For each value, its runs' numbers by their other settings.
+    """`settings` has those of each run, and `rows` the games of each run that is ranked, by its number."""
+    for setting in settings[0]:
+        # For each value, its runs' numbers by their other settings. The backend comes first among those.
+        keys = ["backend", *(key for key in settings[0] if key not in ("backend", setting))]
         runs: dict[Setting, dict[tuple[Setting, ...], int]] = defaultdict(dict)
         for number in rows:
-            settings = entrants[number].settings
-            others = tuple(value for key, value in settings.items() if key != setting)
-            runs[settings.get(setting)].setdefault(others, number)
+            others = tuple(None if key == setting else settings[number].get(key) for key in keys)
+            runs[settings[number].get(setting)].setdefault(others, number)
         values = list(runs)
         for position, value in enumerate(values):
             for baseline in values[:position]:
-                alike = [(runs[value][key], runs[baseline][key]) for key in runs[value] if key in runs[baseline]]
-                if pairs := [pair for pair in alike if (min(pair), max(pair)) not in twins]:
-                    found = contrast([rows[changed] for changed, _ in pairs], [rows[base] for _, base in pairs])
-                    yield Effect(setting, value, baseline, found)
+                alike = {key: (runs[value][key], runs[baseline][key]) for key in runs[value] if key in runs[baseline]}
+                if pairs := {key: pair for key, pair in alike.items() if (min(pair), max(pair)) not in twins}:
+                    yield Effect(setting, value, baseline, *_contrasts(pairs, rows))
                     break
+
+
+def _contrasts(
+    pairs: _Pairs, rows: Mapping[int, Sequence[Any]]
+) -> tuple[Contrast, dict[Setting, Contrast], list[tuple[Setting, Setting]]]:
+    """The mean effect, that on each device, and the devices that disagree."""
+
+    def sides(chosen: Sequence[tuple[int, int]]) -> tuple[Runs, Runs]:
+        return [rows[changed] for changed, _ in chosen], [rows[base] for _, base in chosen]
+
+    by_device: dict[Setting, _Pairs] = defaultdict(dict)
+    for key, pair in pairs.items():
+        if key[0] is not None:
+            by_device[key[0]][key[1:]] = pair
+    disagreeing = []
+    for (one, ours), (other, theirs) in combinations(by_device.items(), 2):
+        # Only settings that both have count, or a missing arm would pass for a difference between the devices.
+        if both := [key for key in ours if key in theirs]:
+            compared = (sides([each[key] for key in both]) for each in (ours, theirs))
+            if differ_in_effect(*compared, level=LEVEL / comb(len(by_device), 2)):
+                disagreeing.append((one, other))
+    contrasts = {device: contrast(*sides(list(own.values()))) for device, own in by_device.items()}
+    return contrast(*sides(list(pairs.values()))), contrasts, disagreeing
 
 
 def _find_moved_games(entrants: Sequence[Entrant]) -> Iterator[MovedGames]:
     """Each run is held against the first on its chip."""
-    first_on: dict[str, tuple[Entrant, dict[GameKey, list[int]]]] = {}
+    first_on: dict[str, tuple[Entrant, dict[GameKey, set[int]]]] = {}
     for entrant in (entrant for entrant in entrants if entrant.plan.device):
         plan = entrant.plan
         qubits = {
-            key: used_qubits(op for slot in slots for op in slot.ops)
+            key: set(used_qubits(op for slot in slots for op in slot.ops))
             for key, slots in zip(_game_keys(plan), plan.slots_by_game, strict=True)
         }
-        other, others_qubits = first_on.setdefault(chip_of(plan.backend), (entrant, qubits))
-        shared = qubits.keys() & others_qubits.keys()
-        if moved := sum(qubits[key] != others_qubits[key] for key in shared):
-            yield MovedGames(entrant, other, moved, len(shared))
+        other, theirs = first_on.setdefault(chip_of(plan.backend), (entrant, qubits))
+        shared = qubits.keys() & theirs.keys()
+        if changed := [(qubits[key], theirs[key]) for key in shared if qubits[key] != theirs[key]]:
+            resized = sum(a < b or b < a for a, b in changed)
+            yield MovedGames(entrant, other, len(changed) - resized, len(shared), resized)

@@ -336,6 +336,7 @@ def study(study: Study, *, estimate: Literal[False] = False, **settings: Any) ->
 def study(
     study: Study,
     *,
+    rank_by: str | None = None,
     estimate: bool = False,
     yes: bool = False,
     retry_failed: bool = False,
@@ -351,6 +352,7 @@ def study(
     Args:
         study: The path of a YAML file with `games`, `settings` and `vary`, a dict with those keys, or the id of a
             stored study.
+        rank_by: "impossible", or "fidelity" to certify the games' states in each arm. It overrides the study's own.
         estimate: Only work out what the study would cost, and submit nothing.
         yes: Agree to spend QPU time. A study on hardware is refused without it.
         retry_failed: Submit the jobs that failed again, which costs QPU time again.
@@ -369,6 +371,7 @@ def study(
     """
     if not isinstance(study, str | os.PathLike | Mapping):
         raise InputError(f"a study is a path, a dict or an id, not {type(study).__name__}")
+    settings["rank_by"] = rank_by
     with open_runner(yes=yes, timeout=timeout) as runner:
         if estimate:
             return estimate_study(runner, study, settings, skip_invalid=skip_invalid)

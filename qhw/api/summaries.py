@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import yaml
@@ -13,11 +15,11 @@ from qhw.analysis.game_comparison import ComparedShare
 from qhw.api.results import ALL_ROWS, html_of
 from qhw.errors import InputError
 from qhw.report.results.export import data_frame
-from qhw.report.results.ranking import RankedStudy, study_rows
+from qhw.report.results.ranking import RankedStudy, shown_score, study_rows
 from qhw.report.results.timelines import timeline_rows
 from qhw.report.text.blocks import Heading, TextTable, plain
 from qhw.report.text.phrases import NO_CHECK, share_text
-from qhw.report.text.rankings import share_with_interval, study_blocks, study_heading
+from qhw.report.text.rankings import score_with_interval, study_blocks, study_heading
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,19 +43,19 @@ class StudyResult(RankedStudy):
     __doc__ = RankedStudy.__doc__
 
     def to_pandas(self, per: str = "arm") -> DataFrame:
-        """A tidy table with a row for each "arm", each "effect", or each "game" in each arm."""
+        """A tidy table with a row for each "arm", "effect", effect on a "device", or "game" in an arm."""
         return data_frame(study_rows(self, per))
 
     def plot(self) -> Figure:
-        """The ranking as a Matplotlib figure with error bars. Its `savefig` writes PDF, PNG or SVG."""
-        from qhw.report.draw.plots import plot_ranking
+        """The arms and the effects as a Matplotlib figure. Its `savefig` writes PDF, PNG or SVG."""
+        from qhw.report.draw.study_figure import plot_ranking
 
-        return plot_ranking(self._ranking)
+        return plot_ranking(self.to_json())
 
     def __repr__(self) -> str:
         lines = [f"<StudyResult {study_heading(self)}"]
         for each in self._ranking.standings:
-            share = share_with_interval(each.impossible, digits=2) or "not ranked"
+            share = score_with_interval(self._ranking, shown_score(self._ranking, each)) or "not ranked"
             lines.append(f"  {printable(each.entrant.name)}: {share}")
         return "\n".join(lines) + ">"
 
@@ -71,12 +73,15 @@ class ComparisonResult(dict[str, Any]):
     def to_pandas(self, per: str = "game") -> DataFrame:
         """A table with a row for each "game" of each run, for each "run", or for each "day" of a timeline's figures.
 
-        It has the impossible shots with their interval and prediction, and the distance from the exact boards.
+        It has the impossible shots with their interval and prediction, and the distance from the exact boards. For
+        runs of `certify`, it has the fidelity.
         """
         if per == "day" or (per == "game" and not self["runs"]):  # probes have no games
             return data_frame(timeline_rows(self._timeline()))
         if per not in ("game", "run"):
             raise InputError(f"per: a comparison has a row for each game, run or day, not for each {per}")
+        if self._is_certified:
+            return data_frame(self._fidelity_rows(per))
         rows = []
         for run in self["runs"]:
             about = {key: run[key] for key in ("run", "backend", "origin")}
@@ -92,11 +97,13 @@ class ComparisonResult(dict[str, Any]):
     def plot(self, timeline: str | None = None) -> Figure:
         """Each run's impossible shots, with their 95% interval and their prediction, as a Matplotlib figure.
 
-        `timeline` names a figure to plot over time instead, such as "impossible", "readout" or "qubits".
+        `timeline` names a figure to plot over time instead, such as "impossible", "readout" or "qubits". Runs of
+        `certify` are drawn as a study's arms are.
         """
         from qhw.report.draw.bar_charts import impossible_chart
         from qhw.report.draw.charts import timeline_charts
         from qhw.report.draw.plots import plot_bars
+        from qhw.report.draw.study_figure import plot_ranking
 
         if timeline or not self["runs"]:
             followed = self._timeline()
@@ -104,6 +111,10 @@ class ComparisonResult(dict[str, Any]):
             if (name := timeline or "readout") not in charts:
                 raise InputError(f"timeline: there is no plot {quoted(name)} here; there are {list(charts)}")
             return charts[name].captioned(f"{followed['backend']}, {followed['origin']}").to_figure()
+        if self._is_certified:
+            if not self["across"]:
+                raise InputError("one run of certify has no ranking to plot; plot the result that `show` gives")
+            return plot_ranking(self["across"]["ranking"])
         rows = {
             self._name(run): ComparedShare(None, run["batch"]["impossible"]["predicted"], share)
             for run in self["runs"]
@@ -115,6 +126,30 @@ class ComparisonResult(dict[str, Any]):
         chart = impossible_chart(rows, "Impossible shots in each run, with 95% intervals")
         return plot_bars(chart, f"Origin of the shots: {origins}")
 
+    @property
+    def _is_certified(self) -> bool:
+        return any(run.get("purpose") == "certify" for run in self.get("runs", ()))
+
+    def _fidelity_rows(self, per: str) -> Iterator[dict[str, Any]]:
+        ranked = {arm["run"]: arm["fidelity"] for arm in self["across"]["ranking"]["arms"]} if self["across"] else {}
+        for run in self["runs"]:
+            about = {key: run[key] for key in ("run", "backend", "origin")}
+            games = [
+                (game, fmean(each["fidelity"]["value"] for each in game["states"]))
+                for game in run["games"]
+                if game["states"]
+            ]
+            if per == "game":
+                for game, fidelity in games:
+                    row = {"game": game["name"], **{key: game[key] for key in ("rules", "shots", "certified")}}
+                    yield about | row | {"states": len(game["states"]), "fidelity": fidelity}
+            else:
+                score = ranked.get(run["run"]) or {"value": fmean(each for _, each in games) if games else None}
+                yield about | {
+                    "fidelity": score["value"],
+                    **{f"fidelity_{end}": score.get(end) for end in ("low", "high")},
+                }
+
     def _timeline(self) -> dict[str, Any]:
         if not (timeline := self.get("timeline")):
             raise InputError("these runs make no timeline, which needs one device on several days")
@@ -123,10 +158,21 @@ class ComparisonResult(dict[str, Any]):
     def __repr__(self) -> str:
         if timeline := self.get("timeline"):
             return f"<comparison, a dict with the keys {', '.join(self)}. {timeline['sentences'][0]}>"
+        if self._is_certified:
+            sentence = self["across"]["sentence"] if self["across"] else "It has one run of certify."
+            return f"<comparison, a dict with the keys {', '.join(self)}. {printable(sentence)}>"
         runs = "; ".join(f"{self._name(run)}: {_impossible_text(run['batch'])}" for run in self.get("runs", ()))
         return f"<comparison, a dict with the keys {', '.join(self)}. Impossible shots in {runs}>"
 
     def _repr_html_(self) -> str:
+        if self._is_certified:
+            found = [
+                *(self["timeline"] or {}).get("sentences", ()),
+                *([self["across"]["sentence"]] if self["across"] else ()),
+            ]
+            runs = list(self._fidelity_rows("run"))
+            table = TextTable("", list(runs[0]), [list(map(_cell, run.values())) for run in runs], left=3)
+            return html_of([Heading("Comparison", f"of {counted(len(runs), 'run')} of certify"), *plain(found), table])
         rows = []
         for run in self["runs"]:
             figures = _figures(run["batch"])

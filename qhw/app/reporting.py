@@ -1,6 +1,6 @@
 """What is told of stored runs: their list, their status and their report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from itertools import chain
@@ -19,6 +19,7 @@ from qhw.store.store import RunRow, Store
 from qhw.store.studies import load_plans
 
 if TYPE_CHECKING:
+    from qhw.report.draw.figures import Plot
     from qhw.report.results.probes import JudgedProbe
 
 
@@ -166,25 +167,18 @@ def write_report(
         timeline = timeline_of(plans, store)
         if out:
             write_probe_page(list(zip(plans, probes, strict=True)), timeline, out)
-        chosen = probe_plots(probes, kinds)
-    elif all(plan.purpose == "certify" for plan in plans):
-        certified = [(plan, run_result(plan, store, watcher, game=game)) for plan in plans]
-        timeline = timeline_of(plans, store, game=game)
-        if out:
-            write_certificate_page(certified, timeline, out, alone=alone)
-        if each_game:
-            for plan, result in certified:
-                write_certificate_pages(plan, result, folder_of(plan, each_game), alone=alone)
-        chosen = certificate_plots(certified, kinds)
+        chosen: Iterator[Plot] = probe_plots(probes, kinds)
     else:
         comparison = compare_runs(plans, store, watcher, game=game)
         timeline = comparison.timeline
         if out:
-            write_page(comparison, out, alone=alone)
+            (write_certificate_page if comparison.certified else write_page)(comparison, out, alone=alone)
         if each_game:
             for run in comparison.runs:
                 write_game_pages(run, folder_of(run.plan, each_game), alone=alone)
-        chosen = comparison_plots(comparison, kinds)
+            for plan, result in comparison.certified:
+                write_certificate_pages(plan, result, folder_of(plan, each_game), alone=alone)
+        chosen = chain(comparison_plots(comparison, kinds), certificate_plots(comparison.certified, kinds))
     return save_plots(chain(timeline_plots(timeline, kinds), chosen), plots, plot_format) if plots else 0
 
 

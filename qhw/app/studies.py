@@ -5,16 +5,19 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 
 from qhw import limits
 from qhw._util.advice import Call, option
-from qhw._util.text import keyword, quoted, suggestion
+from qhw._util.parallel import local_map
+from qhw._util.text import keyword, one_of, quoted, suggestion
+from qhw.analysis.ranking import RankBy, ranked_by
 from qhw.app.workflow import load_programs, partial_result, validate_retry_budget
 from qhw.backends.qiskit_backend.handles import is_qiskit_backend, make_handle
 from qhw.config import Config, load_config
@@ -26,6 +29,7 @@ from qhw.files.decoding import read_text
 from qhw.files.documents import FileError, Node, documents, fields
 from qhw.files.game_files import Source
 from qhw.games.circuit import circuit_game, is_circuit
+from qhw.planning import passes
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Arm, Plan, Setting, setting_of
 from qhw.program.parts import Program
@@ -36,7 +40,7 @@ from qhw.store.studies import find_study, load_arms, mark_reported, names_a_stud
 
 Study = str | os.PathLike[str] | Mapping[str, Any]
 """The path of a study's file, a dict with its keys, or the id of a stored study."""
-_KEYS = ("games", "settings", "vary")
+_KEYS = ("games", "settings", "vary", "rank_by")
 _SHARED_BY_ALL = ("max_qpu_seconds", "account", "instance", "scheduler")
 _SHAPE = "a study is one mapping with the keys games, settings and vary"
 _EXAMPLE = '"verify: [false, true]"'
@@ -48,6 +52,7 @@ class StudyFile:
 
     games: list[Source]
     arms: list[tuple[dict[str, Setting], Config]]
+    rank_by: RankBy
 
 
 def estimate_study(
@@ -79,6 +84,8 @@ def run_study(
     requests = _request_arms(read, runner.watcher, skip_invalid)
     programs = requests[0].programs
     keyed = None if key is None else Key.of(key, "study", programs, [config for _, config in read.arms])
+    if keyed and read.rank_by != "impossible":
+        keyed.request["settings"][0]["rank_by"] = read.rank_by
     arms = _resume_or_start(runner, requests, _fingerprint(read, programs), keyed, retry_failed=retry_failed)
     budget = requests[0].config.max_qpu_seconds if retry_failed else None
     return collect_study(runner, arms, retry_failed=retry_failed, budget=budget)
@@ -105,11 +112,13 @@ def _is_stored(store: Store, study: Study) -> bool:
 def _resume_stored(
     runner: Runner, study: str, overrides: Mapping[str, Any], *, retry_failed: bool, as_flags: bool
 ) -> RankedStudy:
-    given = {key: value for key, value in overrides.items() if value is not None}
+    arms, given = load_arms(runner.store, study), {key: value for key, value in overrides.items() if value is not None}
+    if keyword(str(given.get("rank_by"))) == ranked_by(arms[0]):
+        del given["rank_by"]
     if fixed := given.keys() - {"max_qpu_seconds"}:
         raise InputError(f"{option(min(fixed))}: a stored study keeps its settings; to change them, give its file")
     budget = load_config(None, given, as_flags=as_flags).max_qpu_seconds if given else None
-    return collect_study(runner, load_arms(runner.store, study), retry_failed=retry_failed, budget=budget)
+    return collect_study(runner, arms, retry_failed=retry_failed, budget=budget)
 
 
 def _resume_or_start(
@@ -144,6 +153,8 @@ def _request_arms(study: StudyFile, watcher: Watcher, skip_invalid: bool) -> lis
     for _, config in study.arms:
         if (way := (config.history, config.feed_forward)) not in compiled:
             compiled[way] = load_programs(study.games, config, watcher, skip_invalid=skip_invalid)
+            if study.rank_by == "fidelity":
+                compiled[way] = _make_witnesses(compiled[way], config)
     seed = study.arms[0][1].seed_or_drawn()
     requests = []
     for number, (settings, config) in enumerate(study.arms):
@@ -155,6 +166,13 @@ def _request_arms(study: StudyFile, watcher: Watcher, skip_invalid: bool) -> lis
     return requests
 
 
+def _make_witnesses(programs: Sequence[Program], config: Config) -> list[Program]:
+    witnesses = list(local_map(partial(passes.certify, config=config), programs, seconds_each=0.005))
+    if not any(program.parts for program in witnesses):
+        raise InputError(f"rank_by: no game has a state to certify; of the first, {witnesses[0].notes[0]}")
+    return witnesses
+
+
 def _fingerprint(study: StudyFile, programs: Sequence[Program]) -> str:
     """Equal for two studies that would run the same, whatever their budgets and the folder that they start from."""
     configs = [
@@ -162,7 +180,8 @@ def _fingerprint(study: StudyFile, programs: Sequence[Program]) -> str:
         | {"calibration": [*map(os.path.realpath, config.calibration_files), *config.calibration_runs]}
         for _, config in study.arms
     ]
-    described = json.dumps([configs, [program.content for program in programs]], sort_keys=True)
+    ranked = [] if study.rank_by == "impossible" else [study.rank_by]  # stored studies go by the same fingerprint
+    described = json.dumps([configs, [program.content for program in programs], *ranked], sort_keys=True)
     return hashlib.sha256(described.encode()).hexdigest()[:16]
 
 
@@ -218,8 +237,10 @@ def read_study(
             raise FileError(root.source, 0, f'the key "{key}" is missing or empty; {_SHAPE}')
 
     overrides = {key: _as_text(key, value) for key, value in overrides.items() if value is not None}
+    entries = _setting_entries(keys.get("settings"))
+    rank_by = _read_rank_by(entries.pop("rank_by", keys.get("rank_by")), overrides.pop("rank_by", None))
     load_config(None, overrides, as_flags=as_flags)
-    settings, varied = _read_settings(keys.get("settings")), _read_vary(keys["vary"])
+    settings, varied = {key: _read_value(key, each)[1] for key, each in entries.items()}, _read_vary(keys["vary"])
     if both := [key for key in overrides if key in varied]:
         raise InputError(f"{option(both[0])}: the study varies {both[0]}, so it cannot be set for all the arms")
     arms = []
@@ -227,7 +248,19 @@ def read_study(
         chosen = dict(zip(varied, choice, strict=True))
         config = load_config(None, settings | overrides | {key: value for key, (_, value) in chosen.items()})
         arms.append(({key: shown for key, (shown, _) in chosen.items()}, config))
-    return StudyFile(_read_games(keys["games"]), arms)
+    return StudyFile(_read_games(keys["games"]), arms, rank_by)
+
+
+def _read_rank_by(entry: _Entry | None, override: object) -> RankBy:
+    value = override if override is not None else entry and entry.plain()
+    if (name := "impossible" if value is None else keyword(str(value))) in get_args(RankBy):
+        return cast(RankBy, name)
+    reason = f"{quoted(value)} must be {one_of(get_args(RankBy))}"
+    raise (
+        entry.fault(f"rank_by: {reason}")
+        if entry and override is None
+        else InputError(f"{option('rank_by')}: {reason}")
+    )
 
 
 def _read_root(source: str) -> _Entry:
@@ -250,13 +283,13 @@ def _read_games(entry: _Entry) -> list[Source]:
     return games
 
 
-def _read_settings(entry: _Entry | None) -> dict[str, Any]:
+def _setting_entries(entry: _Entry | None) -> dict[str, _Entry]:
     if entry is None or entry.plain() is None:
         return {}
     entries = entry.as_mapping()
     if entries is None:
         raise entry.fault('settings: must be a mapping of settings, such as "shots: 1000"')
-    return {key: _read_value(key, each)[1] for key, each in entries.items()}
+    return entries
 
 
 def _read_vary(entry: _Entry) -> dict[str, list[tuple[Setting, Any]]]:
@@ -265,6 +298,8 @@ def _read_vary(entry: _Entry) -> dict[str, list[tuple[Setting, Any]]]:
         raise entry.fault(f"vary: must give a list of values for each setting, such as {_EXAMPLE}")
     varied: dict[str, list[tuple[Setting, Any]]] = {}
     for key, each in entries.items():
+        if key == "rank_by":
+            raise each.fault("vary: all the arms are ranked by one figure; move rank_by beside games")
         if key not in Config.model_fields:
             raise each.fault(f"vary: unknown setting {quoted(key)}; {suggestion(key, Config.model_fields)}")
         if key in _SHARED_BY_ALL:

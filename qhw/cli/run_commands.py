@@ -249,6 +249,10 @@ def study(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.pdf", help="Save the ranking as a figure: .pdf, .png or .svg")
     ] = None,
+    rank_by: Annotated[
+        str | None,
+        typer.Option(metavar="FIGURE", help="impossible (the default), or fidelity, which certifies the games' states"),
+    ] = None,
     estimate: Annotated[bool, typer.Option("--estimate", help="Only say what it would cost; submit nothing")] = False,
     as_json: Json = False,
     yes: Yes = False,
@@ -266,6 +270,7 @@ def study(
     from qhw.cli.watching import running
     from qhw.report.draw.figures import save_figure, validate_plot_path
 
+    settings |= {"rank_by": rank_by}
     if plot:
         validate_plot_path(plot)
     with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
@@ -278,10 +283,10 @@ def study(
         )
     _show_result(result, as_json=as_json)
     if plot:
-        from qhw.report.draw.plots import plot_ranking
+        from qhw.report.draw.study_figure import plot_ranking
 
         try:
-            save_figure(plot_ranking(result._ranking), plot)
+            save_figure(plot_ranking(result.to_json()), plot)
         except QhwError as error:
             error.args = (f"{error}\nThe study is stored. To draw it: qhw study {result.study} --plot FILE.pdf",)
             raise

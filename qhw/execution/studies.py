@@ -14,6 +14,7 @@ from qhw._util.text import counted, one_of
 from qhw._util.timeouts import Deadline
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.registry import LEAST_BUSY, SNAPSHOT_LIMITS
+from qhw.compiler.placing import DoesNotFit
 from qhw.config import Config
 from qhw.errors import BackendError, InputError, Kind, NotFinished
 from qhw.execution.device_run import DeviceRun
@@ -24,9 +25,10 @@ from qhw.execution.watcher import describe_stops, resumable, resume_line
 from qhw.planning.estimate import Estimate, shot_warnings
 from qhw.planning.jobs import Allowance, least_limit, with_time_limits
 from qhw.planning.plan import Arm, Plan, Setting
+from qhw.planning.same_qubits import adapt_placement, models_for, placement_key, placement_order
 from qhw.planning.sent_circuits import gets_pulses, with_decoupling
 from qhw.planning.simulating import run_simulator, sampling_of
-from qhw.planning.studies import adapt_placement, group_by_carrier, placement_key, placement_order, share_jobs
+from qhw.planning.studies import group_by_carrier, share_jobs
 from qhw.program.parts import Program
 from qhw.store.keys import Key
 from qhw.store.studies import EarlierStudy, add_study, find_study, load_arms
@@ -142,9 +144,9 @@ def _place_arms(runner: Runner, requests: Sequence[ArmRequest]) -> tuple[list[Pl
             if wants_least_busy:
                 least_busy = found[0].backend
                 config = config.model_copy(update={"backend": least_busy})
-            if found[0].device and not config.layout_from:
-                placements[placement_key(config)].append(found[0])
         plan, estimate = found
+        if plan.device and not config.layout_from:
+            placements[placement_key(config)].append(plan)
         planned[arm.number] = (
             replace(plan, study=arm, config=plan.config.model_copy(update={"seed": own_seed})),
             estimate,
@@ -157,9 +159,9 @@ def _place_arms(runner: Runner, requests: Sequence[ArmRequest]) -> tuple[list[Pl
 def _place_like_another(
     runner: Runner, programs: Sequence[Program], config: Config, placements: Sequence[Plan]
 ) -> tuple[Plan, Estimate] | None:
-    for placed in placements:
-        with suppress(InputError):  # the circuits differ, or a qubit does not work in this arm's calibration
-            return runner.plan(programs, config, earlier=adapt_placement(placed, config))
+    for model in models_for(config, placements):
+        with suppress(InputError, DoesNotFit):  # a qubit may not work in this arm's calibration
+            return runner.plan(programs, config, earlier=adapt_placement(model, programs, config))
     return None
 
 

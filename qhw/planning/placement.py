@@ -93,7 +93,7 @@ def _place_as_before(plan: Plan, slots: list[Slot], config: Config, device: Devi
         for old in (slot for slot in circuit if slot.game != READOUT):
             by_part.setdefault((old.game, old.part), (number, []))[1].append(old)
     known: dict[object, list[tuple[int, list[Slot]]]] = {}
-    for (game, part), (number, copies) in by_part.items():
+    for (game, part), (number, copies) in sorted(by_part.items()):
         if len(copies) > config.copies:  # then the one that counted is kept first
             copies = sorted(copies, key=earlier.is_chosen, reverse=True)[: config.copies]
         known.setdefault(earlier.programs[game].parts[part].ops, []).append((number, copies))

@@ -1,11 +1,11 @@
-"""Making a study fair. Its arms run on the same qubits and in the same jobs, so luck and drift fall on them alike.
+"""Making a study fair. Its arms run in the same jobs, so drift falls on them alike.
 
 The jobs belong to a carrier: a plan whose games and circuits are those of its arms, one arm after another. A carrier
 is sent and resumed like any run. Each arm keeps jobs of its own, which stand for its parts of the carrier's.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, count, groupby
 from math import ceil
@@ -13,12 +13,9 @@ from typing import NamedTuple
 
 from qhw.backends.provider import Limits
 from qhw.backends.qiskit_backend.handles import is_qiskit_backend
-from qhw.config import Config
 from qhw.planning.jobs import Load, bill_for, load_of, loads_of, share_of_job, split_into_jobs
 from qhw.planning.plan import READOUT, Chunk, Circuit, Job, Plan
 from qhw.planning.scheduling import add_readout_circuits, readout_loads
-from qhw.program.ops import Op
-from qhw.program.parts import Part
 
 
 def chip_of(backend: str) -> str:
@@ -26,43 +23,6 @@ def chip_of(backend: str) -> str:
     if is_qiskit_backend(backend):
         return backend.partition("@")[0]
     return backend.partition("_")[2] or backend
-
-
-def placement_key(config: Config) -> Hashable:
-    """Arms can share a placement only if this is equal: the chip, and the settings that are about placement."""
-    return chip_of(config.backend), config.pack, config.avoid_qubits, config.layout_from, config.probe
-
-
-def placement_order(config: Config) -> tuple[int, ...]:
-    """A key to sort arms by. One with these settings on goes first, as its placement also serves with them off."""
-    return -config.copies, not config.verify, not config.measure_2
-
-
-def adapt_placement(placed: Plan, config: Config) -> Plan:
-    """The plan as it would be on the same qubits with this config's measurements, to stand in for `layout_from`."""
-
-    def without_repeats(ops: tuple[Op, ...], part: Part) -> tuple[Op, ...]:
-        if config.verify:
-            return ops
-        return tuple(op for op in ops if op.bit is None or part.measurements[op.bit].repeats is None)
-
-    def with_measurements(ops: tuple[Op, ...]) -> tuple[Op, ...]:
-        if config.measure_2:
-            return ops
-        return tuple(op._replace(gate="measure") if op.gate == "measure_2" else op for op in ops)
-
-    circuits = []
-    for circuit in (circuit for circuit in placed.circuits if circuit[0].game != READOUT):
-        slots = []
-        for slot in circuit:
-            ops = with_measurements(without_repeats(slot.ops, placed.programs[slot.game].parts[slot.part]))
-            slots.append(replace(slot, ops=ops))
-        circuits.append(tuple(slots))
-    programs = [
-        replace(program, parts=tuple(replace(part, ops=without_repeats(part.ops, part)) for part in program.parts))
-        for program in placed.programs
-    ]
-    return replace(placed, programs=tuple(programs), circuits=tuple(circuits))
 
 
 class Sharing(NamedTuple):

@@ -40,18 +40,27 @@ def needs_coherence(part: Part) -> bool:
     return tossed and support_of(coins) != support_of(part.ops)
 
 
+def checks_coherence(part: Part) -> bool:
+    """Whether such a classical device would give impossible shots, and not just other chances."""
+    if isinstance(part.support, CircuitSupport):
+        return _differs_from_circuit(part.support.ops, in_support=True)
+    return needs_coherence(part)
+
+
 @lru_cache(maxsize=64)
 def _tosses_a_coin(gate: str, angles: tuple[float, ...]) -> bool:
     return GATES[gate].matrix is not None and abs(matrix(gate, angles)[:, 0]).max() < 0.9
 
 
-def _differs_from_circuit(ops: Sequence[Op]) -> bool:
+def _differs_from_circuit(ops: Sequence[Op], *, in_support: bool = False) -> bool:
     try:
         classical = outcome_tables(ops, (), ClassicalBranches)
     except TooLarge:  # it spreads over more outcomes than the quantum circuit, which was within the limit
         return True
     quantum = CircuitSupport(tuple(ops), tuple(range(bit_count(ops))))
-    return any(abs(quantum.select(bits).chances_of(rows) - chances).sum() > 1e-9 for bits, rows, chances in classical)
+    pairs = ((quantum.select(bits).chances_of(rows), chances) for bits, rows, chances in classical)
+    gaps = (theirs[ours < 1e-12] if in_support else abs(ours - theirs) for ours, theirs in pairs)
+    return any(gap.sum() > 1e-9 for gap in gaps)
 
 
 def _differs_from_table(ops: Sequence[Op], support: ListedSupport) -> bool:

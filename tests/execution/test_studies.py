@@ -13,7 +13,8 @@ import pandas as pd
 import pytest
 
 import qhw
-from qhw.analysis.error_rates import GameErrors, contrast, fit_error_rates
+from qhw.analysis.contrasts import contrast
+from qhw.analysis.error_rates import GameErrors, fit_error_rates
 from qhw.backends.provider import JobStatus
 from qhw.store.store import Store
 from tests.support import AUTHORS_SAMPLE, SECOND_CHANCE, benchmark_games, q3t, spawn
@@ -141,7 +142,7 @@ def test_the_command_prints_a_ranking_and_saves_a_figure(cli, write):
     assert "&lt;b&gt;" in result._repr_html_()
     assert len(repr(result)) < 300
     assert list(result.to_pandas()["impossible_high"]) == [arm["impossible"]["high"] for arm in document["arms"]]
-    assert [label.get_text() for label in result.plot().axes[0].get_yticklabels()] == list(result.runs)
+    assert [label.get_text() for label in result.plot().axes[0].get_yticklabels()] == ["$a$ <b>", "c"]
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from qhw._util.intervals import Chance
-from qhw._util.text import counted, percent
+from qhw._util.text import percent
 from qhw.analysis.game_comparison import ComparedShare
-from qhw.analysis.ranking import Ranking
 from qhw.report.draw.drawing import (
     ALARM,
     INK,
@@ -31,7 +30,6 @@ from qhw.report.draw.drawing import (
     tick_text,
 )
 from qhw.report.results.certificates import CertifiedState, round_down, when
-from qhw.report.text.phrases import ORIGINS
 
 _LEFT = 12
 _WHISKER = "#475467"
@@ -46,7 +44,6 @@ class BarStyle(NamedTuple):
 
 MITIGATED = BarStyle("mitigated", "#1f9d66", "D")
 _ERRORS = BarStyle("observed", ALARM)
-_ORIGIN_STYLES = {"hardware": ("#b4500f", "s"), "simulated": ("#1f5fa8", "o"), "imported": ("#555555", "D")}
 
 
 class Bar(NamedTuple):
@@ -138,24 +135,6 @@ def states_drawing(states: Sequence[CertifiedState]) -> Drawing:
 
 def state_name(state: CertifiedState) -> str:
     return f"{when(state, article='')}, group {', '.join(map(str, state.squares))}"
-
-
-def ranking_chart(ranking: Ranking) -> BarChart:
-    """A bar for each arm, the best on top: its impossible shots, and its fitted errors if it has them."""
-    standings = ranking.standings
-    columns = {f"Impossible shots, {counted(ranking.games, 'game')}": [each.impossible for each in standings]}
-    for position, axis in enumerate(("Error per measurement", "Error per two-qubit gate")):
-        if any(rates := [each.rates[position] for each in standings]):
-            columns[axis] = rates
-    arms = [(each.entrant.name, each.entrant.plan.origin) for each in standings]
-    panels = []
-    for axis, chances in columns.items():
-        bars = [
-            Bar(name, ComparedShare(None, None, chance), BarStyle(ORIGINS[origin], *_ORIGIN_STYLES[origin]))
-            for (name, origin), chance in zip(arms, chances, strict=True)
-        ]
-        panels.append(Panel(axis, bars))
-    return BarChart("ranking", "The ranking, with 95% intervals", panels)
 
 
 def draw_bars(chart: BarChart) -> Drawing:

@@ -29,10 +29,12 @@ from qhw.report.draw.charts import (
 from qhw.report.draw.circuits import circuit_drawing
 from qhw.report.draw.diagrams import board_drawing, chip_drawing, probe_drawing
 from qhw.report.draw.drawing import Drawing
+from qhw.report.draw.ranking_charts import ranking_bars
 from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.comparison import Comparison
 from qhw.report.results.judged import JudgedGame, JudgedRun
 from qhw.report.results.probes import JudgedProbe
+from qhw.report.results.ranking import ranking_json
 from qhw.report.results.timelines import timeline_json
 from qhw.report.text.blocks import ShownBoard
 from qhw.report.text.games import commonest_boards
@@ -57,8 +59,12 @@ class GameFigures(NamedTuple):
     circuits: list[Drawing]
 
 
-def across_figures(runs: Sequence[RunComparison]) -> list[Drawing]:
-    """The drawings that compare runs. There are none unless two of them have a check."""
+def across_figures(comparison: Comparison) -> list[Drawing]:
+    """The drawings that compare runs. There are none unless two of them have something to test."""
+    runs, across = comparison.runs, comparison.across
+    ranked = [draw_bars(ranking_bars(ranking_json(across.ranking)))] if across and across.ranking.games else []
+    if comparison.certified:
+        return ranked
     checked = {_run_name(run): run for run in runs if run.batch.impossible.observed}
     if len(checked) < 2:
         return []
@@ -69,6 +75,8 @@ def across_figures(runs: Sequence[RunComparison]) -> list[Drawing]:
     if any(len(each) != len(shared) for each in shares.values()):
         title += ", each over its own games"
     drawings = [draw_bars(impossible_chart({name: run.batch.impossible for name, run in checked.items()}, title))]
+    if ranked and all(run.plan.study for run in runs):
+        drawings = ranked
     if len(shared) > 1:
         drawings.append(shared_games_chart({name: [each[c] for c in shared] for name, each in shares.items()}))
     return drawings
@@ -212,8 +220,8 @@ def timeline_plots(timeline: Timeline | None, kinds: Collection[str]) -> Iterato
 
 
 def _all_plots(comparison: Comparison, *, with_games: bool) -> Iterator[Plot]:
-    for drawing in across_figures(comparison.runs):
-        yield Plot("runs", f"runs.{drawing.name}", drawing, origins_phrase([run.result for run in comparison.runs]))
+    for drawing in across_figures(comparison):
+        yield Plot("runs", f"runs.{drawing.name}", drawing, origins_phrase(comparison.results))
     for run in comparison.runs:
         folder = f"{run.plan.run}/" if len(comparison.runs) > 1 else ""
         source = f"run {run.plan.run}, {origin_phrase(run.result)}"
@@ -238,4 +246,4 @@ def validate_plot_path(path: Path) -> None:
 
 def save_figure(figure: "Figure", path: Path) -> None:
     with write_atomically(path) as scratch:
-        figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=150)
+        figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=300)

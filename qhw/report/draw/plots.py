@@ -15,7 +15,6 @@ from matplotlib.ticker import MaxNLocator
 from qhw._util.intervals import Chance
 from qhw._util.text import printable
 from qhw.analysis.game_comparison import ComparedShare
-from qhw.analysis.ranking import Ranking
 from qhw.errors import InputError
 from qhw.report.draw import bar_charts
 from qhw.report.draw.bar_charts import MITIGATED, BarChart, BarStyle, Panel
@@ -99,10 +98,6 @@ def plot_certificate(game: CertifiedGame, source: str) -> Figure:
         raise InputError(f"{printable(game.name)} has no state to plot: {game.reason}")
     named = [(bar_charts.state_name(state), state) for state in game.states]
     return _plot_fidelities(named, f"{_short(game.name)}: the fidelity of each state", source)
-
-
-def plot_ranking(ranking: Ranking) -> Figure:
-    return plot_bars(bar_charts.ranking_chart(ranking))
 
 
 def plot_bars(chart: BarChart, source: str = "") -> Figure:

@@ -139,15 +139,13 @@ def write_game_pages(run: RunReport, folder: Path, *, alone: bool) -> None:
         write_text(folder / f"{stem}.html", html)
 
 
-def write_certificate_page(
-    runs: Sequence[tuple[Plan, JudgedRun[CertifiedGame]]], timeline: Timeline | None, path: Path, *, alone: bool
-) -> None:
+def write_certificate_page(comparison: Comparison, path: Path, *, alone: bool) -> None:
     """Write the runs' certificates as one HTML file."""
     contexts = [
         _certify_context(plan, result, repetition_of(plan, {game.name for game in result.games} if alone else None))
-        for plan, result in runs
+        for plan, result in comparison.certified
     ]
-    heading = _heading([plan for plan, _ in runs], timeline)
+    heading = _heading(comparison.plans, comparison.timeline) | {"across": _across_context(comparison)}
     write_text(path, render("certificates.html", **heading, runs=contexts, games_beside=False))
 
 
@@ -224,8 +222,8 @@ def _across_context(comparison: Comparison) -> dict[str, Any] | None:
         return None
     return {
         "sentence": comparison.across.sentence,
-        "origin": origins_phrase([run.result for run in comparison.runs]),
-        "figures": across_figures(comparison.runs),
+        "origin": origins_phrase(comparison.results),
+        "figures": across_figures(comparison),
         "tables": list(across_tables(comparison.across)),
     }
 

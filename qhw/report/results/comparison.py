@@ -6,15 +6,18 @@ from typing import Any
 
 from qhw.analysis.ranking import Ranking, rank_runs
 from qhw.analysis.run_comparison import RunComparison, SharedGame, SideBySide, compare_run, set_side_by_side
+from qhw.analysis.sources import validate_not_banked
 from qhw.analysis.timelines import Timeline
+from qhw.devices.device import Device
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.planning.passes import DEFERRED_NOTE
 from qhw.planning.plan import Plan
+from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.comparison_json import encode
 from qhw.report.results.copies import judge_copies
 from qhw.report.results.judged import JudgedGame, JudgedRun, labels_json
-from qhw.report.results.judging import assemble_run_result, game_result, miscount_notes
+from qhw.report.results.judging import assemble_run_result, game_result, miscount_notes, run_result
 from qhw.report.results.notes import lasting_warnings, run_conclusion, side_by_side_conclusion, uncertainty_phrase
 from qhw.report.results.ranking import name_runs, ranking_conclusion, ranking_json
 from qhw.report.results.timelines import require_timeline, timeline_json, timeline_of
@@ -96,11 +99,21 @@ class Comparison:
     runs: list[RunReport]
     across: Across | None
     timeline: Timeline | None = None
+    certified: Sequence[tuple[Plan, JudgedRun[CertifiedGame]]] = ()  # runs of `certify`, in place of `runs`
+
+    @property
+    def plans(self) -> list[Plan]:
+        return [*(run.plan for run in self.runs), *(plan for plan, _ in self.certified)]
+
+    @property
+    def results(self) -> list[JudgedRun[Any]]:
+        return [*(run.result for run in self.runs), *(result for _, result in self.certified)]
 
     def to_json(self) -> dict[str, Any]:
         across = self.across.to_json() if self.across else None
         timeline = timeline_json(self.timeline) if self.timeline else None
-        return {"format": 1, "runs": [run.to_json() for run in self.runs], "across": across, "timeline": timeline}
+        runs = [*(run.to_json() for run in self.runs), *(result.to_json() for _, result in self.certified)]
+        return {"format": 1, "runs": runs, "across": across, "timeline": timeline}
 
 
 def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game: str | None = None) -> Comparison:
@@ -115,6 +128,8 @@ def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game:
     follow = require_timeline if any(plan.purpose == "probe" for plan in plans) else timeline_of
     timeline = follow(plans, store, game=game)
     plans = [plan for plan in plans if plan.purpose != "probe"]  # a probe has no games, and is only in the timeline
+    if any(plan.purpose == "certify" for plan in plans):
+        return _compare_certified(plans, timeline, store, watcher, game=game)
     runs = [_report_run(compare_run(plan, store, watcher, game=game), store) for plan in plans]
     if len(runs) < 2:
         return Comparison(runs, None, timeline)
@@ -129,6 +144,24 @@ def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game:
         ranking=rank_runs(entrants, store, watcher, game=game),
     )
     return Comparison(runs, across, timeline)
+
+
+def _compare_certified(
+    plans: Sequence[Plan], timeline: Timeline | None, store: Store, watcher: Watcher, *, game: str | None
+) -> Comparison:
+    for plan in (plan for plan in plans if plan.purpose != "certify"):
+        validate_not_banked(plan)
+        raise InputError(
+            f"run {plan.run} played its games and has no fidelity, so it cannot be compared with a run of certify"
+        )
+    certified = [(plan, run_result(plan, store, watcher, game=game)) for plan in plans]
+    if len(plans) < 2:
+        return Comparison([], None, timeline, certified)
+    ranking = rank_runs(name_runs(plans), store, watcher, game=game)
+    calibrations = [next(iter(store.calibrations(plan.run).values()), plan.device) for plan in plans]
+    differences = _differing(_facts(plans, calibrations, ()))
+    names = [entrant.name for entrant in ranking.entrants]
+    return Comparison([], Across([], differences, ranking_conclusion(ranking), names, ranking), timeline, certified)
 
 
 def _from_result(result: JudgedGame) -> dict[str, Any]:
@@ -158,19 +191,29 @@ def _report_run(run: RunComparison, store: Store) -> RunReport:
     )
 
 
-def _find_differences(runs: Sequence[RunComparison], shared: SideBySide) -> dict[str, list[Any]]:
-    facts: dict[str, list[Any]] = {
-        "backend": [run.plan.backend for run in runs],
-        "day": [run.plan.created[:10] for run in runs],
-        "calibration": [run.calibration.calibrated if run.calibration else None for run in runs],
-        "games in a circuit": [_most_side_by_side(run.plan, shared.contents) for run in runs],
-        "rounds": [run.plan.rounds for run in runs],
-        **{key: [getattr(run.plan.config, key) for run in runs] for key in _SETTINGS},
+def _facts(
+    plans: Sequence[Plan], calibrations: Sequence[Device | None], contents: Collection[str]
+) -> dict[str, list[Any]]:
+    """How each run ran these games, or all its own if none is given."""
+    return {
+        "backend": [plan.backend for plan in plans],
+        "day": [plan.created[:10] for plan in plans],
+        "calibration": [device.calibrated if device else None for device in calibrations],
+        "games in a circuit": [_most_side_by_side(plan, contents) for plan in plans],
+        "rounds": [plan.rounds for plan in plans],
+        **{key: [getattr(plan.config, key) for plan in plans] for key in _SETTINGS},
         "dynamical_decoupling": [
-            _decoupling(run.plan, shared.contents or {game.content for game in run.games}) for run in runs
+            _decoupling(plan, contents or {program.content for program in plan.programs}) for plan in plans
         ],
     }
-    differences = {name: values for name, values in facts.items() if len(set(values)) > 1}
+
+
+def _differing(facts: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    return {name: values for name, values in facts.items() if len(set(values)) > 1}
+
+
+def _find_differences(runs: Sequence[RunComparison], shared: SideBySide) -> dict[str, list[Any]]:
+    differences = _differing(_facts([run.plan for run in runs], [run.calibration for run in runs], shared.contents))
     if any(qubits != game.qubits[0] for game in shared.games for qubits in game.qubits):
         differences["qubits"] = [
             sorted({qubit for game in shared.games for qubit in game.qubits[run]}) for run in range(len(runs))

@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from qhw._util.advice import option
+from qhw._util.intervals import Chance
 from qhw._util.text import counted, one_of, percent, quoted
-from qhw.analysis.error_rates import FEWEST_GAMES
-from qhw.analysis.ranking import Entrant, Ranking, Standing, rank_runs
+from qhw.analysis.contrasts import Contrast
+from qhw.analysis.error_rates import FEWEST_GAMES, GameErrors
+from qhw.analysis.ranking import Effect, Entrant, Ranking, Standing, rank_runs
 from qhw.config import Config
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
-from qhw.planning.plan import Plan, name_arm, setting_of
+from qhw.planning.plan import Plan, name_arm, setting_of, setting_text
 from qhw.planning.studies import chip_of
 from qhw.report.results.columns import TidyRow, fact_columns
 from qhw.report.results.comparison_json import encode
@@ -22,8 +25,9 @@ from qhw.store.store import Store
 
 _NOT_IN_NAMES = {"seed", "label", "max_qpu_seconds", "account", "instance", "scheduler", "layout_from", "mitigate"}
 _CHANGING_THE_CHECKS = ("verify", "feed_forward")
+_NEEDED = {"impossible": "a check", "fidelity": "a state to test"}  # in a game, for it to be ranked
 _MOST_WARNINGS = 3  # of one kind, or of one run, which may have one for every game
-_INTERVALS = ("impossible", "behind_best", "measurement_error", "two_qubit_gate_error", "difference", "ratio")
+_INTERVALS = "impossible fidelity behind_best measurement_error two_qubit_gate_error difference ratio".split()  # noqa: SIM905
 
 
 def name_runs(plans: Sequence[Plan]) -> list[Entrant]:
@@ -44,25 +48,47 @@ def name_runs(plans: Sequence[Plan]) -> list[Entrant]:
     return [Entrant(name_arm(each), each, plan) for each, plan in zip(settings, plans, strict=True)]
 
 
+def shown_score(ranking: Ranking, standing: Standing) -> Chance | None:
+    """A run's share of impossible shots, or its fidelity."""
+    share = standing.share
+    return Chance(1 - share.value, 1 - share.high, 1 - share.low) if share and ranking.rank_by == "fidelity" else share
+
+
+def shown_contrast(ranking: Ranking, contrast: Contrast) -> Contrast:
+    """The change in impossible shots, or in fidelity. Its ratio remains that of the errors."""
+    if ranking.rank_by == "impossible":
+        return contrast
+    before, after, lost, ratio = contrast
+    return Contrast(1 - before, 1 - after, Chance(0 - lost.value, 0 - lost.high, 0 - lost.low), ratio)
+
+
 def ranking_json(ranking: Ranking) -> dict[str, Any]:
+    def figures(contrast: Contrast) -> dict[str, Any]:
+        return {**encode(shown_contrast(ranking, contrast)._asdict()), "beyond_chance": contrast.is_beyond_chance}
+
     effects = [
         {
             "setting": effect.setting,
             "value": effect.value,
             "baseline": effect.baseline,
-            "difference": encode(effect.contrast.difference),
-            "ratio": encode(effect.contrast.ratio),
-            "beyond_chance": effect.contrast.is_beyond_chance,
+            **figures(effect.contrast),
+            "by_device": [{"backend": name, **figures(each)} for name, each in effect.by_device.items()],
+            "devices_disagree": bool(effect.disagreeing) if len(effect.by_device) > 1 else None,
         }
         for effect in ranking.effects
     ]
     moved = [
         {"arm": each.entrant.name, "than": each.other.name, "games": each.moved, "of": each.games}
         for each in ranking.moved
+        if each.moved
     ]
+    settings = [each.settings for each in ranking.entrants]
     return {
+        "rank_by": ranking.rank_by,
+        "vary": {key: list(dict.fromkeys(each[key] for each in settings)) for key in settings[0]},
         "games_ranked": ranking.games,
-        "arms": [_standing_json(standing) for standing in ranking.standings],
+        "games_blind_to_coherence": ranking.blind,
+        "arms": [_standing_json(ranking, standing) for standing in ranking.standings],
         "effects": effects,
         "other_qubits": moved,
         "sentence": ranking_conclusion(ranking),
@@ -71,31 +97,63 @@ def ranking_json(ranking: Ranking) -> dict[str, Any]:
 
 
 def ranking_conclusion(ranking: Ranking) -> str:
-    """Which run errs least, and whether the others are behind it by more than chance."""
-    ranked = [(each, each.impossible.value) for each in ranking.standings if each.impossible]
+    """Which run errs least, whether the others are behind it by more than chance, and where the devices disagree."""
+    disagreements = (_disagreement(ranking, effect) for effect in ranking.effects if effect.disagreeing)
+    blind = ["These games cannot see coherence."] if 0 < ranking.games == ranking.blind else []
+    return " ".join([_order_sentence(ranking), *islice(disagreements, _MOST_WARNINGS), *blind])
+
+
+def _order_sentence(ranking: Ranking) -> str:
+    by_fidelity = ranking.rank_by == "fidelity"
+    ranked = [(each, score) for each in ranking.standings if (score := shown_score(ranking, each))]
     if not ranked:
-        return "There is nothing to rank, as no game has shots and a check in all of them."
-    (best, least), *others = ranked
+        return f"There is nothing to rank, as no game has shots and {_NEEDED[ranking.rank_by]} in all of them."
+    (best, first), *others = ranked
+    worst, last = ranked[-1]
     games = counted(ranking.games, "game")
+    top, bottom = (score_text(ranking, each.value) if by_fidelity else percent(each.value) for each in (first, last))
     if not others:
-        return f"Only {best.entrant.name} can be ranked: on {games}, {percent(least)} of its shots are impossible."
-    close = [each.entrant.name for each, _ in others if each.behind_best and each.behind_best.low <= 0]
-    worst, most = others[-1]
-    is_clear_here = bool(best.impossible and worst.impossible and best.impossible.high < worst.impossible.low)
+        finding = f"its fidelity is {top}" if by_fidelity else f"{top} of its shots are impossible"
+        return f"Only {best.entrant.name} can be ranked: on {games}, {finding}."
+    close = [each for each, _ in others if each.behind_best and each.behind_best.low <= 0]
+    is_clear_here = first.high < last.low or last.high < first.low
     if len(close) == len(others) and not is_clear_here:
-        return (
-            f"On {games}, {percent(least)} to {percent(most)} of the shots are impossible, and no gap is beyond chance."
-        )
+        span = f"the fidelity is {bottom} to {top}" if by_fidelity else f"{top} to {bottom} of the shots are impossible"
+        return f"On {games}, {span}, and no gap is beyond chance."
+    best_at, worst_at = ("highest fidelity", "lowest") if by_fidelity else ("fewest impossible shots", "most")
     sentence = (
-        f"On {games}, {best.entrant.name} has the fewest impossible shots, {percent(least)}, and "
-        f"{worst.entrant.name} the most, {percent(most)}."
+        f"On {games}, {best.entrant.name} has the {best_at}, {top}, and {worst.entrant.name} the {worst_at}, {bottom}."
     )
     if len(close) == len(others):
         return f"{sentence} That is more than shot noise, but the gap varies too much to speak for other games."
     if not close:
         chance = "shot noise" if ranking.games == 1 else "chance"
         return f"{sentence} The first leads by more than {chance}."
-    return f"{sentence} Within chance of the first, given how the gap varies between games: {'; '.join(close)}."
+    names = "; ".join(each.entrant.name for each in close)
+    if len(close) > _MOST_WARNINGS:
+        names = f"those ranked {one_of(dict.fromkeys(each.rank for each in close), 'and')}"
+    return f"{sentence} Within chance of the first, given how the gap varies between games: {names}."
+
+
+def change_text(effect: Effect) -> str:
+    return f"{effect.setting}: {setting_text(effect.baseline)} to {setting_text(effect.value)}"
+
+
+def score_text(ranking: Ranking, score: float) -> str:
+    return f"{score:.4f}" if ranking.rank_by == "fidelity" else f"{100 * score:.2f}%"
+
+
+def _disagreement(ranking: Ranking, effect: Effect) -> str:
+    contrasts = {name: shown_contrast(ranking, each) for name, each in effect.by_device.items()}
+    signs = {each.is_beyond_chance and (1 if each.difference.value > 0 else -1) for each in contrasts.values()}
+    about = "the size of the effect of" if signs in ({1}, {-1}) else "the effect of"
+    changes = (
+        f"from {score_text(ranking, each.before)} to {score_text(ranking, each.after)} on {name}"
+        for name, each in contrasts.items()
+    )
+    went = "the fidelity went" if ranking.rank_by == "fidelity" else "impossible shots went"
+    change = f"{effect.setting}={setting_text(effect.value)}"
+    return f"The devices disagree on {about} {change}: {went} {one_of(changes, 'and')}."
 
 
 def ranking_notes(ranking: Ranking) -> Iterator[str]:
@@ -119,34 +177,73 @@ def ranking_notes(ranking: Ranking) -> Iterator[str]:
         yield from (f"Warning: {name}: {warning}." for warning in warnings)
     most = max(len(plan.programs) for plan in plans)
     if 0 < ranking.games < most:
-        yield f"The ranking is on {ranking.games:,} of {most:,} games: those with shots and a check in every arm."
-    for standing in standings:
-        if not any(part.checks for program in standing.entrant.plan.programs for part in program.parts):
-            yield f"{standing.entrant.name} cannot show an error; {option('verify', True)} adds checks."
+        needed = _NEEDED[ranking.rank_by]
+        yield f"The ranking is on {ranking.games:,} of {most:,} games: those with shots and {needed} in every arm."
+    yield from _notes_on_fidelity(plans) if ranking.rank_by == "fidelity" else _notes_on_checks(ranking, plans)
+    for effect in (each for each in ranking.effects if not each.disagreeing):
+        clear = [str(name) for name, each in effect.by_device.items() if each.is_beyond_chance]
+        if 0 < len(clear) < len(effect.by_device):
+            yield (
+                f"{effect.setting}={setting_text(effect.value)} has an effect beyond chance only on "
+                f"{one_of(clear, 'and')}, but that does not show that the devices differ: their gap is within chance."
+            )
+    yield from _notes_on_qubits(ranking)
+
+
+def _notes_on_fidelity(plans: Sequence[Plan]) -> Iterator[str]:
+    untested = (program.notes[0] for plan in plans for program in plan.programs if not program.parts)
+    yield from (f"Some games were not tested: {reason}." for reason in dict.fromkeys(untested))
+    yield (
+        "A game's fidelity is the mean over its states of the lower bound that certify gives, unfiltered and "
+        "unmitigated. A device without coherence cannot pass 0.5."
+    )
+
+
+def _notes_on_checks(ranking: Ranking, plans: Sequence[Plan]) -> Iterator[str]:
+    if ranking.blind or not any(part.checks for plan in plans for each in plan.programs for part in each.parts):
+        which = "these games" if ranking.blind == ranking.games else f"{ranking.blind:,} of {ranking.games:,} games"
+        yield (
+            f"{'Warning: ' if ranking.blind == ranking.games else ''}Impossible shots cannot see coherence in {which}, "
+            "where a classical device would have none. For a ranking that sees it, give a study `rank_by: fidelity`."
+        )
+    for entrant in ranking.entrants:
+        if not any(part.checks for program in entrant.plan.programs for part in program.parts):
+            yield f"{entrant.name} cannot show an error; {option('verify', True)} adds checks."
     if keys := [key for key in _CHANGING_THE_CHECKS if len({getattr(plan.config, key) for plan in plans}) > 1]:
         yield (
             f"Changing {one_of(keys)} changes the circuits, and more checks catch more errors. "
             "So rank devices only between arms that agree in it."
         )
-    if any(each.games and each.entrant.plan.device and not any(each.rates) for each in standings):
+    if any(each.games and each.entrant.plan.device and not any(each.rates) for each in ranking.standings):
         yield f"To fit the error of a measurement and of a gate takes {FEWEST_GAMES} games or more, of several sizes."
-    yield from _notes_on_qubits(ranking)
 
 
 def _notes_on_qubits(ranking: Ranking) -> Iterator[str]:
     by_chip = defaultdict(list)
     for plan in (each.entrant.plan for each in ranking.standings if each.entrant.plan.device):
         by_chip[chip_of(plan.backend)].append(plan)
-    for each in ranking.moved:
+    moved = [each for each in ranking.moved if each.moved]
+    if len(moved) > _MOST_WARNINGS:
+        most = max(moved, key=lambda each: each.moved)
+        yield (
+            f"{len(moved)} arms ran up to {most.moved:,} of {counted(most.games, 'game')} on other qubits than the "
+            "first arm on their chip, which is part of any gap."
+        )
+    for each in moved if len(moved) <= _MOST_WARNINGS else ():
         games = f"{each.moved:,} of {counted(each.games, 'game')}"
         yield f"{each.entrant.name} ran {games} on other qubits than {each.other.name}, which is part of any gap."
+    if resized := max((each.resized for each in ranking.moved), default=0):
+        yield (
+            f"An arm that needs more qubits than another on its chip has the other's among its own, in up to "
+            f"{counted(resized, 'game')}."
+        )
     if not ranking.moved and any(len(plans) > 1 for plans in by_chip.values()):
         yield "Arms on one chip ran every game on the same qubits."
     if len(by_chip) > 1:
         yield "Arms on different chips have different qubits, chosen for each chip."
 
 
-def _standing_json(standing: Standing) -> dict[str, Any]:
+def _standing_json(ranking: Ranking, standing: Standing) -> dict[str, Any]:
     name, settings, plan = standing.entrant
     return {
         "rank": standing.rank,
@@ -155,7 +252,9 @@ def _standing_json(standing: Standing) -> dict[str, Any]:
         "run": plan.run,
         "backend": plan.backend,
         "origin": plan.origin,
-        "impossible": encode(standing.impossible),
+        "impossible": None,
+        "fidelity": None,
+        ranking.rank_by: encode(shown_score(ranking, standing)),
         "behind_best": encode(standing.behind_best),
         "measurement_error": encode(standing.rates.measurement),
         "two_qubit_gate_error": encode(standing.rates.two_qubit_gate),
@@ -164,10 +263,11 @@ def _standing_json(standing: Standing) -> dict[str, Any]:
 
 @dataclass(frozen=True, repr=False)
 class RankedStudy:
-    """A study's arms, ranked by their impossible shots, with the effect of each setting.
+    """A study's arms, ranked by their impossible shots or their fidelity, with the effect of each setting.
 
     Attributes:
         study: The id under which it is stored.
+        rank_by: "impossible" or "fidelity".
         state: "done", or the state of an arm that is not.
         runs: Each arm's run id by the arm's name, the best first.
         jobs: How many jobs it has on hardware. Arms share them where they can.
@@ -186,6 +286,10 @@ class RankedStudy:
     _bill: str = field(compare=False)
     _ranking: Ranking = field(compare=False)
 
+    @property
+    def rank_by(self) -> str:
+        return self._ranking.rank_by
+
     def to_json(self) -> dict[str, Any]:
         """The document that `qhw study --json` prints."""
         facts = {"study": self.study, "state": self.state, "jobs": self.jobs, "qpu_seconds": self.qpu_seconds}
@@ -193,23 +297,33 @@ class RankedStudy:
 
 
 def study_rows(study: RankedStudy, per: str) -> Iterator[TidyRow]:
-    """A tidy table with a row for each "arm", each "effect", or each "game" in each arm."""
-    if per not in ("arm", "effect", "game"):
-        raise InputError('per: must be "arm", "effect" or "game"')
-    return _game_rows(study._ranking) if per == "game" else map(_flatten, study.to_json()[f"{per}s"])
+    """A tidy table with a row for each "arm", "effect", effect on a "device", or "game" in an arm."""
+    if per not in ("arm", "effect", "device", "game"):
+        raise InputError('per: must be "arm", "effect", "device" or "game"')
+    if per == "game":
+        return _game_rows(study._ranking)
+    document = study.to_json()
+    records = document["arms" if per == "arm" else "effects"]
+    if per == "device":
+        if "backend" not in document["vary"]:
+            raise InputError('per: the study does not vary backend; for its effects on its one device, give "effect"')
+        records = [effect | each for effect in records for each in effect["by_device"]]
+    left_out = "by_device", "impossible" if study.rank_by == "fidelity" else "fidelity"
+    return (_flatten({key: value for key, value in each.items() if key not in left_out}) for each in records)
 
 
 def _game_rows(ranking: Ranking) -> Iterator[TidyRow]:
     for standing in ranking.standings:
         name, settings, plan = standing.entrant
         places = {program.game.name: index for index, program in enumerate(plan.programs)}
-        for game, errors in standing.games.items():
-            row = {"arm": name, **settings, "run": plan.run, "origin": plan.origin, "game": game} | {
-                "shots_taken": errors.shots,
-                "impossible": errors.share,
-                "checked_measurements": errors.measurements,
-                "two_qubit_gates": errors.two_qubit_gates,
-            }
+        for game, score in standing.games.items():
+            row: TidyRow = {"arm": name, **settings, "run": plan.run, "origin": plan.origin, "game": game}
+            row["shots_taken"] = score.shots
+            if isinstance(score, GameErrors):
+                row["impossible"] = score.share
+                row |= {"checked_measurements": score.measurements, "two_qubit_gates": score.two_qubit_gates}
+            else:
+                row |= {"fidelity": 1 - score.share, "states": score.state_count}
             yield row | {key: value for key, value in fact_columns(plan, places[game]).items() if key not in row}
 
 
@@ -237,7 +351,7 @@ def _notes_on_arms(arms: Sequence[Plan]) -> Iterator[str]:
     if any(arm.config.noise_scale != 1 and not arm.device for arm in arms):
         yield "noise_scale does nothing without a device's noise; choose a snapshot such as fake_kingston."
     if len({arm.config.mitigate for arm in arms}) > 1:
-        yield "Impossible shots are counted before mitigation, so mitigate has no effect on them."
+        yield "Arms are ranked on their shots before mitigation, so mitigate has no effect on the ranking."
     on_device = defaultdict(list)
     for arm in (arm for arm in arms if arm.origin == "hardware" and arm.jobs):
         on_device[arm.backend].append({job.shared for job in arm.jobs})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -205,6 +206,7 @@ def _certificate_row(plan: Plan, game: CertifiedGame) -> TidyRow:
         "states": len(game.states),
         "states_certified": len(passed),
         "largest_certified": max((len(state.squares) for state in passed), default=0),
+        "fidelity": fmean(state.fidelity.value for state in game.states) if game.states else None,
         "least_fidelity": min((state.fidelity.value for state in game.states), default=None),
         "least_fidelity_low": min((state.fidelity.low for state in game.states), default=None),
     }

@@ -7,7 +7,9 @@ from qhw._util.intervals import Chance
 from qhw._util.text import counted, percent
 from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison
 from qhw.analysis.pooling import BatchSummary
+from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.comparison import Comparison, RunReport
+from qhw.report.results.judged import JudgedRun
 from qhw.report.results.notes import (
     coherence_caveat,
     describe_cut_prediction,
@@ -17,6 +19,7 @@ from qhw.report.results.notes import (
 )
 from qhw.report.results.timelines import differing_settings, spans_days
 from qhw.report.text.blocks import BLANK, Block, Heading, Paragraph, TextTable, faint, plain, spaced
+from qhw.report.text.certificates import certificates_blocks, summary_table
 from qhw.report.text.errors import blame_tables, device_tables
 from qhw.report.text.opening import verdict_notes
 from qhw.report.text.phrases import (
@@ -39,11 +42,11 @@ _MOST_QUBITS = 24
 def comparison_blocks(comparison: Comparison, *, full: bool) -> Iterator[Block]:
     """The runs and their timeline. One of several days takes the place of a ranking, unless the settings differ too."""
     if timeline := comparison.timeline:
-        is_enough = spans_days(timeline) and not full and not differing_settings(run.plan for run in comparison.runs)
-        if comparison.runs and not is_enough:
+        is_enough = spans_days(timeline) and not full and not differing_settings(comparison.plans)
+        if comparison.plans and not is_enough:
             yield from (*_runs_blocks(comparison, full=full), BLANK)
         yield from timeline_blocks(timeline)
-        if comparison.runs and is_enough:
+        if comparison.plans and is_enough:
             yield Paragraph(f"For each run's tables, add {option('full')}.", "faint")
     else:
         yield from _runs_blocks(comparison, full=full)
@@ -55,20 +58,29 @@ def _runs_blocks(comparison: Comparison, *, full: bool) -> Iterator[Block]:
     Of several runs, only the ranking and each one's conclusion are given, unless `full` is set.
     """
     runs, across = comparison.runs, comparison.across
+    each_run = [*map(_run_blocks, runs), *(_certified_blocks(result) for _, result in comparison.certified)]
     if not across:
-        yield from _run_blocks(runs[0])
+        yield from each_run[0]
         return
     if full:
-        yield from (block for run in runs for block in (*_run_blocks(run), BLANK))
+        yield from (block for blocks in each_run for block in (*blocks, BLANK))
         yield from (Heading("The runs side by side"), *spaced(across_tables(across)))
     else:
         yield Heading(f"{counted(len(runs), 'run')} side by side")
         yield from (*spaced(across_tables(across, each_game=False)), BLANK, Paragraph("Each run by itself", "strong"))
-        for name, run in zip(across.names, runs, strict=True):
-            yield Paragraph(f"{name}: {run_conclusion(run, with_caveat=False)}")
+        findings = [run_conclusion(run, with_caveat=False) for run in runs]
+        findings += (summary_table(result.games).remarks[0] for _, result in comparison.certified)
+        yield from (Paragraph(f"{name}: {finding}") for name, finding in zip(across.names, findings, strict=True))
         yield from faint(dict.fromkeys(filter(None, map(coherence_caveat, runs))))
         yield Paragraph(f"For each run's tables and each game's figures, add {option('full')}.", "faint")
     yield from (BLANK, Paragraph(across.sentence, "strong"))
+
+
+def _certified_blocks(result: JudgedRun[CertifiedGame]) -> Iterator[Block]:
+    yield Heading(run_title(result))
+    yield from certificates_blocks(
+        result.games, for_more=f"For one in full, add {option('game', Placeholder('NAME'))}."
+    )
 
 
 def _run_blocks(run: RunReport) -> Iterator[Block]:

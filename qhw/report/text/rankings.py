@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from qhw._util.intervals import Chance
 from qhw._util.text import counted, one_of
+from qhw.analysis.contrasts import Contrast
 from qhw.analysis.ranking import Ranking
-from qhw.planning.plan import setting_text
 from qhw.report.results.comparison import Across
-from qhw.report.results.ranking import RankedStudy, ranking_notes
+from qhw.report.results.ranking import RankedStudy, change_text, ranking_notes, score_text, shown_contrast, shown_score
 from qhw.report.text.blocks import BLANK, Block, Breakable, Heading, Paragraph, TextTable, faint, spaced
 from qhw.report.text.phrases import NO_CHECK, ORIGINS, charge_phrase, first_few, p_text, share_text
 
@@ -60,7 +60,7 @@ def ranking_tables(ranking: Ranking) -> Iterator[TextTable]:
         [
             str(each.rank or ""),
             each.entrant.name,
-            share_with_interval(each.impossible, digits=2),
+            score_with_interval(ranking, shown_score(ranking, each)),
             ORIGINS[each.entrant.plan.origin],
             each.entrant.plan.run,
         ]
@@ -69,28 +69,45 @@ def ranking_tables(ranking: Ranking) -> Iterator[TextTable]:
     remark = "Intervals are 95%, and allow for shot noise only."
     if any(each.entrant.plan.config.repeats > 1 for each in ranking.standings):
         remark = "Intervals are 95%, and allow for the spread between repeats, or shot noise if larger."
-    yield TextTable("Ranking", ["", "arm", "impossible", "origin", "run"], rows, [remark], left=2)
+    yield TextTable("Ranking", ["", "arm", ranking.rank_by, "origin", "run"], rows, [remark], left=2)
 
     if ranking.effects:
-        rows = [
-            [
-                f"{effect.setting}: {setting_text(effect.baseline)} to {setting_text(effect.value)}",
-                share_with_interval(effect.contrast.difference, digits=2, sign="+"),
-                _ratio_text(effect.contrast.ratio),
-                "yes" if effect.contrast.is_beyond_chance else "no",
-            ]
-            for effect in ranking.effects
-        ]
-        remark = "Each game is held against itself, and the 95% intervals allow for the spread between games."
-        if ranking.games == 1:
-            remark = "With one game, the 95% intervals say nothing of other games."
-        headers = ["change", "impossible, in points", "times the faults", "beyond chance"]
-        yield TextTable("Effect of each setting", headers, rows, [remark])
+        yield _effects_table(ranking)
 
     if fitted := [each for each in ranking.standings if any(each.rates)]:
         rows = [[each.entrant.name, *(share_with_interval(rate, digits=2) for rate in each.rates)] for each in fitted]
         remark = "The chance that one of them makes its shot impossible, fitted over the games."
         yield TextTable("Error of each operation", ["arm", "measurement", "two-qubit gate"], rows, [remark])
+
+
+def _effects_table(ranking: Ranking) -> TextTable:
+    def row(name: str, contrast: Contrast) -> list[str]:
+        before, after, difference, ratio = shown_contrast(ranking, contrast)
+        scores = Breakable([f"{score_text(ranking, before)} to", score_text(ranking, after)])
+        gap = score_with_interval(ranking, difference, sign="+")
+        return [name, scores, gap, _ratio_text(ratio), "yes" if contrast.is_beyond_chance else "no"]
+
+    rows = []
+    for effect in ranking.effects:
+        rows.append(row(change_text(effect), effect.contrast))
+        rows += (row(f"  on {name}", each) for name, each in effect.by_device.items())
+        if effect.disagreeing:
+            rows.append(["  the devices disagree", "", "", "", "yes"])
+    remark = "Each game is held against itself, and the 95% intervals allow for the spread between games."
+    if ranking.games == 1:
+        remark = "With one game, the 95% intervals say nothing of other games."
+    figures = ["impossible", "in points", "times the faults"]
+    if ranking.rank_by == "fidelity":
+        figures = ["fidelity", "difference", "times the infidelity"]
+    return TextTable("Effect of each setting", ["change", *figures, "beyond chance"], rows, [remark])
+
+
+def score_with_interval(ranking: Ranking, score: Chance | None, *, sign: str = "") -> str:
+    """Impossible shots are given in percent, and a fidelity as a number."""
+    if score is None or ranking.rank_by == "impossible":
+        return share_with_interval(score, digits=2, sign=sign)
+    value, low, high = (f"{each:{sign}z.4f}" for each in (score.value, score.low, score.high))
+    return Breakable([value, f"({low} to {high})"])
 
 
 def share_with_interval(share: Chance | None, *, digits: int = 1, sign: str = "") -> str:
