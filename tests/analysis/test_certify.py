@@ -190,7 +190,7 @@ def test_a_certify_run_resumes_and_goes_through_show_report_and_export(cli, ibm)
     ibm.hold = False
     assert [game["certified"] for game in cli("collect", "latest", "--json").json["games"]] == [True, True, None]
     assert "cards 1 and 3 were entangled" in cli("show", "latest", "--game", "epr-true-pair").out
-    assert "certify" in cli("compare", "latest", code=2).err
+    assert cli("compare", "latest", "--json").json["runs"] == [cli("show", "latest", "--json").json]
     cli("report", "latest", "--out", "r.html")
     assert "squares 1 and 5 were entangled" in Path("r.html").read_text()
 

@@ -201,7 +201,7 @@ def test_the_example_notebook_runs(tmp_path, monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert [output for output in outputs if output.output_type == "stream"] == []
     shown = [(set(output.data) - {"text/plain"}).pop() for output in outputs]
-    assert shown == [*["text/html"] * 4, "image/png", "text/html", "image/png"]
+    assert shown == [*["text/html"] * 4, "image/png"]
     assert (tmp_path / "which-device.pdf").read_bytes().startswith(b"%PDF")
 
 

@@ -52,7 +52,9 @@ def arms_chart(ranking: Document) -> Grouped:
     styles = _style_values([labels[coloured][value] for value in vary[coloured]])
     named = [key for key in keys if key != coloured]
     has_key = bool(named) and len(styles) <= len(_MARKERS)
-    named += [] if has_key else [coloured]
+    if not has_key:
+        named.append(coloured)
+        styles = [style._replace(marker="o") for style in styles]
     heading = named.pop(0) if len(named) > 1 else None
 
     rows: dict[str, dict[str, Row]] = defaultdict(dict)
@@ -80,7 +82,7 @@ def effects_chart(ranking: Document) -> Grouped:
         for each in effect["by_device"]:
             rows.append(Row(labels["backend"][each["backend"]], [(_ONE_DEVICE, Chance(**each["difference"]))]))
         rows.append(Row("mean (devices disagree)" if effect["devices_disagree"] else "mean", mean))
-    axis = "Change in fidelity" if ranking["rank_by"] == "fidelity" else "Change in impossible shots (points)"
+    axis = "Change in fidelity" if ranking["rank_by"] == "fidelity" else "Change (percentage points)"
     return Grouped(axis, groups, [])
 
 

@@ -35,7 +35,7 @@ def plot_ranking(ranking: Document) -> Figure:
     arms, by_fidelity = arms_chart(ranking), ranking["rank_by"] == "fidelity"
     charts = [arms, effects_chart(ranking)] if ranking["effects"] else [arms]
     figure = _PaperFigure(layout="constrained", dpi=150)
-    grid = figure.subplots(ncols=len(charts), squeeze=False)[0]
+    grid = figure.subplots(ncols=len(charts), squeeze=False, gridspec_kw={"wspace": 0.06})[0]
     lines = max(
         _plot_chart(axes, chart, scale=1 if by_fidelity else 100) for axes, chart in zip(grid, charts, strict=True)
     )
