@@ -42,7 +42,7 @@ FUNCTIONS = {
     "reconcile": "game result bits register circuit bit_order config settings",
     "run": "games config yes skip_invalid timeout key spend settings",
     "show": "run predicted mitigate",
-    "study": "study estimate yes retry_failed skip_invalid timeout key settings",
+    "study": "study rank_by estimate yes retry_failed skip_invalid timeout key settings",
     "submit": "games config yes skip_invalid key spend settings",
 }
 CLASSES = """BackendError BankStatement Cell Position Rules Certificate ComparisonResult Estimate ExactResult Game

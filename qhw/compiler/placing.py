@@ -3,7 +3,7 @@
 It chooses sites for a circuit alone on the chip, and for as many side by side as are worth it.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Container, Generator, Sequence
 from contextlib import closing
 from functools import partial
 from math import ceil, expm1
@@ -56,18 +56,25 @@ class _Candidate(NamedTuple):
 
 
 def place(
-    circuits: Sequence[Sequence[Op]], chip: Chip, pack: int | Literal["auto"], *, copies: int = 1, frugal: bool = False
+    circuits: Sequence[Sequence[Op]],
+    chip: Chip,
+    pack: int | Literal["auto"],
+    *,
+    copies: int = 1,
+    frugal: bool = False,
+    joined: Container[int] = (),
 ) -> list[list[tuple[Op, ...]]]:
     """The circuits in order, on physical qubits, in lists that share the chip. Raises DoesNotFit.
 
     Each is there as many times in a row as it has `copies`, and those always share the chip.
     `frugal` is for when executions are cheap. It makes `auto` keep to the better qubits, and so take more circuits.
+    A circuit whose index is in `joined` has all its entangled groups on one tree of qubits.
     """
     cache = EmbeddingCache(chip)
     auto = _AutoPacker(cache, copies=copies, frugal=frugal)
     waiting: list[_Candidate] = []
     left, placed = copies * len(circuits), []
-    with closing(_candidates(circuits, cache, copies)) as candidates:
+    with closing(_candidates(circuits, cache, copies, joined)) as candidates:
         while left:
             # Candidates hold large arrays, so they are made only as far ahead as could share the chip.
             while len(waiting) < left and sum(candidate.qubit_count for candidate in waiting) <= len(chip.usable):
@@ -83,13 +90,14 @@ def place(
 
 
 def _candidates(
-    circuits: Sequence[Sequence[Op]], cache: EmbeddingCache, copies: int
+    circuits: Sequence[Sequence[Op]], cache: EmbeddingCache, copies: int, joined: Container[int]
 ) -> Generator[list[_Candidate], None, None]:
     """Those of each circuit. After a circuit that has no place, the rest are tried only to name them all."""
     chip, misfits = cache.chip, []
     grouped = [split_into_groups(ops) for ops in circuits]
     routes = route_patterns((group.pattern for groups in grouped for group in groups), chip.topology)
     routed = [[(group, routes[group.pattern]) for group in groups] for groups in grouped]
+    routed = [(n in joined and _as_one_group(groups, chip)) or groups for n, groups in enumerate(routed)]
     # Packing must go in order, but other cores can count the routes' usage ahead of it.
     counted = local_map(partial(_count_usages, durations=chip.durations), routed, seconds_each=0.002)
     for number, usages in enumerate(counted):

@@ -25,7 +25,7 @@ from qhw.execution.watcher import describe_stops, resumable, resume_line
 from qhw.planning.estimate import Estimate, shot_warnings
 from qhw.planning.jobs import Allowance, least_limit, with_time_limits
 from qhw.planning.plan import Arm, Plan, Setting
-from qhw.planning.same_qubits import adapt_placement, models_for, placement_key, placement_order
+from qhw.planning.same_qubits import adapt_placement, join_reset_games, models_for, placement_key, placement_order
 from qhw.planning.sent_circuits import gets_pulses, with_decoupling
 from qhw.planning.simulating import run_simulator, sampling_of
 from qhw.planning.studies import group_by_carrier, share_jobs
@@ -137,6 +137,8 @@ def _place_arms(runner: Runner, requests: Sequence[ArmRequest]) -> tuple[list[Pl
             config = config.model_copy(update={"backend": least_busy})
         found = _place_like_another(runner, programs, config, placements[placement_key(config)])
         if found is None:
+            if config.deferred and "deferred" in arm.settings:
+                programs = join_reset_games(programs)
             try:
                 found = runner.plan(programs, config)
             except InputError as error:

@@ -68,8 +68,10 @@ def _place_slots(
 
 
 def _place_on_chip(plan: Plan, slots: list[Slot], config: Config, chip: Chip, *, frugal: bool) -> list[Circuit]:
+    joined = {number for number, slot in enumerate(slots) if plan.programs[slot.game].joined}
     try:
-        placed = place([slot.ops for slot in slots], chip, config.pack, copies=config.copies, frugal=frugal)
+        circuits = [slot.ops for slot in slots]
+        placed = place(circuits, chip, config.pack, copies=config.copies, frugal=frugal, joined=joined)
     except DoesNotFit as misfit:
         room = f"{counted(len(chip.usable), 'usable qubit')} of {chip.device.name}"
         if chip.topology.largest_piece < len(chip.usable):

@@ -33,6 +33,14 @@ def placement_order(config: Config) -> tuple[int, ...]:
     return -config.copies, not config.deferred, not config.feed_forward, not config.verify, not config.measure_2
 
 
+def join_reset_games(programs: Sequence[Program]) -> list[Program]:
+    """Deferring splits a group where it resets a qubit. The pieces must stay together if the whole is to fit there."""
+    return [
+        replace(program, joined=any(op.gate == "reset" for part in program.parts for op in part.ops))
+        for program in programs
+    ]
+
+
 def models_for(config: Config, placed: Sequence[Plan]) -> list[Plan]:
     """The arms that are placed already, with those first whose circuits are most like this config's."""
     keys = "deferred", "feed_forward", "history"

@@ -1,6 +1,6 @@
 """A compiled game. It is stored with its shots, so that old shots are never decoded by compiling again."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
@@ -100,6 +100,7 @@ class Program:
     notes: tuple[str, ...] = ()  # what a reader of the results should know about how the game was compiled
     warnings: tuple[str, ...] = ()  # where the file may not mean what its writer meant
     purpose: Purpose = "play"
+    joined: bool = field(default=False, compare=False)  # place its groups on one tree of qubits; it is not stored
 
 
 def add_repeat_measurements(part: Part) -> Part:

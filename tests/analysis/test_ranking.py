@@ -25,6 +25,9 @@ TELEPORTS = [
     for n in (2, 3, 4, 6)
 ]
 GUARDED = q3t("measure 5", "cnot 1 5 if move 1 = white", "measure 1", finish=False) | {"name": "guarded"}
+APART = qqq("teleport 1 2", "teleport 3 4", "measure 4", finish=False) | {
+    "name": "apart"
+}  # one ancilla serves both
 BIASED = qqq("zh 1", "h 1", "measure 1", finish=False, bias=0.3) | {"name": "biased"}
 
 
@@ -113,8 +116,8 @@ def test_decoupling_helps_only_where_qubits_precess(ibm, hertz):
 
 @pytest.mark.parametrize("rank_by", ["impossible", "fidelity"])
 def test_feed_forward_and_deferring_keep_their_qubits(rank_by):
-    settings = {"backend": "fake_hanoi", "noise_scale": 0, "shots": 30}
-    study = study_of([GUARDED, *TELEPORTS[:2]], settings, deferred=[False, True], feed_forward=[False, True])
+    settings = {"backend": "fake_fez", "noise_scale": 0, "shots": 30}
+    study = study_of([GUARDED, TELEPORTS[0], APART], settings, deferred=[False, True], feed_forward=[False, True])
     arms = qhw.study(study, rank_by=rank_by).to_json()["arms"]
     with Store() as store:
         plans = {tuple(arm["settings"].values()): store.plan(arm["run"]) for arm in arms}
@@ -186,9 +189,7 @@ def test_devices_with_other_effects_disagree(cli, write):
     assert table["difference"].to_dict() == pytest.approx(dict(zip(arms["backend"], arms["impossible"], strict=True)))
     assert list(table["devices_disagree"]) == [True, True]
     assert "The devices disagree on the size of the effect of noise_scale=3" in result.sentence
-    assert (
-        "on fake_cairo" in cli("study", result.study).out.partition("Effect of each setting")[2].partition("Each")[0]
-    )
+    assert "on fake_cairo" in cli("study", result.study).out.partition("Effect of each setting")[2].partition("Each")[0]
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,8 @@ def fields_left_at_their_defaults(value):
         defaults = {
             each.name: each.default if each.default_factory is MISSING else each.default_factory()
             for each in fields(value)
-            if each.name not in ("kind", "chosen")  # a support's kind is a constant, and copies are chosen on reading
+            # A support's kind is a constant, copies are chosen on reading, and `joined` ends with placement.
+            if each.name not in ("kind", "chosen", "joined")
         }
     elif hasattr(value, "_fields"):
         defaults = dict.fromkeys(value._fields, MISSING) | value._field_defaults

@@ -107,8 +107,7 @@ def ranking_source(ranking: Document) -> str:
         by_origin[arm["origin"]][arm["backend"].partition("@")[0]] = None
     words = {"hardware": "Measured on {}", "simulated": "Simulated: {}", "imported": "Shots imported from files"}
     origins = [words[origin].format(", ".join(backends)) for origin, backends in by_origin.items()]
-    paired = ", for these games in (a) and paired over games in (b)"
-    paired = paired if ranking["effects"] and ranking["games_ranked"] > 1 else ""
+    paired = ", paired by game in (b)" if ranking["effects"] and ranking["games_ranked"] > 1 else ""
     return printable(f"{'. '.join(origins)}. {counted(ranking['games_ranked'], 'game')}; 95% intervals{paired}.")
 
 

@@ -10,7 +10,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from qhw.analysis.certificates import CLASSICAL_FIDELITY
-from qhw.errors import InputError
 from qhw.report.draw.bar_charts import BarStyle
 from qhw.report.draw.drawing import INK, MUTED, RULE, shorten
 from qhw.report.draw.plots import NotebookFigure
@@ -29,9 +28,7 @@ class _PaperFigure(NotebookFigure):
 
 
 def plot_ranking(ranking: Document) -> Figure:
-    """Draw a ranking from its JSON. Raises InputError if no arm is ranked."""
-    if not ranking["games_ranked"]:
-        raise InputError("no arm is ranked, so there is nothing to plot")
+    """Draw a ranking from its JSON."""
     arms, by_fidelity = arms_chart(ranking), ranking["rank_by"] == "fidelity"
     charts = [arms, effects_chart(ranking)] if ranking["effects"] else [arms]
     figure = _PaperFigure(layout="constrained", dpi=150)

@@ -204,7 +204,7 @@ def _notes_on_checks(ranking: Ranking, plans: Sequence[Plan]) -> Iterator[str]:
         which = "these games" if ranking.blind == ranking.games else f"{ranking.blind:,} of {ranking.games:,} games"
         yield (
             f"{'Warning: ' if ranking.blind == ranking.games else ''}Impossible shots cannot see coherence in {which}, "
-            "where a classical device would have none. For a ranking that sees it, give a study `rank_by: fidelity`."
+            "where a classical device would have none. For a ranking that sees it, give a study rank_by: fidelity."
         )
     for entrant in ranking.entrants:
         if not any(part.checks for program in entrant.plan.programs for part in program.parts):
