@@ -25,9 +25,7 @@ TELEPORTS = [
     for n in (2, 3, 4, 6)
 ]
 GUARDED = q3t("measure 5", "cnot 1 5 if move 1 = white", "measure 1", finish=False) | {"name": "guarded"}
-APART = qqq("teleport 1 2", "teleport 3 4", "measure 4", finish=False) | {
-    "name": "apart"
-}  # one ancilla serves both
+APART = qqq("teleport 1 2", "teleport 3 4", "measure 4", finish=False) | {"name": "apart"}  # one ancilla serves both
 BIASED = qqq("zh 1", "h 1", "measure 1", finish=False, bias=0.3) | {"name": "biased"}
 
 
