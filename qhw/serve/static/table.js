@@ -285,7 +285,7 @@ class TablePage {
   }
 
   async #askForHint() {
-    if (this.#isThinking) return;
+    if (this.#isThinking || this.#turn.chooser.legal.length === 0) return; // a move may be on its way
     if (!this.table.hints) {
       await this.#send("hints");
       this.#wantsHint = !this.table.hints;
