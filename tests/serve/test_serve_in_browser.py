@@ -103,6 +103,12 @@ def drag(page, start, end):
     square(page, start).drag_to(square(page, end))
 
 
+def finish_double_click(page):
+    """Playwright's own double click leaves no time for the server to answer the first click, as a person's does."""
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+
+
 def is_whole(page):
     """Whether the board and every control can be seen without scrolling."""
     boxes = [each.bounding_box() for each in page.locator(".board, .players, .verbs, .actions").all()]
@@ -152,7 +158,7 @@ def test_q3t_is_played_from_two_browsers_stepped_through_and_played_again(served
 
     refused(black, 1, why="It is White's turn")
     button(white, "H").click()
-    square(white, 1).dblclick()
+    click(white, 1)
     settle(black, 1)
     refused(black, 1, why="Only a grey square can be measured")
     click(black, 9)
@@ -213,6 +219,12 @@ def test_qic_qac_qoe_is_played_with_every_kind_of_gate_and_by_keyboard_to_move_2
         button(page, gate).click()
         click(page, *squares)
         settle(page, count)
+        finish_double_click(page)
+    click(page, 8)
+    settle(page, 6)
+    button(page, "Undo").click()
+    settle(page, 5)
+    finish_double_click(page)
     expect(square(page, 9)).to_have_accessible_name(re.compile("sure to be X"))
     page.get_by_label("Other gates").select_option("ry(pi/3)")
     refused(page, 4, why="Square 4 has been locked since move 5")
@@ -247,7 +259,7 @@ def test_epr_is_won_on_a_phone_held_sideways_and_remembers_looks_and_answers(ser
     button(page, "They are a pair").tap()
     expect(rows).to_have_text(["2 and 40 0✗ wrong1"])
     expect(page.locator(".answer")).to_contain_text("Player 1 named 2 and 4: wrong")
-    button(page, "Pass").dblclick()
+    button(page, "Pass").tap()
     settle(page, 3)
     assert is_whole(page)
     moves(page).first.tap()

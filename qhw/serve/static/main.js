@@ -18,6 +18,7 @@ try {
   else if (section === "host") await showHost(main);
   else await showHome(main);
 } catch (error) {
+  main.className = "";
   redraw(
     main,
     html("h1", {}, "This page cannot be shown"),
