@@ -10,7 +10,7 @@ import qhw
 from qhw._util.intervals import across_repeats
 from qhw.analysis import statistics
 from qhw.execution import simulated_run
-from qhw.planning.simulating import simulator_for
+from qhw.planning.simulating import run_simulator
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
 from tests.support import (
@@ -52,7 +52,7 @@ def misreading(monkeypatch):
             ]
             return replace(simulator, device=replace(device, gates=tuple(gates), qubits=tuple(figures)))
 
-        monkeypatch.setattr(simulated_run, "simulator_for", lambda *a, **k: worse(simulator_for(*a, **k)))
+        monkeypatch.setattr(simulated_run, "run_simulator", lambda plan: worse(run_simulator(plan)))
 
     return worsen
 
