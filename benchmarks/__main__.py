@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import bank, drift, faults, mitigation, records, serving, speed
+from benchmarks import bank, drift, faults, mitigation, probing, records, serving, speed
 from benchmarks.lines import Games, Line
 from qhw import QhwError
 
@@ -29,6 +29,7 @@ def sections(
         "packing": lambda: faults.packed(games),
         "rounds": lambda: faults.clean_shots(games),
         "mitigation": mitigation.distance_removed,
+        "probe": probing.false_alarms,
         "serving": lambda: serving.many_tables(scratch),
         "drift": lambda: drift.on_later_days(games, calibrations),
         "combining": lambda: drift.ways_to_combine(games, calibrations),

@@ -164,7 +164,7 @@ CIRCUIT_KEYS = ("history", "feed_forward", "deferred", "verify")  # those that c
 RECONCILE_KEYS = (*CIRCUIT_KEYS, "label")
 PROBE_KEYS = (
     *("backend", "shots", "seed", "label", "max_qpu_seconds", "account", "instance", "avoid_qubits", "measure_2"),
-    *("calibration", "simulate", "noise_scale", "idle_noise", "scheduler_timing"),
+    *("calibration", "simulate", "noise_scale", "idle_noise", "scheduler_timing", "rep_delay_us"),
 )
 DEFAULT_RULES = "q3t"  # of the commands that start a game without a file
 NOT_FOR_LIVE_GAMES = ("history", "mitigate", "repeats", "layout_from")

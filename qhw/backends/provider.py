@@ -57,10 +57,11 @@ class Limits:
     execution_overhead_seconds: float  # beyond the repetition delay and the circuit itself
     circuits: int | None = None
     circuit_bits: int = sys.maxsize  # measurements in one circuit, over all its rounds
-    circuit_qubits: int = sys.maxsize  # of things that need not share a circuit
     result_bits: int = sys.maxsize  # in all the shots of a job
     device_overhead_seconds: Mapping[str, float] = field(default_factory=dict)  # where it is not the job's usual one
     is_priced: bool = True  # if not, qhw cannot tell what the provider charges, and estimates nothing
+    circuit_qubits: int = sys.maxsize  # for a probe's tests and a game's copies, which need not share a circuit
+    no_delay_on: Sequence[int] = ()  # qubits
 
     def bill(self, execution_seconds: float, device: str) -> float:
         """Each job is billed in whole seconds."""

@@ -56,6 +56,6 @@ def tests_for(slots: Iterable[Slot], plan: Plan, limits: Limits, *, executions: 
         return []
     scope = scope_of([op for slot in slots for op in (*slot.ops, *slot.between_rounds)], plan.device)
     kinds = readout_tests, plain_tests, dynamic_tests
-    tests = chain.from_iterable(kind(scope, plan.device, width=limits.circuit_qubits) for kind in kinds)
+    tests = chain.from_iterable(kind(scope, plan.device, limits) for kind in kinds)
     splits = min(ceil(probe_shots(plan.device) / 2 / executions), _MOST_SENDINGS)
     return [replace(test, shots=(executions * splits,) * plan.config.repeats, splits=splits) for test in tests]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
+from math import inf
 
 from qhw._util.text import quoted
 from qhw.backends.qiskit_backend import vendors
@@ -32,7 +33,11 @@ def plan_on_qiskit_backend(
     provider = copy(provider)  # its limits are narrowed for this run alone
     if config.pack == "auto" and origin == "simulated" and not config.simulate:
         settings["pack"] = 1  # a state vector of a packed circuit would not fit in memory
-        provider.limits = replace(provider.limits, circuit_qubits=_SIMULATED_QUBITS)
+    if origin == "simulated" and not config.simulate:
+        # Aer fails at a delay on a qubit whose T2 is over twice its T1, as IBM's fake backends have some.
+        qubits = enumerate(provider.device(provider.title).qubits)
+        odd = [number for number, qubit in qubits if (qubit.t2_seconds or 0) > 2 * (qubit.t1_seconds or inf)]
+        provider.limits = replace(provider.limits, circuit_qubits=_SIMULATED_QUBITS, no_delay_on=odd)
     if vendors.measures_only_at_the_end(provider.backend):
         _validate_deferral(programs, config, provider)
         settings["rounds"] = 1
@@ -72,7 +77,7 @@ def _validate_deferral(programs: Sequence[Program], config: Config, provider: Qi
     qubits = len(provider.device(provider.title).qubits)
     for program in new_plan(programs, config).programs:
         place = f"{program.game.source}: game {quoted(program.game.name)}"
-        needed = max(len(used_qubits(part.ops)) for part in program.parts)
+        needed = max((len(used_qubits(part.ops)) for part in program.parts), default=0)
         if DEFERRED_NOTE in program.notes and needed > qubits:
             raise InputError(f"{place}: {cause}, so the game needs {needed} qubits, and there are {qubits}")
 

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 
 import rustworkx as rx
 
+from qhw.backends.provider import Limits
 from qhw.compiler.native import named_for, to_native_gates
 from qhw.devices.device import Device
 from qhw.planning.plan import READOUT, Slot
@@ -83,37 +84,37 @@ def scope_of(ops: Sequence[Op], device: Device) -> Scope:
     )
 
 
-def readout_tests(scope: Scope, device: Device, *, width: int) -> Iterator[Slot]:
-    """Each circuit has `width` qubits at most. The slots have no place or shots yet."""
-    for qubits in _pieces(scope.readout, width):
+def readout_tests(scope: Scope, device: Device, limits: Limits) -> Iterator[Slot]:
+    """The slots have no place or shots yet."""
+    for qubits in _pieces(scope.readout, limits.circuit_qubits):
         yield from _pattern_tests("readout", qubits, device)
 
 
-def plain_tests(scope: Scope, device: Device, *, width: int) -> Iterator[Slot]:
+def plain_tests(scope: Scope, device: Device, limits: Limits) -> Iterator[Slot]:
     """The other tests that measure only at the end."""
-    for qubits in _pieces(scope.phase, width):
+    for qubits in _pieces([qubit for qubit in scope.phase if qubit not in limits.no_delay_on], limits.circuit_qubits):
         for name, seconds in zip(("short", "long"), wait_seconds(device), strict=True):
             yield from _phase_tests(name, seconds, qubits, device)
     for layer in _layers(scope.couplers):
-        for pairs in _pieces(layer, width // 2):
+        for pairs in _pieces(layer, limits.circuit_qubits // 2):
             yield _coupler_test("coupler", pairs, device)
 
 
-def dynamic_tests(scope: Scope, device: Device, *, width: int) -> Iterator[Slot]:
+def dynamic_tests(scope: Scope, device: Device, limits: Limits) -> Iterator[Slot]:
     """The tests with an instruction that a device might refuse."""
-    for qubits in _pieces(scope.measure_2, width):
+    for qubits in _pieces(scope.measure_2, limits.circuit_qubits):
         yield from _pattern_tests("measure_2", qubits, device)
-    for qubits in _pieces(scope.reset, width):
+    for qubits in _pieces(scope.reset, limits.circuit_qubits):
         pulse, angles = named_for(device, "sx")  # so that it resets a 0 as often as a 1
         ops = [*(Op(pulse, (qubit,), angles=angles) for qubit in qubits), *(Op("reset", (qubit,)) for qubit in qubits)]
         yield _slot("reset", [*ops, *_measure(qubits)])
-    for qubits in _pieces(scope.if_else, width):
+    for qubits in _pieces(scope.if_else, limits.circuit_qubits):
         # Each qubit tosses a coin, and is flipped if that gave 1. So it must end as 0.
         tosses = [*(Op("h", (qubit,)) for qubit in qubits), *_measure(qubits)]
         flips = [Op("x", (qubit,), when=((bit, 1),)) for bit, qubit in enumerate(qubits)]
         yield _slot("if_else", to_native_gates([*tosses, *flips, *_measure(qubits, first=len(qubits))], device))
     for layer in _layers(scope.rounds)[:1]:
-        once = _coupler_test("rounds", layer[: min(width // 2, _SAMPLE)], device)
+        once = _coupler_test("rounds", layer[: min(limits.circuit_qubits // 2, _SAMPLE)], device)
         yield replace(
             once, rounds=_ROUNDS, between_rounds=tuple(Op("reset", (each,)) for each in used_qubits(once.ops))
         )

@@ -48,7 +48,7 @@ def schedule_probe(plan: Plan, limits: Limits) -> Plan:
     if not scope.readout:
         raise InputError(f"{device.name} has no working qubit left to probe")
     readout, plain, dynamic = (
-        list(tests(scope, device, width=limits.circuit_qubits)) for tests in (readout_tests, plain_tests, dynamic_tests)
+        list(tests(scope, device, limits)) for tests in (readout_tests, plain_tests, dynamic_tests)
     )
     groups = [readout + plain, readout + dynamic] if dynamic else [readout + plain]
     loads = [[load_of((replace(slot, shots=(1,)),), device) for slot in slots] for slots in groups]
