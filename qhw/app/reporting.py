@@ -43,7 +43,8 @@ def list_runs(
         if _is_labelled(row, label) and is_on_backend and first <= datetime.fromisoformat(row.created).date() <= last:
             ledger = Ledger(store, row.run, jobs=row.jobs)
             if state in (None, ledger.state) or (state == "unfinished" and ledger.is_unfinished):
-                listed.append(row._asdict() | {key: getattr(ledger, key) for key in ("state", "qpu_seconds", "bill")})
+                facts = {key: getattr(ledger, key) for key in ("state", "qpu_seconds", "bill")}
+                listed.append(row._asdict() | {"is_probe": bool(row.is_probe)} | facts)
     return listed
 
 

@@ -28,7 +28,8 @@ def draw_chip(chip: ChipMap) -> Text:
             elif frozenset((left, qubit)) in bad:
                 line.append("!", "bold red")
             else:
-                coupler = None if left is None or qubit is None else chip.device.couplers.get((left, qubit))
+                is_probed = left in chip.errors and qubit in chip.errors
+                coupler = chip.device.couplers.get((left or 0, qubit or 0)) if is_probed else None
                 line.append("-" if coupler and coupler.error < 1 else " ", "dim")
             if qubit is None or qubit not in chip.errors:
                 line.append(("" if qubit is None else ".").rjust(width), "dim")

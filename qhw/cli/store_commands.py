@@ -44,7 +44,7 @@ def runs(
             "state": [row["state"] for row in rows],
             "label": [row["label"] or row["study"] or "" for row in rows],
             "key": [row["key"] or "" for row in rows],
-            "games": [f"{row['games']:,}" for row in rows],
+            "games": ["probe" if row["is_probe"] else f"{row['games']:,}" for row in rows],
             "billed": list(map(_bill_cell, rows)),
         }
         if not any(columns["key"]):
@@ -147,7 +147,7 @@ def _show_status(plan: Plan, ledger: Ledger) -> None:
     from qhw.report.text.phrases import charge_phrase
 
     where = f"simulated on {plan.backend}" if plan.provider and plan.origin == "simulated" else f"on {plan.backend}"
-    show(f"Run {plan.run} {where}, {counted(len(plan.programs), 'game')}: {ledger.state}", style="bold")
+    show(f"Run {plan.run} {where}, {plan.contents}: {ledger.state}", style="bold")
     if plan.study:
         shared = " Its times are its share of the study's jobs." if plan.instance else ""
         show(f"It is the arm {plan.arm.name} of {plan.arm.study}.{shared}")
@@ -278,7 +278,7 @@ def delete(run: Run, yes: Annotated[bool, typer.Option("--yes", "-y", help="Dele
             )
         for plan in plans:
             label = f', labelled "{plan.config.label}"' if plan.config.label else ""
-            show(f"Run {plan.run}: {counted(len(plan.programs), 'game')} on {plan.backend}{label}", errors=True)
+            show(f"Run {plan.run}: {plan.contents} on {plan.backend}{label}", errors=True)
         if not agrees("Delete it and its shots for good?"):
             raise InputError("nothing was deleted", kind="consent")
 

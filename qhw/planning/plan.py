@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from qhw import limits
-from qhw._util.text import quoted
+from qhw._util.text import counted, quoted
 from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.devices.echo import add_echoes, precession_fault_chance
@@ -194,6 +194,10 @@ class Plan:
     @cached_property
     def has_copies(self) -> bool:
         return any(slot.copy for slot in self.slots)
+
+    @property
+    def contents(self) -> str:
+        return "a probe" if self.purpose == "probe" else counted(len(self.programs), "game")
 
     @property
     def has_tests(self) -> bool:

@@ -46,7 +46,7 @@ def new_plan(programs: Sequence[Program], config: Config) -> Plan:
         origin="simulated",
         backend=config.backend,
         config=config.model_copy(update={"seed": config.seed_or_drawn()}),
-        versions={"qhw": __version__} | _library_versions(),
+        versions=dict(installed_versions()),
         programs=tuple(programs),
         circuits=(),
         jobs=(),
@@ -55,9 +55,9 @@ def new_plan(programs: Sequence[Program], config: Config) -> Plan:
 
 
 @cache
-def _library_versions() -> dict[str, str]:
+def installed_versions() -> dict[str, str]:
     """Looking these up reads files, which a server would otherwise do for every outcome."""
-    return {name: version(name) for name in _LIBRARIES}
+    return {"qhw": __version__} | {name: version(name) for name in _LIBRARIES}
 
 
 def plan_run(

@@ -56,7 +56,7 @@ def _wrong_answers(slot: Slot, bits: Bits) -> Iterator[tuple[Key, Bits]]:
         yield from (((slot.test, (qubit,)), bits[:, bit]) for qubit, bit in last_bit.items())
         return
     is_first = np.arange(len(bits)) % slot.rounds == 0
-    for pair in dict.fromkeys(op.qubits for op in slot.ops if len(op.qubits) == 2):
+    for pair in dict.fromkeys(tuple(sorted(op.qubits)) for op in slot.ops if len(op.qubits) == 2):
         wrong = ~(bits[:, last_bit[pair[0]]] & bits[:, last_bit[pair[1]]])
         if slot.test == "coupler":
             yield ("coupler", pair), wrong

@@ -13,6 +13,7 @@ from qhw.devices.snapshots import snapshot_names
 from qhw.errors import InputError
 from qhw.planning.calibrations import Calibrations
 from qhw.planning.plan import READOUT, Plan
+from qhw.planning.planner import installed_versions
 from qhw.planning.studies import chip_of
 from qhw.probing.findings import findings_of
 from qhw.store.ledger import Ledger
@@ -92,7 +93,9 @@ def _days_probe(store: Store, device: Device, rest: float | None, *, is_real: bo
             continue
         plan = store.plan(row.run)
         if time.time() - measured_at(plan, store).timestamp() > _DAY_SECONDS:
-            return None
+            # Figures go stale, but a fault in the software stays.
+            is_same_software = plan.provider and plan.versions == installed_versions()
+            return plan if is_same_software and "bit_order" in findings_of(plan, store).measured.failed else None
         is_alike = plan.origin == "hardware" or (plan.device == device and not plan.is_altered)
         if is_alike and plan.config.rep_delay_us in (None, rest):
             return plan

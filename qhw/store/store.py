@@ -43,11 +43,12 @@ class RunRow(NamedTuple):
     jobs: int
     study: str | None
     key: str | None  # its own, or its study's
+    is_probe: bool
 
 
 _SELECT_ROWS = (
     "SELECT id, created, origin, backend, label, games, jobs, study, "
-    "(SELECT key FROM keys WHERE target = coalesce(study, id)) FROM runs"
+    "(SELECT key FROM keys WHERE target = coalesce(study, id)), is_probe FROM runs"
 )
 _LISTED = "games AND id NOT IN (SELECT carrier FROM shared_jobs)"  # neither a deleted run's receipt nor a carrier
 

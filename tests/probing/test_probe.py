@@ -4,10 +4,12 @@ import csv
 import time
 
 import pytest
+from qiskit.providers.fake_provider import GenericBackendV2
 
 import qhw
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
+from tests.backends.vendors import LikeBraket
 from tests.support import ALL_NINE, AUTHORS_SAMPLE, KINGSTON, SECOND_CHANCE, SMALL_DEVICE, qqq
 
 HANOI = {"backend": "ibm_hanoi", "yes": True, "seed": 1}
@@ -90,7 +92,7 @@ def test_a_fault_fails_its_own_check_and_leaves_the_other_results(ibm, fault, va
         assert qhw.probe(**HANOI, skip=value).state == "done"
 
 
-def test_reversed_bits_neither_pass_nor_blame_a_qubit(cli, ibm):
+def test_reversed_bits_neither_pass_nor_blame_a_qubit(cli, ibm, monkeypatch):
     ibm.reversed_bits = True
     earlier = qhw.run(AUTHORS_SAMPLE, **HANOI)
     assert qhw.compare(earlier.run)["runs"][0]["blame"]["avoid_qubits"]
@@ -108,6 +110,10 @@ def test_reversed_bits_neither_pass_nor_blame_a_qubit(cli, ibm):
         assert compared["blame"]["suspects"] == compared["blame"]["leans"] == []
         assert "cannot be judged" in compared["sentence"]
     assert "cannot be trusted" in cli("estimate", SECOND_CHANCE, "--calibration", probe.run, code=2).err
+
+    with monkeypatch.context() as patch:  # the fault is in the software, so it does not pass in a day
+        patch.setattr("qhw.probing.recall._DAY_SECONDS", -1)
+        assert "in a wrong order" in qhw.estimate(SECOND_CHANCE, backend="ibm_hanoi").warnings[0]
 
     ibm.reversed_bits = False
     assert qhw.probe(**HANOI).checks["bit_order"]
@@ -135,6 +141,8 @@ def test_a_probe_is_a_run_like_any_other(cli, acme, tmp_path, monkeypatch):
     probe = cli("probe", *flags, "--json").json
     assert (len(acme.jobs), probe["checks"]["bit_order"], probe["purpose"]) == (2, True, "probe")
 
+    assert "a probe: done" in cli("status", "monday").out
+    assert [run["is_probe"] for run in qhw.runs()] == [True]
     cli("report", "monday", "--out", "probe.html", "--plots", "plots", "--plot-format", "svg")
     assert "by the largest error of each" in (tmp_path / "probe.html").read_text()
     assert (tmp_path / "plots" / f"{probe['run']}-chip.svg").exists()
@@ -183,3 +191,19 @@ def test_simulators_without_a_chip_are_probed_too():
     ideal, classical = qhw.probe(), qhw.probe(backend="classical")
     assert ideal.checks == classical.checks == PASSED | {"bill": None}
     assert (ideal.suspects, len(classical.suspects), len(classical.suspect_couplers)) == ([], 8, 7)
+
+
+@pytest.mark.parametrize(
+    "backend", [LikeBraket(qubits=10), GenericBackendV2(5, control_flow=True, seed=1)], ids=lambda each: each.name
+)
+def test_so_is_any_qiskit_backend(backend):
+    probe = qhw.probe(backend=backend, yes=True, shots=200, seed=1)
+    has_more = "reset" in backend.operation_names
+    assert probe.checks == PASSED | {"bill": None} | dict.fromkeys(("reset", "if_else", "rounds"), has_more or None)
+    assert (probe.suspects, len({figure.qubits for figure in probe.figures if figure.name == "readout_0"})) == (
+        [],
+        backend.num_qubits,
+    )
+    result = qhw.run(SECOND_CHANCE, backend=backend, yes=True, shots=100, copies=2, seed=1)
+    assert probe.run in result.notes[0]
+    assert [copy.shots for copy in result.games[0].copies] == [100, 100]

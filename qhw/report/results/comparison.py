@@ -180,6 +180,8 @@ def _report_run(run: RunComparison, store: Store) -> RunReport:
         games.append(replace(game, warnings=warnings, copies=copies.get(index, ())))
     result = assemble_run_result(plan, store, games)
     caveats = miscount_notes(plan, store)
+    if plan.measured and not run.misordered_by:
+        caveats.append(f"The calibration that predicts it has the figures that run {plan.measured.run} measured.")
     if any(DEFERRED_NOTE in program.notes for program in plan.programs):
         caveats.append(DEFERRED_NOTE)
     return RunReport(

@@ -167,7 +167,8 @@ def _why_open(name: str, check: Check, plan: Plan, ledger: Ledger) -> str:
     test = "readout" if name == "bit_order" else name
     for job, record in zip(plan.jobs, ledger.jobs, strict=True):
         if any(slot.test == test for slot in plan.slots_of(job)):
-            return "No qubit could be read" if record.collected else f"Not tested, for its job is {record.state}"
+            stop = "failed" if record.state == "failed" else f"is {record.state}"
+            return "No qubit could be read" if record.collected else f"Not tested, for its job {stop}"
     if (needed := "reset" if name == "rounds" else name) not in plan.device.operations:
         return f"Not tested, for {plan.backend} has no {needed}"
     return "Not tested, for it was left out"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from qhw._util.text import counted, percent
 from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.judged import JudgedGame
-from qhw.report.text.blocks import Breakable, TextTable
+from qhw.report.text.blocks import TextTable
 from qhw.report.text.phrases import first_few
 
 _HOW = "The copy with the fewest faults, by a probe in the same job, is the result. Its own shots had no say."
@@ -52,4 +52,4 @@ def _spans(qubits: Sequence[int]) -> str:
             spans[-1].append(qubit)
         else:
             spans.append([qubit])
-    return Breakable((f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans), ",")
+    return ", ".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)

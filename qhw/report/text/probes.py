@@ -36,8 +36,8 @@ def probe_blocks(probe: JudgedProbe) -> Iterator[Block]:
         yield from (BLANK, chip_map(probe), BLANK, Paragraph(suspects_sentence(probe), "strong"))
         if (suspects := suspects_table(probe, most=_MOST_ROWS)).rows:
             yield suspects._replace(title="")
-        yield from (*spaced([typical_table(probe)]), BLANK)
-    yield from faint(use_sentences(probe))
+        yield from spaced([typical_table(probe)])
+    yield from (BLANK, *faint(use_sentences(probe)))
 
 
 def failures(probe: JudgedProbe) -> list[str]:
@@ -58,7 +58,7 @@ def checks_table(probe: JudgedProbe) -> TextTable:
         [name, _ANSWERS[passed], "" if passed is False else probe.explanations[name]]
         for name, passed in probe.checks.items()
     ]
-    return TextTable("What qhw assumes", ["check", "result", ""], rows, left=3)
+    return TextTable("What qhw assumes", ["", "result", ""], rows, left=3)
 
 
 def suspects_sentence(probe: JudgedProbe) -> str:
