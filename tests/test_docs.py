@@ -103,7 +103,7 @@ def test_the_start(follow, ibm):
     follow(DOCS / "start/tutorial.md")
     assert not ibm.jobs
     follow(DOCS / "start/hardware.md")
-    assert len(ibm.jobs) == 1
+    assert len(ibm.jobs) == 3
 
 
 @pytest.mark.parametrize("page", [README, DOCS / "start/tutorial.md"], ids=lambda page: page.stem)
@@ -120,12 +120,13 @@ def test_the_readme(follow, ibm, tmp_path, monkeypatch):
     )
     follow(README, shell_blocks=True)
     assert (tmp_path / ".qiskit/qiskit-ibm.json").exists()
-    assert len(ibm.jobs) == 1
+    assert len(ibm.jobs) == 3
 
 
 @pytest.mark.parametrize(
     "name",
     [
+        "experiments/probing",
         "experiments/running",
         "experiments/unattended",
         "experiments/comparing",

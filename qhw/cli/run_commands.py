@@ -89,7 +89,7 @@ def probe(
 ) -> None:
     """Check that a device works as assumed, and find its bad qubits.
 
-    It is billed 12 seconds at most. For a day afterwards, runs on the device go by what it measured. It takes 1,024
+    It is billed about 9 seconds, and 12 at most. For a day afterwards, runs on the device go by what it measured. It takes 1,024
     shots, or fewer if --shots or that bill demands it.
     """
     from qhw.app.probing import propose_probe, start_probe

@@ -33,10 +33,7 @@ def place_on_device(
     device = calibrations.current
     validate_statements(plan, slots, config, device)
     refuse(plan, ((slot, missing_feature(slot.ops, device, feed_forward=config.feed_forward)) for slot in slots))
-    if strays := [qubit for qubit in config.avoid_qubits if qubit >= len(device.qubits)]:
-        raise InputError(
-            f"avoid_qubits: {device.name} has no qubit {strays[0]}; its qubits end at {len(device.qubits) - 1}"
-        )
+    validate_avoided(config, device)
     alone = [(pin_slot(plan, slot, config, device),) for slot in slots if is_pinned(plan, slot)]
     slots = [slot for slot in slots if not is_pinned(plan, slot)]
     if not slots:

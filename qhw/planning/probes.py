@@ -11,6 +11,7 @@ from qhw.backends.provider import Limits
 from qhw.devices.device import UNDATED, Device, Gate, Qubit
 from qhw.errors import InputError
 from qhw.planning.jobs import bill_for, load_of, with_time_limits
+from qhw.planning.placement import validate_avoided
 from qhw.planning.plan import Job, Plan, Slot
 from qhw.planning.probe_circuits import Scope, dynamic_tests, plain_tests, readout_tests, whole_chip
 from qhw.program.ops import used_qubits
@@ -43,6 +44,7 @@ def schedule_probe(plan: Plan, limits: Limits) -> Plan:
     """Both jobs test readout, which the other tests rest on. So if one is refused, the other's results still stand."""
     config, device = plan.config, plan.device
     assert device
+    validate_avoided(config, device)
     skip = {*plan.programs[0].game.settings["skip"], *(() if config.measure_2 else ["measure_2"])}
     scope = whole_chip(device, avoid=config.avoid_qubits, skip=skip)
     if not scope.readout:

@@ -207,3 +207,18 @@ def test_so_is_any_qiskit_backend(backend):
     result = qhw.run(SECOND_CHANCE, backend=backend, yes=True, shots=100, copies=2, seed=1)
     assert probe.run in result.notes[0]
     assert [copy.shots for copy in result.games[0].copies] == [100, 100]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"skip": "rest"}, 'did you mean "reset"'),
+        ({"twirl": True}, "takes no twirl"),
+        ({"avoid_qubits": "0-4"}, "no working qubit left"),
+        ({"avoid_qubits": "9"}, "has no qubit 9"),
+    ],
+)
+def test_a_bad_request_stores_nothing(arguments, cause):
+    with pytest.raises(qhw.InputError, match=cause):
+        qhw.probe(backend="fake_manila", **arguments)
+    assert not qhw.runs()

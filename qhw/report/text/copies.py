@@ -26,7 +26,8 @@ def copies_tables(game: JudgedGame | CertifiedGame) -> list[TextTable]:
     else:
         if game.checks:
             columns["impossible"] = [percent((copy.impossible or 0) / max(copy.shots, 1)) for copy in game.copies]
-        for verdict in sorted(game.verdicts, key=lambda name: -game.verdicts[name])[:2]:
+        commonest = sorted(game.verdicts, key=lambda name: -game.verdicts[name])[:2]
+        for verdict in (name for name in game.verdicts if name in commonest):
             shares = ((copy.verdicts or {}).get(verdict, 0) / (copy.kept or 1) for copy in game.copies)
             columns[f"{verdict} " if verdict in columns else verdict] = list(map(percent, shares))
     return [TextTable("Copies", list(columns), list(zip(*columns.values(), strict=True)), [_HOW], left=3)]
