@@ -89,8 +89,8 @@ def probe(
 ) -> None:
     """Check that a device works as assumed, and find its bad qubits.
 
-    It is billed about 9 seconds, and 12 at most. For a day afterwards, runs on the device go by what it measured. It takes 1,024
-    shots, or fewer if --shots or that bill demands it.
+    It is billed about 9 seconds, and 12 at most. For a day afterwards, runs on the device go by what it measured.
+    It takes 1,024 shots, or fewer if --shots or that bill demands it.
     """
     from qhw.app.probing import propose_probe, start_probe
     from qhw.app.workflow import collect_run

@@ -291,7 +291,11 @@ def find_clashes(plan: Plan, estimate: Estimate, store: Store) -> Iterator[str]:
     if alike:
         others = f", like {counted(len(alike) - 1, 'earlier run')}" if len(alike) > 1 else ""
         resume = Call("collect", alike[0])
-        yield f"run {alike[0]} has the same games{others}, and is not collected; to resume it: {resume}"
+        same = "is a probe too" if plan.purpose == "probe" else "has the same games"
+        yield f"run {alike[0]} {same}{others}, and is not collected; to resume it: {resume}"
+    for probe in store.probes(plan.backend)[:1] if plan.config.probe else ():
+        if not store.collected(probe.run) and Ledger(store, probe.run, jobs=probe.jobs).awaited(collecting=True):
+            yield f"probe {probe.run} is not collected, so it is not used; first: {Call('collect', probe.run)}"
     owed, left = seconds_owed(store, plan), estimate.qpu_seconds_left
     if owed and left is not None and owed + estimate.qpu_seconds > left:
         yield f"your earlier runs may yet take {owed:g} s of the {left:g} s left, and then this one would not fit"

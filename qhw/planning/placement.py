@@ -44,6 +44,13 @@ def place_on_device(
     return [*_place_slots(plan, slots, config=config, calibrations=calibrations, frugal=frugal), *alone]
 
 
+def validate_avoided(config: Config, device: Device) -> None:
+    if strays := [qubit for qubit in config.avoid_qubits if qubit >= len(device.qubits)]:
+        raise InputError(
+            f"avoid_qubits: {device.name} has no qubit {strays[0]}; its qubits end at {len(device.qubits) - 1}"
+        )
+
+
 def _place_slots(
     plan: Plan, slots: list[Slot], *, config: Config, calibrations: Calibrations, frugal: bool
 ) -> list[Circuit]:

@@ -137,6 +137,7 @@ def test_a_probe_is_a_run_like_any_other(cli, acme, tmp_path, monkeypatch):
     flags = "--backend", "acme_one", "--yes", "--key", "monday"
     cli("probe", *flags, "--timeout", 0, code=3)
     assert set(cli("show", "monday", "--json", code=3).json["checks"].values()) == {None}
+    assert "is not collected" in qhw.estimate(SECOND_CHANCE, backend="acme_one").warnings[0]
     acme.hold = False
     probe = cli("probe", *flags, "--json").json
     assert (len(acme.jobs), probe["checks"]["bit_order"], probe["purpose"]) == (2, True, "probe")
