@@ -44,11 +44,10 @@ def findings_of(plan: Plan, store: Store, jobs: Collection[int] | None = None) -
     """From the jobs that are collected, or only some of them; and from the bills and refusals of a probe's."""
     collected = {job: done for job, done in store.collected(plan.run).items() if jobs is None or job in jobs}
     key = store.database.path, plan.run, plan.created, *sorted(collected.items())
-    if key not in _remembered:
+    if not (found := _remembered.get(key)):
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
-        _remembered[key] = _findings_from(plan, store, collected)
-    found = _remembered[key]
+        found = _remembered[key] = _findings_from(plan, store, collected)
     if plan.purpose != "probe":
         return found
     ledger = Ledger.of(store, plan)

@@ -17,9 +17,10 @@ from qhw.planning.planner import installed_versions
 from qhw.planning.studies import chip_of
 from qhw.probing.findings import findings_of
 from qhw.store.ledger import Ledger
-from qhw.store.store import Store
+from qhw.store.store import RunRow, Store
 
 _DAY_SECONDS = 24 * 3600
+_last_read: dict[RunRow, Plan] = {}
 
 
 def resolve_calibration_run(store: Store, config: Config) -> Config:
@@ -68,7 +69,7 @@ def wrong_bit_order(plan: Plan, store: Store) -> str | None:
     if not store.is_received(plan.run):
         made = datetime.fromisoformat(plan.created)
         rows = sorted(store.probes(plan.backend), key=lambda row: abs(datetime.fromisoformat(row.created) - made))
-        for probe in (store.plan(row.run) for row in rows if row.origin == plan.origin):
+        for probe in (_plan_of(store, row) for row in rows if row.origin == plan.origin):
             if probe.versions != plan.versions:
                 break
             if (passed := findings_of(probe, store).checks["bit_order"].passed) is not None:
@@ -91,7 +92,7 @@ def _days_probe(store: Store, device: Device, rest: float | None, *, is_real: bo
     for row in store.probes(device.name):
         if (is_real and row.origin != "hardware") or not store.collected(row.run):
             continue
-        plan = store.plan(row.run)
+        plan = _plan_of(store, row)
         if time.time() - measured_at(plan, store).timestamp() > _DAY_SECONDS:
             # Figures go stale, but a fault in the software stays.
             is_same_software = plan.provider and plan.versions == installed_versions()
@@ -100,6 +101,14 @@ def _days_probe(store: Store, device: Device, rest: float | None, *, is_real: bo
         if is_alike and plan.config.rep_delay_us in (None, rest):
             return plan
     return None
+
+
+def _plan_of(store: Store, row: RunRow) -> Plan:
+    """A probe's plan never changes, and is slow to read. A server asks for the same one at every outcome."""
+    if not (plan := _last_read.get(row)):
+        _last_read.clear()
+        plan = _last_read[row] = store.plan(row.run)
+    return plan
 
 
 def _named_run(store: Store, config: Config) -> Plan | None:

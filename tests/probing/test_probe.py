@@ -2,6 +2,7 @@
 
 import csv
 import time
+from types import SimpleNamespace
 
 import pytest
 from qiskit.providers.fake_provider import GenericBackendV2
@@ -21,14 +22,11 @@ def qubits_of(run="latest"):
         return used_qubits(op for slot in store.plan(run).slots for op in slot.ops)
 
 
-def test_rogues_are_named_and_the_next_runs_avoid_them(cli, ibm, tmp_path, monkeypatch):
+def test_rogues_are_named_and_the_next_runs_avoid_them(cli, ibm):
     qhw.run(ALL_NINE, backend="fake_kingston", shots=1)
     misreading, precessing = qubits_of()[1], qubits_of()[5]
     ibm.misreads, ibm.detunings = {misreading: (0.26, 0.12)}, {precessing: -60_000}
 
-    refused = cli("probe", "--backend", "ibm_kingston", code=2)
-    assert "2 jobs" in refused.err
-    assert not ibm.jobs
     shown = cli("probe", *KINGSTON, "--shots", 4096)
     probe = cli("show", "latest", "--json").json
     assert (len(ibm.jobs), ibm.seconds_used, probe["qpu_seconds"]) == (2, 9, 9)
@@ -55,12 +53,6 @@ def test_rogues_are_named_and_the_next_runs_avoid_them(cli, ibm, tmp_path, monke
     assert impossible[0]["predicted"] < impossible[0]["observed"]["low"] - 0.05
     assert impossible[1]["predicted"] == pytest.approx(impossible[1]["observed"]["value"], abs=0.05)
 
-    now = time.time()
-    monkeypatch.setattr("qhw.probing.recall.time.time", lambda: now + 23 * 3600)
-    assert probe["run"] in cli("estimate", ALL_NINE, "--backend", "ibm_kingston").out
-    monkeypatch.setattr("qhw.probing.recall.time.time", lambda: now + 25 * 3600)
-    assert qhw.estimate(ALL_NINE, backend="ibm_kingston").probe is None
-    assert qhw.estimate(ALL_NINE, backend="ibm_kingston", calibration=probe["run"]).suspects == probe["suspects"]
     simulated = qhw.run(ALL_NINE, calibration=probe["run"], layout_from=ignoring.run)
     assert (simulated.backend, simulated.origin) == ("fake_kingston", "simulated")
     assert simulated.games[0].impossible_share.value > 0.15
@@ -133,6 +125,8 @@ def test_a_slow_device_takes_fewer_shots_and_one_job():
 
 
 def test_a_probe_is_a_run_like_any_other(cli, acme, tmp_path, monkeypatch):
+    assert "2 jobs" in cli("probe", "--backend", "acme_one", code=2).err  # for want of consent
+    assert not acme.jobs
     acme.hold = True
     flags = "--backend", "acme_one", "--yes", "--key", "monday"
     cli("probe", *flags, "--timeout", 0, code=3)
@@ -223,3 +217,14 @@ def test_a_bad_request_stores_nothing(arguments, cause):
     with pytest.raises(qhw.InputError, match=cause):
         qhw.probe(backend="fake_manila", **arguments)
     assert not qhw.runs()
+
+
+def test_the_figures_last_for_a_day(cli, monkeypatch):
+    manila = {"backend": "fake_manila"}
+    probe, now = qhw.probe(**manila).run, time.time()
+    qhw.probe(**manila, noise_scale=5)  # this is of another chip, in effect
+    monkeypatch.setattr("qhw.probing.recall.time", SimpleNamespace(time=lambda: now + 23 * 3600))
+    assert probe in cli("estimate", SECOND_CHANCE, "--backend", "fake_manila").out
+    monkeypatch.setattr("qhw.probing.recall.time", SimpleNamespace(time=lambda: now + 25 * 3600))
+    assert qhw.estimate(SECOND_CHANCE, **manila).probe is None
+    assert qhw.estimate(SECOND_CHANCE, **manila, calibration=probe).probe == probe
