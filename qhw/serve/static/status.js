@@ -7,13 +7,13 @@ import { capitalised, html } from "./dom.js";
 const EARLIER = "This is an earlier position. Go to the last move to play on.";
 
 /** @param {string} verdict */
-export function describeVerdict(verdict) {
+function describeVerdict(verdict) {
   if (verdict === "unfinished") return "The game stops here";
   return verdict === "draw" ? "A draw" : `${capitalised(verdict)} wins`;
 }
 
 /** @param {Table["waiting"]} waiting */
-export function describeWait(waiting) {
+function describeWait(waiting) {
   if (!waiting?.job) return "Waiting for the next shots.";
   const { job, place, serves } = waiting;
   let stage = "has been sent";

@@ -101,7 +101,7 @@ class TablePage {
       this.#panels,
     );
     document.title = `${table.name} · Quantum games`;
-    main.className = "table";
+    main.className = table.mode === "replay" ? "table replay" : "table";
     redraw(main, this.#turn.stage.element, desk, study);
     this.#startAfresh();
     if (table.mode === "replay") attempt(() => this.#moves.goTo(0));
