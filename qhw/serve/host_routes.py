@@ -53,7 +53,7 @@ class NewBudget(Body):
 
 async def _require_host(request: Request, lobby: TheLobby) -> None:
     if not secrets.compare_digest(bearer_token(request.headers).encode(), lobby.room.host_token.encode()):
-        raise Forbidden("This page needs the host's link, which the server printed when it started.")
+        raise Forbidden("This page needs the host's whole link, which the server printed when it started.")
 
 
 router = APIRouter(prefix="/api/host", dependencies=[Depends(_require_host)])

@@ -158,7 +158,7 @@ class Lobby:
         if table is None or not (token == self.room.host_token or self._id_of_token.get(token) == table_id):
             if any(token in tokens for tokens in self._removed.values()):
                 raise Forbidden("The host has removed this table.")
-            raise Forbidden("This link does not open that table.")
+            raise Forbidden("This link does not open that table. Check that it is whole, with the part after the #.")
         return table, table.seats_of(token)
 
     async def create(self, make: Callable[..., Snapshot], *arguments: object, heavy: bool) -> OpenTable:

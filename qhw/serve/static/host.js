@@ -5,7 +5,7 @@ import { askForBatch, drawReports } from "./batch.js";
 import { askForBudget, canRaise, drawBudget } from "./budget.js";
 import { button, counted, html, panel, redraw } from "./dom.js";
 import { keepPolling } from "./polling.js";
-import { figure, nameTables, note } from "./room.js";
+import { figure, nameTables, note, wasSkipped } from "./room.js";
 import { drawTables } from "./roster.js";
 import { drawBackend } from "./status.js";
 
@@ -47,7 +47,7 @@ export async function showHost(main) {
  * @param {Refresh} refresh
  */
 function drawRoom(room, refresh) {
-  const hasNewGames = room.tables.some((table) => table.can_run && table.mode !== "replay");
+  const hasNewGames = room.tables.some((table) => table.can_run && table.mode !== "replay" && !wasSkipped(table, room));
   const actions = html(
     "div",
     { class: "row" },

@@ -23,11 +23,6 @@ try {
     main,
     html("h1", {}, "This page cannot be shown"),
     html("p", {}, sentence(error instanceof Error ? error.message : String(error))),
-    html(
-      "p",
-      {},
-      "Check that you have the whole link, with the part after the #. ",
-      html("a", { href: "/" }, "Start a new game"),
-    ),
+    html("p", {}, html("a", { href: "/" }, "Start a new game")),
   );
 }

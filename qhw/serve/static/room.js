@@ -69,6 +69,15 @@ export function hasNamesake(table, tables) {
   return tables.some((other) => other !== table && other.name.toLowerCase() === table.name.toLowerCase());
 }
 
+/**
+ * Whether a batch on the room's backend has found that the table's game cannot run.
+ * @param {ListedTable} table
+ * @param {Room} room
+ */
+export function wasSkipped({ id }, room) {
+  return room.reports.some(({ backend, skipped }) => backend === room.backend && id in skipped);
+}
+
 /** @param {number} amount */
 export function seconds(amount) {
   return `${Number(amount.toFixed(2))}\u00a0s`;

@@ -3,7 +3,7 @@
 import { post, tableLink } from "./api.js";
 import { ask, counted, html, panel } from "./dom.js";
 import { iconButton } from "./icons.js";
-import { hasNamesake, nameTables, note, seconds } from "./room.js";
+import { hasNamesake, nameTables, note, seconds, wasSkipped } from "./room.js";
 import { describeStage } from "./status.js";
 
 /** @import { ListedTable, Refresh, Room } from "./room.js" */
@@ -106,7 +106,8 @@ function describeHistory({ moves, sources }, room) {
  * @param {string} name
  * @param {Room} room
  */
-function drawReportLink({ id, report, report_status: status }, name, room) {
+function drawReportLink(table, name, room) {
+  const { id, report, report_status: status } = table;
   if (status === "ready") {
     return html(
       "a",
@@ -115,5 +116,5 @@ function drawReportLink({ id, report, report_status: status }, name, room) {
     );
   }
   if (status) return html("span", { class: `chip ${status}` }, status === "failed" ? "failed" : "on its way");
-  return room.reports.some(({ skipped }) => id in skipped) && html("span", { class: "chip failed" }, "cannot run");
+  return wasSkipped(table, room) && html("span", { class: "chip failed" }, "cannot run");
 }
