@@ -39,6 +39,7 @@ class Dispatcher:
         self.runs = self.sender.survey()
         self._answers: dict[str, str | Problem] = {}  # the run that each table waits for, or what stops it
         self._rechecking: set[str] = set()  # the tables that count as waiting until the provider is asked again
+        self._resends: dict[str, int] = {}  # kept from the sender until the next poll, which knows who still waits
         self._on_change, self._on_served = on_change, on_served
         self._woken = asyncio.Event()
         self._pause, self._next_poll = _FIRST_POLL_SECONDS, 0.0
@@ -65,7 +66,7 @@ class Dispatcher:
         """Let each job be sent once more that is known by now to have failed, if tables or these runs wait for it."""
         for run, known in self.runs.items():
             if known.has_failed and (run in game_runs or run in self._answers.values()):
-                self.sender.resends[run] = known.attempts
+                self._resends[run] = known.attempts
                 self._on_change(known.tables)
         self.resume()
 
@@ -73,7 +74,7 @@ class Dispatcher:
         """How a run stands, or None if it has all its shots. One that is about to be sent again has not failed."""
         if run is None or (known := self.runs.get(run)) is None:
             return None
-        is_resending = known.has_failed and self.sender.resends.get(run) == known.attempts
+        is_resending = known.has_failed and known.attempts in (self._resends.get(run), self.sender.resends.get(run))
         return known._replace(problem=None, lost=frozenset()) if is_resending else known
 
     def problem_of(self, table_id: str) -> Problem | None:
@@ -123,7 +124,8 @@ class Dispatcher:
         if is_due:
             has_job_out = any(run.is_out for run in self.runs.values())
             self._poll_after(min(1.4 * self._pause, _LONGEST_POLL_SECONDS) if has_job_out else _LONGEST_POLL_SECONDS)
-            rechecking = self._rechecking
+            self.sender.resends |= self._resends
+            rechecking, self._resends = self._rechecking, {}
             await self.call(self.sender.follow)
             with_run = {table for table, answer in self._answers.items() if isinstance(answer, str)}
             await self._decide(with_run - self._runs_out().keys())
