@@ -59,6 +59,11 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
 
 
+def roughly(count: float) -> str:
+    """An expected number of things, which may be far below 1."""
+    return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
+
+
 def percent(share: float) -> str:
     """Format a share, so that only exactly 0 reads as 0.0% and only exactly 1 as 100.0%."""
     if 0 < share < 0.0005:

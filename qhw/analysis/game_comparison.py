@@ -11,10 +11,11 @@ from qhw._util.intervals import Chance, pooled_chance
 from qhw.analysis import statistics
 from qhw.analysis.bias import raw_bits
 from qhw.analysis.reconcile import Evidence, Tally
-from qhw.analysis.statistics import Distance, aligned
+from qhw.analysis.statistics import Distance, Vector, aligned
 from qhw.analysis.summary import GameSummary
 from qhw.games import rules_named
 from qhw.games.compiled import Exact
+from qhw.program.bits import Bits
 from qhw.program.coherence import needs_coherence
 
 _FLOOR_DRAWS = 20
@@ -163,14 +164,23 @@ def _distances(
     tables = summary.boards or {}, summary.filtered_boards or {}, _texts(predicted.boards if predicted else None)
     mended = summary.mitigation.boards if summary.mitigation else None
     chances, observed, filtered, expected, mitigated = aligned(_chances(exact), *tables, mended or {})
-    if expected.sum() > summary.kept:  # a distance depends on the number of shots, so take as many as were observed
-        expected = rng.multivariate_hypergeometric(expected.astype(np.int64), summary.kept).astype(float)
+    if expected.sum() > summary.kept:
+        expected = _thinned(expected, chances > 0, summary.kept, rng)
     samples = {"observed": observed, "filtered": filtered, "predicted": expected, "mitigated": mitigated * summary.kept}
     return {
         n: statistics.distance(counts, chances, rng, draws=_FLOOR_DRAWS)
         for n, counts in samples.items()
         if counts.any()
     }
+
+
+def _thinned(counts: Vector, possible: Bits, shots: int, rng: np.random.Generator) -> Vector:
+    """A distance depends on the number of shots, so take as many as were observed. The impossible share is kept."""
+    scaled = counts * (shots / counts.sum())
+    if total := scaled[possible].sum():
+        sample = rng.multivariate_hypergeometric(counts[possible].astype(np.int64), max(round(total), 1))
+        scaled[possible] = sample * (total / sample.sum())
+    return np.asarray(scaled)
 
 
 def _fit(tests: Mapping[str, float]) -> Fit | None:

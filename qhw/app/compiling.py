@@ -17,11 +17,12 @@ from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.files.game_files import BITS_SUFFIX
 from qhw.files.writing import write_atomically, write_text
+from qhw.games import rules_named
 from qhw.planning.placement import place_on_device
 from qhw.planning.plan import Slot
 from qhw.planning.planner import new_plan, renaming_notes, validate_routing
 from qhw.program.bits import ones
-from qhw.program.circuits import REGISTER, labelled_circuit, to_qasm, to_qiskit
+from qhw.program.circuits import REGISTER, labelled_circuit, to_qasm, to_qiskit, with_bits_at
 from qhw.program.ops import CLOSING, Op, used_qubits
 from qhw.program.parts import Program
 
@@ -65,7 +66,12 @@ def compile_circuits(programs: Sequence[Program], config: Config, runner: Runner
             circuit = runner.qiskit_provider(config).to_qiskit(ops)
         else:
             circuit = to_qiskit(ops, qubits=len(wires), dt=device.dt_seconds if device else None)
-        circuit.name, part = name, program.parts[slot.part]
+        part = program.parts[slot.part]
+        places: Sequence[int] = range(part.width)
+        if own := rules_named(program.game.rules).own_bits(part):  # so that `reconcile` need not ask whose circuit ran
+            places = own.places(part.width)
+            circuit = with_bits_at(circuit, places, width=own.width)
+        circuit.name = name
         if part.pinned and (device or not part.spare_wires):  # with a layout, Qiskit writes its qubits as $0, $1, ...
             circuit._layout = TranspileLayout(
                 Layout.from_qubit_list(circuit.qubits), {qubit: index for index, qubit in enumerate(circuit.qubits)}
@@ -73,24 +79,24 @@ def compile_circuits(programs: Sequence[Program], config: Config, runner: Runner
         notes = list(program.notes)
         if device:
             notes += renaming_notes([program])
-        legend = _legend(program, slot) | {"device": device.name if device else None, "notes": notes}
+        legend = _legend(program, slot, places) | {"device": device.name if device else None, "notes": notes}
         yield CompiledCircuit(name, circuit, legend, tuple(ops), wires)
 
 
-def _legend(program: Program, slot: Slot) -> dict[str, Any]:
+def _legend(program: Program, slot: Slot, places: Sequence[int]) -> dict[str, Any]:
     part = program.parts[slot.part]
     qubits = {op.bit: op.qubits[0] for op in slot.ops}
     corrections, recorded, branch = dict(part.corrections), dict(part.recorded), dict(part.branch)
     bits = [
         {
-            "bit": bit,
+            "bit": places[bit],
             "move": None if measurement.move == CLOSING else measurement.move,
             "square": measurement.square,
             "qubit": qubits[bit],
             "correction": list(ones(corrections.get(bit, 0))),
             "recorded": recorded.get(bit),
             "branch": branch.get(bit),
-            "repeats": measurement.repeats,
+            "repeats": None if measurement.repeats is None else places[measurement.repeats],
         }
         for bit, measurement in enumerate(part.measurements)
     ]
@@ -137,7 +143,9 @@ def _for_drawing(compiled: CompiledCircuit) -> QuantumCircuit:
     qubits = used_qubits(compiled.ops) if is_physical else range(len(compiled.wires))
     # Qiskit draws `measure_2` as a box over every wire down to its bit, so draw a plain `measure` instead.
     ops = [op._replace(gate=op.gate.removesuffix("_2")) for op in compiled.ops]
-    return labelled_circuit(ops, {qubit: compiled.wires[qubit] for qubit in qubits})
+    circuit = labelled_circuit(ops, {qubit: compiled.wires[qubit] for qubit in qubits})
+    places = [each["bit"] for each in compiled.legend["bits"]]
+    return with_bits_at(circuit, places, width=compiled.circuit.num_clbits) if places else circuit
 
 
 def _legend_text(legend: dict[str, Any]) -> str:

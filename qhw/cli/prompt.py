@@ -7,13 +7,14 @@ from contextlib import suppress
 from qhw._util.text import nearest, one_of
 from qhw.cli.position_view import QUESTIONS
 from qhw.cli.terminal import show
-from qhw.errors import QhwError
+from qhw.errors import InputError, QhwError
 from qhw.games.pictures import View
 from qhw.games.position import Illegal
 from qhw.games.rules import as_input_error
 from qhw.live.game import LiveGame
 from qhw.live.moves import NeedsConsent
 from qhw.live.view import GameView, hint_for, side_named
+from qhw.planning.plan import Refusal
 
 COMMANDS = ("rules", "moves", "hint", "why", "state", "circuit", "history", "undo", "resign", "help", "quit")
 
@@ -51,9 +52,12 @@ def take_turn(live: LiveGame, turn: View, *, aids: bool) -> None:
 
 def offer_way_out(live: LiveGame, failure: QhwError) -> None:
     """Let the players take back a move whose outcome cannot be decided, or resign. Otherwise raise the failure."""
+    advice = ""
+    if isinstance(failure, Refusal) and failure.deferring_helps and live.runner.resume_command:
+        advice = f"\nTo go on with deferred measurements: {live.runner.resume_command.with_options(deferred=True)}"
     if not live.people:
-        raise failure
-    show(str(failure), style="red", errors=True)
+        raise InputError(f"{failure}{advice}") if advice else failure
+    show(f"{failure}{advice}", style="red", errors=True)
     words = ["resign", "quit"] if live.has_job_out() else ["undo", "resign", "quit"]
     with suppress(EOFError):
         word = read_line(f"The outcome is still open. Type {one_of(words)}> ").casefold()

@@ -66,7 +66,8 @@ def estimate_lines(estimate: Estimate) -> list[str]:
         now = f"{counted(int(part['jobs']), 'job')} with {counted(int(part['games']), 'game')}"
         lines.append(f"Now       {now}: about {part['qpu_seconds']:g} s. The rest waits for `qhw collect --spend`")
     if estimate.fault_chances:
-        lines.append(f"Error     a gate or a measurement errs in about {percent(estimate.expected_error)} of the shots")
+        what = "a gate, a measurement or a precessing qubit" if estimate.decoupling else "a gate or a measurement"
+        lines.append(f"Error     {what} errs in about {percent(estimate.expected_error)} of the shots")
     lines += kept_lines(estimate)
     if advice := estimate.decoupling_advice:
         lines.append(f"Waits     {advice}")

@@ -97,7 +97,7 @@ def _read_game(program: Program, match: GameShots, selection: Selection, squares
     if not part.width:
         raise InputError("the game reads no qubit, so there is nothing to reconcile")
     own, width = rules_named(program.game.rules).own_bits(part), len(squares or part.measurements)
-    if own and not squares and all(each.repeats is None for each in part.measurements):
+    if own and not squares:
         selection, width = replace(selection, registers=own.registers), own.width
     bits, choices = match.read(replace(selection, width=width))
     notes = list(choices)
@@ -108,13 +108,11 @@ def _read_game(program: Program, match: GameShots, selection: Selection, squares
         program = replace(program, parts=(part,), notes=())
         if part.recorded:
             notes.append("The recorded outcomes are taken as given.")
-    elif own and selection.registers and bits.shape[1] == own.width:
-        if part.width > len(own.written):
-            notes.append("These were read as shots of the circuit as it is written, which lack the bits it overwrites.")
+    elif own:
         part, bits = _expand_own_bits(part, own, bits, match.source)
-        program = replace(program, parts=(part,), notes=() if part.assumed else program.notes)
-    elif own and bits.shape[1] != part.width:
-        raise InputError(f"{match.source}: its shots have {counted(bits.shape[1], 'bit')}, and the circuit {own.width}")
+        if part.assumed:
+            notes.append("These are shots of the circuit as it is written, so they lack the bits that qhw would add.")
+            program = replace(program, parts=(part,), notes=())
     elif bits.shape[1] != part.width:
         raise InputError(
             f"{match.source}: its shots have {counted(bits.shape[1], 'bit')}, and the circuit of the game has "
@@ -145,20 +143,28 @@ def _chunks(games: Sequence[_Imported]) -> Iterator[tuple[Chunk, int, bytes]]:
 
 
 def _expand_own_bits(part: Part, own: OwnBits, given: Bits, path: str) -> tuple[Part, Bits]:
-    """The part and its shots, where the file holds the bits of a circuit as its author wrote it."""
+    """The part and its shots, of a circuit as its author wrote it, or with the further bits that `compile` adds."""
+    places, added = own.places(part.width), part.width - len(own.written)
+    if given.shape[1] not in (own.width, own.width + added):
+        compiled = f", or {own.width + added} as qhw compiles it with these settings" if added else ""
+        raise InputError(
+            f"{path}: its shots have {counted(given.shape[1], 'bit')}, and the circuit {own.width}{compiled}"
+        )
     for place in sorted(set(range(own.width)) - set(own.written)):
         if ones := int(given[:, place].sum()):
             raise InputError(
                 f"{path}: bit {place} is 1 in {counted(ones, 'shot')}, and the circuit measures nothing into it; "
                 "is this another circuit's result?"
             )
-    bits = np.zeros((len(given), part.width), dtype=np.bool_)
-    bits[:, : len(own.written)] = given[:, list(own.written)]
-    if not (overwritten := mask_of(range(len(own.written), part.width))):
-        return part, bits
+    if given.shape[1] == own.width + added:
+        return part, given[:, places]
+    bits, unseen = (
+        np.pad(given[:, list(own.written)], ((0, 0), (0, added))),
+        mask_of(range(len(own.written), part.width)),
+    )
     if isinstance(part.support, AffineSupport) and len(part.support.cases) > 1:  # a case needs its bits to be seen
         part = replace(part, support=circuit_support(part.ops))
-    return replace(_without_bits(part, overwritten), assumed=overwritten), bits
+    return replace(_without_bits(part, unseen), assumed=unseen), bits
 
 
 def _without_bits(part: Part, unseen: int) -> Part:

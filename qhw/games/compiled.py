@@ -58,6 +58,10 @@ class OwnBits(NamedTuple):
     def width(self) -> int:
         return sum(size for _, size in self.registers)
 
+    def places(self, bits: int) -> list[int]:
+        """Where `compile` puts each of a part's bits. Those that the author's circuit lacks come last."""
+        return [*self.written, *range(self.width, self.width + bits - len(self.written))]
+
 
 class Judgement(NamedTuple):
     """For each shot: its board, the index of its verdict in `Rules.verdicts`, and whether it `reached` the last
@@ -82,6 +86,13 @@ def exact_chance(value: float) -> ExactChance:
     """The simple fraction that the value is, to within the rounding of a state vector, or else the value."""
     fraction = Fraction(value).limit_denominator(2**14)
     return fraction if abs(fraction - value) <= 1e-13 * value else value
+
+
+def exact_chances(values: Sequence[float]) -> list[ExactChance]:
+    """The same for a whole distribution. Fractions that leave no room for its other chances were only rounded."""
+    chances = list(map(exact_chance, values))
+    fractions = [chance for chance in chances if isinstance(chance, Fraction)]
+    return list(values) if len(fractions) < len(chances) and sum(fractions) >= 1 else chances
 
 
 def chance_text(chance: ExactChance) -> str:

@@ -16,7 +16,7 @@ from qhw.games.compiled import (
     ExactChance,
     Judgement,
     Options,
-    exact_chance,
+    exact_chances,
     weigh_branches,
     whole_shots,
 )
@@ -215,7 +215,8 @@ def _exact_from_tables(
             by_board[board.decode()] += chance
 
     def scaled(chances: Iterable[tuple[str, float]]) -> dict[str, ExactChance]:
-        return {name: exact_chance(chance / total) for name, chance in sorted(chances) if chance}
+        shares = {name: chance / total for name, chance in sorted(chances) if chance}
+        return dict(zip(shares, exact_chances(list(shares.values())), strict=True))
 
     total = float(by_verdict.sum())
     found = scaled(zip(verdicts, by_verdict.tolist(), strict=True))

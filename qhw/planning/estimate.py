@@ -6,11 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from html import escape
 from math import ceil
-from statistics import fmean
 from typing import Any
 
 from qhw._util.advice import option
-from qhw._util.text import counted, percent, printable, quoted
+from qhw._util.text import counted, percent, printable, quoted, roughly
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.simulation import simulation_seconds
 from qhw.errors import Kind
@@ -20,6 +19,7 @@ from qhw.planning.jobs import Allowance, Load, bill_for, least_limit, loads_of
 from qhw.planning.plan import Job, Plan
 from qhw.planning.probes import bit_order_warning, failed_check_warnings
 from qhw.planning.sent_circuits import sent_widths, with_decoupling
+from qhw.program.tables import TableSupport
 
 _DROWNED = 0.5
 _FEW_KEPT, _SMALL_SHARE = 100, 0.05
@@ -92,7 +92,7 @@ class Estimate:
         if not (games := self.post_selected):
             return ""
         least, most = min(games.values()), max(games.values())
-        span = _about(least) if _about(least) == _about(most) else f"{_about(least)} to {_about(most)}"
+        span = roughly(least) if roughly(least) == roughly(most) else f"{roughly(least)} to {roughly(most)}"
         which = "" if len(self.kept_shots) == 1 else f", in {len(games):,} of the {len(self.kept_shots):,} games"
         return f"about {span} of {counted(self.shots, 'shot')}{which}"
 
@@ -231,29 +231,39 @@ def shot_warnings(plan: Plan) -> list[str]:
 
 
 def _kept_shots(plan: Plan) -> dict[str, float]:
-    kept = {}
-    for program in plan.programs:
-        shares = [part.kept(plan.config.history) for part in program.parts]
-        weights = [float(part.weight) for part in program.parts]
-        share = fmean(shares, weights) if min(shares, default=1) < 1 else 1
-        kept[program.game.name] = float(f"{plan.config.shots * share:.9g}")
-    return kept
-
-
-def _about(shots: float) -> str:
-    return f"{shots:,.0f}" if shots >= 10 else f"{shots:.2g}"
+    shots, history = plan.config.shots, plan.config.history
+    return {program.game.name: float(f"{shots * program.kept(history):.9g}") for program in plan.programs}
 
 
 def _few_kept_warnings(plan: Plan) -> Iterator[str]:
     config = plan.config
-    for program, (name, kept) in zip(plan.programs, _kept_shots(plan).items(), strict=False):
-        is_few = kept * config.repeats < _FEW_KEPT or kept < _SMALL_SHARE * config.shots
-        if is_few and kept < config.shots and not is_deciding(program.parts[0]):
+    for game, (name, kept) in enumerate(_kept_shots(plan).items()):
+        if kept >= config.shots or is_deciding(plan.programs[game].parts[0]):
+            continue
+        if (gain := _gain_by_misreading(plan, game)) > 2:
+            yield (
+                f"{quoted(name)}: the kept shots will be mostly noise: a perfect device would keep about "
+                f"{roughly(kept)} of {config.shots:,}, and misreadings add about {roughly(kept * (gain - 1))}. "
+                "More shots will not help; record likelier outcomes, or leave them open"
+            )
+        elif kept * config.repeats < _FEW_KEPT or kept < _SMALL_SHARE * config.shots:
             ways = f"{option('history', 'steer')}, " if config.history == "postselect" else ""
             yield (
-                f"{quoted(name)}: few shots will be kept, about {_about(kept)} of {config.shots:,}, because outcomes "
+                f"{quoted(name)}: few shots will be kept, about {roughly(kept)} of {config.shots:,}, because outcomes "
                 f"are post-selected; try {ways}more shots, or fewer recorded outcomes"
             )
+
+
+def _gain_by_misreading(plan: Plan, game: int) -> float:
+    """How many times as many shots readout errors let through post-selection. Only unlikely outcomes gain."""
+    device, ideal, noisy = plan.device_of(game), 0.0, 0.0
+    for slot in plan.slots_by_game[game]:
+        part = plan.programs[game].parts[slot.part]
+        if device and isinstance(part.support, TableSupport):
+            errors = {op.bit: device.fault_chance([op]) for op in slot.ops if op.bit is not None}
+            ideal += part.support.chance_of(part.selected)
+            noisy += part.support.chance_of_reading(part.selected, errors)
+    return noisy / ideal if ideal else 1
 
 
 def _slow_simulation_warnings(plan: Plan) -> list[str]:

@@ -16,7 +16,7 @@ Pass = Callable[[Program], Program]
 
 DEFERRED_NOTE = (
     "Measurements were deferred to the end of the circuit, with fresh qubits for those that are used again. "
-    "The ideal outcomes are the same, but nothing was measured or reset in mid-circuit."
+    "The ideal outcomes are the same, but nothing was measured or reset in mid-circuit, and conditions were controls."
 )
 
 

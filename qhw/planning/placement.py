@@ -32,7 +32,8 @@ def place_on_device(
     """`frugal` keeps `pack: auto` to the better qubits, at the price of more circuits."""
     device = calibrations.current
     validate_statements(plan, slots, config, device)
-    refuse(plan, ((slot, missing_feature(slot.ops, device, feed_forward=config.feed_forward)) for slot in slots))
+    missing = ((slot, missing_feature(slot.ops, device, feed_forward=config.feed_forward)) for slot in slots)
+    refuse(plan, missing, deferring_helps=True)
     validate_avoided(config, device)
     alone = [(pin_slot(plan, slot, config, device),) for slot in slots if is_pinned(plan, slot)]
     slots = [slot for slot in slots if not is_pinned(plan, slot)]

@@ -300,9 +300,12 @@ class Refusal(InputError):
 
     too_wide: Collection[int] = ()
     reasons: tuple[str, ...] = ()  # without the games' names
+    deferring_helps = False
 
 
-def refuse(plan: Plan, reasons: Iterable[tuple[Slot, str | None]], *, too_wide: bool = False) -> None:
+def refuse(
+    plan: Plan, reasons: Iterable[tuple[Slot, str | None]], *, too_wide: bool = False, deferring_helps: bool = False
+) -> None:
     """Raise Refusal if any of the slots has a reason against it, and name each such game by its file."""
     lines, wide = {}, set()
     for slot, reason in reasons:
@@ -313,5 +316,5 @@ def refuse(plan: Plan, reasons: Iterable[tuple[Slot, str | None]], *, too_wide: 
                 wide.add(slot.game)
     if lines:
         refusal = Refusal("\n".join(lines))
-        refusal.too_wide, refusal.reasons = wide, tuple(lines.values())
+        refusal.too_wide, refusal.reasons, refusal.deferring_helps = wide, tuple(lines.values()), deferring_helps
         raise refusal from None

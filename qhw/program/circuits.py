@@ -49,6 +49,12 @@ def to_qiskit(ops: Sequence[Op], *, qubits: int, dt: float | None = None) -> Qua
     return circuit
 
 
+def with_bits_at(circuit: QuantumCircuit, places: Sequence[int], *, width: int) -> QuantumCircuit:
+    """The circuit with its bits at these places, in a register of at least that width."""
+    moved = QuantumCircuit(*circuit.qregs, ClassicalRegister(max(width, max(places, default=0) + 1), REGISTER))
+    return moved.compose(circuit, clbits=list(places) or None)
+
+
 def to_qasm(circuit: QuantumCircuit) -> str:
     defcals = {"measure_2": qasm3.DefcalInstruction("measure_2", 0, 1, types.Bool())}
     return str(qasm3.dumps(circuit, implicit_defcals=defcals if "measure_2" in circuit.count_ops() else None))

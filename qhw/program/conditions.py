@@ -17,6 +17,7 @@ from qhw.program.ops import Fixed
 Cases = tuple[list[Fixed], list[Fixed]]
 """The ways in which a condition is false, and those in which it is true."""
 
+TOO_INTRICATE = "a condition may only combine measured bits, and compare a register with a number"
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "LOGIC_AND": operator.and_,
     "LOGIC_OR": operator.or_,
@@ -93,7 +94,7 @@ def _bits_of(node: expr.Expr) -> list[Clbit]:
             return list(register)
         case expr.Index(target=target, index=expr.Value(value=index)):
             return _bits_of(target)[index : index + 1]
-    raise ValueError("a condition may only combine measured bits, and compare a register with a number")
+    raise ValueError(TOO_INTRICATE)
 
 
 def _combine(left: Cases, right: Cases, holds: Callable[[int, int], int]) -> Cases:

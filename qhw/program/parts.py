@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 from qhw.program.affine import Affine
@@ -101,6 +102,11 @@ class Program:
     warnings: tuple[str, ...] = ()  # where the file may not mean what its writer meant
     purpose: Purpose = "play"
     joined: bool = field(default=False, compare=False)  # place its groups on one tree of qubits; it is not stored
+
+    def kept(self, history: str) -> float:
+        """The share of noiseless shots that post-selection keeps, if no game ends before its record does."""
+        shares = [part.kept(history) for part in self.parts]
+        return fmean(shares, [float(part.weight) for part in self.parts]) if min(shares, default=1) < 1 else 1
 
 
 def add_repeat_measurements(part: Part) -> Part:

@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw import limits
+from qhw._util.text import counted
 from qhw.errors import InputError
 from qhw.program.bits import Bits, matches
 from qhw.program.gates import GATES, Matrix, matrix
-from qhw.program.ops import Fixed, Op, bit_count, connected_groups, light_cones, used_qubits
+from qhw.program.ops import Fixed, Op, connected_groups, light_cones, used_qubits
 
 Chances = NDArray[np.float64]
 
@@ -195,13 +196,16 @@ def outcome_tables(ops: Sequence[Op], known: Fixed = (), kind: type[Branches] = 
     tables = []
     for positions in connected_groups(seen, through_bits=True):
         group = [seen[position] for position in positions]
-        rows, chances, count = [np.empty((0, bit_count(group)), dtype=np.bool_)], [np.empty(0)], 0
+        bits = tuple(sorted(op.bit for op in group if op.bit is not None))
+        most = min(limits.OUTCOMES, limits.RESULT_BITS // max(len(bits), 1))
+        rows, chances, count = [np.empty((0, len(bits)), dtype=np.bool_)], [np.empty(0)], 0
         for branches in follow(group, dict(known), kind):
             rows.append(branches.bits)
             chances.append(branches.chances())
-            if (count := count + len(branches.bits)) > limits.OUTCOMES or count * bit_count(group) > limits.RESULT_BITS:
-                qubits = len(used_qubits(group))
-                raise TooLarge(f"{qubits} of its qubits have more than the limit of {limits.OUTCOMES:,} outcomes")
-        bits = tuple(sorted(op.bit for op in group if op.bit is not None))
+            if (count := count + len(branches.bits)) > most:
+                raise TooLarge(
+                    f"{len(bits):,} measurements of {counted(len(used_qubits(group)), 'qubit')} can fall in more than "
+                    f"the limit of {most:,} ways. The checks use each one, even if its bit is overwritten"
+                )
         tables.append(Table(bits, np.concatenate(rows), np.concatenate(chances)))
     return tables

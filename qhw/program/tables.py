@@ -8,10 +8,10 @@ fell, to be post-selected.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from math import prod
 from random import Random
 
@@ -91,6 +91,18 @@ class TableSupport(ABC):
     def chance_of(self, fixed: Fixed) -> float:
         """The chance that a noiseless shot has these values."""
         return prod(float(table.chances.sum()) for table in self._agreeing(fixed))
+
+    def chance_of_reading(self, fixed: Fixed, misread: Mapping[int, float]) -> float:
+        """The same, if each of those bits is misread with some chance."""
+        total = 1.0
+        for bits, rows, chances in self.tables:
+            factors = (
+                np.where(rows[:, bits.index(bit)] == value, 1 - misread[bit], misread[bit])
+                for bit, value in fixed
+                if bit in bits
+            )
+            total *= float(reduce(np.multiply, factors, chances).sum())
+        return total
 
     def outcomes(self, fixed: Fixed = (), *, most: int) -> tuple[Bits, Chances] | None:
         """List the outcomes that have these values, with their chances. Return None if there are more than `most`."""

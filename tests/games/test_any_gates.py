@@ -1,5 +1,6 @@
 """Qic Qac Qoe with any gates and a biased board, against a state vector that shares no code with qhw."""
 
+import io
 import re
 from dataclasses import replace
 from fractions import Fraction
@@ -132,6 +133,8 @@ def test_a_default_game_keeps_its_circuit_and_its_hash():
         (anything("reset 1"), "unknown move"),
         (anything("measure 3", "ccx 1 2 3"), "square 3 has been locked"),
         (anything("t 1", "tdg 1", "h 1", "measure 2 = x", "measure 1 = x"), "move 5.*square 1 is certain to read o"),
+        (anything("ry(pi/2pi) 1"), "two ways"),
+        (anything("ry(1/2 π) 1"), "two ways"),
         (qqq("measure 1 = o", bias=1), "certain to read x"),
         ({"rules": "q3t", "moves": ["t 1"]}, "unknown move"),
     ],
@@ -151,6 +154,31 @@ def test_what_cannot_be_steered_is_post_selected_and_the_estimate_says_so(cli, w
     assert "about 67 of 1,000 shots" in few.out
     assert "few shots will be kept" in few.err
     assert not cli("estimate", write(selected), "--shots", 10_000).err
+
+
+def test_shots_that_only_noise_lets_through_are_called_noise():
+    rare, usual = (anything("t 1", "measure 1 = x", bias=bias, name=str(bias)) for bias in (1e-5, 0.3))
+    (warning,) = qhw.estimate([rare, usual], backend="fake_kingston").warnings
+    assert warning.startswith('"1e-05": the kept shots will be mostly noise')
+    noisy, sound = qhw.run([rare, usual], backend="fake_kingston", seed=1).games
+    assert f"the {noisy.kept} kept shots are mostly noise: a perfect device would keep about 0.041" in noisy.warnings[0]
+    assert not sound.warnings
+
+
+def test_a_chance_that_only_rounds_to_1_is_no_fraction():
+    (game,) = qhw.exact(anything(bias=1e-13))
+    assert {type(chance) for chance in game.verdicts.values()} == {float}
+
+
+def test_a_live_game_that_needs_deferring_says_how_to_resume_it(cli, monkeypatch):
+    def play(typed, *flags, code):
+        monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+        return cli("play", "m.yaml", *flags, code=code)
+
+    new = "--rules", "qic-qac-qoe", "--set", "gates=any", "--backend", "fake_miami", "--computer", "none"
+    assert "qhw play m.yaml --deferred" in play("teleport 1 2", *new, code=2).err
+    assert "decides: teleport 1 2" in play("quit", "--deferred", code=3).out
+    assert "decides: teleport 3 4" in play("teleport 3 4", code=3).out
 
 
 def test_a_teleport_needs_an_if_only_where_its_correction_meets_a_gate_that_is_not_clifford():

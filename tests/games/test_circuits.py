@@ -247,6 +247,36 @@ def test_the_result_of_the_authors_own_job_is_read_with_its_registers():
     assert (set(played.boards), played.impossible, played.checks) == ({"1000", "0010"}, 0, 2)
 
 
+@pytest.mark.parametrize("settings", [{}, {"deferred": True}, {"verify": True}])
+def test_a_compiled_circuit_keeps_the_authors_bits_where_one_is_written_twice_and_one_never(settings):
+    qasm = f"""{HEAD}qubit[2] q; bit[3] c;
+        x q[0]; c[0] = measure q[0]; if (c[0]) x q; c[0] = measure q[0]; c[2] = measure q[1];"""
+    counts = AerSimulator().run(compiled(game(qasm), **settings), shots=10).result().get_counts()
+    assert counts == {"1100": 10}
+    for given, checks in (counts, 3), ({"100": 10}, 2):
+        (played,) = qhw.reconcile(game(qasm), given, **settings).games
+        assert (played.boards, played.impossible, played.checks) == ({"100": 10}, 0, checks)
+    with pytest.raises(qhw.InputError, match="have 2 bits, and the circuit 3, or 4 as qhw compiles it"):
+        qhw.reconcile(game(qasm), {"10": 10})
+
+
+def test_a_condition_that_never_holds_is_warned_of_in_python_too(caplog):
+    circuit = QuantumCircuit(1, 1, name="early")
+    with circuit.if_test((0, 1)):
+        circuit.x(0)
+    circuit.measure(0, 0)
+    assert boards(circuit) == {"0": 1}
+    assert '"early", instruction 1 (if_else): this condition can never hold' in caplog.text
+
+
+def test_with_one_possible_board_the_predicted_distance_is_the_impossible_share(cli, write):
+    cli(
+        "run", write(f"{HEAD}bit c; x $12; delay[200us] $12; c = measure $12;", "t1.qasm"), "--backend", "fake_kingston"
+    )
+    (compared,) = cli("compare", "latest", "--json").json["runs"][0]["games"]
+    assert compared["distances"]["predicted"]["total_variation"] == pytest.approx(compared["impossible"]["predicted"])
+
+
 def test_a_stored_circuit_needs_no_file_and_goes_through_every_output(cli, write):
     path = write(TELEPORT.replace("bit[3]", "// <b>mine</b>\nbit[3]"), "teleport.qasm")
     assert "named itself" in cli("run", ".", code=2).err
@@ -265,7 +295,9 @@ def test_a_stored_circuit_needs_no_file_and_goes_through_every_output(cli, write
     page = qhw.report(run, out="page.html").read_text()
     assert "The commonest board is 0" in page
     assert "&lt;b&gt;mine" in page
-    assert len(qhw.export(run, out="shots.csv", per="shot").read_text().splitlines()) == 501
+    shots, games = (qhw.export(run, out=f"{per}.csv", per=per).read_text() for per in ("shot", "game"))
+    assert len(shots.splitlines()) == 501
+    assert "unfinished" not in shots + games + page + cli("show", run, "--json").out
     (shared,) = read_bundle(qhw.export(run, out="run.qhw").read_bytes())
     validate_run(shared)
     assert "c[2] = measure $149;" in repr(shared)

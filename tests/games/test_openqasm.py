@@ -1,5 +1,7 @@
 """Reading a stranger's OpenQASM: what it may hold, and the line and the cause of each refusal."""
 
+import random
+import re
 from math import sin
 
 import pytest
@@ -22,6 +24,7 @@ def doubling(body):
         (TWO + "gate swap a, b { x a; }\nswap q[0], q[1];", 1),
         (TWO + "opaque ecr a, b; ecr q[0], q[1];", 1),
         (TWO + "opaque delay(t) a; delay(100) q[0]; u3(2 * asin(0.6), 0, 0) q[0];", 0.36),
+        (TWO + "opaque delay(t) a; opaque sx a; gate f a { h a; } gate g a { x a; } g q[0]; delay(8) q;", 1),
         (TWO.partition("\n")[2] + "x q;", 1),
         (THREE + "gate iswap a, b { x a; } iswap q[0], q[1];", 1),
         (THREE + "const float a = 2 ** 2 / 4; gate g(b) r { ry(sqrt(b) + a) r; } g(0.25) q[0];", sin(0.75) ** 2),
@@ -55,6 +58,12 @@ def test_what_files_hold(write, qasm, one):
         (THREE + "cx q[0];", 5, "qubit"),
         (THREE + "gate g a, b { }\ng q[0];", 6, "qubit"),
         (THREE + "rx q[0];", 5, "takes 1 angle"),
+        (TWO + "rx q[0];", 5, "takes 1 parameter"),
+        (TWO + "if (c == 0) u3 q;", 5, "takes 3 parameters"),
+        (TWO + "gate g(a) b { rx(a) b; }\ngate f b { h b; g b; }", 6, "takes 1 parameter"),
+        (TWO + "opaque delay(t) a;\ndelay(-1) q;", 6, "must be positive"),
+        (THREE + "h q[0:q];", 5, "a range must have integers"),
+        (TWO.replace('"qelib1.inc"', "“qelib1.inc”"), 2, "curly quote"),
         (THREE + "rx(1.0 / 0) q[0];", 5, "division by zero"),
         (TWO + "rx(1e999) q[0];", 5, "finite"),
         (THREE + "x $0;", 5, "Mixing"),
@@ -98,7 +107,7 @@ def test_faults_of_the_whole_circuit_and_of_one_in_a_game_file(cli, write):
     coins = "qubit[30] r; bit[30] d; h r; d = measure r; " + "".join(f"if (d[{n}]) h q[0]; " for n in range(30))
     for text, cause in [
         ("// nothing", "is empty"),
-        ("qubit q; h q;", "has no bits"),
+        ("qubit q; h q;", "has no bits, so it has no board; add measurements, as Qiskit's measure_all() does"),
         (wide, "entangles 21 qubits, and the limit is 20"),
         (THREE + coins + "c = measure q;", "conditions can fall in more than the limit of 256 ways"),
         (THREE + " " * 2**20, "limit of 1 MiB"),
@@ -106,3 +115,42 @@ def test_faults_of_the_whole_circuit_and_of_one_in_a_game_file(cli, write):
         assert cause in cli("check", write(text, "mine.qasm"), code=2).err
     assert "game.yaml (qasm):5: " in cli("check", write({"rules": "circuit", "qasm": THREE + "h r;"}), code=2).err
     assert 'no "qasm" key' in cli("check", write({"rules": "circuit"}), code=2).err
+
+
+def test_the_limit_on_outcomes_counts_overwritten_bits(monkeypatch, write):
+    monkeypatch.setattr("qhw.limits.OUTCOMES", 16)
+    with pytest.raises(qhw.InputError, match=r"5 measurements of 1 qubit can fall in .* 16 ways.*overwritten"):
+        qhw.exact(write(THREE + "ry(0.77) q[0]; c[0] = measure q[0];" * 5, "mine.qasm"))
+
+
+@pytest.mark.parametrize(
+    ("qasm", "warned"),
+    [
+        (THREE + "ry(1/2*pi) q;\nc = measure q;", ["line 5: 1/2 is 0"]),
+        (THREE + "gate g a { ry((4 + 3) / 2) a; }\ng q; g q; c = measure q;", ["line 5: 7/2 is 3"]),
+        (THREE + "c = measure q[0];\nbit[3] d = measure q[1];", ["line 5: one qubit is", "line 6: one qubit is"]),
+        (TWO + "measure q -> c;\nif (c == 7) x q;", ["line 6: this condition can never hold"]),
+        (THREE + "if (!c[0]) x q; else h q;\nc = measure q;", ["line 5: this condition always holds"]),
+        (TWO + "h q;", ["measures nothing"]),
+        (THREE + "ry(4/2 + 1.0/2 + pi/2) q; c = measure q; c[1] = measure q[1]; if (c == 3) x q;", []),
+    ],
+)
+def test_a_likely_mistake_is_warned_of(cli, write, qasm, warned):
+    lines = cli("check", write(qasm, "mine.qasm")).err.splitlines()
+    assert len(lines) == len(warned)
+    assert all(words in line for words, line in zip(warned, lines, strict=True))
+
+
+@pytest.mark.parametrize("head", [TWO, THREE], ids=["2", "3"])
+def test_no_mutation_of_a_file_crashes_its_reader(head):
+    body = "gate g(a) b { rx(a / 2) b; } g(1) q[0]; u2(pi, 1) q; measure q[0] -> c[0]; if (c == 1) rz(2) q[1];"
+    rng, refused = random.Random(22), 0
+    for _ in range(150):
+        tokens = re.findall(r"\w+|->|==|\S", body)
+        start = rng.randrange(len(tokens))
+        tokens[start : start + rng.choice([1, 1, 3])] = rng.sample([*tokens, "-1", "9" * 30, ":"], rng.randrange(2))
+        try:
+            qhw.check({"rules": "circuit", "qasm": head + " ".join(tokens)})
+        except qhw.InputError:
+            refused += 1
+    assert 75 < refused < 150

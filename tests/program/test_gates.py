@@ -117,6 +117,13 @@ def test_openqasm_names_each_gate():
     assert [line.split()[0] for line in text.splitlines() if " q[0]" in line] == list(CLIFFORD_GATES)
 
 
+def test_a_drawing_shows_each_condition_and_every_angle():
+    ops = [Op("measure", (0,), bit=1), Op("measure", (1,), bit=0), Op("z", (0,), when=((0, 1),))]
+    ops.append(Op("u2", (0,), angles=(np.pi, np.pi / 2), when=((1, 1), (0, 0))))
+    labels = [getattr(shape, "text", "") for shape in circuit_drawing(ops, "ab", name="c", title="c").shapes]
+    assert {"m1", "m2", "if m2=1", "if m1=1, m2=0", "180°, 90°"} <= set(labels)
+
+
 def test_no_two_gates_are_drawn_alike():
     drawn = {str(circuit_drawing([op_of(name)], "abcd", name="c", title="c").svg()) for name in UNITARY}
     assert len(drawn) == len(UNITARY)

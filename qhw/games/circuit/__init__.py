@@ -1,5 +1,6 @@
 """Any circuit as a game. A game is plain data, so a `QuantumCircuit` becomes OpenQASM as soon as it is given."""
 
+import logging
 import re
 import sys
 from typing import Any
@@ -19,10 +20,15 @@ def circuit_game(circuit: Any) -> dict[str, Any]:
     """The circuit as a game, under its own name unless Qiskit made that up. Raises InputError."""
     from qhw.games.circuit.flattening import CircuitFault, flatten, write_qasm
 
+    def place(number: int) -> str:
+        instruction = f", instruction {number} ({circuit.data[number - 1].name})" if number else ""
+        return f"circuit {quoted(circuit.name)}{instruction}"
+
     try:
-        qasm = write_qasm(flatten(circuit))
+        flat = flatten(circuit)
     except CircuitFault as fault:
-        place = f", instruction {fault.line} ({circuit.data[fault.line - 1].name})" if fault.line else ""
-        raise InputError(f"circuit {quoted(circuit.name)}{place}: {fault.reason}") from None
+        raise InputError(f"{place(fault.line)}: {fault.reason}") from None
+    for number, reason in dict.fromkeys(flat.warnings):  # its OpenQASM leaves out what can never run
+        logging.getLogger("qhw").warning("%s: %s", place(number), reason)
     is_made_up = re.fullmatch(r"circuit-\d+(-\d+)*", circuit.name)
-    return circuit_document(qasm, name=None if is_made_up else circuit.name[: limits.TEXT_LENGTH])
+    return circuit_document(write_qasm(flat), name=None if is_made_up else circuit.name[: limits.TEXT_LENGTH])

@@ -25,17 +25,17 @@ LINE = "line_"
 """The name of the instruction that a reader puts before each statement. Its parameter is the statement's line."""
 
 NO_LOOPS = "a device runs no loops; write the gates out"
+NO_SWITCH = "a device has no `switch`; write an `if` for each case"
+NO_STORE = "only a measurement may write a bit"
 TOO_LONG = f"with its gates written out, the circuit passes the limit of {limits.CIRCUIT_OPS:,} operations"
 TOO_WIDE = f"the circuit passes the limit of {limits.CIRCUIT_QUBITS:,} qubits, or that of {limits.READINGS:,} bits"
 TOO_DEEP = "this is nested too deeply, or defined by itself"
 _REFUSED = {
-    "for_loop": NO_LOOPS,
-    "while_loop": NO_LOOPS,
-    "break_loop": NO_LOOPS,
-    "continue_loop": NO_LOOPS,
-    "switch_case": "a device has no `switch`; write an `if` for each case",
-    "store": "only a measurement may write a bit",
+    **dict.fromkeys(("for_loop", "while_loop", "break_loop", "continue_loop"), NO_LOOPS),
+    "switch_case": NO_SWITCH,
+    "store": NO_STORE,
 }
+_NEVER_HOLDS = "this condition can never hold; is its number too large, or has its bit not been measured yet?"
 _ALIASES = {"reset_2": "reset"}
 _WORK_PER_OP = 10  # instructions to look at, since definitions and the marks of lines give no op
 
@@ -57,6 +57,7 @@ class FlatCircuit:
     is_physical: bool
     statements: list[Statement] = field(default_factory=list)
     targets: list[int] = field(default_factory=list)
+    warnings: list[tuple[int, str]] = field(default_factory=list)  # likely mistakes, each with its line
 
 
 def mark_line(line: float) -> Instruction:
@@ -148,7 +149,12 @@ class _Flattener:
             return self._add_body(operation.body, qubits, clbits, when)
         if when is not None:
             raise ValueError("a device cannot nest one condition in another; join them with &&")
-        for body, ways in zip(operation.blocks, cases_of(operation.condition, self.measured)[::-1], strict=False):
+        false, true = cases_of(operation.condition, self.measured)
+        if not true:
+            self.flat.warnings.append((self.line, _NEVER_HOLDS))
+        elif not false and len(operation.blocks) > 1:
+            self.flat.warnings.append((self.line, "this condition always holds, so its `else` never runs"))
+        for body, ways in zip(operation.blocks, (true, false), strict=False):
             start = len(self.flat.statements)
             for way in ways or [()]:
                 self._add_body(body, qubits, clbits, way)

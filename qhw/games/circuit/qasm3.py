@@ -29,7 +29,19 @@ from qiskit_qasm3_import.state import GateScope, State, physical_qubit_index
 
 from qhw import limits
 from qhw._util.text import counted, quoted
-from qhw.games.circuit.flattening import NO_LOOPS, TOO_DEEP, TOO_LONG, TOO_WIDE, CircuitFault, mark_line
+from qhw.games.circuit.flattening import (
+    NO_LOOPS,
+    NO_STORE,
+    NO_SWITCH,
+    TOO_DEEP,
+    TOO_LONG,
+    TOO_WIDE,
+    CircuitFault,
+    FlatCircuit,
+    flatten,
+    mark_line,
+)
+from qhw.program.conditions import TOO_INTRICATE
 from qhw.program.gates import GATES
 
 _INCLUDES = ("stdgates.inc", "qelib1.inc")
@@ -62,20 +74,20 @@ _OPERATORS = {
 _REFUSED: dict[type, str] = {
     ast.ForInLoop: NO_LOOPS,
     ast.WhileLoop: NO_LOOPS,
-    ast.SwitchStatement: "a device has no `switch`; write an `if` for each case",
+    ast.SwitchStatement: NO_SWITCH,
     ast.SubroutineDefinition: "Qiskit reads no subroutines; define a `gate`, or write the statements out",
     ast.ExternDeclaration: "qhw runs no external functions",
     **dict.fromkeys(
         (ast.CalibrationGrammarDeclaration, ast.CalibrationDefinition, ast.CalibrationStatement), "qhw runs no pulses"
     ),
-    ast.ClassicalAssignment: "only a measurement may write a bit",
+    ast.ClassicalAssignment: NO_STORE,
 }
 _MOST_MODIFIED_QUBITS = {"ctrl": limits.STATE_VECTOR_QUBITS, "negctrl": limits.STATE_VECTOR_QUBITS, "pow": 4}
 _WORK_PER_OP = 30  # nodes to visit and operands to list
 
 
-def read_qasm3(text: str) -> QuantumCircuit:
-    """The circuit of a text without comments, with its lines marked. It, and its gates' bodies, raise CircuitFault."""
+def read_qasm3(text: str) -> FlatCircuit:
+    """Read a text without comments. Raises CircuitFault."""
     tokens = CommonTokenStream(_strict(qasm3Lexer(InputStream(text))))
     tokens.fill()
     ends = [token.line for token in tokens.tokens if token.type == qasm3Lexer.SEMICOLON]
@@ -89,7 +101,10 @@ def read_qasm3(text: str) -> QuantumCircuit:
         raise CircuitFault(parser.getCurrentToken().line, TOO_DEEP) from None
     except (QASM3ParsingError, ValueError) as error:
         raise CircuitFault(getattr(error, "line", None) or 0, _without_place(error)) from None
-    return _Converter().convert(program).circuit
+    converter = _Converter()
+    flat = flatten(converter.convert(program).circuit)
+    flat.warnings += converter.warnings  # only now has it read the bodies of the gates
+    return flat
 
 
 class _SyntaxFaults(ErrorListener):  # type: ignore[misc]
@@ -128,11 +143,14 @@ class _DefinedGate(Gate):  # type: ignore[misc]
 
 
 class _Values(ValueResolver):  # type: ignore[misc]
-    nodes = 0  # that it has visited
+    def __init__(self, context: State, strict: bool, warnings: list[tuple[int, str]]) -> None:
+        super().__init__(context, strict)
+        self.values: dict[int, Any] = {}  # by the id of each node that it has visited
+        self._warnings = warnings
 
     def visit(self, node: ast.QASMNode, context: None = None) -> Any:
-        self.nodes += 1
-        return super().visit(node)
+        self.values[id(node)], _ = found = super().visit(node)
+        return found
 
     def visit_Identifier(self, node: ast.Identifier) -> Any:
         if (physical_qubit_index(node.name) or 0) >= limits.CIRCUIT_QUBITS:
@@ -142,6 +160,12 @@ class _Values(ValueResolver):  # type: ignore[misc]
             raise ValueError(f"unbound parameter {quoted(node.name)}, of line {value.span.start_line}; give it a value")
         return value, kind
 
+    def visit_RangeDefinition(self, node: ast.RangeDefinition) -> Any:
+        try:
+            return super().visit_RangeDefinition(node)
+        except AttributeError:  # the importer meant to say this
+            raise ValueError("a range must have integers") from None
+
     def visit_FunctionCall(self, node: ast.FunctionCall) -> Any:
         if node.name.name not in _FUNCTIONS:
             raise ValueError(f"unknown function {quoted(node.name.name)}")
@@ -150,12 +174,19 @@ class _Values(ValueResolver):  # type: ignore[misc]
     def visit_BinaryExpression(self, node: ast.BinaryExpression) -> Any:
         if node.op.name == "**":
             return math.pow(self.visit(node.lhs)[0], self.visit(node.rhs)[0]), types.Float(const=True)
-        return super().visit_BinaryExpression(node)
+        value, kind = super().visit_BinaryExpression(node)
+        if node.op.name == "/" and isinstance(kind, types.Int | types.Uint) and node.span:
+            top, bottom = self.values[id(node.lhs)], self.values[id(node.rhs)]
+            if top % bottom:
+                reason = f"{top}/{bottom} is {value}, since OpenQASM 3 drops the remainder of integers"
+                self._warnings.append((node.span.start_line, f"{reason}; to keep it, write {top}.0/{bottom}"))
+        return value, kind
 
 
 class _Converter(ConvertVisitor):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
+        self.warnings: list[tuple[int, str]] = []
         self._work = 0
 
     def visit(self, node: ast.QASMNode, context: State) -> State:
@@ -168,7 +199,12 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
                 raise ValueError(_REFUSED[type(node)])
             if context.scope is not Scope.GATE:
                 context.circuit.append(mark_line(line))
+            start = len(context.circuit.data)
             super().visit(node, context)
+            if isinstance(node, ast.QuantumMeasurementStatement | ast.ClassicalDeclaration):
+                measured = [item.qubits for item in context.circuit.data[start:]]
+                if len(set(measured)) == 1 < len(measured):
+                    self.warnings.append((line, f"one qubit is measured {len(measured)} times, into a whole register"))
             if context.circuit.num_qubits > limits.CIRCUIT_QUBITS or context.circuit.num_clbits > limits.READINGS:
                 raise ValueError(TOO_WIDE)
         except RecursionError:
@@ -183,9 +219,9 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
             raise ValueError(TOO_LONG)
 
     def _resolve_generic(self, node: ast.Expression, context: State, strict: bool) -> Any:
-        values = _Values(context, strict)
+        values = _Values(context, strict, self.warnings)
         value, kind = values.resolve(node)
-        self._spend(values.nodes + (len(value) if isinstance(kind, types.QubitArray | types.BitArray) else 0))
+        self._spend(len(values.values) + (len(value) if isinstance(kind, types.QubitArray | types.BitArray) else 0))
         return value, kind
 
     def _resolve_constant_int(self, node: ast.Expression, context: State) -> int:
@@ -212,7 +248,7 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
                 value = ClassicalRegister(name=context.unique_name("slice"), bits=value)
                 context.circuit.add_register(value)
             if not isinstance(value, int | Clbit | ClassicalRegister):
-                raise ValueError("a condition may only combine measured bits, and compare a register with a number")
+                raise ValueError(TOO_INTRICATE)
             return expr.lift(value)
 
         return _as_bool(lift(node))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -16,14 +16,13 @@ from qhw.files.documents import FileError
 from qhw.files.game_files import qasm_source
 from qhw.games.compiled import (
     TOO_MANY_BOARDS,
-    UNFINISHED,
     Compiled,
     Exact,
     Judgement,
     Options,
     OwnBits,
     Statement,
-    exact_chance,
+    exact_chances,
 )
 from qhw.games.labels import GameKeys
 from qhw.games.pictures import Cell, Picture
@@ -40,7 +39,9 @@ if TYPE_CHECKING:
     from qhw.games.circuit.flattening import FlatCircuit
 
 _COMMENT_OR_STRING = re.compile(r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|("[^"\n]*"|'[^'\n]*')""")
-_MOST_NAMED_BITS = 8
+_MOST_NAMED_BITS = _MOST_WARNINGS = 8
+_MEASURE = "add measurements, as Qiskit's measure_all() does"
+_NO_VERDICT = "no verdict"
 
 
 class CircuitKeys(GameKeys):
@@ -53,7 +54,7 @@ class Circuit(Rules):
     name = "circuit"
     sides = ()
     keys = CircuitKeys
-    verdicts = (UNFINISHED,)
+    verdicts = (_NO_VERDICT,)
 
     def start(self, *_: Any, **__: Any) -> NoReturn:
         raise Illegal("a circuit has no moves, so it can be run, but not played or generated", key="rules")
@@ -65,9 +66,7 @@ class Circuit(Rules):
             raise Illegal("a circuit has no moves; write its gates under the key qasm", move=1)
         flat = self._read(game)
         if not flat.registers:
-            raise FileError(
-                qasm_source(game), 0, "the circuit has no bits, so it has no board; measure its qubits into some"
-            )
+            raise FileError(qasm_source(game), 0, f"the circuit has no bits, so it has no board; {_MEASURE}")
         ops, wires = _acting_ops(flat)
         names = [f"{name}[{index}]" for name, size in flat.registers for index in range(size)]
         last = {target: bit for bit, target in enumerate(flat.targets)}
@@ -98,7 +97,7 @@ class Circuit(Rules):
             notes.append(f"The checks also use {counted(overwritten, 'measurement')} that a later one overwrites.")
         timing = [step.in_dt for step in flat.statements if step.op.gate == "delay"]
         content = [[list(op) for op in ops], len(names), key["written"], flat.is_physical, timing]
-        return Compiled((part,), content, tuple(notes))
+        return Compiled((part,), content, tuple(notes), tuple(_warnings(flat)))
 
     def statements(self, game: Game) -> Sequence[Statement]:
         return self._read(game).statements
@@ -125,7 +124,7 @@ class Circuit(Rules):
 
     def exact(self, parts: Sequence[Part]) -> Exact:
         (part,) = parts
-        shown, verdicts = range(len(part.key["written"])), {UNFINISHED: Fraction(1)}
+        shown, verdicts = range(len(part.key["written"])), {_NO_VERDICT: Fraction(1)}
         chances: list[Any]
         if isinstance(part.support, AffineSupport):
             by_word = Counter[int]()
@@ -136,7 +135,7 @@ class Circuit(Rules):
                 by_word.update(dict.fromkeys(space.words(), Fraction(1, 2 ** (len(case.when) + len(space.directions)))))
             rows, chances = from_words(by_word, width=len(shown)), list(by_word.values())
         elif listed := part.support.select(shown).outcomes(most=limits.EXACT_BOARDS):
-            rows, chances = listed[0], list(map(exact_chance, listed[1].tolist()))
+            rows, chances = listed[0], exact_chances(listed[1].tolist())
         else:
             return Exact(None, verdicts, TOO_MANY_BOARDS)
         boards = (board.decode() for board in self.judge(part, rows).boards)
@@ -148,23 +147,34 @@ class Circuit(Rules):
 
 @lru_cache(maxsize=64)
 def _read_qasm(text: str) -> "FlatCircuit":
-    from qhw.games.circuit.flattening import CircuitFault, flatten
+    from qhw.games.circuit.flattening import CircuitFault
 
     if len(text) > limits.QASM_BYTES:
         raise CircuitFault(0, f"the circuit passes the limit of {limits.QASM_BYTES // 2**20} MiB")
     text = _COMMENT_OR_STRING.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
     if not text.strip():
         raise CircuitFault(0, "the circuit is empty")
+    if curly := re.search("[\u2018\u2019\u201c\u201d]", text):
+        raise CircuitFault(text.count("\n", 0, curly.start()) + 1, f'{curly[0]} is a curly quote; write a plain "')
     version = re.match(r"\s*OPENQASM\s+(\d+)", text)
     if version and version[1] not in ("2", "3"):
         raise CircuitFault(text.count("\n", 0, text.find("OPENQASM")) + 1, "qhw reads OpenQASM 2 and 3")
     if version[1] == "2" if version else "qelib1.inc" in text:
         from qhw.games.circuit.qasm2 import read_qasm2
 
-        return flatten(read_qasm2(text))
+        return read_qasm2(text)
     from qhw.games.circuit.qasm3 import read_qasm3
 
-    return flatten(read_qasm3(text))
+    return read_qasm3(text)
+
+
+def _warnings(flat: "FlatCircuit") -> Iterator[str]:
+    if not flat.targets:
+        yield f"the circuit measures nothing; {_MEASURE}"
+    found = sorted(set(flat.warnings))
+    yield from (f"line {line}: {reason}" for line, reason in found[:_MOST_WARNINGS])
+    if more := len(found[_MOST_WARNINGS:]):
+        yield f"and {counted(more, 'more warning')}"
 
 
 def _acting_ops(flat: "FlatCircuit") -> tuple[list[Op], list[str]]:

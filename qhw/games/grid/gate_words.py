@@ -51,7 +51,10 @@ def parse_angles(name: str, text: str) -> tuple[float, ...]:
 
 
 def _parse_angle(text: str) -> float:
-    formula = re.sub(r"(?<=[\d.])\s*(?=pi)", "*", text.strip().replace("π", "pi").replace("\u2212", "-"))
+    formula = text.strip().replace("π", "pi").replace("\u2212", "-")
+    if re.search(r"/[-+\s]*+[\d._]++(e[-+]?\d++)?\s*+pi", formula):
+        raise Illegal(f"{quoted(text.strip())} can be read in two ways; write 1/2*pi or 1/(2pi), whichever you mean")
+    formula = re.sub(r"(?<=[\d.])\s*(?=pi)", "*", formula)
     try:
         angle = _evaluate(ast.parse(formula, mode="eval").body) if len(formula) <= limits.TEXT_LENGTH else math.nan
     except (SyntaxError, ValueError, ArithmeticError):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw import limits
-from qhw.games.compiled import TOO_MANY_BOARDS, Exact, ExactChance, Judgement, exact_chance, whole_shots
+from qhw.games.compiled import TOO_MANY_BOARDS, Exact, ExactChance, Judgement, exact_chances, whole_shots
 from qhw.games.grid.board_key import PLAYING, UNKNOWN, BoardKey, Checkpoint
 from qhw.games.grid.walk import Stop, TooManyStates, walk
 from qhw.program.affine import Affine
@@ -82,7 +82,7 @@ def table_odds(readout: TableSupport, key: BoardKey) -> dict[int, ExactChance] |
         return None
     bits, chances = listed
     totals = np.bincount(_verdicts(bits, key, Checkpoint(0, tuple(range(readout.width))), set()), chances).tolist()
-    return {verdict: exact_chance(total) for verdict, total in enumerate(totals) if total}
+    return {verdict: chance for verdict, chance in enumerate(exact_chances(totals)) if chance}
 
 
 def _boards(bits: Bits, key: BoardKey, checkpoint: Checkpoint, marks: str) -> NDArray[np.bytes_]:

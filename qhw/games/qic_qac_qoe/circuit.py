@@ -53,9 +53,9 @@ def compile_moves(keys: QicQacQoeKeys, texts: Sequence[str], options: Options) -
         corrections=corrections,
         recorded=recorded,
     )
-    how = "if blocks in the circuit" if options.feed_forward else "XORs in software, not gates"
+    how = "conditional gates in the circuit" if options.feed_forward else "XORs in software, not gates"
     if not options.feed_forward and any(op.when for op in sent):
-        how = "if blocks in the circuit, because software cannot carry them past a gate that is not Clifford"
+        how = "conditional gates in the circuit, because software cannot carry them past a gate that is not Clifford"
     notes = (f"Teleport corrections are {how}.",) if board[ANCILLA] != UNKNOWN else ()
     # Stored runs are matched by the content, so it must not change. It has no numbers, as `zh` may be two entries.
     content = [closes, [move[1:] for move in position.played], sorted(final.items())]

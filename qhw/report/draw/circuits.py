@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from math import degrees
 from typing import NamedTuple
 
@@ -23,7 +24,8 @@ from qhw.report.draw.drawing import (
 )
 
 _MOST_OPS = 600
-_COLUMN, _ROW = 30, 32
+_COLUMN, _ROW, _TALL_ROW = 30, 32, 46  # a tall row has room for words both above and below a gate
+_TINY = 8
 _PAPER_WIDTH = 690
 _NOTE = (
     "Time runs from left to right, and the numbers on top are the moves. A lettered box is a gate, M is a measurement "
@@ -35,6 +37,8 @@ class _Placed(NamedTuple):
     op: Op
     column: int
     starts_move: bool
+    above: str  # its condition, or the name by which conditions know its bit
+    below: str  # its angles
 
 
 def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title: str) -> Drawing:
@@ -43,24 +47,31 @@ def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title
         ops, title = ops[:_MOST_OPS], f"{title}, its first {_MOST_OPS} operations"
     wires = {qubit: names[qubit] for qubit in used_qubits(ops)}
     placed = _place(ops, list(wires))
-    columns = range(1 + max(each.column for each in placed))
-    circuit = _draw_columns(placed, wires, columns, name=name, title=title)
+    widths = dict.fromkeys(range(1 + max(each.column for each in placed)), float(_COLUMN))
+    for each in placed:
+        widths[each.column] = max(widths[each.column], *(6 + text_width(t, _TINY) for t in (each.above, each.below)))
+    circuit = _draw_columns(placed, wires, widths, name=name, title=title)
     circuit.note = _NOTE
     if any(len(op.qubits) > 1 and op.gate not in ("cx", "swap") for op in ops):
         circuit.note += " Joined dots alone are a CZ, and otherwise a dot controls the gate that it is joined to."
     if any(map(_angles_text, ops)):
-        circuit.note += " A rotation has its angle beside it."
+        circuit.note += " A rotation has its angles below it."
     if any(op.gate in TIMING_OPS for op in ops):
         circuit.note += " A grey bar is a barrier, and three dots are a delay."
     if any(op.when for op in ops):
-        circuit.note += " An orange gate is applied only if earlier outcomes call for it."
-    per_strip = int((_PAPER_WIDTH - _margin(wires)) // _COLUMN)
-    if len(columns) > per_strip:
-        circuit.strips = [
-            _draw_columns(placed, wires, columns[start : start + per_strip], name=name, title=title)
-            for start in columns[::per_strip]
-        ]
+        circuit.note += " An orange gate is applied only if the measurements named above it gave those values."
+    if len(strips := _strips(widths, _PAPER_WIDTH - _margin(wires))) > 1:
+        circuit.strips = [_draw_columns(placed, wires, strip, name=name, title=title) for strip in strips]
     return circuit
+
+
+def _strips(widths: Mapping[int, float], room: float) -> list[dict[int, float]]:
+    strips: list[dict[int, float]] = []
+    for column, width in widths.items():
+        if not strips or sum(strips[-1].values()) + width > room:
+            strips.append({})
+        strips[-1][column] = width
+    return strips
 
 
 def _place(ops: Sequence[Op], qubits: Sequence[int]) -> list[_Placed]:
@@ -68,6 +79,8 @@ def _place(ops: Sequence[Op], qubits: Sequence[int]) -> list[_Placed]:
     placed = []
     first_free: dict[int, int] = defaultdict(int)
     move = move_column = 0
+    tested = {bit for op in ops for bit, _ in op.when}
+    number = {op.bit: n for n, op in enumerate((op for op in ops if op.bit in tested), 1)}
     for op in ops:
         starts_move = op.move != move
         if starts_move:
@@ -76,7 +89,9 @@ def _place(ops: Sequence[Op], qubits: Sequence[int]) -> list[_Placed]:
         awaited = qubits if op.when else crossed  # an `if` may depend on any measurement so far
         column = max(move_column, *(first_free[qubit] for qubit in awaited))
         first_free.update(dict.fromkeys(crossed, column + 1))
-        placed.append(_Placed(op, column, starts_move))
+        terms = ", ".join(f"m{number.get(bit, '?')}={value}" for bit, value in op.when)
+        above = f"if {terms}" if terms else f"m{number[op.bit]}" if op.bit in number else ""
+        placed.append(_Placed(op, column, starts_move, above, _angles_text(op)))
     return placed
 
 
@@ -85,19 +100,24 @@ def _margin(wires: Mapping[int, str]) -> float:
 
 
 def _draw_columns(
-    placed: Sequence[_Placed], wires: Mapping[int, str], columns: range, *, name: str, title: str
+    placed: Sequence[_Placed], wires: Mapping[int, str], widths: Mapping[int, float], *, name: str, title: str
 ) -> Drawing:
-    left = _margin(wires)
-    y = {qubit: 40.0 + _ROW * row for row, qubit in enumerate(wires)}
-    circuit = Drawing(name, title, left + _COLUMN * len(columns), 28 + _ROW * len(wires))
+    """Draw the columns that have `widths`."""
+    left, row_height = _margin(wires), _TALL_ROW if any(each.above for each in placed) else _ROW
+    y = {qubit: 8.0 + row_height * row for row, qubit in enumerate(wires, 1)}
+    ends = accumulate(widths.values())
+    x = {column: left + end - (widths[column] + _COLUMN) / 2 for column, end in zip(widths, ends, strict=True)}
+    circuit = Drawing(name, title, left + sum(widths.values()), 28 + row_height * len(wires))
     circuit.add(Lines([[(left - 20, level), (circuit.width - 8, level)] for level in y.values()], "#b6bfcd"))
     circuit.add(*(Label(left - 26, y[qubit], text, SMALL, MUTED, "end") for qubit, text in wires.items()))
-    for op, column, starts_move in placed:
-        if column in columns:
-            x = left + _COLUMN * (column - columns.start)
+    for op, column, starts_move, above, below in placed:
+        if column in widths:
+            ys = [y[qubit] for qubit in op.qubits]
             if starts_move:
-                circuit.add(Label(x, 12, "end" if op.move == CLOSING else str(op.move), SMALL, MUTED))
-            _draw_gate(circuit, op, x, [y[qubit] for qubit in op.qubits])
+                circuit.add(Label(x[column], 12, "end" if op.move == CLOSING else str(op.move), SMALL, MUTED))
+            _draw_gate(circuit, op, x[column], ys)
+            words = (above, min(ys) - 17, INK), (below, max(ys) + 16, MUTED)
+            circuit.add(*(Label(x[column], level, text, _TINY, colour) for text, level, colour in words if text))
     return circuit
 
 
@@ -121,11 +141,7 @@ def _draw_gate(circuit: Drawing, op: Op, x: float, ys: list[float]) -> None:
             size = 11 if len(gate.symbol) < 3 or op.gate == "reset" else 9
             fill = INK if gate.measures else MUTED if op.gate == "reset" else colour
             circuit.add(Box(x - 11, y - 11, 22, 22, fill, radius=4), Label(x, y, gate.symbol, size, PAPER))
-    if angles := _angles_text(op):
-        level = ys[-1] - 15 if gate.controls and ys[-1] < ys[0] else max(ys) + 15  # clear of the line to a control
-        circuit.add(Label(x, level, angles, 7.5, MUTED))
 
 
 def _angles_text(op: Op) -> str:
-    """A gate's one angle. Several would not fit under its box."""
-    return f"{degrees(op.angles[0]):.3g}°" if len(op.angles) == 1 and op.gate not in TIMING_OPS else ""
+    return "" if op.gate in TIMING_OPS else ", ".join(f"{degrees(angle):.3g}°" for angle in op.angles)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from math import sqrt
 from typing import TYPE_CHECKING
 
 from qhw import limits
 from qhw._util.advice import Call, Placeholder, option
-from qhw._util.text import counted, one_of, percent
+from qhw._util.text import counted, one_of, percent, roughly
 from qhw.analysis import ideal
 from qhw.analysis.bias import StuckBits
 from qhw.analysis.mitigation import Mitigation
@@ -69,6 +70,13 @@ def game_warnings(game: GameSummary, history: str) -> list[str]:
     warnings = []
     if game.shots and not game.kept:
         warnings.append(_nothing_kept_warning(game, history))
+    elif not any(part.assumed for part in game.program.parts):  # else the record was taken as given
+        expected = game.shots * game.program.kept(history)
+        if game.kept > max(2 * expected, expected + 4 * sqrt(expected) + 2):  # the second is beyond chance
+            warnings.append(
+                f"the {game.kept:,} kept shots are mostly noise: a perfect device would keep about "
+                f"{roughly(expected)}. The rest match the record only through errors, so the boards cannot be trusted"
+            )
     if game.stuck:
         warnings.append(_stuck_warning(game.stuck))
     return warnings

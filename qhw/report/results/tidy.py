@@ -154,7 +154,7 @@ def _result_rows(plan: Plan, games: Sequence[Any], per: str) -> Iterator[TidyRow
 def _verdicts(plan: Plan) -> dict[str, str]:
     """The column of each verdict of the run's rules. One that is named like another column gets a prefix."""
     rule_sets = (rules_named(plan.programs[index].game.rules) for index in select_games(plan, None))
-    columns = {verdict: verdict.replace(" ", "_") for rules in rule_sets for verdict in rules.verdicts}
+    columns = {verdict: verdict.replace(" ", "_") for rules in rule_sets if rules.sides for verdict in rules.verdicts}
     taken = {*board_columns(plan), *_GAME_COLUMNS, "computed", "repeat"}
     return {verdict: f"verdict_{column}" if column in taken else column for verdict, column in columns.items()}
 
@@ -234,7 +234,7 @@ def _shot_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[TidyRow]:
     source = RunShots(plan, store)
     for index in select_games(plan, None):
         program, numbers = plan.programs[index], count(1)
-        identity, verdicts = identity_columns(plan, index), rules_named(program.game.rules).verdicts
+        identity, rules = identity_columns(plan, index), rules_named(program.game.rules)
         for shots in source.observed(index):
             facts = fact_columns(plan, index, calibrated=source.calibrated(index), part=shots.part)
             _, _, possible, kept, judgement = judge_shots(program, shots, history=plan.config.history)
@@ -252,7 +252,7 @@ def _shot_rows(plan: Plan, store: Store, watcher: Watcher) -> Iterator[TidyRow]:
                     "impossible": not is_possible,
                     "kept": is_kept,
                     "board": board.decode() if is_kept else None,
-                    "verdict": verdicts[verdict] if is_kept else None,
+                    "verdict": rules.verdicts[verdict] if is_kept and rules.sides else None,
                     **facts,
                 }
         watcher.progress("exporting", index + 1, len(plan.programs))
