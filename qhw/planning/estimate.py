@@ -256,11 +256,11 @@ def _few_kept_warnings(plan: Plan) -> Iterator[str]:
 
 def _gain_by_misreading(plan: Plan, game: int) -> float:
     """How many times as many shots readout errors let through post-selection. Only unlikely outcomes gain."""
-    device, ideal, noisy = plan.device_of(game), 0.0, 0.0
+    device, scale, ideal, noisy = plan.device_of(game), plan.config.noise_scale, 0.0, 0.0
     for slot in plan.slots_by_game[game]:
         part = plan.programs[game].parts[slot.part]
         if device and isinstance(part.support, TableSupport):
-            errors = {op.bit: device.fault_chance([op]) for op in slot.ops if op.bit is not None}
+            errors = {op.bit: min(scale * device.fault_chance([op]), 0.5) for op in slot.ops if op.bit is not None}
             ideal += part.support.chance_of(part.selected)
             noisy += part.support.chance_of_reading(part.selected, errors)
     return noisy / ideal if ideal else 1

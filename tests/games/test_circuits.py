@@ -269,6 +269,12 @@ def test_a_condition_that_never_holds_is_warned_of_in_python_too(caplog):
     assert '"early", instruction 1 (if_else): this condition can never hold' in caplog.text
 
 
+def test_a_circuit_is_plotted_by_its_boards():
+    circuit = game(f"{HEAD}qubit q; bit c; x q; c = measure q;")
+    for result in qhw.exact(circuit)[0], qhw.run(circuit, shots=5):
+        assert [label.get_text() for label in result.plot().axes[0].get_yticklabels()] == ["1"]
+
+
 def test_with_one_possible_board_the_predicted_distance_is_the_impossible_share(cli, write):
     cli(
         "run", write(f"{HEAD}bit c; x $12; delay[200us] $12; c = measure $12;", "t1.qasm"), "--backend", "fake_kingston"

@@ -18,6 +18,7 @@ _MOST_DEFINITIONS = 4_096  # the importer's time grows with the square of their 
 _MOST_OPERANDS = 20 * limits.CIRCUIT_OPS
 _REGISTER = re.compile(r"([qc])reg\s+(\w+)\s*\[\s*(\d+)")
 _DEFINED = re.compile(r"\bgate\s+(\w+)")
+_HUGE_INDEX = re.compile(r"(?:\[|OPENQASM)\s*+[\d.]{19}")  # the importer would panic
 _OPAQUE = re.compile(r"opaque\s+(\w++)[\w\s(),]*;")
 _BARE_GATE = re.compile(r"(?:^|[;{)])\s*+(?!(?:[qc]reg|gate|opaque|measure|reset|barrier)\b)\w++(?=\s++[A-Za-z])")
 _PLACE = re.compile(r"<input>:(\d+),\d+: ")
@@ -55,6 +56,8 @@ def read_qasm2(text: str) -> FlatCircuit:
             operands += totals["q"] if re.fullmatch(r"barrier\s*;", words) else 1
             if operands > _MOST_OPERANDS:
                 raise CircuitFault(line, TOO_LONG)
+        if _HUGE_INDEX.search(words):
+            raise CircuitFault(line, "this number is too large")
         checked = _BARE_GATE.sub(r"\g<0>()", statement)  # the importer counts a gate's angles only in brackets
         marked.append(f"{statement} {LINE}({line});" if words.startswith("OPENQASM") else f"{LINE}({line}); {checked}")
     known = [
@@ -74,6 +77,8 @@ def read_qasm2(text: str) -> FlatCircuit:
     except QiskitError as error:
         place = _PLACE.match(error.message)
         raise CircuitFault(int(place[1] if place else built[-1]), _PLACE.sub("", error.message)) from None
+    except OverflowError:
+        raise CircuitFault(int(built[-1]), "this number is too large") from None
     return flatten(circuit)
 
 

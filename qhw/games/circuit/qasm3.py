@@ -160,12 +160,6 @@ class _Values(ValueResolver):  # type: ignore[misc]
             raise ValueError(f"unbound parameter {quoted(node.name)}, of line {value.span.start_line}; give it a value")
         return value, kind
 
-    def visit_RangeDefinition(self, node: ast.RangeDefinition) -> Any:
-        try:
-            return super().visit_RangeDefinition(node)
-        except AttributeError:  # the importer meant to say this
-            raise ValueError("a range must have integers") from None
-
     def visit_FunctionCall(self, node: ast.FunctionCall) -> Any:
         if node.name.name not in _FUNCTIONS:
             raise ValueError(f"unknown function {quoted(node.name.name)}")
@@ -209,6 +203,8 @@ class _Converter(ConvertVisitor):  # type: ignore[misc]
                 raise ValueError(TOO_WIDE)
         except RecursionError:
             raise CircuitFault(line, TOO_DEEP) from None
+        except AttributeError:  # the importer's own fault, as it tries to say just this
+            raise CircuitFault(line, "this statement has a name or a value of the wrong kind") from None
         except (ArithmeticError, ConversionError, LookupError, QiskitError, TypeError, ValueError) as error:
             raise CircuitFault(line, _without_place(error)) from None
         return context

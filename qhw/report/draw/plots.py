@@ -4,6 +4,7 @@ They are made without pyplot, so they need no display, leave no global state, an
 """
 
 import io
+from collections import Counter
 from collections.abc import Sequence
 from textwrap import fill
 from typing import Any
@@ -12,17 +13,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from qhw._util.intervals import Chance
+from qhw._util.intervals import Chance, pooled_chance
 from qhw._util.text import printable
 from qhw.analysis.game_comparison import ComparedShare
+from qhw.analysis.ideal import exact_of
 from qhw.errors import InputError
+from qhw.games import rules_named
+from qhw.games.compiled import chance_text
 from qhw.report.draw import bar_charts
 from qhw.report.draw.bar_charts import MITIGATED, BarChart, BarStyle, Panel
 from qhw.report.draw.drawing import MUTED, OBSERVED, PREDICTED, RULE, shorten, tick_text
 from qhw.report.results.certificates import CertifiedGame, CertifiedState
 from qhw.report.results.judged import ExactGame, JudgedGame, JudgedRun
+from qhw.report.text.phrases import by_short_name
 
-_MOST_NAMED = 25
+_MOST_NAMED, _MOST_BOARDS = 25, 8
 _NAME_COLUMNS = 44
 
 
@@ -69,26 +74,40 @@ def plot_game(game: JudgedGame, source: str) -> Figure:
         name: ComparedShare(game.ideal_chance(name), None, share, mitigated=mitigated.get(name))
         for name, share in game.verdict_shares.items()
     }
+    shares, noun = (verdicts, "verdict") if rules_named(game.rules).sides else (_commonest_boards(game), "board")
     chart = bar_charts.verdict_chart(
-        verdicts,
+        shares,
         ComparedShare(None, None, game.impossible_share) if game.impossible_share else None,
         sampled=game.ideal_is_sampled,
         label="computed" if game.computed else "predicted" if game.state == "predicted" else "observed",
+        noun=noun,
     )
-    return plot_bars(chart._replace(title=f"{_short(game.name)}: verdicts, with 95% intervals"), source)
+    return plot_bars(chart._replace(title=f"{_short(game.name)}: {noun}s, with 95% intervals"), source)
+
+
+def _commonest_boards(game: JudgedGame) -> dict[str, ComparedShare]:
+    exact = exact_of(game._program).boards
+    shares = {
+        board: ComparedShare(float(exact.get(board, 0)) if exact else None, None, pooled_chance([(count, game.kept)]))
+        for board, count in Counter(game.boards).most_common(_MOST_BOARDS)
+    }
+    return by_short_name(shares)
 
 
 def plot_exact(game: ExactGame) -> Figure:
-    if not game.verdicts:
-        raise InputError(f"{printable(game.name)} has no exact verdicts to plot: {game.reason}")
-    size = 7, 1.9 + 0.32 * len(game.verdicts)
-    figure, (axes,) = _new_figure(f"{_short(game.name)}: verdicts", "On a perfect device", size)
+    chances, noun = game.verdicts, "verdicts"
+    if not rules_named(game.rules).sides:
+        likeliest = sorted((game.boards or {}).items(), key=lambda item: -item[1])[:_MOST_BOARDS]
+        chances, noun = by_short_name(dict(likeliest)), "boards"
+    if not chances:
+        raise InputError(f"{printable(game.name)} has no exact {noun} to plot: {game.reason}")
+    figure, (axes,) = _new_figure(f"{_short(game.name)}: {noun}", "On a perfect device", (7, 1.9 + 0.32 * len(chances)))
     axes.set_xlabel("exact chance")
-    bars = axes.barh(range(len(game.verdicts)), list(map(float, game.verdicts.values())), 0.6, color=OBSERVED)
-    axes.bar_label(bars, list(map(str, game.verdicts.values())), padding=3)
+    bars = axes.barh(range(len(chances)), list(map(float, chances.values())), 0.6, color=OBSERVED)
+    axes.bar_label(bars, list(map(chance_text, chances.values())), padding=3)
     axes.margins(x=0.15)
     axes.xaxis.set_major_formatter(_in_percent)
-    _name_rows(axes, list(game.verdicts))
+    _name_rows(axes, list(chances))
     return figure
 
 

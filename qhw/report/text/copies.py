@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from qhw._util.text import counted, percent
+from qhw.games import rules_named
 from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.judged import JudgedGame
 from qhw.report.text.blocks import TextTable
@@ -26,7 +27,9 @@ def copies_tables(game: JudgedGame | CertifiedGame) -> list[TextTable]:
     else:
         if game.checks:
             columns["impossible"] = [percent((copy.impossible or 0) / max(copy.shots, 1)) for copy in game.copies]
-        commonest = sorted(game.verdicts, key=lambda name: -game.verdicts[name])[:2]
+        commonest = (
+            sorted(game.verdicts, key=lambda name: -game.verdicts[name])[:2] if rules_named(game.rules).sides else []
+        )
         for verdict in (name for name in game.verdicts if name in commonest):
             shares = ((copy.verdicts or {}).get(verdict, 0) / (copy.kept or 1) for copy in game.copies)
             columns[f"{verdict} " if verdict in columns else verdict] = list(map(percent, shares))
