@@ -9,7 +9,7 @@ from qhw.report.text.blocks import ChipMap
 
 _STEPS = 0.03, 0.1
 _STYLES = "cyan", "yellow", "bold red"
-_KEY = "under 3%", "to 10%", "more"
+_KEY = "under 3%", "3 to 10%", "over 10%"
 
 
 def draw_chip(chip: ChipMap) -> Text:
@@ -40,8 +40,8 @@ def draw_chip(chip: ChipMap) -> Text:
         line.append("]" if cells.get((columns - 1, row)) in chip.suspects else "", "bold red")
         below.stylize("bold red")
         lines += [line, below] if "!" in below.plain else [line]
-    key = Text("  ").join(Text(words, style) for words, style in zip(_KEY, _STYLES, strict=True))
-    lines.append(key.append("  [suspect]  ! suspect coupler  . not probed", "dim"))
+    key = Text("By colour: ") + Text(", ").join(Text(words, style) for words, style in zip(_KEY, _STYLES, strict=True))
+    lines += [key, Text("[suspect]  ! suspect coupler  . not probed", "dim")]
     for line in lines:
         line.rstrip()
     return Text("\n", no_wrap=True).join(lines)

@@ -76,8 +76,8 @@ def estimate(formula: Callable[..., float], counts: Sequence[Count], *, tail: fl
         ends = [formula(*shares[:index], end, *shares[index + 1 :]) for end in _clopper_pearson(count, tail)]
         falls.append(value - min(value, *ends))
         rises.append(max(value, *ends) - value)
-    # Taking readout errors off can leave less than nothing, which is luck and must not pull the upper limit down.
-    low, high = value - hypot(*falls), max(value, 0) + hypot(*rises)
+    # Taking readout errors off can leave under 0 or over 1, which is luck and must not pull the other limit along.
+    low, high = min(value, 1) - hypot(*falls), max(value, 0) + hypot(*rises)
     return Chance(*(min(max(each, 0.0), 1.0) for each in (value, low, high)))
 
 

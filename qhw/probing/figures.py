@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import exp, hypot, inf, log, pi, sqrt
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ MARGINS = {
 """A figure is much worse than published if it is over twice that, and this much more. Figures swing from day to day."""
 
 _MOVE_TAIL = 0.005  # a published figure stays if it is within the 99% interval
+_EXCESS_STANDARD_ERRORS = 4
 _LEAST_TURNS = 0.004  # in the short wait; less does no harm, and would only make a simulation slower
 _LEAST_CONTRAST = 0.2  # between a measured 0 and 1; with less, nothing else can be told of a qubit
 
@@ -83,20 +85,40 @@ def measure_figures(
     wait_of = dict(zip(("short", "long"), waits, strict=True))
     tests = list(_tests(counts, device, wait_of))
     tail = FALSE_ALARMS / max(len(tests), 1)  # Bonferroni's correction
-    figures, settled = [], {}
-    for name, qubits, formula, own, published, beside in tests:
-        found, expected = estimate(formula, own), published + beside
-        threshold = max(2 * expected, expected + MARGINS[name])
-        suspect = found.low > threshold and estimate(formula, own, tail=tail).low > threshold
-        figures.append(Figure(name, qubits, *own[0], found.value, found.low, found.high, expected, suspect))
-        if not found.low <= expected <= found.high:
-            wide = estimate(formula, own, tail=_MOVE_TAIL)
-            nearest = found.value if suspect else min(max(expected, wide.low), wide.high)
-            if nearest != expected:
-                settled[name, qubits] = max(nearest - beside, nearest / 2)
+    figures = [_judge(test, tail) for test in tests]
+    excess = {name: _common_excess([each for each in figures if each.name == name]) for name in MARGINS}
+    settled = {}
+    for test, figure in zip(tests, figures, strict=True):
+        error = figure.value if figure.suspect else figure.published + excess[test.name]
+        if not figure.low <= error <= figure.high:
+            wide = estimate(test.formula, test.counts, tail=_MOVE_TAIL)
+            error = min(max(error, wide.low), wide.high)
+        if error != figure.published:
+            settled[test.name, test.qubits] = max(error - test.beside, error / 2)
     waited = [figure.qubits[0] for figure in figures if figure.name == "echo_long"]
     precessions = {qubit: _precession(counts, qubit, wait_of, tail) for qubit in waited}
     return figures, precessions, list(_adjustments(settled, precessions, device, wait_of))
+
+
+def _judge(test: _Test, tail: float) -> Figure:
+    found, expected = estimate(test.formula, test.counts), test.published + test.beside
+    threshold = max(2 * expected, expected + MARGINS[test.name])
+    suspect = found.low > threshold and estimate(test.formula, test.counts, tail=tail).low > threshold
+    return Figure(test.name, test.qubits, *test.counts[0], found.value, found.low, found.high, expected, suspect)
+
+
+def _common_excess(figures: Sequence[Figure]) -> float:
+    """How much worse than published the whole chip is in one test, or 0 if that may be chance.
+
+    One qubit's shots may not show it, and placement would then pick the lucky qubits and believe them. The tenth at
+    each end is left out, so that rogues do not count.
+    """
+    gaps = sorted(figure.value - figure.published for figure in figures)
+    if not (cut := len(gaps) // 10):
+        return 0.0
+    mean = fmean(gaps[cut:-cut])
+    standard_error = np.std(np.clip(gaps, gaps[cut], gaps[-cut - 1])) / 0.8 / sqrt(len(gaps))  # Tukey and McLaughlin's
+    return mean if mean > _EXCESS_STANDARD_ERRORS * standard_error else 0.0
 
 
 def flip_chance(share: float, of_zero: float, of_one: float) -> float:

@@ -137,6 +137,11 @@ def test_copies_show_reversed_bits_by_themselves(ibm):
     assert "come in a wrong order" in qhw.run(SECOND_CHANCE, **HANOI, copies=3).games[0].warnings[0]
 
 
+def test_copies_that_all_fail_point_to_the_probe(ibm):
+    ibm.ignored = {"if_else"}
+    assert "also checks the instructions" in qhw.run(TWO_TELEPORTS, **HANOI, feed_forward=True, copies=2)._repr_html_()
+
+
 def test_what_cannot_be_copied_says_so(cli):
     assert "3 copies of it do not fit" in cli("run", ALL_NINE, "--backend", "fake_hanoi", "--copies", 3, code=2).err
     assert qhw.estimate(ALL_NINE, backend="fake_hanoi").with_copies["copies"] == 2

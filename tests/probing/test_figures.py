@@ -79,6 +79,17 @@ def test_a_figure_moves_only_as_far_as_the_evidence_goes(errors, shots, moved_to
     assert [each.measured for each in adjustments] == ([pytest.approx(moved_to, abs=2e-4)] if moved_to else [])
 
 
+@pytest.mark.parametrize(("excess", "most_moved"), [(0.04, 54), (0, 3)])
+def test_a_chip_that_is_worse_all_over_has_no_lucky_qubits(excess, most_moved):
+    published = np.array([qubit.readout_errors for qubit in HANOI.qubits])
+    wrong = np.random.default_rng(2).binomial(128, published + excess)
+    counts = {(f"readout_{value}", (qubit,)): Count(int(n), 128) for (qubit, value), n in np.ndenumerate(wrong)}
+    _, _, adjustments = measure_figures(counts, HANOI, WAITS)
+    gaps = [each.measured - each.published for each in adjustments]
+    assert most_moved - 3 <= len(gaps) <= most_moved
+    assert min(gaps, default=0) >= excess / 2
+
+
 def test_a_newer_calibration_that_is_worse_is_still_believed():
     def error_with(today, *, measured):
         device = replace(HANOI, qubits=(HANOI.qubits[0]._replace(readout_errors=(today, 0.0)), *HANOI.qubits[1:]))

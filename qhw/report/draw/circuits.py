@@ -24,8 +24,7 @@ from qhw.report.draw.drawing import (
 )
 
 _MOST_OPS = 600
-_COLUMN, _ROW, _TALL_ROW = 30, 32, 46  # a tall row has room for words both above and below a gate
-_TINY = 8
+_COLUMN, _ROW, _TALL_ROW = 30, 32, 54  # a tall row has room for words both above and below a gate
 _PAPER_WIDTH = 690
 _NOTE = (
     "Time runs from left to right, and the numbers on top are the moves. A lettered box is a gate, M is a measurement "
@@ -49,7 +48,7 @@ def circuit_drawing(ops: Sequence[Op], names: Sequence[str], *, name: str, title
     placed = _place(ops, list(wires))
     widths = dict.fromkeys(range(1 + max(each.column for each in placed)), float(_COLUMN))
     for each in placed:
-        widths[each.column] = max(widths[each.column], *(6 + text_width(t, _TINY) for t in (each.above, each.below)))
+        widths[each.column] = max(widths[each.column], *(6 + text_width(t, SMALL) for t in (each.above, each.below)))
     circuit = _draw_columns(placed, wires, widths, name=name, title=title)
     circuit.note = _NOTE
     if any(len(op.qubits) > 1 and op.gate not in ("cx", "swap") for op in ops):
@@ -103,11 +102,11 @@ def _draw_columns(
     placed: Sequence[_Placed], wires: Mapping[int, str], widths: Mapping[int, float], *, name: str, title: str
 ) -> Drawing:
     """Draw the columns that have `widths`."""
-    left, row_height = _margin(wires), _TALL_ROW if any(each.above for each in placed) else _ROW
+    left, row_height = _margin(wires), _TALL_ROW if any(each.above or each.below for each in placed) else _ROW
     y = {qubit: 8.0 + row_height * row for row, qubit in enumerate(wires, 1)}
     ends = accumulate(widths.values())
     x = {column: left + end - (widths[column] + _COLUMN) / 2 for column, end in zip(widths, ends, strict=True)}
-    circuit = Drawing(name, title, left + sum(widths.values()), 28 + row_height * len(wires))
+    circuit = Drawing(name, title, left + sum(widths.values()), 8 + row_height * (len(wires) + 0.625))
     circuit.add(Lines([[(left - 20, level), (circuit.width - 8, level)] for level in y.values()], "#b6bfcd"))
     circuit.add(*(Label(left - 26, y[qubit], text, SMALL, MUTED, "end") for qubit, text in wires.items()))
     for op, column, starts_move, above, below in placed:
@@ -116,8 +115,8 @@ def _draw_columns(
             if starts_move:
                 circuit.add(Label(x[column], 12, "end" if op.move == CLOSING else str(op.move), SMALL, MUTED))
             _draw_gate(circuit, op, x[column], ys)
-            words = (above, min(ys) - 17, INK), (below, max(ys) + 16, MUTED)
-            circuit.add(*(Label(x[column], level, text, _TINY, colour) for text, level, colour in words if text))
+            words = (above, min(ys) - 20, INK), (below, max(ys) + 20, MUTED)
+            circuit.add(*(Label(x[column], level, text, SMALL, colour) for text, level, colour in words if text))
     return circuit
 
 

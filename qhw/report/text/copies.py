@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from qhw._util.advice import Call
 from qhw._util.text import counted, percent
 from qhw.games import rules_named
 from qhw.report.results.certificates import CertifiedGame
@@ -9,6 +10,7 @@ from qhw.report.results.judged import JudgedGame
 from qhw.report.text.blocks import TextTable
 from qhw.report.text.phrases import first_few
 
+_BEYOND_CHANCE_SHOTS = 10
 _HOW = "The copy with the fewest faults, by a probe in the same job, is the result. Its own shots had no say."
 
 
@@ -22,18 +24,23 @@ def copies_tables(game: JudgedGame | CertifiedGame) -> list[TextTable]:
         "suspects": [first_few(copy.suspects) for copy in game.copies],
         "faults": [percent(copy.fault_chance) for copy in game.copies],
     }
+    remarks, chosen = [_HOW], game.copies[0]
     if isinstance(game, CertifiedGame):
         columns["least bound"] = [f"{copy.least_fidelity:.3f}" for copy in game.copies]
     else:
         if game.checks:
             columns["impossible"] = [percent((copy.impossible or 0) / max(copy.shots, 1)) for copy in game.copies]
-        commonest = (
-            sorted(game.verdicts, key=lambda name: -game.verdicts[name])[:2] if rules_named(game.rules).sides else []
-        )
+        if (chosen.impossible or 0) > 2 * chosen.fault_chance * chosen.shots + _BEYOND_CHANCE_SHOTS:
+            remarks.append(
+                f"Far more shots are impossible than those faults explain. `{Call('probe')}` also checks the "
+                "instructions, such as `if`."
+            )
+        ranked = sorted(game.verdicts, key=lambda name: -game.verdicts[name])
+        commonest = ranked[:2] if rules_named(game.rules).sides else []
         for verdict in (name for name in game.verdicts if name in commonest):
             shares = ((copy.verdicts or {}).get(verdict, 0) / (copy.kept or 1) for copy in game.copies)
             columns[f"{verdict} " if verdict in columns else verdict] = list(map(percent, shares))
-    return [TextTable("Copies", list(columns), list(zip(*columns.values(), strict=True)), [_HOW], left=3)]
+    return [TextTable("Copies", list(columns), list(zip(*columns.values(), strict=True)), remarks, left=3)]
 
 
 def copies_sentences(games: Sequence[JudgedGame] | Sequence[CertifiedGame]) -> list[str]:

@@ -55,7 +55,7 @@ def checks_sentence(probe: JudgedProbe) -> str:
 def checks_table(probe: JudgedProbe) -> TextTable:
     """A failure is explained at length elsewhere."""
     rows = [
-        [name, _ANSWERS[passed], "" if passed is False else probe.explanations[name]]
+        [name, _ANSWERS[passed], "See below" if passed is False else probe.explanations[name]]
         for name, passed in probe.checks.items()
     ]
     return TextTable("What qhw assumes", ["", "result", ""], rows, left=3)
