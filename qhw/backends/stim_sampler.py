@@ -45,7 +45,7 @@ def _sample_without_guards(ops: Sequence[Op], noise: Sequence[Noise], shots: int
     packed = np.ascontiguousarray(sampler.sample(shots, bit_packed=True).T)
     by_bit = np.zeros((bit_count(ops) + len(decays), shots), dtype=np.bool_)
     for index, bit in enumerate(order):
-        by_bit[bit] = packed[index // 8] & (1 << index % 8)
+        by_bit[bit] = packed[index // 8] & (1 << index % 8) > 0
     for site, effect in one_sided.items():
         hit = draw_shots(-expm1(-decays[site].over_t1), shots, rng)
         fallen = hit[by_bit[effect.bit, hit]]

@@ -54,7 +54,11 @@ def matches(bits: Bits, fixed: Fixed) -> Bits:
 
 def pack(bits: Bits) -> bytes:
     """Each shot in whole bytes, with bit 0 lowest in the first."""
-    return np.packbits(bits, axis=1, bitorder="little").tobytes()
+    by_byte = np.zeros(((bits.shape[1] + 7) // 8, len(bits)), dtype=np.uint8)
+    for place in range(8):  # several times as fast as `packbits`, when it is the columns that are contiguous
+        columns = bits.T[place::8]
+        by_byte[: len(columns)] |= columns * np.uint8(1 << place)
+    return by_byte.T.tobytes()
 
 
 def unpack(packed: bytes, *, shots: int, width: int) -> Bits:
