@@ -204,8 +204,8 @@ def outcome_tables(ops: Sequence[Op], known: Fixed = (), kind: type[Branches] = 
             chances.append(branches.chances())
             if (count := count + len(branches.bits)) > most:
                 raise TooLarge(
-                    f"{len(bits):,} measurements of {counted(len(used_qubits(group)), 'qubit')} can fall in more than "
-                    f"the limit of {most:,} ways. The checks use each one, even if its bit is overwritten"
+                    f"{len(bits):,} measurements of {counted(len(used_qubits(group)), 'qubit')} have more than the "
+                    f"limit of {most:,} outcomes. The checks use each measurement, even if its bit is overwritten"
                 )
         tables.append(Table(bits, np.concatenate(rows), np.concatenate(chances)))
     return tables

@@ -123,7 +123,7 @@ def test_faults_of_the_whole_circuit_and_of_one_in_a_game_file(cli, write):
 
 def test_the_limit_on_outcomes_counts_overwritten_bits(monkeypatch, write):
     monkeypatch.setattr("qhw.limits.OUTCOMES", 16)
-    with pytest.raises(qhw.InputError, match=r"5 measurements of 1 qubit can fall in .* 16 ways.*overwritten"):
+    with pytest.raises(qhw.InputError, match=r"5 measurements of 1 qubit have .* 16 outcomes.*overwritten"):
         qhw.exact(write(THREE + "ry(0.77) q[0]; c[0] = measure q[0];" * 5, "mine.qasm"))
 
 
