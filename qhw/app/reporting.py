@@ -12,7 +12,7 @@ from qhw._util.text import keyword, one_of, quoted
 from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
 from qhw.files.writing import is_stream
-from qhw.planning.plan import Plan
+from qhw.planning.plan import STUDY_PREFIX, Plan
 from qhw.planning.refusals import settings_that_avoid
 from qhw.store.ledger import RUN_STATES, Ledger
 from qhw.store.store import RunRow, Store
@@ -42,7 +42,7 @@ def list_runs(
         is_on_backend = backend is None or keyword(backend) in (keyword(row.backend), row.backend.partition("_")[2])
         if _is_labelled(row, label) and is_on_backend and first <= datetime.fromisoformat(row.created).date() <= last:
             ledger = Ledger(store, row.run, jobs=row.jobs)
-            if state in (None, ledger.state) or (state == "unfinished" and ledger.is_unfinished):
+            if state is None or _is_in_state(ledger, state):
                 facts = {key: getattr(ledger, key) for key in ("state", "qpu_seconds", "bill")}
                 listed.append(row._asdict() | {"is_probe": bool(row.is_probe)} | facts)
     return listed
@@ -56,7 +56,14 @@ def _day(name: str, value: str | date | None) -> date | None:
 
 
 def _is_labelled(row: RunRow, label: str | None) -> bool:
-    return (label or "").casefold() in (row.label or "").casefold()
+    """A study's id counts only from its start, or a short label would match its hexadecimal digits by chance."""
+    text = (label or "").casefold()
+    return text in (row.label or "").casefold() or (text.startswith(STUDY_PREFIX) and text in (row.study or ""))
+
+
+def _is_in_state(ledger: Ledger, state: str) -> bool:
+    """A run with one job failed and another waiting is in both states."""
+    return ledger.is_unfinished if state == "unfinished" else state == ledger.state or bool(ledger.in_state(state))
 
 
 def select_plans(store: Store, references: Sequence[str], label: str | None, watcher: Watcher) -> list[Plan]:

@@ -27,11 +27,13 @@ class Key:
 
     text: str
     request: dict[str, Any]
+    names: list[str]  # of the games. They follow their files' names, so they may change, but not to one another's
 
     @classmethod
     def of(cls, text: object, command: str, programs: Sequence[Program], configs: Sequence[Config]) -> Self:
         games = hashlib.sha256(json.dumps([program.content for program in programs]).encode()).hexdigest()
-        return cls(_validate(text), {"command": command, "games": games, "settings": list(map(_settings, configs))})
+        request = {"command": command, "games": games, "settings": list(map(_settings, configs))}
+        return cls(_validate(text), request, [program.game.name for program in programs])
 
     def find(self, store: Store) -> str | None:
         """The id of the run or the study that has this key. Raises InputError if that was for something else."""
@@ -39,10 +41,13 @@ class Key:
         if not rows:
             return None
         target, request = rows[0][0], json.loads(rows[0][1])
+        places = {name: place for place, name in enumerate(request.pop("names", ()))}
         if not store.database.query("SELECT 1 FROM runs WHERE ? IN (id, study) AND games", target):
             fault = "was paid for and then deleted"
         elif request != self.request:
             fault = _difference(request, self.request)
+        elif moved := [name for place, name in enumerate(self.names) if places.get(name, place) != place]:
+            fault = f"has another game under the name {quoted(moved[0])}"
         else:
             return str(target)
         raise InputError(
@@ -52,7 +57,8 @@ class Key:
 
     def bind(self, store: Store, target: str) -> None:
         """Call it in the transaction that stores the target, after `find`."""
-        store.database.query("INSERT INTO keys VALUES (?, ?, ?)", self.text, target, json.dumps(self.request))
+        request = json.dumps(self.request | {"names": self.names})
+        store.database.query("INSERT INTO keys VALUES (?, ?, ?)", self.text, target, request)
 
 
 def release_key(store: Store, target: str) -> None:

@@ -43,6 +43,15 @@ def test_a_key_names_one_run_for_good(cli, acme, write):
     assert len(acme.jobs) == 1
 
 
+def test_a_key_lets_games_be_renamed_but_not_swap_their_names():
+    def run(*names):
+        return qhw.run([q3t(f"measure {n}", name=name) for n, name in enumerate(names, 1)], shots=10, key="k").run
+
+    assert run("a", "b") == run("a", "c")
+    with pytest.raises(qhw.InputError, match='another game under the name "b"'):
+        run("b", "a")
+
+
 @pytest.mark.parametrize("key", ["", "latest", " a", "a\nb", "20270101-abcdef", "x" * 999, 7])
 def test_a_key_that_could_not_be_given_as_a_run_is_refused(key):
     with pytest.raises(qhw.InputError, match=r"^key: "):
@@ -74,6 +83,7 @@ def test_a_study_with_a_key_is_paid_for_once_and_deleted_whole(cli, acme, write)
     acme.hold = False
     assert [each["study"] for each in cli("collect", "--all", "--json").json["runs"]] == [name]
     assert cli(*words, "--json").json == cli("study", "s", "--json").json
+    assert [len(qhw.runs(label=label)) for label in (name, name[-2:])] == [2, 0]
     assert kind(cli, *words, "--shots", 11) == "key_taken"
     assert kind(cli, "delete", name, code=2) == "usage"  # it has no --json
     assert "--yes" in cli("delete", name, code=2).err
