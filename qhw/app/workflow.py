@@ -13,7 +13,7 @@ from qhw._util.timeouts import Deadline
 from qhw.app.loading import load
 from qhw.config import Config
 from qhw.errors import InputError, QhwError
-from qhw.execution.instalments import send_instalment, spending_ends, with_first_instalment
+from qhw.execution.instalments import send_instalment, with_first_instalment
 from qhw.execution.runner import Runner
 from qhw.execution.studies import finish_study
 from qhw.execution.watcher import Watcher
@@ -120,17 +120,16 @@ def collect_run(
 ) -> JudgedRun[Any]:
     """Finish a run and judge its shots. If it cannot be finished now, the error's `result` has what has arrived.
 
-    With `spend`, the next instalment is sent first.
+    With `spend`, the next instalment is sent first. Call it within `spending_ends` then.
     """
     validate_retry_budget(budget, retry_failed=retry_failed)
     validate_spend(spend, budget=budget)
     if spend is not None:
         if plan.study:
             raise InputError(f"{option('spend')}: a study's arms share their jobs, so it is not sent in parts")
-        with spending_ends(runner, plan):
-            with partial_result(partial(_result_in_time, runner, plan)):
-                plan = send_instalment(runner, plan, spend, retry_failed=retry_failed)
-            return collect_run(runner, plan)
+        with partial_result(partial(_result_in_time, runner, plan)):
+            plan = send_instalment(runner, plan, spend, retry_failed=retry_failed)
+        return collect_run(runner, plan)
     with partial_result(partial(_result_in_time, runner, plan)):
         if plan.study and not runner.store.is_received(plan.run):  # a study's arms resume together
             finish_study(runner, load_arms(runner.store, plan.arm.study), retry_failed=retry_failed, budget=budget)

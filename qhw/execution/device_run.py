@@ -7,6 +7,7 @@ be resumed after a crash, and two processes can work on it at once.
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from qhw._util.timeouts import Deadline, NoAnswer, scaled
 from qhw.backends.provider import Charge, JobStatus, Provider, RequestFailed
@@ -22,13 +23,12 @@ from qhw.store.schedules import save_schedules
 from qhw.store.store import Store
 from qhw.store.studies import deliver_shots
 
+Result = TypeVar("Result")
+
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.25, 30.0
-_MOST_FAILED_PASSES = 3
+_MOST_FAILED_PASSES = _MOST_FAILED_STEPS = 3
 _GRACE_SECONDS = 15.0
 """How long an attempt must stay out of the provider's listing before it counts as never having arrived."""
-
-
-_MOST_FAILED_STEPS = 3
 
 
 class DeviceRun:
@@ -59,24 +59,14 @@ class DeviceRun:
 
     def advance(self, deadline: Deadline, *, wait: bool) -> None:
         """Work until every job is sent or, with `wait`, has ended. Returns early at the deadline."""
-        pause, failures = _FIRST_POLL_SECONDS, 0
+        pause = _FIRST_POLL_SECONDS
         while True:
             try:
-                with self.store.run_locked(self.plan.run, deadline):
-                    ledger = self._ledger()
-                    rate_wait = self._run_pass(ledger, fetch=wait)
-                failures = 0
+                ledger, rate_wait = self.persist(partial(self._locked_pass, deadline, fetch=wait), deadline)
             except RequestFailed as failure:
-                if failure.too_fast:  # a rate limit does not count as a failure
-                    if not deadline.left:
-                        return
-                    deadline.sleep(self.submitter.back_off.next_wait(), self.provider.clock)
-                    continue
-                failures += 1
-                if failures == _MOST_FAILED_PASSES or not deadline.left:
-                    raise
-                deadline.sleep(scaled(3.0 * failures), self.provider.clock)
-                continue
+                if failure.too_fast:  # until the deadline
+                    return
+                raise
             busy = len({job.number for job in ledger.awaited(collecting=wait)} - self.synchronizer.unreadable.keys())
             self.watcher.progress(f"{ledger.state} on {self.plan.backend}", len(ledger.jobs) - busy, len(ledger.jobs))
             if not (busy or rate_wait) or not deadline.left:
@@ -87,6 +77,25 @@ class DeviceRun:
         if unreadable := self.synchronizer.unreadable:
             lines = [f"job {number + 1} of {len(ledger.jobs)} has run, but {why}" for number, why in unreadable.items()]
             raise BackendError("\n".join(lines))
+
+    def persist(self, step: Callable[[], Result], deadline: Deadline) -> Result:
+        """Take a step that is safe to repeat, and again if a request fails or hangs. A rate limit is no failure."""
+        failures = 0
+        while True:
+            try:
+                return step()
+            except (RequestFailed, NoAnswer) as failure:
+                too_fast = isinstance(failure, RequestFailed) and failure.too_fast
+                failures += not too_fast
+                if failures == _MOST_FAILED_PASSES or not deadline.left:
+                    raise
+                pause = self.submitter.back_off.next_wait() if too_fast else scaled(3.0 * failures)
+                deadline.sleep(pause, self.provider.clock)
+
+    def _locked_pass(self, deadline: Deadline, *, fetch: bool) -> tuple[Ledger, float]:
+        with self.store.run_locked(self.plan.run, deadline):
+            ledger = self._ledger()
+            return ledger, self._run_pass(ledger, fetch=fetch)
 
     def _run_pass(self, ledger: Ledger, *, fetch: bool) -> float:
         """Sync, fetch and send. Returns how long a rate limit makes the next submission wait.
@@ -121,7 +130,7 @@ def run_each(steps: Iterable[Callable[[], None]]) -> None:
     for step in steps:
         try:
             step()
-        except RequestFailed as failure:
+        except (RequestFailed, NoAnswer) as failure:
             failures.append(failure)
             if len(failures) == _MOST_FAILED_STEPS:
                 break
@@ -177,7 +186,7 @@ class Synchronizer:
         try:
             if ledger.attempts:
                 self._find_by_tag(ledger)
-        except RequestFailed:
+        except (RequestFailed, NoAnswer):
             if ledger.in_state("unconfirmed", "unsent"):  # jobs whose ids we hold can go on without the listing
                 raise
 
@@ -205,7 +214,7 @@ class Synchronizer:
         try:
             chunks = list(self._chunks(job.number, job.primary.id))
         except BackendError as failure:
-            if isinstance(failure, RequestFailed) and failure.is_outage:
+            if isinstance(failure, NoAnswer) or (isinstance(failure, RequestFailed) and failure.is_outage):
                 raise
             self.unreadable[job.number] = str(failure)
             return

@@ -1,12 +1,13 @@
 """Paying for a run in instalments: what each may cost, and when the next may follow.
 
-A command that is killed is likely to be given again, and must not then spend twice. So the store keeps the time at
-which a command began to spend, until that command has ended in good order.
+A command that is killed, times out or meets an outage is likely to be given again, and must not then spend twice. So
+the store keeps the time at which a command began to spend, until a command has seen that instalment to its end.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from math import inf
 
 from qhw._util.advice import Call, Placeholder, option
@@ -22,6 +23,7 @@ from qhw.planning.jobs import Allowance
 from qhw.planning.plan import READOUT, Plan
 from qhw.planning.probes import bit_order_warning
 from qhw.store.ledger import LIVE, Ledger
+from qhw.store.store import Store
 
 _SAME_DAY_SECONDS = 20 * 3600  # under a day, so that tomorrow's command is never taken for a repetition of today's
 
@@ -78,14 +80,14 @@ def send_instalment(runner: Runner, plan: Plan, seconds: float, *, retry_failed:
     with resumable(Call("collect", plan.run, spend=Placeholder("SECONDS")), has_jobs=True):
         run = runner.device_run(plan, deadline)
         now = run.provider.clock.now
-        began, ledger = store.spending_since(plan.run), run.refresh(deadline)
+        began, ledger = store.spending_since(plan.run), run.persist(partial(run.refresh, deadline), deadline)
         if due := ledger.awaited(collecting=False):
             spend = _spend(runner, plan, seconds, Quota(), run.provider.limits)
             spend.require((plan.jobs[job.number] for job in due), what="the jobs that were agreed to and not sent")
             store.set_spending_since(plan.run, now())
             return plan
         if began and now() - max([began, *(each.time for each in ledger.attempts.values())]) < _SAME_DAY_SECONDS:
-            runner.watcher.tell(f"Today's part of run {plan.run} was begun by another command, so no other is sent.")
+            runner.watcher.tell(f"Today's part of run {plan.run} was begun by an earlier command, so no other is sent.")
             return plan
         if retry_failed:
             retried = runner.allow_retries([run], deadline, seconds, only_what_fits=True)
@@ -105,10 +107,11 @@ def send_instalment(runner: Runner, plan: Plan, seconds: float, *, retry_failed:
         with store.run_locked(plan.run, deadline):
             if (latest := store.plan(plan.run)).released != plan.released:  # the same command, in another process
                 return latest
-            spend = _spend(runner, plan, seconds, run.provider.quota(), run.provider.limits)
+            spend = _spend(runner, plan, seconds, run.persist(run.provider.quota, deadline), run.provider.limits)
             # Saved calibrations are of other days, and their files may have gone.
             today = {"backend": plan.backend, "instance": run.provider.instance.crn, "calibration": ()}
-            calibrations = runner.calibrations(plan.programs, plan.config.model_copy(update=today))
+            config = plan.config.model_copy(update=today)
+            calibrations = run.persist(partial(runner.calibrations, plan.programs, config), deadline)
             assert calibrations
             plan = release_next(plan, calibrations, run.provider.limits, replace(spend, overrun=_overrun(plan, ledger)))
             with store.transaction():
@@ -126,15 +129,15 @@ def send_instalment(runner: Runner, plan: Plan, seconds: float, *, retry_failed:
 
 
 @contextmanager
-def spending_ends(runner: Runner, plan: Plan) -> Iterator[None]:
-    """Record that the command has come to its end, so that the next one sends another instalment."""
+def spending_ends(store: Store, run: str) -> Iterator[None]:
+    """If the block sees the run's instalment to its end, let the next command send another."""
     try:
         yield
     except QhwError as error:
-        if error.kind in ("waiting", "not_finished", "job"):
-            runner.store.set_spending_since(plan.run, None)
+        if error.kind in ("waiting", "job") and not Ledger.of(store, store.plan(run)).awaited(collecting=True):
+            store.set_spending_since(run, None)
         raise
-    runner.store.set_spending_since(plan.run, None)
+    store.set_spending_since(run, None)
 
 
 def _spend(runner: Runner, plan: Plan, seconds: float, quota: Quota, limits: Limits) -> Spend:

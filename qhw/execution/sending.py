@@ -16,7 +16,7 @@ import numpy as np
 
 from qhw._util.advice import Call, Placeholder, option
 from qhw._util.text import one_of
-from qhw._util.timeouts import scaled
+from qhw._util.timeouts import NoAnswer, scaled
 from qhw.backends.provider import Limits, Provider, Refused, RequestFailed, Submission
 from qhw.errors import BackendError, InputError
 from qhw.execution.watcher import Watcher, bug_report_lines
@@ -116,6 +116,8 @@ class Submitter:
             ledger.record_remote_job(attempt, attempt.tag)
             ledger.update(record.remotes[-1], status="failed", reason=str(refusal), bill="exact", seconds=0.0)
             return 0.0
+        except NoAnswer as failure:  # the request is still open, so this process must not make a second
+            raise GaveUp(str(failure)) from None
         except RequestFailed as failure:
             self._lost[record.number] += 1
             ledger.update(attempt, error=str(failure))

@@ -41,6 +41,9 @@ def test_the_guides_crontab_keeps_to_the_free_plan_and_finds_a_qubit_that_went_b
         spent, probe, games, evening = ibm.seconds_used, *(words_of(line, day.date()) for line in crontab)
         for words, code in zip([*probe, *probe, *games, *evening], (0, 0, 3, 3, 0), strict=True):
             cli(*words, code=code)
+        with pytest.raises(subprocess.CalledProcessError) as second_start:
+            words_of(crontab[1], day.date())
+        assert "collect" not in second_start.value.stderr
         assert 10 < ibm.seconds_used - spent <= 600 / 29
         ibm.misreads = {14: (0.26, 0.12)}
         ibm.clock.sleep(24 * 3600)

@@ -12,13 +12,14 @@ from unittest import mock
 import pytest
 
 import qhw
+from qhw._util.timeouts import NoAnswer
 from qhw.backends.provider import JobStatus
 from qhw.devices.snapshots import snapshot
 from qhw.execution.device_run import DeviceRun
 from qhw.program.ops import used_qubits
 from qhw.store.database import Database
 from qhw.store.store import Store
-from tests.memory_provider import DEVICE, refusal
+from tests.memory_provider import DEVICE, outage, refusal
 from tests.standin import device
 from tests.support import AUTHORS_SAMPLE, IN_MEMORY, SMALL_DEVICE, q3t
 
@@ -137,6 +138,49 @@ def test_a_kill_at_any_write_and_the_same_command_again_send_one_part(slow):
     assert day > 10
 
 
+@pytest.mark.parametrize("target", ["k", "--all"])
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [({"hold": True}, 3), ({"broken": {"status": outage()}}, 1), ({"broken": {"status": KeyboardInterrupt()}}, 3)],
+    ids=["timeout", "outage", "interrupt"],
+)
+def test_a_command_that_ended_without_its_part_only_finishes_it_when_repeated(cli, slow, six, target, fault, code):
+    collect = "collect", target, "--spend", 5, "--timeout", 60
+    cli("run", *six, "--spend", 5, "--key", "k", code=3)
+    slow.on_accept = lambda _: vars(slow).update(fault)
+    cli(*collect, code=code)
+    slow.hold, slow.broken = False, {}
+    cli(*collect, code=3)
+    assert slow.statuses == ["done"] * 2
+    cli(*collect, code=code)  # the last part, which plain `collect` finishes
+    slow.hold, slow.broken = False, {}
+    cli("collect", "k")
+    assert (slow.statuses, qhw.collect(all=True)) == (["done"] * 3, [])
+
+
+def test_all_that_is_killed_after_its_part_sends_no_other_when_repeated(cli, slow, six):
+    cli("run", *six, "--spend", 5, code=3)
+    cli("submit", *six)
+    slow.on_call = lambda method: method == "status" and slow.statuses[2:] == ["done"] and kill()
+    with pytest.raises(Killed):
+        cli("collect", "--all", "--spend", 5)
+    slow.on_call = lambda _: None
+    cli("collect", "--all", "--spend", 5, code=3)
+    assert slow.statuses == ["done"] * 3
+
+
+@pytest.mark.parametrize("method", ["status", "shots", "quota"])
+def test_a_wait_outlives_a_passing_hang(cli, slow, six, method):
+    def hang_twice(called):
+        if called == method and next(calls) < 2:
+            raise NoAnswer("no answer")
+
+    cli("submit", *six, "--spend", 5)
+    calls, slow.on_call = count(), hang_twice
+    assert shots_of(cli("collect", "latest", "--spend", 5, "--json", code=3).json) == [32] * 4 + [0] * 2
+    assert len(slow.jobs) == 2
+
+
 def test_a_later_part_is_placed_by_its_own_day(cli, slow, six):
     def qubits(job):
         return {qubit for ops in job.submission.circuits for qubit in used_qubits(ops)}
@@ -253,6 +297,7 @@ def test_failed_and_cancelled_parts(cli, slow, six):
     slow.endings = [JobStatus("failed", "no"), JobStatus("failed", "no")]
     cli("submit", *six, "--spend", 5, "--key", "k")
     assert "Still to send: 2 of 6 games" in cli("collect", "k", "--spend", 5, code=1).err
+    assert [len(qhw.runs(state=state)) for state in ("failed", "waiting", "done")] == [1, 1, 0]
     cli("cancel", "k")
     cli("collect", "k", "--spend", 5, code=1)
     assert len(slow.jobs) == 2
