@@ -166,7 +166,7 @@ def test_a_chess_collapse_is_decided_by_the_backend(cli, ibm, typing):
     [
         (["--set", "size=4", "--strategy", "optimal"], "only the plain game is solved"),
         (["--set", "colour=red"], 'unknown key "colour"'),
-        (["--rules", "chess", "--strategy", "optimal"], "is not search or random"),
+        (["--rules", "chess", "--strategy", "optimal"], "is not search, glance or random"),
         (["--blind"], "cannot be played blind"),
         (["--backend", "fake_nowhere"], "unknown backend"),
     ],
