@@ -5,7 +5,7 @@ here is a share that errors take, so less is better: a fidelity is held as 1 les
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb
@@ -33,8 +33,9 @@ RankBy = Literal["impossible", "fidelity"]
 GameKey = tuple[str, int]
 """A game's content, and how many games before it in its run have the same."""
 
-_Pairs = dict[tuple[Setting, ...], tuple[int, int]]
-"""By the settings that they share: the numbers of a run with a changed setting, and of its baseline."""
+_Shared = tuple[tuple[str, Setting], ...]
+_Pairs = dict[_Shared, tuple[Sequence[Any], Sequence[Any]]]
+"""By the settings that they share: the games of a run with a changed setting, and those of its baseline."""
 
 
 class Entrant(NamedTuple):
@@ -66,7 +67,8 @@ class Effect(NamedTuple):
     baseline: Setting
     contrast: Contrast
     by_device: dict[Setting, Contrast]  # by backend, if the runs have several
-    disagreeing: list[tuple[Setting, Setting]]  # the backends whose effects differ beyond chance
+    devices_disagree: bool
+    depends_on: dict[str, dict[Setting, Contrast]]  # for each value of the other settings that change the effect
 
 
 class MovedGames(NamedTuple):
@@ -180,42 +182,56 @@ def find_effects(
 ) -> Iterator[Effect]:
     """`settings` has those of each run, and `rows` the games of each run that is ranked, by its number."""
     for setting in settings[0]:
-        # For each value, its runs' numbers by their other settings. The backend comes first among those.
-        keys = ["backend", *(key for key in settings[0] if key not in ("backend", setting))]
-        runs: dict[Setting, dict[tuple[Setting, ...], int]] = defaultdict(dict)
+        runs: dict[Setting, dict[_Shared, int]] = defaultdict(dict)
         for number in rows:
-            others = tuple(None if key == setting else settings[number].get(key) for key in keys)
+            others = tuple((key, value) for key, value in settings[number].items() if key != setting)
             runs[settings[number].get(setting)].setdefault(others, number)
         values = list(runs)
         for position, value in enumerate(values):
             for baseline in values[:position]:
                 alike = {key: (runs[value][key], runs[baseline][key]) for key in runs[value] if key in runs[baseline]}
-                if pairs := {key: pair for key, pair in alike.items() if (min(pair), max(pair)) not in twins}:
-                    yield Effect(setting, value, baseline, *_contrasts(pairs, rows))
+                pairs = {
+                    key: (rows[a], rows[b]) for key, (a, b) in alike.items() if (min(a, b), max(a, b)) not in twins
+                }
+                if pairs:
+                    yield _effect(setting, value, baseline, pairs)
                     break
 
 
-def _contrasts(
-    pairs: _Pairs, rows: Mapping[int, Sequence[Any]]
-) -> tuple[Contrast, dict[Setting, Contrast], list[tuple[Setting, Setting]]]:
-    """The mean effect, that on each device, and the devices that disagree."""
+def _effect(setting: str, value: Setting, baseline: Setting, pairs: _Pairs) -> Effect:
+    """A mean can hide that the effect is there on one device only, or only beside another setting."""
+    splits: dict[str, dict[Setting, _Pairs]] = defaultdict(lambda: defaultdict(dict))
+    for shared, pair in pairs.items():
+        for other in shared:
+            splits[other[0]][other[1]][tuple(each for each in shared if each != other)] = pair
+    devices = splits.pop("backend", {})
+    # What the devices do to another setting's effect is told under that setting.
+    depends_on = {
+        key: _contrast_each(split)
+        for key, split in splits.items()
+        if setting != "backend" and _disagree(split, level=LEVEL / len(splits))
+    }
+    mean = contrast(*_sides(pairs.values()))
+    return Effect(setting, value, baseline, mean, _contrast_each(devices), _disagree(devices, level=LEVEL), depends_on)
 
-    def sides(chosen: Sequence[tuple[int, int]]) -> tuple[Runs, Runs]:
-        return [rows[changed] for changed, _ in chosen], [rows[base] for _, base in chosen]
 
-    by_device: dict[Setting, _Pairs] = defaultdict(dict)
-    for key, pair in pairs.items():
-        if key[0] is not None:
-            by_device[key[0]][key[1:]] = pair
-    disagreeing = []
-    for (one, ours), (other, theirs) in combinations(by_device.items(), 2):
-        # Only settings that both have count, or a missing arm would pass for a difference between the devices.
+def _sides(pairs: Iterable[tuple[Sequence[Any], Sequence[Any]]]) -> tuple[Runs, Runs]:
+    changed, baseline = zip(*pairs, strict=True)
+    return changed, baseline
+
+
+def _contrast_each(split: Mapping[Setting, _Pairs]) -> dict[Setting, Contrast]:
+    return {value: contrast(*_sides(pairs.values())) for value, pairs in split.items()}
+
+
+def _disagree(split: Mapping[Setting, _Pairs], *, level: float) -> bool:
+    for ours, theirs in combinations(split.values(), 2):
+        # Only settings that both have count, or a missing arm would pass for a difference between the two.
         if both := [key for key in ours if key in theirs]:
-            compared = (sides([each[key] for key in both]) for each in (ours, theirs))
-            if differ_in_effect(*compared, level=LEVEL / comb(len(by_device), 2)):
-                disagreeing.append((one, other))
-    contrasts = {device: contrast(*sides(list(own.values()))) for device, own in by_device.items()}
-    return contrast(*sides(list(pairs.values()))), contrasts, disagreeing
+            compared = (_sides(each[key] for key in both) for each in (ours, theirs))
+            if differ_in_effect(*compared, level=level / comb(len(split), 2)):
+                return True
+    return False
 
 
 def _find_moved_games(entrants: Sequence[Entrant]) -> Iterator[MovedGames]:

@@ -24,7 +24,7 @@ from qhw.planning.plan import READOUT, Plan
 from qhw.probing.counts import Count, estimate, pool
 from qhw.probing.figures import MARGINS, Figure, coupler_error, flip_chance
 from qhw.probing.findings import findings_of
-from qhw.probing.recall import measured_at
+from qhw.probing.recall import times_measured
 from qhw.program.ops import used_qubits
 from qhw.program.witnesses import Witness
 from qhw.store.store import Store
@@ -59,6 +59,7 @@ class Point:
     plan: Plan
     time: datetime
     calibrated: str | None
+    spans_days: bool  # as a run that is paid in parts does
 
 
 @dataclass(frozen=True)
@@ -90,13 +91,13 @@ def time_of(plan: Plan, store: Store) -> datetime:
         with suppress(ValueError):  # the file has no date
             taken = datetime.fromisoformat(plan.device.calibrated)
             return taken.replace(tzinfo=taken.tzinfo or UTC).astimezone(UTC)
-    return measured_at(plan, store).astimezone(UTC)
+    return times_measured(plan, store)[0].astimezone(UTC)
 
 
 def follow_device(plans: Sequence[Plan], store: Store, *, game: str | None = None) -> Timeline:
     """The timeline of runs and probes that were all on one device."""
     timed = sorted(((time_of(plan, store), RunShots(plan, store)) for plan in plans), key=lambda each: each[0])
-    points = [Point(shots.plan, time, _calibrated(shots)) for time, shots in timed]
+    points = [Point(shots.plan, time, _calibrated(shots), _spans_days(shots)) for time, shots in timed]
     measured = [_measure(shots, game) for _, shots in timed]
     untested, moves_games = set(), False
     for purpose, figure in _SHARE_OF.items():
@@ -128,6 +129,11 @@ def follow_device(plans: Sequence[Plan], store: Store, *, game: str | None = Non
 
 def step_of(reading: Reading) -> float:
     return abs(reading.chance.value - reading.before.value) if reading.before else 0.0
+
+
+def _spans_days(shots: RunShots) -> bool:
+    times = times_measured(shots.plan, shots.store)
+    return (times[-1] - times[0]).days > 0
 
 
 def _calibrated(shots: RunShots) -> str | None:

@@ -77,11 +77,11 @@ def wrong_bit_order(plan: Plan, store: Store) -> str | None:
     return None
 
 
-def measured_at(plan: Plan, store: Store) -> datetime:
-    """When its first job ran, which may be long before that was collected."""
+def times_measured(plan: Plan, store: Store) -> list[datetime]:
+    """When its jobs ran, in order, which may be long before they were collected. Failing that, when it was made."""
     ledger = Ledger.of(store, plan)
     ends = [job.primary.finished for job in ledger.in_state("collected") if job.primary and job.primary.finished]
-    return min(map(datetime.fromisoformat, ends), default=datetime.fromisoformat(plan.created))
+    return sorted(map(datetime.fromisoformat, ends or [plan.created]))
 
 
 def _days_probe(store: Store, device: Device, rest: float | None, *, is_real: bool) -> Plan | None:
@@ -93,7 +93,7 @@ def _days_probe(store: Store, device: Device, rest: float | None, *, is_real: bo
         if (is_real and row.origin != "hardware") or not store.collected(row.run):
             continue
         plan = _plan_of(store, row)
-        if time.time() - measured_at(plan, store).timestamp() > _DAY_SECONDS:
+        if time.time() - times_measured(plan, store)[0].timestamp() > _DAY_SECONDS:
             # Figures go stale, but a fault in the software stays.
             is_same_software = plan.provider and plan.versions == installed_versions()
             return plan if is_same_software and "bit_order" in findings_of(plan, store).measured.failed else None

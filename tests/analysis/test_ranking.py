@@ -150,10 +150,10 @@ def test_a_fidelity_and_its_paired_change_are_covered(games, shots, most):
     assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.03)
 
 
-def effects_in_trials(games, changes, trials=300):
+def effects_in_trials(games, changes, trials=300, other="backend"):
     """`changes` draws each game's change on one device. The devices' own errors differ, too."""
     rng = np.random.default_rng(games)
-    settings = [{"backend": device, "setting": value} for device in range(len(changes)) for value in (0, 1)]
+    settings = [{other: device, "setting": value} for device in range(len(changes)) for value in (0, 1)]
     for _ in range(trials):
         base = rng.uniform(0.005, 0.035, games)
         chances = [base * (1 + n / 3) + on * change(rng) for n, change in enumerate(changes) for on in (0, 1)]
@@ -167,7 +167,7 @@ def test_devices_with_the_same_effect_seldom_disagree(games, devices):
         return rng.uniform(0, 0.008, games) if games > 1 else 0.004
 
     effects = list(effects_in_trials(games, [change] * devices))
-    assert 0.01 < np.mean([bool(effect.disagreeing) for effect in effects]) <= 0.07
+    assert 0.01 < np.mean([effect.devices_disagree for effect in effects]) <= 0.07
     found = [each.difference for effect in effects for each in effect.by_device.values()]
     assert np.mean([each.low <= 0.004 <= each.high for each in found]) == pytest.approx(0.95, abs=0.03)
 
@@ -178,9 +178,27 @@ def test_an_effect_that_reaches_few_games_is_covered_less_often():
     assert np.mean([each.low <= 0.004 <= each.high for each in found]) == pytest.approx(0.9, abs=0.04)
 
 
+def test_an_effect_that_depends_on_another_setting_is_not_averaged_away(cli):
+    alike = effects_in_trials(12, [lambda rng: rng.uniform(0, 0.008, 12)] * 2, other="deferred")
+    assert 0.01 < np.mean([bool(effect.depends_on) for effect in alike]) <= 0.08
+    result = qhw.study(study_of(PAIRS[:1], {"backend": "fake_hanoi"}, noise_scale=[0, 3], twirl=[False, True]))
+    assert "depends on" not in result.sentence
+    opposed = list(effects_in_trials(16, [lambda _: 0.004, lambda _: -0.004], trials=20, other="deferred"))
+    assert sum(effect.contrast.is_beyond_chance for effect in opposed) <= 3
+    changes = [[each.difference.value for each in effect.depends_on["deferred"].values()] for effect in opposed]
+    assert np.mean(changes, axis=0) == pytest.approx([0.004, -0.004], abs=0.001)
+
+    result = qhw.study(study_of(PAIRS[:1], {"backend": "fake_hanoi"}, noise_scale=[0, 3], verify=[False, True]))
+    assert result.sentence.count("depends on") == 1
+    assert "verify=true depends on noise_scale: impossible shots went from 0.00% to 0.00% with noise" in result.sentence
+    assert [each["value"] for each in result.to_json()["effects"][-1]["depends_on"]] == [0, 3]
+    assert "with noise_scale=3" in cli("study", result.study).out.partition("Effect of each")[2].partition("Each")[0]
+    assert "if noise \N{MULTIPLICATION SIGN}3" in [text.get_text() for text in result.plot().axes[1].get_yticklabels()]
+
+
 def test_devices_with_other_effects_disagree(cli, write):
     effects = effects_in_trials(16, [lambda _: 0.0044, lambda _: -0.0006], trials=60)
-    assert np.mean([bool(effect.disagreeing) for effect in effects]) > 0.6
+    assert np.mean([effect.devices_disagree for effect in effects]) > 0.6
     study = study_of(PAIRS[:1], {"shots": 2000}, backend=["fake_hanoi", "fake_cairo"], noise_scale=[0, 3])
     result = qhw.study(study)
     table, arms = result.to_pandas("device").set_index("backend"), result.to_pandas().query("noise_scale == 3")
@@ -206,7 +224,7 @@ def test_the_figure_has_every_arm_and_no_labels_overlap(vary):
     arms = [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
     arms = [{"settings": each, "backend": "fake_fez", "origin": "simulated", "impossible": score} for each in arms]
     by_device = [{"backend": name, "difference": score} for name in vary.get("backend", ())]
-    effect = {"difference": score, "by_device": by_device, "devices_disagree": True}
+    effect = {"difference": score, "by_device": by_device, "devices_disagree": True, "depends_on": []}
     effects = [
         effect | {"setting": key, "baseline": each[0], "value": v} for key, each in vary.items() for v in each[1:]
     ]

@@ -53,6 +53,8 @@ def test_the_guides_crontab_keeps_to_the_free_plan_and_finds_a_qubit_that_went_b
     assert [
         14 in {q for slot in plan.slots_of(job) for op in slot.ops for q in op.qubits} for job in plan.jobs[1:3]
     ] == [True, False]
+    probe = qhw.compare(label="daily")["timeline"]["points"][0]["run"]
+    assert f"several days in {plan.run}." in qhw.compare(probe, "month")["timeline"]["notes"][-1]
     compared = qhw.compare(label="daily")
     timeline = compared["timeline"]
     assert [point["changed_qubits"] for point in timeline["points"]] == [[], [14]]

@@ -196,6 +196,7 @@ def test_a_later_part_is_placed_by_its_own_day(cli, slow, six):
 
     compared = cli("compare", "latest", "--json").json["runs"][0]
     assert [game["impossible"]["predicted"] < 0.1 for game in compared["games"]] == [True] * 4
+    assert "ran under 2 calibrations" in cli("compare", "latest").out
     assert "2 of 6 games" in cli("show", "latest", code=3).err
     assert "not finished" in cli("export", "latest", "--out", "a.qhw", code=2).err
     cli("collect", "latest", "--spend", 5)

@@ -18,6 +18,7 @@ Document = Mapping[str, Any]
 _COLOURS = ("#08457e", "#f0a830", "#00875f", "#bfe3f7", "#b8441a", "#e3b5d0")
 _MARKERS = "osD^vPXp<>h*"
 _MEAN, _ONE_DEVICE = BarStyle("mean", INK, "D"), BarStyle("one device", PAPER, "o")
+_ONE_VALUE = BarStyle("one value of another setting", PAPER, "D")
 _OFF_AND_ON = {
     "feed_forward": ("software", "feed-forward"),
     "deferred": ("mid-circuit", "deferred"),
@@ -75,13 +76,16 @@ def effects_chart(ranking: Document) -> Grouped:
     for effect in [each for each in ranking["effects"] if each["setting"] != "backend"] or ranking["effects"]:
         baseline, value = (labels[effect["setting"]][effect[key]] for key in ("baseline", "value"))
         mean = [(_MEAN, Chance(**effect["difference"]))]
-        if not effect["by_device"]:
+        if not (effect["by_device"] or effect["depends_on"]):
             groups[f"against {baseline}"].append(Row(value, mean))
             continue
         rows = groups[f"{baseline} → {value}"]
         for each in effect["by_device"]:
             rows.append(Row(labels["backend"][each["backend"]], [(_ONE_DEVICE, Chance(**each["difference"]))]))
         rows.append(Row("mean (devices disagree)" if effect["devices_disagree"] else "mean", mean))
+        for each in effect["depends_on"]:
+            label = f"if {labels[each['setting']][each['value']]}"
+            rows.append(Row(label, [(_ONE_VALUE, Chance(**each["difference"]))]))
     axis = "Change in fidelity" if ranking["rank_by"] == "fidelity" else "Change (percentage points)"
     return Grouped(axis, groups, [])
 

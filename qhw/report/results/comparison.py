@@ -182,6 +182,8 @@ def _report_run(run: RunComparison, store: Store) -> RunReport:
     caveats = miscount_notes(plan, store)
     if plan.measured and not run.misordered_by:
         caveats.append(f"The calibration that predicts it has the figures that run {plan.measured.run} measured.")
+    if len(dates := sorted({device.calibrated for device in store.calibrations(plan.run).values()})) > 1:
+        caveats.append(f"Its jobs ran under {len(dates)} calibrations, from {dates[0]} to {dates[-1]}.")
     if any(DEFERRED_NOTE in program.notes for program in plan.programs):
         caveats.append(DEFERRED_NOTE)
     return RunReport(

@@ -42,7 +42,7 @@ def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *,
     hint = "for what a failed job sent and was told, export a .qhw file" if "failed" in states else ""
     if not any(own_columns for own_columns, _ in tables):
         advice = hint or f"see `{Call('status', plans[0].run)}`"
-        raise NotFinished(f"run {plans[0].run} has no {per} to export; {advice}")
+        raise NotFinished(f"run {plans[0].run} has no results to export; {advice}")
     columns = list(dict.fromkeys(column for own_columns, _ in tables for column in own_columns))
     written = 0
     with (

@@ -15,7 +15,7 @@ from qhw.planning.probes import way_round
 from qhw.probing.checks import Check, refusals
 from qhw.probing.figures import Figure, Precession
 from qhw.probing.findings import findings_of
-from qhw.probing.recall import measured_at
+from qhw.probing.recall import times_measured
 from qhw.report.results.columns import TidyRow
 from qhw.report.results.judged import JudgedRun
 from qhw.store.ledger import Ledger
@@ -106,7 +106,7 @@ def judge_probe(plan: Plan, store: Store, run: JudgedRun[Any]) -> JudgedProbe:
         precessions=dict(found.precessions),
         waits_seconds=wait_seconds(plan.device),
         trusted=bool(found.figures),
-        time=measured_at(plan, store).isoformat(timespec="seconds"),
+        time=times_measured(plan, store)[0].isoformat(timespec="seconds"),
         _device=found.published,
     )
 

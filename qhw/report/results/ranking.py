@@ -1,7 +1,7 @@
 """A ranking in sentences and as JSON, and the result of a study. A comparison of several runs reads the same way."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -73,7 +73,12 @@ def ranking_json(ranking: Ranking) -> dict[str, Any]:
             "baseline": effect.baseline,
             **figures(effect.contrast),
             "by_device": [{"backend": name, **figures(each)} for name, each in effect.by_device.items()],
-            "devices_disagree": bool(effect.disagreeing) if len(effect.by_device) > 1 else None,
+            "devices_disagree": effect.devices_disagree if len(effect.by_device) > 1 else None,
+            "depends_on": [
+                {"setting": key, "value": value, **figures(each)}
+                for key, contrasts in effect.depends_on.items()
+                for value, each in contrasts.items()
+            ],
         }
         for effect in ranking.effects
     ]
@@ -97,10 +102,9 @@ def ranking_json(ranking: Ranking) -> dict[str, Any]:
 
 
 def ranking_conclusion(ranking: Ranking) -> str:
-    """Which run errs least, whether the others are behind it by more than chance, and where the devices disagree."""
-    disagreements = (_disagreement(ranking, effect) for effect in ranking.effects if effect.disagreeing)
+    """Which run errs least, whether the others are behind it by more than chance, and where a mean effect misleads."""
     blind = ["These games cannot see coherence."] if 0 < ranking.games == ranking.blind else []
-    return " ".join([_order_sentence(ranking), *islice(disagreements, _MOST_WARNINGS), *blind])
+    return " ".join([_order_sentence(ranking), *islice(_disagreements(ranking), _MOST_WARNINGS), *blind])
 
 
 def _order_sentence(ranking: Ranking) -> str:
@@ -143,17 +147,31 @@ def score_text(ranking: Ranking, score: float) -> str:
     return f"{score:.4f}" if ranking.rank_by == "fidelity" else f"{100 * score:.2f}%"
 
 
-def _disagreement(ranking: Ranking, effect: Effect) -> str:
-    contrasts = {name: shown_contrast(ranking, each) for name, each in effect.by_device.items()}
+def _disagreements(ranking: Ranking) -> Iterator[str]:
+    told = set()  # if one setting's effect depends on another, then so does the other's on it
+    for effect in reversed(ranking.effects):
+        for key, contrasts in effect.depends_on.items():
+            if (key, effect.setting) not in told:
+                told.add((effect.setting, key))
+                named = {f"with {name_arm({key: value})}": each for value, each in contrasts.items()}
+                subject, changes = _describe_changes(ranking, effect, named)
+                yield f"{subject[0].upper()}{subject[1:]} depends on {key}: {changes}."
+    for effect in (each for each in ranking.effects if each.devices_disagree):
+        named = {f"on {name}": each for name, each in effect.by_device.items()}
+        yield "The devices disagree on {}: {}.".format(*_describe_changes(ranking, effect, named))
+
+
+def _describe_changes(ranking: Ranking, effect: Effect, named: Mapping[str, Contrast]) -> tuple[str, str]:
+    """What differs, and its figures."""
+    contrasts = {name: shown_contrast(ranking, each) for name, each in named.items()}
     signs = {each.is_beyond_chance and (1 if each.difference.value > 0 else -1) for each in contrasts.values()}
     about = "the size of the effect of" if signs in ({1}, {-1}) else "the effect of"
     changes = (
-        f"from {score_text(ranking, each.before)} to {score_text(ranking, each.after)} on {name}"
+        f"from {score_text(ranking, each.before)} to {score_text(ranking, each.after)} {name}"
         for name, each in contrasts.items()
     )
     went = "the fidelity went" if ranking.rank_by == "fidelity" else "impossible shots went"
-    change = f"{effect.setting}={setting_text(effect.value)}"
-    return f"The devices disagree on {about} {change}: {went} {one_of(changes, 'and')}."
+    return f"{about} {name_arm({effect.setting: effect.value})}", f"{went} {one_of(changes, 'and')}"
 
 
 def ranking_notes(ranking: Ranking) -> Iterator[str]:
@@ -180,7 +198,7 @@ def ranking_notes(ranking: Ranking) -> Iterator[str]:
         needed = _NEEDED[ranking.rank_by]
         yield f"The ranking is on {ranking.games:,} of {most:,} games: those with shots and {needed} in every arm."
     yield from _notes_on_fidelity(plans) if ranking.rank_by == "fidelity" else _notes_on_checks(ranking, plans)
-    for effect in (each for each in ranking.effects if not each.disagreeing):
+    for effect in (each for each in ranking.effects if not each.devices_disagree):
         clear = [str(name) for name, each in effect.by_device.items() if each.is_beyond_chance]
         if 0 < len(clear) < len(effect.by_device):
             yield (
@@ -234,8 +252,8 @@ def _notes_on_qubits(ranking: Ranking) -> Iterator[str]:
         yield f"{each.entrant.name} ran {games} on other qubits than {each.other.name}, which is part of any gap."
     if resized := max((each.resized for each in ranking.moved), default=0):
         yield (
-            f"An arm that needs more qubits than another on its chip has the other's among its own, in up to "
-            f"{counted(resized, 'game')}."
+            f"In up to {counted(resized, 'game')}, one arm needs more qubits than another on its chip. "
+            "It has the same qubits as the other, and some more."
         )
     if not ranking.moved and any(len(plans) > 1 for plans in by_chip.values()):
         yield "Arms on one chip ran every game on the same qubits."
@@ -308,7 +326,7 @@ def study_rows(study: RankedStudy, per: str) -> Iterator[TidyRow]:
         if "backend" not in document["vary"]:
             raise InputError('per: the study does not vary backend; for its effects on its one device, give "effect"')
         records = [effect | each for effect in records for each in effect["by_device"]]
-    left_out = "by_device", "impossible" if study.rank_by == "fidelity" else "fidelity"
+    left_out = "by_device", "depends_on", "impossible" if study.rank_by == "fidelity" else "fidelity"
     return (_flatten({key: value for key, value in each.items() if key not in left_out}) for each in records)
 
 

@@ -124,6 +124,8 @@ def timeline_notes(timeline: Timeline) -> Iterator[str]:
     if timeline.moves_games:
         same = option("layout_from", Placeholder("RUN"))
         yield f"Games were placed on other qubits in some runs, so a change may come from that; {same} keeps them."
+    if in_parts := [point.plan.run for point in timeline.points if point.spans_days]:
+        yield f"Jobs ran on several days in {one_of(in_parts, 'and')}. A run's figures are dated by its first job."
     measured = {reading.point for readings in timeline.series.values() for reading in readings}
     if blank := [point.plan.run for number, point in enumerate(timeline.points) if number not in measured]:
         yield f"Nothing that could show an error was measured, or can be trusted, in {one_of(blank, 'and')}."

@@ -26,7 +26,7 @@ def copies_tables(game: JudgedGame | CertifiedGame) -> list[TextTable]:
     }
     remarks, chosen = [_HOW], game.copies[0]
     if isinstance(game, CertifiedGame):
-        columns["least bound"] = [f"{copy.least_fidelity:.3f}" for copy in game.copies]
+        columns["least fidelity"] = [f"{copy.least_fidelity:.3f}" for copy in game.copies]
     else:
         if game.checks:
             columns["impossible"] = [percent((copy.impossible or 0) / max(copy.shots, 1)) for copy in game.copies]

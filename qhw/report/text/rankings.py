@@ -6,6 +6,7 @@ from qhw._util.intervals import Chance
 from qhw._util.text import counted, one_of
 from qhw.analysis.contrasts import Contrast
 from qhw.analysis.ranking import Ranking
+from qhw.planning.plan import name_arm
 from qhw.report.results.comparison import Across
 from qhw.report.results.ranking import RankedStudy, change_text, ranking_notes, score_text, shown_contrast, shown_score
 from qhw.report.text.blocks import BLANK, Block, Breakable, Heading, Paragraph, TextTable, faint, spaced
@@ -91,8 +92,10 @@ def _effects_table(ranking: Ranking) -> TextTable:
     for effect in ranking.effects:
         rows.append(row(change_text(effect), effect.contrast))
         rows += (row(f"  on {name}", each) for name, each in effect.by_device.items())
-        if effect.disagreeing:
+        if effect.devices_disagree:
             rows.append(["  the devices disagree", "", "", "", "yes"])
+        for key, contrasts in effect.depends_on.items():
+            rows += (row(f"  with {name_arm({key: value})}", each) for value, each in contrasts.items())
     remark = "Each game is held against itself, and the 95% intervals allow for the spread between games."
     if ranking.games == 1:
         remark = "With one game, the 95% intervals say nothing of other games."
@@ -106,7 +109,7 @@ def score_with_interval(ranking: Ranking, score: Chance | None, *, sign: str = "
     """Impossible shots are given in percent, and a fidelity as a number."""
     if score is None or ranking.rank_by == "impossible":
         return share_with_interval(score, digits=2, sign=sign)
-    value, low, high = (f"{each:{sign}z.4f}" for each in (score.value, score.low, score.high))
+    value, low, high = (f"{each:{sign or 'z'}.4f}" for each in (score.value, score.low, score.high))
     return Breakable([value, f"({low} to {high})"])
 
 
@@ -114,7 +117,7 @@ def share_with_interval(share: Chance | None, *, digits: int = 1, sign: str = ""
     """Such as "12.3% (12.1 to 12.5)"."""
     if share is None:
         return ""
-    value, low, high = (f"{100 * each:{sign}z.{digits}f}" for each in (share.value, share.low, share.high))
+    value, low, high = (f"{100 * each:{sign or 'z'}.{digits}f}" for each in (share.value, share.low, share.high))
     return Breakable([f"{value}%", f"({low} to {high})"])
 
 
