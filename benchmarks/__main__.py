@@ -14,7 +14,7 @@ from qhw import QhwError
 
 
 def sections(
-    games: Games, scratch: Path, calibrations: Path | None, record_folder: Path
+    games: Games, scratch: Path, calibrations: Path, record_folder: Path
 ) -> dict[str, Callable[[], Iterator[Line]]]:
     return {
         "speed": lambda: speed.batches(games, scratch),
@@ -38,7 +38,7 @@ def sections(
 
 
 def main() -> None:
-    names = list(sections([], Path(), None, Path()))
+    names = list(sections([], Path(), Path(), Path()))
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("games", nargs="?", type=Path, default=Path(__file__).with_name("games.jsonl"))
     parser.add_argument("--only", nargs="+", choices=names, metavar="SECTION", help=f"of {', '.join(names)}")

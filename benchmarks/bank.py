@@ -54,7 +54,7 @@ def _time_decisions(runner: Runner, scratch: Path, *, games: int, bank: bool) ->
         path = scratch / "timed.yaml"
         live = LiveGame.new(runner, path, new_game("q3t", path, {}), Config(backend=DEVICE, seed=seed), blind=False)
         live.use_bank(bank)
-        while not live.is_over():
+        while not live.history.is_over:
             live.play(live.computer_move())
             if live.awaits_backend():
                 start = time.perf_counter()

@@ -13,8 +13,8 @@ from benchmarks.faults import Circuits, compare, logical_circuits, mean_fault_ch
 from benchmarks.lines import Games, Line
 from qhw.compiler.chip import Chip
 from qhw.compiler.placing import place
-from qhw.devices.calibration_files import UNDATED, chip_named_in, read_calibrations
-from qhw.devices.device import Device, Gate, combine_calibrations
+from qhw.devices.calibration_files import chip_named_in, read_calibrations
+from qhw.devices.device import UNDATED, Device, Gate, combine_calibrations
 from qhw.devices.snapshots import snapshot
 
 _OLDEST_SNAPSHOT = timedelta(days=90)
@@ -56,7 +56,7 @@ def ways_to_combine(games: Games, folder: Path) -> Iterator[Line]:
         return f"{alone:.1%} alone, {packed:.1%} packed"
 
     newest = describe(lambda seen: seen[0])
-    methods = {
+    methods: dict[str, Callable[[Sequence[Device]], Device]] = {
         "the geometric mean, as qhw does": combine_calibrations,
         "the arithmetic mean": partial(_combine_by, fmean),
         "the mean plus one standard deviation": partial(_combine_by, lambda errors: fmean(errors) + pstdev(errors)),

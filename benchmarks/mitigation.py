@@ -28,9 +28,12 @@ def distance_removed() -> Iterator[Line]:
         for kind, names in ("chess", CHESS), ("tic-tac-toe", TIC_TAC_TOE):
             files = [EXAMPLES / f"{name}.yaml" for name in names]
             result = qhw.run(files, backend=device, mitigate=True, shots=SHOTS, seed=1)
-            exact = [game.boards for game in qhw.exact(files)]
-            raw = sum(map(_distance, (game.boards for game in result.games), exact))
-            ours = sum(map(_distance, (game.mitigated.boards for game in result.games), exact))
+            exact = [game.boards or {} for game in qhw.exact(files)]
+            raw = ours = 0.0
+            for game, boards in zip(result.games, exact, strict=True):
+                assert game.mitigated
+                raw += _distance(game.boards or {}, boards)
+                ours += _distance(game.mitigated.boards or {}, boards)
             theirs = ""
             if kind == "chess":  # mthree takes only measurements at the end of a circuit
                 left = sum(_distance(_mthree_boards(result.run, game), boards) for game, boards in enumerate(exact))
@@ -39,7 +42,7 @@ def distance_removed() -> Iterator[Line]:
             yield Line(measure, theirs, f"{1 - ours / raw:.1%} of {raw / len(files):.3f}")
 
 
-def _distance(weights: Mapping[str, float], exact: Mapping[str, Fraction]) -> float:
+def _distance(weights: Mapping[str, float], exact: Mapping[str, Fraction | float]) -> float:
     """The total variation distance."""
     total = sum(weights.values())
     return sum(abs(weights.get(board, 0) / total - float(exact.get(board, 0))) for board in {*weights, *exact}) / 2
@@ -52,7 +55,7 @@ def _mthree_boards(run: str, game: int) -> Counter[str]:
         confusions = measured_confusions(plan, store, range(len(plan.jobs)))
         raw = np.concatenate([chunk.raw for chunk in RunShots(plan, store).observed(game)])
     (slot,), program = plan.slots_by_game[game], plan.programs[game]
-    measurements = sorted((op for op in slot.ops if op.bit is not None), key=lambda op: op.bit)
+    measurements = sorted((op for op in slot.ops if op.bit is not None), key=lambda op: op.bit or 0)
     errors = [confusions[Readout(op.qubits[0], op.gate)].errors for op in measurements]
     mitigator = M3Mitigation()
     mitigator.cals_from_matrices([np.array([[1 - zero, one], [zero, 1 - one]], np.float32) for zero, one in errors])

@@ -37,6 +37,7 @@ def many_tables(scratch: Path) -> Iterator[Line]:
         command = [*qhw, "serve", "--port", "0", "--seed", "1", "--room", str(room), flag]
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
             try:
+                assert server.stdout
                 port = next(int(found[1]) for line in server.stdout if (found := re.search(r":(\d+)/", line)))
                 alone = [seconds for seed in range(5) for seconds in asyncio.run(_play(port, seed, thinking=0))]
                 cpu_before = _cpu_seconds(server.pid)
@@ -44,7 +45,7 @@ def many_tables(scratch: Path) -> Iterator[Line]:
                 cpu_each = (_cpu_seconds(server.pid) - cpu_before) / len(together)
             finally:
                 server.terminate()
-        share = np.mean(np.array(together) <= _TARGET_SECONDS)
+        share = sum(seconds <= _TARGET_SECONDS for seconds in together) / len(together)
         yield Line(
             f"A move at one of {tables} tables, {label}: median, and 95th percentile",
             _percentiles(alone),
