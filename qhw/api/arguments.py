@@ -24,6 +24,7 @@ from qhw.games.circuit import circuit_game, is_circuit
 from qhw.planning.plan import Plan
 from qhw.program.parts import Program
 from qhw.report.results.judged import JudgedRun
+from qhw.report.results.probes import JudgedProbe
 from qhw.report.results.ranking import RankedStudy
 from qhw.store.store import Store
 
@@ -47,11 +48,12 @@ def open_runner(*, yes: bool = False, timeout: float | None = None, account: str
 
 
 def public_result(result: Any) -> Any:
-    if type(result) is list:
+    """The public form of a run's or a study's result, or of a list of those. Anything else is returned as it is."""
+    if isinstance(result, list):
         return list(map(public_result, result))
-    if type(result) is RankedStudy:
+    if isinstance(result, RankedStudy):
         return StudyResult(**vars(result))
-    return public_run(result) if type(result) is JudgedRun else result
+    return public_run(result) if type(result) in (JudgedRun, JudgedProbe) else result
 
 
 def config_from(path: PathLike | None, settings: Mapping[str, Any]) -> Config:

@@ -66,6 +66,7 @@ def test_classical_comes_first_with_a_warning_and_last_by_fidelity(cli, write, m
     assert Path("plots/runs.fidelity.svg").exists()
     for text in cli("compare", stored).out, Path("study.html").read_text(), compared._repr_html_(), repr(compared):
         assert f"{classical['value']:.4f}" in text
+    assert cli("compare", stored).out.startswith(f"{len(result.runs)} runs side by side")
     assert "cannot be compared with a run of certify" in cli("compare", stored, blind.study, code=2).err
     assert "keeps its settings" in cli("study", stored, "--rank-by", "impossible", code=2).err
     cli("export", stored, "--out", "study.qhw")

@@ -228,3 +228,10 @@ def test_the_figures_last_for_a_day(cli, monkeypatch):
     monkeypatch.setattr("qhw.probing.recall.time", SimpleNamespace(time=lambda: now + 25 * 3600))
     assert qhw.estimate(SECOND_CHANCE, **manila).probe is None
     assert qhw.estimate(SECOND_CHANCE, **manila, calibration=probe).probe == probe
+
+
+def test_a_probe_that_is_collected_later_is_the_same_public_result():
+    probe = qhw.probe(shots=16)
+    collected = qhw.collect(probe.run)
+    assert isinstance(collected, qhw.ProbeResult)
+    assert collected.to_pandas().equals(probe.to_pandas())

@@ -66,7 +66,7 @@ def _runs_blocks(comparison: Comparison, *, full: bool) -> Iterator[Block]:
         yield from (block for blocks in each_run for block in (*blocks, BLANK))
         yield from (Heading("The runs side by side"), *spaced(across_tables(across)))
     else:
-        yield Heading(f"{counted(len(runs), 'run')} side by side")
+        yield Heading(f"{counted(len(across.names), 'run')} side by side")
         yield from (*spaced(across_tables(across, each_game=False)), BLANK, Paragraph("Each run by itself", "strong"))
         findings = [run_conclusion(run, with_caveat=False) for run in runs]
         findings += (summary_table(result.games).remarks[0] for _, result in comparison.certified)
