@@ -128,8 +128,9 @@ def delete_arm(store: Store, arm: Plan) -> None:
         if tuple(jobs) != carrier.jobs:
             # A new id stops any process that still holds the old jobs, before it sends one.
             successor = store.add(replace(carrier, jobs=tuple(jobs))).run
-            for table, column in ("attempts", "run"), ("collected", "run"), ("shared_jobs", "carrier"):
-                query(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", successor, carrier.run)
+            for table in "attempts", "collected", "schedules":
+                query(f"UPDATE {table} SET run = ? WHERE run = ?", successor, carrier.run)
+            query("UPDATE shared_jobs SET carrier = ? WHERE carrier = ?", successor, carrier.run)
             query("UPDATE runs SET cancelled = ? WHERE id = ?", store.is_cancelled(carrier.run), successor)
             store.delete(carrier.run)
 

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 import qhw
-from qhw.backends.provider import JobStatus
+from qhw.backends.provider import DeviceSchedule, JobStatus
+from qhw.store.schedules import schedule_tables
 from qhw.store.store import Store
 from tests.memory_provider import outage, refusal
 from tests.serving import Seat, report_of
@@ -167,3 +168,13 @@ def test_a_retry_that_was_agreed_to_after_an_arm_was_deleted_sends_nothing(cli, 
     monkeypatch.setattr("sys.stdin", answer)
     assert "To resume" in cli("study", file, "--retry-failed", code=2).err
     assert len(acme.jobs) == 1
+
+
+def test_deleting_an_arm_keeps_the_schedules_of_the_others(cli, acme, write, monkeypatch):
+    monkeypatch.setattr(acme, "schedules", lambda _: [DeviceSchedule(1e-6, "a table")])
+    file = write({"games": str(AUTHORS_SAMPLE), "settings": {"backend": "acme_one"}, "vary": {"shots": [10, 20]}})
+    acme.endings = [None, JobStatus("failed", "no")]
+    done, failed = (arm["run"] for arm in cli("study", file, "--yes", "--json", code=1).json["arms"])
+    cli("delete", failed, "--yes")
+    with Store() as store:
+        assert schedule_tables(store, done) == {0: ["a table"]}
