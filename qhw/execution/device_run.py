@@ -226,11 +226,11 @@ class Synchronizer:
         job.collected = True
 
     def _store_schedules(self, number: int, job_id: str) -> None:
-        assert self.plan.device
+        job = self.plan.jobs[number]
         with suppress(RequestFailed, NoAnswer):  # the shots matter more
             if schedules := self.provider.schedules(job_id):
-                circuits = circuits_to_send(self.plan, self.plan.jobs[number])
-                expected = [round(schedule(ops, self.plan.device).seconds, 12) for ops in circuits]
+                device = self.plan.device_of_job(job)
+                expected = [round(schedule(ops, device).seconds, 12) for ops in circuits_to_send(self.plan, job)]
                 save_schedules(self.store, self.plan.run, number, schedules, expected)
 
     def _find_by_tag(self, ledger: Ledger) -> None:

@@ -52,8 +52,7 @@ def load_of(circuit: Circuit, device: Device, *, variants: int = 1) -> Load:
 
 
 def loads_of(plan: Plan, job: Job) -> list[Load]:
-    device = plan.device_of(next(plan.slots_of(job)).game)
-    assert device
+    device = plan.device_of_job(job)
     return [load_of(plan.circuits[index], device, variants=plan.variants) for index in job.circuits]
 
 

@@ -226,6 +226,12 @@ class Plan:
         """The calibration that the game was placed with."""
         return self.later_devices.get(game, self.device)
 
+    def device_of_job(self, job: Job) -> Device:
+        """A job's games were all placed on one day."""
+        device = self.device_of(next(self.slots_of(job)).game)
+        assert device, "only a job for a device has a calibration"
+        return device
+
     def slots_of(self, job: Job) -> Iterator[Slot]:
         return (slot for circuit in job.circuits for slot in self.circuits[circuit])
 

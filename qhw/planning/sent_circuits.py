@@ -30,8 +30,7 @@ MOST_PATTERNS = 64
 
 def circuits_to_send(plan: Plan, job: Job) -> list[list[Op]]:
     """Each of the job's circuits, in each of its variants. Echoes come last, for all else changes the waits."""
-    device = plan.device_of(next(plan.slots_of(job)).game)
-    assert device
+    device = plan.device_of_job(job)
     sent = []
     for circuit in (plan.circuits[index] for index in job.circuits):
         for variant in range(circuit[0].sendings(plan.variants)):

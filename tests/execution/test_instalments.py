@@ -13,11 +13,13 @@ import pytest
 
 import qhw
 from qhw._util.timeouts import NoAnswer
-from qhw.backends.provider import JobStatus
+from qhw.backends.provider import DeviceSchedule, JobStatus
 from qhw.devices.snapshots import snapshot
+from qhw.devices.timing import schedule
 from qhw.execution.device_run import DeviceRun
 from qhw.program.ops import used_qubits
 from qhw.store.database import Database
+from qhw.store.schedules import furthest_lengths
 from qhw.store.store import Store
 from tests.memory_provider import DEVICE, outage, refusal
 from tests.standin import device
@@ -246,6 +248,18 @@ def test_parts_give_what_the_whole_run_would(slow, command, settings):
             for game in result.games
             for v, s in game.verdict_shares.items()
         )
+
+
+def test_a_later_parts_schedule_is_held_against_its_own_day(cli, slow, six, monkeypatch):
+    def schedules(job_id):
+        return [DeviceSchedule(schedule(ops, slow.today).seconds, "") for ops in slow.jobs[job_id].submission.circuits]
+
+    monkeypatch.setattr(slow, "schedules", schedules)
+    cli("run", *six, "--spend", 5, code=3)
+    slow.today = replace(slow.today, gates=tuple(gate._replace(seconds=2 * gate.seconds) for gate in slow.today.gates))
+    cli("collect", "latest", "--spend", 5, code=3)
+    with Store() as store:
+        assert [each.is_off for each in furthest_lengths(store, store.plan("latest").run).values()] == [False, False]
 
 
 def test_a_later_part_keeps_the_runs_rest_and_echoes(slow):
