@@ -7,7 +7,7 @@ from qhw.backends.registry import ProviderKind
 from qhw.backends.simulation import Sampling, Simulator
 from qhw.devices.snapshots import snapshot
 from qhw.errors import BackendError, InputError
-from qhw.program.bits import CHUNK_SHOTS
+from qhw.program.bits import in_chunks
 from tests.standin.clock import SkippingClock
 
 DEVICE = "acme_one"
@@ -168,7 +168,7 @@ class MemoryProvider:
         simulator, results = Simulator(None, seed=int(job_id.rpartition("-")[2])), []
         for index, ops in enumerate(job.submission.circuits):
             bits = simulator.sample(Sampling(tuple(ops), job.submission.shots, (index,)))
-            results.append(iter([bits[start : start + CHUNK_SHOTS] for start in range(0, len(bits), CHUNK_SHOTS)]))
+            results.append(in_chunks(bits))
         return results
 
     def schedules(self, job_id):

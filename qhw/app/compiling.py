@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,8 +50,8 @@ def compile_circuits(programs: Sequence[Program], config: Config, runner: Runner
     placed: dict[tuple[int, int], Slot] = {}
     if calibrations:
         alone, earlier = config.model_copy(update={"pack": 1, "copies": 1}), runner.earlier_plan(config)
-        measured = [slot for slot in slots if plan.programs[slot.game].parts[slot.part].width]
-        circuits = place_on_device(plan, measured, alone, calibrations, earlier=earlier)
+        measured = [slot for slot in slots if plan.part_of(slot).width]
+        circuits = place_on_device(replace(plan, config=alone), measured, calibrations, earlier=earlier)
         placed = {(slot.game, slot.part): slot for circuit in circuits for slot in circuit}
         validate_routing(plan, placed.values(), calibrations.current)
     for slot in (placed.get((slot.game, slot.part), slot) for slot in slots):

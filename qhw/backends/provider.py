@@ -63,6 +63,11 @@ class Limits:
     circuit_qubits: int = sys.maxsize  # for a probe's tests and a game's copies, which need not share a circuit
     no_delay_on: Sequence[int] = ()  # qubits
 
+    @property
+    def most_circuits(self) -> int:
+        """Where the provider sets no limit on them, each still takes an execution."""
+        return self.circuits or self.executions
+
     def bill(self, execution_seconds: float, device: str) -> float:
         """Each job is billed in whole seconds."""
         if not self.is_priced:

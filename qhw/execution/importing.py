@@ -17,7 +17,7 @@ from qhw.games import rules_named
 from qhw.games.compiled import OwnBits
 from qhw.planning.plan import Chunk, Job, Plan, Slot
 from qhw.planning.planner import new_plan
-from qhw.program.bits import CHUNK_SHOTS, Bits, mask_of, pack
+from qhw.program.bits import Bits, in_chunks, mask_of, pack
 from qhw.program.clifford import circuit_support
 from qhw.program.ops import CLOSING
 from qhw.program.parts import Part, Program
@@ -137,8 +137,7 @@ def _merge_notes(games: Sequence[_Imported]) -> Iterator[str]:
 
 def _chunks(games: Sequence[_Imported]) -> Iterator[tuple[Chunk, int, bytes]]:
     for index, game in enumerate(games):
-        for number, start in enumerate(range(0, len(game.bits), CHUNK_SHOTS)):
-            piece = game.bits[start : start + CHUNK_SHOTS]
+        for number, piece in enumerate(in_chunks(game.bits)):
             yield Chunk(index, 0, 0, number), len(piece), pack(piece)
 
 
@@ -158,10 +157,8 @@ def _expand_own_bits(part: Part, own: OwnBits, given: Bits, path: str) -> tuple[
             )
     if given.shape[1] == own.width + added:
         return part, given[:, places]
-    bits, unseen = (
-        np.pad(given[:, list(own.written)], ((0, 0), (0, added))),
-        mask_of(range(len(own.written), part.width)),
-    )
+    bits = np.pad(given[:, list(own.written)], ((0, 0), (0, added)))
+    unseen = mask_of(range(len(own.written), part.width))
     if isinstance(part.support, AffineSupport) and len(part.support.cases) > 1:  # a case needs its bits to be seen
         part = replace(part, support=circuit_support(part.ops))
     return replace(_without_bits(part, unseen), assumed=unseen), bits

@@ -20,7 +20,7 @@ from qhw.execution.watcher import resumable
 from qhw.planning.estimate import Estimate, estimate_of
 from qhw.planning.instalments import Spend, release_next
 from qhw.planning.jobs import Allowance
-from qhw.planning.plan import READOUT, Plan
+from qhw.planning.plan import Plan
 from qhw.planning.probes import bit_order_warning
 from qhw.store.ledger import LIVE, Ledger
 from qhw.store.store import Store
@@ -33,7 +33,7 @@ def with_first_instalment(runner: Runner, plan: Plan, estimate: Estimate, second
     if not (plan.device and plan.jobs):
         return plan, estimate
     limits = runner.connect(plan.config).limits if plan.provider else SNAPSHOT_LIMITS
-    quota = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
+    quota = estimate.quota
     spend = _spend(runner, plan, seconds, quota, limits)
     calibrations = runner.calibrations(plan.programs, plan.config.model_copy(update={"backend": plan.backend}))
     assert calibrations
@@ -55,7 +55,7 @@ def with_first_instalment(runner: Runner, plan: Plan, estimate: Estimate, second
     if quota.seconds_left is not None and quota.seconds_left < plan.seconds:
         warnings.append(f"the quota has {quota} left, so the last parts will wait until it is renewed")
     first = plan.jobs[: plan.released]
-    games = {slot.game for job in first for slot in plan.slots_of(job)} - {READOUT}
+    games = plan.games_in(first)
     return plan, replace(
         estimate,
         jobs=whole.jobs,

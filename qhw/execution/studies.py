@@ -149,10 +149,8 @@ def _place_arms(runner: Runner, requests: Sequence[ArmRequest]) -> tuple[list[Pl
         plan, estimate = found
         if plan.device and not config.layout_from:
             placements[placement_key(config)].append(plan)
-        planned[arm.number] = (
-            replace(plan, study=arm, config=plan.config.model_copy(update={"seed": own_seed})),
-            estimate,
-        )
+        plan = replace(plan, study=arm, config=plan.config.model_copy(update={"seed": own_seed}))
+        planned[arm.number] = plan, estimate
     runner.watcher.progress("placing arms", len(requests), len(requests))
     in_order = [planned[number] for number in sorted(planned)]
     return [plan for plan, _ in in_order], [estimate for _, estimate in in_order]
@@ -187,8 +185,7 @@ def _limit_times(runner: Runner, carriers: Sequence[Plan], budget: float) -> lis
 def _refusal(carriers: Sequence[Plan], estimates: Sequence[Estimate], budget: float) -> tuple[str | None, Kind | None]:
     for estimate in estimates:
         own = [job.seconds for carrier in carriers if carrier.instance == estimate.instance for job in carrier.jobs]
-        quota = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
-        if need := Allowance(inf, quota).shortfall(own):
+        if need := Allowance(inf, estimate.quota).shortfall(own):
             return f"the study needs {need}; take fewer shots, games or arms", "quota"
     bills = [job.seconds for carrier in carriers for job in carrier.jobs]
     if need := Allowance(budget, Quota()).shortfall(bills):

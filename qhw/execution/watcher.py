@@ -10,7 +10,7 @@ from qhw._util.text import counted, one_of
 from qhw.backends.qiskit_backend.handles import is_qiskit_backend
 from qhw.errors import BackendError, InputError, NotFinished, QhwError
 from qhw.planning.estimate import Estimate
-from qhw.planning.plan import READOUT, Plan
+from qhw.planning.plan import Plan
 from qhw.planning.refusals import advice_on
 from qhw.probing.checks import refusals
 from qhw.store.ledger import STOPPED, JobRecord, Ledger
@@ -90,7 +90,7 @@ def raise_unless_finished(plan: Plan, ledger: Ledger, *, collecting: bool, comma
 def describe_rest(plan: Plan) -> str:
     """What waits of a run that is paid for in instalments, and how to send the next."""
     jobs = plan.jobs[plan.released :]
-    games = len({slot.game for job in jobs for slot in plan.slots_of(job)} - {READOUT})
+    games = len(plan.games_in(jobs))
     rest = f"{games:,} of {counted(len(plan.programs), 'game')}, about {sum(job.seconds for job in jobs):g} s"
     return f"Still to send: {rest}. For the next part: {Call('collect', plan.run, spend=Placeholder('SECONDS'))}"
 

@@ -13,7 +13,6 @@ from qhw.backends.provider import Limits
 from qhw.devices.device import Device
 from qhw.planning.plan import Plan, Slot
 from qhw.planning.probe_circuits import dynamic_tests, plain_tests, readout_tests, scope_of
-from qhw.program.ops import broadcasts
 
 _TEST_SECONDS = 0.1  # of rest, for each test: 400 shots on a Heron chip
 _FEWEST_SHOTS, _MOST_SHOTS = 100, 400
@@ -43,8 +42,8 @@ def split_for_probe(plan: Plan, limits: Limits, *, readout_circuits: int) -> Pla
     if limits.circuit_qubits < len(plan.device.qubits):  # then a simulator's copies go one after another
         circuits = tuple((slot,) for slot in plan.slots)
     executions = ceil(max(max(slot.shots) for slot in plan.slots) / (plan.rounds * plan.variants))
-    room = min(_MOST_CIRCUITS, (limits.circuits or limits.executions) // 2) // (len(circuits) + readout_circuits)
-    if bits := sum(slot.rounds * broadcasts(slot.ops) for slot in plan.slots):
+    room = min(_MOST_CIRCUITS, limits.most_circuits // 2) // (len(circuits) + readout_circuits)
+    if bits := sum(slot.sent_broadcasts for slot in plan.slots):
         room = min(room, limits.broadcasts // bits)
     splits = max(min(ceil(executions / probe_shots(plan.device)), room // plan.variants), 1)
     return replace(plan, circuits=tuple(tuple(replace(slot, splits=splits) for slot in each) for each in circuits))

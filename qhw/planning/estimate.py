@@ -83,6 +83,10 @@ class Estimate:
         return sum(self.fault_chances.values()) / max(len(self.fault_chances), 1)
 
     @property
+    def quota(self) -> Quota:
+        return Quota(self.qpu_seconds_left, self.qpu_seconds_left_approximate)
+
+    @property
     def post_selected(self) -> dict[str, float]:
         """The `kept_shots` of the games that lose some."""
         return {name: kept for name, kept in self.kept_shots.items() if kept < self.shots}
@@ -101,10 +105,9 @@ class Estimate:
         if not self.decoupling:
             return None
         verdict = "would help" if self.decoupling["helps"] else "would not help"
-        errors = percent(self.decoupling["error_with"]), percent(self.decoupling["error_without"])
-        return "{} {}: {} of the shots err with it, and {} without".format(
-            option("dynamical_decoupling", True), verdict, *errors
-        )
+        echoed, plain = percent(self.decoupling["error_with"]), percent(self.decoupling["error_without"])
+        setting = option("dynamical_decoupling", True)
+        return f"{setting} {verdict}: {echoed} of the shots err with it, and {plain} without"
 
     def to_json(self) -> dict[str, Any]:
         return {"format": 1, **asdict(self), "expected_error": self.expected_error}
@@ -123,7 +126,7 @@ class Estimate:
         if self.first_part:
             figures["first part"] = f"{self.first_part['qpu_seconds']:g} s"
         if self.qpu_seconds_left is not None:
-            figures["QPU time left"] = str(Quota(self.qpu_seconds_left, self.qpu_seconds_left_approximate))
+            figures["QPU time left"] = str(self.quota)
         if self.queue is not None:
             figures["jobs waiting"] = f"{self.queue:,}"
         if self.probe:
@@ -258,7 +261,7 @@ def _gain_by_misreading(plan: Plan, game: int) -> float:
     """How many times as many shots readout errors let through post-selection. Only unlikely outcomes gain."""
     device, scale, ideal, noisy = plan.device_of(game), plan.config.noise_scale, 0.0, 0.0
     for slot in plan.slots_by_game[game]:
-        part = plan.programs[game].parts[slot.part]
+        part = plan.part_of(slot)
         if device and isinstance(part.support, TableSupport):
             errors = {op.bit: min(scale * device.fault_chance([op]), 0.5) for op in slot.ops if op.bit is not None}
             ideal += part.support.chance_of(part.selected)
@@ -288,7 +291,7 @@ def _refusal(plan: Plan, limits: Limits, allowance: Allowance) -> str | None:
     loads = [_loads_and_probe(plan, job, limits) for job in first_repeat]
 
     def is_too_many(shots: int) -> bool:
-        executions = ceil(shots / (plan.rounds * plan.circuits[0][0].sendings(plan.variants)))
+        executions = ceil(shots / (plan.rounds * plan.sendings(plan.circuits[0])))
         bills = [bill_for(each, limits, plan.backend, executions=executions, besides=probe) for each, probe in loads]
         return not allowance.covers(bills * config.repeats)
 
@@ -306,11 +309,9 @@ def _refusal(plan: Plan, limits: Limits, allowance: Allowance) -> str | None:
 
 def _loads_and_probe(plan: Plan, job: Job, limits: Limits) -> tuple[list[Load], float]:
     """What grows with a job's shots, and the most seconds that the probe of its copies takes, which do not."""
-    loads = list(zip(job.circuits, loads_of(plan, job), strict=True))
-    if not (plan.device and plan.has_copies):
-        return [load for _, load in loads], 0.0
-    tests = [load for index, load in loads if plan.circuits[index][0].test]
-    each = sum(load.seconds_each + limits.execution_overhead_seconds for load in tests)
-    return [load for index, load in loads if not plan.circuits[index][0].test], each * max(
-        job.shots, probe_shots(plan.device)
-    )
+    games: list[Load] = []
+    tests: list[Load] = []
+    for circuit, load in zip(plan.circuits_of(job), loads_of(plan, job), strict=True):
+        (tests if plan.has_copies and circuit[0].test else games).append(load)
+    seconds_each = sum(load.seconds_each + limits.execution_overhead_seconds for load in tests)
+    return games, seconds_each * max(job.shots, probe_shots(plan.device))

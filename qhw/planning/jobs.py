@@ -53,7 +53,7 @@ def load_of(circuit: Circuit, device: Device, *, variants: int = 1) -> Load:
 
 def loads_of(plan: Plan, job: Job) -> list[Load]:
     device = plan.device_of_job(job)
-    return [load_of(plan.circuits[index], device, variants=plan.variants) for index in job.circuits]
+    return [load_of(circuit, device, variants=plan.variants) for circuit in plan.circuits_of(job)]
 
 
 def bill_for(

@@ -1,6 +1,6 @@
 """Circuit passes, which turn a game's parts into the parts that are run. They come before placement."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from qhw.backends.registry import needs_deferring
@@ -12,24 +12,21 @@ from qhw.program.parts import Program, add_repeat_measurements
 from qhw.program.support import AffineSupport
 from qhw.program.witnesses import make_witnesses
 
-Pass = Callable[[Program], Program]
-
 DEFERRED_NOTE = (
     "Measurements were deferred to the end of the circuit, with fresh qubits for those that are used again. "
     "The ideal outcomes are the same, but nothing was measured or reset in mid-circuit, and conditions were controls."
 )
 
 
-def passes_for(config: Config) -> list[Pass]:
-    wanted = (verify, config.verify), (defer, config.deferred or needs_deferring(config))
-    return [each for each, is_wanted in wanted if is_wanted]
+def apply_passes(programs: Sequence[Program], config: Config) -> Sequence[Program]:
+    if config.verify:
+        programs = [replace(each, parts=tuple(map(add_repeat_measurements, each.parts))) for each in programs]
+    if config.deferred or needs_deferring(config):
+        programs = [_defer(each) for each in programs]
+    return programs
 
 
-def verify(program: Program) -> Program:
-    return replace(program, parts=tuple(map(add_repeat_measurements, program.parts)))
-
-
-def defer(program: Program) -> Program:
+def _defer(program: Program) -> Program:
     notes = () if all(is_static(part.ops) for part in program.parts) else (DEFERRED_NOTE,)
     return replace(program, parts=tuple(map(defer_measurements, program.parts)), notes=(*program.notes, *notes))
 

@@ -14,35 +14,29 @@ from qhw.devices.device import Device
 from qhw.errors import InputError
 from qhw.planning.calibrations import Calibrations
 from qhw.planning.plan import READOUT, Circuit, Plan, Refusal, Slot, refuse
-from qhw.planning.written_circuits import in_device_time, is_pinned, missing_feature, pin_slot, validate_statements
+from qhw.planning.written_circuits import in_device_time, missing_feature, pin_slot, validate_statements
 from qhw.program.ops import used_qubits
 
 _MOST_AVOIDED = 0.15  # the share of a chip that may be left out as suspect
 
 
 def place_on_device(
-    plan: Plan,
-    slots: list[Slot],
-    config: Config,
-    calibrations: Calibrations,
-    *,
-    earlier: Plan | None,
-    frugal: bool = False,
+    plan: Plan, slots: list[Slot], calibrations: Calibrations, *, earlier: Plan | None, frugal: bool = False
 ) -> list[Circuit]:
     """`frugal` keeps `pack: auto` to the better qubits, at the price of more circuits."""
-    device = calibrations.current
-    validate_statements(plan, slots, config, device)
+    config, device = plan.config, calibrations.current
+    validate_statements(plan, slots, device)
     missing = ((slot, missing_feature(slot.ops, device, feed_forward=config.feed_forward)) for slot in slots)
     refuse(plan, missing, deferring_helps=True)
     validate_avoided(config, device)
-    alone = [(pin_slot(plan, slot, config, device),) for slot in slots if is_pinned(plan, slot)]
-    slots = [slot for slot in slots if not is_pinned(plan, slot)]
+    alone = [(pin_slot(plan, slot, device),) for slot in slots if plan.part_of(slot).pinned]
+    slots = [slot for slot in slots if not plan.part_of(slot).pinned]
     if not slots:
         return [*alone]
     if earlier:
-        return [*_place_as_before(plan, slots, config, device, earlier), *alone]
+        return [*_place_as_before(plan, slots, device, earlier), *alone]
     slots = [in_device_time(plan, slot, device) for slot in slots]
-    return [*_place_slots(plan, slots, config=config, calibrations=calibrations, frugal=frugal), *alone]
+    return [*_place_slots(plan, slots, calibrations, frugal=frugal), *alone]
 
 
 def validate_avoided(config: Config, device: Device) -> None:
@@ -52,14 +46,12 @@ def validate_avoided(config: Config, device: Device) -> None:
         )
 
 
-def _place_slots(
-    plan: Plan, slots: list[Slot], *, config: Config, calibrations: Calibrations, frugal: bool
-) -> list[Circuit]:
+def _place_slots(plan: Plan, slots: list[Slot], calibrations: Calibrations, *, frugal: bool) -> list[Circuit]:
     """Keep off the suspects. If too little is left by what was measured, the run is still allowed, with a warning."""
 
     def on(device: Device, *avoid: int) -> list[Circuit]:
-        chip = Chip(device, avoid={*config.avoid_qubits, *avoid}, measure_2=config.measure_2)
-        return _place_on_chip(plan, slots, config, chip, frugal=frugal)
+        chip = Chip(device, avoid={*plan.config.avoid_qubits, *avoid}, measure_2=plan.config.measure_2)
+        return _place_on_chip(plan, slots, chip, frugal=frugal)
 
     if measured := calibrations.measured:
         device = calibrations.for_placement
@@ -72,7 +64,8 @@ def _place_slots(
     return on(calibrations._replace(measured=None).for_placement)
 
 
-def _place_on_chip(plan: Plan, slots: list[Slot], config: Config, chip: Chip, *, frugal: bool) -> list[Circuit]:
+def _place_on_chip(plan: Plan, slots: list[Slot], chip: Chip, *, frugal: bool) -> list[Circuit]:
+    config = plan.config
     joined = {number for number, slot in enumerate(slots) if plan.programs[slot.game].joined}
     try:
         circuits = [slot.ops for slot in slots]
@@ -87,8 +80,9 @@ def _place_on_chip(plan: Plan, slots: list[Slot], config: Config, chip: Chip, *,
     return [tuple(replace(next(waiting), ops=ops) for ops in together) for together in placed]
 
 
-def _place_as_before(plan: Plan, slots: list[Slot], config: Config, device: Device, earlier: Plan) -> list[Circuit]:
+def _place_as_before(plan: Plan, slots: list[Slot], device: Device, earlier: Plan) -> list[Circuit]:
     """The same ops on the same qubits, beside the same neighbours."""
+    config = plan.config
     if earlier.device is None or earlier.device.name.partition("_")[2] != device.name.partition("_")[2]:
         raise InputError(f"layout_from: run {earlier.run} was on {earlier.backend}, and this one is for {device.name}")
     if earlier.purpose != plan.purpose:

@@ -15,8 +15,8 @@ from qhw.devices.echo import add_echoes, precession_fault_chance
 from qhw.devices.measured import Measured
 from qhw.devices.timing import Waits, has_conditions, merge, relaxation_cost, schedule, unmerge
 from qhw.errors import InputError
-from qhw.program.ops import Op, bit_count, used_qubits, widest_group
-from qhw.program.parts import Program, Purpose
+from qhw.program.ops import Op, bit_count, broadcasts, used_qubits, widest_group
+from qhw.program.parts import Part, Program, Purpose
 
 READOUT = -1
 """The `game` of a slot that tests the device, and plays no game. Its `part` is its circuit's place in the plan."""
@@ -60,6 +60,11 @@ class Slot:
         """Its bits in one execution: those of every round, and those of the measurements between rounds."""
         unused = sum(op.gate != "reset" for op in self.between_rounds)
         return self.rounds * bit_count(self.ops) + (self.rounds - 1) * unused
+
+    @property
+    def sent_broadcasts(self) -> int:
+        """The bits that its `if` blocks read in one execution."""
+        return self.rounds * broadcasts(self.ops)
 
 
 Circuit = tuple[Slot, ...]
@@ -219,8 +224,21 @@ class Plan:
     def is_chosen(self, slot: Slot) -> bool:
         return slot.copy == self.chosen.get((slot.game, slot.part), 0)
 
+    def part_of(self, slot: Slot) -> Part:
+        return self.programs[slot.game].parts[slot.part]
+
+    def sendings(self, circuit: Circuit) -> int:
+        """How many of a job's circuits it makes, with its variants and its splits."""
+        return circuit[0].sendings(self.variants)
+
+    def circuits_of(self, job: Job) -> list[Circuit]:
+        return [self.circuits[index] for index in job.circuits]
+
     def circuits_sent(self, job: Job) -> int:
-        return sum(self.circuits[index][0].sendings(self.variants) for index in job.circuits)
+        return sum(map(self.sendings, self.circuits_of(job)))
+
+    def games_in(self, jobs: Iterable[Job]) -> set[int]:
+        return {slot.game for job in jobs for slot in self.slots_of(job)} - {READOUT}
 
     def device_of(self, game: int) -> Device | None:
         """The calibration that the game was placed with."""
@@ -233,7 +251,7 @@ class Plan:
         return device
 
     def slots_of(self, job: Job) -> Iterator[Slot]:
-        return (slot for circuit in job.circuits for slot in self.circuits[circuit])
+        return (slot for circuit in self.circuits_of(job) for slot in circuit)
 
     @property
     def is_altered(self) -> bool:

@@ -22,24 +22,32 @@ from qhw.errors import InputError
 from qhw.planning.calibrations import Calibrations, Recall, live_calibrations
 from qhw.planning.estimate import Estimate, estimate_of
 from qhw.planning.jobs import least_limit
-from qhw.planning.passes import narrow, passes_for
+from qhw.planning.passes import apply_passes, narrow
 from qhw.planning.placement import place_on_device
 from qhw.planning.plan import Circuit, Job, Plan, Refusal, Slot, refuse
 from qhw.planning.probes import perfect_device, schedule_probe
 from qhw.planning.scheduling import schedule_jobs
 from qhw.planning.sent_circuits import gets_pulses, sent_widths, with_decoupling
-from qhw.program.ops import bit_count, broadcasts
+from qhw.program.ops import bit_count
 from qhw.program.parts import Program
 from qhw.version import __version__
 
 _FRUGAL_ROUNDS = 4
+_DEVICE_KEYS = (
+    "avoid_qubits",
+    "layout_from",
+    "copies",
+    "dynamical_decoupling",
+    "rep_delay_us",
+    "rounds",
+    "twirl",
+    "noise_scale",
+)
 _LIBRARIES = ("numpy", "stim", "qiskit", "qiskit-aer", "qiskit-ibm-runtime")
 
 
 def new_plan(programs: Sequence[Program], config: Config) -> Plan:
     """A simulated plan with a seed, and nothing to run yet."""
-    for circuit_pass in passes_for(config):
-        programs = [circuit_pass(program) for program in programs]
     return Plan(
         run="",
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -47,7 +55,7 @@ def new_plan(programs: Sequence[Program], config: Config) -> Plan:
         backend=config.backend,
         config=config.model_copy(update={"seed": config.seed_or_drawn()}),
         versions=dict(installed_versions()),
-        programs=tuple(programs),
+        programs=tuple(apply_passes(programs, config)),
         circuits=(),
         jobs=(),
         auto_rule=max(AUTO_RULES),
@@ -75,7 +83,7 @@ def plan_run(
     """
     while True:
         try:
-            return _plan_as_compiled(programs, config, calibrations, limits, earlier=earlier, provider=provider)
+            return _fill(replace(new_plan(programs, config), provider=provider), calibrations, limits, earlier=earlier)
         except Refusal as refusal:
             narrowed = {game: each for game in refusal.too_wide if (each := narrow(programs[game], config))}
             if not narrowed:
@@ -83,40 +91,33 @@ def plan_run(
             programs = [narrowed.get(game, program) for game, program in enumerate(programs)]
 
 
-def _plan_as_compiled(
-    programs: Sequence[Program],
-    config: Config,
-    calibrations: Calibrations | None,
-    limits: Limits,
-    *,
-    earlier: Plan | None,
-    provider: str | None,
-) -> Plan:
-    plan = replace(new_plan(programs, config), provider=provider)
-    slots = [slot for game in range(len(programs)) for slot in _slots(plan, game, config)]
+def _fill(plan: Plan, calibrations: Calibrations | None, limits: Limits, *, earlier: Plan | None) -> Plan:
+    """Give a new plan its circuits, jobs and notes."""
+    config = plan.config
+    slots = [slot for game in range(len(plan.programs)) for slot in _slots(plan, game)]
     if calibrations is None and plan.purpose == "probe":
         calibrations = Calibrations(perfect_device(plan.backend))
     if calibrations is None:
         circuits: list[Circuit] = [(slot,) for slot in slots]
         jobs = [Job(tuple(range(len(slots))), repeat, config.shots) for repeat in range(config.repeats) if slots]
         plan = replace(plan, circuits=tuple(circuits), jobs=tuple(jobs), notes=tuple(_notes_without_device(plan)))
-        return _validate_for_simulator(plan, config)
-    if provider and config.noise_scale != 1:
+        return _validate_for_simulator(plan)
+    if plan.provider and config.noise_scale != 1:
         raise InputError(
             f"noise_scale: qhw can scale only the noise that it simulates; add {option('simulate', True)} "
             "to simulate this backend from its calibration"
         )
     plan = _fit_to_device(plan, slots, calibrations, limits, earlier=earlier)
     plan = replace(plan, notes=(*_notes_on_calibrations(plan, calibrations), *plan.notes, *_notes_on_device(plan)))
-    if provider:
+    if plan.provider:
         return _validate_for_hardware(plan, calibrations.device, limits)
-    return _validate_for_simulator(plan, config)
+    return _validate_for_simulator(plan)
 
 
 def place_again(plan: Plan, games: Iterable[int], calibrations: Calibrations, limits: Limits) -> Plan:
     """The plan with only these games' circuits, placed afresh. It keeps its rounds and its twirled variants."""
     config = plan.config.model_copy(update={"rounds": plan.rounds})
-    slots = [slot for game in games for slot in _slots(plan, game, config)]
+    slots = [slot for game in games for slot in _slots(plan, game)]
     blank = replace(plan, config=config, later_devices={})
     return _fit_to_device(blank, slots, calibrations, limits, earlier=plan if config.layout_from else None)
 
@@ -141,7 +142,7 @@ def _place_and_schedule(
     config = plan.config
 
     def scheduled(*, frugal: bool) -> Plan:
-        circuits = place_on_device(plan, slots, config, calibrations, earlier=earlier, frugal=frugal)
+        circuits = place_on_device(plan, slots, calibrations, earlier=earlier, frugal=frugal)
         return schedule_jobs(replace(plan, circuits=tuple(circuits), notes=_notes_on_packing(circuits, config)), limits)
 
     if config.rounds != "auto":
@@ -154,16 +155,14 @@ def _place_and_schedule(
 
 def validate_routing(plan: Plan, slots: Iterable[Slot], device: Device) -> None:
     def objection(slot: Slot) -> str | None:
-        return validate_for_device(slot.ops, device) or validate_answer(
-            slot.ops, plan.programs[slot.game].parts[slot.part]
-        )
+        return validate_for_device(slot.ops, device) or validate_answer(slot.ops, plan.part_of(slot))
 
     refuse(plan, ((slot, objection(slot)) for slot in slots))
 
 
-def _slots(plan: Plan, game: int, config: Config) -> list[Slot]:
+def _slots(plan: Plan, game: int) -> list[Slot]:
     """Parts share a game's shots by a draw, not by rounding, so that the counts scatter as those of one circuit do."""
-    parts = plan.programs[game].parts
+    config, parts = plan.config, plan.programs[game].parts
     shares = [[config.shots] * config.repeats]
     if plan.purpose != "play":  # its parts are separate circuits, and not branches of one game
         shares *= len(parts)
@@ -179,7 +178,7 @@ def _slots(plan: Plan, game: int, config: Config) -> list[Slot]:
 
 def _validate_broadcasts(plan: Plan, limits: Limits) -> None:
     for circuit in plan.circuits:
-        needed = circuit[0].sendings(plan.variants) * sum(slot.rounds * broadcasts(slot.ops) for slot in circuit)
+        needed = plan.sendings(circuit) * sum(slot.sent_broadcasts for slot in circuit)
         if needed > limits.broadcasts:
             reason = f"the `if` blocks of its circuit need {needed:,} broadcasts, and a job has {limits.broadcasts:,}"
             if plan.rounds > 1 or plan.variants > 1:
@@ -198,8 +197,8 @@ def _validate_for_hardware(plan: Plan, device: Device, limits: Limits) -> Plan:
     return replace(plan, origin="hardware")
 
 
-def _validate_for_simulator(plan: Plan, config: Config) -> Plan:
-    refuse(plan, ((slot, simulation.validate_for_simulator(slot.ops, config.simulator)) for slot in plan.slots))
+def _validate_for_simulator(plan: Plan) -> Plan:
+    refuse(plan, ((slot, simulation.validate_for_simulator(slot.ops, plan.config.simulator)) for slot in plan.slots))
     return plan
 
 
@@ -211,16 +210,7 @@ def renaming_notes(programs: Iterable[Program]) -> list[str]:
 
 
 def _notes_without_device(plan: Plan) -> Iterator[str]:
-    for key in (
-        "avoid_qubits",
-        "layout_from",
-        "copies",
-        "dynamical_decoupling",
-        "rep_delay_us",
-        "rounds",
-        "twirl",
-        "noise_scale",
-    ):
+    for key in _DEVICE_KEYS:
         if getattr(plan.config, key) != Config.model_fields[key].default:
             yield f"The {plan.backend} simulator has no physical qubits, so {key} does nothing."
 
@@ -254,9 +244,8 @@ def _notes_on_device(plan: Plan) -> Iterator[str]:
         yield "No qubit in superposition waits long enough to gain from dynamical decoupling, so it adds no pulse."
     if plan.device and (usual := plan.device.usual_rep_delay_seconds) and usual != plan.device.rep_delay_seconds:
         rest = f"{config.rep_delay_us:g} µs between executions, in place of its usual {usual * 1e6:g}"
-        yield f"The device rests for {rest}." + (
-            "" if plan.provider else " That changes the bill, and is not simulated."
-        )
+        caveat = "" if plan.provider else " That changes the bill, and is not simulated."
+        yield f"The device rests for {rest}.{caveat}"
     if config.copies > 1 and any(part.pinned for program in plan.programs for part in program.parts):
         yield "A circuit that names its physical qubits has no copies."
     if plan.rounds > 1:
@@ -306,4 +295,4 @@ def plan_on_hardware(
         too_dear.append((plan, estimate))
     if not too_dear:
         raise InputError("\n".join(reasons))
-    return min(too_dear, key=lambda option: option[1].qpu_seconds)
+    return min(too_dear, key=lambda each: each[1].qpu_seconds)

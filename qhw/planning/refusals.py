@@ -50,7 +50,7 @@ def settings_that_avoid(plan: Plan, job: Job, reason: str) -> tuple[list[str], S
     slots = [slot for slot in plan.slots_of(job) if slot.game != READOUT]
     found = {name: settings for name in named_in(reason) if (settings := dict(_without(name, plan, slots)))}
     if not found and (match := _GATE_ON_QUBITS.search(reason)):
-        free = used_qubits(op for slot in slots if not _part_is_pinned(plan, slot) for op in slot.ops)
+        free = used_qubits(op for slot in slots if not plan.part_of(slot).pinned for op in slot.ops)
         if qubits := set(map(int, match[1].split(","))).intersection(free):
             listed = ",".join(map(str, sorted(qubits.union(plan.config.avoid_qubits))))
             found["those qubits" if len(qubits) > 1 else "that qubit"] = {"avoid_qubits": listed}
@@ -64,7 +64,7 @@ def _without(name: str, plan: Plan, slots: Sequence[Slot]) -> Iterator[tuple[str
 
     match name:
         case "measure_2" if uses(name):
-            is_written = any(uses(name, slot.ops) and _part_is_pinned(plan, slot) for slot in slots)
+            is_written = any(uses(name, slot.ops) and plan.part_of(slot).pinned for slot in slots)
             yield ("deferred", True) if is_written else ("measure_2", False)
         case "reset":
             if uses(name):
@@ -96,7 +96,3 @@ def _ifs_are_optional(plan: Plan, games: Iterable[int]) -> bool:
     except InputError:  # its rules are a plugin that this command was not given
         return False
     return not any(has_conditions(part.ops) for part in parts)
-
-
-def _part_is_pinned(plan: Plan, slot: Slot) -> bool:
-    return plan.programs[slot.game].parts[slot.part].pinned

@@ -113,7 +113,7 @@ def _place_within(qubits: Collection[int], model: Plan, own: Plan, slot: Slot, *
     """The ops of each copy of the slot's part, as `own` has it. Raises DoesNotFit."""
     device = model.device
     assert device
-    logical = replace(slot, ops=own.programs[slot.game].parts[slot.part].ops)
+    logical = replace(slot, ops=own.part_of(slot).ops)
     chip = Chip(device, avoid=set(range(len(device.qubits))).difference(qubits), measure_2=own.config.measure_2)
     return place([in_device_time(own, logical, device).ops], chip, 1, copies=copies)[0]
 

@@ -13,7 +13,7 @@ from qhw.planning.copies import split_for_probe, tests_for
 from qhw.planning.jobs import Load, bill_for, load_of, split_into_jobs, with_time_limits
 from qhw.planning.plan import READOUT, Circuit, Job, Plan, Slot, refuse
 from qhw.planning.sent_circuits import MOST_PATTERNS, count_patterns, ops_between_rounds
-from qhw.program.ops import CLOSING, Op, bit_count, broadcasts
+from qhw.program.ops import CLOSING, Op, bit_count
 
 _AUTO_ROUNDS = (1, 2, 4, 8, 16, 32)
 _FEWEST_PATTERNS = 8
@@ -61,9 +61,8 @@ def _with_jobs(plan: Plan, limits: Limits) -> Plan:
     plan = _within_bit_limits(plan, limits)
     if config.twirl:
         plan = _twirled(plan, limits)
-    plan = split_for_probe(
-        plan, limits, readout_circuits=len(_readout_kinds(plan, plan.slots)) * _wanted_readout_copies(plan)
-    )
+    readouts = len(_readout_kinds(plan, plan.slots)) * _wanted_readout_copies(plan)
+    plan = split_for_probe(plan, limits, readout_circuits=readouts)
     loads = [load_of(circuit, device, variants=plan.variants) for circuit in plan.circuits]
     jobs = split_into_jobs(loads, limits, reserved=readout_loads(plan, limits))
     plan, jobs = add_readout_circuits(plan, jobs, limits)
@@ -103,7 +102,7 @@ def _twirled(plan: Plan, limits: Limits) -> Plan:
     patterns = count_patterns(bit_count(slot.ops) for slot in plan.slots)
     twirled_rounds = gcd(plan.rounds, patterns // 2)  # two variants at least, so that every round is twirled evenly
     variants = patterns // twirled_rounds
-    kinds, room = len(_readout_kinds(plan, plan.slots)), limits.circuits or limits.executions
+    kinds, room = len(_readout_kinds(plan, plan.slots)), limits.most_circuits
     circuits = len(plan.circuits) + kinds * _wanted_readout_copies(plan)
     in_one_job = max(room // circuits, _FEWEST_PATTERNS // twirled_rounds)
     most = min(in_one_job, room // (1 + kinds), limits.broadcasts // max(_most_broadcasts(plan), 1), _executions(plan))
@@ -118,11 +117,10 @@ def _twirled(plan: Plan, limits: Limits) -> Plan:
 def readout_loads(plan: Plan, limits: Limits) -> list[Load]:
     """The most that the circuits which test the device can ask of one of the plan's jobs."""
     sendings = _sendings(plan)
-    loads = [Load(1, 0, 0, bit_count(ops), variants=sendings) for ops in _readout_kinds(plan, plan.slots)]
+    readouts = _readout_kinds(plan, plan.slots) * _readout_copies(plan, limits)
     tests = tests_for(plan.slots, plan, limits, executions=ceil(_executions(plan) / sendings))
-    return loads * _readout_copies(plan, limits) + [
-        Load(1, 0, 0, each.sent_width, variants=each.splits) for each in tests
-    ]
+    loads = [Load(1, 0, 0, bit_count(ops), variants=sendings) for ops in readouts]
+    return loads + [Load(1, 0, 0, test.sent_width, variants=test.splits) for test in tests]
 
 
 def add_readout_circuits(plan: Plan, jobs: list[Job], limits: Limits) -> tuple[Plan, list[Job]]:
@@ -132,11 +130,8 @@ def add_readout_circuits(plan: Plan, jobs: list[Job], limits: Limits) -> tuple[P
     circuits: list[Circuit] = list(plan.circuits)
     extended = []
     for job in jobs:
-        first, shots, slots = (
-            len(circuits),
-            (job.shots * _sendings(plan),) * plan.config.repeats,
-            list(plan.slots_of(job)),
-        )
+        first, slots = len(circuits), list(plan.slots_of(job))
+        shots = (job.shots * _sendings(plan),) * plan.config.repeats
         tests = [Slot(READOUT, 0, shots, ops, splits=slots[0].splits) for ops in _readout_kinds(plan, slots) * copies]
         tests += tests_for(slots, plan, limits, executions=job.shots)
         circuits += [(replace(test, part=place),) for place, test in enumerate(tests, first)]
@@ -151,7 +146,7 @@ def _sendings(plan: Plan) -> int:
 def _readout_kinds(plan: Plan, slots: Sequence[Slot]) -> list[tuple[Op, ...]]:
     """The readout circuits for these slots, one copy of each. Without `mitigate` there are none."""
     if plan.device and plan.config.mitigate and plan.purpose == "play":
-        return readout_circuits(slots, plan.device)
+        return _readout_circuits(slots, plan.device)
     return []
 
 
@@ -163,7 +158,7 @@ def _readout_copies(plan: Plan, limits: Limits) -> int:
     """How often a job holds each readout circuit. Copies leave room for the games, or for a third of a job of them."""
     if not (kinds := len(_readout_kinds(plan, plan.slots))):
         return 0
-    room = (limits.circuits or limits.executions) // _sendings(plan)
+    room = limits.most_circuits // _sendings(plan)
     games = sum(circuit[0].game != READOUT for circuit in plan.circuits)
     return max(min(_wanted_readout_copies(plan), (room - min(games, ceil(room / 3))) // kinds), 1)
 
@@ -175,7 +170,7 @@ def _executions(plan: Plan) -> int:
 
 def _most_broadcasts(plan: Plan) -> int:
     """Those of one variant of the circuit that has most."""
-    return max(sum(slot.rounds * broadcasts(slot.ops) for slot in circuit) for circuit in plan.circuits)
+    return max(sum(slot.sent_broadcasts for slot in circuit) for circuit in plan.circuits)
 
 
 class Readout(NamedTuple):
@@ -185,7 +180,7 @@ class Readout(NamedTuple):
     gate: str
 
 
-def readout_circuits(slots: Iterable[Slot], device: Device) -> list[tuple[Op, ...]]:
+def _readout_circuits(slots: Iterable[Slot], device: Device) -> list[tuple[Op, ...]]:
     """Two circuits, or four if some qubit is measured in both ways. Qubits are prepared in 0 and 1 by turns."""
     gates_on: dict[int, list[str]] = defaultdict(list)
     for qubit, gate in sorted({(op.qubits[0], op.gate) for slot in slots for op in slot.ops if op.bit is not None}):

@@ -19,8 +19,8 @@ import numpy as np
 from qhw.devices.device import Device
 from qhw.devices.echo import add_echoes
 from qhw.devices.timing import has_conditions, merge, shift_bits
-from qhw.planning.plan import Chunk, Circuit, Job, Plan, Slot, echoed_qubits
-from qhw.program.bits import CHUNK_SHOTS, Bits, from_words, mask_of
+from qhw.planning.plan import READOUT, Chunk, Circuit, Job, Plan, Slot, echoed_qubits
+from qhw.program.bits import Bits, from_words, in_chunks, mask_of, word_parity
 from qhw.program.clifford import support_of
 from qhw.program.gates import is_clifford
 from qhw.program.ops import Op, bit_count, used_qubits
@@ -32,8 +32,8 @@ def circuits_to_send(plan: Plan, job: Job) -> list[list[Op]]:
     """Each of the job's circuits, in each of its variants. Echoes come last, for all else changes the waits."""
     device = plan.device_of_job(job)
     sent = []
-    for circuit in (plan.circuits[index] for index in job.circuits):
-        for variant in range(circuit[0].sendings(plan.variants)):
+    for circuit in plan.circuits_of(job):
+        for variant in range(plan.sendings(circuit)):
             slots = []
             for slot in circuit:
                 rounds = [twirl(slot.ops, flips, device) for flips in _flips(plan, slot, variant)]
@@ -47,7 +47,8 @@ def with_decoupling(plan: Plan, *, wanted: bool) -> Plan:
     device = plan.device
     decoupled = bool(wanted and device and device.delay_step_seconds and any(gate.seconds for gate in device.gates))
     circuits = (
-        tuple(replace(slot, decoupled=decoupled and slot.game >= 0) for slot in circuit) for circuit in plan.circuits
+        tuple(replace(slot, decoupled=decoupled and slot.game != READOUT) for slot in circuit)
+        for circuit in plan.circuits
     )
     return replace(plan, circuits=tuple(circuits))
 
@@ -65,17 +66,14 @@ def gets_pulses(plan: Plan) -> Iterator[bool]:
 
 def sent_widths(plan: Plan, job: Job) -> list[int]:
     """The number of bits in each circuit that is sent."""
-    circuits = (plan.circuits[index] for index in job.circuits)
-    return [sum(slot.sent_width for slot in each) for each in circuits for _ in range(each[0].sendings(plan.variants))]
+    return [sum(slot.sent_width for slot in each) for each in plan.circuits_of(job) for _ in range(plan.sendings(each))]
 
 
 def split_shots(plan: Plan, job: Job, results: Sequence[Iterator[Bits]]) -> Iterator[tuple[Chunk, Bits]]:
     """Deal the shots of the circuits that were sent out to their slots, in chunks."""
     remaining = iter(results)
-    for circuit in (plan.circuits[index] for index in job.circuits):
-        yield from _split_circuit(
-            plan, circuit, job.repeat, list(islice(remaining, circuit[0].sendings(plan.variants)))
-        )
+    for circuit in plan.circuits_of(job):
+        yield from _split_circuit(plan, circuit, job.repeat, list(islice(remaining, plan.sendings(circuit))))
 
 
 def _split_circuit(
@@ -91,8 +89,8 @@ def _split_circuit(
             shots = np.stack([bits[:, columns].reshape(-1, slot.rounds, width) for bits in by_variant], axis=1)
             shots = (shots ^ flips).reshape(-1, width)
             first_chunk = number * len(variants) * slot.rounds
-            for chunk, row in enumerate(range(0, len(shots), CHUNK_SHOTS), first_chunk):
-                yield slot.chunk(repeat, chunk), shots[row : row + CHUNK_SHOTS]
+            for chunk, bits in enumerate(in_chunks(shots), first_chunk):
+                yield slot.chunk(repeat, chunk), bits
             start += slot.sent_width
 
 
@@ -165,7 +163,7 @@ def flipped_bits(pattern: int, patterns: int, width: int) -> int:
     half = patterns // 2
     if not half:
         return 0
-    return mask_of(bit for bit in range(width) if (pattern & (half + bit % half)).bit_count() % 2)
+    return mask_of(bit for bit in range(width) if word_parity(pattern, half + bit % half))
 
 
 def twirl(ops: Sequence[Op], flips: int, device: Device) -> list[Op]:

@@ -49,7 +49,7 @@ def group_by_carrier(arms: Sequence[Plan]) -> list[list[Plan]]:
     return list(groups.values())
 
 
-def share_jobs(arms: Sequence[Plan], limits: Limits, *, first_number: int = 0) -> Sharing:
+def share_jobs(arms: Sequence[Plan], limits: Limits, *, first_number: int) -> Sharing:
     """Deal the arms' circuits out to the fewest jobs. They have their bills, and no time limits yet."""
     batches = list(_split_into_batches(arms, limits))
     with_readout = [_take_part(arm, number, batches, limits) for number, arm in enumerate(arms)]

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from qhw.compiler.checking import validate_condition
 from qhw.compiler.pinning import NoRoom, pin, validate_pinned
-from qhw.config import Config
 from qhw.devices.device import Device
 from qhw.files.documents import FileError
 from qhw.files.game_files import qasm_source
@@ -28,19 +27,15 @@ def missing_feature(ops: Sequence[Op], device: Device, *, feed_forward: bool = F
     return f"{device.name} {_MISSING[missing[0]]}, as this game needs; {ways}, or choose another device"
 
 
-def is_pinned(plan: Plan, slot: Slot) -> bool:
-    return plan.programs[slot.game].parts[slot.part].pinned
-
-
-def validate_statements(plan: Plan, slots: Sequence[Slot], config: Config, device: Device) -> None:
+def validate_statements(plan: Plan, slots: Sequence[Slot], device: Device) -> None:
     """Refuse each game at the first line that the device cannot run."""
     faults = []
     for slot in slots:
         keeps_its_ifs = not is_static(slot.ops)
         for op, line, _ in _statements(plan, slot):
             reason = (missing_feature([op], device) or validate_condition(op, device)) if keeps_its_ifs else None
-            if is_pinned(plan, slot):
-                reason = reason or validate_pinned(op, device, avoid=config.avoid_qubits)
+            if plan.part_of(slot).pinned:
+                reason = reason or validate_pinned(op, device, avoid=plan.config.avoid_qubits)
             if reason:
                 faults.append(str(FileError(qasm_source(plan.programs[slot.game].game), line, reason)))
                 break
@@ -57,12 +52,12 @@ def in_device_time(plan: Plan, slot: Slot, device: Device) -> Slot:
     return replace(slot, ops=tuple(ops))
 
 
-def pin_slot(plan: Plan, slot: Slot, config: Config, device: Device) -> Slot:
+def pin_slot(plan: Plan, slot: Slot, device: Device) -> Slot:
     """The slot in native gates, on the qubits that it names."""
-    part = plan.programs[slot.game].parts[slot.part]
+    part = plan.part_of(slot)
     spare = range(len(part.wires) - part.spare_wires, len(part.wires))
     try:
-        ops = pin(in_device_time(plan, slot, device).ops, device, spare=spare, avoid=config.avoid_qubits)
+        ops = pin(in_device_time(plan, slot, device).ops, device, spare=spare, avoid=plan.config.avoid_qubits)
     except NoRoom:
         refuse(plan, [(slot, f"{device.name} has no free qubits and working couplers to defer it where it is written")])
     return replace(slot, ops=ops)

@@ -1,6 +1,7 @@
 """Shots as arrays: one row a shot, with bit i in column i. A single string of bits is an int, with bit i at 2**i."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from qhw.program.ops import Fixed
 
 Bits = NDArray[np.bool_]
+Rows = TypeVar("Rows", NDArray[Any], list[int])
 
 CHUNK_SHOTS = 2**16
 """Shots are simulated, stored and judged this many at a time, so that memory stays flat."""
@@ -81,6 +83,11 @@ def to_words(bits: Bits) -> list[int]:
 def chunk_sizes(shots: int) -> list[int]:
     """The shots, split into full chunks and a remainder."""
     return [min(CHUNK_SHOTS, shots - start) for start in range(0, shots, CHUNK_SHOTS)]
+
+
+def in_chunks(shots: Rows) -> Iterator[Rows]:
+    """The same split, of the shots themselves."""
+    return (shots[start : start + CHUNK_SHOTS] for start in range(0, len(shots), CHUNK_SHOTS))
 
 
 def row_keys(bits: Bits) -> NDArray[np.generic]:

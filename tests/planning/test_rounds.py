@@ -1,6 +1,5 @@
 """Playing a circuit's games several times in one execution."""
 
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -67,8 +66,7 @@ def test_a_game_that_needs_a_reset_is_refused_rounds_on_a_device_without(cli, wr
 
 
 def test_many_shots_are_stored_in_whole_chunks(ibm, monkeypatch):
-    for module in "program.bits", "planning.sent_circuits", "backends.ibm.service":
-        monkeypatch.setattr(import_module(f"qhw.{module}"), "CHUNK_SHOTS", 16)
+    monkeypatch.setattr("qhw.program.bits.CHUNK_SHOTS", 16)
     (game,) = qhw.run(SECOND_CHANCE, rounds=3, twirl=True, shots=1000, **ON_THE_STAND_IN).games
     assert (game.shots, game.impossible) == (1000, 0)
 

@@ -20,7 +20,7 @@ from qhw.backends.ibm.schedules import read_schedules, schedules_fit
 from qhw.backends.provider import Charge, DeviceSchedule, JobStatus, Quota, Refused, RequestFailed, Submission
 from qhw.devices.device import Device, device_from
 from qhw.errors import BackendError, InputError
-from qhw.program.bits import CHUNK_SHOTS, Bits
+from qhw.program.bits import Bits, in_chunks
 from qhw.program.circuits import REGISTER, to_qiskit
 from qhw.program.ops import Op
 
@@ -47,8 +47,8 @@ class IbmProvider:
     clock = Clock()
     lists_jobs = True
 
-    def __init__(self, *, account: str | None, instance: str | None, deadline: Deadline | None = None) -> None:
-        self.call = Caller(deadline or Deadline())
+    def __init__(self, *, account: str | None, instance: str | None, deadline: Deadline) -> None:
+        self.call = Caller(deadline)
         self._service, self.instance = connect(self.call, account=account, instance=instance)
         client.cap_qpy_version(self._service)
         self._backends: dict[str, Any] = {}
@@ -212,8 +212,7 @@ def _device(backend: Any, properties: Any) -> Device:
 
 def _chunks(array: BitArray) -> Iterator[Bits]:
     rows = array.array.reshape(array.num_shots, -1)
-    for start in range(0, len(rows), CHUNK_SHOTS):
-        yield BitArray(rows[start : start + CHUNK_SHOTS], array.num_bits).to_bool_array(order="little")
+    return (BitArray(chunk, array.num_bits).to_bool_array(order="little") for chunk in in_chunks(rows))
 
 
 def _job_status(state: Mapping[str, Any]) -> JobStatus:

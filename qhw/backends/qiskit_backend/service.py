@@ -32,7 +32,7 @@ from qhw.backends.qiskit_backend.handles import find_backend, name_of
 from qhw.backends.qiskit_backend.targets import Translator, device_from_target
 from qhw.devices.device import Device
 from qhw.errors import BackendError, InputError
-from qhw.program.bits import CHUNK_SHOTS, Bits, from_words
+from qhw.program.bits import Bits, from_words, in_chunks
 from qhw.program.deferring import is_static
 from qhw.program.ops import Op
 
@@ -294,5 +294,4 @@ def _read_outcomes(sent: _VendorJob) -> Iterator[list[int]]:
 
 
 def _chunks(words: list[int], width: int) -> Iterator[Bits]:
-    for start in range(0, len(words), CHUNK_SHOTS):
-        yield from_words(words[start : start + CHUNK_SHOTS], width=width)
+    return (from_words(chunk, width=width) for chunk in in_chunks(words))
