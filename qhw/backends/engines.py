@@ -12,7 +12,7 @@ from qhw import limits
 from qhw.backends import sparse_sampler
 from qhw.backends.noise import Noise
 from qhw.backends.wait_effects import twirling_error
-from qhw.program.clifford import is_feedback
+from qhw.program.clifford import guard_bits, is_feedback
 from qhw.program.gates import is_clifford
 from qhw.program.ops import Op, bit_count, connected_groups, used_qubits, widest_group
 
@@ -72,7 +72,7 @@ def cost_of(ops: Sequence[Op], engine: str, find_noise: Callable[[], Sequence[No
 
 def _stim_cost(ops: Sequence[Op]) -> Cost:
     cost = Cost(1e-5 * len(ops), 2e-10 * len(ops) + 1e-8 * (1 + bit_count(ops)))
-    if guards := {bit for op in ops if op.when and not is_feedback(op) for bit, _ in op.when}:
+    if guards := guard_bits(ops):
         branches = min(2 ** len(guards), limits.GUARD_BRANCHES)
         corrections = sum(1 for op in ops if op.when and is_feedback(op))
         copies_of_frames = (len(guards) + corrections) * len(used_qubits(ops))

@@ -1,7 +1,7 @@
 """The noise of each op, from a calibration. The Stim, Aer and sparse samplers all read this one description."""
 
 from collections.abc import Sequence
-from math import expm1, inf
+from math import expm1
 from typing import NamedTuple
 
 import numpy as np
@@ -138,8 +138,7 @@ def _noise(op: Op, device: Device, waits: Sequence[tuple[int, float]]) -> Noise:
     decays: tuple[Decay, ...] = ()
     for qubit, seconds in waits:
         if seconds > _NO_TIME:
-            t1 = device.qubits[qubit].t1_seconds or inf
-            t2 = min(device.qubits[qubit].t2_seconds or inf, 2 * t1)
+            t1, t2 = device.qubits[qubit].lifetimes
             decays += (Decay(op.qubits.index(qubit), seconds / t1, seconds / t2),)
     if op.bit is not None:
         return Noise(0.0, readout_errors_of(op, device), decays)

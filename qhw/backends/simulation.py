@@ -13,11 +13,11 @@ from qhw import limits
 from qhw._util.parallel import cluster_map, local_map
 from qhw.backends.engines import Cost, cost_of, engine_for
 from qhw.backends.noise import Noise, apply_readout_errors, dephasing_noise, noise_of
-from qhw.backends.wait_effects import has_guards
 from qhw.devices.device import Device
 from qhw.devices.timing import Waits, schedule, without_timing_ops
 from qhw.errors import BackendError
 from qhw.program.bits import CHUNK_SHOTS, Bits, pack
+from qhw.program.clifford import guard_bits
 from qhw.program.gates import is_clifford
 from qhw.program.ops import TIMING_OPS, Op, widest_group
 
@@ -87,9 +87,8 @@ class Simulator:
 
     def engine_for(self, task: Sampling) -> str:
         """Working out the noise takes time, so it has a say only in the circuits where it may not suit Stim."""
-        in_doubt = self.device and (
-            self.device.precesses or any(op.gate == "delay" for op in task.ops) or has_guards(task.ops)
-        )
+        has_delay = any(op.gate == "delay" for op in task.ops)
+        in_doubt = self.device and (self.device.precesses or has_delay or guard_bits(task.ops))
         timed = self._timed(task)
         return engine_for(timed.ops, self.engine, partial(self.noise, timed) if in_doubt else None)
 

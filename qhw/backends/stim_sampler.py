@@ -8,16 +8,16 @@ import numpy as np
 import stim
 
 from qhw.backends.noise import Decay, Noise, draw_shots
-from qhw.backends.wait_effects import effects_of, has_guards, long_decays
+from qhw.backends.wait_effects import effects_of, long_decays
 from qhw.program.bits import Bits, ones
-from qhw.program.clifford import feedback_line, is_applied, is_feedback, stim_line
+from qhw.program.clifford import feedback_line, guard_bits, is_applied, is_feedback, stim_line
 from qhw.program.ops import Op, bit_count, compact, used_qubits
 
 
 def sample(ops: Sequence[Op], noise: Sequence[Noise], *, shots: int, rng: np.random.Generator) -> Bits:
     """Sample a circuit with each op's noise, a row for each shot. The caller applies `readout_errors`."""
     ops, columns = compact(ops)
-    if has_guards(ops):
+    if guard_bits(ops):
         by_bit = _BranchingSampler(ops, noise, shots, rng).sample().T
     else:
         by_bit = _sample_without_guards(ops, noise, shots, rng)

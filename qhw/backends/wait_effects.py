@@ -8,14 +8,11 @@ Precession is a sum of I and Z. Its twirl is right as long as the checks tell ap
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from math import expm1, sqrt
 from typing import NamedTuple
 
-import stim
-
 from qhw.backends.noise import Decay, Noise
-from qhw.program.clifford import is_feedback, pauli_of, stim_line
+from qhw.program.clifford import guard_bits, pauli_images, pauli_of
 from qhw.program.ops import Op, bit_count
 
 _SHORT_WAIT = 1e-3
@@ -35,11 +32,6 @@ class Effect(NamedTuple):
     is_one_sided: bool  # whether the bits can show that only a 1 relaxes
 
 
-def has_guards(ops: Sequence[Op]) -> bool:
-    """Whether any condition is more than the Pauli correction that Stim itself has."""
-    return any(op.when and not is_feedback(op) for op in ops)
-
-
 def long_decays(noise: Sequence[Noise]) -> dict[Site, Decay]:
     """The waits in which it matters that relaxation is one-sided."""
     decays = ((position, decay) for position, each in enumerate(noise) for decay in each.decays)
@@ -51,7 +43,7 @@ def twirling_error(ops: Sequence[Op], noise: Sequence[Noise]) -> float:
     losses = {site: -expm1(-decay.over_t1) for site, decay in long_decays(noise).items()}
     precessions = ((position, each) for position, op_noise in enumerate(noise) for each in op_noise.precessions)
     amplitudes = {(position, each.operand): sqrt(each.phase_flip()) for position, each in precessions}
-    if has_guards(ops):  # errors then have no fixed effect, so all are twirled
+    if guard_bits(ops):  # errors then have no fixed effect, so all are twirled
         return max(losses.values(), default=0) / 2 + sum(amplitudes.values())
 
     effects = effects_of(ops, sorted({*losses, *amplitudes}))
@@ -91,7 +83,7 @@ def effects_of(ops: Sequence[Op], sites: Sequence[Site]) -> dict[Site, Effect]:
             of_x[qubit], of_z[qubit] = 0 if op.bit is None else of_x[qubit] ^ of_bit[op.bit], 0
         else:
             after = [of_pauli[each] for each in op.qubits for of_pauli in (of_x, of_z)]
-            for changed, factors in _images(op.gate, op.angles, len(op.qubits)):
+            for changed, factors in pauli_images(op.gate, op.angles, len(op.qubits)):
                 effect = 0
                 for factor in factors:
                     effect ^= after[factor]
@@ -110,18 +102,6 @@ def effects_of(ops: Sequence[Op], sites: Sequence[Site]) -> dict[Site, Effect]:
         is_told = not (untold | broken_by_z) >> bit & 1 and not broken_by_z & own
         effects[site] = Effect(bit, x, z & own, broken_by_z & own, is_told and bool(broken_by_x & (own | 1 << bit)))
     return effects
-
-
-@lru_cache(maxsize=1024)
-def _images(gate: str, angles: tuple[float, ...], qubits: int) -> list[tuple[int, list[int]]]:
-    """The Paulis that a gate changes, with the factors of what they become. They count X, Z, X, Z, ... by operand."""
-    tableau = stim.Circuit(stim_line(Op(gate, tuple(range(qubits)), angles=angles))).to_tableau()
-    images = []
-    for pauli in range(2 * qubits):
-        parts = (tableau.z_output if pauli % 2 else tableau.x_output)(pauli // 2).to_numpy()
-        if (factors := [factor for factor in range(2 * qubits) if parts[factor % 2][factor // 2]]) != [pauli]:
-            images.append((pauli, factors))
-    return images
 
 
 def _reduce(basis: Sequence[int], vector: int) -> int:

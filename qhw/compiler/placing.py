@@ -17,8 +17,8 @@ from qhw.compiler.groups import WireGroup, join_groups, routed_ops, split_into_g
 from qhw.compiler.native import choose_measurements, to_native_gates
 from qhw.compiler.routing import Route, route_patterns
 from qhw.compiler.sites import EmbeddingCache, Site, Sites, Usage, count_usage
-from qhw.devices.timing import crowding_cost, has_conditions, waits_side_by_side
-from qhw.program.ops import Op
+from qhw.devices.timing import crowding_cost, waits_side_by_side
+from qhw.program.ops import Op, has_conditions
 
 MEAN_FAULT = 0.147
 WORST_FAULT = 0.29

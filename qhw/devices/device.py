@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from math import hypot, isfinite, lcm, pi, prod, sqrt
+from math import hypot, inf, isfinite, lcm, pi, prod, sqrt
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
 from qhw._util.text import quoted
 from qhw.devices.measured import Measured
 from qhw.errors import InputError
-from qhw.program.ops import TIMING_OPS, Op, used_qubits
+from qhw.program.ops import TIMING_OPS, Op, has_conditions, used_qubits
 
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
 ERROR_UNITS = {"": 1.0, "%": 0.01}
@@ -51,6 +51,12 @@ class Qubit(NamedTuple):
     # Only a probe gives these two. An echo undoes both, and the loss of phase that it does not undo is T2.
     precession_hz: float = 0.0  # a wait of t seconds is rz(2 * pi * precession_hz * t)
     precession_spread_hz: float = 0.0  # the standard deviation of that frequency from shot to shot
+
+    @property
+    def lifetimes(self) -> tuple[float, float]:
+        """T1 and T2 in seconds, endless where they are not given. A T2 over twice T1 is not physical, and is cut."""
+        t1 = self.t1_seconds or inf
+        return t1, min(self.t2_seconds or inf, 2 * t1)
 
     def precession_error(self, seconds: float) -> float:
         """The chance that precession acts as a Z in one wait, to second order in the angle and at most 1/2."""
@@ -126,7 +132,7 @@ class Device:
 
     def lacks(self, ops: Sequence[Op]) -> list[str]:
         """The features that a logical circuit needs and this device does not have."""
-        needs = {"reset": any(op.gate == "reset" for op in ops), "if_else": any(op.when for op in ops)}
+        needs = {"reset": any(op.gate == "reset" for op in ops), "if_else": has_conditions(ops)}
         return [feature for feature, needed in needs.items() if needed and feature not in self.operations]
 
 

@@ -6,12 +6,11 @@ same whether a backend schedules early or late, and it may have `if` blocks, for
 
 from collections.abc import Container, Iterator, Sequence
 from itertools import combinations_with_replacement, groupby
-from math import pi, prod
+from math import pi
 from typing import NamedTuple
 
 from qhw.devices.device import Device
-from qhw.devices.precession import precessions
-from qhw.devices.timing import FEED_FORWARD_SECONDS, Waits, schedule
+from qhw.devices.timing import FEED_FORWARD_SECONDS, schedule
 from qhw.program.ops import TIMING_OPS, Op
 
 _SHORTEST_WAIT_SECONDS, _SHORTEST_WAIT_PULSES = 250e-9, 8
@@ -57,11 +56,6 @@ def add_echoes(ops: Sequence[Op], qubits: Container[int], device: Device) -> lis
     if sum(len(segment.ops) for segment in segments) == len(timeline):
         return list(ops)
     return [op for segment in segments for op in _with_delays(segment, step)]
-
-
-def precession_fault_chance(ops: Sequence[Op], waits: Waits, device: Device) -> float:
-    """The chance that precession flips a phase that matters. An X gate reverses what a qubit has gathered so far."""
-    return 1 - prod(1 - each.phase_flip() for _, each in precessions(ops, waits, device))
 
 
 def _is_flip(op: Op) -> bool:

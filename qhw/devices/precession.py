@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from math import cos, exp, pi
+from math import cos, exp, pi, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,11 @@ def precessions(ops: Sequence[Op], waits: Waits, device: Device) -> Iterator[tup
         angle, spread = 2 * pi * qubit.precession_hz * seconds, 2 * pi * qubit.precession_spread_hz * seconds
         if max(abs(angle), abs(spread)) > _NO_ANGLE:
             yield position, Precession(operand, angle, spread)
+
+
+def precession_fault_chance(ops: Sequence[Op], waits: Waits, device: Device) -> float:
+    """The chance that precession flips a phase that matters. An X gate reverses what a qubit has gathered so far."""
+    return 1 - prod(1 - each.phase_flip() for _, each in precessions(ops, waits, device))
 
 
 def _phase_times(ops: Sequence[Op], waits: Waits) -> Iterator[tuple[int, int, float]]:

@@ -5,11 +5,10 @@ Adjacent `if` blocks are one stage. The whole chip waits for it, and its blocks 
 
 from collections.abc import Sequence
 from itertools import accumulate, chain, groupby, zip_longest
-from math import inf
 from typing import NamedTuple
 
 from qhw.devices.device import Device
-from qhw.program.ops import TIMING_OPS, Op, bit_count, used_qubits
+from qhw.program.ops import TIMING_OPS, Op, bit_count, shift_bits, used_qubits
 
 FEED_FORWARD_SECONDS = 600e-9
 """What a stage costs beyond its gates. No calibration states it, and schedules from IBM show 0.5 to 0.8 µs."""
@@ -76,13 +75,6 @@ def merge(circuits: Sequence[Sequence[Op]]) -> list[Op]:
     return [op for together in zip_longest(*runs, fillvalue=()) for run in together for op in run]
 
 
-def shift_bits(op: Op, offset: int) -> Op:
-    """The op with the bit that it writes, and those that it reads, so many places later."""
-    if op.when:
-        op = op._replace(when=tuple((bit + offset, value) for bit, value in op.when))
-    return op if op.bit is None else op._replace(bit=op.bit + offset)
-
-
 def unmerge(
     merged: Sequence[Op], circuits: Sequence[Sequence[Op]], device: Device
 ) -> list[tuple[tuple[Op, ...], Waits]]:
@@ -107,8 +99,7 @@ def relaxation_cost(waits: Waits, device: Device) -> float:
     """The expected number of Pauli errors from T1 and T2, to first order in the time."""
     cost = 0.0
     for qubit, seconds in chain.from_iterable(waits):
-        t1 = device.qubits[qubit].t1_seconds or inf
-        t2 = min(device.qubits[qubit].t2_seconds or inf, 2 * t1)
+        t1, t2 = device.qubits[qubit].lifetimes
         cost += seconds / (4 * t1) + seconds / (2 * t2)
     return cost
 
@@ -122,8 +113,3 @@ def decay_cost(waits: Waits, device: Device) -> float:
 def crowding_cost(ops: Sequence[Op], waits: Waits, device: Device) -> float:
     """The decay that a circuit's neighbours add to what it has alone, given its waits beside them."""
     return decay_cost(waits, device) - decay_cost(schedule(ops, device).waits, device)
-
-
-def has_conditions(ops: Sequence[Op]) -> bool:
-    """Whether the circuit has an `if` block."""
-    return any(op.when for op in ops)

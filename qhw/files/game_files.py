@@ -83,11 +83,11 @@ def _is_game_file(name: str) -> bool:
 
 def _read_file(path: str, syntaxes: Syntaxes) -> list[GameInFile | InputError]:
     source = "<stdin>" if path == STDIN else os.fsencode(path).decode(errors="replace")
+    stem = "stdin" if path == STDIN else Path(source).stem
     try:
         text = read_text(path, max_bytes=limits.FILE_BYTES)
         if source.lower().endswith(QASM_SUFFIXES) or _OPENQASM.match(text):
-            name = "stdin" if path == STDIN else Path(source).stem
-            return [GameInFile(Game(_CIRCUIT_RULES, name, source, {_CIRCUIT_KEY: text}, ()), 0, {}, ())]
+            return [GameInFile(Game(_CIRCUIT_RULES, stem, source, {_CIRCUIT_KEY: text}, ()), 0, {}, ())]
         nodes = _exported_games(text, syntaxes, source=source) or _games_in_documents(text, source=source)
     except InputError as fault:
         return [fault]
@@ -95,7 +95,6 @@ def _read_file(path: str, syntaxes: Syntaxes) -> list[GameInFile | InputError]:
         return [InputError("standard input is closed, or holds 0 games; give the path of a file instead of -")]
     if not 0 < len(nodes) <= limits.GAMES:
         return [FileError(source, 0, f"it holds {len(nodes):,} games; a file holds 1 to {limits.GAMES:,}")]
-    stem = "stdin" if path == STDIN else Path(source).stem
     found: list[GameInFile | InputError] = []
     for index, node in enumerate(nodes, 1):
         name = f"{stem}-{index}" if len(nodes) > 1 else stem

@@ -11,11 +11,12 @@ from qhw import limits
 from qhw._util.text import counted, quoted
 from qhw.config import Config
 from qhw.devices.device import Device
-from qhw.devices.echo import add_echoes, precession_fault_chance
+from qhw.devices.echo import add_echoes
 from qhw.devices.measured import Measured
-from qhw.devices.timing import Waits, has_conditions, merge, relaxation_cost, schedule, unmerge
+from qhw.devices.precession import precession_fault_chance
+from qhw.devices.timing import Waits, merge, relaxation_cost, schedule, unmerge
 from qhw.errors import InputError
-from qhw.program.ops import Op, bit_count, broadcasts, used_qubits, widest_group
+from qhw.program.ops import Op, bit_count, broadcasts, has_conditions, used_qubits, widest_group
 from qhw.program.parts import Part, Program, Purpose
 
 READOUT = -1

@@ -17,7 +17,6 @@ from qhw.backends.registry import LEAST_BUSY
 from qhw.compiler.checking import validate_answer, validate_for_device
 from qhw.config import Config
 from qhw.devices.device import Device
-from qhw.devices.timing import has_conditions
 from qhw.errors import InputError
 from qhw.planning.calibrations import Calibrations, Recall, live_calibrations
 from qhw.planning.estimate import Estimate, estimate_of
@@ -28,7 +27,7 @@ from qhw.planning.plan import Circuit, Job, Plan, Refusal, Slot, refuse
 from qhw.planning.probes import perfect_device, schedule_probe
 from qhw.planning.scheduling import schedule_jobs
 from qhw.planning.sent_circuits import gets_pulses, sent_widths, with_decoupling
-from qhw.program.ops import bit_count
+from qhw.program.ops import bit_count, has_conditions
 from qhw.program.parts import Program
 from qhw.version import __version__
 

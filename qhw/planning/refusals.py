@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from qhw._util.advice import option, way_out
 from qhw._util.text import one_of
-from qhw.devices.timing import has_conditions
 from qhw.errors import InputError
 from qhw.games import compile_game
 from qhw.games.compiled import Options
 from qhw.planning.plan import READOUT, Job, Plan, Slot
 from qhw.program.deferring import is_static
-from qhw.program.ops import Op, used_qubits
+from qhw.program.ops import Op, has_conditions, used_qubits
 
 Settings = dict[str, object]
 

@@ -16,7 +16,7 @@ from qhw.planning.plan import READOUT, Plan, Slot
 from qhw.planning.planner import new_plan
 from qhw.planning.studies import chip_of
 from qhw.planning.written_circuits import in_device_time
-from qhw.program.ops import Op, used_qubits
+from qhw.program.ops import Op, has_conditions, used_qubits
 from qhw.program.parts import Part, Program
 
 _Placed = tuple[tuple[int, int], list[Slot]]
@@ -87,7 +87,7 @@ def _adapt_game(model: Plan, own: Plan, game: int, placed: dict[int, _Placed]) -
         (number, _), copies = placed[like]
         turn, turns[like] = turns[like], turns[like] + 1
         slots = [replace(slot, part=index) for slot in copies]
-        conditions = any(op.when for op in part.ops)
+        conditions = has_conditions(part.ops)
         if _reduced(theirs[like].ops, theirs[like], config, conditions=conditions) == part.ops:
             ops = [_reduced(slot.ops, theirs[like], config, conditions=conditions) for slot in slots]
         else:

@@ -18,12 +18,12 @@ import numpy as np
 
 from qhw.devices.device import Device
 from qhw.devices.echo import add_echoes
-from qhw.devices.timing import has_conditions, merge, shift_bits
+from qhw.devices.timing import merge
 from qhw.planning.plan import READOUT, Chunk, Circuit, Job, Plan, Slot, echoed_qubits
 from qhw.program.bits import Bits, from_words, in_chunks, mask_of, word_parity
 from qhw.program.clifford import support_of
 from qhw.program.gates import is_clifford
-from qhw.program.ops import Op, bit_count, used_qubits
+from qhw.program.ops import Op, bit_count, has_conditions, shift_bits, used_qubits
 
 MOST_PATTERNS = 64
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from math import exp, hypot, inf, log, pi, sqrt
+from math import exp, hypot, log, pi, sqrt
 from statistics import fmean
 from typing import NamedTuple
 
@@ -158,8 +158,8 @@ def _tests(counts: Counts, device: Device, wait_of: dict[str, float]) -> Iterato
 
 
 def _dephasing_rate(device: Device, qubit: int) -> float:
-    t1, t2 = device.qubits[qubit].t1_seconds or inf, device.qubits[qubit].t2_seconds or inf
-    return 1 / min(t2, 2 * t1)
+    _, t2 = device.qubits[qubit].lifetimes
+    return 1 / t2
 
 
 def coupler_error(failed: float, a0: float, a1: float, b0: float, b1: float) -> float:

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from qhw.program.bits import lowest_bit, mask_of, ones, word_parity
+import numpy as np
+
+from qhw.program.bits import Bits, lowest_bit, mask_of, ones, parity, word_parity
 from qhw.program.ops import Fixed
 
 
@@ -85,6 +87,13 @@ class Affine:
         for direction in self.directions:
             words += [word ^ direction for word in words]
         return words
+
+    def contains(self, bits: Bits) -> Bits:
+        """For each shot, whether it passes every check."""
+        passed = np.ones(len(bits), dtype=np.bool_)
+        for check in self.checks:
+            passed &= parity(bits, check) == bool(word_parity(self.offset, check))
+        return passed
 
     def parity(self, mask: int) -> int | None:
         """The parity that the mask has throughout the space, or None where it is a fair coin."""

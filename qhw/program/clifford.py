@@ -56,9 +56,26 @@ def pauli_of(op: Op) -> str | None:
     return template[0] if template in ("X {0}", "Y {0}", "Z {0}") else None
 
 
+@lru_cache(maxsize=1024)
+def pauli_images(gate: str, angles: tuple[float, ...], qubits: int) -> list[tuple[int, list[int]]]:
+    """The Paulis that a gate changes, with the factors of what they become. They count X, Z, X, Z, ... by operand."""
+    tableau = stim.Circuit(stim_line(Op(gate, tuple(range(qubits)), angles=angles))).to_tableau()
+    images = []
+    for pauli in range(2 * qubits):
+        parts = (tableau.z_output if pauli % 2 else tableau.x_output)(pauli // 2).to_numpy()
+        if (factors := [factor for factor in range(2 * qubits) if parts[factor % 2][factor // 2]]) != [pauli]:
+            images.append((pauli, factors))
+    return images
+
+
 def is_feedback(op: Op) -> bool:
     """Whether the op is a Pauli gate on one bit being 1: the only condition that Stim has."""
     return len(op.when) == 1 and op.when[0][1] == 1 and pauli_of(op) is not None
+
+
+def guard_bits(ops: Sequence[Op]) -> set[int]:
+    """The bits that every other condition reads. They choose between gates, and not just between Pauli frames."""
+    return {bit for op in ops if op.when and not is_feedback(op) for bit, _ in op.when}
 
 
 def feedback_line(op: Op, *, order: Sequence[int]) -> str:
@@ -119,15 +136,14 @@ def steerable_support(ops: Sequence[Op]) -> Support:
 
 def is_steerable(ops: Sequence[Op]) -> bool:
     """Whether a Pauli frame passes through the whole circuit."""
-    return is_clifford(ops) and all(is_feedback(op) for op in ops if op.when)
+    return is_clifford(ops) and not guard_bits(ops)
 
 
 def circuit_support(ops: Sequence[Op]) -> CircuitSupport:
     check_ops(ops, on_device=True)
     if (qubits := widest_group(light_cones(ops))) > limits.STATE_VECTOR_QUBITS:
         raise TooLarge(f"it entangles {qubits} qubits, and the limit is {limits.STATE_VECTOR_QUBITS}")
-    branching = sorted({bit for op in ops if op.when and not is_feedback(op) for bit, _ in op.when})
-    return CircuitSupport(tuple(ops), tuple(range(bit_count(ops))), tuple(branching))
+    return CircuitSupport(tuple(ops), tuple(range(bit_count(ops))), tuple(sorted(guard_bits(ops))))
 
 
 def affine_support(ops: Sequence[Op]) -> AffineSupport:

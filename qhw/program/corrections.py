@@ -2,15 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache, reduce
-from operator import xor
-
-import numpy as np
-import stim
 
 from qhw.program.bits import Bits, parity, word_parity
-from qhw.program.clifford import is_feedback, pauli_of
-from qhw.program.gates import BadOp, is_clifford, matrix
+from qhw.program.clifford import is_feedback, pauli_images, pauli_of
+from qhw.program.gates import BadOp, is_clifford
 from qhw.program.ops import Op
 
 Corrections = tuple[tuple[int, int], ...]
@@ -41,13 +36,14 @@ def track_pauli_frame(ops: Sequence[Op]) -> tuple[tuple[Op, ...], Corrections]:
         elif op.gate == "reset":
             owed_x[qubit] = owed_z[qubit] = 0
         else:
-            places = [(owed, qubit) for owed in (owed_x, owed_z) for qubit in op.qubits]
+            places = [(owed, qubit) for qubit in op.qubits for owed in (owed_x, owed_z)]
             before = [owed[qubit] for owed, qubit in places]
             if any(before):
                 if not is_clifford([op]):
                     raise BadOp(op, "is not Clifford, so a software correction cannot be moved past it")
-                for (owed, qubit), sources in zip(places, _frame_map(op.gate, op.angles), strict=True):
-                    owed[qubit] = reduce(xor, (before[source] for source in sources))
+                for pauli, factors in pauli_images(op.gate, op.angles, len(op.qubits)):
+                    for owed, qubit in (places[each] for each in (pauli, *factors)):  # its image takes its place
+                        owed[qubit] ^= before[pauli]
     return tuple(op for op in ops if not op.when), tuple(corrections)
 
 
@@ -57,13 +53,6 @@ def in_software(ops: Sequence[Op]) -> tuple[tuple[Op, ...], Corrections]:
         return track_pauli_frame(ops)
     except BadOp:
         return tuple(ops), ()
-
-
-@lru_cache(maxsize=64)
-def _frame_map(gate: str, angles: tuple[float, ...]) -> list[list[int]]:
-    """For an X on each operand after a Clifford gate, and then a Z: which of those before the gate lead to it."""
-    x_to_x, x_to_z, z_to_x, z_to_z, *_ = stim.Tableau.from_unitary_matrix(matrix(gate, angles), endian="big").to_numpy()
-    return [np.flatnonzero(column).tolist() for column in np.block([[x_to_x, x_to_z], [z_to_x, z_to_z]]).T]
 
 
 def correct(bits: Bits, corrections: Corrections) -> None:

@@ -64,16 +64,11 @@ def _from_qiskit(name: str, symbol: str, *, qubits: int = 2, angles: int = 0, co
 
     @lru_cache(maxsize=256)
     def as_cnots(*values: float) -> list[Op]:
-        body = gate(*values).definition
-        steps = (
-            Op(
-                item.name,
-                tuple(body.find_bit(each).index for each in item.qubits),
-                angles=tuple(map(float, item.params)),
-            )
-            for item in body.data
-        )
-        return [op for step in steps for op in to_cnots(step)]
+        body, steps = gate(*values).definition, list[Op]()
+        for item in body.data:
+            operands = tuple(body.find_bit(each).index for each in item.qubits)
+            steps += to_cnots(Op(item.name, operands, angles=tuple(map(float, item.params))))
+        return steps
 
     return GateType(symbol, None, unitary, qubits, angles, controls, as_cnots)
 

@@ -10,13 +10,12 @@ from collections.abc import Mapping, Sequence
 from math import sqrt, tau
 from typing import NamedTuple
 
-import rustworkx as rx
 import stim
 
 from qhw.program.clifford import pauli_of, stim_line
 from qhw.program.gates import BadOp
 from qhw.program.ops import Op
-from qhw.program.stabilizers import find_groups
+from qhw.program.stabilizers import find_groups, joined_qubits
 
 MAYBE_Z = "z?"
 """A gate that is Z or nothing, with even odds."""
@@ -104,13 +103,9 @@ class Observer:
         # Stim eliminates qubit by qubit, so the generators that spare the environment span all that is known.
         supports = (stabilizer.pauli_indices() for stabilizer in self._tableau.canonical_stabilizers())
         known = [[index - self._first for index in support] for support in supports if support[0] >= self._first]
-        graph: rx.PyGraph[None, None] = rx.PyGraph()
-        graph.add_nodes_from([None] * self._qubits)
-        for first, *others in [*known, *(factor.qubits for factor in factors)]:
-            graph.add_edges_from_no_data([(first, other) for other in others])
 
         groups = []
-        for members in sorted(map(sorted, rx.connected_components(graph))):
+        for members in joined_qubits([*known, *(factor.qubits for factor in factors)], self._qubits):
             own = [factor for factor in factors if factor.qubits[0] in members]
             generators = [
                 _spread(stabilizer, [members.index(qubit) for qubit in factor.qubits], len(members))

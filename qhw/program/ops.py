@@ -36,6 +36,11 @@ def used_qubits(ops: Iterable[Op]) -> list[int]:
     return sorted({qubit for op in ops for qubit in op.qubits})
 
 
+def has_conditions(ops: Sequence[Op]) -> bool:
+    """Whether the circuit has an `if` block."""
+    return any(op.when for op in ops)
+
+
 def broadcasts(ops: Iterable[Op]) -> int:
     """How many bits the device's controller must send round, for all the `if` blocks."""
     return sum(len(when) for when, _ in groupby(ops, key=lambda op: op.when))
@@ -107,6 +112,13 @@ def compact(ops: Sequence[Op]) -> tuple[list[Op], list[int]]:
         for gate, operands, move, bit, angles, when in ops
     ]
     return renumbered, old_bits
+
+
+def shift_bits(op: Op, offset: int) -> Op:
+    """The op with the bit that it writes, and those that it reads, so many places later."""
+    if op.when:
+        op = op._replace(when=tuple((bit + offset, value) for bit, value in op.when))
+    return op if op.bit is None else op._replace(bit=op.bit + offset)
 
 
 def shifted(ops: Iterable[Op], *, move: int, first_bit: int) -> list[Op]:

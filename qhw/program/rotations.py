@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw.program.affine import select
-from qhw.program.bits import mask_of, ones
+from qhw.program.bits import mask_of, ones, word_parity
 from qhw.program.ops import Op
 
 MOST_PARENTS = 11
@@ -55,7 +55,7 @@ def _rotation(angles: Angles, parents: Sequence[int], qubit: int, ending: int) -
 
     That flips the qubit where those parents have odd parity, and the angles are chosen to make up for it.
     """
-    wanted = {row: pi - angle if (row & ending).bit_count() % 2 else angle for row, angle in angles.items()}
+    wanted = {row: pi - angle if word_parity(row, ending) else angle for row, angle in angles.items()}
     if len(wanted) <= _MOST_SPARSE_ROWS:
         terms = _sparse_terms(wanted, len(parents))
     else:

@@ -1,6 +1,6 @@
 """The state of a Clifford circuit part of the way through: its entangled groups, and bases that test each one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import rustworkx as rx
@@ -44,19 +44,21 @@ def find_groups(ops: Sequence[Op]) -> list[EntangledGroup]:
 
     # In their reduced form, the generators of a product state each lie within one of its factors.
     stabilizers = simulator.canonical_stabilizers()
-    graph: rx.PyGraph[None, None] = rx.PyGraph()
-    graph.add_nodes_from([None] * simulator.num_qubits)
-    for stabilizer in stabilizers:
-        first, *others = stabilizer.pauli_indices()
-        graph.add_edges_from_no_data([(first, other) for other in others])
-
     groups = []
-    for members in sorted(map(sorted, rx.connected_components(graph))):
+    for members in joined_qubits((each.pauli_indices() for each in stabilizers), simulator.num_qubits):
         if members[-1] < len(qubits):
             own = [each for each in stabilizers if each.pauli_indices()[0] in members]
             restricted = [stim.PauliString([each[member] for member in members]) for each in own]
             groups.append(EntangledGroup(tuple(qubits[member] for member in members), restricted))
     return groups
+
+
+def joined_qubits(supports: Iterable[Sequence[int]], qubits: int) -> list[list[int]]:
+    """The qubits in the smallest groups that split none of the supports, in rising order."""
+    graph: rx.PyGraph[None, None] = rx.PyGraph()
+    graph.add_nodes_from([None] * qubits)
+    graph.add_edges_from_no_data([(first, other) for first, *others in supports for other in others])
+    return sorted(map(sorted, rx.connected_components(graph)))
 
 
 def choose_bases(group: EntangledGroup) -> list[str]:

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from qhw.program.affine import Affine
-from qhw.program.bits import Bits, matches, ones, parity, word_parity
+from qhw.program.bits import Bits, matches, ones
 from qhw.program.ops import Fixed
 from qhw.program.tables import CircuitSupport, ListedSupport
 
@@ -58,10 +58,7 @@ class AffineSupport:
         """For each shot, whether a noiseless device could give it."""
         found = np.zeros(len(bits), dtype=np.bool_)
         for case in self.cases:
-            passed = np.ones(len(bits), dtype=np.bool_)
-            for check in case.space.checks:
-                passed &= parity(bits, check) == bool(word_parity(case.space.offset, check))
-            found |= passed
+            found |= case.space.contains(bits)
         return found
 
     def chance_of_odd(self, mask: int) -> float:

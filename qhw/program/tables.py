@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw.program.affine import Affine, select
-from qhw.program.bits import Bits, from_words, mask_of, matches, ones, parity, row_keys, to_words, word_parity
+from qhw.program.bits import Bits, from_words, mask_of, matches, ones, parity, row_keys, to_words
 from qhw.program.ops import Fixed, Op, bit_count
 from qhw.program.state_vectors import Chances, Table, outcome_tables
 
@@ -254,18 +254,11 @@ def _spread(word: int, bits: Sequence[int]) -> int:
     return mask_of(bits[column] for column in ones(word))
 
 
-def _outside(space: Affine, rows: Bits) -> Bits:
-    outside = np.zeros(len(rows), dtype=np.bool_)
-    for check in space.checks:
-        outside |= parity(rows, check) != bool(word_parity(space.offset, check))
-    return outside
-
-
 def _hull(rows: Bits) -> Affine:
     """Span a few of the rows that are still outside the space, until none is."""
     (first,) = to_words(rows[:1])
     space = Affine(rows.shape[1], first, ())
-    while len(rows := rows[_outside(space, rows)]):
+    while len(rows := rows[~space.contains(rows)]):
         sample = to_words(rows[:: 1 + len(rows) // _SAMPLE])
         space = Affine.spanning(space.width, first, [*space.directions, *(word ^ first for word in sample)])
     return space
@@ -281,7 +274,7 @@ def _symmetries(table: Table, keys: NDArray[np.generic]) -> tuple[int, ...]:
     likeliest = rows[chances.argmax()]
     candidates = rows[keeps(rows, chances.max())] ^ likeliest
     found = Affine(len(table.bits), 0, ())
-    while len(candidates := candidates[_outside(found, candidates)]):
+    while len(candidates := candidates[~found.contains(candidates)]):
         kept = keeps(rows ^ candidates[0], chances)
         if kept.all():
             found = Affine.spanning(found.width, 0, [*found.directions, *to_words(candidates[:1])])

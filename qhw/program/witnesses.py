@@ -5,7 +5,7 @@ Each runs the history up to a move, turns one group's qubits into a basis of its
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from qhw.program.clifford import pauli_of, support_of
 from qhw.program.gates import is_clifford
@@ -29,9 +29,6 @@ class Witness(NamedTuple):
     wires: Sequence[str]  # such as "square 5"
     basis: str  # X, Y or Z for each wire
     checks: Sequence[Sequence[int]]  # for each stabilizer: a mask of bits, and the parity that they must have
-
-    def to_key(self) -> dict[str, Any]:
-        return self._asdict()
 
     @classmethod
     def of(cls, part: Part) -> "Witness":
@@ -98,8 +95,8 @@ def _witness_part(game: Part, state: _State, about: Witness) -> Part:
     for offset, (qubit, basis) in enumerate(zip(state.qubits, about.basis, strict=True)):
         ops += [Op(gate, (qubit,), CLOSING) for gate in _INTO_Z_BASIS[basis]]
         ops.append(Op("measure", (qubit,), CLOSING, game.width + offset))
-    wires = tuple(game.wires[qubit] for qubit in used_qubits(ops))
     physical = used_qubits(ops)
+    wires = tuple(game.wires[qubit] for qubit in physical)
     ops, _ = compact(ops)
     if game.pinned:
         wires, ops = game.wires, [op._replace(qubits=tuple(physical[qubit] for qubit in op.qubits)) for op in ops]
@@ -109,4 +106,4 @@ def _witness_part(game: Part, state: _State, about: Witness) -> Part:
     checks = [(check, space.parity(check) or 0) for check in space.checks if check >> first_new_bit]
     about = about._replace(wires=[game.wires[qubit] for qubit in state.qubits], checks=checks)
     measurements = (Measurement(op.move, wires[op.qubits[0]]) for op in ops if op.bit is not None)
-    return Part(wires, tuple(ops), tuple(measurements), support, about.to_key(), pinned=game.pinned)
+    return Part(wires, tuple(ops), tuple(measurements), support, about._asdict(), pinned=game.pinned)

@@ -84,10 +84,10 @@ def take_out(store: Store, plan: Plan) -> PortableRun:
             except (zlib.error, TypeError):
                 raise store.database.damaged(f"the shots of run {plan.run} are unreadable") from None
             chunks.append([*key, shots, len(packed[-1])])
+    has_unsent = bool(ledger.in_state("unsent", "waiting"))  # the receiver cannot send them
     record = {
         "plan": codec.encode_plan(anonymise(plan)),
-        "cancelled": store.is_cancelled(plan.run)
-        or bool(ledger.in_state("unsent", "waiting")),  # the receiver cannot send them
+        "cancelled": store.is_cancelled(plan.run) or has_unsent,
         "jobs": jobs,
         "chunks": chunks,
     }

@@ -109,7 +109,7 @@ def decode_device(stored: Json) -> Device:
     )
 
 
-def encode_game(game: Game) -> Json:
+def _encode_game(game: Game) -> Json:
     return {
         "rules": game.rules,
         "name": game.name,
@@ -119,7 +119,7 @@ def encode_game(game: Game) -> Json:
     }
 
 
-def decode_game(stored: Json) -> Game:
+def _decode_game(stored: Json) -> Game:
     return Game(stored["rules"], stored["name"], stored["source"], stored["settings"], tuple(stored["moves"]))
 
 
@@ -238,7 +238,7 @@ def _decode_slot(stored: Json, *, in_decoupled_job: bool) -> Slot:
 
 def _encode_program(program: Program) -> Json:
     return {
-        "game": encode_game(program.game),
+        "game": _encode_game(program.game),
         "content": program.content,
         "parts": [_encode_part(part) for part in program.parts],
         "notes": program.notes,
@@ -249,7 +249,7 @@ def _encode_program(program: Program) -> Json:
 
 def _decode_program(stored: Json) -> Program:
     return Program(
-        game=decode_game(stored["game"]),
+        game=_decode_game(stored["game"]),
         content=stored["content"],
         parts=tuple(map(_decode_part, stored["parts"])),
         notes=tuple(stored["notes"]),

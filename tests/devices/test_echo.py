@@ -10,7 +10,8 @@ from qiskit.providers.fake_provider import GenericBackendV2
 import qhw
 from qhw.backends.simulation import Sampling, Simulator
 from qhw.devices.device import Device, Gate, Qubit
-from qhw.devices.echo import add_echoes, precession_fault_chance
+from qhw.devices.echo import add_echoes
+from qhw.devices.precession import precession_fault_chance
 from qhw.devices.snapshots import snapshot
 from qhw.devices.timing import schedule
 from qhw.program.clifford import support_of

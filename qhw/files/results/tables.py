@@ -202,9 +202,8 @@ class ShotTable:
         """Unpack the shots. A last row of totals is checked against them."""
         if self._is_transposed():
             pairs = zip(self.rows[0].cells, self.rows[1].cells, strict=True)
-            return ShotTable(["outcome", "count"], [CsvRow(self.rows[1].line, list(pair)) for pair in pairs]).read(
-                selection
-            )
+            rows = [CsvRow(self.rows[1].line, list(pair)) for pair in pairs]
+            return ShotTable(["outcome", "count"], rows).read(selection)
         *above, last = self.rows
         if self._ends_in_total():
             shots = replace(self, rows=above).read(selection)

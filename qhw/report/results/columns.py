@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from qhw.devices.timing import has_conditions, merge, schedule
+from qhw.devices.timing import merge, schedule
 from qhw.games.labels import author_of, tags_of
 from qhw.planning.plan import Plan, Slot
-from qhw.program.ops import Op, bit_count
+from qhw.program.ops import Op, bit_count, has_conditions
 
 TidyRow = dict[str, Any]
 
