@@ -6,14 +6,15 @@ import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from qhw._util.text import keyword, one_of, quoted
 from qhw.api.results import public_run
 from qhw.api.summaries import StudyResult
-from qhw.app import workflow
-from qhw.app.reporting import select_plans
+from qhw.app.loading import load_programs
+from qhw.app.stored_runs import select_plans
 from qhw.backends.qiskit_backend.handles import make_handle
 from qhw.config import Config, load_config
 from qhw.errors import InputError, QhwError
@@ -74,10 +75,10 @@ def plan_named(store: Store, run: object) -> Plan:
     return store.plan(validate_reference(run))
 
 
-def plans_named(store: Store, runs: Iterable[object], label: object = None) -> list[Plan]:
+def plans_named(store: Store, runs: Iterable[object], label: object, *, mitigate: bool = False) -> list[Plan]:
     """A study's id stands for all its arms. With no run and no label, it is the latest."""
     references = list(map(validate_reference, runs)) or ["latest"] * (label is None)
-    return select_plans(store, references, validate_text("label", label), Watcher())
+    return select_plans(store, references, validate_text("label", label), Watcher(), mitigate=mitigate)
 
 
 def validate_seconds(name: str, value: float | None) -> float | None:
@@ -97,7 +98,7 @@ def game_sources(games: Games) -> list[Source]:
 
 
 def game_programs(games: Games, config: Config) -> list[Program]:
-    return workflow.load_programs(game_sources(games), config, Watcher(), skip_invalid=False)
+    return load_programs(game_sources(games), config, Watcher(), skip_invalid=False)
 
 
 def validate_path(name: str, value: object) -> Path:
@@ -117,6 +118,22 @@ def validate_text(name: str, value: object) -> str | None:
     if not isinstance(value, str | None):
         raise InputError(f"{name} is text, not {type(value).__name__}")
     return value
+
+
+def validate_count(name: str, value: object, *, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise InputError(f"{name}: {quoted(value)} must be a whole number from 1 to {most:,}")
+    return int(value)
+
+
+def validate_rules(rules: object) -> str:
+    if not isinstance(rules, str):
+        raise InputError(f'rules: {quoted(rules)} must be a text, such as "q3t"')
+    return keyword(rules, "-")
+
+
+def optional_path(name: str, value: object) -> Path | None:
+    return None if value is None else validate_path(name, value)
 
 
 def game_keys(keys: object) -> dict[str, Any]:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any
 
 from qhw import limits
-from qhw._util.text import quoted
-from qhw.api.arguments import PathLike, config_from, game_keys, open_runner
+from qhw.api.arguments import PathLike, config_from, game_keys, open_runner, validate_count, validate_rules
 from qhw.app.banking import BankStatement, bank_statement, fill_bank
 from qhw.config import DEFAULT_RULES
 from qhw.errors import InputError
@@ -51,16 +49,11 @@ def bank(
             if keys or config or settings:
                 raise InputError('to fill the bank, say for which games, as in rules="q3t", games=15')
             return bank_statement(runner.store)
-        games = CLASS_SIZE if games is None else games
-        if isinstance(games, bool) or not isinstance(games, Integral) or not 1 <= games <= limits.GAMES:
-            raise InputError(f"games: it must be a whole number from 1 to {limits.GAMES:,}")
-        if not isinstance(rules, str | None):
-            raise InputError(f'rules: {quoted(rules)} must be a text, such as "q3t"')
         return fill_bank(
             runner,
             config_from(config, settings),
-            rules=DEFAULT_RULES if rules is None else rules,
+            rules=DEFAULT_RULES if rules is None else validate_rules(rules),
             keys=game_keys(keys),
-            games=int(games),
+            games=CLASS_SIZE if games is None else validate_count("games", games, most=limits.GAMES),
             retry_failed=retry_failed,
         )

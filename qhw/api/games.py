@@ -7,10 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qhw._util.text import keyword
-from qhw.api.arguments import Games, PathLike, config_from, game_programs, game_sources, open_runner, validate_path
+from qhw.api.arguments import (
+    Games,
+    PathLike,
+    config_from,
+    game_programs,
+    game_sources,
+    open_runner,
+    optional_path,
+    validate_path,
+)
 from qhw.api.results import ExactResults, public_exact
 from qhw.api.summaries import Listing
-from qhw.app import workflow
+from qhw.app.loading import load_programs
 from qhw.app.setup import device_catalogue, snapshot_catalogue, write_examples
 from qhw.config import DEFAULT_RULES, Config, load_config
 from qhw.errors import InputError
@@ -71,7 +80,7 @@ def generate(
         keys=keys,
         author=author,
         tags=tags,
-        out=None if out is None else validate_path("out", out),
+        out=optional_path("out", out),
     )
     return [game_document(game) for game in generated.games]
 
@@ -110,7 +119,7 @@ def exact(games: Games) -> ExactResults:
     Raises:
         InputError: A game is invalid.
     """
-    programs = workflow.load_programs(game_sources(games), Config(), Watcher(), skip_invalid=False, needs_circuit=False)
+    programs = load_programs(game_sources(games), Config(), Watcher(), skip_invalid=False, needs_circuit=False)
     return ExactResults(public_exact(exact_result(program)) for program in programs)
 
 

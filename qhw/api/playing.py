@@ -12,8 +12,8 @@ from typing import Any, Self
 from qhw._util.advice import Call, Placeholder
 from qhw._util.text import one_of, quoted
 from qhw.api.arguments import PathLike, config_from, game_keys, game_sources, open_runner, validate_path
-from qhw.app.playing import copy_game
-from qhw.app.workflow import load_programs
+from qhw.app.loading import load_programs
+from qhw.app.playing import copy_game, validate_game_path
 from qhw.backends.registry import is_hardware
 from qhw.config import DEFAULT_RULES, NOT_FOR_LIVE_GAMES, Config
 from qhw.errors import InputError, NotFinished
@@ -202,8 +202,7 @@ class Game(GameView):
             InputError: The name does not end in .yaml, or the file cannot be written.
         """
         file = validate_path("path", path)
-        if file.suffix.lower() not in (".yaml", ".yml"):
-            raise InputError(f"{file}: a live game is saved as YAML, so the name must end in .yaml")
+        validate_game_path(file)
         with self._open() as live, live.runner.store.claimed(file):
             live.fork(file).save()
 

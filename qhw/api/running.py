@@ -23,8 +23,8 @@ from qhw.api.arguments import (
 from qhw.api.results import Certificate, ProbeResult, RunResult, public_run
 from qhw.api.summaries import StudyResult
 from qhw.app import workflow
-from qhw.app.collecting import Terms, collect_all, collect_named, validate_target
-from qhw.app.probing import propose_probe, start_probe
+from qhw.app.collecting import Terms, collect_all, collect_named
+from qhw.app.stored_runs import validate_target
 from qhw.app.studies import Study, estimate_study, run_study
 from qhw.config import PROBE_KEYS, RECONCILE_KEYS
 from qhw.errors import InputError
@@ -266,10 +266,9 @@ def probe(
     names = [str(name) for name in skip] if isinstance(skip, Iterable) and not isinstance(skip, str) else [str(skip)]
     with open_runner(yes=yes, timeout=timeout) as runner:
         if estimate:
-            return propose_probe(runner, chosen, names)[1]
-        return cast(
-            "ProbeResult", public_run(workflow.collect_run(runner, start_probe(runner, chosen, names, key=key)))
-        )
+            return workflow.estimate_probe(runner, chosen, names)
+        plan = workflow.start_probe(runner, chosen, names, key=key)
+        return cast("ProbeResult", public_run(workflow.collect_run(runner, plan)))
 
 
 def reconcile(

@@ -10,6 +10,7 @@ from typing import Any
 from qhw.api.arguments import (
     PathLike,
     open_runner,
+    optional_path,
     plan_named,
     plans_named,
     validate_choice,
@@ -19,8 +20,7 @@ from qhw.api.arguments import (
 )
 from qhw.api.results import RunResult, public_run
 from qhw.api.summaries import ComparisonResult, Listing
-from qhw.app.collecting import unfinished_runs, validate_target
-from qhw.app.reporting import list_runs, status_document, with_mitigation, write_report
+from qhw.app.stored_runs import list_runs, status_document, status_of_unfinished, validate_target, with_mitigation
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.report.results.judging import run_result
@@ -74,13 +74,11 @@ def status(run: str = "latest", *, all: bool = False, account: str | None = None
         BackendError: The provider could not be reached.
     """
     with open_runner(account=account) as runner:
-        store = runner.store
-        if not all:
-            plan = plan_named(store, run)
-            return status_document(store, plan, runner.refresh(plan))
-        validate_target(None if run == "latest" else run, every=True)
-        plans = [store.plan(row.run) for row in unfinished_runs(store)]
-        return {"format": 1, "runs": [status_document(store, plan, runner.refresh(plan)) for plan in plans]}
+        if all:
+            validate_target(None if run == "latest" else run, every=True)
+            return status_of_unfinished(runner)
+        plan = plan_named(runner.store, run)
+        return status_document(runner.store, plan, runner.refresh(plan))
 
 
 def cancel(run: str, *, account: str | None = None) -> dict[str, Any]:
@@ -140,7 +138,7 @@ def compare(*runs: str, label: str | None = None, mitigate: bool = False) -> Com
     from qhw.report.results.comparison import compare_runs
 
     with Store() as store:
-        plans = [with_mitigation(plan, mitigate) for plan in plans_named(store, runs, label)]
+        plans = plans_named(store, runs, label, mitigate=mitigate)
         return ComparisonResult(compare_runs(plans, store, Watcher()).to_json())
 
 
@@ -177,18 +175,20 @@ def report(
         InputError: No stored run matches, an argument is invalid, or the runs cannot be compared.
         BackendError: The store cannot be read, or a file cannot be written.
     """
-    page = None if out is None else validate_path("out", out)
+    from qhw.app.reporting import write_report
+
+    page = optional_path("out", out)
     kinds = plot if isinstance(plot, Iterable) and not isinstance(plot, str) else [plot]
     with Store() as store:
         write_report(
-            [with_mitigation(plan, mitigate) for plan in plans_named(store, runs, label)],
+            plans_named(store, runs, label, mitigate=mitigate),
             store,
             Watcher(),
             page,
             game=validate_text("game", game),
-            each_game=None if each_game is None else validate_path("each_game", each_game),
+            each_game=optional_path("each_game", each_game),
             alone=bool(alone),
-            plots=None if plots is None else validate_path("plots", plots),
+            plots=optional_path("plots", plots),
             plot_kinds=[str(kind) for kind in kinds],
             plot_format=validate_choice("plot_format", plot_format, ("png", "svg", "pdf")),
         )

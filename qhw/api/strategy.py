@@ -1,19 +1,20 @@
 """Functions about strategy."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 from qhw import limits
-from qhw._util.text import keyword, quoted
+from qhw._util.text import quoted
 from qhw.api.arguments import (
     PathLike,
     config_from,
     game_keys,
     game_sources,
     open_runner,
+    optional_path,
     validate_choice,
-    validate_path,
+    validate_count,
+    validate_rules,
 )
 from qhw.app.contests import Arrangements, Strategy, play_match, play_tournament
 from qhw.app.strategy import Solution, solve_position
@@ -75,7 +76,7 @@ def match(
         BackendError: A job, the connection or the disk failed.
     """
     terms = _terms(games=games, rules=rules, keys=keys, first=first, max_moves=max_moves)
-    how = Arrangements(None if out is None else validate_path("out", out), bool(bank), think, retry_failed)
+    how = Arrangements(optional_path("out", out), bool(bank), think, retry_failed)
     with open_runner(yes=yes, timeout=timeout) as runner:
         players = {"white": _strategy("white", white), "black": _strategy("black", black)}
         return play_match(runner, _config(config, settings), terms, how, **players)
@@ -126,7 +127,7 @@ def tournament(
     listed = strategies[0] if len(strategies) == 1 and isinstance(strategies[0], list | tuple) else strategies
     entrants = [_strategy("strategy", each) for each in listed]
     terms = _terms(games=games, rules=rules, keys=keys, first=first, max_moves=max_moves)
-    how = Arrangements(None if out is None else validate_path("out", out), bool(bank), think, retry_failed)
+    how = Arrangements(optional_path("out", out), bool(bank), think, retry_failed)
     with open_runner(yes=yes, timeout=timeout) as runner:
         return play_tournament(runner, _config(config, settings), terms, how, strategies=entrants)
 
@@ -165,21 +166,13 @@ def _strategy(name: str, value: object) -> Strategy:
     return value
 
 
-def _count(name: str, value: object, *, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
-        raise InputError(f"{name}: {quoted(value)} must be a whole number from 1 to {most:,}")
-    return int(value)
-
-
 def _terms(*, games: object, rules: object, keys: object, first: object, max_moves: object) -> Terms:
-    if not isinstance(rules, str):
-        raise InputError(f'rules: {quoted(rules)} must be a text, such as "q3t"')
     return Terms(
-        games=_count("games", games, most=limits.GAMES),
-        rules=keyword(rules, "-"),
+        games=validate_count("games", games, most=limits.GAMES),
+        rules=validate_rules(rules),
         keys=game_keys(keys),
         first=validate_choice("first", first, COLOURS),
-        max_moves=_count("max_moves", max_moves, most=limits.MOVES),
+        max_moves=validate_count("max_moves", max_moves, most=limits.MOVES),
     )
 
 

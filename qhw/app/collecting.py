@@ -1,10 +1,10 @@
 """Collecting a run or a study by its name, or all those that are unfinished."""
 
-from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from qhw._util.advice import option
+from qhw.app.stored_runs import unfinished_runs
 from qhw.app.studies import collect_study
 from qhw.app.workflow import collect_run, validate_spend
 from qhw.errors import InputError, QhwError
@@ -13,7 +13,6 @@ from qhw.execution.runner import Runner
 from qhw.report.results.judged import JudgedRun
 from qhw.report.results.ranking import RankedStudy
 from qhw.store.ledger import Ledger
-from qhw.store.store import RunRow, Store
 from qhw.store.studies import load_arms, names_a_study
 
 Result = JudgedRun[Any] | RankedStudy
@@ -47,22 +46,6 @@ def _collect(runner: Runner, reference: str, terms: Terms) -> Result:
     if terms.spend is None:  # it is done, and must not count as unfinished for a part that once timed out
         store.set_spending_since(result.run, None)
     return result
-
-
-def validate_target(run: object, *, every: bool) -> None:
-    if every and run is not None:
-        raise InputError(f"{option('all', True)} takes every unfinished run, so name none")
-    if not every and run is None:
-        raise InputError(f"name a run, such as latest, or take every unfinished one with {option('all', True)}")
-
-
-def unfinished_runs(store: Store, *, failed: bool = False) -> Iterator[RunRow]:
-    """The runs whose shots may yet come, the oldest first, and with `failed` those that have a job to send again."""
-    for row in reversed(store.runs()):
-        ledger = Ledger(store, row.run, jobs=row.jobs)
-        has_stops = not ledger.is_cancelled and (ledger.in_state("unknown") or (failed and ledger.in_state("failed")))
-        if (ledger.is_unfinished or has_stops or store.spending_since(row.run)) and not ledger.is_received:
-            yield row
 
 
 def collect_all(runner: Runner, terms: Terms) -> list[Result]:

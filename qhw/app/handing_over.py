@@ -12,7 +12,7 @@ from qhw._util.text import counted, printable, quoted
 from qhw._util.timeouts import Deadline
 from qhw.analysis.sources import validate_not_banked
 from qhw.app.rehearsal import rehearse
-from qhw.app.reporting import with_mitigation
+from qhw.app.stored_runs import with_mitigation
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.sending import submission_of

@@ -7,7 +7,9 @@ from functools import partial
 from qhw._util.advice import option, way_out
 from qhw._util.parallel import local_map
 from qhw._util.text import counted, printable, quoted
+from qhw.config import Config
 from qhw.errors import InputError
+from qhw.execution.watcher import Watcher
 from qhw.files.documents import FileError
 from qhw.files.game_files import GameInFile, Source, read_games
 from qhw.files.validation import KeyFaults
@@ -54,6 +56,19 @@ def load(sources: Iterable[Source], options: Options) -> LoadedGames:
         else:
             batch.faults.extend(map(printable, outcome))
     return batch
+
+
+def load_programs(
+    sources: Iterable[Source], config: Config, watcher: Watcher, *, skip_invalid: bool, needs_circuit: bool = True
+) -> list[Program]:
+    """Read and compile games, and pass their warnings to the watcher. Raise InputError for invalid ones."""
+    batch = load(sources, Options(config.history, config.feed_forward, needs_circuit))
+    programs = batch.accepted(skip_invalid=skip_invalid)
+    for fault in batch.faults:
+        watcher.warn(f"skipped {fault}")
+    for warning in batch.warnings:
+        watcher.warn(warning)
+    return programs
 
 
 def _compile_or_list_faults(options: Options, written: GameInFile | InputError) -> Program | list[str]:

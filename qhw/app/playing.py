@@ -18,6 +18,11 @@ from qhw.live.own_strategy import OwnStrategy, StrategyFailed, names_a_file, val
 from qhw.program.parts import Game
 
 
+def validate_game_path(path: Path) -> None:
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{path}: a live game is saved as YAML, so the name must end in .yaml")
+
+
 def resume_game(runner: Runner, path: Path, config: Config, *, blind: bool) -> LiveGame:
     """Resume the live game in a file.
 

@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -15,10 +14,10 @@ import numpy as np
 
 from qhw import limits
 from qhw._util.advice import Call, option
-from qhw._util.parallel import local_map
 from qhw._util.text import keyword, one_of, quoted, suggestion
 from qhw.analysis.ranking import RankBy, ranked_by
-from qhw.app.workflow import load_programs, partial_result, validate_retry_budget
+from qhw.app.loading import load_programs
+from qhw.app.workflow import certifying_programs, partial_result, validate_retry_budget
 from qhw.backends.qiskit_backend.handles import is_qiskit_backend, make_handle
 from qhw.config import Config, load_config
 from qhw.errors import InputError
@@ -29,7 +28,6 @@ from qhw.files.decoding import read_text
 from qhw.files.documents import FileError, Node, documents, fields
 from qhw.files.game_files import Source
 from qhw.games.circuit import circuit_game, is_circuit
-from qhw.planning import passes
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Arm, Plan, Setting, setting_of
 from qhw.program.parts import Program
@@ -167,7 +165,7 @@ def _request_arms(study: StudyFile, watcher: Watcher, skip_invalid: bool) -> lis
 
 
 def _make_witnesses(programs: Sequence[Program], config: Config) -> list[Program]:
-    witnesses = list(local_map(partial(passes.certify, config=config), programs, seconds_each=0.005))
+    witnesses = certifying_programs(programs, config)
     if not any(program.parts for program in witnesses):
         raise InputError(f"rank_by: no game has a state to certify; of the first, {witnesses[0].notes[0]}")
     return witnesses

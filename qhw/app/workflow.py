@@ -1,6 +1,6 @@
-"""The steps that the command line and the Python functions share."""
+"""A run from its games to its result: estimating it, starting it and collecting it. A probe is a run too."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -10,18 +10,17 @@ from qhw._util.advice import Placeholder, option
 from qhw._util.parallel import local_map
 from qhw._util.text import quoted
 from qhw._util.timeouts import Deadline
-from qhw.app.loading import load
-from qhw.config import Config
+from qhw.app.loading import load_programs
+from qhw.config import PROBE_KEYS, Config
 from qhw.errors import InputError, QhwError
 from qhw.execution.instalments import send_instalment, with_first_instalment
 from qhw.execution.runner import Runner
 from qhw.execution.studies import finish_study
-from qhw.execution.watcher import Watcher
 from qhw.files.game_files import Source
-from qhw.games.compiled import Options
 from qhw.planning import passes
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Plan
+from qhw.planning.probes import probe_program
 from qhw.program.parts import Program, Purpose
 from qhw.report.results.judged import JudgedRun
 from qhw.report.results.judging import run_result
@@ -31,23 +30,15 @@ from qhw.store.studies import load_arms
 _FEW_GAMES = 16
 
 
-def load_programs(
-    sources: Iterable[Source], config: Config, watcher: Watcher, *, skip_invalid: bool, needs_circuit: bool = True
-) -> list[Program]:
-    """Read and compile games, and pass their warnings to the watcher. Raise InputError for invalid ones."""
-    batch = load(sources, Options(config.history, config.feed_forward, needs_circuit))
-    programs = batch.accepted(skip_invalid=skip_invalid)
-    for fault in batch.faults:
-        watcher.warn(f"skipped {fault}")
-    for warning in batch.warnings:
-        watcher.warn(warning)
-    return programs
+def certifying_programs(programs: Sequence[Program], config: Config) -> list[Program]:
+    """The programs that test the games' states, in place of those that play the games."""
+    return list(local_map(partial(passes.certify, config=config), programs, seconds_each=0.005))
 
 
 def _propose(runner: Runner, programs: list[Program], config: Config, purpose: Purpose) -> tuple[Plan, Estimate]:
     """Plan a run that plays the games, or that certifies their states. Nothing is stored."""
     if purpose == "certify":
-        programs = list(local_map(partial(passes.certify, config=config), programs, seconds_each=0.005))
+        programs = certifying_programs(programs, config)
     plan, estimate = runner.proposal(programs, config)
     if estimate.refusal and len(programs) > 1:
         in_parts = f"; or send it in parts: {option('spend', Placeholder('SECONDS'))}"
@@ -102,17 +93,43 @@ def start_run(
     """Plan a run, get approval for any QPU time that it needs, and store it; or find the run that has the key."""
     validate_spend(spend)
     programs = load_programs(sources, config, runner.watcher, skip_invalid=skip_invalid)
+
+    def propose() -> tuple[Plan, Estimate]:
+        plan, estimate = _propose(runner, programs, config, purpose)
+        if spend is None:
+            return plan, estimate
+        if plan.origin == "hardware":
+            return with_first_instalment(runner, plan, estimate, spend)
+        return replace(plan, notes=(*plan.notes, "Nothing is billed here, so the run is not cut into parts.")), estimate
+
     keyed = None if key is None else Key.of(key, "run" if purpose == "play" else purpose, programs, [config])
-    if keyed and (stored := runner.keyed(keyed)):
+    return _start_once(runner, keyed, propose)
+
+
+def estimate_probe(runner: Runner, config: Config, skip: Collection[str]) -> Estimate:
+    return runner.proposal([probe_program(skip)], _for_probe(config))[1]
+
+
+def start_probe(runner: Runner, config: Config, skip: Collection[str], *, key: str | None) -> Plan:
+    """Plan a probe, get approval for its QPU time, and store it; or find the one that has the key."""
+    programs, config = [probe_program(skip)], _for_probe(config)
+    keyed = None if key is None else Key.of(key, "probe", programs, [config])
+    return _start_once(runner, keyed, partial(runner.proposal, programs, config))
+
+
+def _for_probe(config: Config) -> Config:
+    """A config file is mostly about games. And a probe is judged by the published figures, not by the last probe's."""
+    own = {key: getattr(config, key) for key in config.model_fields_set & {*PROBE_KEYS, "origin"}}
+    return Config().model_copy(update=own | {"probe": False})
+
+
+def _start_once(runner: Runner, key: Key | None, propose: Callable[[], tuple[Plan, Estimate]]) -> Plan:
+    if key and (stored := runner.keyed(key)):
         return stored
-    plan, estimate = _propose(runner, programs, config, purpose)
-    if spend is not None and plan.origin == "hardware":
-        plan, estimate = with_first_instalment(runner, plan, estimate, spend)
-    elif spend is not None:
-        plan = replace(plan, notes=(*plan.notes, "Nothing is billed here, so the run is not cut into parts."))
-    if keyed and (stored := runner.keyed(keyed)):  # the same command, in another process, may have spent the quota
+    plan, estimate = propose()
+    if key and (stored := runner.keyed(key)):  # the same command, in another process, may have spent the quota
         return stored
-    return runner.start(plan, estimate, key=keyed)
+    return runner.start(plan, estimate, key=key)
 
 
 def collect_run(

@@ -23,16 +23,14 @@ def compare(
 
     The prediction is a simulation of a run's own circuits, with the calibration that it was planned on.
     """
-    from qhw.app.reporting import select_plans, with_mitigation
+    from qhw.app.stored_runs import select_plans
     from qhw.cli.run_view import show_blocks, show_warnings
     from qhw.cli.watching import running
     from qhw.report.results.comparison import compare_runs
     from qhw.report.text.comparisons import comparison_blocks
 
     with running() as runner:
-        plans = [
-            with_mitigation(plan, mitigate) for plan in select_plans(runner.store, runs or (), label, runner.watcher)
-        ]
+        plans = select_plans(runner.store, runs or (), label, runner.watcher, mitigate=mitigate)
         comparison = compare_runs(plans, runner.store, runner.watcher, game=game)
     if as_json:
         print_json(comparison.to_json())
@@ -66,13 +64,12 @@ def report(
     mitigate: Mitigate = False,
 ) -> None:
     """Write a comparison as one HTML page that works offline."""
-    from qhw.app.reporting import select_plans, with_mitigation, write_report
+    from qhw.app.reporting import write_report
+    from qhw.app.stored_runs import select_plans
     from qhw.cli.watching import running
 
     with running() as runner:
-        plans = [
-            with_mitigation(plan, mitigate) for plan in select_plans(runner.store, runs or (), label, runner.watcher)
-        ]
+        plans = select_plans(runner.store, runs or (), label, runner.watcher, mitigate=mitigate)
         saved = write_report(
             plans,
             runner.store,
@@ -109,7 +106,7 @@ def export(
 ) -> None:
     """Write runs as a table, or as a .qhw file for a colleague."""
     from qhw.app.handing_over import export_to
-    from qhw.app.reporting import select_plans
+    from qhw.app.stored_runs import select_plans
     from qhw.cli.watching import running
 
     with running() as runner:

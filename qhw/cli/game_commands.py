@@ -9,7 +9,7 @@ import typer
 from qhw._util.advice import Call
 from qhw._util.text import counted, keyword, one_of, path_text
 from qhw.cli.options import Games, Json, RulesName, SetKeys, SkipInvalid, configured, parse_game_keys
-from qhw.cli.terminal import print_json, progress_bar, show, table
+from qhw.cli.terminal import complain, print_json, progress_bar, show, table, warn
 from qhw.config import CIRCUIT_KEYS, DEFAULT_RULES, Config
 from qhw.errors import InputError
 
@@ -42,14 +42,13 @@ def check(
 
 
 def _check_rules(name: str, *, as_json: bool) -> None:
-    from qhw.cli.watching import TerminalWatcher
     from qhw.games.audit import audit_rules
 
     audit = audit_rules(name)
     if as_json:
         print_json({"format": 1, "rules": name, **vars(audit)})
     for warning in audit.warnings:
-        TerminalWatcher().warn(warning)
+        warn(warning)
     audit.raise_faults()
     if not as_json:
         endings = ", ".join(f"{verdict} {count}" for verdict, count in audit.verdicts.items())
@@ -58,13 +57,11 @@ def _check_rules(name: str, *, as_json: bool) -> None:
 
 def _check_games(games: list[str], *, as_json: bool, skip_invalid: bool) -> None:
     from qhw.app.loading import load
-    from qhw.cli.terminal import complain
-    from qhw.cli.watching import TerminalWatcher
     from qhw.games.compiled import Options
 
     batch = load(games, Options())
     for warning in batch.warnings:
-        TerminalWatcher().warn(warning)
+        warn(warning)
     valid = [program.game for program in batch.programs]
     if as_json:
         listed = [{"name": game.name, "rules": game.rules, "source": game.source} for game in valid]
@@ -83,7 +80,7 @@ def _check_games(games: list[str], *, as_json: bool, skip_invalid: bool) -> None
 @configured("history")
 def exact(games: Games, config: Config, as_json: Json = False, skip_invalid: SkipInvalid = False) -> None:
     """Give each game's ideal chances, as fractions."""
-    from qhw.app.workflow import load_programs
+    from qhw.app.loading import load_programs
     from qhw.cli.run_view import show_blocks
     from qhw.cli.watching import TerminalWatcher
     from qhw.report.results.judging import exact_result
@@ -116,7 +113,7 @@ def compile_games(
 ) -> None:
     """Write each game's circuit, and a file that explains its bits."""
     from qhw.app.compiling import compile_circuits, write_circuits
-    from qhw.app.workflow import load_programs
+    from qhw.app.loading import load_programs
     from qhw.cli.watching import running
 
     with running() as runner:

@@ -1,13 +1,12 @@
 """Telling the players where a live game's outcomes come from, and what they cost."""
 
-import sys
 from collections.abc import Mapping
 
 from qhw._util.advice import Call
 from qhw._util.text import counted, one_of
 from qhw.backends.registry import is_hardware
 from qhw.cli.run_view import show_run
-from qhw.cli.terminal import show
+from qhw.cli.terminal import has_keyboard, show
 from qhw.errors import InputError
 from qhw.games import compile_game
 from qhw.games.compiled import Options
@@ -88,7 +87,7 @@ def offer_whole_history(live: LiveGame) -> None:
     named = {key: value for key in ("backend", "simulate", "account", "deferred") if (value := getattr(config, key))}
     show("The bank's shots were of each state alone. To run the whole history as one circuit, measurements and all:")
     show(f"  {Call('run', live.path, **named)}")
-    if not (sys.stdin and sys.stdin.isatty() and live.people):
+    if not (has_keyboard() and live.people):
         return
     try:
         if input("Run it now? [y/N] ").strip().casefold() not in ("y", "yes"):

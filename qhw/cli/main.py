@@ -23,7 +23,7 @@ from qhw.cli import (
     store_commands,
 )
 from qhw.cli.help import SectionedGroup
-from qhw.cli.options import SWITCHES, Command, Debug, Plugins, load_plugins, with_debug, with_plugins
+from qhw.cli.options import SWITCHES, Command, Debug, Plugins, load_plugins, with_global_flags
 from qhw.cli.terminal import (
     OutputFailed,
     ShellSpelling,
@@ -54,8 +54,7 @@ def _add_commands(heading: str, **commands: Callable[..., None]) -> None:
     for name, command in commands.items():
         summary = (command.__doc__ or "").partition("\n")[0]
         settings = {"allow_extra_args": name == "login"}  # it refuses them itself, without printing them
-        command = command if name in ("init", "login", "backends") else with_plugins(command)
-        command = with_debug(command)
+        command = with_global_flags(command, takes_plugins=name not in ("init", "login", "backends"))
         app.command(name, cls=Command, short_help=summary, rich_help_panel=heading, context_settings=settings)(command)
 
 

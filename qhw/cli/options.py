@@ -14,7 +14,7 @@ from typer.core import TyperOption
 from qhw._util.advice import current_spelling
 from qhw._util.text import keyword, quoted
 from qhw.cli.help import ADVANCED, COMMON, SectionedCommand
-from qhw.cli.terminal import ShellSpelling, complain, logging_requests
+from qhw.cli.terminal import ShellSpelling, logging_requests, warn
 from qhw.config import FLAG_KEYS, Config, load_config
 from qhw.errors import InputError, QhwError
 
@@ -145,26 +145,17 @@ def load_plugins(files: list[str] | None) -> None:
         spelling.plugins.append(file)
 
 
-def with_plugins(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command `--plugin`."""
+def with_global_flags(command: Callable[..., None], *, takes_plugins: bool) -> Callable[..., None]:
+    """Let `--debug` and `--plugin` stand after a command's name, as well as before it."""
 
     @wraps(command)
-    def after_loading(plugin: list[str] | None, **arguments: Any) -> None:
-        load_plugins(plugin)
-        command(**arguments)
-
-    return _replace_parameter(after_loading, "", {"plugin": Plugins})
-
-
-def with_debug(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command `--debug`."""
-
-    @wraps(command)
-    def with_logging(debug: bool | None, **arguments: Any) -> None:
+    def with_flags(debug: bool | None, plugin: list[str] | None = None, **arguments: Any) -> None:
         with logging_requests() if debug else nullcontext():
+            load_plugins(plugin)
             command(**arguments)
 
-    return _replace_parameter(with_logging, "", {"debug": Debug})
+    flags = {"plugin": Plugins, "debug": Debug} if takes_plugins else {"debug": Debug}
+    return _replace_parameter(with_flags, "", flags)
 
 
 class Command(SectionedCommand):
@@ -179,9 +170,7 @@ class Command(SectionedCommand):
             if len(set(uses)) > 1 and not option.multiple:
                 flag = "/".join([option.opts[0], *option.secondary_opts])
                 used = uses[-1] if len(uses[-1]) <= _LONGEST_VALUE_SHOWN else "the last"
-                complain(
-                    f"warning: {flag} is given more than once, with different values; using {used}", style="yellow"
-                )
+                warn(f"{flag} is given more than once, with different values; using {used}")
         return rest
 
     def _flags_in(self, arguments: Sequence[str]) -> Iterator[tuple[TyperOption, str]]:

@@ -54,13 +54,13 @@ def play(
 ) -> None:
     """Play a game in which the backend decides every outcome."""
     from qhw._util.timeouts import Deadline
-    from qhw.app.playing import resume_game, seat_computer
+    from qhw.app.playing import resume_game, seat_computer, validate_game_path
     from qhw.cli.watching import running
     from qhw.live.game import LiveGame, new_game, refuse_recorded_keys
 
     path = file or Path(fresh_name("game") + ".yaml")
-    if path.suffix.lower() not in (".yaml", ".yml") and not os.path.exists(path):  # noqa: PTH110
-        raise InputError(f"{path}: a live game is saved as YAML, so the name must end in .yaml")
+    if not os.path.exists(path):  # noqa: PTH110
+        validate_game_path(path)
     with running(yes=yes, timeout=timeout) as runner, runner.store.claimed(path):
         if os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name too long
             live = resume_game(runner, path, config, blind=blind)

@@ -12,7 +12,7 @@ import typer
 
 from qhw._util.text import counted, one_of, quoted, suggestion
 from qhw.cli.options import OneGame
-from qhw.cli.terminal import show
+from qhw.cli.terminal import has_keyboard, show
 from qhw.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def replay(
     if drawn:
         show(DRAWN, style="yellow")
     show_undone(positions[-1])
-    if not whole and file != "-" and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+    if not whole and file != "-" and has_keyboard() and sys.stdout.isatty():
         with suppress(EOFError, KeyboardInterrupt):
             _browse(positions, state=state)
     else:
@@ -52,7 +52,7 @@ def replay(
 
 
 def _choose_game(file: str, name: str | None) -> Game:
-    from qhw.app.workflow import load_programs
+    from qhw.app.loading import load_programs
     from qhw.cli.watching import TerminalWatcher
     from qhw.config import Config
 

@@ -22,7 +22,7 @@ from qhw.cli.options import (
     configured,
     with_setting_flags,
 )
-from qhw.cli.terminal import print_json, show
+from qhw.cli.terminal import print_json, show, warn
 from qhw.config import PROBE_KEYS, RECONCILE_KEYS, Config
 from qhw.errors import InputError, QhwError
 
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from qhw.app.collecting import Result
     from qhw.planning.estimate import Estimate
     from qhw.program.parts import Purpose
+
+
+OnlyEstimate = Annotated[bool, typer.Option("--estimate", help="Only say what it would cost; submit nothing")]
 
 
 @configured()
@@ -81,7 +84,7 @@ def probe(
         list[str] | None,
         typer.Option(metavar="NAME", help="Leave out the tests of measure_2, reset, if_else, rounds or delay"),
     ] = None,
-    estimate: Annotated[bool, typer.Option("--estimate", help="Only say what it would cost; submit nothing")] = False,
+    estimate: OnlyEstimate = False,
     as_json: Json = False,
     yes: Yes = False,
     key: RunKey = None,
@@ -92,13 +95,12 @@ def probe(
     It is billed about 9 seconds, and 12 at most. For a day afterwards, runs on the device go by what it measured.
     It takes 1,024 shots, or fewer if --shots or that bill demands it.
     """
-    from qhw.app.probing import propose_probe, start_probe
-    from qhw.app.workflow import collect_run
+    from qhw.app.workflow import collect_run, estimate_probe, start_probe
     from qhw.cli.watching import running
 
     with running(yes=yes, timeout=timeout) as runner, _show_partial_results(as_json=as_json):
         if estimate:
-            _show_estimate(propose_probe(runner, config, skip or ())[1], as_json=as_json)
+            _show_estimate(estimate_probe(runner, config, skip or ()), as_json=as_json)
         else:
             _show_result(collect_run(runner, start_probe(runner, config, skip or (), key=key)), as_json=as_json)
 
@@ -141,12 +143,12 @@ def estimate(
         if not found.hardware and found.jobs:
             show("Simulating is free; this is what the device would charge.", style="dim")
     for warning in found.warnings:
-        runner.watcher.warn(warning)
+        warn(warning)
     if found.refusal:
         refusal = f"a run on the device would be refused: {found.refusal}"
         if check:
             raise InputError(refusal, kind=found.refusal_kind)
-        runner.watcher.warn(refusal)
+        warn(refusal)
 
 
 @configured()
@@ -162,7 +164,7 @@ def submit(
 ) -> None:
     """Submit a run, and return without waiting for its results."""
     from qhw.app import workflow
-    from qhw.app.reporting import status_document
+    from qhw.app.stored_runs import status_document
     from qhw.cli.watching import running
     from qhw.execution.watcher import describe_rest
 
@@ -174,9 +176,10 @@ def submit(
             if as_json:
                 print_json(status_document(runner.store, plan, runner.ledger(plan)))
         if not as_json:
-            waits = bool(runner.ledger(plan).in_state("waiting"))
-            show(f"Run {plan.run} is submitted{' in part' * waits}. For its results: qhw collect {plan.run}")
-            show(*[describe_rest(plan)] * waits)
+            waits = runner.ledger(plan).in_state("waiting")
+            show(f"Run {plan.run} is submitted{' in part' if waits else ''}. For its results: qhw collect {plan.run}")
+            if waits:
+                show(describe_rest(plan))
 
 
 def collect(
@@ -193,7 +196,8 @@ def collect(
     account: Account = None,
 ) -> None:
     """Wait for a run or a study, or resume it, and show its results."""
-    from qhw.app.collecting import Terms, collect_all, collect_named, validate_target
+    from qhw.app.collecting import Terms, collect_all, collect_named
+    from qhw.app.stored_runs import validate_target
     from qhw.cli.watching import running
 
     validate_target(run, every=every)
@@ -227,7 +231,7 @@ def reconcile(
     as_json: Json = False,
 ) -> None:
     """Import shots that were taken elsewhere, and judge them."""
-    from qhw.app.workflow import load_programs
+    from qhw.app.loading import load_programs
     from qhw.cli.watching import running
     from qhw.execution.importing import import_run
     from qhw.report.results.judging import run_result
@@ -253,7 +257,7 @@ def study(
         str | None,
         typer.Option(metavar="FIGURE", help="impossible (the default), or fidelity, which certifies the games' states"),
     ] = None,
-    estimate: Annotated[bool, typer.Option("--estimate", help="Only say what it would cost; submit nothing")] = False,
+    estimate: OnlyEstimate = False,
     as_json: Json = False,
     yes: Yes = False,
     key: RunKey = None,
@@ -336,7 +340,7 @@ def _show_partial_results(*, as_json: bool) -> Iterator[None]:
 
 
 def _show_estimate(estimate: "Estimate", *, as_json: bool) -> None:
-    from qhw.cli.watching import TerminalWatcher, estimate_lines
+    from qhw.cli.watching import estimate_lines
 
     if as_json:
         print_json(estimate.to_json())
@@ -346,8 +350,7 @@ def _show_estimate(estimate: "Estimate", *, as_json: bool) -> None:
             show("Simulating is free; this is what the devices would charge.", style="dim")
     else:
         show("The study costs nothing.")
-    watcher = TerminalWatcher()
     for warning in estimate.warnings:
-        watcher.warn(warning)
+        warn(warning)
     if estimate.refusal:
-        watcher.warn(f"on a device it would be refused: {estimate.refusal}")
+        warn(f"on a device it would be refused: {estimate.refusal}")

@@ -41,8 +41,10 @@ def show_blocks(blocks: Iterable[Block]) -> None:
             case Paragraph(text, tone):
                 show(text, style=_STYLES[tone])
             case TextTable(title, _, rows, remarks):
-                show(*filter(None, [title]), style="bold")
-                show(*[_table(block)] if rows else [])
+                if title:
+                    show(title, style="bold")
+                if rows:
+                    show(_table(block))
                 show(*remarks, style="dim")
             case ChipMap(title):
                 show(title, style="bold")

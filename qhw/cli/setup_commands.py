@@ -10,7 +10,7 @@ import typer
 
 from qhw._util.text import counted, percent, quoted
 from qhw.cli.options import Json, configured
-from qhw.cli.terminal import complain, print_json, show, table
+from qhw.cli.terminal import complain, print_json, show, table, warn
 from qhw.config import Config
 from qhw.errors import InputError
 
@@ -52,7 +52,7 @@ def login(
         show(f"The key that was saved there is now the account {quoted(set_aside)}.")
     show(table(["instance", "plan", "pricing"], ((each.name, each.plan, each.pricing) for each in instances), left=3))
     if os.environ.get("QISKIT_IBM_TOKEN", key) != key and not account:
-        complain("warning: QISKIT_IBM_TOKEN is set, and is used before a saved account", style="yellow")
+        warn("QISKIT_IBM_TOKEN is set, and is used before a saved account")
 
 
 def _read_key() -> str:

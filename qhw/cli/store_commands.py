@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +9,7 @@ import typer
 
 from qhw._util.text import counted
 from qhw.cli.options import Account, AllRuns, Json, Label, Mitigate, OneGame, Run, RunUnlessAll
-from qhw.cli.terminal import agrees, print_json, show, table
+from qhw.cli.terminal import agrees, print_json, require_keyboard, show, table
 from qhw.errors import BackendError, InputError, NotFinished
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List the stored runs, the newest first."""
-    from qhw.app.reporting import list_runs
+    from qhw.app.stored_runs import list_runs
     from qhw.store.store import Store
 
     with Store() as store:
@@ -58,25 +57,21 @@ def runs(
 
 def status(run: RunUnlessAll = None, every: AllRuns = False, as_json: Json = False, account: Account = None) -> None:
     """Show the state and cost of a run's jobs. Submits nothing."""
-    from qhw.app.collecting import unfinished_runs, validate_target
-    from qhw.app.reporting import status_document
+    from qhw.app.stored_runs import status_of_unfinished, unfinished_runs, validate_target
     from qhw.cli.watching import running
 
     validate_target(run, every=every)
     with running(account=account) as runner:
-        store = runner.store
         if run is not None:
-            _act_and_show_status(store, run, runner.refresh, as_json=as_json)
-            return
-        plans = [store.plan(row.run) for row in unfinished_runs(store)]
-        if as_json:
-            print_json({"format": 1, "runs": [status_document(store, each, runner.refresh(each)) for each in plans]})
-        elif not plans:
-            show("No run is unfinished.")
-        else:
+            _act_and_show_status(runner.store, run, runner.refresh, as_json=as_json)
+        elif as_json:
+            print_json(status_of_unfinished(runner))
+        elif plans := [runner.store.plan(row.run) for row in unfinished_runs(runner.store)]:
             for plan in plans:
                 _show_status(plan, runner.refresh(plan))
                 show("")
+        else:
+            show("No run is unfinished.")
 
 
 def cancel(run: Run, as_json: Json = False, account: Account = None) -> None:
@@ -100,7 +95,7 @@ def show_stored(
     as_json: Json = False,
 ) -> None:
     """Show a stored run's results."""
-    from qhw.app.reporting import with_mitigation
+    from qhw.app.stored_runs import with_mitigation
     from qhw.cli.run_view import show_run
     from qhw.cli.watching import running
     from qhw.execution.watcher import describe_rest
@@ -126,7 +121,7 @@ def show_stored(
 
 def _act_and_show_status(store: Store, run: str, act: Callable[[Plan], Ledger], *, as_json: bool) -> None:
     """Act on a run, or on each arm of a study."""
-    from qhw.app.reporting import status_document
+    from qhw.app.stored_runs import status_document
     from qhw.store.studies import load_plans, names_a_study
 
     plans = load_plans(store, [run])
@@ -272,10 +267,7 @@ def delete(run: Run, yes: Annotated[bool, typer.Option("--yes", "-y", help="Dele
     def confirm() -> None:
         if yes:
             return
-        if not sys.stdin or not sys.stdin.isatty():
-            raise InputError(
-                "this cannot be undone, and there is no terminal to ask in; add --yes to agree", kind="consent"
-            )
+        require_keyboard("this cannot be undone")
         for plan in plans:
             label = f', labelled "{plan.config.label}"' if plan.config.label else ""
             show(f"Run {plan.run}: {plan.contents} on {plan.backend}{label}", errors=True)

@@ -21,7 +21,7 @@ from rich.text import Text
 
 from qhw._util.advice import Spelling
 from qhw._util.text import printable
-from qhw.errors import QhwError
+from qhw.errors import InputError, QhwError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -53,6 +53,10 @@ def complain(message: str, *, style: str = "red") -> None:
         console(errors=True).print(Text(printable(line), style), soft_wrap=True)
 
 
+def warn(message: str) -> None:
+    complain(f"warning: {message}", style="yellow")
+
+
 class _DebugHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         complain(self.format(record), style="dim")
@@ -73,6 +77,17 @@ def logging_requests() -> Iterator[None]:
         for logger, level in levels.items():
             logger.setLevel(level)
             logger.removeHandler(handler)
+
+
+def has_keyboard() -> bool:
+    """Whether standard input is a terminal, at which somebody can answer a question."""
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def require_keyboard(why: str) -> None:
+    """Refuse what needs consent, for the reason `why`, if there is nobody to ask."""
+    if not has_keyboard():
+        raise InputError(f"{why}, and there is no terminal to ask in; add --yes to agree", kind="consent")
 
 
 def agrees(question: str) -> bool:

@@ -1,12 +1,11 @@
 """Showing a run's progress, and asking before QPU time is spent."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from qhw._util.text import counted, percent
 from qhw.backends.provider import Quota
-from qhw.cli.terminal import agrees, complain, progress_bar, show
+from qhw.cli.terminal import agrees, complain, progress_bar, require_keyboard, show, warn
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
@@ -21,7 +20,7 @@ class TerminalWatcher(Watcher):
         complain(message, style="")
 
     def warn(self, message: str) -> None:
-        complain(f"warning: {message}", style="yellow")
+        warn(message)
 
     def progress(self, doing: str, done: int, total: int) -> None:
         progress_bar().update(doing, done, total)
@@ -32,10 +31,7 @@ class TerminalWatcher(Watcher):
             self.warn(warning)
         if self.yes:
             return
-        if not sys.stdin or not sys.stdin.isatty():
-            raise InputError(
-                "this spends QPU time, and there is no terminal to ask in; add --yes to agree", kind="consent"
-            )
+        require_keyboard("this spends QPU time")
         if not agrees("Spend it?"):
             raise InputError("nothing was submitted", kind="consent")
 

@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from qhw._util.text import sentence
-from qhw.app.reporting import write_report
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
@@ -75,6 +74,8 @@ def quote_games(sender: JobSender, games: Mapping[str, Game]) -> Quote:
 
 def render(run: str, game: int | None) -> str:
     """Return the page of a run, or that of one of its games alone. A simulated run is simulated first."""
+    from qhw.app.reporting import write_report  # it imports SciPy, which the server should not wait for
+
     with Store() as store, TemporaryDirectory() as folder:
         plan, page = store.plan(run), Path(folder, "report.html")
         if not plan.provider:
