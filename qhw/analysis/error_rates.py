@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import expm1, log1p
+from math import expm1
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy import optimize, special
 from qhw._util.intervals import Chance, pooled_chance
 from qhw.analysis.reconcile import possible_shots
 from qhw.analysis.sources import RunShots
+from qhw.analysis.statistics import faults_per_shot
 from qhw.program.bits import Bits
 from qhw.program.parts import Part
 
@@ -41,8 +42,7 @@ class GameErrors:
 
     @property
     def faults(self) -> float:
-        """The mean number of faults in a shot. Unlike the share, it doubles when the errors do."""
-        return -log1p(-self.impossible / (self.shots + 0.5))
+        return faults_per_shot(self.impossible, self.shots)
 
     def share_in(self, repeat: int) -> float:
         impossible, shots = self.repeats[repeat]

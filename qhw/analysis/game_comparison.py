@@ -93,13 +93,12 @@ def compare_game(
             return ComparedShare(ideal, None, None)
         expected = pooled_chance(predicted.tally.by_repeat(name, among=among)) if predicted else None
         filtered = pooled_chance(tally.by_repeat(f"filtered {name}", among="filtered")) if among == "kept" else None
-        mitigated = summary.mitigation.verdicts.get(name) if summary.mitigation else None
         return ComparedShare(
             exact=ideal,
             predicted=expected.value if expected else None,
             observed=pooled_chance(tally.by_repeat(name, among=among)),
             filtered=filtered,
-            mitigated=Chance(*mitigated) if mitigated else None,
+            mitigated=summary.mitigation.verdicts.get(name) if summary.mitigation else None,
         )
 
     has_sides = bool(rules_named(summary.program.game.rules).sides)

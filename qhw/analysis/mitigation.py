@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qhw import limits
-from qhw._util.intervals import Z_95
+from qhw._util.intervals import Z_95, Chance
 from qhw.analysis.readout import Confusions, has_readout_circuits, measured_confusions, published_confusions
 from qhw.analysis.reconcile import Shots, judge_shots
 from qhw.analysis.sources import RunShots
@@ -115,7 +115,7 @@ def _invert_by_sampling(raw: Bits, errors: Errors, rng: np.random.Generator) -> 
 class Mitigation:
     source: Source  # of the readout errors; "none" for a simulator that has none
     boards: dict[str, float] | None  # None if there are too many to list
-    verdicts: dict[str, tuple[float, float, float]]  # value, low and high; empty if too few shots were kept to tell
+    verdicts: dict[str, Chance]  # empty if too few shots were kept to tell
     bits_in_conditions: int  # left as measured, because an `if` has acted on them
     hopeless_qubits: list[int]  # left as measured, because they err too often
 
@@ -131,9 +131,9 @@ class Mitigator:
             self.source = "measured"
             self.confusions |= {job: measured_confusions(plan, shots.store, [job]) for job in shots.collected}
         elif plan.device:
-            self.source, calibrations = "published", shots.store.calibrations(plan.run)
+            self.source = "published"
             for job in shots.collected:
-                self.confusions[job] = published_confusions(plan, calibrations.get(job, plan.device))
+                self.confusions[job] = published_confusions(plan, shots.calibrations.get(job, plan.device))
 
     def mitigate(self, game: int) -> Mitigation:
         plan = self.shots.plan
@@ -210,7 +210,7 @@ class _Sums:
         listed = zip(self.by_board, chances.tolist(), strict=True)
         return {board.decode(): chance for board, chance in sorted(listed, key=lambda item: -item[1]) if chance > 1e-12}
 
-    def verdicts(self) -> dict[str, tuple[float, float, float]]:
+    def verdicts(self) -> dict[str, Chance]:
         """A chance is a ratio of two sums, so its variance comes from the delta method."""
         if not self._has_enough_kept():
             return {}
@@ -223,7 +223,7 @@ class _Sums:
             variance += sum((gradient @ shift) ** 2 for shift in self.shifts.values())
             half = Z_95 * sqrt(max(variance, 0) + (Z_95 / kept) ** 2)  # the last term keeps it open at 0% and 100%
             low, high = max(estimates[index] - half, 0.0), min(estimates[index] + half, 1.0)
-            found[self.names[index]] = value, float(min(low, value)), float(max(high, value))
+            found[self.names[index]] = Chance(value, float(min(low, value)), float(max(high, value)))
         return found
 
     def _has_enough_kept(self) -> bool:

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import log1p
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from qhw.analysis import statistics
 from qhw.analysis.blame import Clues
 from qhw.analysis.game_comparison import ComparedShare, Fit, GameComparison
 from qhw.analysis.sources import PredictionSize
-from qhw.analysis.statistics import LEVEL, Distance
+from qhw.analysis.statistics import LEVEL, Distance, faults_per_shot
 from qhw.games import rules_named
 
 
@@ -176,13 +175,9 @@ def _filtered_share(members: Sequence[ComparedGame], name: str) -> Chance | None
 
 
 def _noise_ratio(tables: Sequence[tuple[int, int, int, int]]) -> float | None:
-    """Observed over predicted faults per shot. The impossible share would saturate once shots have several."""
-
-    def faults(hits: int, trials: int) -> float:
-        return -log1p(-hits / (trials + 0.5))
-
-    expected = sum(shots * faults(hits, trials) for _, shots, hits, trials in tables)
-    return sum(shots * faults(hits, shots) for hits, shots, _, _ in tables) / expected if expected else None
+    """Observed over predicted faults per shot."""
+    expected = sum(shots * faults_per_shot(hits, trials) for _, shots, hits, trials in tables)
+    return sum(shots * faults_per_shot(hits, shots) for hits, shots, _, _ in tables) / expected if expected else None
 
 
 def _pool_fits(game_fits: Sequence[Fit | None], impossible_p_value: float | None) -> Fit | None:

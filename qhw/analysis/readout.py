@@ -106,26 +106,24 @@ class CheckedGame:
     size: PredictionSize
 
 
-def compare_readout(
-    shots: RunShots, calibrations: Mapping[int, Device], games: Sequence[CheckedGame]
-) -> ReadoutComparison | None:
+def compare_readout(shots: RunShots, games: Sequence[CheckedGame]) -> ReadoutComparison | None:
     """None for a run that did not measure its readout errors."""
     plan = shots.plan
     if not plan.device or not has_readout_circuits(plan) or shots.misordered_by:
         return None
+    by_job = {job: measured_confusions(plan, shots.store, [job]) for job in shots.collected}
     published: dict[Readout, Confusion] = {}
     for job in sorted(shots.collected, reverse=True):  # each qubit's figures are those of the first job that read it
-        that_day = published_confusions(plan, calibrations.get(job, plan.device))
-        published |= {readout: that_day[readout] for readout in measured_confusions(plan, shots.store, [job])}
+        that_day = published_confusions(plan, shots.calibrations.get(job, plan.device))
+        published |= {readout: that_day[readout] for readout in by_job[job]}
     qubits = [
         QubitReadout(*readout, confusion.errors, published[readout].errors, confusion.shots)
         for readout, confusion in measured_confusions(plan, shots.store, shots.collected).items()
     ]
     qubits.sort(key=lambda each: -max(abs(a - b) for a, b in zip(each.measured, each.published, strict=True)))
-    calibrations = plan.as_measured(calibrations)
+    calibrations = plan.as_measured(shots.calibrations)
     as_measured = {
-        job: with_confusions(calibrations.get(job, plan.device), measured_confusions(plan, shots.store, [job]))
-        for job in shots.collected
+        job: with_confusions(calibrations.get(job, plan.device), measured) for job, measured in by_job.items()
     }
     return ReadoutComparison(qubits, _find_gap(shots, as_measured, games) if games else None)
 

@@ -28,7 +28,6 @@ from qhw.errors import InputError, NotFinished
 from qhw.execution.watcher import Watcher
 from qhw.games.compiled import Exact
 from qhw.planning.plan import Plan
-from qhw.probing.choosing import with_best_copies
 from qhw.program.ops import used_qubits
 from qhw.store.store import Store
 
@@ -40,7 +39,7 @@ _SLICE = 250  # games whose tallies are held in memory at once
 class RoundErrors:
     """Whether late rounds err more. Leakage builds up between rests, and no calibration tells of it."""
 
-    impossible: list[tuple[float, float, float]]  # for each round: the share, and its 95% interval
+    impossible: list[Chance]  # for each round
     first_tested: int  # from 1. Only later rounds start from a reset, so where there are resets the test leaves out one
     p_value: float | None  # that the share rises by chance alone; None if there are too few rounds or errors to test
     borne: int  # the most rounds over which no rise shows
@@ -75,7 +74,8 @@ def errors_by_round(shots: RunShots, games: Iterable[int]) -> RoundErrors | None
     while (p_value := rise_test(impossible[first:borne], taken[first:borne])) is not None and p_value <= LEVEL:
         borne -= 1
     shares = [
-        (float(hits / trials), *wilson(int(hits), int(trials))) for hits, trials in zip(impossible, taken, strict=True)
+        Chance(float(hits / trials), *wilson(int(hits), int(trials)))
+        for hits, trials in zip(impossible, taken, strict=True)
     ]
     return RoundErrors(shares, first + 1, rise_test(impossible[first:], taken[first:]), borne)
 
@@ -119,14 +119,14 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
         raise InputError(
             f"run {plan.run} was made by {plan.purpose}, and has no boards to compare; see `{Call('show', plan.run)}`"
         )
-    plan = with_best_copies(plan, store)
-    shots, calibrations, chosen = RunShots(plan, store), store.calibrations(plan.run), select_games(plan, game)
+    shots = RunShots(plan, store)
+    plan, chosen = shots.plan, select_games(plan, game)
     ready = [index for index in chosen if shots.whole_repeats(index)]
     if not ready:
         raise NotFinished(f"run {plan.run} has no shots to compare yet; see `{Call('status', plan.run)}`")
     least, most = _PREDICTED_SHOTS
     sizes = shots.size_predictions(ready, wanted=min(max(4 * shots.planned, least), most)) if plan.device else {}
-    as_measured = plan.as_measured(calibrations)
+    as_measured = plan.as_measured(shots.calibrations)
     draws = 999 if len(ready) <= 20 else 199  # for each simulated test; fewer keep a large batch fast
     work = partial(_compare_with_prediction, shots, as_measured, sizes, draws)
     mitigator = mitigator_for(shots)
@@ -144,16 +144,16 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
     # A game without its prediction would be blamed for all the noise that the calibration expects.
     suspects = [each for each in compared if not each.is_left_out] or compared
     clues = [] if shots.misordered_by else [each.clues for each in suspects]
-    found = assign_blame(clues, physical=plan.device is not None)
+    readout = compare_readout(shots, list(_checked_games(ready, compared)))
     return RunComparison(
         plan=plan,
         calibration=next(iter(as_measured.values()), plan.device),
         games=games,
         batch=pool_games(compared, missing),
-        blame=found,
+        blame=assign_blame(clues, physical=plan.device is not None),
         summaries=summaries,
         repeats=max(len(each.sums) for each in compared),
-        readout=(readout := compare_readout(shots, calibrations, list(_checked_games(ready, compared)))),
+        readout=readout,
         rest=check_rest(shots, ready, readout),
         rounds=errors_by_round(shots, ready),
         misordered_by=shots.misordered_by,

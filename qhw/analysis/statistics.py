@@ -23,6 +23,11 @@ class Distance(NamedTuple):
     perfect_fidelity: float
 
 
+def faults_per_shot(impossible: int, shots: int) -> float:
+    """The mean number of faults in a shot. Unlike the impossible share, which saturates, it doubles when errors do."""
+    return -log1p(-impossible / (shots + 0.5))
+
+
 def aligned(*tables: Weights) -> list[Vector]:
     """The tables as vectors over the same keys, with 0 for a key that a table lacks."""
     names = sorted(set().union(*tables))

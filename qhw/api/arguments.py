@@ -26,7 +26,7 @@ from qhw.planning.plan import Plan
 from qhw.program.parts import Program
 from qhw.report.results.judged import JudgedRun
 from qhw.report.results.probes import JudgedProbe
-from qhw.report.results.ranking import RankedStudy
+from qhw.report.results.studies import RankedStudy
 from qhw.store.store import Store
 
 if TYPE_CHECKING:

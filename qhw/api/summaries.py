@@ -15,7 +15,9 @@ from qhw.analysis.game_comparison import ComparedShare
 from qhw.api.results import ALL_ROWS, html_of
 from qhw.errors import InputError
 from qhw.report.results.export import data_frame
-from qhw.report.results.ranking import RankedStudy, shown_score, study_rows
+from qhw.report.results.ranking import shown_score
+from qhw.report.results.studies import RankedStudy, study_rows
+from qhw.report.results.tidy import impossible_columns
 from qhw.report.results.timelines import timeline_rows
 from qhw.report.text.blocks import Heading, TextTable, plain
 from qhw.report.text.phrases import NO_CHECK, share_text
@@ -116,7 +118,7 @@ class ComparisonResult(dict[str, Any]):
                 raise InputError("one run of certify has no ranking to plot; plot the result that `show` gives")
             return plot_ranking(self["across"]["ranking"])
         rows = {
-            self._name(run): ComparedShare(None, run["batch"]["impossible"]["predicted"], share)
+            _run_name(run): ComparedShare(None, run["batch"]["impossible"]["predicted"], share)
             for run in self["runs"]
             if (share := _impossible(run["batch"]))
         }
@@ -157,12 +159,13 @@ class ComparisonResult(dict[str, Any]):
 
     def __repr__(self) -> str:
         if timeline := self.get("timeline"):
-            return f"<comparison, a dict with the keys {', '.join(self)}. {timeline['sentences'][0]}>"
-        if self._is_certified:
-            sentence = self["across"]["sentence"] if self["across"] else "It has one run of certify."
-            return f"<comparison, a dict with the keys {', '.join(self)}. {printable(sentence)}>"
-        runs = "; ".join(f"{self._name(run)}: {_impossible_text(run['batch'])}" for run in self.get("runs", ()))
-        return f"<comparison, a dict with the keys {', '.join(self)}. Impossible shots in {runs}>"
+            finding = timeline["sentences"][0]
+        elif self._is_certified:
+            finding = printable(self["across"]["sentence"]) if self["across"] else "It has one run of certify."
+        else:
+            runs = (f"{_run_name(run)}: {_impossible_text(run['batch'])}" for run in self.get("runs", ()))
+            finding = f"Impossible shots in {'; '.join(runs)}"
+        return f"<comparison, a dict with the keys {', '.join(self)}. {finding}>"
 
     def _repr_html_(self) -> str:
         if self._is_certified:
@@ -178,7 +181,7 @@ class ComparisonResult(dict[str, Any]):
             figures = _figures(run["batch"])
             rows.append(
                 [
-                    self._name(run),
+                    _run_name(run),
                     run["origin"],
                     f"{len(run['games']):,}",
                     _impossible_text(run["batch"]),
@@ -194,9 +197,10 @@ class ComparisonResult(dict[str, Any]):
         tables = [TextTable("", headers, rows, [key], left=2)] if rows else []
         return html_of([heading, *plain([*timeline["sentences"], *timeline["notes"], *sentences]), *tables])
 
-    def _name(self, run: dict[str, Any]) -> str:
-        """A run goes by its backend and, to tell it from others there, by its id."""
-        return f"{run['backend']}, {run['run']}"
+
+def _run_name(run: dict[str, Any]) -> str:
+    """A run goes by its backend and, to tell it from others there, by its id."""
+    return f"{run['backend']}, {run['run']}"
 
 
 def _impossible(figures: dict[str, Any]) -> Chance | None:
@@ -214,9 +218,7 @@ def _figures(figures: dict[str, Any]) -> dict[str, Any]:
     """The columns that a game and a batch share."""
     share, distance = _impossible(figures), figures["distances"].get("observed", {})
     return {
-        "impossible_share": share.value if share else None,
-        "impossible_low": share.low if share else None,
-        "impossible_high": share.high if share else None,
+        **impossible_columns(share),
         "impossible_predicted": figures["impossible"]["predicted"] if share else None,
         **{key: distance.get(key) for key in ("total_variation", "perfect_total_variation", "fidelity")},
         **{f"p_{key}": (figures[key] or {}).get("p_value") for key in ("fit_to_exact", "fit_to_prediction")},

@@ -11,7 +11,7 @@ from qhw.errors import InputError, QhwError
 from qhw.execution.instalments import spending_ends
 from qhw.execution.runner import Runner
 from qhw.report.results.judged import JudgedRun
-from qhw.report.results.ranking import RankedStudy
+from qhw.report.results.studies import RankedStudy
 from qhw.store.ledger import Ledger
 from qhw.store.studies import load_arms, names_a_study
 

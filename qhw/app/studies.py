@@ -31,7 +31,7 @@ from qhw.games.circuit import circuit_game, is_circuit
 from qhw.planning.estimate import Estimate
 from qhw.planning.plan import Arm, Plan, Setting, setting_of
 from qhw.program.parts import Program
-from qhw.report.results.ranking import RankedStudy, study_result
+from qhw.report.results.studies import RankedStudy, study_result
 from qhw.store.keys import Key
 from qhw.store.store import Store
 from qhw.store.studies import find_study, load_arms, mark_reported, names_a_study
@@ -217,9 +217,7 @@ class _Entry:
         return _Entry(value, self.source, value.line if isinstance(value, Node) else 0, self.folder)
 
 
-def read_study(
-    study: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping[str, Any], *, as_flags: bool = False
-) -> StudyFile:
+def read_study(study: Study, overrides: Mapping[str, Any], *, as_flags: bool = False) -> StudyFile:
     """Read a file or a dict. `overrides` replace its `settings`. Raises InputError, naming the line at fault."""
     root = _Entry(study, "study") if isinstance(study, Mapping) else _read_root(os.fspath(study))
     keys = root.as_mapping()
@@ -254,11 +252,9 @@ def _read_rank_by(entry: _Entry | None, override: object) -> RankBy:
     if (name := "impossible" if value is None else keyword(str(value))) in get_args(RankBy):
         return cast(RankBy, name)
     reason = f"{quoted(value)} must be {one_of(get_args(RankBy))}"
-    raise (
-        entry.fault(f"rank_by: {reason}")
-        if entry and override is None
-        else InputError(f"{option('rank_by')}: {reason}")
-    )
+    if entry and override is None:
+        raise entry.fault(f"rank_by: {reason}")
+    raise InputError(f"{option('rank_by')}: {reason}")
 
 
 def _read_root(source: str) -> _Entry:
@@ -272,8 +268,10 @@ def _read_games(entry: _Entry) -> list[Source]:
     games: list[Source] = []
     for each in entry.as_list() or [entry]:
         game = each.plain()
-        if isinstance(game, Mapping) or is_circuit(game):
-            games.append(circuit_game(game) if is_circuit(game) else game)
+        if is_circuit(game):
+            games.append(circuit_game(game))
+        elif isinstance(game, Mapping):
+            games.append(game)
         elif isinstance(game, str | os.PathLike) and game:
             games.append(each.folder / game)
         else:

@@ -72,11 +72,11 @@ def moves_chart(points: Sequence[MoveError], *, moves: int) -> Drawing:
 def rounds_chart(rounds: RoundErrors) -> Drawing:
     """The share of impossible shots in each round of an execution."""
     chart = Drawing("rounds", "Error round by round", WIDTH, HEIGHT)
-    y = _draw_share_y_axis(chart, max(high for _, _, high in rounds.impossible), "impossible shots")
+    y = _draw_share_y_axis(chart, max(share.high for share in rounds.impossible), "impossible shots")
     x = _draw_count_x_axis(chart, len(rounds.impossible), "round")
-    for number, (share, low, high) in enumerate(rounds.impossible, 1):
-        chart.add(Lines([[(x(number), y(low)), (x(number), y(high))]], MUTED, 1.5))
-        chart.add(Dot(x(number), y(share), 3.5, ALARM if number > rounds.borne else OBSERVED))
+    for number, share in enumerate(rounds.impossible, 1):
+        chart.add(Lines([[(x(number), y(share.low)), (x(number), y(share.high))]], MUTED, 1.5))
+        chart.add(Dot(x(number), y(share.value), 3.5, ALARM if number > rounds.borne else OBSERVED))
     entries = [KeyEntry("dot", OBSERVED, "observed"), KeyEntry("tick", MUTED, "95% interval")]
     if rounds.rises:
         entries.append(KeyEntry("dot", ALARM, "observed, once the rise shows"))

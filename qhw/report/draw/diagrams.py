@@ -1,6 +1,6 @@
 """Pictures of boards and of the chip."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from math import ceil, cos, dist, log, sin, sqrt, tau
 from statistics import fmean
 from textwrap import wrap
@@ -144,11 +144,8 @@ def chip_drawing(device: Device, ops: Sequence[Op], *, suspects: Collection[int]
     for op in (op for op in ops if op.bit is not None):
         errors[op.qubits[0]].append(device.gate(op).error)
     places = _crop(_places(device), errors)
-    width, height = (max(coordinates) + 18 for coordinates in zip(*places.values(), strict=True))
-    chip = Drawing("chip", "The qubits used, by their calibrated readout error", max(width, WIDTH), height)
+    chip = _couplers_drawing(device, places, "The qubits used, by their calibrated readout error")
     chip.note = "A line joins two qubits that can share a gate. Only the part of the chip that was used is shown."
-    pairs = [(a, b) for (a, b), gate in device.couplers.items() if a < b and gate.error < 1]
-    chip.add(Lines([[places[a], places[b]] for a, b in pairs if a in places and b in places], RULE, 2))
     for qubit, place in places.items():
         if qubit in errors:
             fill = _error_colour(fmean(errors[qubit])) if errors[qubit] else PAPER
@@ -172,11 +169,8 @@ def probe_drawing(probed: ChipMap) -> Drawing:
     """The whole chip, with each qubit coloured by its error. Suspects are ringed, and suspect couplers are red."""
     device = probed.device
     places = _crop(_places(device), range(len(device.qubits)))
-    width, height = (max(coordinates) + 18 for coordinates in zip(*places.values(), strict=True))
-    chip = Drawing("chip", probed.title, max(width, WIDTH), height)
+    chip = _couplers_drawing(device, places, probed.title)
     chip.note = "The errors are those of a measurement, a reset, and a wait as long as a measurement."
-    pairs = [(a, b) for (a, b), gate in device.couplers.items() if a < b and gate.error < 1]
-    chip.add(Lines([[places[a], places[b]] for a, b in pairs], RULE, 2))
     chip.add(Lines([[places[qubit] for qubit in pair] for pair in probed.suspect_couplers], ALARM, 9))
     for qubit, place in places.items():
         if qubit in probed.suspects:
@@ -188,6 +182,14 @@ def probe_drawing(probed: ChipMap) -> Drawing:
     entries = [*_error_key(), KeyEntry("dot", PAPER, "suspect", ALARM), KeyEntry("line", ALARM, "suspect coupler")]
     chip.append_key([*entries, KeyEntry("dot", RULE, "not probed")] if len(probed.errors) < len(places) else entries)
     return chip
+
+
+def _couplers_drawing(device: Device, places: Mapping[int, Point], title: str) -> Drawing:
+    """The working couplers between the qubits that have `places`, on which those qubits are then drawn."""
+    width, height = (max(coordinates) + 18 for coordinates in zip(*places.values(), strict=True))
+    pairs = [(a, b) for (a, b), gate in device.couplers.items() if a < b and gate.error < 1]
+    couplers = Lines([[places[a], places[b]] for a, b in pairs if a in places and b in places], RULE, 2)
+    return Drawing("chip", title, max(width, WIDTH), height, [couplers])
 
 
 def _crop(places: Sequence[Point], used: Collection[int]) -> dict[int, Point]:

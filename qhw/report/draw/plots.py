@@ -24,7 +24,7 @@ from qhw.report.draw import bar_charts
 from qhw.report.draw.bar_charts import MITIGATED, BarChart, BarStyle, Panel
 from qhw.report.draw.drawing import MUTED, OBSERVED, PREDICTED, RULE, shorten, tick_text
 from qhw.report.results.certificates import CertifiedGame, CertifiedState
-from qhw.report.results.judged import ExactGame, JudgedGame, JudgedRun
+from qhw.report.results.judged import ExactGame, JudgedGame, JudgedRun, shown_mitigation
 from qhw.report.text.phrases import by_short_name
 
 _MOST_NAMED, _MOST_BOARDS = 25, 8
@@ -69,7 +69,7 @@ def plot_game(game: JudgedGame, source: str) -> Figure:
     """Each verdict's share of the kept shots, beside the ideal, and the impossible shots."""
     if not game.kept:
         raise InputError(f"{printable(game.name)} has no kept shot to plot")
-    mitigated = game.mitigated.verdicts if game.mitigated and not game.computed else {}
+    mitigated = shown_mitigation(game).verdicts
     verdicts = {
         name: ComparedShare(game.ideal_chance(name), None, share, mitigated=mitigated.get(name))
         for name, share in game.verdict_shares.items()

@@ -149,10 +149,10 @@ def compare_runs(plans: Sequence[Plan], store: Store, watcher: Watcher, *, game:
 def _compare_certified(
     plans: Sequence[Plan], timeline: Timeline | None, store: Store, watcher: Watcher, *, game: str | None
 ) -> Comparison:
-    for plan in (plan for plan in plans if plan.purpose != "certify"):
-        validate_not_banked(plan)
+    if other := next((plan for plan in plans if plan.purpose != "certify"), None):
+        validate_not_banked(other)
         raise InputError(
-            f"run {plan.run} played its games and has no fidelity, so it cannot be compared with a run of certify"
+            f"run {other.run} played its games and has no fidelity, so it cannot be compared with a run of certify"
         )
     certified = [(plan, run_result(plan, store, watcher, game=game)) for plan in plans]
     if len(plans) < 2:

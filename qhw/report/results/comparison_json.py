@@ -13,7 +13,6 @@ from qhw.analysis.sources import PredictionSize
 from qhw.analysis.statistics import Distance
 from qhw.report.results.notes import TEST_NAMES
 
-# What the JSON calls each test that `Fit.worst` can name.
 _KEYS: dict[type, str] = {
     BatchSummary: "games missing unchecked impossible noise_ratio verdicts distances fit_to_exact fit_to_prediction "
     "cut_predictions",
@@ -46,7 +45,7 @@ def encode(value: Any) -> Any:
         figures = {key: encode(getattr(value, key)) for key in ("first_tested", "p_value", "rises", "borne")}
         if value.p_value is None:  # untested, which must not read as passed
             figures |= {"rises": None, "borne": None}
-        return {"impossible": [encode(Chance(*each)) for each in value.impossible], **figures}
+        return {"impossible": encode(value.impossible), **figures}
     if type(value) in _KEYS:
         return {key: encode(getattr(value, _FIELD_OF_KEY.get(key, key))) for key in _KEYS[type(value)].split()}
     if isinstance(value, dict):

@@ -261,6 +261,11 @@ def pooled_impossible(games: Iterable[JudgedGame]) -> tuple[float, int]:
     return sum(game.impossible for game in checked) / max(sum(game.shots for game in checked), 1), len(checked)
 
 
+def shown_mitigation(game: JudgedGame) -> Mitigated:
+    """The mitigated figures to show beside a game's own. They are empty if it has none, or measured nothing."""
+    return game.mitigated if game.mitigated and not game.computed else Mitigated("none", None, {})
+
+
 def labels_json(game: _Labels) -> dict[str, Any]:
     return {"author": game.author, "tags": list(game.tags)}
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from qhw._util.advice import Call
 from qhw._util.frozen import Frozen
-from qhw._util.intervals import Chance
 from qhw._util.timeouts import Deadline
 from qhw.analysis import ideal
 from qhw.analysis.certificates import level_for
@@ -174,7 +173,5 @@ def _mitigated(summary: GameSummary) -> Mitigated | None:
     if not (found := summary.mitigation):
         return None
     # A verdict that cannot happen and was never seen is left out, as it is from the counts.
-    listed = {
-        name: Chance(*each) for name, each in found.verdicts.items() if name in summary.intervals or each[0] > 1e-12
-    }
+    listed = {name: each for name, each in found.verdicts.items() if name in summary.intervals or each.value > 1e-12}
     return Mitigated(found.source, None if found.boards is None else Frozen(found.boards), Frozen(listed))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # these import SciPy, which a plain run should not wait for
     from qhw.analysis.pooling import BatchSummary
     from qhw.analysis.run_comparison import RunComparison, SideBySide
 
+# What the sentences and the JSON call each test that `Fit.worst` can name.
 TEST_NAMES = {"impossible": "impossible shots", "boards": "boards", "verdicts": "verdicts", "bias": "lean"}
 
 

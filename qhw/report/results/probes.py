@@ -94,7 +94,7 @@ def judge_probe(plan: Plan, store: Store, run: JudgedRun[Any]) -> JudgedProbe:
     found, ledger = findings_of(plan, store), Ledger.of(store, plan)
     advice = [
         f"For the tests that were lost with that job: {Call('probe', backend=plan.backend, skip=name)}"
-        for name in set(refusals(ledger).values())
+        for name in dict.fromkeys(refusals(ledger).values())
     ]
     return JudgedProbe(
         **vars(replace(run, notes=(*run.notes, *advice))),

@@ -71,14 +71,8 @@ def rows_at_hand(plan: Plan, result: JudgedRun[Any], *, per: str) -> list[TidyRo
 
 def board_columns(plan: Plan) -> list[str]:
     """The header of the table of boards, which a run that kept no shot still has."""
-    return list(
-        _framed(
-            plan,
-            0,
-            dict.fromkeys(("board", "count", "filtered", "kept", "exact")),
-            fact_columns(plan, 0),
-        )
-    )
+    own = dict.fromkeys(("board", "count", "filtered", "kept", "exact"))
+    return list(_framed(plan, 0, own, fact_columns(plan, 0)))
 
 
 def board_rows(game: JudgedGame, *, mitigate: bool) -> Iterator[TidyRow]:
@@ -171,7 +165,7 @@ def _game_row(plan: Plan, index: int, game: JudgedGame, verdicts: Mapping[str, s
     row["ideal_shots"] = game.ideal_shots
     if plan.config.mitigate:
         row |= _mitigated_columns(game, verdicts)
-    return row | _share_columns(game.impossible_share)
+    return row | impossible_columns(game.impossible_share)
 
 
 def _copy_row(rank: int, copy: Copy, verdicts: Mapping[str, str]) -> TidyRow:
@@ -182,7 +176,7 @@ def _copy_row(rank: int, copy: Copy, verdicts: Mapping[str, str]) -> TidyRow:
     return {key: value for key, value in row.items() if key not in unused} | counts
 
 
-def _share_columns(share: Chance | None) -> TidyRow:
+def impossible_columns(share: Chance | None) -> TidyRow:
     ends = {"impossible_share": "value", "impossible_low": "low", "impossible_high": "high"}
     return {column: getattr(share, end, None) for column, end in ends.items()}
 
@@ -224,7 +218,7 @@ def _repeat_rows(plan: Plan, store: Store) -> Iterator[TidyRow]:
             row |= {"impossible": impossible, "kept": sums["kept"]}
             for verdict, column in verdicts.items():
                 row |= {column: sums[verdict], f"{column}_filtered": sums[f"filtered {verdict}"]}
-            row |= _share_columns(Chance(impossible / shots, *wilson(impossible, shots)) if checks else None)
+            row |= impossible_columns(Chance(impossible / shots, *wilson(impossible, shots)) if checks else None)
             jobs = (ledger.jobs[source.jobs[index, slot.part, repeat]] for slot in plan.slots_by_game[index])
             starts = [job.primary.started for job in jobs if job.primary and job.primary.started]
             yield _framed(plan, index, row, facts | {"time": min(starts, default=plan.created)})

@@ -231,9 +231,9 @@ def batch_remarks(run: RunReport) -> Iterator[str]:
 def _decoupling_remark(run: RunReport) -> str:
     """What ran, which may not be what the config asked for."""
     shown = {game.name for game in run.games if not game.computed}
-    plain = [
+    without = [
         p.game.name for n, p in enumerate(run.plan.programs) if p.game.name in shown and not run.plan.is_decoupled(n)
     ]
-    if not plain:
+    if not without:
         return "These circuits ran with dynamical decoupling."
-    return f"Dynamical decoupling was asked for, but these ran without it: {first_few(plain)}."
+    return f"Dynamical decoupling was asked for, but these ran without it: {first_few(without)}."

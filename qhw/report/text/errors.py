@@ -155,7 +155,7 @@ def _readout_table(readout: ReadoutComparison, most: int | None) -> TextTable:
 def _rounds_table(rounds: RoundErrors) -> TextTable:
     step = ceil(len(rounds.impossible) / _MOST_ROUND_ROWS)
     numbered = list(enumerate(rounds.impossible, 1))[::step]
-    rows = [[str(number), percent(share), span(low, high)] for number, (share, low, high) in numbered]
+    rows = [[str(number), percent(share.value), span(share.low, share.high)] for number, share in numbered]
     remarks = [_rounds_sentence(rounds)]
     if rounds.first_tested > 1:
         remarks.append("The test starts at round 2, because only the later rounds have the errors of a reset.")

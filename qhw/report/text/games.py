@@ -12,7 +12,7 @@ from qhw.games import rules_named
 from qhw.games.compiled import ExactChance, chance_text
 from qhw.games.pictures import Cell, Picture
 from qhw.program.parts import Program
-from qhw.report.results.judged import ExactGame, JudgedGame, JudgedRun, pooled_impossible
+from qhw.report.results.judged import ExactGame, JudgedGame, JudgedRun, pooled_impossible, shown_mitigation
 from qhw.report.results.probes import JudgedProbe
 from qhw.report.text.blocks import (
     BLANK,
@@ -115,7 +115,7 @@ def sheet_tables(game: JudgedGame) -> Iterator[TextTable]:
 
 def commonest_boards(game: JudgedGame, most: int) -> list[ShownBoard]:
     """The boards of most shots, each with its share."""
-    mitigated = game.mitigated.boards if game.mitigated and not game.computed else None
+    mitigated = shown_mitigation(game).boards
     captions = {}
     for board, count in islice((game.boards or {}).items(), most):
         captions[board] = [percent(count / game.kept)]
@@ -191,7 +191,7 @@ def _how_many_fit(boards: Iterable[str]) -> int:
 
 def _verdict_table(game: JudgedGame) -> TextTable:
     shares, filtered = game.verdict_shares, sum(game.filtered.verdicts.values())
-    mitigated = game.mitigated.verdicts if game.mitigated and not game.computed else {}
+    mitigated = shown_mitigation(game).verdicts
 
     def ideal(verdict: str) -> str:
         chance = game.ideal.get(verdict, 0)
@@ -241,7 +241,7 @@ def _batch_row(game: JudgedGame) -> list[str]:
     if not game.shots:
         return [game.name, f"no shots: {game.state}", "", "", ""]
     sampled = "sampled " if game.ideal_is_sampled and game.ideal else ""
-    mitigated = game.mitigated.verdicts if game.mitigated and not game.computed else {}
+    mitigated = shown_mitigation(game).verdicts
     verdicts: Iterable[str] = (
         f"{name} {percent(share.value)} ({sampled}{ideal_text(game.ideal_chance(name))})"
         + (f" mitigated {percent(mitigated[name].value)}" if name in mitigated else "")

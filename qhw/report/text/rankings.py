@@ -8,7 +8,8 @@ from qhw.analysis.contrasts import Contrast
 from qhw.analysis.ranking import Ranking
 from qhw.planning.plan import name_arm
 from qhw.report.results.comparison import Across
-from qhw.report.results.ranking import RankedStudy, change_text, ranking_notes, score_text, shown_contrast, shown_score
+from qhw.report.results.ranking import change_text, ranking_notes, score_text, shown_contrast, shown_score
+from qhw.report.results.studies import RankedStudy
 from qhw.report.text.blocks import BLANK, Block, Breakable, Heading, Paragraph, TextTable, faint, spaced
 from qhw.report.text.phrases import NO_CHECK, ORIGINS, charge_phrase, first_few, p_text, share_text
 
