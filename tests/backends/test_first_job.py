@@ -10,7 +10,7 @@ from qiskit import qasm3
 
 import qhw
 from qhw.app.rehearsal import find_fault
-from qhw.backends.ibm import schedules
+from qhw.backends.ibm import service
 from qhw.backends.provider import JobStatus
 from qhw.execution.watcher import Watcher
 from qhw.store.bundle_checks import validate_run
@@ -155,11 +155,11 @@ def test_ibms_schedule_is_kept_and_status_says_when_ours_was_off(cli, ibm, write
         assert json.loads(archive.read("run-1.jobs.jsonl"))["schedules"][0].startswith("main,INIT_")
     cli("delete", "latest", "--yes")
 
-    monkeypatch.setattr(schedules, "_MOST_BYTES", 1000)
+    monkeypatch.setattr(service, "_MOST_SCHEDULE_BYTES", 1000)
     cli("submit", SECOND_CHANCE, *SMALL_DEVICE, "--shots", 10)
     assert not list(ibm.jobs.values())[-1]["params"]["options"]["scheduler_timing"]
 
 
 @pytest.mark.parametrize("timing", [None, {"timing": ""}, {"timing": "main,sx_0,Qubit 0,7"}, {"timing": 3}])
 def test_a_schedule_in_another_form_is_left_out(timing):
-    assert schedules.read_schedules([{"compilation": {"scheduler_timing": timing}}], 4e-9) == []
+    assert service.read_schedules([{"compilation": {"scheduler_timing": timing}}], 4e-9) == []

@@ -16,13 +16,12 @@ from qhw.backends.ibm import client
 from qhw.backends.ibm.account import connect
 from qhw.backends.ibm.billing import IBM_LIMITS, read_charge, read_quota
 from qhw.backends.ibm.client import REQUEST_SECONDS, Caller
-from qhw.backends.ibm.schedules import read_schedules, schedules_fit
 from qhw.backends.provider import Charge, DeviceSchedule, JobStatus, Quota, Refused, RequestFailed, Submission
 from qhw.devices.device import Device, device_from
 from qhw.errors import BackendError, InputError
 from qhw.program.bits import Bits, in_chunks
 from qhw.program.circuits import REGISTER, to_qiskit
-from qhw.program.ops import Op
+from qhw.program.ops import Op, used_qubits
 
 _STATUSES = {
     "INITIALIZING": "queued",
@@ -37,6 +36,10 @@ _STATUSES = {
 _RAN_TOO_LONG = 1305
 _MOST_JOBS_LISTED = 2000
 _EARLIER_DAYS = (1, 3, 7)
+_MOST_SCHEDULE_BYTES = 12_000_000
+"""As much again as the most shots that a job may return. IBM fails a job whose result is too large, and bills it."""
+
+_BYTES_AN_OP, _BYTES_A_QUBIT = 150, 1_200  # roughly, in published schedules
 
 
 class IbmProvider:
@@ -98,7 +101,7 @@ class IbmProvider:
             "environment": {"job_tags": submission.tags},
             "execution": {
                 "rep_delay": submission.rep_delay_seconds,
-                "scheduler_timing": submission.wants_schedules and schedules_fit(submission.circuits),
+                "scheduler_timing": submission.wants_schedules and _schedules_fit(submission.circuits),
             },
         }
         self.call.log(f"a job for {name}: {len(circuits)} circuits of {shots} shots, with the options {options}")
@@ -227,3 +230,37 @@ def _job_status(state: Mapping[str, Any]) -> JobStatus:
     if word in _STATUSES:
         return JobStatus(_STATUSES[word], reason)
     return JobStatus("failed" if word.startswith(("CANCELLED", "FAILED", "ERROR")) else "unknown", reason)
+
+
+def _schedules_fit(circuits: Sequence[Sequence[Op]]) -> bool:
+    size = sum(_BYTES_AN_OP * len(ops) + _BYTES_A_QUBIT * len(used_qubits(ops)) for ops in circuits)
+    return size <= _MOST_SCHEDULE_BYTES
+
+
+def read_schedules(metadata: Sequence[Mapping[str, Any]], dt: float) -> list[DeviceSchedule]:
+    """What the option `scheduler_timing` returns with the shots: one for each circuit, or none.
+
+    IBM calls the format experimental, and it must never cost the shots.
+    """
+    try:
+        tables = [each["compilation"]["scheduler_timing"]["timing"] for each in metadata]
+        return [DeviceSchedule(round(_steps(table) * dt, 12), table) for table in tables]
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return []
+
+
+def _steps(table: str) -> int:
+    """From the first gate to the end of the last measurement.
+
+    IBM's `circuit_duration` also counts the resets before and after, INIT and FINI, which take some 9 µs.
+    """
+    starts, ends, closing = [], [], []
+    for line in table.splitlines():
+        _, instruction, _, start, length, _ = line.split(",")
+        if instruction.startswith("FINI"):
+            closing.append(int(start))
+        elif not instruction.startswith(("INIT", "barrier")):
+            starts.append(int(start))
+            ends.append(int(start) + int(length))
+    # A measurement's pulses end before the time that the calibration gives for it, and FINI starts only then.
+    return max(max(ends), min(closing, default=0)) - min(starts)
