@@ -21,7 +21,7 @@ from qhw.planning.estimate import Estimate, estimate_of
 from qhw.planning.instalments import Spend, release_next
 from qhw.planning.jobs import Allowance
 from qhw.planning.plan import Plan
-from qhw.planning.probes import bit_order_warning
+from qhw.planning.warnings import bit_order_warning
 from qhw.store.ledger import LIVE, Ledger
 from qhw.store.store import Store
 

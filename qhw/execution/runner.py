@@ -22,9 +22,10 @@ from qhw.execution.sending import Retry, estimate_retries
 from qhw.execution.simulated_run import simulate
 from qhw.execution.watcher import Watcher, raise_unless_finished, resumable
 from qhw.planning.calibrations import Calibrations, live_calibrations, offline_calibrations
-from qhw.planning.estimate import Estimate, estimate_of, shot_warnings
+from qhw.planning.estimate import Estimate, estimate_of
 from qhw.planning.plan import Plan
 from qhw.planning.planner import new_plan, plan_on_hardware, plan_run
+from qhw.planning.warnings import shot_warnings
 from qhw.probing.choosing import with_best_copies
 from qhw.probing.recall import resolve_calibration_run, with_measurements
 from qhw.program.parts import Program

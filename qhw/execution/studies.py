@@ -22,13 +22,14 @@ from qhw.execution.runner import Runner
 from qhw.execution.sending import add_estimates
 from qhw.execution.simulated_run import simulate
 from qhw.execution.watcher import describe_stops, resumable, resume_line
-from qhw.planning.estimate import Estimate, shot_warnings
+from qhw.planning.estimate import Estimate
 from qhw.planning.jobs import Allowance, least_limit, with_time_limits
 from qhw.planning.plan import Arm, Plan, Setting
 from qhw.planning.same_qubits import adapt_placement, join_reset_games, models_for, placement_key, placement_order
 from qhw.planning.sent_circuits import gets_pulses, with_decoupling
 from qhw.planning.simulating import run_simulator, sampling_of
 from qhw.planning.studies import group_by_carrier, share_jobs
+from qhw.planning.warnings import shot_warnings
 from qhw.program.parts import Program
 from qhw.store.keys import Key
 from qhw.store.studies import EarlierStudy, add_study, find_study, load_arms

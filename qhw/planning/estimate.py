@@ -2,29 +2,23 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from html import escape
 from math import ceil
 from typing import Any
 
 from qhw._util.advice import option
-from qhw._util.text import counted, percent, printable, quoted, roughly
+from qhw._util.text import counted, percent, printable, roughly
 from qhw.backends.provider import Limits, Quota
-from qhw.backends.simulation import simulation_seconds
 from qhw.errors import Kind
-from qhw.games.compiled import is_deciding
 from qhw.planning.copies import probe_shots
 from qhw.planning.jobs import Allowance, Load, bill_for, least_limit, loads_of
 from qhw.planning.plan import Job, Plan
-from qhw.planning.probes import bit_order_warning, failed_check_warnings
-from qhw.planning.sent_circuits import sent_widths, with_decoupling
-from qhw.program.tables import TableSupport
+from qhw.planning.sent_circuits import with_decoupling
+from qhw.planning.warnings import all_warnings
 
-_DROWNED = 0.5
-_FEW_KEPT, _SMALL_SHARE = 100, 0.05
 _LEAST_GAIN = 0.05  # of the expected error; less is within what a probe can tell
-_SLOW_SIMULATION_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -179,10 +173,10 @@ def estimate_of(
         qpu_seconds_left=quota.seconds_left,
         refusal=refusal,
         refusal_kind=allowance.lacking([job.seconds for job in plan.jobs]) if refusal else None,
-        warnings=[*_warnings(plan, faults, quota), *_size_warnings(plan, limits), *shot_warnings(plan)],
+        warnings=list(all_warnings(plan, limits, faults, quota)),
         qpu_seconds_left_approximate=quota.approximate,
         rounds=plan.rounds,
-        kept_shots=_kept_shots(plan),
+        kept_shots=plan.kept_shots(),
         decoupling=_weigh_decoupling(plan),
         probe=measured.run if measured else None,
         suspects=list(measured.suspects) if measured else [],
@@ -201,85 +195,6 @@ def _weigh_decoupling(plan: Plan) -> dict[str, float] | None:
 
     plain, echoed = expected_error(wanted=False), expected_error(wanted=True)
     return {"helps": echoed < (1 - _LEAST_GAIN) * plain, "error_without": plain, "error_with": echoed}
-
-
-def _warnings(plan: Plan, faults: Mapping[str, float], quota: Quota) -> Iterator[str]:
-    if plan.measured and "bit_order" in plan.measured.failed:
-        yield bit_order_warning(plan.backend, plan.measured.run)
-    for game, program in enumerate(plan.programs):
-        yield from (f"{quoted(program.game.name)}: {warning}" for warning in failed_check_warnings(plan, game))
-    for name, fault in faults.items():
-        if fault > _DROWNED:
-            yield f"{quoted(name)}: {percent(fault)} of its shots would have a fault, so noise would drown the result"
-    if plan.instance and plan.instance["pricing"] == "free" and quota.seconds_left is None:
-        yield "IBM does not say how much of the quota is left, so qhw cannot check that this run fits in it"
-
-
-def _size_warnings(plan: Plan, limits: Limits) -> Iterator[str]:
-    if not (plan.device and plan.slots):
-        return
-    asked = plan.config.rounds
-    if asked != "auto" and plan.rounds < min(asked, plan.config.shots):
-        yield f"{asked} rounds would give a game more bits than a circuit may have, so it would play {plan.rounds}"
-    largest = max(
-        job.shots * max(sent_widths(plan, job), default=0) * plan.slots[0].sendings(plan.variants) for job in plan.jobs
-    )
-    if len(plan.jobs) > plan.config.repeats and largest > limits.result_bits / 2:
-        yield "so many shots limit the games that one result can hold; fewer shots with more repeats may cost less"
-
-
-def shot_warnings(plan: Plan) -> list[str]:
-    """The warnings that hold on a simulator too."""
-    return [*_few_kept_warnings(plan), *_slow_simulation_warnings(plan)]
-
-
-def _kept_shots(plan: Plan) -> dict[str, float]:
-    shots, history = plan.config.shots, plan.config.history
-    return {program.game.name: float(f"{shots * program.kept(history):.9g}") for program in plan.programs}
-
-
-def _few_kept_warnings(plan: Plan) -> Iterator[str]:
-    config = plan.config
-    for game, (name, kept) in enumerate(_kept_shots(plan).items()):
-        if kept >= config.shots or is_deciding(plan.programs[game].parts[0]):
-            continue
-        if (gain := _gain_by_misreading(plan, game)) > 2:
-            yield (
-                f"{quoted(name)}: the kept shots will be mostly noise: a perfect device would keep about "
-                f"{roughly(kept)} of {config.shots:,}, and misreadings add about {roughly(kept * (gain - 1))}. "
-                "More shots will not help; record likelier outcomes, or leave them open"
-            )
-        elif kept * config.repeats < _FEW_KEPT or kept < _SMALL_SHARE * config.shots:
-            ways = f"{option('history', 'steer')}, " if config.history == "postselect" else ""
-            yield (
-                f"{quoted(name)}: few shots will be kept, about {roughly(kept)} of {config.shots:,}, because outcomes "
-                f"are post-selected; try {ways}more shots, or fewer recorded outcomes"
-            )
-
-
-def _gain_by_misreading(plan: Plan, game: int) -> float:
-    """How many times as many shots readout errors let through post-selection. Only unlikely outcomes gain."""
-    device, scale, ideal, noisy = plan.device_of(game), plan.config.noise_scale, 0.0, 0.0
-    for slot in plan.slots_by_game[game]:
-        part = plan.part_of(slot)
-        if device and isinstance(part.support, TableSupport):
-            errors = {op.bit: min(scale * device.fault_chance([op]), 0.5) for op in slot.ops if op.bit is not None}
-            ideal += part.support.chance_of(part.selected)
-            noisy += part.support.chance_of_reading(part.selected, errors)
-    return noisy / ideal if ideal else 1
-
-
-def _slow_simulation_warnings(plan: Plan) -> list[str]:
-    if plan.origin != "simulated" or plan.provider:
-        return []
-    slots, engine = plan.slots, plan.config.simulator
-    seconds = sum(simulation_seconds(slot.ops, plan.device, sum(slot.shots), engine=engine) for slot in slots)
-    if seconds <= _SLOW_SIMULATION_SECONDS:
-        return []
-    return [
-        f"the simulation would take roughly {counted(round(seconds / 60), 'minute')} on one core; "
-        "take fewer shots, or stop it at any time and resume it later"
-    ]
 
 
 def _refusal(plan: Plan, limits: Limits, allowance: Allowance) -> str | None:

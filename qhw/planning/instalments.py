@@ -19,7 +19,7 @@ from qhw.devices.device import Device
 from qhw.errors import InputError
 from qhw.planning.calibrations import Calibrations
 from qhw.planning.jobs import Allowance, least_limit, with_time_limits
-from qhw.planning.plan import READOUT, Job, Plan, Refusal
+from qhw.planning.plan import READOUT, Job, Plan, Refusal, renumbered
 from qhw.planning.planner import place_again, validate_routing
 from qhw.planning.scheduling import schedule_jobs
 
@@ -126,9 +126,6 @@ def _keep_games(plan: Plan, games: Collection[int], limits: Limits) -> Plan:
 def _append(plan: Plan, other: Plan) -> tuple[Plan, list[Job]]:
     """The plan with the other's circuits after its own, and the other's jobs with their circuits' new numbers."""
     start = len(plan.circuits)
-    circuits = (
-        tuple(replace(slot, part=start + slot.part) if slot.game == READOUT else slot for slot in circuit)
-        for circuit in other.circuits
-    )
+    circuits = (renumbered(circuit, circuits=start) for circuit in other.circuits)
     jobs = [replace(job, circuits=tuple(start + index for index in job.circuits)) for job in other.jobs]
     return replace(plan, circuits=(*plan.circuits, *circuits)), jobs

@@ -1,7 +1,7 @@
 """All that is decided about a run before anything is sent. `store/codec.py` says how it is stored."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import exp
 from pathlib import PurePath
@@ -80,6 +80,14 @@ class Played(NamedTuple):
 
 def echoed_qubits(circuit: Circuit) -> set[int]:
     return {qubit for slot in circuit if slot.decoupled for qubit in used_qubits(slot.ops)}
+
+
+def renumbered(circuit: Circuit, *, circuits: int, games: int = 0) -> Circuit:
+    """The circuit as it stands in a plan that has so many circuits and games before those of its own plan."""
+    return tuple(
+        replace(slot, part=circuits + slot.part) if slot.game == READOUT else replace(slot, game=games + slot.game)
+        for slot in circuit
+    )
 
 
 @dataclass(frozen=True)
@@ -283,6 +291,11 @@ class Plan:
             job: device.measured.apply(calibrations[job]) if device and device.measured else calibrations[job]
             for job, device in placed.items()
         }
+
+    def kept_shots(self) -> dict[str, float]:
+        """By each game's name, how many of its shots a perfect device would keep after post-selection."""
+        shots, history = self.config.shots, self.config.history
+        return {program.game.name: float(f"{shots * program.kept(history):.9g}") for program in self.programs}
 
     def fault_chance(self, game: int) -> float | None:
         """The chance that anything errs in a shot, from the calibration. It counts measured precession.

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from math import fsum
 
-from qhw._util.advice import Call, option
 from qhw._util.text import counted, quoted, suggestion
 from qhw.backends.provider import Limits
 from qhw.devices.device import UNDATED, Device, Gate, Qubit
@@ -81,32 +80,3 @@ def _omissions(plan: Plan, scope: Scope, device: Device) -> Iterator[str]:
     tested = sum(len(used_qubits(slot.ops)) // 2 for (slot,) in plan.circuits if slot.test == "coupler")
     if tested < len(scope.couplers):
         yield f"So many qubits are coupled that only {tested:,} of the {len(scope.couplers):,} couplers are probed."
-
-
-def way_round(check: str) -> str:
-    """The settings with which a run does without what a check found not to work."""
-    one_round, deferred = option("rounds", 1), option("deferred", True)
-    return {
-        "measure_2": option("measure_2", False),
-        "reset": f"{deferred} and {one_round}",
-        "if_else": f"{option('feed_forward', False)}, or {deferred} for a circuit that has its own `if`",
-        "rounds": one_round,
-    }[check]
-
-
-def failed_check_warnings(plan: Plan, game: int) -> Iterator[str]:
-    """Where a game relies on something that the probe found not to work."""
-    if not (plan.measured and plan.measured.failed):
-        return
-    ops = [op for slot in plan.slots_by_game[game] for op in (*slot.ops, *slot.between_rounds)]
-    used = {"if_else" if op.when else op.gate for op in ops} | ({"rounds"} if ops and plan.rounds > 1 else set())
-    for check in plan.measured.failed:
-        if check in used:
-            yield f"it needs {check}, which failed in probe {plan.measured.run}; use {way_round(check)}"
-
-
-def bit_order_warning(backend: str, shown_by: str) -> str:
-    return (
-        f"run {shown_by} showed that the bits from {backend} come in a wrong order, so no result from it can be "
-        f"trusted and its qubits are not to blame; once that is mended, `{Call('probe', backend=backend)}` will tell"
-    )

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from qhw.backends.provider import Limits
 from qhw.backends.qiskit_backend.handles import is_qiskit_backend
 from qhw.planning.jobs import Load, bill_for, load_of, loads_of, share_of_job, split_into_jobs
-from qhw.planning.plan import READOUT, Chunk, Circuit, Job, Plan
+from qhw.planning.plan import READOUT, Chunk, Circuit, Job, Plan, renumbered
 from qhw.planning.scheduling import add_readout_circuits, readout_loads
 
 
@@ -157,9 +157,6 @@ def _renumber_circuits(arms: Sequence[Plan]) -> Iterator[Circuit]:
     games = circuits = 0
     for arm in arms:
         for circuit in arm.circuits:
-            if circuit[0].game == READOUT:
-                yield tuple(replace(slot, part=circuits + slot.part) for slot in circuit)
-            else:
-                yield tuple(replace(slot, game=games + slot.game) for slot in circuit)
+            yield renumbered(circuit, circuits=circuits, games=games)
         games += len(arm.programs)
         circuits += len(arm.circuits)

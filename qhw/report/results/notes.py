@@ -15,8 +15,8 @@ from qhw.analysis.mitigation import Mitigation
 from qhw.analysis.sources import PredictionSize
 from qhw.analysis.summary import GameSummary
 from qhw.planning.plan import Plan
-from qhw.planning.probes import bit_order_warning, failed_check_warnings
 from qhw.planning.simulating import IDEAL
+from qhw.planning.warnings import bit_order_warning, failed_check_warnings
 from qhw.program.witnesses import is_certifiable
 
 if TYPE_CHECKING:  # these import SciPy, which a plain run should not wait for

@@ -11,7 +11,7 @@ from qhw._util.text import percent
 from qhw.devices.device import Device
 from qhw.planning.plan import Plan
 from qhw.planning.probe_circuits import wait_seconds
-from qhw.planning.probes import way_round
+from qhw.planning.warnings import way_round
 from qhw.probing.checks import Check, refusals
 from qhw.probing.figures import Figure, Precession
 from qhw.probing.findings import findings_of
