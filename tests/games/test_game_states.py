@@ -212,6 +212,10 @@ PAWN_RUN = "a2a4", "h7h6", "a4a5", "h6h5", "a5a6", "h5h4", "a6b7", "h4h3"
         (game_of("chess", "q e2e4", "d7d5", "e4d5 = d5 white pawn"), r"\(1/2 of the weight\), and took the black pawn"),
         (game_of("chess", "q e2e4", "d7d5", "e4d5 = d5 black pawn"), "and tried to take the black pawn; two pieces"),
         (game_of("chess", "e2e4", "q d7d5", "e4d5"), r"to d5 on the boards that allowed it \(1/2.*took the black pawn"),
+        (
+            game_of("chess", "e2e4", "f7f6", "d1h5", "q e8f7", "h5f7", "e8f7 = f7 black king"),
+            r"black king\. That dropped boards that White had won, from 1/2 of the weight to 0\.",
+        ),
         (game_of("chess", *PAWN_RUN, "b7a8"), "and took the black rook and was promoted to a queen"),
         (game_of("chess", *PAWN_RUN[:-1], "b8c6", "q b7b8"), "half stayed on b7, and was promoted to a queen"),
         (game_of("chess", "q e2e4", "q g8h6f5", "e4f5 = f5 black knight"), "f5 collapsed to the black knight"),

@@ -15,7 +15,7 @@ from qhw.games.chess.ending import results_of
 from qhw.games.chess.notation import Collapses, Move, WrittenMove, parse_move
 from qhw.games.chess.resolving import resolve
 from qhw.games.chess.superposition import OPENING, Branch, board_after, normalise, play, unfinished_boards, weights_of
-from qhw.games.chess.wording import explain_move
+from qhw.games.chess.wording import explain_lost_results, explain_move
 from qhw.games.compiled import UNFINISHED
 from qhw.games.pictures import in_rows
 from qhw.games.position import Entry, Illegal, Position
@@ -116,7 +116,8 @@ class ChessPosition(Position):
 
     def explain(self, text: str, outcome: Collapses | None) -> str:  # type: ignore[override]
         move = self.resolve(parse_move(text))._replace(collapses=outcome or ())
-        return explain_move(self.weights, move, self.side)
+        sentence = explain_move(self.weights, move, self.side)
+        return sentence + explain_lost_results(self.weights, self.play(move).weights) if outcome else sentence
 
     def why_not_clicks(self, button: str, cells: Sequence[str]) -> str:
         """The rules' own refusal of the move that the clicks make. Moving the king two squares or more is castling."""

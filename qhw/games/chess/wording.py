@@ -41,6 +41,16 @@ def explain_move(weights: Weights, move: Move, side: int) -> str:
     return f"{sentence}."
 
 
+def explain_lost_results(before: Weights, after: Weights) -> str:
+    """A collapse also drops boards on which the game was over, which no player expects."""
+    sentences = []
+    for side in SIDES:
+        had, has = (sum(part for (_, result), part in each.items() if result == side) for each in (before, after))
+        if has < had:
+            sentences.append(f" That dropped boards that {side.title()} had won, from {had} of the weight to {has}.")
+    return "".join(sentences)
+
+
 def _gains(weights: Weights, allowed: list[tuple[Placement, Fraction]], move: Move, side: int) -> str:
     """Tell of a capture and a promotion. A collapse that goes against the piece drops the boards that had them."""
     first, end = allowed[0][0], move.path[-1]
