@@ -20,7 +20,7 @@ from qhw.api.arguments import (
 )
 from qhw.api.results import RunResult, public_run
 from qhw.api.summaries import ComparisonResult, Listing
-from qhw.app.stored_runs import list_runs, status_document, status_of_unfinished, validate_target, with_mitigation
+from qhw.app.stored_runs import list_runs, status_after, status_of_unfinished, validate_target, with_mitigation
 from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.report.results.judging import run_result
@@ -67,7 +67,7 @@ def status(run: str = "latest", *, all: bool = False, account: str | None = None
 
     Returns:
         The JSON document of the command `qhw status`, with the run's `state` and its `jobs`. With `all`, its
-        `runs` are such documents.
+        `runs` are such documents, and for a study's id its `arms` are.
 
     Raises:
         InputError: No stored run matches.
@@ -77,8 +77,7 @@ def status(run: str = "latest", *, all: bool = False, account: str | None = None
         if all:
             validate_target(None if run == "latest" else run, every=True)
             return status_of_unfinished(runner)
-        plan = plan_named(runner.store, run)
-        return status_document(runner.store, plan, runner.refresh(plan))
+        return status_after(runner.store, validate_reference(run), runner.refresh)
 
 
 def cancel(run: str, *, account: str | None = None) -> dict[str, Any]:
@@ -96,8 +95,7 @@ def cancel(run: str, *, account: str | None = None) -> dict[str, Any]:
         BackendError: The provider could not be reached.
     """
     with open_runner(account=account) as runner:
-        plan = plan_named(runner.store, run)
-        return status_document(runner.store, plan, runner.cancel(plan))
+        return status_after(runner.store, validate_reference(run), runner.cancel)
 
 
 def show(run: str, *, predicted: bool = False, mitigate: bool = False) -> RunResult[Any]:

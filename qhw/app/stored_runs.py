@@ -1,6 +1,6 @@
 """Finding stored runs, and telling how they stand."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
@@ -14,7 +14,7 @@ from qhw.planning.plan import STUDY_PREFIX, Plan
 from qhw.planning.refusals import settings_that_avoid
 from qhw.store.ledger import RUN_STATES, Ledger
 from qhw.store.store import RunRow, Store
-from qhw.store.studies import load_plans
+from qhw.store.studies import load_plans, names_a_study
 
 
 def list_runs(
@@ -126,6 +126,15 @@ def status_document(store: Store, plan: Plan, ledger: Ledger) -> dict[str, Any]:
         "execution_seconds": ledger.execution_seconds,
         "jobs": jobs,
     }
+
+
+def status_after(store: Store, reference: str, act: Callable[[Plan], Ledger]) -> dict[str, Any]:
+    """Act on a run, or on each arm of a study, and return the JSON document of how it then stands."""
+    plans = load_plans(store, [reference])
+    documents = [status_document(store, plan, act(plan)) for plan in plans]
+    if names_a_study(store, reference):
+        return {"format": 1, "study": plans[0].arm.study, "arms": documents}
+    return documents[0]
 
 
 def status_of_unfinished(runner: Runner) -> dict[str, Any]:

@@ -121,19 +121,14 @@ def show_stored(
 
 def _act_and_show_status(store: Store, run: str, act: Callable[[Plan], Ledger], *, as_json: bool) -> None:
     """Act on a run, or on each arm of a study."""
-    from qhw.app.stored_runs import status_document
-    from qhw.store.studies import load_plans, names_a_study
+    from qhw.app.stored_runs import status_after
+    from qhw.store.studies import load_plans
 
-    plans = load_plans(store, [run])
-    if as_json and names_a_study(store, run):
-        arms = [status_document(store, plan, act(plan)) for plan in plans]
-        print_json({"format": 1, "study": plans[0].arm.study, "arms": arms})
+    if as_json:
+        print_json(status_after(store, run, act))
         return
-    for plan in plans:
-        if as_json:
-            print_json(status_document(store, plan, act(plan)))
-        else:
-            _show_status(plan, act(plan))
+    for plan in load_plans(store, [run]):
+        _show_status(plan, act(plan))
 
 
 def _show_status(plan: Plan, ledger: Ledger) -> None:

@@ -274,6 +274,7 @@ def test_a_timeout_and_cancelling(cli, acme, on_acme):
     assert "cancel" in cli("delete", "latest", "--yes", code=2).err
     assert [arm["state"] for arm in cli("cancel", study, "--json").json["arms"]] == ["cancelled"] * 2
     assert acme.statuses == ["cancelled"]
+    assert qhw.status(study) == qhw.cancel(study) == cli("status", study, "--json").json
     acme.hold = False
     assert cli("study", file, "--yes", "--json").json["study"] != study
 
