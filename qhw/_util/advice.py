@@ -56,7 +56,7 @@ class BrowserSpelling(_PythonSpelling):
     def fault_in(self, source: str, line: int, reason: str) -> str:
         """The visitor has sent one file, and its name here is the server's own."""
         opening = f"Line {line} of the file has a fault" if line else "The file cannot be used"
-        return sentence(f"{opening}: {reason}")
+        return f"{opening}. {sentence(reason)}"
 
 
 _spelling: Spelling = _PythonSpelling()

@@ -94,7 +94,7 @@ def _read_file(path: str, syntaxes: Syntaxes) -> list[GameInFile | InputError]:
     if path == STDIN and not nodes:
         return [InputError("standard input is closed, or holds 0 games; give the path of a file instead of -")]
     if not 0 < len(nodes) <= limits.GAMES:
-        return [FileError(source, 0, f"it holds {len(nodes):,} games; a file holds 1 to {limits.GAMES:,}")]
+        return [FileError(source, 0, f"it holds {len(nodes):,} games, and must hold from 1 to {limits.GAMES:,}")]
     found: list[GameInFile | InputError] = []
     for index, node in enumerate(nodes, 1):
         name = f"{stem}-{index}" if len(nodes) > 1 else stem

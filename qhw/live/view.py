@@ -10,7 +10,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any
 
 from qhw._util.frozen import Frozen
-from qhw._util.text import keyword, one_of, quoted, suggestion
+from qhw._util.text import keyword, one_of, quoted
 from qhw.errors import InputError
 from qhw.games import history_of, rules_named
 from qhw.games.compiled import ExactChance
@@ -174,5 +174,5 @@ def side_named(name: object, sides: Sequence[str]) -> str:
     known = {side: side for side in sides} | {str(number): side for number, side in enumerate(sides, 1)}
     word = keyword(str(name), " ")
     if word not in known:
-        raise InputError(f"{quoted(name)} is no side; {suggestion(word, sides)}")
+        raise InputError(f"{quoted(name)} is no side of this game, which has {one_of(sides, 'and')}")
     return known[word]

@@ -11,6 +11,7 @@ from typing import Any, Self
 from qhw._util.advice import BrowserSpelling, use_spelling
 from qhw._util.text import keyword, one_of, printable
 from qhw.app.playing import read_one_game
+from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.watcher import Watcher
 from qhw.games import compile_game, history_of, rules_named
@@ -113,6 +114,8 @@ def _seat(
         wanted = secrets.choice(sides) if setup.side == "random" else setup.side
         place = sides.index(side_named(wanted, sides)) if wanted and mode != "shared" else 0
         own, *others = sides[place:] + sides[:place]
+        if setup.strategy and (objection := live.rules.validate_strategy(live.history.position, setup.strategy)):
+            raise InputError(f"The computer cannot play at that strength, because {objection}.")
         live.seat(computers=others if mode == "computer" else ["none"], strategy=setup.strategy)
         creator = new_token()
         seats = {creator: [own]}

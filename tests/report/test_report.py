@@ -62,6 +62,16 @@ def test_the_page_opens_on_who_wins(cli, game, start):
     assert opening_of().startswith(start)
 
 
+def test_a_resigned_game_opens_on_its_winner(cli):
+    cards = {"rules": "epr", "players": 3, "cards": ["pair a", "pair a", "zero", "one"], "moves": ["look 1 2 mark"]}
+    games = [chess("e2e4", resigned=["black"], name="two"), cards | {"resigned": ["player 1"], "name": "three"}]
+    qhw.run(games, shots=20, seed=1)
+    cli("report", "latest", "--out", "r.html", "--each-game", "pages")
+    assert opening_of("pages/two.html").startswith("Black resigned, so White wins.")
+    assert opening_of("pages/three.html").startswith("The game is not over yet.")
+    assert "a win by resignation (1 game) and no winner yet (1 game)" in opening_of()
+
+
 @pytest.mark.parametrize("is_board_open", [False, True])
 def test_a_recorded_lot_is_reported_with_its_chances(cli, is_board_open):
     half_a_king = ["e2e4", "e7e5", "d1h5", "q e8e7", "h5e5", "q a7a6" if is_board_open else "a7a6", "e5e7", "h7h6"]

@@ -133,8 +133,13 @@ def test_the_computer_waits_before_it_moves_and_plays_as_it_was_asked_to(served,
     seat.post("/hints")
     position = seat.until(lambda table: table["turn"] == "black")["position"]
     assert (position["moves"], position["movers"]) == (["h 5"], ["white"])
-    for wrong in {"side": "green"}, {"strategy": "optimal", "settings": {"size": 4}}:
-        served.request("POST", "/api/tables", body={"rules": "q3t", "mode": "computer", **wrong}, status=400)
+    refusals = {
+        '"green" is no side of this game, which has white and black': {"side": "green"},
+        "The computer cannot play at that strength": {"strategy": "optimal", "settings": {"size": 4}},
+    }
+    for reason, wrong in refusals.items():
+        body = {"rules": "q3t", "mode": "computer", **wrong}
+        assert reason in served.request("POST", "/api/tables", body=body, status=400).text
 
 
 def test_a_page_is_connected_until_it_leaves_or_falls_silent(served, monkeypatch):
@@ -187,10 +192,10 @@ def test_an_uploaded_file_is_read_only_and_its_faults_name_no_folder(served):
     assert replay.get("/steps/1").json()["steps"] == 3
     replay.move("measure 4", 403)
     for text, fault in [
-        ("rules: q3t\nmoves: [measure 10]", "Line 2 of the file has a fault: move 1"),
-        ("- {rules: q3t, moves: []}\n- {rules: q3t, moves: [measure 1]}", "The file cannot be used: it holds several"),
-        ("", "The file cannot be used: it holds 0 games"),
-        (b"\0\0\1", "The file cannot be used: this is not a text file"),
+        ("rules: q3t\nmoves: [measure 10]", "Line 2 of the file has a fault. Move 1"),
+        ("- {rules: q3t, moves: []}\n- {rules: q3t, moves: [measure 1]}", "The file cannot be used. It holds several"),
+        ("", "The file cannot be used. It holds 0 games"),
+        (b"\0\0\1", "The file cannot be used. This is not a text file"),
     ]:
         assert served.refusal_of_upload(text).startswith(fault)
     for text in (

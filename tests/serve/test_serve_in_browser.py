@@ -325,6 +325,11 @@ def test_a_quantum_game_of_chess_is_clicked_and_dragged_to_its_lot(served, visit
     expect(page.locator(".status.over")).to_contain_text("so a lot was drawn")
     expect(page.locator(".status li")).to_have_text([re.compile(r"White \d+%"), re.compile(r"Draw \d+%")])
 
+    button(page, "Undo").click()
+    button(page, "Resign").click()
+    button(page, "Give up only the unfinished boards").click()
+    expect(moves(page).last).to_contain_text("capitulate")
+
 
 def test_a_game_against_the_computer_outlasts_its_server(serve, visit):
     first = serve(processes=True)

@@ -54,7 +54,8 @@ def describe_lot(branches: list[Branch], verdict: str) -> list[str]:
     """Say what the chances were before the lot fell to `verdict`, if the boards had ended in different ways."""
     chances = chances_of(branches)
     listed = one_of((f"{name} {odds} ({percent(float(odds))})" for name, odds in sorted(chances.items())[::-1]), "and")
+    outcome = "a draw" if verdict == "draw" else verdict
     sentence = (
-        f"The boards ended in different ways, so a lot was drawn with the chances {listed}. It fell to {verdict}."
+        f"The boards ended in different ways, so a lot was drawn with the chances {listed}. It fell to {outcome}."
     )
     return [sentence] if len(chances) > 1 else []

@@ -174,6 +174,8 @@ class EprPosition(Position):
         """Explain a move by what it showed, and never by the deal."""
         after, who = self.after(move, outcome), self.to_move().capitalize()
         (verb, cards, basis, outcome), _, named, right = after.log[-1]
+        if verb == "pass" and self.extra is not None:  # as which a miss is shown to the others
+            return f"{who} took no pair with the extra answer. Nobody else is told if that was a miss or a pass."
         if verb == "pass":
             return f"{who} passed."
         both = f"cards {one_of((card + 1 for card in named or cards), 'and')}"

@@ -255,7 +255,8 @@ class Epr(Rules):
             "always agrees, in both. After a look the cards go back to their starting state.",
             "On your turn, look once or twice at the same two cards. Then answer that they are a pair, or pass.",
             "A right answer takes the pair and earns you an extra answer, about any two cards. A wrong one gives the "
-            "next player an extra answer. Missing an extra answer costs nothing. Whoever takes the last pair wins.",
+            "next player an extra answer. Missing an extra answer costs nothing, and to the others it looks like a "
+            "pass. Whoever takes the last pair wins.",
         ]
 
     def move_help(self, position: EprPosition) -> str:

@@ -55,7 +55,7 @@ class QicQacQoeKeys(GridKeys):
     gates: Annotated[tuple[str, ...], BeforeValidator(_parse_gates)] = Field(
         default=(), title="More gates", description="any, or t, ry, cz", examples=["any"]
     )
-    bias: float = Field(default=0.5, ge=0, le=1, title="Chance of X")
+    bias: float = Field(default=0.5, ge=0, le=1, title="Bias (chance of X, 0 to 1)")
 
 
 @dataclass(frozen=True, eq=False)

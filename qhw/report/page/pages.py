@@ -5,6 +5,7 @@ import gzip
 import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -201,13 +202,15 @@ def _write_games_if_large(repetition: Repetition | None, folder: Path, *, pages:
 
 
 def _run_heading(plan: Plan, result: JudgedRun[Any]) -> dict[str, Any]:
-    """What every view of a run says of it."""
+    """What every view of a run says of it. A page may show one game of many, which did not cost all that."""
+    is_shared = plan.origin == "hardware" and len(plan.programs) > 1 and result.qpu_seconds
+    origin = origin_phrase(result)
     return {
         "id": plan.run,
         "label": plan.arm.name if plan.study else plan.config.label,
-        "origin": origin_phrase(result),
+        "origin": f"{origin} for the whole run" if is_shared and origin != COMPUTED else origin,
         "is_hardware": plan.origin == "hardware",
-        "created": plan.created,
+        "created": f"{datetime.fromisoformat(plan.created):%Y-%m-%d %H:%M} UTC",
     }
 
 

@@ -237,8 +237,8 @@ def _finding_against_prediction(batch: BatchSummary, fit: Fit) -> str:
     if ratio is None or impossible is None or impossible.low <= (batch.impossible.predicted or 0) <= impossible.high:
         return f"differs from what its calibration predicts in its {TEST_NAMES[fit.worst]}, by more than chance"
     if ratio < 0.1:
-        return "has under a tenth of the noise that its calibration predicts, which is more than chance"
-    return f"is {_times(ratio)} as noisy as its calibration predicts, which is more than chance"
+        return "has under a tenth of the noise that its calibration predicts, and chance cannot explain that"
+    return f"is {_times(ratio)} as noisy as its calibration predicts, and chance cannot explain that"
 
 
 def _times(ratio: float) -> str:

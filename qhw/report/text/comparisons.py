@@ -123,7 +123,7 @@ def figure_tables(of: GameComparison | BatchSummary, *, on_page: bool = False) -
         yield distances._replace(remarks=()) if on_page else distances  # the page's glossary says the same
     is_sampled = isinstance(of, GameComparison) and of.exact_is_sampled
     fits = {"ideal, sampled" if is_sampled else "exact": of.fit_to_exact, "predicted": of.fit_to_prediction}
-    rows = [[name, _finding(fit), p_text(fit.p_value)] for name, fit in fits.items() if fit]
+    rows = [[name, _finding(fit, of), p_text(fit.p_value)] for name, fit in fits.items() if fit]
     if rows:
         yield TextTable("Goodness of fit", ["against", "finding", "p"], rows, left=2)
 
@@ -168,12 +168,16 @@ def _distances_table(of: GameComparison | BatchSummary) -> TextTable:
     return TextTable(title, headers, rows, ['"If perfect" is what a noiseless device would score with as many shots.'])
 
 
-def _finding(fit: Fit | None) -> str:
+def _finding(fit: Fit | None, of: GameComparison | BatchSummary) -> str:
     if fit is None:
         return ""
     if not fit.rejected:
         return "fits"
-    return f"rejected: {'impossible shots' if fit.worst == 'impossible' else fit.worst}"
+    if fit.worst != "impossible":
+        return f"rejected: {fit.worst}"
+    observed, predicted = of.impossible.observed, of.impossible.predicted
+    is_fewer = fit is of.fit_to_prediction and observed and observed.value < (predicted or 0)
+    return "rejected: too few impossible" if is_fewer else "rejected: impossible shots"
 
 
 def games_table(run: RunReport) -> TextTable:
@@ -184,7 +188,9 @@ def games_table(run: RunReport) -> TextTable:
         rows.append(
             [
                 game.name,
-                "not predicted" if game.name in unpredicted else _finding(game.fit_to_prediction or game.fit_to_exact),
+                "not predicted"
+                if game.name in unpredicted
+                else _finding(game.fit_to_prediction or game.fit_to_exact, game),
                 _impossible_text(game),
                 _maybe_percent(game.impossible.predicted) if game.checks else "",
                 f"{distance.total_variation:.3f}" if distance else "",

@@ -9,7 +9,9 @@ from qhw._util.text import counted, one_of, percent
 from qhw.analysis.game_comparison import ComparedShare, GameComparison
 from qhw.games import rules_named
 from qhw.games.compiled import UNFINISHED
+from qhw.games.labels import resigned_of
 from qhw.planning.plan import Plan
+from qhw.program.parts import Game
 from qhw.report.results.comparison import RunReport
 from qhw.report.text.errors import qubit_names
 from qhw.report.text.phrases import LONGEST_BOARD
@@ -31,12 +33,9 @@ class Opening(NamedTuple):
 def run_opening(run: RunReport) -> Opening:
     """What a reader should learn first of a run."""
     if len(run.games) == 1:
-        headline, sentences = (
-            _winner_sentence(run.games[0]),
-            [*verdict_notes(run, 0), _game_errors(run.plan, run.games[0])],
-        )
+        headline, sentences = _result_opening(run, 0)
     else:
-        headline, sentences = _winners_sentence(run.games), [_batch_errors(run)]
+        headline, sentences = _winners_sentence(run), [_batch_errors(run)]
     sentences += _qubit_sentences(run)
     if not is_own_prediction(run.plan):
         sentences.append(run.sentence)
@@ -46,10 +45,28 @@ def run_opening(run: RunReport) -> Opening:
 def game_opening(run: RunReport, index: int) -> Opening:
     """What a reader should learn first of one game of a batch."""
     game = run.games[index]
-    sentences = [*verdict_notes(run, index), _game_errors(run.plan, game), *_qubit_sentences(run, among=game.qubits)]
+    headline, sentences = _result_opening(run, index)
+    sentences += _qubit_sentences(run, among=game.qubits)
     if not game.computed and not game.tests_coherence:
         sentences.append("A classical device, with no coherence at all, would give the same shots for this game.")
-    return Opening(_winner_sentence(game), sentences)
+    return Opening(headline, sentences)
+
+
+def _result_opening(run: RunReport, index: int) -> Opening:
+    game, written = run.games[index], run.summaries[index].program.game
+    errors = _game_errors(run.plan, game)
+    if winner := _winner_by_resignation(written):
+        headline = f"{_capital(resigned_of(written)[-1])} resigned, so {_capital(winner)} wins."
+        return Opening(headline, ["The rest of this page judges the board as it then stood.", errors])
+    return Opening(_winner_sentence(game), [*verdict_notes(run, index), errors])
+
+
+def _winner_by_resignation(game: Game) -> str | None:
+    if not (resigned := resigned_of(game)):
+        return None
+    rules = rules_named(game.rules)
+    left = [side for side in rules.sides_at(rules.start_with(game.settings)) if side not in resigned]
+    return left[0] if len(left) == 1 else None
 
 
 def is_own_prediction(plan: Plan) -> bool:
@@ -128,13 +145,16 @@ def _claim(game: GameComparison, verdict: str, *, is_certain: bool) -> str:
     return f"The verdict is {probably}{verdict}" if is_probable else f"The likeliest verdict is {verdict}"
 
 
-def _winners_sentence(games: Sequence[GameComparison]) -> str:
+def _winners_sentence(run: RunReport) -> str:
+    games = run.games
     if not any(rules_named(game.rules).sides for game in games):
         return f"This run has {counted(len(games), 'circuit')}."
     wins, others = Counter[str](), Counter[str]()
-    for game in games:
+    for game, summary in zip(games, run.summaries, strict=True):
         verdict = likeliest_verdict(game)
-        if verdict in rules_named(game.rules).sides:
+        if _winner_by_resignation(summary.program.game):
+            others["a win by resignation"] += 1
+        elif verdict in rules_named(game.rules).sides:
             wins[f"{_capital(verdict)} wins"] += 1
         else:
             others[_NO_WINNER[verdict][0] if verdict in _NO_WINNER else verdict] += 1

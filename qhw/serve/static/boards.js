@@ -26,7 +26,8 @@ import * as grid from "./grid.js";
  * @property {(position: any) => LegalMove[]} [clickable] the legal moves, where some can be clicked in other ways
  * @property {(chooser: Chooser, square: string, isDouble: boolean) => void} [click]
  * @property {(chooser: Chooser, board: any, square: string) => Record<string, boolean>} [flag] more classes
- * @property {(chooser: Chooser, board: any) => Child[]} [drawOffers] buttons that end the game early
+ * @property {(chooser: Chooser) => Child[]} [drawOffers] buttons that end the game early
+ * @property {(board: any) => {move: string, label: string} | null} [partialResignation] offered beside resigning
  * @property {(board: any, side: string) => string} [score]
  * @property {(board: any) => string} [explainSigns]
  * @property {(board: any, scene: Scene<any>) => Child} [drawPanel]

@@ -21,7 +21,7 @@ export function drawBudget(room, refresh) {
   const parts = [spent, held].map((part) =>
     withVariables(html("span"), { share: part / Math.max(budget, spent + held, 1) }),
   );
-  const holding = held > 0 ? ` Jobs that are out may take up to ${seconds(held)}.` : "";
+  const holding = held > 0 ? ` Of what is left, ${seconds(held)} are held until the jobs that are out are billed.` : "";
   const change = button("Change", () => askForBudget(room).then(refresh), { "aria-label": "Change the budget" });
   return panel(
     "QPU time",

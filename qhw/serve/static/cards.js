@@ -139,7 +139,7 @@ export function drawControls(chooser) {
   const offer = (verb, label, named) => drawVerb(chooser, verb, label, () => chooser.play(verb, named));
   let prompt =
     cards.length < 2 ? "Choose two cards to look at." : "Look at their numbers (0 or 1) or their marks (+ or −).";
-  if (isExtra) prompt = "You have an extra answer. Choose any two cards, or pass.";
+  if (isExtra) prompt = "You have an extra answer. Choose any two cards, or pass. A miss is shown as a pass.";
   else if (chooser.allows("answer")) prompt = `${chooser.allows("mark") ? "Look again, answer" : "Answer"} or pass.`;
   const buttons = [
     offer("number", "Numbers", cards),

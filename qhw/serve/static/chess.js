@@ -1,6 +1,6 @@
 // The chessboard, on which a piece is as faint as it is unlikely, and the separate boards that it is made of.
 
-import { ask, capitalised, classes, html, panel, percent, withVariables } from "./dom.js";
+import { capitalised, classes, html, panel, percent, withVariables } from "./dom.js";
 import { iconButton } from "./icons.js";
 import { drawPiece, pieceName } from "./pieces.js";
 import { drawSquares, drawTurning, drawVerb } from "./squares.js";
@@ -173,19 +173,18 @@ export function drawControls(chooser) {
   return { prompt: PROMPTS[chooser.verb]?.[chooser.picked.length] ?? "", buttons };
 }
 
+/** @param {Chooser} chooser */
+export function drawOffers(chooser) {
+  const tie = () => (chooser.legal.length > 0 ? chooser.listener.play("tie") : chooser.listener.refuse("tie", []));
+  return [iconButton("equal", "Draw", tie, { class: "quiet", title: "Offer a draw" })];
+}
+
 /**
  * To capitulate differs from resigning only once some boards have ended.
- * @param {Chooser} chooser
  * @param {ChessBoard} board
  */
-export function drawOffers(chooser, board) {
-  const tie = () => (chooser.legal.length > 0 ? chooser.listener.play("tie") : chooser.listener.refuse("tie", []));
-  const capitulate = async () =>
-    (await ask("Give up every unfinished board?", "Capitulate")) && chooser.play("capitulate", []);
-  return [
-    iconButton("equal", "Draw", tie, { class: "quiet", title: "Offer a draw" }),
-    board.has_ended_boards && iconButton("flag", "Capitulate", capitulate, { class: "quiet" }),
-  ];
+export function partialResignation(board) {
+  return board.has_ended_boards ? { move: "capitulate", label: "Give up only the unfinished boards" } : null;
 }
 
 /** @param {ChessBoard} board */

@@ -131,7 +131,7 @@ function drawStrike({ side, squares }, rows) {
  */
 export function drawControls(chooser, verbs) {
   // The CNOT is there from the start, even where it needs a coloured square, so that a newcomer knows of it.
-  const shown = Object.keys(VERBS).filter((verb) => verbs.includes(verb) || verb === "cnot");
+  const shown = Object.keys(VERBS).filter((verb) => verbs.includes(verb) || (verb === "cnot" && verbs.length > 0));
   const others = verbs.filter((verb) => !VERBS[verb]);
   return {
     prompt: VERBS[chooser.verb]?.prompts[chooser.picked.length] ?? promptForGate(chooser),

@@ -72,7 +72,7 @@ export class Players {
   #describe(side, { seats, computers, strength, resigned, mode }) {
     if (computers.includes(side)) return { words: `Computer · ${strength}` };
     if (resigned.includes(side)) return { words: "Resigned" };
-    if (seats.includes(side)) return { words: seats.length > 1 ? "This screen" : "You", isHere: true };
+    if (seats.includes(side)) return { words: seats.length > 1 ? "Here" : "You", isHere: true };
     if (mode === "replay" || !this.#connected) return { words: "" };
     const isHere = this.#connected.includes(side);
     return { words: isHere ? "Online" : "Offline", isHere };

@@ -249,7 +249,7 @@ class TablePage {
           class: isPlaying ? "quiet" : "quiet bare",
           "aria-disabled": !canUndo,
         }),
-      ...((isPlaying && script.drawOffers?.(chooser, this.table.position.board)) || []),
+      ...((isPlaying && script.drawOffers?.(chooser)) || []),
       isPlaying && iconButton("flag", "Resign", () => this.#resign(), { class: "quiet" }),
       iconButton("download", "Download", () => download(`${this.path}/file`), {
         class: seats.length > 0 ? "quiet bare" : "quiet",
@@ -280,8 +280,12 @@ class TablePage {
   async #resign() {
     const { seats } = this.table;
     const labels = seats.map((side) => (seats.length > 1 ? `Resign for ${capitalised(side)}` : "Resign"));
+    const { script, chooser } = this.#turn;
+    const partial = chooser.legal.length > 0 && script.partialResignation?.(this.table.position.board);
+    if (partial) labels.push(partial.label);
     const chosen = await ask("Give up the game? That cannot be undone.", ...labels);
-    if (chosen) await this.#send("resign", { side: seats[labels.indexOf(chosen)] });
+    if (partial && chosen === partial.label) chooser.listener.play(partial.move);
+    else if (chosen) await this.#send("resign", { side: seats[labels.indexOf(chosen)] });
   }
 
   async #askForHint() {
