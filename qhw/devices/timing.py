@@ -66,13 +66,18 @@ def without_timing_ops(ops: Sequence[Op], waits: Waits) -> tuple[tuple[Op, ...],
 def merge(circuits: Sequence[Sequence[Op]]) -> list[Op]:
     """Put circuits on different qubits side by side. Each one's bits follow those of the circuits before it.
 
-    All of them are written up to their first `if`, then all those blocks, and so on. Their blocks are thus adjacent,
-    and share a stage. Written one after another, each circuit would wait for the whole of those before it.
+    All of them are written up to an `if`, then all those blocks, and so on. Their blocks are thus adjacent, and share
+    a stage. Written one after another, each circuit would wait for the whole of those before it. One with fewer stages
+    takes the last ones, since it can start late for nothing, but could not finish early.
     """
     offsets = accumulate(map(bit_count, circuits), initial=0)
     shifted = ([shift_bits(op, offset) for op in ops] for ops, offset in zip(circuits, offsets, strict=False))
-    runs = ([list(run) for _, run in groupby(ops, key=lambda op: bool(op.when))] for ops in shifted)
-    return [op for together in zip_longest(*runs, fillvalue=()) for run in together for op in run]
+    cut = [[list(run) for _, run in groupby(ops, key=lambda op: bool(op.when))] for ops in shifted]
+    most = max((len(runs) // 2 for runs in cut), default=0)
+    for runs in cut:
+        if len(runs) > 1:
+            runs[:0] = [[]] * 2 * (most - len(runs) // 2)
+    return [op for together in zip_longest(*cut, fillvalue=()) for run in together for op in run]
 
 
 def unmerge(

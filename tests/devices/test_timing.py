@@ -40,6 +40,13 @@ def test_adjacent_blocks_overlap_as_measurements_do():
         assert sum(seconds for op_waits in waits for _, seconds in op_waits) == pytest.approx(block - 1e-7)
 
 
+def test_a_game_with_fewer_stages_starts_late_and_does_not_wait_for_the_others():
+    twice = [*corrected(2, 3), Op("measure", (3,), bit=2), Op("x", (2,), when=((2, 1),)), Op("measure", (2,), bit=3)]
+    waits, _ = waits_side_by_side([corrected(0, 1), twice], device())
+    alone = schedule(corrected(0, 1), device()).waits
+    assert [seconds for each in waits for _, seconds in each] == pytest.approx([s for each in alone for _, s in each])
+
+
 def test_merging_keeps_each_circuits_order_and_bits():
     merged = merge([corrected(0, 1), [Op("measure", (2,), bit=0)], corrected(3, 4)])
     assert [op for op in merged if op.qubits[0] < 2] == corrected(0, 1)
