@@ -24,11 +24,12 @@ from qhw.analysis.sources import PredictionSize, RunShots, validate_not_banked
 from qhw.analysis.statistics import LEVEL
 from qhw.analysis.summary import GameSummary, select_games, summarise_game
 from qhw.devices.device import Device
-from qhw.errors import InputError, NotFinished
+from qhw.errors import InputError
 from qhw.execution.watcher import Watcher
 from qhw.games.compiled import Exact
 from qhw.planning.plan import Plan
 from qhw.program.ops import used_qubits
+from qhw.store.ledger import no_shots_error
 from qhw.store.store import Store
 
 _PREDICTED_SHOTS = 16_384, 262_144  # four times the observed, within these
@@ -123,7 +124,7 @@ def compare_run(plan: Plan, store: Store, watcher: Watcher, *, game: str | None 
     plan, chosen = shots.plan, select_games(plan, game)
     ready = [index for index in chosen if shots.whole_repeats(index)]
     if not ready:
-        raise NotFinished(f"run {plan.run} has no shots to compare yet; see `{Call('status', plan.run)}`")
+        raise no_shots_error(store, plan, to="compare")
     least, most = _PREDICTED_SHOTS
     sizes = shots.size_predictions(ready, wanted=min(max(4 * shots.planned, least), most)) if plan.device else {}
     as_measured = plan.as_measured(shots.calibrations)

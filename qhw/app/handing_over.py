@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qhw import limits
-from qhw._util.advice import Call
+from qhw._util.advice import Call, Placeholder
 from qhw._util.text import counted, printable, quoted
 from qhw._util.timeouts import Deadline
 from qhw.analysis.sources import validate_not_banked
@@ -54,13 +54,14 @@ def export_runs(store: Store, plans: Sequence[Plan], path: Path, watcher: Watche
     for plan in distinct.values():
         validate_not_banked(plan)
         ledger = Ledger.of(store, plan)
-        # A run that was turned away stops there, with its other jobs unsent.
+        # A run that was turned away stops there, with its other jobs unsent. Later parts need not delay a bug report.
         was_refused = any(job.objection for job in ledger.in_state("unsent"))
-        is_unfinished = ledger.in_state("unconfirmed", "ready") if was_refused else ledger.is_unfinished
+        has_failed = was_refused or (ledger.in_state("failed") and not ledger.in_state("unsent"))
+        is_unfinished = ledger.in_state("unconfirmed", "ready") if has_failed else ledger.is_unfinished
         if is_unfinished or any(remote.status in LIVE for remote in ledger.remotes):
-            raise InputError(
-                f"run {plan.run} is not finished, and only its owner can finish it; first: {Call('collect', plan.run)}"
-            )
+            spend = {"spend": Placeholder("SECONDS")} if ledger.state == "waiting" else {}
+            finish = Call("collect", plan.run, **spend)
+            raise InputError(f"run {plan.run} is not finished, and only its owner can finish it; first: {finish}")
         if ledger.in_state("collected") or not plan.jobs:
             continue
         if was_refused or ledger.in_state("failed", "unknown"):

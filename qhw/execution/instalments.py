@@ -21,7 +21,7 @@ from qhw.planning.estimate import Estimate, estimate_of
 from qhw.planning.instalments import Spend, release_next
 from qhw.planning.jobs import Allowance
 from qhw.planning.plan import Plan
-from qhw.planning.warnings import bit_order_warning
+from qhw.planning.warnings import bit_order_warning, named_probe_warnings
 from qhw.store.ledger import LIVE, Ledger
 from qhw.store.store import Store
 
@@ -123,6 +123,8 @@ def send_instalment(runner: Runner, plan: Plan, seconds: float, *, retry_failed:
         else:
             runner.watcher.tell(f"New games are placed with the figures that probe {measured.run} measured.")
     added = plan.jobs[latest.released : plan.released]
+    for warning in named_probe_warnings(plan, sorted(plan.games_in(added))):
+        runner.watcher.warn(warning)
     cost = sum(job.seconds for job in added)
     runner.watcher.tell(f"The next part of run {plan.run} is {counted(len(added), 'job')}, of about {cost:g} s.")
     return plan

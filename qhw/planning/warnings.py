@@ -1,14 +1,15 @@
 """What the user should know of a plan before it runs. None of it stops the run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from qhw._util.advice import Call, option
-from qhw._util.text import counted, percent, quoted, roughly
+from qhw._util.text import counted, one_of, percent, quoted, roughly
 from qhw.backends.provider import Limits, Quota
 from qhw.backends.simulation import simulation_seconds
 from qhw.games.compiled import is_deciding
 from qhw.planning.plan import Plan
 from qhw.planning.sent_circuits import sent_widths
+from qhw.program.ops import used_qubits
 from qhw.program.tables import TableSupport
 
 _DROWNED = 0.5
@@ -20,8 +21,7 @@ def all_warnings(plan: Plan, limits: Limits, faults: Mapping[str, float], quota:
     """`faults` has each game's chance of a fault, by its name."""
     if plan.measured and "bit_order" in plan.measured.failed:
         yield bit_order_warning(plan.backend, plan.measured.run)
-    for game, program in enumerate(plan.programs):
-        yield from (f"{quoted(program.game.name)}: {warning}" for warning in failed_check_warnings(plan, game))
+    yield from named_probe_warnings(plan, range(len(plan.programs)))
     for name, fault in faults.items():
         if fault > _DROWNED:
             yield f"{quoted(name)}: {percent(fault)} of its shots would have a fault, so noise would drown the result"
@@ -54,15 +54,23 @@ def way_round(check: str) -> str:
     }[check]
 
 
-def failed_check_warnings(plan: Plan, game: int) -> Iterator[str]:
-    """Where a game relies on something that the probe found not to work."""
-    if not (plan.measured and plan.measured.failed):
+def probe_warnings(plan: Plan, game: int) -> Iterator[str]:
+    """Where a game relies on something that the probe of its own day found not to work."""
+    device = plan.device_of(game)
+    if not (device and (measured := device.measured)):
         return
     ops = [op for slot in plan.slots_by_game[game] for op in (*slot.ops, *slot.between_rounds)]
     used = {"if_else" if op.when else op.gate for op in ops} | ({"rounds"} if ops and plan.rounds > 1 else set())
-    for check in plan.measured.failed:
+    for check in measured.failed:
         if check in used:
-            yield f"it needs {check}, which failed in probe {plan.measured.run}; use {way_round(check)}"
+            yield f"it needs {check}, which failed in probe {measured.run}; use {way_round(check)}"
+    if suspects := [f"qubit {qubit}" for qubit in used_qubits(ops) if qubit in measured.suspects]:
+        yield f"it runs on {one_of(suspects, 'and')}, which run {measured.run} found much worse than published"
+
+
+def named_probe_warnings(plan: Plan, games: Iterable[int]) -> Iterator[str]:
+    for game in games:
+        yield from (f"{quoted(plan.programs[game].game.name)}: {warning}" for warning in probe_warnings(plan, game))
 
 
 def _size_warnings(plan: Plan, limits: Limits) -> Iterator[str]:

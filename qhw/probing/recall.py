@@ -1,5 +1,6 @@
 """Which stored measurements a run goes by: those of the run that `calibration` names, or of the day's probe."""
 
+import os
 import time
 from dataclasses import replace
 from datetime import datetime
@@ -25,6 +26,10 @@ _last_read: dict[RunRow, Plan] = {}
 
 def resolve_calibration_run(store: Store, config: Config) -> Config:
     """Put the whole id in place of a run that `calibration` names. Without a backend, take its chip's snapshot."""
+    for name in config.calibration_files:  # a key looks like a file's name, and a file comes first
+        if not os.path.lexists(name) and store.key_of(run := store.resolve(name)):
+            swapped = tuple(run if each == name else each for each in config.calibration)
+            config = config.model_copy(update={"calibration": swapped})
     if not (named := _named_run(store, config)):
         return config
     settings: dict[str, object] = {"calibration": (*config.calibration_files, named.run)}
@@ -49,7 +54,8 @@ def with_measurements(store: Store, config: Config, calibrations: Calibrations) 
         note = f"The figures of probe {source.run} are not used, because its bits came in a wrong order."
     else:
         kind = "probe" if source.purpose == "probe" else "run"
-        note = f"Placed, estimated and predicted with the figures that {kind} {source.run} measured"
+        uses = "Estimated" if config.layout_from else "Placed, estimated"
+        note = f"{uses} and predicted with the figures that {kind} {source.run} measured"
         note += "." if config.calibration_runs else f"; to ignore them: {option('probe', False)}"
     return calibrations._replace(current=device, measured=measured, notes=(*calibrations.notes, note))
 
@@ -57,15 +63,16 @@ def with_measurements(store: Store, config: Config, calibrations: Calibrations) 
 def wrong_bit_order(plan: Plan, store: Store) -> str | None:
     """The run that showed this one's bits to be in a wrong order, if any.
 
-    That is its own tests, the probe that it was planned with, or else the probe that is nearest in time. Such a fault
-    is in the software, so it does not pass in a day; but a probe with other versions says nothing about it.
+    That is its own tests, a probe that any part of it was planned with, or else the probe that is nearest in time.
+    Such a fault is in the software, so it outlasts a day; but a probe with other versions says nothing about it.
     """
     if not plan.provider:
         return None
     if plan.has_tests and (passed := findings_of(plan, store).checks["bit_order"].passed) is not None:
         return None if passed else plan.run
-    if plan.measured and "bit_order" in plan.measured.failed:
-        return plan.measured.run
+    for device in plan.device, *plan.later_devices.values():
+        if device and device.measured and "bit_order" in device.measured.failed:
+            return device.measured.run
     if not store.is_received(plan.run):
         made = datetime.fromisoformat(plan.created)
         rows = sorted(store.probes(plan.backend), key=lambda row: abs(datetime.fromisoformat(row.created) - made))

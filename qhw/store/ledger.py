@@ -5,7 +5,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
+from qhw._util.advice import Call
 from qhw.backends.provider import Bill, JobStatus
+from qhw.errors import NotFinished
 from qhw.planning.plan import Plan
 from qhw.store.schedules import Lengths, furthest_lengths
 from qhw.store.store import Store
@@ -264,6 +266,14 @@ class Ledger:
     def _insert(self, table: str, record: Attempt | RemoteJob) -> None:
         row = asdict(record)
         self._query(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' for _ in row)})", *row.values())
+
+
+def no_shots_error(store: Store, plan: Plan, *, to: str) -> NotFinished:
+    """Its kind tells a script whether to wait."""
+    state, status = Ledger.of(store, plan).state, Call("status", plan.run)
+    if state in STOPPED:
+        return NotFinished(f"run {plan.run} has no shots to {to}, for its state is {state}; see `{status}`", kind="job")
+    return NotFinished(f"run {plan.run} has no shots to {to} yet; see `{status}`")
 
 
 def seconds_spent(store: Store, run: str) -> float:

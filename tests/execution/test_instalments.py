@@ -308,6 +308,16 @@ def test_a_part_keeps_to_the_quota_and_counts_what_is_queued(cli, slow, six):
     assert shots_of(cli("collect", "k", "--spend", 100, "--json").json) == [32] * 6
 
 
+def test_a_failed_part_can_be_reported_while_the_rest_waits(cli, slow, six):
+    slow.endings = [JobStatus("failed", "no")]
+    cli("run", *six, "--spend", 5, code=1)
+    assert cli("compare", "latest", "--json", code=3).json["error"]["kind"] == "job"
+    assert "its state is failed" in cli("export", "latest", "--per", "shot", "--out", "a.csv", code=3).err
+    cli("export", "latest", "--out", "a.qhw")
+    assert shots_of(cli("collect", "latest", "--spend", 5, "--json", code=1).json)[2:4] == [32, 32]
+    cli("import", "a.qhw")
+
+
 def test_failed_and_cancelled_parts(cli, slow, six):
     slow.endings = [JobStatus("failed", "no"), JobStatus("failed", "no")]
     cli("submit", *six, "--spend", 5, "--key", "k")

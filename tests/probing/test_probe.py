@@ -27,7 +27,7 @@ def test_rogues_are_named_and_the_next_runs_avoid_them(cli, ibm):
     misreading, precessing = qubits_of()[1], qubits_of()[5]
     ibm.misreads, ibm.detunings = {misreading: (0.26, 0.12)}, {precessing: -60_000}
 
-    shown = cli("probe", *KINGSTON, "--shots", 4096)
+    shown = cli("probe", *KINGSTON, "--shots", 4096, "--key", "monday")
     probe = cli("show", "latest", "--json").json
     assert (len(ibm.jobs), ibm.seconds_used, probe["qpu_seconds"]) == (2, 9, 9)
     assert probe["checks"] == PASSED | {"measure_2": True}
@@ -49,11 +49,14 @@ def test_rogues_are_named_and_the_next_runs_avoid_them(cli, ibm):
     assert probe["run"] not in " ".join(ignoring.notes)
     # On the same qubits, the probe's figures foretell what the calibration does not.
     again = qhw.run(ALL_NINE, backend="ibm_kingston", yes=True, layout_from=ignoring.run)
+    assert all(f"qubit {each}" in again.games[0].warnings[0] for each in (misreading, precessing))
+    assert not result.games[0].warnings
+    assert "Placed" not in " ".join(again.notes)
     impossible = [qhw.compare(each.run)["runs"][0]["batch"]["impossible"] for each in (ignoring, again)]
     assert impossible[0]["predicted"] < impossible[0]["observed"]["low"] - 0.05
     assert impossible[1]["predicted"] == pytest.approx(impossible[1]["observed"]["value"], abs=0.05)
 
-    simulated = qhw.run(ALL_NINE, calibration=probe["run"], layout_from=ignoring.run)
+    simulated = qhw.run(ALL_NINE, calibration="monday", layout_from=ignoring.run)
     assert (simulated.backend, simulated.origin) == ("fake_kingston", "simulated")
     assert simulated.games[0].impossible_share.value > 0.15
 
@@ -112,6 +115,19 @@ def test_reversed_bits_neither_pass_nor_blame_a_qubit(cli, ibm, monkeypatch):
     assert not qhw.run(SECOND_CHANCE, **HANOI).games[0].warnings
 
 
+def test_a_later_part_goes_by_the_checks_of_its_own_day(cli, ibm):
+    games = [qqq(f"teleport 1 {to}", f"measure {to}", finish=False, name=f"to {to}") for to in (2, 3, 4)]
+    qhw.submit(games, **HANOI, feed_forward=True, pack=1, shots=4000, spend=4, key="month")
+    ibm.ignored = {"if_else"}
+    qhw.probe(**HANOI, shots=128)
+    assert '"to 3": it needs if_else' in cli("collect", "month", "--spend", 4, code=3).err
+    assert [any("if_else" in each for each in game.warnings) for game in qhw.show("month").games[:2]] == [False, True]
+    ibm.ignored, ibm.reversed_bits = set(), True
+    reversing = qhw.probe(**HANOI, shots=128).run
+    cli("collect", "month", "--spend", 4)
+    assert f"run {reversing} showed that bits come in a wrong order" in cli("compare", "month").out
+
+
 def test_a_wrong_bill_fails_its_check(ibm):
     ibm.on_request = lambda route: [job.update(_seconds=11) for job in ibm.jobs.values() if job["_seconds"]]
     probe = qhw.probe(**HANOI)
@@ -153,6 +169,7 @@ def test_a_probe_is_a_run_like_any_other(cli, acme, tmp_path, monkeypatch):
     cli("delete", "monday", "--yes")
     assert qhw.estimate(SECOND_CHANCE, backend="acme_one").probe is None
     (run,) = qhw.import_runs("probe.qhw")
+    assert "was imported, so" in cli("show", run).out
     assert cli("show", run, "--json").json["qubits"] == probe["qubits"]
     assert qhw.estimate(SECOND_CHANCE, backend="acme_one").probe is None  # a colleague's is used only if it is named
     assert qhw.estimate(SECOND_CHANCE, backend="acme_one", calibration=run).probe == run

@@ -21,7 +21,7 @@ from qhw.report.results.certificates import CertifiedGame
 from qhw.report.results.columns import TidyRow, identity_columns
 from qhw.report.results.judged import ExactGame, JudgedGame, JudgedRun
 from qhw.report.results.tidy import board_columns, board_rows, rows_at_hand, state_rows, table_rows
-from qhw.store.ledger import Ledger
+from qhw.store.ledger import Ledger, no_shots_error
 from qhw.store.store import Store
 
 if TYPE_CHECKING:
@@ -41,8 +41,8 @@ def export(plans: Sequence[Plan], store: Store, watcher: Watcher, path: Path, *,
         tables = [_open_table(plan, state, store, watcher, per) for plan, state in zip(plans, states, strict=True)]
     hint = "for what a failed job sent and was told, export a .qhw file" if "failed" in states else ""
     if not any(own_columns for own_columns, _ in tables):
-        advice = hint or f"see `{Call('status', plans[0].run)}`"
-        raise NotFinished(f"run {plans[0].run} has no results to export; {advice}")
+        error = no_shots_error(store, plans[0], to="export")
+        raise NotFinished(f"{error}; {hint}", kind=error.kind) if hint else error
     columns = list(dict.fromkeys(column for own_columns, _ in tables for column in own_columns))
     written = 0
     with (

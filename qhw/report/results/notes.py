@@ -16,7 +16,7 @@ from qhw.analysis.sources import PredictionSize
 from qhw.analysis.summary import GameSummary
 from qhw.planning.plan import Plan
 from qhw.planning.simulating import IDEAL
-from qhw.planning.warnings import bit_order_warning, failed_check_warnings
+from qhw.planning.warnings import bit_order_warning, probe_warnings
 from qhw.program.witnesses import is_certifiable
 
 if TYPE_CHECKING:  # these import SciPy, which a plain run should not wait for
@@ -85,7 +85,7 @@ def game_warnings(game: GameSummary, history: str) -> list[str]:
 
 def lasting_warnings(plan: Plan, game: int, misordered_by: str | None) -> list[str]:
     """What the user was told before the run, and still bears on a game's result; and what a probe has shown."""
-    warnings = [*plan.programs[game].warnings, *failed_check_warnings(plan, game)]
+    warnings = [*plan.programs[game].warnings, *probe_warnings(plan, game)]
     if misordered_by and plan.slots_by_game[game]:
         warnings.insert(0, bit_order_warning(plan.backend, misordered_by))
     if plan.origin == "hardware" and plan.slots_by_game[game]:

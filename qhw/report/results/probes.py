@@ -65,6 +65,7 @@ class JudgedProbe(JudgedRun[Any]):
     trusted: bool
     time: str
     _device: Device = field(repr=False, compare=False)
+    _is_received: bool = field(repr=False, compare=False)
 
     @property
     def _has_shots(self) -> bool:
@@ -108,6 +109,7 @@ def judge_probe(plan: Plan, store: Store, run: JudgedRun[Any]) -> JudgedProbe:
         trusted=bool(found.figures),
         time=times_measured(plan, store)[0].isoformat(timespec="seconds"),
         _device=found.published,
+        _is_received=ledger.is_received,
     )
 
 

@@ -108,6 +108,8 @@ def use_sentences(probe: JudgedProbe) -> Sequence[str]:
     named = option("calibration", probe.run)
     if probe._plan and probe._plan.is_altered:
         return [f"This simulation's noise was altered, so a run uses its figures only with {named}."]
+    if probe._is_received:
+        return [f"This probe was imported, so a run uses its figures only with {named}."]
     runs = "runs" if probe.origin == "hardware" else "simulated runs"
     return [
         f"For a day, {runs} on {probe.backend} use these figures, unless you add {option('probe', False)}. "
