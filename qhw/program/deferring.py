@@ -43,7 +43,7 @@ def defer_measurements(part: Part) -> Part:
         else:
             for op in block:
                 circuit.add(op)
-    ops, added = (*circuit.gates, *circuit.measurements.values()), len(circuit.wires) - len(part.wires)
+    ops, added = (*circuit.gates_before_the_end(), *circuit.measurements.values()), len(circuit.wires) - len(part.wires)
     return replace(part, wires=tuple(circuit.wires), ops=ops, spare_wires=part.spare_wires + added)
 
 
@@ -52,11 +52,12 @@ class _DeferredCircuit:
 
     def __init__(self, wires: Sequence[str]) -> None:
         self.wires = list(wires)
-        self.gates: list[Op] = []
+        self.gates: list[Op] = []  # with each measurement where it stood
         self.measurements: dict[int, Op] = {}  # by bit
         self._holders: dict[int, int] = {}  # a wire that is in |0> has none yet
         self._uses = Counter[int]()  # how many qubits each wire has taken
         self._bit_in: dict[int, int] = {}  # by qubit: the outcome that it still holds
+        self._stood_at: dict[int, int] = {}  # by bit: its measurement's place in `gates`
         self._flags: list[int] = []  # qubits that work out the conditions on several bits
         self._flagged: Fixed = ()  # the condition that they hold now
 
@@ -67,10 +68,20 @@ class _DeferredCircuit:
         for operand in _disturbed_operands(op.gate, op.angles):
             self._save_outcome(op.qubits[operand], op.move)
         op = op._replace(qubits=tuple(map(self._holder, op.qubits)))
-        if op.bit is None:
-            self.gates.append(op)
-        else:
+        if op.bit is not None:
             self.measurements[op.bit], self._bit_in[op.qubits[0]] = op, op.bit
+            self._stood_at[op.bit] = len(self.gates)
+        self.gates.append(op)
+
+    def gates_before_the_end(self) -> list[Op]:
+        """The gates, without the delays and barriers that would only hold up measurements that came before them."""
+        kept, busy = [], set[int]()
+        for op in reversed(self.gates):
+            is_after_reading = op.gate == "barrier" or (op.gate == "delay" and op.qubits[0] in self._bit_in)
+            if not (is_after_reading and busy.isdisjoint(op.qubits)):
+                busy.update(op.qubits)
+                kept.append(op)
+        return [op for op in reversed(kept) if op.bit is None]
 
     def add_block(self, ops: Sequence[Op]) -> None:
         """Add ops that share a condition and a move."""
@@ -109,8 +120,11 @@ class _DeferredCircuit:
     def _save_outcome(self, wire: int, move: int) -> None:
         holder = self._holder(wire)
         if (bit := self._bit_in.pop(holder, None)) is not None:
-            copy = self._fresh_qubit(wire)
-            self.gates.append(Op("cx", (holder, copy), move))
+            copy, place = self._fresh_qubit(wire), self._stood_at[bit]
+            if any(op.gate in TIMING_OPS for op in self.gates[place:]):  # the value may decay, so copy it at once
+                self.gates[place] = Op("cx", (holder, copy), self.gates[place].move)
+            else:
+                self.gates.append(Op("cx", (holder, copy), move))
             self.measurements[bit] = self.measurements[bit]._replace(qubits=(copy,))
 
     def _qubit_of(self, bit: int) -> int:

@@ -92,3 +92,18 @@ def test_it_is_a_setting_of_studies_certificates_and_live_games(cli, write, typi
         typing("teleport 1 2", "measure 2", "quit")
         cli("play", name, "--rules", "qic-qac-qoe", "--computer", "none", *quiet, *more, code=3)
         assert "measure 2 = " in Path(name).read_text()
+
+
+X, READ, READ_AGAIN = Op("x", (0,)), Op("measure", (0,), bit=0), Op("measure", (0,), bit=1)
+DELAY, BARRIER = Op("delay", (0,), angles=(3e-4,)), Op("barrier", (0, 1))
+
+
+@pytest.mark.parametrize("between", [[DELAY], [BARRIER], [Op("z", (0,)), BARRIER, DELAY]])
+def test_a_copy_is_made_before_later_delays_and_barriers(between):
+    assert deferred([X, READ, *between, READ_AGAIN]).ops[:-2] == (X, Op("cx", (0, 4)), *between)
+
+
+def test_a_last_measurement_does_not_wait_for_the_delay_after_it():
+    assert deferred([X, DELAY, READ, DELAY, BARRIER]).ops == (X, DELAY, READ)
+    holding_up_another = [DELAY, BARRIER, Op("measure", (1,), bit=1)]
+    assert deferred([X, READ, *holding_up_another]).ops[:3] == (X, DELAY, BARRIER)
