@@ -1,6 +1,6 @@
 """Every place on the chip where a routed group fits, and what it would cost there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -116,6 +116,15 @@ def _total_costs(found: _Embeddings, usage: Usage) -> Floats:
     return costs
 
 
+def _from_first_use(ops: Sequence[Op], route: Route) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """The routed ops, without the delays of nodes that are still in |0> and so cannot decay."""
+    used: set[int] = set()
+    for index, nodes, _ in routed_ops(ops, route):
+        if ops[index].gate != "delay" or nodes[0] in used:
+            used.update(nodes)
+            yield index, nodes
+
+
 def count_usage(ops: Sequence[Op], route: Route, durations: Durations) -> Usage:
     """Go through the circuit backwards, with every op as late as it can be, as `timing.schedule` does."""
     usage = Usage(*([0.0] * len(route.home) for _ in Usage._fields))
@@ -123,7 +132,7 @@ def count_usage(ops: Sequence[Op], route: Route, durations: Durations) -> Usage:
     next_use = [0.0] * len(route.home)  # in seconds before the circuit's end; 0 if there is none
     in_use = [False] * len(route.home)  # as in `choose_measurements`: gates and then a measurement are still to come
     barrier, in_stage = 0.0, False  # every qubit waits for a stage of `if` blocks
-    for index, nodes, _ in reversed(list(routed_ops(ops, route))):
+    for index, nodes in reversed(list(_from_first_use(ops, route))):
         op, node = ops[index], nodes[-1]
         if bool(op.when) != in_stage:
             barrier, in_stage = max(barrier, *next_use) + in_stage * FEED_FORWARD_SECONDS, not in_stage
@@ -139,6 +148,9 @@ def count_usage(ops: Sequence[Op], route: Route, durations: Durations) -> Usage:
                 idle[control] += end - next_use[control]
             next_use[control] = end + seconds
             in_use[control] = terminal[control] > 0
+        elif op.gate == "delay":
+            seconds = op.angles[0]
+            idle[node] += seconds
         elif op.bit is None and op.gate != "reset":
             pulses[node] += 0.5  # many merge with their neighbours
             seconds = 0.0
