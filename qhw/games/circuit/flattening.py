@@ -1,6 +1,7 @@
 """A Qiskit circuit as a flat list of ops, and as OpenQASM that reads back as those. Importing this imports Qiskit."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -9,8 +10,10 @@ from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Clbit, Instruction, ParameterExpression
+from qiskit.circuit.library import PauliEvolutionGate, UnitaryGate
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Operator
+from qiskit.synthesis import LieTrotter
 from qiskit.transpiler.passes import HighLevelSynthesis
 
 from qhw import limits
@@ -37,6 +40,7 @@ _REFUSED = {
 }
 _NEVER_HOLDS = "this condition can never hold; is its number too large, or has its bit not been measured yet?"
 _ALIASES = {"reset_2": "reset"}
+_MOST_EXACTLY_EVOLVED = 4  # qubits. Their matrix takes about 100 CNOTs, and each qubit more four times as many
 _WORK_PER_OP = 10  # instructions to look at, since definitions and the marks of lines give no op
 
 
@@ -105,6 +109,8 @@ class _Flattener:
             self.line = int(item.params[0])
         elif item.is_standard_gate() and name in GATES:
             self._append(op._replace(angles=_angles(item.params)))
+        elif exact := _exact_evolution(operation):
+            self._add_body(exact, qubits, clbits, when)
         elif getattr(operation, "definition", None) is not None:
             self._add_defined(op, operation, clbits, when)
         elif name in _REFUSED:
@@ -203,6 +209,17 @@ def _angles(parameters: Sequence[Any]) -> tuple[float, ...]:
 def _has_standard_shape(op: Op, operation: Any) -> bool:
     gate = GATES.get(op.gate)
     return bool(gate and gate.matrix and (gate.qubits, gate.angles) == (len(op.qubits), len(operation.params)))
+
+
+def _exact_evolution(gate: Any) -> QuantumCircuit | None:
+    """The gates of a small evolution, if Qiskit's default of one Trotter step would get it wrong."""
+    if not isinstance(gate, PauliEvolutionGate) or gate.num_qubits > _MOST_EXACTLY_EVOLVED or gate.is_parameterized():
+        return None
+    if not isinstance(gate.synthesis, LieTrotter) or gate.synthesis.reps > 1:
+        return None
+    with warnings.catch_warnings(action="ignore"):  # SciPy's, about Qiskit's choice of sparse format
+        exact = Operator(gate)
+    return None if exact.equiv(Operator(gate.definition), rtol=0, atol=1e-12) else UnitaryGate(exact).definition
 
 
 def _synthesize(operation: Any) -> QuantumCircuit:
