@@ -18,12 +18,12 @@ class NoRoom(Exception):
 
 def validate_pinned(op: Op, device: Device, *, avoid: Collection[int]) -> str | None:
     """Why the device cannot run the op where it is written, or None if it can."""
-    if op.gate in TIMING_OPS:
-        return None
     if max(op.qubits) >= len(device.qubits):
         return f"{device.name} has no qubit {max(op.qubits)}; its qubits end at {len(device.qubits) - 1}"
     if avoided := [qubit for qubit in op.qubits if qubit in avoid]:
         return f"it is written on qubit {avoided[0]}, which avoid_qubits excludes"
+    if op.gate in TIMING_OPS:
+        return None
     for step in to_cnots(op):
         if len(step.qubits) == 2 and step.qubits not in device.couplers:
             return f"no coupler of {device.name} joins qubits {step.qubits[0]} and {step.qubits[1]}"

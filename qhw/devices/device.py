@@ -127,7 +127,8 @@ class Device:
 
     def fault_chance(self, ops: Sequence[Op]) -> float:
         """The chance that any initial state, gate, reset or measurement of a shot errs."""
-        well_prepared = prod(1 - self.qubits[qubit].init_error for qubit in used_qubits(ops))
+        acting = used_qubits(op for op in ops if op.gate not in TIMING_OPS)
+        well_prepared = prod(1 - self.qubits[qubit].init_error for qubit in acting)
         return 1 - well_prepared * prod(1 - self.gate(op).error for op in ops)
 
     def lacks(self, ops: Sequence[Op]) -> list[str]:

@@ -1,23 +1,26 @@
 """Any circuit as a game: its exact boards, its runs, and the results of its author's own job."""
 
 import random
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
 import pytest
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, qasm3, transpile
 from qiskit.circuit.classical import expr
-from qiskit.circuit.library import PermutationGate, UnitaryGate
-from qiskit.quantum_info import Statevector, random_clifford, random_unitary
+from qiskit.circuit.library import PauliEvolutionGate, PermutationGate, UnitaryGate
+from qiskit.quantum_info import SparsePauliOp, Statevector, random_clifford, random_unitary
+from qiskit.synthesis import SuzukiTrotter
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qhw
 from qhw.program.circuits import to_qiskit
-from qhw.program.ops import bit_count
+from qhw.program.ops import Op, bit_count
 from qhw.store.bundle_checks import validate_run
 from qhw.store.bundles import read_bundle
+from qhw.store.store import Store
 from tests.random_circuits import outcome_chances, random_any
 from tests.support import assert_fits, cases
 
@@ -321,3 +324,63 @@ def test_a_circuit_cannot_be_played(cli, write):
     for command in ("play", path), ("play", "--rules", "circuit"), ("replay", path):
         assert "a circuit has no moves" in cli(*command, code=2).err
     assert Path(path).read_text() == TELEPORT
+
+
+WAIT = "x $5; barrier $5, $7; delay[300us] $7; barrier $5, $7; c = measure $5;"
+
+
+@pytest.mark.parametrize(
+    ("body", "settings"),
+    [
+        (WAIT, {}),
+        (WAIT, {"deferred": True}),
+        (WAIT, {"twirl": True, "rounds": 2, "mitigate": True}),
+        (WAIT.replace("barrier $5, $7;", "barrier $5, $3; barrier $3, $7; barrier $5, $3;"), {}),
+        ("x $5; c = measure $5; if (c) z $5; delay[300us] $7; if (c) z $5; c = measure $5;", {}),
+    ],
+)
+def test_a_qubit_that_only_waits_holds_up_those_tied_to_it(body, settings):
+    written = game(f"{HEAD}bit c; {body}")
+    (played,) = qhw.run(written, backend="fake_kingston", shots=500, seed=1, **settings).games
+    assert played.boards["1"] < 0.15 * played.shots
+    assert "delay" in compiled(written, backend="fake_kingston", **settings).count_ops()
+
+
+def test_a_waiting_qubit_must_be_on_the_device_only_if_it_holds_up_another():
+    with pytest.raises(qhw.InputError, match="has no qubit 200"):
+        compiled(game(f"{HEAD}bit c; {WAIT.replace('$7', '$200')}"), backend="fake_kingston")
+    idle = "x $5; barrier $5, $200; delay[1us] $201; barrier $5, $200; c = measure $5;"
+    sent = compiled(game(f"{HEAD}bit c; {idle}"), backend="fake_kingston")
+    assert {sent.find_bit(qubit).index for item in sent.data for qubit in item.qubits} == {5}
+
+
+@pytest.mark.parametrize(("waiting", "warnings"), [("q[1]", 1), ("q[0]", 0), ("q", 0)])
+def test_a_barrier_that_cannot_pass_on_a_delay_is_warned_of(waiting, warnings):
+    qasm = f"{HEAD}qubit[200] q; bit c; x q[0]; barrier q; delay[1us] {waiting}; barrier q; c = measure q[0];"
+    (played,) = qhw.run(game(qasm), backend="fake_manila", shots=10).games
+    assert ["physical qubits" in warning for warning in played.warnings] == [True] * warnings
+
+
+def test_placement_prices_a_written_delay():
+    qasm = f"{HEAD}qubit q; bit[2] c; sx q; delay[20us] q; sx q; c[0] = measure q; delay[10us] q; c[1] = measure q;"
+    (played,) = qhw.run(game(qasm), backend="fake_kingston", deferred=True, shots=1000, seed=1).games
+    assert played.impossible < 130
+
+
+def test_a_small_evolution_has_its_exact_matrix_unless_it_names_a_formula():
+    for synthesis in None, SuzukiTrotter():
+        circuit = QuantumCircuit(2)
+        circuit.append(PauliEvolutionGate(SparsePauliOp(["XI", "ZI"]), 1.5, synthesis=synthesis), [0, 1])
+        expected = Statevector(circuit.decompose() if synthesis else circuit).probabilities()[2]
+        circuit.measure_all()
+        assert float(qhw.exact(circuit)[0].boards["10"]) == pytest.approx(expected)
+
+
+def test_a_qubit_that_only_waits_is_sent_and_its_start_is_no_fault(ibm):
+    run = qhw.run(game(f"{HEAD}bit c; {WAIT}"), backend="ibm_kingston", shots=10, yes=True).run
+    ((_, job),) = ibm.jobs.items()
+    assert "delay" in ibm.circuits(job)[0].count_ops()
+    with Store() as store:
+        device = store.plan(run).device
+    device = replace(device, qubits=tuple(qubit._replace(init_error=0.1) for qubit in device.qubits))
+    assert device.fault_chance([Op("delay", (7,), angles=(1e-6,))]) == 0

@@ -1,10 +1,11 @@
 """The rules `circuit`: the key `qasm` holds a circuit, and a shot's board is its bits, with bit 0 on the right."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
+from math import isclose
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -30,7 +31,7 @@ from qhw.games.position import Illegal
 from qhw.games.rules import Rules
 from qhw.program.bits import Bits, from_words
 from qhw.program.clifford import support_of
-from qhw.program.ops import CLOSING, TIMING_OPS, Op, used_qubits
+from qhw.program.ops import CLOSING, TIMING_OPS, Op, has_conditions, used_qubits
 from qhw.program.parts import Game, Measurement, Part
 from qhw.program.state_vectors import TooLarge
 from qhw.program.support import AffineSupport
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 _COMMENT_OR_STRING = re.compile(r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|("[^"\n]*"|'[^'\n]*')""")
 _MOST_NAMED_BITS = _MOST_WARNINGS = 8
 _MEASURE = "add measurements, as Qiskit's measure_all() does"
+_UNTIED = "a barrier makes one qubit wait for another's delay only on physical qubits, such as $5; delay each qubit"
 _NO_VERDICT = "no verdict"
 
 
@@ -100,7 +102,13 @@ class Circuit(Rules):
         return Compiled((part,), content, tuple(notes), tuple(_warnings(flat)))
 
     def statements(self, game: Game) -> Sequence[Statement]:
-        return self._read(game).statements
+        flat = self._read(game)
+        counting = _qubits_that_count(flat)
+        return [
+            step._replace(op=step.op._replace(qubits=on))
+            for step in flat.statements
+            if (on := tuple(qubit for qubit in step.op.qubits if qubit in counting))
+        ]
 
     def _read(self, game: Game) -> "FlatCircuit":
         from qhw.games.circuit.flattening import CircuitFault
@@ -171,16 +179,46 @@ def _read_qasm(text: str) -> "FlatCircuit":
 def _warnings(flat: "FlatCircuit") -> Iterator[str]:
     if not flat.targets:
         yield f"the circuit measures nothing; {_MEASURE}"
-    found = sorted(set(flat.warnings))
+    found = sorted({*flat.warnings, *_untied_barriers(flat)})
     yield from (f"line {line}: {reason}" for line, reason in found[:_MOST_WARNINGS])
     if more := len(found[_MOST_WARNINGS:]):
         yield f"and {counted(more, 'more warning')}"
 
 
-def _acting_ops(flat: "FlatCircuit") -> tuple[list[Op], list[str]]:
-    """The ops and their wires, without the qubits that only wait. Virtual qubits are counted afresh."""
+def _untied_barriers(flat: "FlatCircuit") -> Iterator[tuple[int, str]]:
+    """The barriers at which a virtual qubit is meant to wait for another's delay."""
+    acting, waited = _qubits_that_count(flat), defaultdict[int, float](float)
+    for op, line, _ in () if flat.is_physical else flat.statements:
+        if op.gate == "delay":
+            waited[op.qubits[0]] += op.angles[0]
+        elif op.gate == "barrier":
+            longest = max((waited[qubit] for qubit in op.qubits), default=0)
+            if not all(isclose(waited[qubit], longest) for qubit in acting.intersection(op.qubits)):
+                yield line, _UNTIED
+            waited.update(dict.fromkeys(op.qubits, longest))
+
+
+def _qubits_that_count(flat: "FlatCircuit") -> set[int]:
+    """Those that act, and the physical ones that only wait but can hold up others."""
     ops = [statement.op for statement in flat.statements]
-    acting = used_qubits(op for op in ops if op.gate not in TIMING_OPS)
+    counting = set(used_qubits(op for op in ops if op.gate not in TIMING_OPS))
+    if flat.is_physical:
+        barriers = [op for op in ops if op.gate == "barrier"]
+        tied = used_qubits(ops if has_conditions(ops) else barriers)  # the whole chip waits for an `if`
+        counting |= set(used_qubits(op for op in ops if op.gate == "delay")).intersection(tied)
+        latest: dict[int, int] = {}  # by qubit, its last barrier so far
+        for number, barrier in enumerate(barriers):
+            links = {
+                latest[qubit]: qubit for qubit in sorted(barrier.qubits, key=counting.__contains__) if qubit in latest
+            }
+            counting.update(links.values())  # one qubit from each earlier barrier keeps their order
+            latest.update(dict.fromkeys(barrier.qubits, number))
+    return counting
+
+
+def _acting_ops(flat: "FlatCircuit") -> tuple[list[Op], list[str]]:
+    """The ops and their wires, on the qubits that count. Virtual qubits are counted afresh."""
+    ops, acting = [statement.op for statement in flat.statements], sorted(_qubits_that_count(flat))
     if flat.is_physical:
         wire, wires = {qubit: qubit for qubit in acting}, flat.qubits[: max(acting, default=-1) + 1]
     else:
