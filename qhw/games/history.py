@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from qhw.games.compiled import UNFINISHED, ExactChance
-from qhw.games.labels import HIDDEN, LABEL_KEYS, resigned_of
+from qhw.games.labels import HIDDEN, LABEL_KEYS, player_of, resigned_of
 from qhw.games.pictures import Cell, View
 from qhw.games.position import Entry, Illegal, Position
 from qhw.games.states import State
@@ -148,6 +148,11 @@ class History:
         """The verdict, which is "unfinished" until the last outcome has been decided."""
         return self.last_side_left or (not self.is_undecided and self.position.verdict()) or UNFINISHED
 
+    @property
+    def is_won_by_stand_in(self) -> bool:
+        """Whether the verdict names a seat that was played on after its side resigned."""
+        return self.verdict in resigned_of(self.game)
+
     def legal_moves(self) -> list[str]:
         """List the moves that the side to move may play, leaving out those that are only offers."""
         return [move for move in self.position.legal_moves() if move not in self.rules.offers] if self.to_move else []
@@ -195,7 +200,12 @@ class History:
         """Say in a sentence what happened last."""
         if self.last_side_left:
             return f"{resigned_of(self.game)[-1].capitalize()} resigned, so {self.last_side_left} wins."
-        return self.rules.explain(self) if self.game.moves else "No move has been played yet."
+        return self._with_stand_in(self.rules.explain(self)) if self.game.moves else "No move has been played yet."
+
+    def _with_stand_in(self, words: str) -> str:
+        if not self.is_won_by_stand_in:
+            return words
+        return f"{words} {self.verdict.capitalize()} had resigned, so the win is a stand-in's.".lstrip()
 
     def rules_help(self) -> list[str]:
         on_secrets = [self.rules.secrets_help] if self.hidden and self.rules.secrets_help else []
@@ -205,13 +215,13 @@ class History:
         """Say why the game has ended as it has, if it is over and its rules can tell."""
         if self.last_side_left:
             return f"{resigned_of(self.game)[-1].capitalize()} resigned."
-        return self.rules.why_over(self) if self.is_over else None
+        return (self._with_stand_in(self.rules.why_over(self) or "") or None) if self.is_over else None
 
     def ending(self) -> list[str]:
         """Say who has won, and why, if the game is over."""
         if not self.is_over:
             return []
-        result = "A draw." if self.verdict == "draw" else f"{self.verdict.capitalize()} wins."
+        result = "A draw." if self.verdict == "draw" else f"{player_of(self.verdict, self.game).capitalize()} wins."
         return [f"{result} {self.why_over() or ''}".rstrip()]
 
     def public(self) -> Game:

@@ -38,6 +38,11 @@ def resigned_of(game: Game) -> tuple[str, ...]:
     return _parse_texts(game.settings.get("resigned"))
 
 
+def player_of(side: str, game: Game) -> str:
+    """Name whoever plays in a side's seat, which is a stand-in once the side has resigned."""
+    return f"{side}'s stand-in" if side in resigned_of(game) else side
+
+
 def _parse_texts(written: object) -> tuple[str, ...]:
     entries = written if isinstance(written, list | tuple) else [written]
     if any(isinstance(entry, Mapping | list | tuple) for entry in entries):

@@ -1,5 +1,6 @@
 """Hints, the reasons for refused clicks, and those for endings."""
 
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -139,3 +140,23 @@ def test_a_click_that_is_not_legal_is_explained(five_coins, game, clicks, reason
 )
 def test_a_game_ends_on_its_reason(game, ending):
     assert history_of(game).ending() == [ending]
+
+
+def test_a_seat_that_wins_after_its_player_resigned_is_a_stand_ins_win(cli):
+    game = {
+        "rules": "epr",
+        "players": 3,
+        "cards": CARDS,
+        "resigned": ["player 1"],
+        "moves": ["look 1 3 mark = ++", "answer"],
+    }
+    history = history_of(game_of("epr", *game["moves"], players=3, cards=CARDS, resigned=game["resigned"]))
+    assert history.verdict == "player 1"
+    assert history.ending()[0].startswith("Player 1's stand-in wins. ")
+    assert history.why_over().endswith("Player 1 had resigned, so the win is a stand-in's.")
+    assert history.view().lines[0] == "Player 1's stand-in took the last pair, and wins."
+    assert "stand-in" in history.explain()
+    qhw.run([game | {"name": "one"}, game | {"name": "two"}], shots=5)
+    cli("report", "latest", "--out", "r.html", "--each-game", "pages")
+    assert "stand-in wins (2 games)" in Path("r.html").read_text()
+    assert "stand-in wins." in Path("pages/one.html").read_text()

@@ -21,7 +21,7 @@ from qhw.games.epr.reasoning import choose, first_possible_deal, justify, pair_c
 from qhw.games.epr.sheets import look_counts, look_sheets
 from qhw.games.hints import Hint
 from qhw.games.history import History
-from qhw.games.labels import LABEL_KEYS, GameKeys
+from qhw.games.labels import LABEL_KEYS, GameKeys, player_of
 from qhw.games.pictures import Cell, Picture, Sheet, View
 from qhw.games.position import Illegal
 from qhw.games.rules import Rules
@@ -173,7 +173,8 @@ class Epr(Rules):
         picture = Picture([[Cell(cell.text) for cell in row] for row in picture.rows])
         if winner := position.verdict():
             deal = ", ".join(f"{card + 1} {kind}" for card, kind in enumerate(position.cards))
-            return View(picture, [f"{winner.capitalize()} took the last pair, and wins.", f"The cards: {deal}"])
+            taker = player_of(winner, history.game).capitalize()
+            return View(picture, [f"{taker} took the last pair, and wins.", f"The cards: {deal}"])
         lines = [
             f"Cards {last.named[0] + 1} and {last.named[1] + 1} are {'a pair' if last.right else 'not a pair'}."
             for last in position.log[-1:]

@@ -9,7 +9,7 @@ from qhw._util.text import counted, one_of, percent
 from qhw.analysis.game_comparison import ComparedShare, GameComparison
 from qhw.games import rules_named
 from qhw.games.compiled import UNFINISHED
-from qhw.games.labels import resigned_of
+from qhw.games.labels import player_of, resigned_of
 from qhw.planning.plan import Plan
 from qhw.program.parts import Game
 from qhw.report.results.comparison import RunReport
@@ -58,7 +58,7 @@ def _result_opening(run: RunReport, index: int) -> Opening:
     if winner := _winner_by_resignation(written):
         headline = f"{_capital(resigned_of(written)[-1])} resigned, so {_capital(winner)} wins."
         return Opening(headline, ["The rest of this page judges the board as it then stood.", errors])
-    return Opening(_winner_sentence(game), [*verdict_notes(run, index), errors])
+    return Opening(_winner_sentence(game, written), [*verdict_notes(run, index), errors])
 
 
 def _winner_by_resignation(game: Game) -> str | None:
@@ -100,19 +100,19 @@ def _share(row: ComparedShare) -> float:
     return row.observed.value if row.observed else row.exact or 0
 
 
-def _winner_sentence(game: GameComparison) -> str:
+def _winner_sentence(game: GameComparison, written: Game) -> str:
     verdict = likeliest_verdict(game)
     if verdict == _NO_SIDES:
         return _board_sentence(game)
     if not _rank_verdicts(game):
         return "No shot was kept, so this run cannot say who wins."
     if verdict == TOO_CLOSE:
-        shares = {name: _share(game.verdicts[name]) for name in _rank_verdicts(game)}
+        shares = {player_of(name, written): _share(game.verdicts[name]) for name in _rank_verdicts(game)}
         leaders = [f"{name} {percent(share)}" for name, share in shares.items() if share >= max(shares.values()) / 4]
         return f"This game is too close to call: {one_of(leaders, 'and')}."
     row = game.verdicts[verdict]
     is_certain = _share(row) == row.exact == 1 and not game.exact_is_sampled
-    claim = _claim(game, verdict, is_certain=is_certain)
+    claim = _claim(game, verdict, written, is_certain=is_certain)
     if game.computed or is_certain:
         return f"{claim}."
     sentence = f"{claim}: {percent(_share(row))} of the shots end that way"
@@ -134,11 +134,12 @@ def _board_sentence(game: GameComparison) -> str:
     return f"The commonest board {named} {percent(_share(row))} of the shots{ideal}."
 
 
-def _claim(game: GameComparison, verdict: str, *, is_certain: bool) -> str:
+def _claim(game: GameComparison, verdict: str, written: Game, *, is_certain: bool) -> str:
     row = game.verdicts[verdict]
     is_probable, probably = (row.observed.low if row.observed else _share(row)) > 0.5, "" if is_certain else "probably "
     if verdict in rules_named(game.rules).sides:
-        return f"{_capital(verdict)} {probably}wins" if is_probable else f"{_capital(verdict)} is likeliest to win"
+        player = _capital(player_of(verdict, written))
+        return f"{player} {probably}wins" if is_probable else f"{player} is likeliest to win"
     if verdict in _NO_WINNER:
         _, likeliest, probable = _NO_WINNER[verdict]
         return probable.format(probably) if is_probable else likeliest
@@ -155,7 +156,7 @@ def _winners_sentence(run: RunReport) -> str:
         if _winner_by_resignation(summary.program.game):
             others["a win by resignation"] += 1
         elif verdict in rules_named(game.rules).sides:
-            wins[f"{_capital(verdict)} wins"] += 1
+            wins[f"{_capital(player_of(verdict, summary.program.game))} wins"] += 1
         else:
             others[_NO_WINNER[verdict][0] if verdict in _NO_WINNER else verdict] += 1
     phrases = (f"{outcome} ({counted(count, 'game')})" for outcome, count in wins.most_common() + others.most_common())
