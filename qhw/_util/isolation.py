@@ -17,6 +17,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, Any
 
+from qhw._util.advice import Spelling, current_spelling, use_spelling
 from qhw._util.parallel import after_steps
 
 # The state of the isolated process.
@@ -53,7 +54,9 @@ class IsolatedProcess:
         """What `work` returns there. Each `send_progress` that it makes calls `progress`, and starts the time anew."""
         assert self._process.stdin
         with suppress(OSError):  # the process has ended, as its empty reply will show
-            pickle.dump(pickle.dumps(after_steps(partial(work, *arguments))), self._process.stdin)
+            pickle.dump(
+                pickle.dumps(after_steps(partial(_spelt, current_spelling(), work, *arguments))), self._process.stdin
+            )
             self._process.stdin.flush()
         while True:
             try:
@@ -87,6 +90,11 @@ class IsolatedProcess:
             for line in lines:
                 self._lines.put(line)
         self._lines.put(b"")
+
+
+def _spelt(spelling: Spelling, work: Callable[..., Any], *arguments: object) -> Any:
+    with use_spelling(spelling):
+        return work(*arguments)
 
 
 def send_progress(*arguments: object) -> None:

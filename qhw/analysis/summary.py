@@ -98,7 +98,7 @@ def _validate_rules(plan: Plan, game: Game) -> None:
     except Illegal:
         raise InputError(
             f"run {plan.run}: game {quoted(game.name)} has the unknown rules {quoted(game.rules)}, so its shots cannot "
-            "be judged. They stay in the store; to read them, install that game's package or " + how_to_add_rules()
+            "be judged; install that game's package or " + how_to_add_rules()
         ) from None
 
 

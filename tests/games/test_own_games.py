@@ -257,3 +257,14 @@ def test_a_broken_package_stops_only_its_own_game(cli, monkeypatch, serve):
     assert "no_such_module" in cli("play", "--rules", "lost", code=2).err
     offered = [game["rules"] for game in serve().request("GET", "/api/games").json()["games"]]
     assert offered == ["q3t", "qic-qac-qoe", "epr", "chess"]
+
+
+def test_importing_a_run_without_its_plugin_names_the_flag(cli):
+    def run_qhw(*arguments):
+        subprocess.run([*command(), *map(str, arguments), "--plugin", EXAMPLE], check=True, capture_output=True)
+
+    run_qhw("run", LINKED, "--shots", 5)
+    run_qhw("export", "latest", "--out", "coins.qhw")
+    said = cli("import", "coins.qhw", code=2).err
+    assert "--plugin FILE.py; nothing was imported" in said
+    assert "in the store" not in said
