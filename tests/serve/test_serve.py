@@ -139,7 +139,7 @@ def test_the_computer_waits_before_it_moves_and_plays_as_it_was_asked_to(served,
     }
     for reason, wrong in refusals.items():
         body = {"rules": "q3t", "mode": "computer", **wrong}
-        assert reason in served.request("POST", "/api/tables", body=body, status=400).text
+        assert reason in served.request("POST", "/api/tables", body=body, status=400).json()["error"]
 
 
 def test_a_page_is_connected_until_it_leaves_or_falls_silent(served, monkeypatch):
@@ -267,7 +267,7 @@ def test_a_move_that_a_log_writes_as_two_entries_is_one_step(served, cli, write)
 )
 def test_no_new_game_takes_a_key_that_records_how_a_game_went(served, cli, rules, key, value):
     body, refusal = {"rules": rules, "mode": "shared", "settings": {key: value}}, f"{key.lower()}: this key records how"
-    assert refusal in served.request("POST", "/api/tables", body=body, status=400).text
+    assert refusal in served.request("POST", "/api/tables", body=body, status=400).json()["error"]
     assert refusal in cli("play", "--rules", rules, "--set", f"{key}={value}", code=2).err
     with pytest.raises(qhw.InputError, match=refusal):
         qhw.Game(rules, **{key: value})
