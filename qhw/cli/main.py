@@ -1,5 +1,6 @@
 """The `qhw` command: its subcommands, and the one place where an error becomes a message and an exit code."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Callable, Sequence
@@ -133,6 +134,7 @@ def _qhw(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line with these arguments, by default the process's own. It always ends in SystemExit."""
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Python's last collections would take a twentieth of a batch's time
     words = _with_plain_switches(sys.argv[1:] if arguments is None else arguments)
     with guard_streams(), use_spelling(ShellSpelling()):
         try:
