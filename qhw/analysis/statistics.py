@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special, stats
+from scipy import special
 
 LEVEL = 0.05
 
@@ -78,8 +78,10 @@ def binomial_tests(hits: ArrayLike, trials: ArrayLike, chances: ArrayLike) -> Ve
 
 def fisher_exact(hits: ArrayLike, trials: ArrayLike, other_hits: ArrayLike, other_trials: ArrayLike) -> Vector:
     """Fisher's exact test, two-sided by doubling."""
+    from scipy.stats import hypergeom  # which takes most of a second to import
+
     law = np.add(trials, other_trials), np.add(hits, other_hits), trials
-    below, above = stats.hypergeom.cdf(hits, *law), stats.hypergeom.sf(np.subtract(hits, 1), *law)
+    below, above = hypergeom.cdf(hits, *law), hypergeom.sf(np.subtract(hits, 1), *law)
     return np.asarray(np.minimum(1, 2 * np.minimum(below, above)))
 
 
@@ -103,7 +105,8 @@ def combine_p_values(p_values: Sequence[float]) -> float:
     """One p-value for independent games: Fisher's method finds a small fault in all, Šidák's a large one in one."""
     if len(p_values) < 2 or min(p_values) == 0:
         return min(p_values, default=1.0)
-    return sidak([float(stats.combine_pvalues(p_values).pvalue), sidak(p_values)])
+    fisher = special.chdtrc(2 * len(p_values), -2 * np.log(p_values).sum())
+    return sidak([float(fisher), sidak(p_values)])
 
 
 def holm(p_values: Sequence[float]) -> list[bool]:

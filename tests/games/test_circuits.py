@@ -367,6 +367,7 @@ def test_placement_prices_a_written_delay():
     assert played.impossible < 130
 
 
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
 def test_a_small_evolution_has_its_exact_matrix_unless_it_names_a_formula():
     for synthesis in None, SuzukiTrotter():
         circuit = QuantumCircuit(2)
