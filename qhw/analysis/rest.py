@@ -62,7 +62,7 @@ def _exposures(shots: RunShots, games: Sequence[int]) -> Iterator[tuple[Bits, Bi
     """
     plan = shots.plan
     for slot in (slot for game in games for slot in plan.slots_by_game[game]):
-        part = plan.programs[slot.game].parts[slot.part]
+        part = plan.part_of(slot)
         telling = set(used_qubits(slot.ops)) - qubits_that_may_start_flipped(slot.ops)
         if not (part.checks and telling):
             continue

@@ -185,8 +185,6 @@ def _find_stuck_bits(shots: RunShots, index: int, tally: Tally) -> StuckBits | N
             if shots.deadline.left
             else 0
         ):
-            chunks = shots.predicted(
-                index, calibrations=plan.as_measured(shots.store.calibrations(plan.run)), shots=size
-            )
+            chunks = shots.predicted(index, calibrations=plan.as_measured(shots.calibrations), shots=size)
             biased = beyond_prediction(biased, Tally.of(tally.program, chunks, history=plan.config.history))
     return describe_stuck(tally, biased)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from qhw._util.text import counted, percent
-from qhw.backends.provider import Quota
 from qhw.cli.terminal import agrees, complain, progress_bar, require_keyboard, show, warn
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
@@ -72,7 +71,7 @@ def estimate_lines(estimate: Estimate) -> list[str]:
         lines.append(f"Probe     placed and estimated with what run {estimate.probe} measured; it found {suspects}")
     instance = estimate.instance
     if instance:
-        left = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
+        left = estimate.quota
         quota = "" if left.seconds_left is None else f", {left} left"
         lines.append(f"Instance  {instance['name']} ({instance['plan']} plan, {instance['pricing']}{quota})")
         if estimate.queue is not None:

@@ -38,6 +38,11 @@ class Measured:
     failed: tuple[str, ...] = ()  # the checks
     has_precession: bool = False  # whether it was looked for, even if none was found
 
+    @property
+    def is_misordered(self) -> bool:
+        """Whether the bits came in a wrong order, which leaves nothing else that was measured worth trusting."""
+        return "bit_order" in self.failed
+
     def apply(self, device: Device) -> Device:
         """The calibration with these figures. A dead gate stays dead."""
         moved: dict[tuple[int, ...], dict[str, Adjustment]] = defaultdict(dict)

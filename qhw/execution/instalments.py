@@ -118,7 +118,7 @@ def send_instalment(runner: Runner, plan: Plan, seconds: float, *, retry_failed:
                 store.update(plan)
                 store.set_spending_since(plan.run, now())
     if measured := calibrations.measured:
-        if "bit_order" in measured.failed:
+        if measured.is_misordered:
             runner.watcher.warn(bit_order_warning(plan.backend, measured.run))
         else:
             runner.watcher.tell(f"New games are placed with the figures that probe {measured.run} measured.")

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from qhw.games.compiled import UNFINISHED, ExactChance
-from qhw.games.labels import HIDDEN, LABEL_KEYS, player_of, resigned_of
+from qhw.games.labels import HIDDEN, LABEL_KEYS, player_of, resigned_of, winner_by_resignation
 from qhw.games.pictures import Cell, View
 from qhw.games.position import Entry, Illegal, Position
 from qhw.games.states import State
@@ -126,8 +126,7 @@ class History:
     @cached_property
     def last_side_left(self) -> str | None:
         """The side that has won because all the others resigned."""
-        left = [side for side in self.sides if side not in resigned_of(self.game)]
-        return left[0] if len(left) == 1 < len(self.sides) else None
+        return winner_by_resignation(self.sides, self.game)
 
     @property
     def is_undecided(self) -> bool:

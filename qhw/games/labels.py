@@ -3,7 +3,7 @@
 They stay in `Game.settings` as they were written, and are brought into one form when they are asked for.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import GenericAlias
 from typing import Annotated, Any
 
@@ -36,6 +36,12 @@ def undone_of(game: Game) -> tuple[str, ...]:
 def resigned_of(game: Game) -> tuple[str, ...]:
     """Return the sides that have resigned from a valid game."""
     return _parse_texts(game.settings.get("resigned"))
+
+
+def winner_by_resignation(sides: Sequence[str], game: Game) -> str | None:
+    """Return the side that has won because all the others resigned, if there is one."""
+    left = [side for side in sides if side not in resigned_of(game)]
+    return left[0] if len(left) == 1 < len(sides) else None
 
 
 def player_of(side: str, game: Game) -> str:

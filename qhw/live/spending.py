@@ -8,7 +8,6 @@ from math import ceil
 from qhw import limits
 from qhw._util.advice import Placeholder, option
 from qhw._util.text import counted
-from qhw.backends.provider import Quota
 from qhw.backends.registry import LEAST_BUSY, SNAPSHOT_LIMITS, is_hardware
 from qhw.config import Config
 from qhw.errors import InputError
@@ -115,8 +114,7 @@ class Spending:
             return
         if estimate.refusal:
             bills = [job.seconds for job in plan.jobs]
-            quota = Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate)
-            allowance, resume = Allowance(self.seconds_left(), quota), self.runner.resume_command
+            allowance, resume = Allowance(self.seconds_left(), estimate.quota), self.runner.resume_command
             if allowance.quota_is_short(bills):
                 reason, advice = f"the run needs {allowance.shortfall(bills)}", f". To go on later: {resume}"
             else:

@@ -159,7 +159,7 @@ def estimate_of(
     faults = {program.game.name: plan.fault_chance(game) or 0.0 for game, program in games}
     allowance = Allowance(plan.config.max_qpu_seconds, quota)
     refusal = _refusal(plan, limits, allowance)
-    measured = plan.measured if plan.measured and "bit_order" not in plan.measured.failed else None
+    measured = plan.measured if plan.measured and not plan.measured.is_misordered else None
     return Estimate(
         backend=plan.backend,
         hardware=plan.origin == "hardware",

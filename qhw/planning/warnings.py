@@ -19,7 +19,7 @@ _SLOW_SIMULATION_SECONDS = 60
 
 def all_warnings(plan: Plan, limits: Limits, faults: Mapping[str, float], quota: Quota) -> Iterator[str]:
     """`faults` has each game's chance of a fault, by its name."""
-    if plan.measured and "bit_order" in plan.measured.failed:
+    if plan.measured and plan.measured.is_misordered:
         yield bit_order_warning(plan.backend, plan.measured.run)
     yield from named_probe_warnings(plan, range(len(plan.programs)))
     for name, fault in faults.items():
@@ -57,7 +57,7 @@ def way_round(check: str) -> str:
 def probe_warnings(plan: Plan, game: int) -> Iterator[str]:
     """Where a game relies on something that the probe of its own day found not to work."""
     device = plan.device_of(game)
-    if not (device and (measured := device.measured)):
+    if not (device and (measured := device.measured) and (measured.failed or measured.suspects)):
         return
     ops = [op for slot in plan.slots_by_game[game] for op in (*slot.ops, *slot.between_rounds)]
     used = {"if_else" if op.when else op.gate for op in ops} | ({"rounds"} if ops and plan.rounds > 1 else set())

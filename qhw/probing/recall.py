@@ -50,7 +50,7 @@ def with_measurements(store: Store, config: Config, calibrations: Calibrations) 
     elif not (config.probe and (source := _days_probe(store, device, config.rep_delay_us, is_real=is_real))):
         return calibrations
     measured = findings_of(source, store).measured
-    if "bit_order" in measured.failed:
+    if measured.is_misordered:
         note = f"The figures of probe {source.run} are not used, because its bits came in a wrong order."
     else:
         kind = "probe" if source.purpose == "probe" else "run"
@@ -71,7 +71,7 @@ def wrong_bit_order(plan: Plan, store: Store) -> str | None:
     if plan.has_tests and (passed := findings_of(plan, store).checks["bit_order"].passed) is not None:
         return None if passed else plan.run
     for device in plan.device, *plan.later_devices.values():
-        if device and device.measured and "bit_order" in device.measured.failed:
+        if device and device.measured and device.measured.is_misordered:
             return device.measured.run
     if not store.is_received(plan.run):
         made = datetime.fromisoformat(plan.created)
@@ -103,7 +103,7 @@ def _days_probe(store: Store, device: Device, rest: float | None, *, is_real: bo
         if time.time() - times_measured(plan, store)[0].timestamp() > _DAY_SECONDS:
             # Figures go stale, but a fault in the software stays.
             is_same_software = plan.provider and plan.versions == installed_versions()
-            return plan if is_same_software and "bit_order" in findings_of(plan, store).measured.failed else None
+            return plan if is_same_software and findings_of(plan, store).measured.is_misordered else None
         is_alike = plan.origin == "hardware" or (plan.device == device and not plan.is_altered)
         if is_alike and plan.config.rep_delay_us in (None, rest):
             return plan

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from qhw._util.timeouts import Deadline
-from qhw.backends.provider import Quota
 from qhw.errors import InputError
 from qhw.execution.runner import Runner
 from qhw.execution.sending import Retry
@@ -14,7 +13,7 @@ from qhw.live.recipes import find_recipe
 from qhw.live.spending import Spending
 from qhw.planning.estimate import Estimate
 from qhw.planning.jobs import Allowance, least_limit, with_time_limits
-from qhw.planning.plan import READOUT, Job, Plan
+from qhw.planning.plan import Job, Plan
 from qhw.serve.accounts import PLAYERS_RUNS, Accounts, note_payers
 from qhw.serve.room import HOST, GameRun, Room, game_runs
 from qhw.store.series import find_decided
@@ -55,7 +54,7 @@ class RoomSpending(Spending):
     def require(self, plan: Plan, estimate: Estimate) -> Accounts:
         """Refuse a run that passes the quota or else the budget. The quota comes first, since no budget lifts it."""
         bills, accounts = [job.seconds for job in plan.jobs], self.accounts()
-        allowance = Allowance(accounts.free, Quota(estimate.qpu_seconds_left, estimate.qpu_seconds_left_approximate))
+        allowance = Allowance(accounts.free, estimate.quota)
         if allowance.quota_is_short(bills):
             raise InputError(f"the next job needs {allowance.shortfall(bills)}", kind="quota")
         accounts.require(sum(map(least_limit, bills)))
@@ -95,7 +94,7 @@ class RoomSpending(Spending):
 
     def tables_of(self, plan: Plan, job: Job) -> list[str]:
         """List the tables that a job serves."""
-        games = {slot.game for slot in plan.slots_of(job)} - {READOUT}
+        games = plan.games_in([job])
         if whole := self.game_run(plan):
             return [table for game, table in enumerate(whole.games) if game in games]
         decided = find_decided(self.runner.store, [need.id for need in self.needs.values()])

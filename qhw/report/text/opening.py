@@ -9,7 +9,7 @@ from qhw._util.text import counted, one_of, percent
 from qhw.analysis.game_comparison import ComparedShare, GameComparison
 from qhw.games import rules_named
 from qhw.games.compiled import UNFINISHED
-from qhw.games.labels import player_of, resigned_of
+from qhw.games.labels import player_of, resigned_of, winner_by_resignation
 from qhw.planning.plan import Plan
 from qhw.program.parts import Game
 from qhw.report.results.comparison import RunReport
@@ -62,11 +62,10 @@ def _result_opening(run: RunReport, index: int) -> Opening:
 
 
 def _winner_by_resignation(game: Game) -> str | None:
-    if not (resigned := resigned_of(game)):
+    if not resigned_of(game):
         return None
     rules = rules_named(game.rules)
-    left = [side for side in rules.sides_at(rules.start_with(game.settings)) if side not in resigned]
-    return left[0] if len(left) == 1 else None
+    return winner_by_resignation(rules.sides_at(rules.start_with(game.settings)), game)
 
 
 def is_own_prediction(plan: Plan) -> bool:

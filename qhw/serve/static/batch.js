@@ -2,8 +2,8 @@
 
 import { get, post } from "./api.js";
 import { askForBudget, canRaise } from "./budget.js";
-import { ask, counted, html, panel } from "./dom.js";
-import { figure, nameTables, note, seconds } from "./room.js";
+import { ask, counted, html, note, panel } from "./dom.js";
+import { drawReportChip, figure, nameTables, seconds } from "./room.js";
 
 /** @import { Problem, Refresh, Report, Room } from "./room.js" */
 
@@ -113,7 +113,7 @@ function drawReport({ url, status, message, run, created, backend, origin, is_ba
     "li",
     {},
     status === "ready" ? html("a", { href: url, target: "_blank", "data-key": url }, title) : title,
-    status !== "ready" && html("span", { class: `chip ${status}` }, status === "failed" ? "failed" : "on its way"),
+    status !== "ready" && drawReportChip(status),
     note([time, place, run && `run ${run}`].filter(Boolean).join(", ")),
     status === "failed" && !run && message && note(message),
     ...(run ? drawSkipped(skipped, room) : []),

@@ -1,8 +1,8 @@
 // The room's QPU time on the host's page, and changing its budget.
 
 import { post } from "./api.js";
-import { ask, button, html, panel, withVariables } from "./dom.js";
-import { figure, note, seconds } from "./room.js";
+import { ask, button, html, note, panel, withVariables } from "./dom.js";
+import { figure, seconds } from "./room.js";
 
 /** @import { Problem, Refresh, Room } from "./room.js" */
 

@@ -1,6 +1,6 @@
 // The chessboard, on which a piece is as faint as it is unlikely, and the separate boards that it is made of.
 
-import { capitalised, classes, html, panel, percent, withVariables } from "./dom.js";
+import { capitalised, classes, html, note, panel, percent, withVariables } from "./dom.js";
 import { iconButton } from "./icons.js";
 import { drawPiece, pieceName } from "./pieces.js";
 import { drawSquares, drawTurning, drawVerb } from "./squares.js";
@@ -208,7 +208,7 @@ export function drawPanel(board, { flipped }) {
   return panel(
     `The state: ${board.board_count} separate boards`,
     html("div", { class: "separate", tabindex: 0, "data-key": "separate boards" }, ...figures),
-    left > 0 && html("p", { class: "note" }, `These are the heaviest, and ${left} more are not shown.`),
+    left > 0 && note(`These are the heaviest, and ${left} more are not shown.`),
   );
 }
 

@@ -105,6 +105,11 @@ export function panel(title, ...children) {
   return html("section", { class: "panel", "aria-label": title }, html("h2", {}, title), ...children);
 }
 
+/** @param {Child[]} children */
+export function note(...children) {
+  return html("p", { class: "note" }, ...children);
+}
+
 /**
  * Replace an element's children, and keep the keyboard's focus on the control with the same `data-key`.
  * @param {HTMLElement} parent
@@ -143,8 +148,13 @@ export async function attempt(action) {
   try {
     await action();
   } catch (error) {
-    alertUser(error instanceof Error ? error.message : String(error));
+    alertUser(messageOf(error));
   }
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
 }
 
 /** @param {string} text */

@@ -3,9 +3,9 @@
 import { download, get, hideToken, isLocal, pause, post } from "./api.js";
 import { askForBatch, drawReports } from "./batch.js";
 import { askForBudget, canRaise, drawBudget } from "./budget.js";
-import { button, counted, html, panel, redraw } from "./dom.js";
+import { button, counted, html, note, panel, redraw } from "./dom.js";
 import { keepPolling } from "./polling.js";
-import { figure, nameTables, note, wasSkipped } from "./room.js";
+import { figure, nameTables, wasSkipped } from "./room.js";
 import { drawTables } from "./roster.js";
 import { drawBackend } from "./status.js";
 

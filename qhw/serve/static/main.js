@@ -1,6 +1,6 @@
 // Chooses the page from the address.
 
-import { html, redraw, sentence } from "./dom.js";
+import { html, messageOf, redraw, sentence } from "./dom.js";
 import { showHome } from "./home.js";
 import { showHost } from "./host.js";
 import { showTable } from "./table.js";
@@ -22,7 +22,7 @@ try {
   redraw(
     main,
     html("h1", {}, "This page cannot be shown"),
-    html("p", {}, sentence(error instanceof Error ? error.message : String(error))),
+    html("p", {}, sentence(messageOf(error))),
     html("p", {}, html("a", { href: "/" }, "Start a new game")),
   );
 }

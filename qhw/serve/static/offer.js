@@ -2,7 +2,7 @@
 
 import { post, tableLink } from "./api.js";
 import { scriptOf } from "./boards.js";
-import { button, capitalised, html, redraw, sentence } from "./dom.js";
+import { button, capitalised, html, messageOf, redraw, sentence } from "./dom.js";
 
 /** @import { GameOffer, Key, Value } from "./types.js" */
 
@@ -44,7 +44,7 @@ export function drawOffer(game, name) {
       });
       location.assign(tableLink(id, token));
     } catch (error) {
-      redraw(refusal, html("p", {}, sentence(error instanceof Error ? error.message : String(error))));
+      redraw(refusal, html("p", {}, sentence(messageOf(error))));
     }
   }
 

@@ -1,6 +1,6 @@
 // What stands beside the board: the odds, the state and the circuit.
 
-import { capitalised, classes, html, panel, percent, withVariables } from "./dom.js";
+import { capitalised, classes, html, note, panel, percent, withVariables } from "./dom.js";
 
 /** @import { Chance, Position } from "./types.js" */
 
@@ -36,7 +36,7 @@ export function drawChances(chances, sides, drawn) {
 export function drawOdds({ odds, odds_title: title, verdict, has_secrets: hasSecrets }, sides) {
   if (!title || verdict !== "unfinished" || odds?.every((each) => each.verdict === verdict)) return null;
   const why = hasSecrets ? "They would give away what is hidden." : "There are too many boards to work them out.";
-  return panel(title, odds ? drawChances(odds, sides) : html("p", { class: "note" }, why));
+  return panel(title, odds ? drawChances(odds, sides) : note(why));
 }
 
 /** @param {Position} position */
@@ -50,11 +50,11 @@ export function drawState({ state }) {
 export function drawCircuit({ circuit }) {
   // The server draws the circuit from the names of gates and squares, with nothing in it that a user wrote.
   const drawing = circuit.svg && new DOMParser().parseFromString(circuit.svg, "image/svg+xml").documentElement;
-  const note = html("p", { class: "note" }, circuit.note);
+  const legend = note(circuit.note);
   return panel(
     "The circuit",
     drawing && html("div", { class: "circuit", tabindex: 0, "data-key": "circuit" }, pinNames(drawing), drawing),
-    drawing ? html("details", { class: "note" }, html("summary", {}, "How to read it"), note) : note,
+    drawing ? html("details", { class: "note" }, html("summary", {}, "How to read it"), legend) : legend,
   );
 }
 

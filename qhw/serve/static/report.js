@@ -1,7 +1,7 @@
 // At a finished table: the link to its game's report, or the button that has the game run.
 
 import { post } from "./api.js";
-import { ask, button, html } from "./dom.js";
+import { ask, button, html, note } from "./dom.js";
 
 /** @import { Table } from "./types.js" */
 
@@ -26,6 +26,6 @@ export function drawReport(table, path) {
     status === "ready" && html("a", { href: report, target: "_blank", class: "primary", ...focus }, "Open the report"),
     status === "running" && button("The report is on its way…", () => {}, { "aria-disabled": true, ...focus }),
     mayRun && button(`Run the whole game${onDevice ? ` on ${server.backend}` : ""}`, run, focus),
-    message && html("p", { class: "note" }, message),
+    message && note(message),
   );
 }

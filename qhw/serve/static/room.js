@@ -88,7 +88,7 @@ export function figure(content) {
   return html("p", { class: "figure" }, content);
 }
 
-/** @param {string} text */
-export function note(text) {
-  return html("p", { class: "note" }, text);
+/** @param {"running" | "failed"} status that of a report which is not ready */
+export function drawReportChip(status) {
+  return html("span", { class: `chip ${status}` }, status === "failed" ? "failed" : "on its way");
 }

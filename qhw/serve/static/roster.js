@@ -1,9 +1,9 @@
 // Every table on the host's page, with its charge and its report.
 
 import { post, tableLink } from "./api.js";
-import { ask, counted, html, panel } from "./dom.js";
+import { ask, counted, html, note, panel } from "./dom.js";
 import { iconButton } from "./icons.js";
-import { hasNamesake, nameTables, note, seconds, wasSkipped } from "./room.js";
+import { drawReportChip, hasNamesake, nameTables, seconds, wasSkipped } from "./room.js";
 import { describeStage } from "./status.js";
 
 /** @import { ListedTable, Refresh, Room } from "./room.js" */
@@ -115,6 +115,6 @@ function drawReportLink(table, name, room) {
       "Report",
     );
   }
-  if (status) return html("span", { class: `chip ${status}` }, status === "failed" ? "failed" : "on its way");
+  if (status) return drawReportChip(status);
   return wasSkipped(table, room) && html("span", { class: "chip failed" }, "cannot run");
 }

@@ -1,7 +1,7 @@
 // The links that a table's creator hands out.
 
 import { isLocal, tableLink } from "./api.js";
-import { button, capitalised, html } from "./dom.js";
+import { button, capitalised, html, note } from "./dom.js";
 
 /** @import { Table } from "./types.js" */
 
@@ -22,7 +22,7 @@ export function drawSharing({ id, invites = {}, watch_token: watchToken, address
     html("summary", {}, seats.length > 0 ? "Send a link to each other player" : "Let others watch"),
     ...seats,
     drawLink("Watchers", link(watchToken)),
-    isLocal(address) && html("p", { class: "note" }, ...advice),
+    isLocal(address) && note(...advice),
   );
 }
 

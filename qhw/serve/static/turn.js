@@ -51,11 +51,10 @@ export class Turn {
   /**
    * Begin the choice of a move afresh.
    * @param {string} obstacle why this browser may not move, if it may not
-   * @param {string} idleWords what the line says meanwhile
    */
-  begin(obstacle, idleWords = "") {
+  begin(obstacle) {
     this.#obstacle = obstacle;
-    this.#idleWords = idleWords;
+    this.#idleWords = "";
     this.#hint = null;
     this.chooser = this.#newChooser(obstacle ? [] : (this.script.clickable?.(this.position) ?? this.position.legal));
     this.#draw();
